@@ -1,4 +1,4 @@
-"""Find and read a data set in MNIST's IDX format, with numpy alone."""
+"""Find, read and write a data set in MNIST's IDX format, with numpy alone."""
 
 from __future__ import annotations
 
@@ -79,6 +79,11 @@ def read_idx(path: Path, dimensions: int) -> NDArray[np.uint8]:
         fault = "truncated" if actual < expected else "too long"
         raise DataError(f"{path} is {fault}: its header promises {expected} bytes and it holds {actual}")
     return np.frombuffer(data, np.uint8, offset=header).reshape(shape)
+
+
+def write_idx(path: Path, values: NDArray[np.uint8]) -> None:
+    header = _UNSIGNED_BYTES + struct.pack(f">B{values.ndim}I", values.ndim, *values.shape)
+    path.write_bytes(header + values.tobytes())
 
 
 def _contents(path: Path) -> bytes:

@@ -1,0 +1,80 @@
+"""Export LeNet to MindIR and convert it for Lite. Also leaves samples, and MindSpore's answers to them."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+
+import framework
+import lenet_model
+import lite_files
+import lite_runtime
+import mnist
+import numpy as np
+import report
+import tools
+from mindspore import Tensor, nn
+from mindspore.train.serialization import export, load_checkpoint, load_param_into_net
+
+TEST_IMAGES = 640
+TRAINING_IMAGES = 6400
+# The wheel and MindSpore carry different builds of the same libraries, so it gets a process of its own.
+_CONVERT_WITH_WHEEL = (
+    "import sys, mindspore_lite as lite; converter = lite.Converter(); "
+    "converter.save_type = lite.ModelType.MINDIR_LITE; converter.convert(lite.FmkType.MINDIR, *sys.argv[1:])"
+)
+
+
+def convert(cell: nn.Cell, inputs: list[Tensor], model: Path, train: bool) -> int:
+    """Return the size of the converted model."""
+    mindir = model.with_suffix(".mindir")
+    export(cell, *inputs, file_name=model.stem, file_format="MINDIR")
+    mindir.chmod(0o644)
+    if train or shutil.which("converter_lite"):
+        files = (f"--modelFile={mindir}", f"--outputFile={model.stem}")
+        tools.output_of("converter_lite", "--fmk=MINDIR", f"--trainModel={str(train).lower()}", *files)
+    else:
+        tools.output_of(sys.executable, "-c", _CONVERT_WITH_WHEEL, mindir, model.stem)
+    if not model.is_file():
+        raise report.Failed(f"the converter reported success but wrote no {model}")
+    model.chmod(0o644)
+    return model.stat().st_size
+
+
+def sample(data: Path, split: str, count: int, names: tuple[str, str]) -> mnist.Split:
+    whole = mnist.load(data, split)
+    part = mnist.Split(whole.images[:count], whole.labels[:count])
+    for name, values in zip(names, part):
+        mnist.write_idx(Path(name), values)
+    return part
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checkpoint", type=Path, required=True, help="what lenet.py left")
+    parser.add_argument("--data", type=Path, required=True, help="a folder of MNIST-format files")
+    options = parser.parse_args()
+    framework.start("CPU")
+
+    net = lenet_model.LeNet()
+    load_param_into_net(net, load_checkpoint(str(options.checkpoint)))
+    test = sample(options.data, "test", TEST_IMAGES, lite_files.TEST_SAMPLE)
+    np.savetxt(lite_files.PREDICTIONS, lenet_model.predict(net, test.images), fmt="%d")
+    images = Tensor(mnist.as_input(np.zeros((lenet_model.BATCH, mnist.SIDE, mnist.SIDE), np.uint8)))
+    sizes = {lite_files.MODEL: convert(net, [images], Path(lite_files.MODEL), train=False)}
+
+    if lite_runtime.installed()[lite_runtime.HOST].can_train:
+        sample(options.data, "train", TRAINING_IMAGES, lite_files.TRAINING_SAMPLE)
+        # An untrained network, so that its loss has far to fall.
+        step = lenet_model.training_step(lenet_model.LeNet())
+        labels = Tensor(np.zeros(lenet_model.BATCH, np.int32))
+        model = Path(lite_files.TRAINING_MODEL)
+        sizes[model.name] = convert(step, [images, labels], model, train=True)
+    report.metrics(bytes=sizes)
+    print(f"converted {' and '.join(sizes)}")
+
+
+if __name__ == "__main__":
+    report.run(main)

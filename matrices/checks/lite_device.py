@@ -1,0 +1,79 @@
+"""Push train_lenet to an attached Android phone, train there, and see the loss fall."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import lite_files
+import lite_runtime
+import lite_train
+import report
+import tools
+
+_ADVICE = {
+    "unauthorized": "has not allowed USB debugging; unlock it and accept the prompt",
+    "no": "cannot be opened; stop the host's own adb server with 'adb kill-server'",
+    "offline": "is offline; plug it in again",
+}
+
+
+def attached() -> dict[str, str]:
+    """Each device's state, by serial number."""
+    rows = [line.split() for line in tools.output_of("adb", "devices").splitlines() if "\t" in line]
+    return {row[0]: row[1] for row in rows}
+
+
+def choose_phone(patience: float) -> str:
+    deadline = time.monotonic() + patience
+    devices = attached()
+    # This container's adb has a new key, so the phone asks its owner each time.
+    while devices and "device" not in devices.values() and time.monotonic() < deadline:
+        time.sleep(2)
+        devices = attached()
+    if not devices:
+        raise report.Skipped("no phone is attached with USB debugging on, or another adb server holds it")
+    reasons = []
+    for serial, state in sorted(devices.items()):
+        if state != "device":
+            reasons.append(f"{serial} {_ADVICE.get(state, 'is in the state ' + state)}")
+        elif "arm64-v8a" in tools.output_of("adb", "-s", serial, "shell", "getprop ro.product.cpu.abilist"):
+            return serial
+        else:
+            reasons.append(f"{serial} cannot run 64-bit Arm programs")
+    raise report.Skipped("no usable phone: " + "; ".join(reasons))
+
+
+def libraries() -> list[Path]:
+    runtime = lite_runtime.installed()[lite_runtime.ANDROID]
+    # Android has no C++ runtime of its own for programs built with the NDK.
+    cxx = lite_runtime.ndk_toolchain() / "sysroot/usr/lib/aarch64-linux-android/libc++_shared.so"
+    return [cxx, *(path for folder in runtime.library_folders for path in sorted(folder.glob("*.so*")))]
+
+
+def main() -> None:
+    parser = lite_files.parser(__doc__)
+    parser.add_argument("--patience", type=float, default=30, help="seconds to wait for the phone's consent")
+    options = parser.parse_args()
+    serial = choose_phone(options.patience)
+    adb = ("adb", "-s", serial)
+
+    names = (lite_files.TRAINING_MODEL, *lite_files.TRAINING_SAMPLE)
+    program = options.programs / lite_runtime.ANDROID / lite_runtime.PROGRAM
+    folder = f"/data/local/tmp/envbuild-{uuid.uuid4().hex[:8]}"
+    train = f"./{program.name} train {' '.join(names)} {lite_train.STEPS}"
+    tools.output_of(*adb, "shell", f"mkdir {folder}")
+    try:
+        tools.output_of(*adb, "push", program, *(options.models / n for n in names), *libraries(), folder)
+        script = f"cd {folder} && chmod 755 {program.name} && LD_LIBRARY_PATH=. {train}"
+        output = tools.output_of(*adb, "shell", script)
+    finally:
+        # Unchecked: if the phone was unplugged, that error is the one to report.
+        subprocess.run([*adb, "shell", f"rm -r {folder}"], capture_output=True)
+    lite_train.judge(output, serial)
+
+
+if __name__ == "__main__":
+    report.run(main)

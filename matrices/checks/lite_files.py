@@ -1,0 +1,17 @@
+"""The files that lite_convert.py leaves for the later Lite checks, and the options that locate them."""
+
+import argparse
+from pathlib import Path
+
+MODEL = "lenet.ms"
+TRAINING_MODEL = "lenet-train.ms"
+PREDICTIONS = "mindspore-predictions.txt"
+TEST_SAMPLE = ("sample-test-images", "sample-test-labels")
+TRAINING_SAMPLE = ("sample-train-images", "sample-train-labels")
+
+
+def parser(description: str) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("--models", type=Path, required=True, help="what lite_convert.py left")
+    result.add_argument("--programs", type=Path, required=True, help="what cross_compile.py left")
+    return result
