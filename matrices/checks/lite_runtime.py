@@ -33,7 +33,15 @@ class Runtime(NamedTuple):
         return [self.folder / "lib", *sorted(self.folder.glob("third_party/*/lib"))]
 
     def compile_command(self, source: Path, program: Path) -> list[str]:
-        command = [*self._compiler(), "-std=c++17", "-O2", f"-I{self.folder}", str(source), "-o", str(program)]
+        command = [
+            *self._compiler(),
+            "-std=c++17",
+            "-O2",
+            f"-I{self.folder}",
+            str(source),
+            "-o",
+            str(program),
+        ]
         for folder in self.library_folders:
             command += [f"-L{folder}", f"-Wl,-rpath-link,{folder}"]
         if self.can_train:

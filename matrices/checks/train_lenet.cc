@@ -7,6 +7,7 @@
 // with one channel and, if it was converted for training, their labels as int32.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -29,6 +30,7 @@ constexpr size_t kSide = 28;
 constexpr size_t kBorder = 2;
 constexpr size_t kPaddedSide = kSide + 2 * kBorder;
 constexpr size_t kClasses = 10;
+constexpr char kLossName[] = "_loss_fn";  // What nn.WithLossCell calls its loss.
 constexpr int kUsageStatus = 2;
 
 using Bytes = std::vector<uint8_t>;
@@ -107,40 +109,62 @@ class Network {
     if (batch_ == 0 || (labels_ != nullptr && labels_->DataSize() != batch_ * sizeof(int32_t))) {
       throw std::runtime_error(path + " does not take a batch of 32x32 images");
     }
+    // Before the mode is set, after which 1.3 can no longer list them.
+    outputs_ = model_.GetOutputs();
     // Build reports success with no training runtime. Only this call shows that there is none.
-    if (train || labels_ != nullptr) {
-      Require(model_.SetTrainMode(train), "set the mode: this program was linked with no training runtime");
-    }
-    if (train && labels_ == nullptr) {
-      throw std::runtime_error(path + " takes no labels: convert it with --trainModel=true");
+    if (train) Require(model_.SetTrainMode(true), "start training: is libmindspore-lite-train linked?");
+    if (train != (labels_ != nullptr)) {
+      throw std::runtime_error("convert " + path + " with --trainModel=" + (train ? "true" : "false"));
     }
   }
 
   size_t batch() const { return batch_; }
 
-  // Runs the batch that starts at `first`, wrapping round, and returns the output that has `length` values.
-  std::vector<float> Run(const DataSet &data, size_t first, size_t length) {
+  // Returns kClasses scores for each image of the batch that starts at `first`.
+  const float *Score(const DataSet &data, size_t first) {
+    Fill(data, first);
+    Require(model_.Predict(inputs_, &outputs_), "run the model");
+    return Output("", batch_ * kClasses);
+  }
+
+  // Learns from the batch that starts at `first`, and returns its loss.
+  float Step(const DataSet &data, size_t first) {
+    Fill(data, first);
+    // In training mode, 1.3's Predict runs the step and then fails to list the outputs, with the status
+    // of any other error. So the sign that the step ran is that it wrote the loss.
+    *Output(kLossName, 1) = NAN;
+    std::vector<ms::MSTensor> unused;
+    const ms::Status status = model_.Predict(inputs_, &unused);
+    const float loss = *Output(kLossName, 1);
+    if (std::isnan(loss)) Require(status, "run a training step to a finite loss");
+    return loss;
+  }
+
+ private:
+  // Wraps round at the end of the data, since the model's batch size is fixed.
+  void Fill(const DataSet &data, size_t first) {
     for (size_t slot = 0; slot < batch_; ++slot) {
       const size_t index = (first + slot) % data.size();
       data.WriteImage(index, static_cast<float *>(images_->MutableData()) + slot * kPaddedSide * kPaddedSide);
       if (labels_ != nullptr) static_cast<int32_t *>(labels_->MutableData())[slot] = data.labels[index];
     }
-    std::vector<ms::MSTensor> outputs;
-    Require(model_.Predict(inputs_, &outputs), "run the model");
-    for (auto &output : outputs) {
-      if (output.DataType() == ms::DataType::kNumberTypeFloat32 && output.DataSize() == length * sizeof(float)) {
-        const auto *values = static_cast<const float *>(output.MutableData());
-        return std::vector<float>(values, values + length);
+  }
+
+  float *Output(const std::string &part_of_name, size_t length) {
+    for (auto &output : outputs_) {
+      if (output.Name().find(part_of_name) != std::string::npos &&
+          output.DataType() == ms::DataType::kNumberTypeFloat32 && output.DataSize() == length * sizeof(float)) {
+        return static_cast<float *>(output.MutableData());
       }
     }
     throw std::runtime_error("the model has no output of " + std::to_string(length) + " values");
   }
 
- private:
   Bytes file_;
   ms::Graph graph_;
   ms::Model model_;
   std::vector<ms::MSTensor> inputs_;
+  std::vector<ms::MSTensor> outputs_;
   ms::MSTensor *images_ = nullptr;
   ms::MSTensor *labels_ = nullptr;
   size_t batch_ = 0;
@@ -149,7 +173,7 @@ class Network {
 void Evaluate(Network &network, const DataSet &data) {
   size_t correct = 0;
   for (size_t first = 0; first < data.size(); first += network.batch()) {
-    const auto scores = network.Run(data, first, network.batch() * kClasses);
+    const float *scores = network.Score(data, first);
     for (size_t slot = 0; slot < network.batch() && first + slot < data.size(); ++slot) {
       const float *row = &scores[slot * kClasses];
       const int predicted = static_cast<int>(std::max_element(row, row + kClasses) - row);
@@ -162,7 +186,7 @@ void Evaluate(Network &network, const DataSet &data) {
 
 void Train(Network &network, const DataSet &data, size_t steps) {
   for (size_t step = 0; step < steps; ++step) {
-    std::printf("loss %.6f\n", network.Run(data, step * network.batch(), 1)[0]);
+    std::printf("loss %.6f\n", network.Step(data, step * network.batch()));
     std::fflush(stdout);
   }
 }
