@@ -1,0 +1,34 @@
+# `make run` and `make test` need only Python 3.10 or later and a container engine.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+SHIPPED := $(wildcard matrices/*.yaml)
+
+.PHONY: run test test-all lint unit generated
+
+run: $(READY)
+	$(BIN)/envbuild build cpu
+
+test: lint
+	$(BIN)/pytest -m "not heavy" --durations=10
+
+test-all: lint
+	$(BIN)/pytest --durations=10
+
+unit: $(READY)
+	$(BIN)/pytest tests/unit
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(find dockerfiles matrices -name '*.sh')
+
+# Run after changing a matrix, component, template or script.
+generated: $(READY)
+	for matrix in $(SHIPPED); do $(BIN)/envbuild render -m $$matrix || exit; done
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@

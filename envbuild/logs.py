@@ -1,0 +1,25 @@
+"""The logs of builds and checks."""
+
+import re
+from pathlib import Path
+
+_TAIL_BYTES = 64 * 1024
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def path_for(cache: Path, image: str, step: str) -> Path:
+    folder = cache / "logs" / re.sub(r"[^\w.-]", "_", image)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
+
+
+def printable(text: str) -> str:
+    """Without colour codes and control characters, which a terminal would obey and XML forbids."""
+    return _UNPRINTABLE.sub("", text)
+
+
+def last_lines(path: Path, count: int) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        lines = file.read().decode(errors="replace").splitlines()
+    return [line[:500] for line in map(printable, lines) if line.strip()][-count:]

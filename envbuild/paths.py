@@ -1,0 +1,33 @@
+"""Where envbuild's own data, cache and settings are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the data inside the package; a checkout keeps it beside the package.
+_DATA = _PACKAGE if (_PACKAGE / "matrices").is_dir() else _PACKAGE.parent
+
+PACKAGE = _PACKAGE
+MATRICES = _DATA / "matrices"
+DOCKERFILES = _DATA / "dockerfiles"
+SCRIPTS = DOCKERFILES / "scripts"
+
+
+def default_matrix() -> Path:
+    return MATRICES / (MATRICES / "DEFAULT").read_text(encoding="utf-8").strip()
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("ENVBUILD_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("envbuild")
+
+
+def config_file() -> Path:
+    chosen = os.environ.get("ENVBUILD_CONFIG")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_config_path("envbuild") / "config.yaml"
+
+
+def config_is_named() -> bool:
+    return bool(os.environ.get("ENVBUILD_CONFIG"))

@@ -1,0 +1,63 @@
+"""What envbuild is doing, on stderr. Results go to stdout and are the CLI's business."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_guard = threading.Lock()
+_bars: "Progress | None" = None
+
+
+def say(message: str) -> None:
+    # While bars are showing, rich stands in for sys.stderr and prints above them.
+    sys.stderr.write(message + "\n")
+    sys.stderr.flush()
+
+
+def human_size(size: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= scale:
+            return f"{size / scale:.{2 if unit == 'GB' else 0}f} {unit}"
+    return f"{size} B"
+
+
+@contextmanager
+def bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """One transfer's progress bar; call what it yields with the bytes done. Any thread may open one."""
+    global _bars
+    if not sys.stderr.isatty():
+        yield lambda _done: None
+        return
+    with _guard:
+        bars = _bars = _bars or _start_bars()
+        task = bars.add_task(label, total=total)
+    try:
+        yield lambda done: bars.update(task, completed=done)
+    finally:
+        with _guard:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+                _bars = None
+
+
+def _start_bars() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description:.44}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    bars.start()
+    return bars
