@@ -1,0 +1,81 @@
+"""What a component file may hold. A component is data: envbuild knows none of them by name."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from envbuild.matrix.fields import AptSpec, Line, Many, Model, Name, Prose, VersionText, matching, refuse
+from envbuild.matrix.schema import Contents, Input
+
+Range = Annotated[
+    str,
+    matching(r"\*|[a-z0-9.]+", "a version range", "Write 10.1, 1.0..1.2, 1.5.. or '*'.", lower=True),
+]
+
+
+class Need(Model):
+    """A compatibility rule on another component, which it also brings along unless `optional`."""
+
+    allow: Many[Range] = ("*",)
+    use: VersionText | None = None
+    why: Line = ""
+    optional: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ranges_alone(cls, data: Any) -> Any:
+        return {"allow": data} if isinstance(data, str | list) else data
+
+
+class Package(Model):
+    """The package that is asked for at the component's version."""
+
+    kind: Literal["apt", "conda", "pip"]
+    name: Line
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_words(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        if len(data.split()) != 2:
+            raise refuse(f"{data!r} is not a kind and a name", "Write it like 'conda python'.")
+        return dict(zip(("kind", "name"), data.split(), strict=True))
+
+
+class Traits(Contents):
+    """Everything that can differ between a component's versions."""
+
+    package: Package | None = None
+    requires: dict[Name, Need] = Field(default_factory=dict)
+    inputs: dict[Name, Input] = Field(default_factory=dict)
+    build_apt: Many[AptSpec] = ()
+    """Debian packages for `compile` and for source builds. They are not in the image."""
+    compile: Line | None = None
+    """A shell file that runs with `build_apt` present, and installs under $DESTDIR."""
+    script: Line | None = None
+    """A shell file that runs last in the layer."""
+    prune: Many[Line] = ()
+    """Patterns of this layer's paths to leave out of the image."""
+    virtual: dict[Line, Line] = Field(default_factory=dict)
+    """conda's virtual packages, such as __cuda."""
+    reports: Prose | None = None
+    """A command that prints the version that the running image really has."""
+    host_libraries: Many[Line] = ()
+    stand_ins: dict[Name, Input] = Field(default_factory=dict)
+    """Libraries that checks get in place of `host_libraries` where there is no GPU."""
+
+
+class Release(Traits):
+    when: Many[Range]
+
+
+class Component(Traits):
+    title: Line
+    summary: Line
+    order: int = Field(default=60, ge=1, le=89)
+    """Stable components come low, volatile ones high."""
+    default: VersionText = "latest"
+    conflicts: Many[Name] = ()
+    versions: Many[Release] = ()
+    """If given, the last entry that matches is laid over the rest, and other versions are refused."""

@@ -1,0 +1,48 @@
+"""Text files as editors save them, and strings that remember where they were written."""
+
+import codecs
+from pathlib import Path
+
+from envbuild.errors import InputError, MatrixError, Place, Problem
+
+MAX_FILE_BYTES = 4 * 2**20
+NOWHERE = Place("(command line)", 0)
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Text(str):
+    """A string with its file and line."""
+
+    place: Place = NOWHERE
+
+
+def located(value: str, place: Place) -> Text:
+    text = Text(value)
+    text.place = place
+    return text
+
+
+def place_of(value: object) -> Place:
+    return value.place if isinstance(value, Text) else NOWHERE
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        place = Place(str(path), data.count(b"\n", 0, error.start) + 1)
+        raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")]) from error

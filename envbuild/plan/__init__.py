@@ -1,0 +1,1 @@
+"""Expand axes, apply compatibility rules and order the layers. Touches nothing."""

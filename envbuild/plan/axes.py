@@ -1,0 +1,111 @@
+"""Turn one entry under `environments` into the named combinations of its axes."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping
+
+from envbuild.errors import MatrixError, Problem, suggest
+from envbuild.matrix.document import repeated
+from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.matrix.text import located, place_of
+from envbuild.plan import versions
+
+MAX_ENVIRONMENTS = 20_000
+# An image tag may have 128 characters, and published tags add a hash to the name.
+MAX_NAME = 100
+
+Choice = dict[str, str | None]
+"""Component names and their versions; None leaves the version to the rules."""
+
+
+def lower_keys(written: Mapping[str, tuple[str, ...]], problems: list[Problem]) -> dict[str, tuple[str, ...]]:
+    result: dict[str, tuple[str, ...]] = {}
+    for key, values in written.items():
+        name = located(key.lower(), place_of(key))
+        if name in result:
+            problems.append(repeated(key, next(known for known in result if known == name)))
+        result.setdefault(name, values)
+    return result
+
+
+def check_count(entries: Mapping[str, EnvironmentSpec]) -> None:
+    total = 0
+    for pattern, spec in entries.items():
+        total += math.prod(len(values) or 1 for values in spec.components.values())
+        if total > MAX_ENVIRONMENTS:
+            cause = f"the matrix is over the limit of {MAX_ENVIRONMENTS:,} environments"
+            raise MatrixError([Problem(place_of(pattern), cause, "Shorten the axes, or split the matrix.")])
+
+
+def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iterator[tuple[str, Choice]]:
+    axes = spec.components
+    fields = [field.lower() for field in re.findall(r"\{([^{}]*)\}", pattern)]
+    if unknown := [field for field in fields if not axes.get(field)]:
+        cause = f"the name uses {{{unknown[0]}}}, but no component of that name has a version here"
+        problems.append(Problem(place_of(pattern), cause, suggest(unknown[0], axes)))
+        return
+    excluded = [lower_keys(entry, problems) for entry in spec.exclude if entry]
+    seen: dict[str, Choice] = {}
+    for values in itertools.product(*(values or (None,) for values in axes.values())):
+        choice = dict(zip(axes, values, strict=True))
+        if any(matches(entry, choice) for entry in excluded):
+            continue
+        name = _name(pattern, choice)
+        if name in seen:
+            problems.append(_clash(name, seen[name], choice, fields))
+        elif problem := _bad_name(name):
+            problems.append(problem)
+        else:
+            seen[name] = choice
+            yield name, choice
+    if not seen and excluded and not problems:
+        cause = f"'exclude' leaves nothing of '{pattern}'"
+        problems.append(Problem(place_of(pattern), cause, "Exclude less, or remove the entry."))
+
+
+def matches(entry: Mapping[str, tuple[str, ...]], choice: Choice) -> bool:
+    return all(
+        (chosen := choice.get(key)) and versions.within(chosen, values) for key, values in entry.items()
+    )
+
+
+def idle_exclusions(spec: EnvironmentSpec) -> Iterator[Problem]:
+    """An exclusion that can match nothing is a slip, and would silently build too much."""
+    for entry in spec.exclude:
+        for key, values in entry.items():
+            axis = spec.components.get(key.lower())
+            if axis is None:
+                cause = f"'exclude' names '{key}', which is not under 'components'"
+                yield Problem(place_of(key), cause, suggest(key, spec.components))
+            elif not any(versions.within(version, values) for version in axis):
+                cause = f"'exclude' names {key} {', '.join(values)}, which is not one of its versions"
+                yield Problem(place_of(key), cause, f"Choose from: {', '.join(axis)}.")
+
+
+def _name(pattern: str, choice: Choice) -> str:
+    name = re.sub(r"\{([^{}]*)\}", lambda field: str(choice[field[1].lower()]).replace(".", ""), pattern)
+    return located(name, place_of(pattern))
+
+
+def _clash(name: str, first: Choice, second: Choice, fields: list[str]) -> Problem:
+    differing = [key for key in first if first[key] is not second[key]]
+    axis = next((key for key in differing if key not in fields), differing[0])
+    cause = (
+        f"{axis} {second[axis]} here and {axis} {first[axis]} at {place_of(first[axis])} "
+        f"both give the name '{name}'"
+    )
+    way_out = "Remove one, or give it an entry of its own."
+    if axis not in fields:
+        way_out = f"Put {{{axis}}} in the name at {place_of(name)}."
+    return Problem(place_of(second[axis]), cause, way_out)
+
+
+def _bad_name(name: str) -> Problem | None:
+    if bad := re.search(r"^[.-]|[^A-Za-z0-9_.-]", name):
+        where = "start with" if bad[0] in ".-" else "hold"
+        cause = f"the environment name '{name}' becomes an image tag, which cannot {where} {bad[0]!r}"
+        return Problem(place_of(name), cause, "Use letters, digits, '_', '.' and '-'.")
+    if not 0 < len(name) <= MAX_NAME:
+        return Problem(place_of(name), f"an environment name has 1 to {MAX_NAME} characters", "Rename it.")
+    return None

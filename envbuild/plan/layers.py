@@ -1,0 +1,84 @@
+"""Chosen components and an environment's extras, as layers and variables."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
+
+from envbuild.matrix.component import Package, Traits
+from envbuild.matrix.platform import platform
+from envbuild.matrix.schema import Base, EnvironmentSpec
+from envbuild.matrix.text import located, place_of
+from envbuild.plan import versions
+from envbuild.plan.model import Layer
+from envbuild.plan.rules import Chosen
+
+T = TypeVar("T")
+
+BASE = "base"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+CONDA_BIN = "/opt/conda/bin"
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
+
+
+def base_layer(base: Base) -> Layer:
+    packages = platform().releases.get(base.debian, ())
+    summary = f"Debian {base.debian}, bootstrapped from its locked packages."
+    return Layer(BASE, "Debian", summary, Traits.model_construct(apt=packages))
+
+
+def component_layer(chosen: Chosen) -> Layer:
+    component = _fill(chosen.component.model_copy(update={"versions": ()}), chosen.version)
+    if package := component.package:
+        spec = located(_package_spec(package, chosen.version), chosen.place)
+        component = component.model_copy(update={package.kind: (spec, *getattr(component, package.kind))})
+    return Layer(chosen.name, component.title, component.summary, component, chosen.version, chosen.allowed)
+
+
+def extra_layers(spec: EnvironmentSpec) -> Iterator[Layer]:
+    """One layer for each installer, so that a new pip package does not install the others again."""
+    for kind in ("apt", "conda", "pip"):
+        if packages := getattr(spec, kind):
+            summary = f"The environment's own {kind} packages."
+            yield Layer(
+                f"extra-{kind}", f"{kind} extras", summary, Traits().model_copy(update={kind: packages})
+            )
+
+
+def variables(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Later values win, but search paths grow: at the front, or around a `$NAME` entry."""
+    result = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
+    for source in sources:
+        for name, value in source.items():
+            if name in _SEARCH_PATHS:
+                old = result.get(name, "")
+                entries = [
+                    old if entry in (f"${name}", f"${{{name}}}") else entry for entry in value.split(":")
+                ]
+                value = ":".join(dict.fromkeys(filter(None, ":".join([*entries, old]).split(":"))))
+            result[name] = value
+    return result
+
+
+def _package_spec(package: Package, version: str) -> str:
+    if version == versions.LATEST:
+        return package.name
+    if package.kind == "pip":
+        return f"{package.name}=={version}" + (".*" if version.replace(".", "").isdigit() else "")
+    return f"{package.name}={version}" + ("*" if package.kind == "apt" else "")
+
+
+def _fill(value: T, version: str) -> T:
+    """Put the version in place of `{version}`, all through a component."""
+    filled: Any = value
+    if isinstance(value, str) and "{version}" in value:
+        filled = located(value.replace("{version}", version), place_of(value))
+    elif isinstance(value, tuple):
+        filled = tuple(_fill(item, version) for item in value)
+    elif isinstance(value, dict):
+        filled = {_fill(key, version): _fill(item, version) for key, item in value.items()}
+    elif isinstance(value, BaseModel):
+        filled = value.model_copy(
+            update={f: _fill(getattr(value, f), version) for f in value.model_fields_set}
+        )
+    return cast(T, filled)

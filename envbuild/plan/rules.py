@@ -1,0 +1,112 @@
+"""Bring in the components that others require, and hold every choice against their rules."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from envbuild.errors import Place, Problem, suggest
+from envbuild.matrix.component import Component, Need
+from envbuild.matrix.schema import overlay
+from envbuild.matrix.text import place_of
+from envbuild.plan import versions
+from envbuild.plan.axes import Choice
+
+
+@dataclass(frozen=True)
+class Chosen:
+    name: str
+    version: str
+    component: Component
+    """With the entry for this version laid over it."""
+    allowed: tuple[tuple[str, ...], ...]
+    place: Place
+    """The line of the matrix that asked for it, or for what brought it."""
+
+
+def choose(asked: Choice, catalogue: Mapping[str, Component], problems: list[Problem]) -> list[Chosen]:
+    """The environment's components, lowest layer first."""
+    waiting: dict[str, Place] = {}
+    for name in asked:
+        if name in catalogue:
+            waiting[name] = place_of(asked[name] or name)
+        else:
+            problems.append(Problem(place_of(name), f"unknown component '{name}'", suggest(name, catalogue)))
+    chosen: dict[str, Chosen] = {}
+    refused: set[str] = set()
+    while waiting:
+        # Higher layers decide first: a framework picks its CUDA, not the other way round.
+        name = max(waiting, key=lambda name: (catalogue[name].order, name))
+        place = waiting.pop(name)
+        needs = [
+            other.component.requires[name] for other in chosen.values() if name in other.component.requires
+        ]
+        version = _version(asked.get(name), catalogue[name], needs)
+        if not (one := _at_version(name, version, catalogue[name], needs, place, problems)):
+            refused.add(name)
+            continue
+        chosen[name] = one
+        for other, need in one.component.requires.items():
+            if other not in catalogue:
+                cause = f"{name} requires the unknown component '{other}'"
+                problems.append(Problem(place_of(other), cause, suggest(other, catalogue)))
+            elif not need.optional and other not in chosen and other not in refused:
+                waiting.setdefault(other, place)
+    for one in chosen.values():
+        problems.extend(_broken_rules(one, chosen, catalogue))
+    return sorted(chosen.values(), key=lambda one: (one.component.order, one.name))
+
+
+def _version(asked: str | None, component: Component, needs: list[Need]) -> str:
+    def suits(version: str) -> bool:
+        return all(versions.within(version, need.allow) for need in needs)
+
+    if asked and suits(asked):
+        return asked
+    offers = [need.use for need in needs if need.use]
+    offers += [component.default, *(versions.example(need.allow) for need in needs)]
+    if asked:  # A partial version narrows to the part that the rules allow.
+        offers = [offer for offer in offers if versions.within(offer, [asked])]
+    return next(filter(suits, offers), asked or offers[0])
+
+
+def _at_version(
+    name: str, version: str, component: Component, needs: list[Need], place: Place, problems: list[Problem]
+) -> Chosen | None:
+    allowed = tuple(need.allow for need in needs)
+    if not component.versions:
+        return Chosen(name, version, component, allowed, place)
+    for release in reversed(component.versions):
+        if versions.overlaps(version, release.when):
+            merged = component.model_copy(update=overlay(component, release))
+            return Chosen(name, version, merged, (*allowed, release.when), place)
+    if broken := [need for need in needs if not versions.overlaps(version, need.allow)]:
+        # The broken rule says more than "no such version" would.
+        bare = Component.model_construct(title=component.title, summary="", order=component.order)
+        return Chosen(name, version, bare, (broken[0].allow,), place)
+    known = versions.describe(text for release in component.versions for text in release.when)
+    problems.append(Problem(place, f"there is no recipe for {name} {version}", f"Use {name} {known}."))
+    return None
+
+
+def _broken_rules(
+    one: Chosen, chosen: Mapping[str, Chosen], catalogue: Mapping[str, Component]
+) -> Iterator[Problem]:
+    for name in one.component.conflicts:
+        if name in chosen:
+            cause = f"{one.name} cannot share an environment with {name} ({chosen[name].place})"
+            yield Problem(one.place, cause, "Keep one of them.")
+    for name, need in one.component.requires.items():
+        other = chosen.get(name)
+        if other is None or versions.overlaps(other.version, need.allow):
+            continue
+        title, why = other.component.title, need.why.replace("{version}", one.version)
+        cause = f"{one.name} {one.version} needs {title} {versions.describe(need.allow)}, not {other.version}"
+        way_out = f"Write '{name}: {need.use or versions.example(need.allow)}'"
+        suited = [
+            text
+            for release in catalogue[one.name].versions
+            if name in release.requires and versions.overlaps(other.version, release.requires[name].allow)
+            for text in release.when
+        ]
+        if suited:
+            way_out += f", or keep {title} {other.version} with {one.name} {versions.describe(suited)}"
+        yield Problem(other.place, cause + (f": {why}" if why else ""), way_out + ".")

@@ -1,0 +1,16 @@
+title: Python
+summary: The interpreter, with pip.
+order: 10
+default: 3.11
+package: conda python
+conda: [pip, setuptools, wheel]
+reports: python -c "import platform; print(platform.python_version())"
+# Tk needs an X server's libraries, which `apt: [libx11-6]` adds.
+optional_libraries: [/opt/conda/bin/wish*, /opt/conda/lib/libtk*, /opt/conda/lib/*/lib-dynload/_tkinter*]
+prune:
+  - /opt/conda/lib/python*.*/test
+  - /opt/conda/lib/libpython*.a
+  - /opt/conda/lib/python*/config-*/libpython*.a
+  - /opt/conda/share/man
+  - /opt/conda/share/info
+  - /opt/conda/man
