@@ -1,0 +1,55 @@
+"""The user's settings file: mirrors, proxy and certificates."""
+
+from functools import cache
+
+from pydantic import Field
+
+from envbuild import paths
+from envbuild.errors import InputError, MatrixError, Problem, suggest
+from envbuild.matrix.document import read_document
+from envbuild.matrix.fields import Line, Many, Model, Name
+from envbuild.matrix.text import place_of
+from envbuild.matrix.validate import validate_strictly
+
+
+class Mirrors(Model):
+    mirrors: dict[Line, Many[Line]] = Field(default_factory=dict)
+    """A source's name, or the start of a `url` input, with the addresses to try in order."""
+
+
+class Config(Mirrors):
+    preset: Name | None = None
+    defaults: bool = True
+    """Whether to go on to the machine's and the public addresses after a source's mirrors."""
+    proxy: Line | None = None
+    ca_bundle: Line | None = None
+
+
+class _Presets(Model):
+    presets: dict[Name, Mirrors]
+
+
+@cache
+def _presets() -> dict[str, Mirrors]:
+    path = paths.DOCKERFILES / "mirrors.yaml"
+    return validate_strictly(_Presets, read_document(path, []), str(path), []).presets
+
+
+def load_config() -> Config:
+    """The settings, with the preset's mirrors after the user's own."""
+    path = paths.config_file()
+    if not path.exists():
+        if paths.config_is_named():
+            raise InputError(f"ENVBUILD_CONFIG names {path}, which does not exist", "Create it, or unset it.")
+        return Config()
+    problems: list[Problem] = []
+    config = validate_strictly(Config, read_document(path, problems), str(path), problems)
+    if config.preset is None:
+        return config
+    if config.preset not in _presets():
+        cause = f"unknown preset '{config.preset}'"
+        raise MatrixError([Problem(place_of(config.preset), cause, suggest(config.preset, _presets()))])
+    mirrors = dict(config.mirrors)
+    for source, addresses in _presets()[config.preset].mirrors.items():
+        mirrors[source] = mirrors.get(source, ()) + addresses
+    return config.model_copy(update={"mirrors": mirrors})

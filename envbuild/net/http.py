@@ -1,0 +1,200 @@
+"""The HTTP client: proxies, certificates, logins, retries and resuming are handled here, once."""
+
+import email.utils
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import requests
+import urllib3
+
+from envbuild import __version__
+from envbuild.errors import HostError, InputError
+from envbuild.net.config import Config
+
+T = TypeVar("T")
+
+ATTEMPTS = 4
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 120.0
+_TIMEOUTS = (15, 120)
+_PASSING = {408, 425, 429, 500, 502, 503, 504}
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+
+
+class Unavailable(Exception):
+    """One address did not give what was asked. Another may."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class _TryAgain(Unavailable):
+    def __init__(self, reason: str, pause: float | None = None) -> None:
+        super().__init__(reason)
+        self.pause = pause
+
+
+class NoSource(HostError):
+    """No address gave it."""
+
+    def __init__(self, what: str, failures: Mapping[str, Unavailable], way_out: str) -> None:
+        tried = "".join(f"\n  {redact(address)}: {redact(str(why))}" for address, why in failures.items())
+        super().__init__(f"cannot get {what}{tried or ': no address is known for its source'}", way_out)
+        self.absent = bool(failures) and all(why.status in (404, 410) for why in failures.values())
+
+
+def redact(text: str) -> str:
+    """Text without the logins, conda tokens and query strings of the addresses in it."""
+    text = re.sub(r"(://)[^/\s]*@", r"\1***@", text)
+    text = re.sub(r"(://[^/\s]+/t/)[^/\s]+", r"\1***", text)
+    return re.sub(r"(://[^\s?]+\?)\S+", r"\1***", text)
+
+
+def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, way_out: str = "") -> T:
+    failures = {}
+    for address in addresses:
+        try:
+            return attempt(address)
+        except Unavailable as why:
+            failures[address] = why
+    raise NoSource(what, failures, way_out or "Check the network, or set a mirror (docs/network.md).")
+
+
+class Http:
+    def __init__(self, config: Config, *, offline: bool = False) -> None:
+        self.offline = offline
+        self.proxy = config.proxy
+        self.ca_bundle = _ca_bundle(config)
+        self.stopping = threading.Event()
+        self._threads = threading.local()
+
+    def read(self, url: str, accept: str = "*/*") -> requests.Response:
+        """A small document, whole."""
+
+        def attempt() -> requests.Response:
+            return self._request(url, {"Accept": accept}, stream=False)
+
+        return self._retrying(attempt)
+
+    def download(
+        self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
+    ) -> None:
+        """Finish `file`, going on from what it already holds where the server can."""
+
+        def attempt() -> None:
+            have = file.seek(0, os.SEEK_END)
+            headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+            try:
+                response = self._request(url, headers, stream=True)
+            except Unavailable as why:
+                if why.status != 416:
+                    raise
+                file.truncate(0)
+                raise _TryAgain(str(why), 0) from why
+            with response:
+                if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
+                    have = file.truncate(file.seek(0))
+                # Raw, since some servers label a .tar.gz as gzip-encoded, and the hash is of the file.
+                while chunk := response.raw.read1(1 << 20, decode_content=False):
+                    self._pause(0)
+                    have += file.write(chunk)
+                    report(have)
+                    if limit is not None and have > limit:
+                        file.truncate(0)
+                        raise Unavailable(f"it sent more than the {limit} bytes expected")
+
+        self._retrying(attempt)
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                return attempt()
+            except _TryAgain as why:
+                reason, pause = str(why), why.pause
+            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+                reason, lasting = _network_trouble(error)
+                if lasting:
+                    raise Unavailable(reason) from None
+                pause = None
+            if tries == ATTEMPTS or (pause or 0) > _LONGEST_PAUSE:
+                raise Unavailable(reason)
+            self._pause(_FIRST_PAUSE * 2 ** (tries - 1) if pause is None else pause)
+
+    def _pause(self, seconds: float) -> None:
+        if self.stopping.wait(seconds):
+            raise KeyboardInterrupt
+
+    def _request(self, url: str, headers: dict[str, str], *, stream: bool) -> requests.Response:
+        if self.offline:
+            raise Unavailable("not asked, because of --offline")
+        if not hasattr(self._threads, "session"):
+            self._threads.session = requests.Session()
+        session: requests.Session = self._threads.session
+        proxies = None
+        if self.proxy and not requests.utils.should_bypass_proxies(url, no_proxy=None):
+            proxies = {"http": self.proxy, "https": self.proxy}
+        response = session.get(
+            url,
+            headers={"User-Agent": f"envbuild/{__version__}", **headers},
+            stream=stream,
+            timeout=_TIMEOUTS,
+            proxies=proxies,
+            verify=self.ca_bundle or True,
+        )
+        if response.ok:
+            return response
+        response.close()
+        reason = f"HTTP {response.status_code}"
+        if response.status_code in _PASSING:
+            raise _TryAgain(reason, _retry_after(response.headers.get("Retry-After")))
+        if response.status_code in (401, 403):
+            reason += " (if it needs a login, put one in ~/.netrc)"
+        raise Unavailable(reason, response.status_code)
+
+
+def _ca_bundle(config: Config) -> str | None:
+    named = (
+        config.ca_bundle,
+        *map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")),
+    )
+    if chosen := next(filter(None, named), None):
+        if not Path(chosen).expanduser().exists():
+            raise InputError(
+                f"there is no CA bundle {chosen}", "Correct ca_bundle, or the variable naming it."
+            )
+        return str(Path(chosen).expanduser())
+    return next(filter(os.path.exists, _SYSTEM_BUNDLES), None)
+
+
+def _retry_after(header: str | None) -> float | None:
+    if header is None:
+        return None
+    if header.strip().isdecimal():
+        return float(header)
+    moment = email.utils.parsedate_tz(header)
+    return max(0.0, email.utils.mktime_tz(moment) - time.time()) if moment else None
+
+
+def _network_trouble(error: Exception) -> tuple[str, bool]:
+    """A short reason with no address in it, and whether trying again is pointless."""
+    if isinstance(error, requests.exceptions.SSLError) and "CERTIFICATE" in str(error):
+        return "its certificate is not trusted (set ca_bundle in the settings file)", True
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "the proxy cannot be reached, or refused", False
+    if isinstance(error, ValueError):
+        return "not an http(s) address", True
+    if "NameResolutionError" in str(error):
+        return "its name does not resolve", True
+    if "refused" in str(error):
+        return "connection refused", True
+    if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+        return "timed out", False
+    return "the connection broke", False

@@ -1,0 +1,48 @@
+"""Write a tar as a stream of chunks, the same for the same files."""
+
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+END = bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _header(name: str, mode: int, kind: bytes, size: int = 0, target: str = "") -> bytes:
+    info = tarfile.TarInfo(name)
+    info.mode, info.type, info.size, info.linkname = mode, kind, size, target
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8")
+
+
+def folder(name: str, mode: int = 0o755) -> bytes:
+    return _header(name, mode, tarfile.DIRTYPE)
+
+
+def link(name: str, target: str, *, hard: bool = False, mode: int = 0o777) -> bytes:
+    return _header(name, mode, tarfile.LNKTYPE if hard else tarfile.SYMTYPE, target=target)
+
+
+def data(name: str, content: bytes, mode: int = 0o644) -> bytes:
+    return (
+        _header(name, mode, tarfile.REGTYPE, len(content))
+        + content
+        + bytes(-len(content) % tarfile.BLOCKSIZE)
+    )
+
+
+def stream(name: str, size: int, content: IO[bytes], mode: int = 0o644) -> Iterator[bytes]:
+    yield _header(name, mode, tarfile.REGTYPE, size)
+    left = size
+    while left:
+        chunk = content.read(min(left, 1 << 20))
+        if not chunk:
+            raise OSError(f"{name} got shorter while it was being read")
+        left -= len(chunk)
+        yield chunk
+    if padding := -size % tarfile.BLOCKSIZE:
+        yield bytes(padding)
+
+
+def file(name: str, path: Path, mode: int = 0o644) -> Iterator[bytes]:
+    with path.open("rb") as content:
+        yield from stream(name, path.stat().st_size, content, mode)
