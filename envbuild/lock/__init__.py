@@ -1,0 +1,1 @@
+"""Resolve a plan to exact files, and keep them in a lock file."""

@@ -1,0 +1,63 @@
+"""One door to the resolvers. Each is loaded on first use, since most runs need none."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from envbuild.lock.model import Groups, Question
+from envbuild.matrix.schema import Input
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+if TYPE_CHECKING:
+    from envbuild.lock.conda import CondaResolver
+    from envbuild.lock.debian_index import DebianIndex
+    from envbuild.lock.pypi import PypiResolver
+
+
+class Resolvers:
+    def __init__(self, fetcher: Fetcher, *, refresh: bool = False) -> None:
+        self._fetcher = fetcher
+        self._refresh = refresh
+
+    @cached_property
+    def _debian(self) -> "DebianIndex":
+        from envbuild.lock.debian_index import DebianIndex
+
+        return DebianIndex(self._fetcher)
+
+    @cached_property
+    def _conda(self) -> "CondaResolver":
+        from envbuild.lock.conda import CondaResolver
+
+        return CondaResolver(self._fetcher, refresh=self._refresh)
+
+    @cached_property
+    def _pypi(self) -> "PypiResolver":
+        from envbuild.lock.pypi import PypiResolver
+
+        return PypiResolver(self._fetcher)
+
+    def solve(self, section: str, question: Question, preferred: Sequence[Artifact]) -> Groups:
+        """Of two preferred files for one package, the first counts."""
+        if section == "conda":
+            return self._conda.solve(question, preferred)
+        if section == "pypi":
+            return self._pypi.solve(question, preferred)
+        from envbuild.lock.debian_solver import Solver
+
+        lists = self._debian.lists(question.given["release"], security="security" in question.given)
+        return Solver(lists, preferred).solve(question, lists[0].essential())
+
+    def single(self, name: str, wanted: Input, release: str) -> Artifact:
+        if wanted.conda:
+            return self._conda.single(wanted.conda)
+        if wanted.pip:
+            return self._pypi.single(wanted.pip, wanted.tag)
+        if wanted.apt:
+            from envbuild.lock.debian_solver import Solver
+
+            return Solver(self._debian.lists(release)).single(wanted.apt)
+        url = str(wanted.url)
+        sha256, size = (wanted.sha256, wanted.size) if wanted.sha256 else self._fetcher.pin(url, name)
+        return Artifact(kind="url", name=name, source="url", path=url, sha256=sha256, size=size)
