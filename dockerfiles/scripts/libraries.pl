@@ -1,0 +1,47 @@
+#!/usr/bin/perl
+# For the `libraries` check: ask the loader itself about every x86-64 ELF file, and print what it misses.
+# Perl, because every Debian has it, and an image need not have Python.
+use strict;
+use warnings;
+
+my $loader = '/lib64/ld-linux-x86-64.so.2';
+my %skipped = map { $_ => 1 } qw(/proc /sys /dev /envbuild /usr/lib/debug);
+$| = 1;
+
+sub is_loadable {
+    my ($path) = @_;
+    open my $file, '<:raw', $path or return 0;
+    return 0 unless read($file, my $header, 20) == 20;
+    my ($magic, $class, $type, $machine) = unpack 'a4 C x11 v v', $header;
+    return $magic eq "\x7fELF" && $class == 2 && $machine == 62 && ($type == 2 || $type == 3);
+}
+
+sub examine {
+    my ($path) = @_;
+    print "elf\t$path\n";
+    my $child = open(my $output, '-|') // die "cannot fork: $!";
+    if (!$child) {
+        open STDERR, '>&', \*STDOUT;
+        $ENV{LD_TRACE_LOADED_OBJECTS} = 1;
+        exec $loader, $path or die "cannot run $loader: $!";
+    }
+    my %missing;
+    while (<$output>) {
+        $missing{$1} = 1 if /^\s*(\S+) => not found/;
+        $missing{"$1 with $2"} = 1 if m{([^/\s]+): version `(\S+)' not found};
+    }
+    print "missing\t$path\t$_\n" for sort keys %missing;
+}
+
+my @folders = ('');
+while (defined(my $folder = pop @folders)) {
+    opendir my $listing, "$folder/" or next;
+    for my $name (sort readdir $listing) {
+        my $path = "$folder/$name";
+        next if $name eq '.' || $name eq '..' || $skipped{$path} || $name =~ /\.pyc?$/;
+        if    (-l $path) { print "alias\t$path\n" if $name =~ /\.so/ && -e $path }
+        elsif (-d _)     { push @folders, $path }
+        elsif (-f _)     { examine($path) if is_loadable($path) }
+    }
+}
+print "done\n";

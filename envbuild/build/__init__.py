@@ -1,0 +1,1 @@
+"""Run a recipe on the engine, and seal the image."""

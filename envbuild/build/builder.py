@@ -1,0 +1,94 @@
+"""Build the stages that the engine lacks, sending it only their inputs."""
+
+import time
+from pathlib import Path
+
+from envbuild import logs
+from envbuild.build.seal import INPUTS_LABEL, Image, describe, seal
+from envbuild.engine import buildkit
+from envbuild.engine.client import Engine
+from envbuild.errors import BuildError, HostError
+from envbuild.progress import say
+from envbuild.render import context
+from envbuild.render.model import Recipe, Stage
+from envbuild.store.fetcher import Fetcher
+
+LAYER_REPOSITORY = "envbuild-layer"
+LAYER_LABEL = "envbuild.layer"
+
+
+def layer_tag(stage: Stage) -> str:
+    return f"{LAYER_REPOSITORY}:{stage.name}-{stage.key[:32]}"
+
+
+class Builder:
+    def __init__(self, engine: Engine, fetcher: Fetcher, *, no_cache: bool = False) -> None:
+        self._engine = engine
+        self._fetcher = fetcher
+        self._no_cache = no_cache
+        self._built: set[str] = set()
+
+    def prefetch(self, recipe: Recipe) -> None:
+        """Start the downloads, so that they run while lower layers build."""
+        if not self._current(recipe):
+            self._fetcher.start(file for stage in self._missing(recipe) for file in stage.artifacts)
+
+    def build(self, recipe: Recipe) -> Image:
+        if image := self._current(recipe):
+            say(f"{recipe.image} is up to date")
+            return image
+        self.prefetch(recipe)
+        for stage in self._missing(recipe):
+            self._build_stage(recipe, stage)
+        return seal(self._engine, recipe, layer_tag(recipe.stages[-1]))
+
+    def _current(self, recipe: Recipe) -> Image | None:
+        image = None if self._no_cache else describe(self._engine, recipe.image)
+        return image if image and image.labels.get(INPUTS_LABEL) == recipe.key else None
+
+    def _missing(self, recipe: Recipe) -> list[Stage]:
+        missing: list[Stage] = []
+        for stage in reversed(recipe.stages):
+            if stage.key in self._built or (not self._no_cache and self._engine.image(layer_tag(stage))):
+                break
+            missing.insert(0, stage)
+        return missing
+
+    def _build_stage(self, recipe: Recipe, stage: Stage) -> None:
+        ready = context.prepare(stage.entries, self._fetcher)
+        target = buildkit.Target(
+            stage=stage.name,
+            tag=layer_tag(stage),
+            arguments={stage.below.argument: layer_tag(stage.below)} if stage.below else {},
+            labels={LAYER_LABEL: stage.name},
+            no_cache=self._no_cache,
+        )
+        path = logs.path_for(self._fetcher.store.root, recipe.image, f"build-{stage.name}")
+        # Another envbuild may be making the same layer; then it is there once we are let in.
+        with self._fetcher.store.exclusive(stage.key):
+            if self._no_cache or not self._engine.image(target.tag):
+                say(f"{recipe.image}: building layer {stage.name}")
+                started = time.monotonic()
+                with path.open("wb") as log:
+                    error = buildkit.build(
+                        self._engine, target, context.as_tar(recipe.dockerfile, ready), log
+                    )
+                if error or not self._engine.image(target.tag):
+                    raise _failure(recipe, stage, error, path)
+                say(f"{recipe.image}: built layer {stage.name} in {time.monotonic() - started:.1f} s")
+        self._built.add(stage.key)
+
+
+def _failure(recipe: Recipe, stage: Stage, error: str | None, log: Path) -> BuildError | HostError:
+    if error is None:
+        return HostError(f"the engine stopped while building layer '{stage.name}'", "Run the command again.")
+    lines = logs.last_lines(log, 20)
+    # For a failed command the engine only repeats the command, which says less than its output.
+    if "exit code" not in error and "exit status" not in error:
+        lines.append(error)
+    cause = f"{recipe.image}: layer '{stage.name}' failed to build\n" + "\n".join(
+        f"  | {line}" for line in lines
+    )
+    if "no space left on device" in cause.lower():
+        return HostError(cause, f"The engine's disk is full: free some (`envbuild clean`). Full log: {log}")
+    return BuildError(cause, f"Full log: {log}")

@@ -1,0 +1,1 @@
+"""The container engine, reached through its API."""

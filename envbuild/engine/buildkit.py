@@ -1,0 +1,74 @@
+"""Build one target with BuildKit, with the network off. The `docker` package has no call for that."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from envbuild.engine.client import Engine
+
+
+@dataclass(frozen=True)
+class Target:
+    stage: str
+    tag: str
+    arguments: Mapping[str, str]
+    labels: Mapping[str, str]
+    no_cache: bool
+
+
+def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryIO) -> str | None:
+    """Returns the engine's error, if the build failed."""
+    parameters = {
+        "version": "2",
+        "networkmode": "none",
+        "platform": "linux/amd64",
+        "target": target.stage,
+        "t": target.tag,
+        "buildargs": json.dumps(dict(target.arguments)),
+        "labels": json.dumps(dict(target.labels)),
+        "nocache": str(int(target.no_cache)),
+    }
+    error = None
+    named: set[bytes] = set()
+    for message in engine.messages("build", parameters, context):
+        if message.get("id") == "moby.buildkit.trace":
+            log.writelines(trace_text(base64.b64decode(message.get("aux") or ""), named))
+        log.write(message.get("stream", "").encode())
+        log.flush()
+        error = error or message.get("error")
+    return error
+
+
+def trace_text(status: bytes, named: set[bytes]) -> Iterator[bytes]:
+    """Each step's name once, and its output, from one of BuildKit's StatusResponse messages."""
+    for number, value in _fields(status):
+        if number == 1:  # A Vertex: 1 is its digest, 3 its name, and 5 is there once it has started.
+            vertex = dict(_fields(value))
+            if 5 in vertex and vertex[1] not in named:
+                named.add(vertex[1])
+                yield b"=> " + b" ".join(vertex.get(3, b"").split()) + b"\n"
+        elif number == 3:  # A VertexLog: 4 is its text.
+            yield dict(_fields(value)).get(4, b"")
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
+    """The length-delimited fields of a protobuf message. These messages have only those and varints."""
+    position = 0
+    while position < len(message):
+        tag, position = _varint(message, position)
+        value, position = _varint(message, position)
+        if tag & 7 == 2:
+            yield tag >> 3, message[position : position + value]
+            position += value
+
+
+def _varint(data: bytes, position: int) -> tuple[int, int]:
+    value = shift = 0
+    while True:
+        byte = data[position]
+        value |= (byte & 0x7F) << shift
+        position, shift = position + 1, shift + 7
+        if byte < 0x80:
+            return value, position

@@ -1,0 +1,69 @@
+"""A connection to an engine, and its images."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import docker
+import docker.errors
+import requests
+import urllib3
+
+from envbuild.errors import HostError
+
+
+@contextmanager
+def engine_errors() -> Iterator[None]:
+    try:
+        yield
+    except docker.errors.APIError as error:
+        reason = str(error.explanation or error)
+        full = "no space left" in reason
+        way_out = "Free some disk (`envbuild clean`)." if full else "See the engine's own log."
+        raise HostError(f"the engine refused: {reason}", way_out) from error
+    except (requests.RequestException, urllib3.exceptions.HTTPError, docker.errors.DockerException) as error:
+        raise HostError(
+            "the connection to the engine broke",
+            "Check that it is running, and run the command again: finished layers are kept.",
+        ) from error
+
+
+class Engine:
+    def __init__(self, api: docker.APIClient) -> None:
+        self.api = api
+
+    def close(self) -> None:
+        self.api.close()
+
+    def image(self, reference: str) -> dict[str, Any] | None:
+        with engine_errors():
+            try:
+                return dict(self.api.inspect_image(reference))  # type: ignore[no-untyped-call]
+            except docker.errors.NotFound:
+                return None
+
+    def messages(
+        self, path: str, parameters: Mapping[str, str], body: Iterable[bytes]
+    ) -> Iterator[dict[str, Any]]:
+        """Post a tar and read the progress messages. Failures come as messages too, under status 200."""
+        with engine_errors():
+            response = self.api.post(
+                f"{self.api.base_url}/v{self.api.api_version}/{path}",
+                params=parameters,
+                data=(chunk for chunk in body if chunk),
+                headers={"Content-Type": "application/x-tar"},
+                stream=True,
+                timeout=None,
+            )
+            with response:
+                if not response.ok:
+                    raise docker.errors.APIError(path, response, response.text.strip())
+                for line in response.iter_lines(chunk_size=None):
+                    if line.strip():
+                        yield json.loads(line)
+
+    def load(self, archive: Iterable[bytes]) -> str | None:
+        """Returns the engine's complaint, if it has one."""
+        errors = [message.get("error") for message in self.messages("images/load", {"quiet": "1"}, archive)]
+        return next(filter(None, errors), None)

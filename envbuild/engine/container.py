@@ -1,0 +1,88 @@
+"""A container that is always removed. Files go in and out as tars, so the engine may be remote."""
+
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import docker.types
+
+from envbuild.engine.client import Engine, engine_errors
+from envbuild.errors import HostError
+
+CONTAINER_LABEL = "envbuild.container"
+ALL_GPUS = {"device_requests": [docker.types.DeviceRequest(count=-1, capabilities=[["gpu"]])]}
+MAX_LOG_BYTES = 16 * 2**20
+
+
+class Container:
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.name = name
+        self._api = engine.api
+
+    def put(self, archive: Iterable[bytes]) -> None:
+        """Unpack a tar at the container's root."""
+        with engine_errors():
+            self._api.put_archive(self.name, "/", (chunk for chunk in archive if chunk))
+
+    def get(self, path: str) -> Iterator[bytes]:
+        with engine_errors():
+            yield from self._api.get_archive(self.name, path)[0]
+
+    def run(self, limit: float, log: BinaryIO) -> int | None:
+        """Start it and return its exit status, or None if it had to be stopped at the time limit."""
+        expired = threading.Event()
+
+        def stop() -> None:
+            expired.set()
+            with suppress(HostError), engine_errors():
+                self._api.kill(self.name)
+
+        timer = threading.Timer(limit, stop)
+        timer.daemon = True
+        with engine_errors():
+            self._api.start(self.name)
+            timer.start()
+            try:
+                for chunk in self._api.logs(self.name, stream=True, follow=True):
+                    if log.tell() > MAX_LOG_BYTES:
+                        log.truncate(log.seek(0))
+                        log.write(b"(earlier output was dropped)\n")
+                    log.write(chunk)
+                status = int(self._api.wait(self.name)["StatusCode"])
+            finally:
+                timer.cancel()
+                log.flush()
+        return None if expired.is_set() else status
+
+
+@contextmanager
+def container(
+    engine: Engine,
+    image: str,
+    command: Sequence[str],
+    *,
+    host: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Iterator[Container]:
+    """`host` goes to the `docker` package's create_host_config, `settings` to its create_container."""
+    # Named by us, so that it can be removed even if we are interrupted before the engine has answered.
+    name = f"envbuild-{secrets.token_hex(6)}"
+    # The host's own log driver may be one that cannot be read back.
+    host = {"network_mode": "none", "log_config": {"type": "json-file"}, **(host or {})}
+    try:
+        with engine_errors():
+            engine.api.create_container(
+                image,
+                list(command),
+                name=name,
+                labels={CONTAINER_LABEL: "1"},
+                host_config=engine.api.create_host_config(**host),
+                use_config_proxy=False,
+                **{"entrypoint": [""], **settings},
+            )
+        yield Container(engine, name)
+    finally:
+        with suppress(HostError), engine_errors():
+            engine.api.remove_container(name, force=True, v=True)

@@ -1,0 +1,1 @@
+"""From a plan and its lock to one Dockerfile and its context."""

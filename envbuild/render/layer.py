@@ -1,0 +1,135 @@
+"""What one layer's build stage is given, and the steps that it runs."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from envbuild.lock.model import Locked, build_group
+from envbuild.lock.questions import TOOLS
+from envbuild.matrix.platform import platform
+from envbuild.plan.model import Layer, file_named
+from envbuild.render.model import Entry, Taken
+from envbuild.render.templates import own_file, read_script
+from envbuild.store.artifact import Artifact
+
+
+@dataclass
+class Work:
+    """Paths are relative to the folder that the stage mounts at /envbuild."""
+
+    steps: list[str] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    runs_foreign_code: bool = False
+
+    def add(self, *entries: Entry) -> None:
+        self.entries |= {entry.path: entry for entry in entries}
+
+    def add_scripts(self, *names: str) -> None:
+        self.add(*(Entry(name, own_file(f"scripts/{name}")) for name in ("common.sh", *names)))
+
+    def add_files(self, folder: str, files: Iterable[Artifact]) -> None:
+        self.add(*(Entry(f"{folder}/{file.filename}", file) for file in files))
+
+    def add_tool(self, name: str, locked: Locked) -> None:
+        (pattern,) = platform().tools[name].take
+        self.add(Entry(f"tools/{name}", Taken(locked.input(TOOLS, name), pattern), 0o755))
+
+    def run(self, script: str, *arguments: str) -> None:
+        self.add_scripts(script)
+        self.steps.append(" ".join((script, *arguments)))
+
+    def run_own(self, role: str, written: str) -> None:
+        self.add(Entry(f"component/{role}", read_script(file_named(written))))
+        self.run("run-script.sh", role)
+        self.runs_foreign_code = True
+
+    def under(self, folder: str) -> tuple[Entry, ...]:
+        return tuple(
+            Entry(f"{folder}/{path}", one.content, one.mode) for path, one in sorted(self.entries.items())
+        )
+
+
+def layer_work(layer: Layer, locked: Locked) -> Work | None:
+    """None if lower layers already hold all that this one asked for."""
+    work = Work()
+    work.run("begin.sh")
+    sources = _install_packages(work, layer, locked)
+    traits = layer.traits
+    if sources or traits.compile:
+        _build_from_source(work, layer, locked, sources)
+    if traits.script:
+        work.run_own("script", traits.script)
+    if len(work.steps) == 1:
+        return None
+    if traits.prune:
+        work.add(Entry("prune", "".join(f"{pattern}\n" for pattern in traits.prune).encode()))
+    work.add_scripts("bytecode.py")
+    work.run("collect.sh")
+    work.run("export.sh")
+    return work
+
+
+def _install_packages(work: Work, layer: Layer, locked: Locked) -> list[Artifact]:
+    """Returns the source-only packages, which are still to be built."""
+    if debs := locked.group("debian", layer.name):
+        work.add_files("debs", debs)
+        work.run("install-debs.sh", "debs")
+    if conda := locked.group("conda", layer.name):
+        work.add_files("conda", conda)
+        work.add(
+            Entry("conda/order", "".join(f"{file.filename}\n" for file in _needed_first(conda)).encode())
+        )
+        work.add_tool("micromamba", locked)
+        work.run("install-conda.sh")
+    python = locked.group("pypi", layer.name)
+    wheels = [file for file in python if file.filename.endswith(".whl")]
+    sources = [file for file in python if file not in wheels]
+    for name, wanted in layer.traits.inputs.items():
+        if wanted.install:
+            wheels.append(locked.input(layer.name, name))
+        else:
+            work.add_files(f"inputs/{name}", [locked.input(layer.name, name)])
+    if wheels or sources:
+        work.add_tool("uv", locked)
+    if wheels:
+        work.add_files("wheels", wheels)
+        work.run("install-wheels.sh", "/envbuild/wheels")
+    return sources
+
+
+def _build_from_source(work: Work, layer: Layer, locked: Locked, sources: list[Artifact]) -> None:
+    # Compilers go in between two collections, so that they are in neither.
+    if compilers := locked.group("debian", build_group(layer.name)):
+        work.run("collect.sh")
+        work.add_files("build-debs", compilers)
+        work.run("install-debs.sh", "build-debs")
+    if layer.traits.compile:
+        work.run_own("compile", layer.traits.compile)
+    for file in sources:
+        work.add_files(f"sources/{file.name}/archive", [file])
+        work.add_files(
+            f"sources/{file.name}/requires", locked.group("pypi", build_group(layer.name, file.name))
+        )
+    if sources:
+        work.run("build-wheels.sh")
+        work.runs_foreign_code = True
+    if compilers:
+        work.run("begin.sh")
+    if layer.traits.compile:
+        work.run("install-staged.sh")
+    if sources:
+        work.run("install-wheels.sh", "/tmp/envbuild/wheels")
+
+
+def _needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
+    """conda packages in an order that lets each one's install script count on its dependencies."""
+    waiting = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
+
+    def visit(name: str) -> Iterator[Artifact]:
+        if file := waiting.pop(name, None):
+            for spec in file.depends:
+                yield from visit(re.split(r"[ =<>!~\[]", spec)[0])
+            yield file
+
+    for name in list(waiting):
+        yield from visit(name)

@@ -1,0 +1,90 @@
+"""A recipe: the Dockerfile, and what each of its stages needs in the context."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from envbuild.store.artifact import Artifact
+
+
+def digest(*parts: str | bytes) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return total.hexdigest()
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One file out of a locked archive."""
+
+    archive: Artifact
+    pattern: str
+
+
+@dataclass(frozen=True)
+class Merged:
+    """The payloads of Debian packages, as one tar."""
+
+    packages: tuple[Artifact, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    content: bytes | Artifact | Taken | Merged
+    mode: int = 0o644
+
+    @property
+    def artifacts(self) -> tuple[Artifact, ...]:
+        if isinstance(self.content, Taken):
+            return (self.content.archive,)
+        if isinstance(self.content, Merged):
+            return self.content.packages
+        return (self.content,) if isinstance(self.content, Artifact) else ()
+
+    @cached_property
+    def identity(self) -> str:
+        if isinstance(self.content, bytes):
+            return digest(self.content)
+        how = self.content.pattern if isinstance(self.content, Taken) else ""
+        return digest(type(self.content).__name__, how, *(file.sha256 for file in self.artifacts))
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    text: str
+    entries: tuple[Entry, ...]
+    below: "Stage | None"
+
+    @property
+    def argument(self) -> str:
+        """The build argument through which the next stage names this one."""
+        return "LAYER_" + self.name.upper().replace("-", "_")
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of everything that goes into this stage and those below it."""
+        instructions = [line for line in self.text.splitlines() if not line.startswith("#")]
+        files = (f"{entry.path} {entry.mode} {entry.identity}" for entry in self.entries)
+        return digest(self.below.key if self.below else "", *instructions, *files)
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        return [file for entry in self.entries for file in entry.artifacts]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    image: str
+    dockerfile: str
+    stages: tuple[Stage, ...]
+    variables: Mapping[str, str]
+    labels: Mapping[str, str]
+    command: tuple[str, ...]
+
+    @property
+    def key(self) -> str:
+        return self.stages[-1].key
