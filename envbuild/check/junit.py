@@ -1,0 +1,43 @@
+"""Outcomes as JUnit XML: a suite for each environment, a case for each check."""
+
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+from envbuild import logs
+from envbuild.check.result import Outcome
+
+_LOG_LINES = 200
+
+
+def junit_xml(outcomes: Iterable[Outcome]) -> str:
+    root = ElementTree.Element("testsuites", name="envbuild")
+    for outcome in outcomes:
+        statuses = [check.verdict.status for check in outcome.checks]
+        errors = int(outcome.error is not None)
+        suite = ElementTree.SubElement(
+            root,
+            "testsuite",
+            name=outcome.name,
+            tests=str(len(statuses) + errors),
+            failures=str(statuses.count("failed")),
+            skipped=str(statuses.count("skipped")),
+            errors=str(errors),
+            time=f"{sum(check.seconds for check in outcome.checks):.2f}",
+        )
+        if outcome.error:
+            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name, name="build")
+            text = logs.printable(str(outcome.error))
+            ElementTree.SubElement(case, "error", message=text.splitlines()[0]).text = text
+        for check in outcome.checks:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=outcome.name, name=check.name, time=f"{check.seconds:.2f}"
+            )
+            if check.verdict.status != "passed":
+                tag = "failure" if check.verdict.status == "failed" else "skipped"
+                ElementTree.SubElement(case, tag, message=logs.printable(check.verdict.reason or ""))
+            if check.log:
+                ElementTree.SubElement(case, "system-out").text = "\n".join(
+                    logs.last_lines(check.log, _LOG_LINES)
+                )
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"

@@ -1,0 +1,57 @@
+"""What came of checks and builds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from envbuild.errors import EnvbuildError
+
+Status = Literal["passed", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str | None = None
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    verdict: Verdict
+    seconds: float
+    log: Path | None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "status": self.verdict.status,
+            "seconds": round(self.seconds, 2),
+            "reason": self.verdict.reason,
+            "metrics": dict(self.verdict.metrics),
+        }
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One environment's."""
+
+    name: str
+    image: str
+    id: str | None = None
+    size: int | None = None
+    checks: tuple[CheckResult, ...] = ()
+    error: EnvbuildError | None = None
+
+    @property
+    def exit_status(self) -> int:
+        if self.error:
+            return self.error.exit_status
+        return int(any(check.verdict.status == "failed" for check in self.checks))
+
+    def as_json(self) -> dict[str, Any]:
+        checks = [check.as_json() for check in self.checks]
+        fields = {"name": self.name, "image": self.image, "id": self.id, "size": self.size, "checks": checks}
+        return fields | ({"error": str(self.error)} if self.error else {})

@@ -1,0 +1,148 @@
+"""Run an environment's checks."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from envbuild import logs
+from envbuild.build.seal import Image
+from envbuild.check import libraries, protocol, sandbox, versions
+from envbuild.check.gpu import Gpus, find_gpus
+from envbuild.check.result import CheckResult, Verdict
+from envbuild.engine.client import Engine
+from envbuild.lock.model import Locked
+from envbuild.lock.questions import check_owner
+from envbuild.matrix.schema import Check
+from envbuild.plan.model import Environment, file_named
+from envbuild.plan.planner import BUILT_IN_CHECKS
+from envbuild.progress import say
+from envbuild.render.templates import own_file
+from envbuild.store.fetcher import Fetcher
+
+DATA_INPUT = "data"
+_BUILT_IN_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    only: tuple[str, ...] = ()
+    data: Path | None = None
+    """A folder that replaces every check's input named `data`."""
+    require_gpu: bool = False
+
+
+def check_names(environment: Environment) -> list[str]:
+    return [*BUILT_IN_CHECKS, *(check.name for check in environment.checks)]
+
+
+@dataclass
+class Runner:
+    engine: Engine
+    fetcher: Fetcher
+    environment: Environment
+    locked: Locked
+    image: Image
+    options: CheckOptions
+
+    def run(self) -> Iterator[CheckResult]:
+        declared = {check.name: check for check in self.environment.checks}
+        for name in check_names(self.environment):
+            if self.options.only and name not in self.options.only:
+                continue
+            log = logs.path_for(self.fetcher.store.root, self.environment.image, f"check-{name}")
+            log.unlink(missing_ok=True)
+            started = time.monotonic()
+            if name in declared:
+                verdict = self._declared(declared[name], log)
+            else:
+                verdict = self._versions(log) if name == "versions" else self._libraries(log)
+            result = CheckResult(name, verdict, time.monotonic() - started, log if log.exists() else None)
+            say(f"{self.environment.image}: check {name} {verdict.status} ({result.seconds:.1f} s)")
+            yield result
+
+    @cached_property
+    def _gpus(self) -> Gpus:
+        environment = self.environment
+        if any(check.gpus for check in environment.checks) or any(
+            one.traits.stand_ins for one in environment.layers
+        ):
+            return find_gpus(self.engine, self.image)
+        return Gpus(0)
+
+    @cached_property
+    def _sandbox(self) -> sandbox.Sandbox:
+        stand_ins = [
+            sandbox.stand_in_tar(self.fetcher, self.locked.input(layer.name, name), wanted)
+            for layer in self.environment.layers
+            for name, wanted in layer.traits.stand_ins.items()
+            if not self._gpus.count
+        ]
+        return sandbox.Sandbox(self.engine, self.image, self._gpus.count > 0, tuple(stand_ins))
+
+    def _versions(self, log: Path) -> Verdict:
+        def judge(lines: Iterator[str]) -> Verdict:
+            return versions.judge(lines, self.environment, self.locked)
+
+        return self._built_in(
+            self._sandbox, "bash", versions.PROGRAM, versions.probes(self.environment), judge, log
+        )
+
+    def _libraries(self, log: Path) -> Verdict:
+        traits = [layer.traits for layer in self.environment.layers]
+        excused = [pattern for one in traits for pattern in (*one.host_libraries, *one.optional_libraries)]
+        # The image alone is judged: with no GPU and no stand-ins, the answer is the same on every host.
+        bare = sandbox.Sandbox(self.engine, self.image, with_gpus=False, stand_ins=())
+        return self._built_in(
+            bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, excused), log
+        )
+
+    def _built_in(
+        self,
+        where: sandbox.Sandbox,
+        interpreter: str,
+        program: str,
+        files: dict[str, bytes],
+        judge: Callable[[Iterator[str]], Verdict],
+        log: Path,
+    ) -> Verdict:
+        given = sandbox.programs({program: own_file(f"scripts/{program}"), **files})
+        script = f"{interpreter} /envbuild/checks/{program}"
+        with where.open(script, _BUILT_IN_SECONDS, given) as box, log.open("wb") as output:
+            status = box.run(_BUILT_IN_SECONDS, output)
+        if status is None:
+            return _timed_out(_BUILT_IN_SECONDS, log)
+        with log.open(encoding="utf-8", errors="replace") as lines:
+            return judge(lines)
+
+    def _declared(self, check: Check, log: Path) -> Verdict:
+        if check.gpus > self._gpus.count:
+            have = self._gpus.count
+            reason = f"it needs {check.gpus} GPUs, and the engine has {have}" if have else self._gpus.why_none
+            return Verdict("failed" if self.options.require_gpu else "skipped", reason)
+        with (
+            self._sandbox.open(check.run, check.timeout, self._files(check), root=check.root) as box,
+            log.open("wb") as output,
+        ):
+            status = box.run(check.timeout, output)
+        return _timed_out(check.timeout, log) if status is None else protocol.judge(status, log)
+
+    def _files(self, check: Check) -> sandbox.Files:
+        parts = [sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in check.files})]
+        for name, wanted in check.inputs.items():
+            folder = f"envbuild/inputs/{name}"
+            if name == DATA_INPUT and self.options.data:
+                parts.append(sandbox.user_folder(self.options.data, folder))
+            else:
+                file = self.locked.input(check_owner(check.name), name)
+                parts.append(sandbox.saved(sandbox.input_tar(self.fetcher, file, wanted, folder)))
+        return itertools.chain.from_iterable(parts)
+
+
+def _timed_out(limit: int, log: Path) -> Verdict:
+    last = protocol.last_words(log)
+    return Verdict(
+        "failed", f"stopped at its time limit of {limit} s" + (f"; it last said: {last}" if last else "")
+    )

@@ -1,0 +1,57 @@
+"""The `versions` check: what the running image reports equals the lock."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from packaging.utils import canonicalize_name, canonicalize_version
+
+from envbuild.check.result import Verdict
+from envbuild.lock.model import Locked
+from envbuild.plan import versions
+from envbuild.plan.model import Environment
+
+PROGRAM = "versions.sh"
+_SHOWN = 6
+
+
+def probes(environment: Environment) -> dict[str, bytes]:
+    layers = environment.layers
+    return {
+        f"{layer.name}.reports": layer.traits.reports.encode() for layer in layers if layer.traits.reports
+    }
+
+
+def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Verdict:
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for line in lines:
+        if len(fields := line.rstrip("\n").split("\t")) == 3:
+            kind, name, version = fields
+            found[kind][canonicalize_name(name) if kind == "pypi" else name] = version.strip()
+    faults = []
+    for layer in environment.layers:
+        if layer.traits.reports:
+            expected, reported = str(locked.version_of(layer)), found["component"].get(layer.name)
+            if not reported:
+                faults.append(f"{layer.name} does not report its version")
+            elif not _agrees(reported, expected):
+                faults.append(f"{layer.name} reports {reported}, the lock has {expected}")
+    count = 0
+    for section in ("debian", "conda", "pypi"):
+        for name, file in locked.section(section).installed().items():
+            count += 1
+            have = found[section].get(name)
+            if have is None:
+                faults.append(f"{section} package {name} is not installed")
+            elif canonicalize_version(have) != canonicalize_version(file.version):
+                faults.append(f"{section} package {name} is {have}, the lock has {file.version}")
+    metrics = {**found["component"], "packages": count}
+    if not faults:
+        return Verdict("passed", None, metrics)
+    more = f"; and {len(faults) - _SHOWN} more" if len(faults) > _SHOWN else ""
+    return Verdict("failed", "; ".join(faults[:_SHOWN]) + more, metrics)
+
+
+def _agrees(reported: str, locked: str) -> bool:
+    """Packagers add parts of their own (7.6.5 comes as 7.6.5.32), and so do builds (1.9.0+cpu)."""
+    reported, locked = reported.partition("+")[0], locked.rpartition(":")[2].partition("+")[0]
+    return reported == locked or ("." in reported and versions.within(locked, [reported]))

@@ -1,0 +1,35 @@
+"""envbuild build"""
+
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+
+EXAMPLE = "Example: envbuild build cpu --junit results.xml"
+
+
+def command(
+    names: options.Names = None,
+    everything: options.All = False,
+    matrix: options.Matrix = None,
+    no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
+    locked: options.Locked = False,
+    offline: options.Offline = False,
+    data: options.Data = None,
+    require: options.Require = None,
+    as_json: options.Json = False,
+    junit: options.Junit = None,
+) -> None:
+    """Lock, build and check images."""
+    from envbuild import pipeline
+    from envbuild.check.runner import CheckOptions
+    from envbuild.cli.summary import finish
+    from envbuild.workspace import open_workspace
+
+    checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
+    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+        environments = options.named_or_all(workspace.plan, names, everything)
+        outcomes = pipeline.build(workspace, environments, checks, no_cache=no_cache)
+    finish(outcomes, as_json=as_json, junit=junit)

@@ -1,0 +1,66 @@
+"""Arguments and options that several commands share."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from envbuild.errors import EnvbuildError, InputError
+
+if TYPE_CHECKING:
+    from envbuild.plan.model import Environment, Plan
+
+
+def _environment_names(context: typer.Context, incomplete: str) -> list[str]:
+    from envbuild.workspace import open_workspace
+
+    chosen = context.params.get("matrix")
+    try:
+        with open_workspace(Path(chosen) if chosen else None) as workspace:
+            return [name for name in workspace.plan.environments if name.startswith(incomplete)]
+    except EnvbuildError:
+        return []
+
+
+class Hardware(str, Enum):
+    gpu = "gpu"
+
+
+Name = Annotated[
+    str, typer.Argument(metavar="ENV", help="An environment.", autocompletion=_environment_names)
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[ENV]...", help="Environments.", autocompletion=_environment_names, show_default=False
+    ),
+]
+Matrix = Annotated[
+    Path | None,
+    typer.Option(
+        "--matrix", "-m", metavar="FILE", help="The matrix. Default: ./envbuild.yaml, else the shipped one."
+    ),
+]
+All = Annotated[bool, typer.Option("--all", help="Every environment of the matrix.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Locked = Annotated[bool, typer.Option("--locked", help="Refuse to change the lock.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Make no connection; use only the store.")]
+Junit = Annotated[Path | None, typer.Option("--junit", dir_okay=False, help="Also write JUnit XML here.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        "--data", exists=True, file_okay=False, help="A folder to use instead of the checks' data set."
+    ),
+]
+Require = Annotated[Hardware | None, typer.Option("--require", help="Fail, not skip, checks that lack this.")]
+
+
+def named_or_all(plan: "Plan", names: list[str] | None, everything: bool) -> "list[Environment]":
+    """For commands too costly to take the whole matrix unasked."""
+    if names and everything:
+        raise InputError("both --all and environments were given", "Give one or the other.")
+    if not names and not everything and len(plan.environments) > 1:
+        known = ", ".join(list(plan.environments)[:30])
+        raise InputError("no environment was named", f"Give --all, or some of: {known}.")
+    return plan.select(names or ())

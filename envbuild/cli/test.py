@@ -1,0 +1,35 @@
+"""envbuild test"""
+
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+
+EXAMPLE = "Example: envbuild test cpu --check lenet --data ~/mnist"
+
+
+def command(
+    names: options.Names = None,
+    everything: options.All = False,
+    matrix: options.Matrix = None,
+    check: Annotated[
+        list[str] | None, typer.Option("--check", help="Only this check; may be repeated.")
+    ] = None,
+    data: options.Data = None,
+    require: options.Require = None,
+    locked: options.Locked = False,
+    offline: options.Offline = False,
+    as_json: options.Json = False,
+    junit: options.Junit = None,
+) -> None:
+    """Run the checks on images that are already built."""
+    from envbuild import pipeline
+    from envbuild.check.runner import CheckOptions
+    from envbuild.cli.summary import finish
+    from envbuild.workspace import open_workspace
+
+    checks = CheckOptions(only=tuple(check or ()), data=data, require_gpu=require is not None)
+    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+        outcomes = pipeline.test(workspace, options.named_or_all(workspace.plan, names, everything), checks)
+    finish(outcomes, as_json=as_json, junit=junit)

@@ -1,0 +1,87 @@
+"""The main job: lock, build and check environments. One's failure does not stop the others."""
+
+from collections.abc import Callable, Sequence
+
+from envbuild.build.builder import Builder
+from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.check.result import CheckResult, Outcome
+from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
+from envbuild.errors import EnvbuildError, InputError, as_envbuild_error, suggest
+from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.workspace import Workspace
+
+
+def build(
+    workspace: Workspace,
+    environments: Sequence[Environment],
+    checks: CheckOptions | None,
+    *,
+    no_cache: bool = False,
+) -> list[Outcome]:
+    """With `checks` None, the images are not checked."""
+    if checks:
+        _refuse_idle_options(environments, checks)
+    try:
+        builder = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache)
+        workspace.ensure_locked(environments)
+        for environment in environments:
+            builder.prefetch(workspace.recipe(environment))
+    except EnvbuildError as error:
+        return [Outcome(one.name, one.image, error=error) for one in environments]
+    return [
+        _outcome(workspace, one, lambda one: builder.build(workspace.recipe(one)), checks)
+        for one in environments
+    ]
+
+
+def test(workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions) -> list[Outcome]:
+    _refuse_idle_options(environments, checks)
+
+    def existing(environment: Environment) -> Image:
+        if not (image := describe(workspace.engine, environment.image)):
+            cause = f"the engine has no image {environment.image}"
+            raise InputError(cause, f"Run `envbuild build {environment.name}` first.")
+        workspace.ensure_locked([environment])
+        if image.labels.get(INPUTS_LABEL) != workspace.recipe(environment).key:
+            say(f"{environment.image} was not built from the matrix and lock as they are now")
+        return image
+
+    return [_outcome(workspace, one, existing, checks) for one in environments]
+
+
+def _outcome(
+    workspace: Workspace,
+    environment: Environment,
+    obtain: Callable[[Environment], Image],
+    checks: CheckOptions | None,
+) -> Outcome:
+    image, error = None, None
+    results: list[CheckResult] = []
+    try:
+        image = obtain(environment)
+        if checks:
+            locked = workspace.lock[environment.name]
+            for result in Runner(
+                workspace.engine, workspace.fetcher, environment, locked, image, checks
+            ).run():
+                results.append(result)
+    except (EnvbuildError, OSError) as caught:
+        error = as_envbuild_error(caught)
+    return Outcome(
+        environment.name,
+        environment.image,
+        image.id if image else None,
+        image.size if image else None,
+        tuple(results),
+        error,
+    )
+
+
+def _refuse_idle_options(environments: Sequence[Environment], checks: CheckOptions) -> None:
+    known = {name for one in environments for name in check_names(one)}
+    for name in checks.only:
+        if name not in known:
+            raise InputError(f"there is no check '{name}'", suggest(name, known))
+    if checks.data and not any(DATA_INPUT in check.inputs for one in environments for check in one.checks):
+        raise InputError(f"no check here has an input named '{DATA_INPUT}' to replace", "Leave out --data.")

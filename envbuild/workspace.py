@@ -1,0 +1,168 @@
+"""One matrix with its lock, and the store, network and engine that a command uses on it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.utils import canonicalize_name
+
+from envbuild import __version__, atomic, paths
+from envbuild.errors import HostError, InputError, suggest
+from envbuild.lock import file as lock_file
+from envbuild.lock.model import Locked
+from envbuild.lock.resolvers import Resolvers
+from envbuild.lock.update import Upgrade, update, why_stale
+from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
+from envbuild.net.config import load_config
+from envbuild.net.http import Http
+from envbuild.net.sources import Sources
+from envbuild.plan.model import Environment, Plan
+from envbuild.plan.planner import make_plan
+from envbuild.progress import say
+from envbuild.render.model import Recipe, digest
+from envbuild.render.recipe import recipe_digest, render
+from envbuild.store.blobs import Store
+from envbuild.store.fetcher import Fetcher
+
+if TYPE_CHECKING:
+    from envbuild.engine.client import Engine
+
+
+@contextmanager
+def open_workspace(
+    matrix: Path | None, *, locked: bool = False, offline: bool = False
+) -> Iterator["Workspace"]:
+    with ExitStack() as cleanup:
+        yield Workspace(find_matrix(matrix), cleanup, locked=locked, offline=offline)
+
+
+class Workspace:
+    """Everything is made on first use, so `list` needs no engine and a locked build no resolver."""
+
+    def __init__(self, location: Location, cleanup: ExitStack, *, locked: bool, offline: bool) -> None:
+        self.location = location
+        self.lock_path = lock_file.lock_path(location.path)
+        self.offline = offline
+        self._read_only = locked or location.shipped
+        self._cleanup = cleanup
+        self._recipes: dict[str, Recipe] = {}
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return load_matrix(self.location.path)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return make_plan(self.matrix)
+
+    @cached_property
+    def lock(self) -> dict[str, Locked]:
+        return lock_file.read_lock(self.lock_path)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(paths.cache_folder())
+
+    @cached_property
+    def fetcher(self) -> Fetcher:
+        config = load_config()
+        fetcher = Fetcher(self.store, Http(config, offline=self.offline), Sources(config))
+        self._cleanup.callback(fetcher.close)
+        return fetcher
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from envbuild.engine.connect import connect
+
+        engine = connect()
+        self._cleanup.callback(engine.close)
+        return engine
+
+    def recipe(self, environment: Environment) -> Recipe:
+        """Call ensure_locked first."""
+        if environment.name not in self._recipes:
+            self._recipes[environment.name] = render(environment, self.lock[environment.name])
+        return self._recipes[environment.name]
+
+    def why_stale(self, environment: Environment) -> str | None:
+        return why_stale(environment, self.lock.get(environment.name))
+
+    def recipe_change(self, environment: Environment) -> str | None:
+        locked = self.lock[environment.name]
+        if locked.recipe == recipe_digest(environment, self.recipe(environment)):
+            return None
+        return (
+            f"its recipe has changed since envbuild {locked.made_by} made the lock (this is {__version__}), "
+            "so the image will not have the same bytes"
+        )
+
+    def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
+        """Bring the lock up to date, or refuse if that is not allowed. Returns whether it changed."""
+        stale = {one.name: why for one in environments if (why := self.why_stale(one))}
+        changed = {
+            one.name: why
+            for one in environments
+            if one.name not in stale and (why := self.recipe_change(one))
+        }
+        if stale or upgrade:
+            self._refuse_if_forbidden(stale)
+        for name, why in changed.items():
+            say(f"{name}: {why}")
+        gone = self.lock.keys() - self.plan.environments.keys()
+        if self._read_only or not (stale or changed or gone or upgrade):
+            return False
+        with self.store.exclusive(digest(str(self.lock_path.resolve()))):
+            # Another envbuild may have written it while we waited.
+            before = lock_file.read_lock(self.lock_path)
+            self.lock = self._updated(before, environments, upgrade or Upgrade())
+            self._recipes.clear()
+            text = lock_file.dumps(self.lock)
+            if text == lock_file.dumps(before):
+                return False
+            atomic.write_text(self.lock_path, text)
+        say(f"Wrote {self.lock_path}")
+        return True
+
+    def _refuse_if_forbidden(self, stale: dict[str, str]) -> None:
+        name, why = next(iter(stale.items()), ("", ""))
+        cause = (
+            f"{self.lock_path} is out of date for {name}: {why}" if stale else "the lock cannot be upgraded"
+        )
+        if self.location.shipped:
+            raise InputError(
+                f"{cause}; it is part of envbuild, and is never written",
+                "Start a matrix of your own with `envbuild init`.",
+            )
+        if self._read_only:
+            raise InputError(cause, "Run `envbuild lock`, or leave out --locked.")
+
+    def _updated(
+        self, before: dict[str, Locked], environments: Sequence[Environment], upgrade: Upgrade
+    ) -> dict[str, Locked]:
+        files = [file for one in environments if one.name in before for file in before[one.name].files()]
+        known = {canonicalize_name(file.name) for file in files}
+        for name in sorted(upgrade.packages - known) if known else ():
+            raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
+        upgrading = upgrade != Upgrade()
+        resolvers = Resolvers(self.fetcher, refresh=upgrading)
+        lock = dict(before)
+        done: list[Locked] = []
+        for one in environments:
+            # In an upgrade, siblings that have not had theirs would pull the versions back.
+            siblings = done if upgrading else [locked for name, locked in lock.items() if name != one.name]
+            try:
+                locked = update(one, lock.get(one.name), siblings, upgrade, resolvers)
+            except HostError as error:
+                if self.offline:
+                    cause = f"{self.lock_path} is out of date for {one.name}, and resolving needs the network"
+                    raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
+                raise
+            recipe = recipe_digest(one, render(one, locked))
+            if locked.recipe != recipe or locked != lock.get(one.name):
+                locked = replace(locked, recipe=recipe, made_by=__version__)
+            lock[one.name] = locked
+            done.append(locked)
+        return {name: locked for name, locked in lock.items() if name in self.plan.environments}

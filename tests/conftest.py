@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+from tests.support.server import Server
+
+settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+class Cli:
+    """Runs envbuild as a user does, in its own folder."""
+
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        self.variables = {**os.environ, "PYTHONUTF8": "1", **{name: str(v) for name, v in variables.items()}}
+
+    def write(self, text, name="envbuild.yaml"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [sys.executable, "-m", "envbuild", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.variables,
+            encoding="utf-8",
+            **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
+        )
+
+    def __call__(self, *arguments, status=0, stdin=None, **options):
+        with self.start(*arguments, **options) as process:
+            out, err = process.communicate(stdin)
+        assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
+        assert "\nTraceback" not in "\n" + err, err
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """With an empty store and no settings."""
+    folder = tmp_path / "project"
+    folder.mkdir()
+    config = tmp_path / "config.yaml"
+    config.touch()
+    return Cli(folder, ENVBUILD_CACHE=tmp_path / "cache", ENVBUILD_CONFIG=config)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running

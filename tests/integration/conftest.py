@@ -1,0 +1,80 @@
+"""These tests use a real engine and the real package sources."""
+
+import json
+import os
+import secrets
+import shutil
+from contextlib import contextmanager, suppress
+
+import docker.errors
+import pytest
+
+from envbuild import paths
+from envbuild.engine.connect import connect
+from tests.conftest import Cli
+
+# testcontainers' reaper is an image that would have to be pulled.
+os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
+
+
+@pytest.fixture(scope="session")
+def engine():
+    connected = connect()
+    yield connected
+    connected.close()
+
+
+class Project(Cli):
+    """A folder whose images have a name of their own. It shares the user's store and layers, for speed."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.name = f"envbuild-test-{secrets.token_hex(4)}"
+        # Sections that the shipped lock has already answered then need no resolving.
+        shutil.copy(paths.default_matrix().with_suffix(".lock"), folder / "envbuild.lock")
+
+    def matrix(self, text):
+        path = self.write(text)
+        path.write_text(f"name: {self.name}\n" + path.read_text(encoding="utf-8"), encoding="utf-8")
+
+    def json(self, *arguments, status=0):
+        """Environments by name, each with its checks by name."""
+        outcomes = json.loads(self(*arguments, "--json", status=status).stdout)
+        return {
+            one["name"]: one | {"checks": {c["name"]: c for c in one.get("checks", ())}} for one in outcomes
+        }
+
+
+@contextmanager
+def project_in(folder, engine):
+    made = Project(folder)
+    yield made
+    for image in engine.api.images(name=made.name):
+        for tag in image["RepoTags"] or ():
+            if tag.removeprefix("localhost/").removeprefix("docker.io/library/").startswith(made.name):
+                with suppress(docker.errors.APIError):
+                    engine.api.remove_image(tag)
+
+
+@pytest.fixture
+def project(tmp_path, engine):
+    with project_in(tmp_path, engine) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def cpu(tmp_path_factory):
+    """The shipped `cpu` image, built but not checked. Returns a Cli in an empty folder."""
+    user = Cli(tmp_path_factory.mktemp("cpu"))
+    user("build", "cpu", "--no-test")
+    return user
+
+
+def shell(image, script, **options):
+    """Run a script in an image through testcontainers, and return its output."""
+    from testcontainers.core.container import DockerContainer
+
+    with DockerContainer(image, command="sleep infinity", **options) as box:
+        status, output = box.exec(["bash", "-ec", script])
+    assert status == 0, output.decode()
+    return output.decode()
