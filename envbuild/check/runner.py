@@ -15,7 +15,7 @@ from envbuild.check.result import CheckResult, Verdict
 from envbuild.engine.client import Engine
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
-from envbuild.matrix.schema import Check
+from envbuild.matrix.check import Check
 from envbuild.plan.model import Environment, file_named
 from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.progress import say

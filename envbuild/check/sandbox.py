@@ -10,7 +10,7 @@ from typing import Any
 from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.container import ALL_GPUS, Container, container
-from envbuild.matrix.schema import Input
+from envbuild.matrix.input import Input
 from envbuild.render.model import digest
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact

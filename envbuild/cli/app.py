@@ -1,11 +1,13 @@
-"""The list of commands."""
+"""The top of the command line."""
 
+import importlib
+import pkgutil
 from typing import Annotated
 
 import typer
 
 from envbuild import __version__
-from envbuild.cli import build, fetch, init, listing, lock, render, show, test
+from envbuild.cli import commands
 
 app = typer.Typer(
     help="Build hash-locked, smoke-tested container images from a YAML version matrix.",
@@ -31,11 +33,9 @@ def _options(
     pass
 
 
-app.command("init", epilog=init.EXAMPLE)(init.command)
-app.command("list", epilog=listing.EXAMPLE)(listing.command)
-app.command("show", epilog=show.EXAMPLE)(show.command)
-app.command("lock", epilog=lock.EXAMPLE)(lock.command)
-app.command("fetch", epilog=fetch.EXAMPLE)(fetch.command)
-app.command("render", epilog=render.EXAMPLE)(render.command)
-app.command("build", epilog=build.EXAMPLE)(build.command)
-app.command("test", epilog=test.EXAMPLE)(test.command)
+for _name in sorted(module.name for module in pkgutil.iter_modules(commands.__path__)):
+    _module = importlib.import_module(f"{commands.__name__}.{_name}")
+    if hasattr(_module, "group"):
+        app.add_typer(_module.group, name=_name, epilog=_module.EXAMPLE)
+    else:
+        app.command(_name, epilog=_module.EXAMPLE)(_module.command)

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from envbuild.lock.model import Locked, Question, build_group
+from envbuild.matrix.input import Input
 from envbuild.matrix.platform import platform
-from envbuild.matrix.schema import Input
 from envbuild.plan.model import Environment
 
 TOOLS = "tools"

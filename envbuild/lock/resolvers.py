@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from envbuild.lock.model import Groups, Question
-from envbuild.matrix.schema import Input
+from envbuild.matrix.input import Input
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from envbuild.matrix.fields import AptSpec, Line, Many, Model, Name, Prose, VersionText, matching, refuse
-from envbuild.matrix.schema import Contents, Input
+from envbuild.matrix.host import Host
+from envbuild.matrix.input import Input
+from envbuild.matrix.schema import Contents
 
 Range = Annotated[
     str,
@@ -61,6 +63,9 @@ class Traits(Contents):
     """conda's virtual packages, such as __cuda."""
     reports: Prose | None = None
     """A command that prints the version that the running image really has."""
+    host: Host = Field(default_factory=Host)
+    redistributable: bool = True
+    """False if its licence forbids publishing an image that holds it."""
     host_libraries: Many[Line] = ()
     stand_ins: dict[Name, Input] = Field(default_factory=dict)
     """Libraries that checks get in place of `host_libraries` where there is no GPU."""

@@ -6,7 +6,7 @@ from envbuild import paths
 from envbuild.errors import Problem
 from envbuild.matrix.document import read_document
 from envbuild.matrix.fields import AptSpec, Many, Model, Name
-from envbuild.matrix.schema import Input
+from envbuild.matrix.input import Input
 from envbuild.matrix.validate import validate_strictly
 
 

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
+from envbuild.matrix.check import Check
 from envbuild.matrix.fields import (
     AptSpec,
-    CheckName,
     CondaSpec,
     Day,
     Line,
@@ -14,14 +14,10 @@ from envbuild.matrix.fields import (
     Model,
     Name,
     PipSpec,
-    Prose,
-    Sha256,
-    Url,
     VariableName,
     VariableValue,
     VersionText,
     matching,
-    refuse,
 )
 
 ImageName = Annotated[
@@ -36,40 +32,6 @@ FormatVersion = Annotated[
     str, matching("1", "a matrix format that this envbuild reads", "Write 'version: 1', or upgrade envbuild.")
 ]
 Versions = Annotated[Many[VersionText], BeforeValidator(lambda value: () if value is None else value)]
-
-
-class Input(Model):
-    """One locked file, taken without its dependencies."""
-
-    apt: AptSpec | None = None
-    conda: CondaSpec | None = None
-    pip: Line | None = None
-    url: Url | None = None
-    sha256: Sha256 | None = None
-    size: int | None = None
-    tag: Line | None = None
-    """For `pip`: take the wheel with this tag, whether or not the image could install it."""
-    install: bool = False
-    """For a layer: the file is a wheel to install."""
-    take: dict[Line, Line] = Field(default_factory=dict)
-    """For a check: patterns of the archive's members, each with the name to give it ('.' keeps its own)."""
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> "Input":
-        if sum(origin is not None for origin in (self.apt, self.conda, self.pip, self.url)) != 1:
-            raise refuse("an input needs exactly one origin", "Give one of apt, conda, pip or url.")
-        return self
-
-
-class Check(Model):
-    name: CheckName
-    run: Prose
-    files: Many[Line] = ()
-    """Programs to copy into the check's container, relative to the file that names them."""
-    inputs: dict[Name, Input] = Field(default_factory=dict)
-    timeout: int = Field(default=300, gt=0, le=86400)
-    gpus: int = Field(default=0, ge=0)
-    root: bool = False
 
 
 class Base(Model):
@@ -99,6 +61,7 @@ class EnvironmentSpec(Contents):
 class MatrixFile(Model):
     version: FormatVersion = "1"
     name: ImageName | None = None
+    registry: Line | None = None
     as_of: Day | None = None
     base: Base = Field(default_factory=Base)
     defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envbuild.errors import InputError, suggest
+from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
-from envbuild.matrix.schema import Base, Check
+from envbuild.matrix.schema import Base
 from envbuild.matrix.text import place_of
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envbuild.errors import MatrixError, Place, Problem, suggest
+from envbuild.matrix.check import Check
 from envbuild.matrix.document import repeated
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.platform import platform
-from envbuild.matrix.schema import Check, EnvironmentSpec, overlay
+from envbuild.matrix.schema import EnvironmentSpec, overlay
 from envbuild.matrix.text import located, place_of
 from envbuild.plan import axes, layers, rules
 from envbuild.plan.model import Environment, Layer, Plan, file_named
