@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import docker
@@ -32,6 +33,22 @@ def engine_errors() -> Iterator[None]:
 class Engine:
     def __init__(self, api: docker.APIClient) -> None:
         self.api = api
+
+    @cached_property
+    def is_podman(self) -> bool:
+        with engine_errors():
+            components = self.api.version().get("Components") or []
+        return any("podman" in component["Name"].lower() for component in components)
+
+    @cached_property
+    def single_user(self) -> bool:
+        """The engine has no privileges and no subordinate ids, so root is a container's only user."""
+        if not self.is_podman:
+            return False
+        with engine_errors():
+            answer = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info")
+            mapped = answer.json()["host"].get("idMappings", {}).get("uidmap") or []
+        return sum(entry["size"] for entry in mapped) == 1
 
     def close(self) -> None:
         self.api.close()
