@@ -1,0 +1,127 @@
+"""Several containers of one image on a private network, ready for ssh and mpirun between them."""
+
+import io
+import secrets
+import tarfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from envbuild import paths
+from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.container import CONTAINER_LABEL, Container, container
+from envbuild.errors import HostError, InputError
+from envbuild.store import tarstream
+
+MAX_NODES = 64
+HOSTFILE = "/envbuild/cluster/hostfile"
+NO_CLUSTER = "an engine with one user id can give containers no private network or ssh"
+
+_SHARED = "/envbuild/cluster/shared"
+_START = ("/bin/bash", "/envbuild/cluster/node.sh")
+# These describe the user's own session, which is on the first node alone.
+_FIRST_NODE_ONLY = ("tty", "stdin_open", "ports", "port_bindings")
+
+
+@contextmanager
+def cluster(
+    engine: Engine,
+    image: str,
+    command: Sequence[str],
+    *,
+    nodes: int,
+    prepare: Callable[[Container], None] = lambda _node: None,
+    host: Mapping[str, Any] | None = None,
+    environment: Mapping[str, str] | None = None,
+    user: str = "0:0",
+    internal: bool = True,
+    **settings: Any,
+) -> Iterator[Container]:
+    """Like `container`: yields node1, not yet started, which will run `command`. The others are running.
+
+    `prepare` is called with each node before it starts, to put files in. `user` is UID:GID. The nodes are
+    node1, node2 and so on. $ENVBUILD_NODES lists them, and so does HOSTFILE, which mpirun reads unasked.
+    Unless `internal` is false, they reach each other and nothing else.
+    """
+    if not 1 <= nodes <= MAX_NODES:
+        raise InputError(f"a cluster cannot have {nodes} nodes", f"Ask for 1 to {MAX_NODES}.")
+    if engine.single_user:
+        raise HostError(NO_CLUSTER, "Use Docker, or Podman with subordinate ids.")
+    names = [f"node{number}" for number in range(1, nodes + 1)]
+    variables = {
+        "ENVBUILD_NODES": " ".join(names),
+        "OMPI_MCA_orte_default_hostfile": HOSTFILE,
+        **(environment or {}),
+    }
+    with ExitStack() as stack:
+        network = stack.enter_context(_private_network(engine, internal=internal))
+
+        def create(name: str, words: Sequence[str], own: Mapping[str, Any], **rest: Any) -> Container:
+            node = stack.enter_context(
+                container(
+                    engine,
+                    image,
+                    [*_START, *words],
+                    host={**own, "network_mode": network},
+                    networking_config={"EndpointsConfig": {network: {"Aliases": [name]}}},
+                    hostname=name,
+                    environment=variables,
+                    user=user,
+                    **rest,
+                )
+            )
+            prepare(node)
+            node.put(_files(names, _passwd(node, user)))
+            return node
+
+        volumes = [*settings.pop("volumes", ()), _SHARED]
+        first = create(names[0], command, host or {}, volumes=volumes, **settings)
+        # volumes_from brings the first node's bind mounts too, and a second copy of one is an error.
+        other_host = {
+            key: value for key, value in _shared(host or {}).items() if key not in ("binds", "mounts")
+        }
+        for name in names[1:]:
+            other = create(name, (), {**other_host, "volumes_from": [first.name]}, **_shared(settings))
+            with engine_errors():
+                engine.api.start(other.name)
+        yield first
+
+
+def _shared(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in _FIRST_NODE_ONLY}
+
+
+@contextmanager
+def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
+    name = f"envbuild-{secrets.token_hex(6)}"
+    try:
+        with engine_errors():
+            engine.api.create_network(name, driver="bridge", internal=internal, labels={CONTAINER_LABEL: "1"})
+        yield name
+    finally:
+        with suppress(HostError), engine_errors():
+            engine.api.remove_network(name)
+
+
+def _passwd(node: Container, user: str) -> bytes | None:
+    """ssh refuses a user id that has no name. Returns /etc/passwd with one added, if that is needed."""
+    with tarfile.open(fileobj=io.BytesIO(b"".join(node.get("/etc/passwd")))) as archive:
+        content = archive.extractfile("passwd")
+        lines = content.read().splitlines() if content else []
+    uid, _, gid = user.partition(":")
+    if any(line.split(b":")[2:3] == [uid.encode()] for line in lines):
+        return None
+    return b"\n".join([*lines, f"envbuild:*:{uid}:{gid or 0}::/tmp:/bin/bash".encode(), b""])
+
+
+def _files(names: Sequence[str], passwd: bytes | None) -> Iterator[bytes]:
+    own = paths.DOCKERFILES / "cluster"
+    yield from tarstream.file("envbuild/cluster/node.sh", own / "node.sh")
+    yield from tarstream.file("envbuild/cluster/sshd_config", own / "sshd_config")
+    yield from tarstream.file("etc/ssh/ssh_config.d/envbuild.conf", own / "ssh_config")
+    yield tarstream.data(HOSTFILE[1:], "".join(f"{name}\n" for name in names).encode())
+    yield tarstream.folder(_SHARED[1:], 0o777)
+    yield tarstream.folder("envbuild/cluster/own", 0o777)
+    if passwd:
+        yield tarstream.data("etc/passwd", passwd)
+    yield tarstream.END
