@@ -1,18 +1,20 @@
 """Run an environment's checks."""
 
 import itertools
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from envbuild import logs
 from envbuild.build.seal import Image
-from envbuild.check import libraries, protocol, sandbox, versions
+from envbuild.check import libraries, products, protocol, sandbox, versions
 from envbuild.check.gpu import Gpus, find_gpus
-from envbuild.check.result import CheckResult, Verdict
+from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
+from envbuild.engine.cluster import NO_CLUSTER
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
 from envbuild.matrix.check import Check
@@ -32,10 +34,21 @@ class CheckOptions:
     data: Path | None = None
     """A folder that replaces every check's input named `data`."""
     require_gpu: bool = False
+    keep: Path | None = None
+    """Where to save what the checks leave, as ENVIRONMENT/CHECK/."""
 
 
 def check_names(environment: Environment) -> list[str]:
     return [*BUILT_IN_CHECKS, *(check.name for check in environment.checks)]
+
+
+def selected(environment: Environment, only: Sequence[str]) -> list[str]:
+    """The named checks and those that they come after, in order; or all if none is named."""
+    wanted = set(only)
+    for check in reversed(environment.checks):
+        if check.name in wanted:
+            wanted.update(check.after)
+    return [name for name in check_names(environment) if name in wanted or not only]
 
 
 @dataclass
@@ -49,19 +62,20 @@ class Runner:
 
     def run(self) -> Iterator[CheckResult]:
         declared = {check.name: check for check in self.environment.checks}
-        for name in check_names(self.environment):
-            if self.options.only and name not in self.options.only:
-                continue
-            log = logs.path_for(self.fetcher.store.root, self.environment.image, f"check-{name}")
-            log.unlink(missing_ok=True)
-            started = time.monotonic()
-            if name in declared:
-                verdict = self._declared(declared[name], log)
-            else:
-                verdict = self._versions(log) if name == "versions" else self._libraries(log)
-            result = CheckResult(name, verdict, time.monotonic() - started, log if log.exists() else None)
-            say(f"{self.environment.image}: check {name} {verdict.status} ({result.seconds:.1f} s)")
-            yield result
+        statuses: dict[str, Status] = {}
+        with tempfile.TemporaryDirectory(prefix="envbuild-checks-") as scratch:
+            for name in selected(self.environment, self.options.only):
+                log = logs.path_for(self.fetcher.store.root, self.environment.image, f"check-{name}")
+                log.unlink(missing_ok=True)
+                started = time.monotonic()
+                if check := declared.get(name):
+                    verdict = self._hindrance(check, statuses) or self._declared(check, log, Path(scratch))
+                else:
+                    verdict = self._versions(log) if name == "versions" else self._libraries(log)
+                statuses[name] = verdict.status
+                result = CheckResult(name, verdict, time.monotonic() - started, log if log.exists() else None)
+                say(f"{self.environment.image}: check {name} {verdict.status} ({result.seconds:.1f} s)")
+                yield result
 
     @cached_property
     def _gpus(self) -> Gpus:
@@ -110,27 +124,54 @@ class Runner:
     ) -> Verdict:
         given = sandbox.programs({program: own_file(f"scripts/{program}"), **files})
         script = f"{interpreter} /envbuild/checks/{program}"
-        with where.open(script, _BUILT_IN_SECONDS, given) as box, log.open("wb") as output:
+        with where.open(script, _BUILT_IN_SECONDS, lambda: given) as box, log.open("wb") as output:
             status = box.run(_BUILT_IN_SECONDS, output)
         if status is None:
             return _timed_out(_BUILT_IN_SECONDS, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             return judge(lines)
 
-    def _declared(self, check: Check, log: Path) -> Verdict:
+    def _hindrance(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
+        """Why the check cannot run here, if it cannot."""
         if check.gpus > self._gpus.count:
             have = self._gpus.count
             reason = f"it needs {check.gpus} GPUs, and the engine has {have}" if have else self._gpus.why_none
             return Verdict("failed" if self.options.require_gpu else "skipped", reason)
+        if check.nodes > 1 and self.engine.single_user:
+            return Verdict("skipped", NO_CLUSTER)
+        for name in check.after:
+            if name not in statuses:
+                return Verdict("failed", f"it comes after {name}, which is not an earlier check")
+            if statuses[name] != "passed":
+                fate = "failed" if statuses[name] == "failed" else "was skipped"
+                return Verdict("skipped", f"it needs {name}, which {fate}")
+        return None
+
+    def _declared(self, check: Check, log: Path, scratch: Path) -> Verdict:
+        keep = self.options.keep
+        left = scratch / f"{check.name}.tar"
         with (
-            self._sandbox.open(check.run, check.timeout, self._files(check), root=check.root) as box,
+            self._sandbox.open(
+                check.run,
+                check.timeout,
+                lambda: self._files(check, scratch),
+                root=check.root,
+                nodes=check.nodes,
+            ) as box,
             log.open("wb") as output,
         ):
             status = box.run(check.timeout, output)
+            if keep or any(check.name in later.after for later in self.environment.checks):
+                products.collect(box, sandbox.OUT, left)
+        if keep and products.save(left, folder := keep / self.environment.name / check.name):
+            say(f"{self.environment.image}: kept what {check.name} made in {folder}")
         return _timed_out(check.timeout, log) if status is None else protocol.judge(status, log)
 
-    def _files(self, check: Check) -> sandbox.Files:
+    def _files(self, check: Check, scratch: Path) -> sandbox.Files:
         parts = [sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in check.files})]
+        parts += [
+            products.handed_on(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
+        ]
         for name, wanted in check.inputs.items():
             folder = f"envbuild/inputs/{name}"
             if name == DATA_INPUT and self.options.data:

@@ -1,7 +1,7 @@
 """The container that one check runs in, and the files that it is given."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
+from envbuild.engine.cluster import cluster
 from envbuild.engine.container import ALL_GPUS, Container, container
 from envbuild.matrix.input import Input
 from envbuild.render.model import digest
@@ -16,6 +17,7 @@ from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
+OUT = "/envbuild/out"
 # In no image's /etc/passwd, so every check also shows that the image works under any user id.
 _USER = "12345:12345"
 _STAND_INS = "envbuild/stand-ins"
@@ -34,35 +36,42 @@ class Sandbox:
     """Tars of libraries that stand in for the host's."""
 
     @contextmanager
-    def open(self, script: str, limit: int, files: Files = (), *, root: bool = False) -> Iterator[Container]:
+    def open(
+        self,
+        script: str,
+        limit: int,
+        files: Callable[[], Files],
+        *,
+        root: bool = False,
+        nodes: int = 1,
+    ) -> Iterator[Container]:
+        """`files` is called once for each node."""
+        root = root or self.engine.single_user
         variables = {"HOME": "/envbuild/home", "USER": "root" if root else "check", "PYTHONUNBUFFERED": "1"}
         if self.stand_ins:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         host: dict[str, Any] = {"shm_size": "1g", **(ALL_GPUS if self.with_gpus else {})}
         # We stop it at its limit. `timeout` does so if we have been killed.
-        command = [
-            "timeout",
-            "-s",
-            "KILL",
-            str(limit + _GRACE_SECONDS),
-            "bash",
-            "-eo",
-            "pipefail",
-            "-c",
-            script,
-        ]
-        with container(
-            self.engine,
-            self.image.engine_id,
-            command,
-            host=host,
-            user="0:0" if root else _USER,
-            environment=variables,
-            working_dir="/envbuild/out",
-        ) as box:
-            box.put(self._tar(files))
-            yield box
+        backstop = ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]
+        arguments = (self.engine, self.image.engine_id, [*backstop, "bash", "-eo", "pipefail", "-c", script])
+        settings: dict[str, Any] = {
+            "host": host,
+            "user": "0:0" if root else _USER,
+            "environment": variables,
+            "working_dir": OUT,
+        }
+
+        def prepare(box: Container) -> None:
+            box.put(self._tar(files()))
+
+        if nodes > 1:
+            with cluster(*arguments, nodes=nodes, prepare=prepare, **settings) as box:
+                yield box
+        else:
+            with container(*arguments, **settings) as box:
+                prepare(box)
+                yield box
 
     def _tar(self, files: Files) -> Iterator[bytes]:
         for name in ("out", "home"):

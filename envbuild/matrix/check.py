@@ -1,7 +1,10 @@
 """A check, as a matrix or a component declares it."""
 
+from collections.abc import Iterable, Iterator
+
 from pydantic import Field
 
+from envbuild.errors import Problem, suggest
 from envbuild.matrix.fields import (
     CheckName,
     Line,
@@ -11,6 +14,7 @@ from envbuild.matrix.fields import (
     Prose,
 )
 from envbuild.matrix.input import Input
+from envbuild.matrix.text import place_of
 
 
 class Check(Model):
@@ -22,3 +26,20 @@ class Check(Model):
     timeout: int = Field(default=300, gt=0, le=86400)
     gpus: int = Field(default=0, ge=0)
     root: bool = False
+    after: Many[CheckName] = ()
+    """Earlier checks that must pass first. What each left is in /envbuild/after/NAME."""
+    nodes: int = Field(default=1, ge=1, le=64)
+    """More than one gives a cluster with ssh between its nodes. `run` runs on the first."""
+
+
+def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:
+    """Checks run in the order written, so `after` can only look back."""
+    earlier: list[str] = []
+    for check in checks:
+        for name in check.after:
+            if name not in earlier:
+                cause = f"'{check.name}' comes after '{name}', which is not an earlier check"
+                yield Problem(
+                    place_of(name), cause, suggest(name, earlier) if earlier else "Put that one first."
+                )
+        earlier.append(check.name)

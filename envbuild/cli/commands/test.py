@@ -1,5 +1,6 @@
 """envbuild test"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,9 +15,15 @@ def command(
     everything: options.All = False,
     matrix: options.Matrix = None,
     check: Annotated[
-        list[str] | None, typer.Option("--check", help="Only this check; may be repeated.")
+        list[str] | None, typer.Option("--check", help="Only this check and those it needs; may be repeated.")
     ] = None,
     data: options.Data = None,
+    keep: Annotated[
+        Path | None,
+        typer.Option(
+            "--keep", metavar="DIR", file_okay=False, help="Save what the checks made, as DIR/ENV/CHECK/."
+        ),
+    ] = None,
     require: options.Require = None,
     locked: options.Locked = False,
     offline: options.Offline = False,
@@ -29,7 +36,7 @@ def command(
     from envbuild.cli.summary import finish
     from envbuild.workspace import open_workspace
 
-    checks = CheckOptions(only=tuple(check or ()), data=data, require_gpu=require is not None)
+    checks = CheckOptions(only=tuple(check or ()), data=data, require_gpu=require is not None, keep=keep)
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         outcomes = pipeline.test(workspace, options.named_or_all(workspace.plan, names, everything), checks)
     finish(outcomes, as_json=as_json, junit=junit)

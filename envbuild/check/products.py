@@ -1,0 +1,52 @@
+"""What a check left in its working folder: kept as a tar, for later checks and for `--keep`."""
+
+import shutil
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from envbuild.engine.container import Container
+from envbuild.errors import InputError
+from envbuild.store import archives, tarstream
+
+
+def collect(box: Container, folder: str, tar: Path) -> None:
+    with tar.open("wb") as file:
+        file.writelines(box.get(folder))
+
+
+def handed_on(tar: Path, folder: str) -> Iterator[bytes]:
+    """Tar members that put the files into a later check's container."""
+    yield tarstream.folder(folder)
+    for name, info, content in _files(tar):
+        yield from tarstream.stream(f"{folder}/{name}", info.size, content, _mode(info))
+
+
+def save(tar: Path, folder: Path) -> int:
+    """Returns how many files there were."""
+    count = 0
+    for name, info, content in _files(tar):
+        path = folder / name
+        # On Windows a backslash or a drive letter in a name can lead elsewhere.
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"a check left {name!r}, which leads outside {folder}", "Give it a plain name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        path.chmod(_mode(info))
+        count += 1
+    return count
+
+
+def _files(tar: Path) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes]]]:
+    """Symbolic links are left out: they point into a container that is gone."""
+    with tarfile.open(tar) as archive:
+        for info in archive:
+            if (info.isreg() or info.islnk()) and (content := archive.extractfile(info)):
+                name = archives.safe_name(info.name, "a check's folder").partition("/")[2]
+                yield name, archive.getmember(info.linkname) if info.islnk() else info, content
+
+
+def _mode(info: tarfile.TarInfo) -> int:
+    return 0o755 if info.mode & 0o100 else 0o644
