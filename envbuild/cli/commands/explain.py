@@ -1,0 +1,45 @@
+"""envbuild explain"""
+
+import sys
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+from envbuild.cli.output import print_json
+from envbuild.progress import say
+
+EXAMPLE = "Example: envbuild run cpu -- python train.py 2>&1 | envbuild explain"
+
+
+def command(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, dir_okay=False, allow_dash=True, show_default=False, help="A log. Default: stdin."
+        ),
+    ] = Path("-"),
+    matrix: options.Matrix = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give the cause and the fix of the errors in a log."""
+    from envbuild.explain.knowledge import load_knowledge
+    from envbuild.explain.search import blocks, search
+    from envbuild.matrix.load import find_matrix
+
+    knowledge = load_knowledge(find_matrix(matrix).path)
+    from_stdin = str(file) == "-"
+    if from_stdin and sys.stdin.isatty():
+        say("Paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
+    with nullcontext(sys.stdin.buffer) if from_stdin else file.open("rb") as log:
+        findings = search(blocks(log), knowledge)
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    elif findings:
+        print("\n\n".join(f"Line {f.line}: {f.text}\n  Cause: {f.cause}\n  Fix: {f.fix}" for f in findings))
+    if not findings:
+        say("envbuild does not know any error in this text. `envbuild doctor ENV` checks the machine.")
+        raise typer.Exit(1)

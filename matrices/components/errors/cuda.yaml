@@ -1,0 +1,73 @@
+errors:
+  - match:
+      - no kernel image is available for execution
+      - 'CUDA capability sm_\d+ is not compatible'
+      - 'CUDNN_STATUS_ARCH_MISMATCH|cudaErrorNoKernelImageForDevice|CUDA_ERROR_NO_BINARY_FOR_GPU'
+      - invalid device function
+    cause: The GPU is outside the compute capabilities that the binary has code for.
+    fix: >-
+      `envbuild doctor ENV` compares the two, and names an environment that suits the GPU. A newer GPU needs a
+      newer CUDA; one that is too old can only be replaced by the CPU.
+    example: "CUDA error: no kernel image is available for execution on the device"
+  - match:
+      - CUDA driver version is insufficient
+      - NVIDIA driver on your system is too old
+      - 'unsatisfied condition: cuda>='
+      - PTX was compiled with an unsupported toolchain
+    cause: The host's NVIDIA driver is too old for the image's CUDA, or the container was given no driver.
+    fix: Update the driver on the host, or use an older CUDA. `envbuild doctor ENV` gives the version needed.
+    example: CUDA driver version is insufficient for CUDA runtime version
+  - match: ['could not select device driver', 'unresolvable CDI devices', 'unknown or invalid runtime name: nvidia']
+    cause: The engine cannot pass GPUs to containers, since the NVIDIA Container Toolkit is not set up.
+    fix: >-
+      Install nvidia-container-toolkit. For Docker, then restart it; for Podman, run
+      `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.
+    example: 'could not select device driver "" with capabilities: [[gpu]].'
+  - match: Driver/library version mismatch
+    cause: The NVIDIA driver was updated, and the old kernel module is still loaded.
+    fix: Restart the host.
+    example: "Failed to initialize NVML: Driver/library version mismatch"
+  - match:
+      - no CUDA-capable device is detected
+      - 'Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE|CUDA driver is a stub library'
+      - couldn't communicate with the NVIDIA driver
+    cause: The program sees no GPU.
+    fix: Run `envbuild doctor ENV`, and check --gpus and CUDA_VISIBLE_DEVICES.
+    example: "cudaSetDevice failed: no CUDA-capable device is detected"
+  - match: 'CUDA out of memory|CUDA_ERROR_OUT_OF_MEMORY|CUDA error: out of memory|CU(?:DNN|BLAS)_STATUS_ALLOC_FAILED'
+    cause: The GPU's memory is full.
+    fix: Use a smaller batch, or a free GPU (`nvidia-smi` shows their users; choose with `--gpus device=1`).
+    example: "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB"
+  - match: 'NCCL.{0,200}unhandled system error|ncclSystemError'
+    cause: NCCL could not set up shared memory or the network between ranks.
+    fix: >-
+      Run with `-e NCCL_DEBUG=INFO` to see which. Raise `--shm-size`, or name the interface with
+      `-e NCCL_SOCKET_IFNAME=eth0`.
+    example: "NCCL error in ProcessGroupNCCL.cpp:784, unhandled system error"
+    fallback: true
+
+libraries:
+  - match: 'libcuda\.so.*|libnvidia-.*'
+    cause: The container was started without a GPU, or the host has no NVIDIA driver.
+    fix: >-
+      Start it with `envbuild run` or `docker run --gpus all`; `envbuild doctor ENV` says what the host lacks.
+      This library comes from the host, so never install it in an image. With no GPU, use a CPU environment.
+    example: libcuda.so.1
+  - match: 'libcudnn\w*\.so\.(?P<major>\d+).*'
+    cause: cuDNN {major} is missing, or is not on the loader's path.
+    fix: "Add `cudnn: {major}` under `components:`. Outside envbuild, add its folder to LD_LIBRARY_PATH."
+    example: libcudnn.so.7
+  - match: 'libnccl\.so.*'
+    cause: NCCL is missing, or is not on the loader's path.
+    fix: Add `nccl` under `components:`, at a version of your CUDA's period.
+    example: libnccl.so.2
+  - match: 'lib(?:cudart|nvrtc|cupti)\.so\.(?P<major>\d+).*'
+    cause: The binary was built for CUDA {major}, which is missing or is not on the loader's path.
+    fix: >-
+      Set `cuda` under `components:` to the {major}.x that it was built for. Another major version cannot stand
+      in, even through a link.
+    example: libcudart.so.10.1
+  - match: '(?P<name>lib(?:cu(?:blas|fft|rand|solver|sparse)|npp|nvToolsExt|nvjpeg|nvJitLink)\w*\.so.*)'
+    cause: "{name} is part of CUDA, which is missing or is not the version that the binary was built for."
+    fix: Set `cuda` under `components:` to the version that the package was built for.
+    example: libcublas.so.10

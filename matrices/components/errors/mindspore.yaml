@@ -1,0 +1,17 @@
+errors:
+  - match: 'Device target \[CPU\] is not supported in Pynative mode'
+    cause: MindSpore 1.0 needs graph mode on the CPU.
+    fix: >-
+      Call `context.set_context(mode=context.GRAPH_MODE, device_target="CPU")`, and use operators inside the
+      `construct` of an `nn.Cell`.
+    example: "RuntimeError: Device target [CPU] is not supported in Pynative mode"
+  - match: x2APIC is not supported
+    cause: The oneDNN in MindSpore 1.0 cannot read the layout of AMD processors that have AVX-512.
+    fix: Set DNNL_MAX_CPU_ISA=AVX2. envbuild's images of these versions set it, so do not override it.
+    example: "RuntimeError: x2APIC is not supported"
+  - match: 'Unsupported device target (?P<device>GPU|Ascend)'
+    cause: This MindSpore package cannot use the device {device}, or could not load that device's libraries.
+    fix: >-
+      Set device_target to "CPU". For an NVIDIA GPU, use an environment with `mindspore-gpu`, and check it with
+      `envbuild doctor ENV`.
+    example: "RuntimeError: Unsupported device target GPU. This process only supports one of the ['CPU']."

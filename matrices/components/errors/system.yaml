@@ -1,0 +1,41 @@
+errors:
+  - match: '[Pp]ermission denied while trying to connect to the [Dd]ocker'
+    cause: Your user may not use Docker's socket.
+    fix: Join the group docker and log in again, or set ENVBUILD_ENGINE=embedded, which needs no rights.
+    example: Got permission denied while trying to connect to the Docker daemon socket
+  - match: Cannot connect to the Docker daemon
+    cause: Docker is not running, or DOCKER_HOST points elsewhere.
+    fix: Start Docker, or unset DOCKER_HOST. On Linux, ENVBUILD_ENGINE=embedded needs no Docker.
+    example: Cannot connect to the Docker daemon at unix:///var/run/docker.sock.
+  - match: '[Nn]o space left on device|Disk quota exceeded'
+    cause: A disk is full, or /dev/shm if the path is under it.
+    fix: "`envbuild doctor` shows the free space, and `envbuild clean` frees some. For /dev/shm, raise --shm-size."
+    example: "OSError: [Errno 28] No space left on device"
+    fallback: true
+  - match: 'Could not open lock file /var/lib/(?:dpkg|apt)|requires superuser privilege'
+    cause: Installing Debian packages takes root.
+    fix: Add the package under `apt:`. To try it first, use `envbuild shell ENV --root`.
+    example: "E: Could not open lock file /var/lib/apt/lists/lock - open (13: Permission denied)"
+  - match: 'getpwuid\(\): uid not found|No user exists for uid|I have no name!'
+    cause: The container's user id has no name in /etc/passwd.
+    fix: Start it with `envbuild run`, which adds one.
+    example: "KeyError: 'getpwuid(): uid not found: 1000'"
+  - match: 'Temporary failure in name resolution|Could not resolve host|Network is unreachable'
+    cause: The program wants the network. Builds and checks run without one.
+    fix: >-
+      Declare what it downloads as a package or an input, so that it is locked. Under `envbuild run` behind a
+      proxy, add `-e HTTPS_PROXY`.
+    example: "socket.gaierror: [Errno -3] Temporary failure in name resolution"
+  - match: ['\d Killed\b', '^Killed *$', 'OOMKilled|exited on signal 9']
+    cause: The process was killed, most often because memory ran out.
+    fix: Use a smaller batch or fewer workers. Under Docker Desktop or WSL2, give the virtual machine more memory.
+    example: "run.sh: line 3:    12 Killed                  python train.py"
+  - match: ['\$.\\r.: command not found', '\^M: bad interpreter', '\\r.: No such file or directory']
+    cause: The script has Windows line endings.
+    fix: Save it with LF line endings, or run `dos2unix` on it.
+    example: "run.sh: line 2: $'\\r': command not found"
+  - match: '(?:^|[ /])(?P<name>[\w.+-]{1,60}): command not found'
+    cause: The program {name} is not in the image, or not on its PATH.
+    fix: Add the package that has it under `apt:`, `conda:` or `pip:`.
+    example: "bash: line 1: git: command not found"
+    fallback: true
