@@ -1,6 +1,8 @@
 """Build the stages that the engine lacks, sending it only their inputs."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from envbuild import logs
@@ -10,7 +12,7 @@ from envbuild.engine.client import Engine
 from envbuild.errors import BuildError, HostError
 from envbuild.progress import say
 from envbuild.render import context
-from envbuild.render.model import Recipe, Stage
+from envbuild.render.model import Entry, Recipe, Repacked, Stage, Taken
 from envbuild.store.fetcher import Fetcher
 
 LAYER_REPOSITORY = "envbuild-layer"
@@ -27,11 +29,25 @@ class Builder:
         self._fetcher = fetcher
         self._no_cache = no_cache
         self._built: set[str] = set()
+        # One core is left to the engine.
+        self._helpers = ThreadPoolExecutor(max(1, (os.cpu_count() or 2) - 1), thread_name_prefix="prepare")
+        self._started: set[str] = set()
 
     def prefetch(self, recipe: Recipe) -> None:
-        """Start the downloads, so that they run while lower layers build."""
-        if not self._current(recipe):
-            self._fetcher.start(file for stage in self._missing(recipe) for file in stage.artifacts)
+        """Start downloading and repacking, so that both run while lower layers build."""
+        if recipe.key in self._started or self._current(recipe):
+            return
+        self._started.add(recipe.key)
+        missing = self._missing(recipe)
+        self._fetcher.start(file for stage in missing for file in stage.artifacts)
+        for entry in (entry for stage in missing[1:] for entry in stage.entries):
+            if isinstance(entry.content, Repacked | Taken):
+                self._helpers.submit(self._get_ready, entry)
+
+    def _get_ready(self, entry: Entry) -> None:
+        """A failure here comes again, and is reported, when the entry's stage asks for it."""
+        if not self._fetcher.http.stopping.is_set():
+            context.content_of(entry, self._fetcher)
 
     def build(self, recipe: Recipe) -> Image:
         if image := self._current(recipe):

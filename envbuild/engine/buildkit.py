@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -32,23 +33,26 @@ def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryI
     }
     error = None
     named: set[bytes] = set()
+    started = time.monotonic()
     for message in engine.messages("build", parameters, context):
         if message.get("id") == "moby.buildkit.trace":
-            log.writelines(trace_text(base64.b64decode(message.get("aux") or ""), named))
+            log.writelines(
+                trace_text(base64.b64decode(message.get("aux") or ""), named, time.monotonic() - started)
+            )
         log.write(message.get("stream", "").encode())
         log.flush()
         error = error or message.get("error")
     return error
 
 
-def trace_text(status: bytes, named: set[bytes]) -> Iterator[bytes]:
+def trace_text(status: bytes, named: set[bytes], seconds: float) -> Iterator[bytes]:
     """Each step's name once, and its output, from one of BuildKit's StatusResponse messages."""
     for number, value in _fields(status):
         if number == 1:  # A Vertex: 1 is its digest, 3 its name, and 5 is there once it has started.
             vertex = dict(_fields(value))
             if 5 in vertex and vertex[1] not in named:
                 named.add(vertex[1])
-                yield b"=> " + b" ".join(vertex.get(3, b"").split()) + b"\n"
+                yield f"=> {seconds:.1f} s: ".encode() + b" ".join(vertex.get(3, b"").split()) + b"\n"
         elif number == 3:  # A VertexLog: 4 is its text.
             yield dict(_fields(value)).get(4, b"")
 

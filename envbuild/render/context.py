@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from envbuild.errors import InputError
-from envbuild.render.model import Entry, Merged, Recipe, Taken
+from envbuild.render.conda import write_repacked
+from envbuild.render.model import Entry, Merged, Recipe, Repacked, Taken
 from envbuild.render.rootfs import write_rootfs
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact
@@ -22,19 +23,25 @@ def prepare(entries: Iterable[Entry], fetcher: Fetcher) -> Ready:
     """Wait until every entry is in the store, verified."""
     entries = list(entries)
     fetcher.start(file for entry in entries for file in entry.artifacts)
-    return [(entry, _content(entry, fetcher)) for entry in entries]
+    return [(entry, content_of(entry, fetcher)) for entry in entries]
 
 
-def _content(entry: Entry, fetcher: Fetcher) -> bytes | Path:
+def content_of(entry: Entry, fetcher: Fetcher) -> bytes | Path:
     content = entry.content
     if isinstance(content, bytes):
         return content
     if isinstance(content, Artifact):
         return fetcher.path(content)
 
+    def keep_going() -> None:
+        if fetcher.http.stopping.is_set():
+            raise KeyboardInterrupt
+
     def write(file: BinaryIO) -> None:
         if isinstance(content, Merged):
             write_rootfs([(fetcher.path(deb), deb.filename) for deb in content.packages], file)
+        elif isinstance(content, Repacked):
+            write_repacked(fetcher.path(content.package), content, file, keep_going)
         elif isinstance(content, Taken):
             archive = content.archive
             for _, _, member in archives.taken(

@@ -31,15 +31,25 @@ class Merged:
 
 
 @dataclass(frozen=True)
+class Repacked:
+    """A conda package in a form that is quick to unpack, without the files that the layer would drop."""
+
+    package: Artifact
+    prune: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Entry:
     path: str
-    content: bytes | Artifact | Taken | Merged
+    content: bytes | Artifact | Taken | Merged | Repacked
     mode: int = 0o644
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:
         if isinstance(self.content, Taken):
             return (self.content.archive,)
+        if isinstance(self.content, Repacked):
+            return (self.content.package,)
         if isinstance(self.content, Merged):
             return self.content.packages
         return (self.content,) if isinstance(self.content, Artifact) else ()
@@ -48,8 +58,9 @@ class Entry:
     def identity(self) -> str:
         if isinstance(self.content, bytes):
             return digest(self.content)
-        how = self.content.pattern if isinstance(self.content, Taken) else ""
-        return digest(type(self.content).__name__, how, *(file.sha256 for file in self.artifacts))
+        how = self.content.prune if isinstance(self.content, Repacked) else ()
+        how += (self.content.pattern,) if isinstance(self.content, Taken) else ()
+        return digest(type(self.content).__name__, *how, *(file.sha256 for file in self.artifacts))
 
 
 @dataclass(frozen=True)
