@@ -38,4 +38,4 @@ for _name in sorted(module.name for module in pkgutil.iter_modules(commands.__pa
     if hasattr(_module, "group"):
         app.add_typer(_module.group, name=_name, epilog=_module.EXAMPLE)
     else:
-        app.command(_name, epilog=_module.EXAMPLE)(_module.command)
+        app.command(_name, epilog=_module.EXAMPLE, cls=getattr(_module, "Parser", None))(_module.command)
