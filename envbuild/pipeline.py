@@ -1,4 +1,4 @@
-"""The main job: lock, build and check environments. One's failure does not stop the others."""
+"""The main job: lock, pull or build, and check environments. One's failure does not stop the others."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,9 +6,12 @@ from envbuild.build.builder import Builder
 from envbuild.build.seal import INPUTS_LABEL, Image, describe
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
-from envbuild.errors import EnvbuildError, InputError, as_envbuild_error, suggest
+from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
+from envbuild.publish.local import existing_image
+from envbuild.publish.pull import pull
+from envbuild.publish.record import Record
 from envbuild.workspace import Workspace
 
 
@@ -18,14 +21,17 @@ def build(
     checks: CheckOptions | None,
     *,
     no_cache: bool = False,
+    registry: str | None = None,
 ) -> list[Outcome]:
-    """With `checks` None, the images are not checked."""
+    """With `checks` None, the images are not checked. What `registry` has is pulled instead of built."""
     if checks:
         _refuse_idle_options(environments, checks)
     try:
         builder = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache)
         workspace.ensure_locked(environments)
         for environment in environments:
+            if registry and not no_cache and not workspace.offline:
+                _pull_if_published(workspace, environment, registry)
             builder.prefetch(workspace.recipe(environment))
     except EnvbuildError as error:
         return [Outcome(one.name, one.image, error=error) for one in environments]
@@ -39,15 +45,24 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     _refuse_idle_options(environments, checks)
 
     def existing(environment: Environment) -> Image:
-        if not (image := describe(workspace.engine, environment.image)):
-            cause = f"the engine has no image {environment.image}"
-            raise InputError(cause, f"Run `envbuild build {environment.name}` first.")
+        image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
         if image.labels.get(INPUTS_LABEL) != workspace.recipe(environment).key:
             say(f"{environment.image} was not built from the matrix and lock as they are now")
         return image
 
     return [_outcome(workspace, one, existing, checks) for one in environments]
+
+
+def _pull_if_published(workspace: Workspace, environment: Environment, registry: str) -> None:
+    image = describe(workspace.engine, environment.image)
+    if image and image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key:
+        return
+    try:
+        pull(workspace, environment, registry)
+    except (BuildError, HostError) as error:
+        # The registry only saves time, so its trouble must not stop a build.
+        say(f"{environment.image}: building it here; {error.cause}")
 
 
 def _outcome(
@@ -62,10 +77,12 @@ def _outcome(
         image = obtain(environment)
         if checks:
             locked = workspace.lock[environment.name]
+            record = Record(workspace.store, environment, locked, image.id)
             for result in Runner(
                 workspace.engine, workspace.fetcher, environment, locked, image, checks
             ).run():
                 results.append(result)
+                record.add(result)
     except (EnvbuildError, OSError) as caught:
         error = as_envbuild_error(caught)
     return Outcome(

@@ -1,4 +1,4 @@
-"""How `build` and `test` end: the table or JSON, the reports, and the exit status."""
+"""How `build`, `test`, `push` and `pull` end: the table or JSON, the reports, and the exit status."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from envbuild.check.junit import junit_xml
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.cli.output import print_json, print_table
 from envbuild.progress import human_size, say
+from envbuild.publish.result import Transferred
 
 
 def finish(outcomes: Sequence[Outcome], *, as_json: bool, junit: Path | None) -> None:
@@ -23,9 +24,38 @@ def finish(outcomes: Sequence[Outcome], *, as_json: bool, junit: Path | None) ->
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
 
 
-def _say_failures(outcomes: Sequence[Outcome]) -> None:
+def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool) -> None:
+    _say_errors(results)
+    if as_json:
+        print_json([result.as_json() for result in results])
+    else:
+        print_table(("Environment", "Result", "Details"), _transfer_rows(results, done))
+    # A failed check counts for nothing here: it was refused, or the user allowed it.
+    raise typer.Exit(max(result.error.exit_status if result.error else 0 for result in results))
+
+
+def _transfer_rows(results: Sequence[Transferred], done: str) -> Iterator[tuple[str, ...]]:
+    for result in results:
+        if result.error:
+            yield result.name, "failed", result.error.cause.splitlines()[0]
+            continue
+        sent = "" if result.uploaded is None else f", {result.uploaded} of {result.layers} layers uploaded"
+        yield result.name, done, _image_details(result) + sent
+        for tag in result.tags:
+            yield "", "", tag
+
+
+def _image_details(outcome: Outcome) -> str:
+    return f"{outcome.image}, {human_size(outcome.size or 0)}, {str(outcome.id)[:19]}"
+
+
+def _say_errors(outcomes: Sequence[Outcome]) -> None:
     for message in dict.fromkeys(str(outcome.error) for outcome in outcomes if outcome.error):
         say(f"error: {message}")
+
+
+def _say_failures(outcomes: Sequence[Outcome]) -> None:
+    _say_errors(outcomes)
     for outcome in outcomes:
         for check in outcome.checks:
             if check.verdict.status == "failed":
@@ -41,8 +71,7 @@ def _say_failures(outcomes: Sequence[Outcome]) -> None:
 def _rows(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, ...]]:
     for outcome in outcomes:
         if outcome.id:
-            details = f"{outcome.image}, {human_size(outcome.size or 0)}, {outcome.id[:19]}"
-            yield outcome.name, "(image)", "ready", "", details
+            yield outcome.name, "(image)", "ready", "", _image_details(outcome)
         for check in outcome.checks:
             yield outcome.name, check.name, check.verdict.status, f"{check.seconds:.1f} s", _details(check)
         if outcome.error:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options
+from envbuild.cli import options, publishing
 
 EXAMPLE = "Example: envbuild build cpu --junit results.xml"
 
@@ -15,6 +15,8 @@ def command(
     matrix: options.Matrix = None,
     no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
+    registry: publishing.Registry = None,
+    no_pull: Annotated[bool, typer.Option("--no-pull", help="Build even what the registry has.")] = False,
     locked: options.Locked = False,
     offline: options.Offline = False,
     data: options.Data = None,
@@ -26,10 +28,12 @@ def command(
     from envbuild import pipeline
     from envbuild.check.runner import CheckOptions
     from envbuild.cli.summary import finish
+    from envbuild.publish.address import registry_of
     from envbuild.workspace import open_workspace
 
     checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         environments = options.named_or_all(workspace.plan, names, everything)
-        outcomes = pipeline.build(workspace, environments, checks, no_cache=no_cache)
+        source = None if no_pull else registry_of(workspace, registry)
+        outcomes = pipeline.build(workspace, environments, checks, no_cache=no_cache, registry=source)
     finish(outcomes, as_json=as_json, junit=junit)

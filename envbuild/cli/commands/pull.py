@@ -1,0 +1,36 @@
+"""envbuild pull"""
+
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options, publishing
+from envbuild.errors import InputError
+
+EXAMPLE = "Example: envbuild pull cpu --registry ghcr.io/team"
+
+
+def command(
+    names: options.Names = None,
+    everything: options.All = False,
+    matrix: options.Matrix = None,
+    registry: publishing.Registry = None,
+    tag: Annotated[
+        str | None, typer.Option("--tag", help="Take this tag, such as an older one, whatever the lock says.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch the published images that match the lock."""
+    from envbuild.cli.summary import finish_transfers
+    from envbuild.publish.address import required_registry
+    from envbuild.publish.pull import pull
+    from envbuild.publish.result import each
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        environments = options.named_or_all(workspace.plan, names, everything)
+        if tag is not None and len(environments) > 1:
+            raise InputError("--tag names one image, and several environments were given", "Name one.")
+        where = required_registry(workspace, registry)
+        results = each(environments, lambda one: pull(workspace, one, where, tag))
+    finish_transfers(results, "pulled", as_json=as_json)

@@ -1,0 +1,44 @@
+"""envbuild push"""
+
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options, publishing
+
+EXAMPLE = "Example: envbuild push cpu --registry ghcr.io/team"
+
+
+def command(
+    names: options.Names = None,
+    everything: options.All = False,
+    matrix: options.Matrix = None,
+    registry: publishing.Registry = None,
+    require: Annotated[
+        options.Hardware | None, typer.Option("--require", help="Refuse if checks were skipped for this.")
+    ] = None,
+    allow_unchecked: Annotated[
+        bool, typer.Option("--allow-unchecked", help="Publish though checks failed or never ran.")
+    ] = False,
+    allow_restricted: Annotated[
+        bool, typer.Option("--allow-restricted", help="Publish though a component is not redistributable.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace another image under the immutable tag.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Publish checked images. Logins come from Docker's config."""
+    from envbuild.cli.summary import finish_transfers
+    from envbuild.publish.address import required_registry
+    from envbuild.publish.policy import Policy
+    from envbuild.publish.push import push
+    from envbuild.publish.result import each
+    from envbuild.workspace import open_workspace
+
+    policy = Policy(require is not None, allow_unchecked, allow_restricted, overwrite)
+    with open_workspace(matrix) as workspace:
+        environments = options.named_or_all(workspace.plan, names, everything)
+        where = required_registry(workspace, registry)
+        results = each(environments, lambda one: push(workspace, one, where, policy))
+    finish_transfers(results, "pushed", as_json=as_json)

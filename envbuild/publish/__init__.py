@@ -1,0 +1,1 @@
+"""Put checked images into a registry, and take them from it."""

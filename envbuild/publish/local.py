@@ -1,0 +1,35 @@
+"""The lock and the image as they stand. What is handed to others is never resolved or built on the way."""
+
+from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.errors import InputError
+from envbuild.plan.model import Environment
+from envbuild.render.model import Recipe
+from envbuild.workspace import Workspace
+
+
+def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
+    if why := workspace.why_stale(environment):
+        raise InputError(
+            f"{workspace.lock_path} is out of date for {environment.name}: {why}",
+            "Run `envbuild lock`, or get the lock that goes with this matrix.",
+        )
+    return workspace.recipe(environment)
+
+
+def existing_image(workspace: Workspace, environment: Environment) -> Image:
+    if image := describe(workspace.engine, environment.image):
+        return image
+    raise InputError(
+        f"the engine has no image {environment.image}",
+        f"Run `envbuild build {environment.name}` or `envbuild pull {environment.name}` first.",
+    )
+
+
+def current_image(workspace: Workspace, environment: Environment) -> Image:
+    image = existing_image(workspace, environment)
+    if image.labels.get(INPUTS_LABEL) != locked_recipe(workspace, environment).key:
+        raise InputError(
+            f"{environment.image} was not built from the matrix and lock as they are now",
+            f"Run `envbuild build {environment.name}`.",
+        )
+    return image

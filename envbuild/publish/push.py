@@ -1,0 +1,60 @@
+"""Publish a checked image under its immutable tag, then move the environment's tag to it."""
+
+from envbuild import logs
+from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.engine.client import Engine
+from envbuild.errors import BuildError
+from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.publish import address, transfer
+from envbuild.publish.address import Reference
+from envbuild.publish.local import current_image
+from envbuild.publish.policy import Policy, admit
+from envbuild.publish.record import Record
+from envbuild.publish.result import Transferred
+from envbuild.render.model import digest
+from envbuild.workspace import Workspace
+
+
+def push(workspace: Workspace, environment: Environment, registry: str, policy: Policy) -> Transferred:
+    engine = workspace.engine
+    image = current_image(workspace, environment)
+    record = Record(workspace.store, environment, workspace.lock[environment.name], image.id)
+    for caveat in admit(environment, record.results, record.never_ran, policy):
+        say(f"{environment.image}: {logs.printable(caveat)}")
+    fixed = address.immutable(registry, environment, image.labels[INPUTS_LABEL])
+    moving = address.moving(registry, environment)
+    with workspace.store.exclusive(digest(str(moving))):
+        if not policy.overwrite:
+            _refuse_to_replace(engine, environment, image, fixed)
+        say(f"{environment.image}: pushing {fixed}")
+        # In this order, a push that breaks leaves the environment's tag on a whole, older image.
+        pushed = transfer.push(engine, image.engine_id, fixed)
+        transfer.push(engine, image.engine_id, moving)
+    return Transferred(
+        environment.name,
+        environment.image,
+        image.id,
+        image.size,
+        record.results,
+        tags=(str(moving), str(fixed)),
+        digest=pushed.digest,
+        layers=len(image.layers),
+        uploaded=pushed.uploaded,
+    )
+
+
+def _refuse_to_replace(engine: Engine, environment: Environment, image: Image, fixed: Reference) -> None:
+    """Registries let any tag be overwritten. Every engine can pull, and for an equal image that is free."""
+    with transfer.borrowed(engine, fixed):
+        try:
+            transfer.pull(engine, fixed)
+        except (transfer.Absent, transfer.Denied):
+            return
+        published = describe(engine, str(fixed))
+    if published and published.id != image.id:
+        raise BuildError(
+            f"{fixed} is published already, as {published.id}; the image here is {image.id}",
+            f"`envbuild verify {environment.name} --registry ...` shows whether their files differ. "
+            "Keep the published one, or replace it with --overwrite.",
+        )

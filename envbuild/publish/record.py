@@ -1,0 +1,65 @@
+"""The latest verdict of each check on each image, kept in the store so that `push` can ask for it."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from envbuild import atomic
+from envbuild.check.result import CheckResult, Verdict
+from envbuild.check.runner import check_names
+from envbuild.lock.model import Locked
+from envbuild.lock.questions import check_owner
+from envbuild.plan.model import Environment, file_named
+from envbuild.render.model import digest
+from envbuild.render.templates import read_script
+from envbuild.store.blobs import Store
+
+
+def check_digests(environment: Environment, locked: Locked | None) -> dict[str, str]:
+    """By name, a hash of what each check does. A verdict says nothing of a check that has changed since."""
+    built_in = [
+        json.dumps([traits.reports, traits.host_libraries, traits.optional_libraries])
+        for traits in (layer.traits for layer in environment.layers)
+    ]
+    digests = {name: digest(name, *built_in) for name in check_names(environment)}
+    for check in environment.checks:
+        groups = (f"{check_owner(check.name)}/{name}" for name in check.inputs)
+        digests[check.name] = digest(
+            check.model_dump_json(exclude_defaults=True),
+            *(read_script(file_named(name)) for name in check.files),
+            *(file.sha256 for group in groups if locked for file in locked.group("inputs", group)),
+        )
+    return digests
+
+
+class Record:
+    def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
+        self._folder = store.root / "checked" / image_id.removeprefix("sha256:")
+        self._digests = check_digests(environment, locked)
+
+    def add(self, result: CheckResult) -> None:
+        atomic.write_text(self._path(result.name), json.dumps(result.as_json()))
+
+    @cached_property
+    def results(self) -> tuple[CheckResult, ...]:
+        return tuple(self._read())
+
+    @property
+    def never_ran(self) -> list[str]:
+        ran = {result.name for result in self.results}
+        return [name for name in self._digests if name not in ran]
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{self._digests[name]}.json"
+
+    def _read(self) -> Iterator[CheckResult]:
+        for name in self._digests:
+            try:
+                saved = json.loads(self._path(name).read_bytes())
+                verdict = Verdict(saved["status"], saved["reason"], dict(saved["metrics"]))
+                seconds = float(saved["seconds"])
+            except (FileNotFoundError, ValueError, KeyError, TypeError):
+                continue
+            if verdict.status in ("passed", "failed", "skipped"):
+                yield CheckResult(name, verdict, seconds, None)
