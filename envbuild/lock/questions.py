@@ -10,6 +10,7 @@ from envbuild.matrix.platform import platform
 from envbuild.plan.model import Environment
 
 TOOLS = "tools"
+DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
 
 
 def question(section: str, environment: Environment, below: Locked) -> Question:
@@ -66,6 +67,8 @@ def single_inputs(environment: Environment) -> Iterator[tuple[str, Input]]:
     """Each single input, with its group's name."""
     tools = platform().tools
     traits = [layer.traits for layer in environment.layers]
+    for name in DPKG_TOOLS:
+        yield f"{TOOLS}/{name}", tools[name]
     if any(one.conda for one in traits):
         yield f"{TOOLS}/micromamba", tools["micromamba"]
     if any(one.pip or any(wanted.install for wanted in one.inputs.values()) for one in traits):

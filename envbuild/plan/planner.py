@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envbuild.errors import MatrixError, Place, Problem, suggest
-from envbuild.matrix.check import Check
+from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.document import repeated
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.platform import platform
@@ -71,6 +71,7 @@ class _Planner:
         contents = [*(layer.traits for layer in components), spec]
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}
+        self.problems += order_problems(checks.values())
         for check in checks.values():
             self.problems += _check_problems(check)
         conda_path = {"PATH": layers.CONDA_BIN} if any(content.conda for content in contents) else {}

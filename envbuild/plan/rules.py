@@ -77,6 +77,9 @@ def _at_version(
     for release in reversed(component.versions):
         if versions.overlaps(version, release.when):
             merged = component.model_copy(update=overlay(component, release))
+            # With no package, no resolver will make a partial version whole.
+            whole = [text for text in release.when if ".." not in text and text.startswith(f"{version}.")]
+            version = whole[-1] if whole and not merged.package else version
             return Chosen(name, version, merged, (*allowed, release.when), place)
     if broken := [need for need in needs if not versions.overlaps(version, need.allow)]:
         # The broken rule says more than "no such version" would.

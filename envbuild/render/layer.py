@@ -1,13 +1,13 @@
 """What one layer's build stage is given, and the steps that it runs."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from envbuild.lock.model import Locked, build_group
-from envbuild.lock.questions import TOOLS
+from envbuild.lock.questions import DPKG_TOOLS, TOOLS
 from envbuild.matrix.platform import platform
 from envbuild.plan.model import Layer, file_named
+from envbuild.render.conda import conda_entries
 from envbuild.render.model import Entry, Taken
 from envbuild.render.templates import own_file, read_script
 from envbuild.store.artifact import Artifact
@@ -29,6 +29,11 @@ class Work:
 
     def add_files(self, folder: str, files: Iterable[Artifact]) -> None:
         self.add(*(Entry(f"{folder}/{file.filename}", file) for file in files))
+
+    def add_debs(self, folder: str, debs: Iterable[Artifact], locked: Locked) -> None:
+        self.add_files(folder, debs)
+        for name in DPKG_TOOLS:
+            self.add_tool(name, locked)
 
     def add_tool(self, name: str, locked: Locked) -> None:
         (pattern,) = platform().tools[name].take
@@ -72,13 +77,10 @@ def layer_work(layer: Layer, locked: Locked) -> Work | None:
 def _install_packages(work: Work, layer: Layer, locked: Locked) -> list[Artifact]:
     """Returns the source-only packages, which are still to be built."""
     if debs := locked.group("debian", layer.name):
-        work.add_files("debs", debs)
+        work.add_debs("debs", debs, locked)
         work.run("install-debs.sh", "debs")
     if conda := locked.group("conda", layer.name):
-        work.add_files("conda", conda)
-        work.add(
-            Entry("conda/order", "".join(f"{file.filename}\n" for file in _needed_first(conda)).encode())
-        )
+        work.add(*conda_entries(conda, layer.traits.prune))
         work.add_tool("micromamba", locked)
         work.run("install-conda.sh")
     python = locked.group("pypi", layer.name)
@@ -101,7 +103,7 @@ def _build_from_source(work: Work, layer: Layer, locked: Locked, sources: list[A
     # Compilers go in between two collections, so that they are in neither.
     if compilers := locked.group("debian", build_group(layer.name)):
         work.run("collect.sh")
-        work.add_files("build-debs", compilers)
+        work.add_debs("build-debs", compilers, locked)
         work.run("install-debs.sh", "build-debs")
     if layer.traits.compile:
         work.run_own("compile", layer.traits.compile)
@@ -119,17 +121,3 @@ def _build_from_source(work: Work, layer: Layer, locked: Locked, sources: list[A
         work.run("install-staged.sh")
     if sources:
         work.run("install-wheels.sh", "/tmp/envbuild/wheels")
-
-
-def _needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
-    """conda packages in an order that lets each one's install script count on its dependencies."""
-    waiting = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
-
-    def visit(name: str) -> Iterator[Artifact]:
-        if file := waiting.pop(name, None):
-            for spec in file.depends:
-                yield from visit(re.split(r"[ =<>!~\[]", spec)[0])
-            yield file
-
-    for name in list(waiting):
-        yield from visit(name)

@@ -22,7 +22,7 @@ def render(environment: Environment, locked: Locked) -> Recipe:
         if work := layer_work(layer, locked):
             seen = _variables_seen(environment, index, locked) if work.runs_foreign_code else {}
             stages.append(_layer(layer, work, seen, locked, stages[-1]))
-    labels = {ENVIRONMENT_LABEL: environment.name, "org.opencontainers.image.title": environment.image}
+    labels = _labels(environment, locked)
     stages.append(_image(environment, locked, labels, stages[-1]))
     dockerfile = fill("Dockerfile.j2", image=environment.image, name=environment.name, stages=stages)
     return Recipe(environment.image, dockerfile, tuple(stages), environment.variables, labels, _COMMAND)
@@ -41,11 +41,22 @@ def recipe_digest(environment: Environment, recipe: Recipe) -> str:
     return digest(*parts)
 
 
+def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
+    """None names a date, a commit or a host, since labels are part of the image's ID."""
+    parts = [f"{layer.title} {locked.version_of(layer)}" for layer in environment.layers if layer.version]
+    return {
+        ENVIRONMENT_LABEL: environment.name,
+        "org.opencontainers.image.title": environment.image,
+        "org.opencontainers.image.version": environment.name,
+        "org.opencontainers.image.description": ", ".join(parts) or environment.layers[0].summary,
+    }
+
+
 def _base(layer: Layer, locked: Locked) -> Stage:
     debs = locked.group("debian", layer.name)
     work = Work()
     work.add_scripts("bootstrap.sh", "install-debs.sh", "export.sh")
-    work.add_files("debs", debs)
+    work.add_debs("debs", debs, locked)
     entries = (
         Entry("base/rootfs.tar", Merged(tuple(sorted(debs, key=lambda deb: deb.name)))),
         *work.under("base/in"),

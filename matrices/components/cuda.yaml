@@ -22,5 +22,31 @@ stand_ins:
 # The runtime does not tell its version without a driver, but its library's real name does.
 reports: readlink -e /usr/local/cuda/lib64/libcudart.so | sed 's/.*\.so\.//' | cut -d. -f1,2
 versions:
-  - when: 9.2..11
+  - when: 9.2
     package: conda cudatoolkit
+    host: {gpu: {driver: 396.26, capability: 3.0..7.2, wsl_kernel: 4.19.121}, shm_size: 2g}
+  - when: 10.0
+    package: conda cudatoolkit
+    host: {gpu: {driver: 410.48, capability: 3.0..7.5, wsl_kernel: 4.19.121}, shm_size: 2g}
+  - when: 10.1
+    package: conda cudatoolkit
+    host: {gpu: {driver: 418.39, capability: 3.0..7.5, wsl_kernel: 4.19.121}, shm_size: 2g}
+  - when: 10.2
+    package: conda cudatoolkit
+    host: {gpu: {driver: 440.33, capability: 3.0..7.5, wsl_kernel: 4.19.121}, shm_size: 2g}
+  - when: 11.0
+    package: conda cudatoolkit
+    host: {gpu: {driver: 450.36.06, capability: 3.5..8.0, wsl_kernel: 4.19.121}, shm_size: 2g}
+  - when: 11.1..11.5
+    package: conda cudatoolkit
+    host: {gpu: {driver: 450.80.02, capability: 3.5..8.6, wsl_kernel: 4.19.121}, shm_size: 2g}
+    # A space means 'or' here. Such a driver runs this CUDA, though it reports an older one.
+    env: {NVIDIA_REQUIRE_CUDA: "cuda>={version} driver>=450.80.02"}
+  - when: 11.6..11.7
+    package: conda cudatoolkit
+    host: {gpu: {driver: 510.39.01, capability: 3.5..8.6, wsl_kernel: 4.19.121}, shm_size: 2g}
+    env: {NVIDIA_REQUIRE_CUDA: "cuda>={version} driver>=510.39.01"}
+  - when: 11.8
+    package: conda cudatoolkit
+    host: {gpu: {driver: 520.61.05, capability: 3.5..9.0, wsl_kernel: 4.19.121}, shm_size: 2g}
+    env: {NVIDIA_REQUIRE_CUDA: "cuda>={version} driver>=520.61.05"}
