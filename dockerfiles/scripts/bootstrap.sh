@@ -32,6 +32,8 @@ bash "$IN/install-debs.sh" debs
 dpkg-deb --fsys-tarfile "$IN"/debs/apt_*.deb | tar -xO --wildcards '*/examples/sources.list' |
     grep '^deb ' | cut -d' ' -f1-4 >/etc/apt/sources.list
 
+# dash's upgrade code sets aside the /bin/sh that it finds here already, on some engines.
+rm -f /usr/bin/sh.distrib
 scrub
 mkdir /out
 # Folders that engines mount over are made here, so that no engine's own idea of them gets in.

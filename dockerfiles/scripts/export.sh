@@ -22,7 +22,9 @@ if [ -d "/out$PREFIX" ]; then
 fi
 
 # Without privileges a build has no other owner, and a setgid bit would then mean root's group.
-find /out \( ! -uid 0 -o ! -gid 0 \) -exec chown -h 0:0 {} + , ! -type l -perm /6000 -exec chmod ug-s {} +
+# fakeroot leaves every file writable by its owner, so builds with privileges do the same.
+find /out \( ! -uid 0 -o ! -gid 0 \) -exec chown -h 0:0 {} + , \
+    ! -type l \( -perm /6000 -o ! -perm -u+rw \) -exec chmod u+rw,ug-s {} +
 find /out -exec touch -h -d "@$SOURCE_DATE_EPOCH" {} +
 if [ -f "$WORK/replaced" ]; then
     # A file that this layer made itself has today's time, which must not get into the image.

@@ -9,8 +9,11 @@ reports: python -c "import platform; print(platform.python_version())"
 optional_libraries: [/opt/conda/bin/wish*, /opt/conda/lib/libtk*, /opt/conda/lib/*/lib-dynload/_tkinter*]
 prune:
   - /opt/conda/lib/python*.*/test
+  - /opt/conda/lib/python*.*/tests
+  - /opt/conda/lib/python*.*/idlelib/idle_test
   - /opt/conda/lib/libpython*.a
   - /opt/conda/lib/python*/config-*/libpython*.a
   - /opt/conda/share/man
   - /opt/conda/share/info
+  - /opt/conda/lib/tk*/demos
   - /opt/conda/man
