@@ -77,7 +77,7 @@ class Workspace:
     def engine(self) -> "Engine":
         from envbuild.engine.connect import connect
 
-        engine = connect()
+        engine = connect(self.fetcher)
         self._cleanup.callback(engine.close)
         return engine
 

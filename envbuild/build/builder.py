@@ -19,12 +19,15 @@ LAYER_REPOSITORY = "envbuild-layer"
 LAYER_LABEL = "envbuild.layer"
 
 
-def layer_tag(stage: Stage) -> str:
-    return f"{LAYER_REPOSITORY}:{stage.name}-{stage.key[:32]}"
+def layer_tag(stage: Stage, repository: str = LAYER_REPOSITORY) -> str:
+    return f"{repository}:{stage.name}-{stage.key[:32]}"
 
 
 class Builder:
-    def __init__(self, engine: Engine, fetcher: Fetcher, *, no_cache: bool = False) -> None:
+    def __init__(
+        self, engine: Engine, fetcher: Fetcher, *, no_cache: bool = False, repository: str = LAYER_REPOSITORY
+    ) -> None:
+        self._repository = repository
         self._engine = engine
         self._fetcher = fetcher
         self._no_cache = no_cache
@@ -49,14 +52,17 @@ class Builder:
         if not self._fetcher.http.stopping.is_set():
             context.content_of(entry, self._fetcher)
 
-    def build(self, recipe: Recipe) -> Image:
+    def build(self, recipe: Recipe, tag: str | None = None) -> Image:
         if image := self._current(recipe):
             say(f"{recipe.image} is up to date")
             return image
         self.prefetch(recipe)
         for stage in self._missing(recipe):
             self._build_stage(recipe, stage)
-        return seal(self._engine, recipe, layer_tag(recipe.stages[-1]))
+        return seal(self._engine, recipe, self._tag(recipe.stages[-1]), tag)
+
+    def _tag(self, stage: Stage) -> str:
+        return layer_tag(stage, self._repository)
 
     def _current(self, recipe: Recipe) -> Image | None:
         image = None if self._no_cache else describe(self._engine, recipe.image)
@@ -65,7 +71,7 @@ class Builder:
     def _missing(self, recipe: Recipe) -> list[Stage]:
         missing: list[Stage] = []
         for stage in reversed(recipe.stages):
-            if stage.key in self._built or (not self._no_cache and self._engine.image(layer_tag(stage))):
+            if stage.key in self._built or (not self._no_cache and self._engine.image(self._tag(stage))):
                 break
             missing.insert(0, stage)
         return missing
@@ -74,8 +80,8 @@ class Builder:
         ready = context.prepare(stage.entries, self._fetcher)
         target = buildkit.Target(
             stage=stage.name,
-            tag=layer_tag(stage),
-            arguments={stage.below.argument: layer_tag(stage.below)} if stage.below else {},
+            tag=self._tag(stage),
+            arguments={stage.below.argument: self._tag(stage.below)} if stage.below else {},
             labels={LAYER_LABEL: stage.name},
             no_cache=self._no_cache,
         )

@@ -31,6 +31,10 @@ def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryI
         "labels": json.dumps(dict(target.labels)),
         "nocache": str(int(target.no_cache)),
     }
+    if engine.is_podman:
+        # Podman takes "none" for the host's network, and would keep each build stage as an image.
+        parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
+        del parameters["platform"], parameters["version"]
     error = None
     named: set[bytes] = set()
     started = time.monotonic()

@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import IO, Any, cast
 
 import docker
 import docker.errors
@@ -31,8 +31,16 @@ def engine_errors() -> Iterator[None]:
 
 
 class Engine:
-    def __init__(self, api: docker.APIClient) -> None:
+    def __init__(self, api: docker.APIClient, kind: str = "docker") -> None:
         self.api = api
+        self.kind = kind
+        """How it was found: docker, podman or embedded."""
+        self.cleanup = ExitStack()
+
+    @cached_property
+    def uses_containerd_store(self) -> bool:
+        with engine_errors():
+            return "io.containerd.snapshotter" in str(self.api.info().get("DriverStatus"))
 
     @cached_property
     def is_podman(self) -> bool:
@@ -52,6 +60,7 @@ class Engine:
 
     def close(self) -> None:
         self.api.close()
+        self.cleanup.close()
 
     def image(self, reference: str) -> dict[str, Any] | None:
         with engine_errors():
@@ -79,6 +88,19 @@ class Engine:
                 for line in response.iter_lines(chunk_size=None):
                     if line.strip():
                         yield json.loads(line)
+
+    def save(self, reference: str) -> IO[bytes]:
+        """The image as `docker save` writes it. Read it under engine_errors()."""
+        url = f"{self.api.base_url}/v{self.api.api_version}/images/{reference}/get"
+        with engine_errors():
+            response = self.api.get(url, stream=True, timeout=None)
+            if not response.ok:
+                raise docker.errors.APIError(reference, response, response.text.strip())
+        return cast(IO[bytes], response.raw)
+
+    def untag(self, reference: str) -> None:
+        with suppress(HostError), engine_errors():
+            self.api.remove_image(reference)
 
     def load(self, archive: Iterable[bytes]) -> str | None:
         """Returns the engine's complaint, if it has one."""

@@ -1,0 +1,182 @@
+"""A hash-locked Podman in envbuild's own cache, for Linux machines with no engine."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from envbuild import atomic, paths
+from envbuild.engine.service import Service, runtime_folder
+from envbuild.errors import HostError
+from envbuild.render.model import digest
+from envbuild.store import archives
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+from envbuild.store.unpack import unpack
+
+_OLDEST_GLIBC = (2, 28)
+_PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")
+_SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "overlay")
+ASK_THE_ADMIN = (
+    "Ask the admin to add you to the docker group, or to allow unprivileged user namespaces: sysctl "
+    "user.max_user_namespaces=15000; on Debian also kernel.unprivileged_userns_clone=1; on Ubuntu 24.04 "
+    "kernel.apparmor_restrict_unprivileged_userns=0."
+)
+
+
+def engine_files() -> list[Artifact]:
+    entries = json.loads((paths.DOCKERFILES / "engine.lock").read_bytes())
+    return [Artifact.model_validate(entry) for entry in entries]
+
+
+def home_of(cache: Path) -> Path:
+    return cache / "engine"
+
+
+def why_unsupported() -> str | None:
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        return "the embedded engine runs only on x86-64 Linux"
+    name, version = platform.libc_ver()
+    if name != "glibc" or tuple(map(int, version.split(".")[:2])) < _OLDEST_GLIBC:
+        return "the embedded engine needs glibc 2.28 or later"
+    return None
+
+
+def embedded_service(fetcher: Fetcher) -> Service:
+    home = home_of(fetcher.store.root)
+    runtime = runtime_folder(str(home))
+    with fetcher.store.exclusive("engine"):
+        prefix = _install(fetcher, home)
+        _configure(home, prefix, runtime)
+    variables = {
+        name: value for name, value in os.environ.items() if not name.startswith(("CONTAINER", "LD_"))
+    }
+    variables |= {
+        "PATH": os.pathsep.join((str(prefix / "bin"), os.environ.get("PATH", ""), "/usr/sbin", "/sbin")),
+        "HOME": str(home),
+        "XDG_CONFIG_HOME": str(home / ".config"),
+        "XDG_DATA_HOME": str(home / "data"),
+        "XDG_RUNTIME_DIR": str(runtime),
+        # Podman spools each context here, and /tmp is often small.
+        "TMPDIR": str(home / "tmp"),
+        "CONTAINERS_CONF": str(home / "containers.conf"),
+        "CONTAINERS_STORAGE_CONF": str(home / "storage.conf"),
+        "CONTAINERS_REGISTRIES_CONF": str(home / "registries.conf"),
+    }
+    if not shutil.which("newuidmap"):
+        # Podman refuses subordinate ids that it cannot map. Under this name it finds none.
+        variables["USER"] = "envbuild-single-user"
+    return Service(
+        str(prefix / "bin/podman"), variables, runtime, pause_file=runtime / "libpod/tmp/pause.pid"
+    )
+
+
+def _install(fetcher: Fetcher, home: Path) -> Path:
+    files = engine_files()
+    prefix = home / f"podman-{digest(*(file.sha256 for file in files))[:12]}"
+    if not prefix.exists():
+        fetcher.start(files)
+        draft = home / "unpacking"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        for file in files:
+            wanted = (
+                member
+                for member in archives.members(fetcher.path(file), file.filename)
+                if not member[0].name.startswith(("info/", "include/", "share/man/", "share/locale/"))
+            )
+            unpack(wanted, draft, file.filename)
+        _relocate(draft / "bin/runc", prefix)
+        draft.rename(prefix)
+    return prefix
+
+
+def _relocate(program: Path, prefix: Path) -> None:
+    """Put our folder in place of the long one that conda builds in. runc finds its libraries by it."""
+    new = os.fsencode(prefix)
+
+    def replace(found: re.Match[bytes]) -> bytes:
+        text = _PLACEHOLDER.sub(lambda _old: new, found[0])
+        if len(text) > len(found[0]):
+            raise HostError(
+                f"the path {prefix} is too long for the embedded engine", "Shorten ENVBUILD_CACHE."
+            )
+        return text.ljust(len(found[0]), b"\0")
+
+    program.write_bytes(re.sub(_PLACEHOLDER.pattern + rb"[^\0]*", replace, program.read_bytes()))
+
+
+def _configure(home: Path, prefix: Path, runtime: Path) -> None:
+    assert sys.platform == "linux"
+    import resource
+
+    def text(value: object) -> str:
+        return json.dumps(value, default=str, ensure_ascii=False)
+
+    # Podman's defaults are above many machines' hard limits, which only root may raise.
+    limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
+    hard = {name: resource.getrlimit(limit)[1] for name, limit in limits.items()}
+    (home / "tmp").mkdir(exist_ok=True)
+    files = {
+        "containers.conf": f"""
+            [containers]
+            default_ulimits = {text([f"{name}={value}:{value}" for name, value in hard.items()])}
+            seccomp_profile = {text(prefix / "share/containers/seccomp.json")}
+            cgroups = "disabled"
+            log_driver = "k8s-file"
+            default_sysctls = []
+            keyring = false
+            http_proxy = false
+            [network]
+            default_rootless_network_cmd = "slirp4netns"
+            network_config_dir = {text(home / "networks")}
+            [engine]
+            runtime = "runc"
+            cgroup_manager = "cgroupfs"
+            events_logger = "file"
+            lock_type = "file"
+            tmp_dir = {text(runtime / "libpod/tmp")}
+            image_copy_tmp_dir = {text(home / "tmp")}
+            conmon_path = {text([prefix / "bin/conmon"])}
+            helper_binaries_dir = {text([prefix / name for name in ("bin", "lib/podman", "libexec/podman")])}
+            [engine.runtimes]
+            runc = {text([prefix / "bin/runc"])}
+        """,
+        "storage.conf": f"""
+            [storage]
+            driver = {text(_storage_driver(home))}
+            graphroot = {text(home / "storage")}
+            rootless_storage_path = {text(home / "storage")}
+            runroot = {text(runtime / "storage")}
+        """,
+        # As Docker does, let a registry on this machine speak plain HTTP.
+        "registries.conf": "".join(
+            f'[[registry]]\nlocation = "{host}"\ninsecure = true\n' for host in ("localhost", "127.0.0.1")
+        ),
+        ".config/containers/policy.json": text({"default": [{"type": "insecureAcceptAnything"}]}),
+    }
+    for name, content in files.items():
+        if not (home / name).exists() or (home / name).read_text(encoding="utf-8") != content:
+            atomic.write_text(home / name, content)
+
+
+def _storage_driver(home: Path) -> str:
+    """An unprivileged overlay needs Linux 5.13 and a local disk. vfs copies, and works anywhere."""
+    for driver in ("overlay", "vfs"):
+        if (home / "storage" / f"{driver}-images").exists():
+            return driver
+    mounts = [line.split() for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
+    below = [(len(fields[1]), fields[2]) for fields in mounts if home.resolve().is_relative_to(fields[1])]
+    is_local = not below or max(below)[1] not in _SHARED_FILE_SYSTEMS
+    kernel = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
+    return "overlay" if is_local and kernel >= (5, 13) else "vfs"
+
+
+def start_failure(log: str) -> HostError:
+    lines = "\n".join([f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line][-8:])
+    forbidden = any(words in log for words in ("cannot clone", "user namespaces", "uid_map", "re-exec"))
+    way_out = ASK_THE_ADMIN if forbidden else "Use Docker or Podman instead (docs/engines.md)."
+    return HostError(f"Podman did not start:\n{lines}", way_out)

@@ -1,0 +1,141 @@
+"""Podman's API, served only while some envbuild is using it.
+
+Each envbuild holds a shared lock on one file. A keeper process runs Podman, and stops it once it can lock
+that file alone. The system frees a killed process's lock, so even then nothing is left running.
+"""
+
+import hashlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from envbuild.errors import HostError
+
+assert sys.platform != "win32"
+import fcntl  # noqa: E402
+
+_START_SECONDS = 120
+
+
+class NotStarted(Exception):
+    """Holds what Podman said."""
+
+
+def runtime_folder(purpose: str) -> Path:
+    """Private, on a local disk, the same in every login, and short enough to hold a socket."""
+    top = Path("/tmp") if os.access("/tmp", os.W_OK) else Path(tempfile.gettempdir())
+    folder = top / f"envbuild-{os.getuid()}-{hashlib.sha256(purpose.encode()).hexdigest()[:8]}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise HostError(
+            f"{folder} belongs to someone else", "Have it removed, or set ENVBUILD_CACHE elsewhere."
+        )
+    return folder
+
+
+@dataclass(frozen=True)
+class Service:
+    podman: str
+    variables: Mapping[str, str]
+    folder: Path
+    pause_file: Path | None = None
+    """Names the process that keeps Podman's user namespace alive, if that is ours to end."""
+
+    @contextmanager
+    def running(self) -> Iterator[str]:
+        """Yields the API's address."""
+        address = self.folder / "api.sock"
+        with (self.folder / "users").open("a") as users:
+            fcntl.flock(users, fcntl.LOCK_SH)
+            keeper = None
+            try:
+                with (self.folder / "starting").open("a") as turn:
+                    fcntl.flock(turn, fcntl.LOCK_EX)
+                    if not _answers(address):
+                        keeper = self._start_keeper(address)
+                        self._await(keeper, address)
+                yield f"unix://{address}"
+            finally:
+                self._leave(users)
+                if keeper:
+                    keeper.poll()
+
+    def _start_keeper(self, address: Path) -> "subprocess.Popen[bytes]":
+        address.unlink(missing_ok=True)
+        arguments = (self.podman, str(self.folder), str(self.pause_file or ""))
+        with (self.folder / "log").open("wb") as log:
+            return subprocess.Popen(
+                [sys.executable, "-c", f"import {__name__} as s, sys; s.keep(*sys.argv[1:])", *arguments],
+                # HOME may have moved, and with it the user's site-packages.
+                env={**self.variables, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _await(self, keeper: "subprocess.Popen[bytes]", address: Path) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not _answers(address):
+            if keeper.poll() is not None or time.monotonic() > deadline:
+                raise NotStarted((self.folder / "log").read_text(errors="replace"))
+            time.sleep(0.05)
+
+    def _leave(self, users: IO[str]) -> None:
+        """The last user has the keeper stop now, and waits until it has."""
+        with suppress(BlockingIOError):
+            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            (self.folder / "stop").touch()
+            with (self.folder / "keeper").open("a") as alive:
+                fcntl.flock(alive, fcntl.LOCK_EX)
+            (self.folder / "stop").unlink(missing_ok=True)
+
+
+def _answers(address: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(address)) == 0
+
+
+def keep(podman: str, folder_name: str, pause_file: str) -> None:
+    """The keeper's whole life."""
+    folder = Path(folder_name)
+    with (folder / "keeper").open("a") as alive, (folder / "users").open("a") as users:
+        fcntl.flock(alive, fcntl.LOCK_EX)
+        (folder / "stop").unlink(missing_ok=True)
+        command = [podman, "system", "service", "--time=0", f"unix://{folder / 'api.sock'}"]
+        service = subprocess.Popen(command, start_new_session=True, umask=0o022)
+        while service.poll() is None and not (folder / "stop").exists():
+            with suppress(BlockingIOError):
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Its users were killed, and could not remove their containers.
+                if pause_file:
+                    subprocess.run([podman, "rm", "--all", "--force", "--time=0"], check=False)
+                break
+            time.sleep(0.1)
+        with suppress(ProcessLookupError):
+            os.killpg(service.pid, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                service.wait(3)
+            os.killpg(service.pid, signal.SIGKILL)
+        service.wait()
+        if pause_file:
+            _end_pause(Path(pause_file))
+
+
+def _end_pause(file: Path) -> None:
+    with suppress(OSError, ValueError):
+        pid = int(file.read_text())
+        file.unlink()
+        # After a restart the number may be another program's.
+        if b"podman" in Path(f"/proc/{pid}/comm").read_bytes() + os.fsencode(os.readlink(f"/proc/{pid}/exe")):
+            os.kill(pid, signal.SIGKILL)

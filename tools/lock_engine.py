@@ -1,0 +1,38 @@
+"""Write dockerfiles/engine.lock: the conda-forge files of the embedded engine."""
+
+import json
+
+from envbuild import atomic, paths
+from envbuild.lock.model import Question
+from envbuild.lock.resolvers import Resolvers
+from envbuild.store.opening import open_fetcher
+
+# Podman links SQLite without declaring it.
+WANTED = ("podman=5.8", "libsqlite")
+# Podman 5 no longer uses CNI, and nothing that we run uses the others.
+UNUSED = (
+    "cni",
+    "cni-plugins",
+    "jq",
+    "oniguruma",
+    "icu",
+    "libstdcxx",
+    "libstdcxx-ng",
+    "libgomp",
+    "_openmp_mutex",
+)
+
+
+def main() -> None:
+    resolvers = Resolvers(open_fetcher(), refresh=True)
+    files = resolvers.solve("conda", Question({"__glibc": "2.28"}, {"engine": WANTED}), ())["engine"]
+    lines = [
+        json.dumps(file.model_dump(exclude_defaults=True, exclude={"depends", "conflicts"}))
+        for file in files
+        if file.name not in UNUSED
+    ]
+    atomic.write_text(paths.DOCKERFILES / "engine.lock", "[\n" + ",\n".join(lines) + "\n]\n")
+
+
+if __name__ == "__main__":
+    main()
