@@ -1,0 +1,67 @@
+"""envbuild diff"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+from envbuild.cli.differences import print_differences
+from envbuild.cli.output import print_json, print_table
+from envbuild.errors import InputError
+
+EXAMPLE = "Example: envbuild diff old.lock envbuild.lock"
+
+Side = Annotated[str, typer.Argument(help="An environment, an image or a lock file.")]
+
+
+def command(a: Side, b: Side, matrix: options.Matrix = None, as_json: options.Json = False) -> None:
+    """Compare two images' files, or two locks' packages. Exits 1 if they differ."""
+    are_locks = [side.endswith(".lock") or Path(side).is_file() for side in (a, b)]
+    if any(are_locks) and not all(are_locks):
+        raise InputError("a lock cannot be compared with an image", "Name two locks, or two images.")
+    differ = _locks(Path(a), Path(b), as_json) if all(are_locks) else _images(a, b, matrix, as_json)
+    raise typer.Exit(int(differ))
+
+
+def _locks(a: Path, b: Path, as_json: bool) -> bool:
+    from envbuild.compare.locks import changes
+    from envbuild.lock.file import read_lock
+
+    for path in (a, b):
+        if not path.is_file():
+            raise InputError(f"there is no lock {path}", "Check the path.")
+    found = list(changes(read_lock(a), read_lock(b)))
+    if as_json:
+        print_json([asdict(change) for change in found])
+    elif found:
+        rows = ((one.environment, one.package, one.old or "-", one.new or "-") for one in found)
+        print_table(("Environment", "Package", "Was", "Is"), rows)
+    else:
+        print("The locks hold the same files.")
+    return bool(found)
+
+
+def _images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
+    from envbuild.build.seal import describe
+    from envbuild.compare.contents import differences, read_contents
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        images = []
+        for side in (a, b):
+            environment = None if ":" in side else workspace.plan.environments.get(side)
+            reference = environment.image if environment else side
+            if not (image := describe(workspace.engine, reference)):
+                raise InputError(f"the engine has no image {reference}", "Build or pull it first.")
+            images.append(image)
+        old, new = (read_contents(workspace.engine, image) for image in images)
+    found = list(differences(old, new))
+    if as_json:
+        print_json([asdict(difference) for difference in found])
+    elif found:
+        print_differences(found)
+    else:
+        print(f"The images have the same files, and the fingerprint {old.fingerprint}")
+    return bool(found)

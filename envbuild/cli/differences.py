@@ -1,0 +1,27 @@
+"""Two images' differences, for people."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from envbuild.cli.output import print_table
+from envbuild.logs import printable
+
+if TYPE_CHECKING:
+    from envbuild.compare.contents import Difference
+
+_SHOWN_PER_LAYER = 20
+
+
+def print_differences(differences: "Sequence[Difference]") -> None:
+    counts: Counter[str] = Counter()
+    rows = []
+    for one in sorted(differences, key=lambda one: one.layer):
+        counts[one.layer] += 1
+        if counts[one.layer] <= _SHOWN_PER_LAYER:
+            rows.append((one.layer, printable(one.path), printable(one.change)))
+    if rows:
+        print_table(("Layer", "File", "Change"), rows)
+    for layer, count in counts.items():
+        if count > _SHOWN_PER_LAYER:
+            print(f"{layer}: {count - _SHOWN_PER_LAYER} more, which --json lists")

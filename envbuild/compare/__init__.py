@@ -1,0 +1,1 @@
+"""Compare images and locks, and prove that an image is what its lock says."""

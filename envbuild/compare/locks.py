@@ -1,0 +1,47 @@
+"""The package changes between two locks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from envbuild.lock.model import SECTIONS, Locked
+from envbuild.store.artifact import Artifact
+
+
+@dataclass(frozen=True)
+class Change:
+    environment: str
+    package: str
+    old: str | None
+    new: str | None
+
+
+def changes(old: Mapping[str, Locked], new: Mapping[str, Locked]) -> Iterator[Change]:
+    for name in sorted(old.keys() | new.keys()):
+        if name not in old or name not in new:
+            yield Change(
+                name, "(environment)", "locked" if name in old else None, "locked" if name in new else None
+            )
+            continue
+        before, after = _packages(old[name]), _packages(new[name])
+        for package in sorted(before.keys() | after.keys()):
+            one, other = before.get(package), after.get(package)
+            if not (one and other and one.sha256 == other.sha256):
+                same_version = bool(one and other and one.version == other.version)
+                yield Change(name, package, _shown(one, same_version), _shown(other, same_version))
+        if old[name].recipe != new[name].recipe:
+            yield Change(name, "(recipe)", old[name].recipe[:12], new[name].recipe[:12])
+
+
+def _packages(locked: Locked) -> dict[str, Artifact]:
+    return {
+        f"{file.kind} {file.name}" + (f" (for {group})" if "/" in group else ""): file
+        for section in SECTIONS
+        for group, files in locked.section(section).groups.items()
+        for file in files
+    }
+
+
+def _shown(file: Artifact | None, same_version: bool) -> str | None:
+    if file is None:
+        return None
+    return f"{file.filename} ({file.sha256[:12]})" if same_version or not file.version else file.version
