@@ -17,8 +17,10 @@ if [ -d "/out$PREFIX" ]; then
             xargs -0r -n 100 -P "$(nproc)" "$PREFIX/bin/python3" -S -W ignore "$IN/bytecode.py"
     fi
     find "/out$PREFIX" ! -type l ! -perm -o+r -exec chmod a+rX {} +
-    # Wheels cannot hold links, so they ship copies.
-    hardlink --quiet --ignore-time --ignore-owner --minimum-size 65536 "/out$PREFIX"
+    # Wheels cannot hold links, so they ship copies. An old base image has no program to join them.
+    if command -v hardlink >/dev/null; then
+        hardlink --quiet --ignore-time --ignore-owner --minimum-size 65536 "/out$PREFIX"
+    fi
 fi
 
 # Without privileges a build has no other owner, and a setgid bit would then mean root's group.

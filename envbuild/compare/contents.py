@@ -34,7 +34,7 @@ class Contents:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of every file's path, mode, owner and content, and of how the image runs. Not of times or tar order."""
+        """Of every file's path, mode, owner and content, and of how the image runs; not of times."""
         rows = [(path, file.mode, file.owner, file.content) for path, file in sorted(self.files.items())]
         return "sha256:" + hashlib.sha256(json.dumps([rows, self.run], sort_keys=True).encode()).hexdigest()
 

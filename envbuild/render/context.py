@@ -28,7 +28,7 @@ def prepare(entries: Iterable[Entry], fetcher: Fetcher) -> Ready:
 
 def content_of(entry: Entry, fetcher: Fetcher) -> bytes | Path:
     content = entry.content
-    if isinstance(content, bytes):
+    if isinstance(content, bytes | Path):
         return content
     if isinstance(content, Artifact):
         return fetcher.path(content)

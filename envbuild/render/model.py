@@ -4,8 +4,10 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import sha256_of
 
 
 def digest(*parts: str | bytes) -> str:
@@ -41,7 +43,7 @@ class Repacked:
 @dataclass(frozen=True)
 class Entry:
     path: str
-    content: bytes | Artifact | Taken | Merged | Repacked
+    content: bytes | Path | Artifact | Taken | Merged | Repacked
     mode: int = 0o644
 
     @property
@@ -58,6 +60,8 @@ class Entry:
     def identity(self) -> str:
         if isinstance(self.content, bytes):
             return digest(self.content)
+        if isinstance(self.content, Path):
+            return sha256_of(self.content)
         how = self.content.prune if isinstance(self.content, Repacked) else ()
         how += (self.content.pattern,) if isinstance(self.content, Taken) else ()
         return digest(type(self.content).__name__, *how, *(file.sha256 for file in self.artifacts))
