@@ -9,10 +9,13 @@ from envbuild.check.result import Verdict
 
 PROGRAM = "libraries.pl"
 _SHOWN = 8
+# The host's GPU driver, which wheels that bring their own CUDA need too.
+_DRIVER = ("libcuda.so.1", "libnvidia-*")
 
 
 def judge(lines: Iterable[str], excused: Sequence[str]) -> Verdict:
     """`excused` holds patterns of libraries and, starting with a slash, of the files that need them."""
+    excused = (*excused, *_DRIVER)
     files: list[str] = []
     homes: dict[str, list[str]] = defaultdict(list)
     missing: list[tuple[str, str]] = []

@@ -42,7 +42,8 @@ def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Ver
             have = found[section].get(name)
             if have is None:
                 faults.append(f"{section} package {name} is not installed")
-            elif canonicalize_version(have) != canonicalize_version(file.version):
+            # A package from git or a folder may be locked with no version.
+            elif file.version and canonicalize_version(have) != canonicalize_version(file.version):
                 faults.append(f"{section} package {name} is {have}, the lock has {file.version}")
     metrics = {**found["component"], "packages": count}
     if not faults:
