@@ -60,4 +60,6 @@ ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin
 ENV LANG="C.UTF-8"
 LABEL envbuild.environment="cpu-latest"
 LABEL org.opencontainers.image.title="mindspore:cpu-latest"
+LABEL org.opencontainers.image.version="cpu-latest"
+LABEL org.opencontainers.image.description="Python 3.11.17, MindSpore 2.10.0"
 CMD ["/bin/bash"]

@@ -138,4 +138,6 @@ ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu-ucx"
 LABEL org.opencontainers.image.title="mindspore:cpu-ucx"
+LABEL org.opencontainers.image.version="cpu-ucx"
+LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, UCX 1.9.0, OpenSSH 1:9.2p1-2+deb12u10, OpenMPI 4.1.2, MindSpore 1.0.0"
 CMD ["/bin/bash"]

@@ -81,4 +81,6 @@ ENV LANG="C.UTF-8"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu"
 LABEL org.opencontainers.image.title="mindspore:cpu"
+LABEL org.opencontainers.image.version="cpu"
+LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, MindSpore 1.0.0"
 CMD ["/bin/bash"]

@@ -225,4 +225,6 @@ ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="gpu-cuda101"
 LABEL org.opencontainers.image.title="mindspore:gpu-cuda101"
+LABEL org.opencontainers.image.version="gpu-cuda101"
+LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, CUDA 10.1.243, cuDNN 7.6.5.32, NCCL 2.7.8.1, UCX 1.9.0, OpenSSH 1:9.2p1-2+deb12u10, OpenMPI 4.1.2, MindSpore 1.0.1"
 CMD ["/bin/bash"]

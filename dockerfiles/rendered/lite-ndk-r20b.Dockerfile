@@ -130,4 +130,6 @@ ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite-ndk-r20b"
 LABEL org.opencontainers.image.title="mindspore:lite-ndk-r20b"
+LABEL org.opencontainers.image.version="lite-ndk-r20b"
+LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, Android NDK r20b, MindSpore 1.3.0, MindSpore Lite 1.3.0"
 CMD ["/bin/bash"]

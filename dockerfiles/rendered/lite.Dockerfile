@@ -106,4 +106,6 @@ ENV LANG="C.UTF-8"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite"
 LABEL org.opencontainers.image.title="mindspore:lite"
+LABEL org.opencontainers.image.version="lite"
+LABEL org.opencontainers.image.description="Python 3.7.5, MindSpore 2.0.0, MindSpore Lite 2.0.0"
 CMD ["/bin/bash"]
