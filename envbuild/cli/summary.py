@@ -9,23 +9,47 @@ from envbuild import atomic, logs
 from envbuild.check.junit import junit_xml
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.cli.output import print_json, print_table
-from envbuild.progress import human_size, say
+from envbuild.errors import BuildError
+from envbuild.explain import advice
+from envbuild.progress import say
 from envbuild.publish.result import Transferred
+from envbuild.report import files, words
+from envbuild.workspace import Workspace
 
 
-def finish(outcomes: Sequence[Outcome], *, as_json: bool, junit: Path | None) -> None:
-    _say_failures(outcomes)
+def finish(
+    outcomes: Sequence[Outcome],
+    *,
+    as_json: bool,
+    junit: Path | None,
+    workspace: Workspace | None = None,
+    report: Path | None = None,
+    summary: Path | None = None,
+) -> None:
+    """`report` needs the workspace, still open."""
+    matrix = workspace.location.path if workspace else None
+    for message, is_a_log in _errors(outcomes).items():
+        say("\n".join([f"error: {message}", *(advice(message, matrix) if is_a_log else ())]))
+    for outcome in outcomes:
+        for check in outcome.checks:
+            if check.verdict.status == "failed":
+                _say_failure(outcome, check, matrix)
     if as_json:
         print_json([outcome.as_json() for outcome in outcomes])
     else:
-        print_table(("Environment", "Check", "Result", "Time", "Details"), _rows(outcomes))
+        print_table(words.HEADINGS, words.rows(outcomes))
     if junit:
         atomic.write_text(junit, junit_xml(outcomes))
+    if summary:
+        files.append_summary(summary, outcomes)
+    if report and workspace:
+        files.write_page(report, workspace, outcomes)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
 
 
 def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool) -> None:
-    _say_errors(results)
+    for message in _errors(results):
+        say(f"error: {message}")
     if as_json:
         print_json([result.as_json() for result in results])
     else:
@@ -34,60 +58,28 @@ def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool
     raise typer.Exit(max(result.error.exit_status if result.error else 0 for result in results))
 
 
+def _errors(outcomes: Sequence[Outcome]) -> dict[str, bool]:
+    """Each once, and whether it holds a build step's output."""
+    return {str(one.error): isinstance(one.error, BuildError) for one in outcomes if one.error}
+
+
+def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path | None) -> None:
+    say(f"{outcome.image}: check {check.name} failed: {check.verdict.reason}")
+    output = logs.last_lines(check.log, 200) if check.log else []
+    if check.log:
+        # Tab-separated lines are a built-in check's raw findings, which the reason sums up.
+        shown = [line for line in output[-10:] if "\t" not in line and line != "done"]
+        say("".join(f"  | {line}\n" for line in shown) + f"Full log: {check.log}")
+    for paragraph in advice("\n".join([check.verdict.reason or "", *output]), matrix):
+        say(paragraph)
+
+
 def _transfer_rows(results: Sequence[Transferred], done: str) -> Iterator[tuple[str, ...]]:
     for result in results:
         if result.error:
             yield result.name, "failed", result.error.cause.splitlines()[0]
             continue
         sent = "" if result.uploaded is None else f", {result.uploaded} of {result.layers} layers uploaded"
-        yield result.name, done, _image_details(result) + sent
+        yield result.name, done, words.image_details(result) + sent
         for tag in result.tags:
             yield "", "", tag
-
-
-def _image_details(outcome: Outcome) -> str:
-    return f"{outcome.image}, {human_size(outcome.size or 0)}, {str(outcome.id)[:19]}"
-
-
-def _say_errors(outcomes: Sequence[Outcome]) -> None:
-    for message in dict.fromkeys(str(outcome.error) for outcome in outcomes if outcome.error):
-        say(f"error: {message}")
-
-
-def _say_failures(outcomes: Sequence[Outcome]) -> None:
-    _say_errors(outcomes)
-    for outcome in outcomes:
-        for check in outcome.checks:
-            if check.verdict.status == "failed":
-                say(f"{outcome.image}: check {check.name} failed: {check.verdict.reason}")
-                if check.log:
-                    # Tab-separated lines are a built-in check's raw findings, which the reason sums up.
-                    lines = [
-                        line for line in logs.last_lines(check.log, 10) if "\t" not in line and line != "done"
-                    ]
-                    say("".join(f"  | {line}\n" for line in lines) + f"Full log: {check.log}")
-
-
-def _rows(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, ...]]:
-    for outcome in outcomes:
-        if outcome.id:
-            yield outcome.name, "(image)", "ready", "", _image_details(outcome)
-        for check in outcome.checks:
-            yield outcome.name, check.name, check.verdict.status, f"{check.seconds:.1f} s", _details(check)
-        if outcome.error:
-            yield (
-                outcome.name,
-                "(checks)" if outcome.id else "(image)",
-                "failed",
-                "",
-                outcome.error.cause.splitlines()[0],
-            )
-
-
-def _details(check: CheckResult) -> str:
-    simple = (
-        f"{name} {value}"
-        for name, value in check.verdict.metrics.items()
-        if not isinstance(value, list | dict)
-    )
-    return logs.printable(check.verdict.reason or ", ".join(simple))

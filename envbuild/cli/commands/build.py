@@ -23,6 +23,8 @@ def command(
     require: options.Require = None,
     as_json: options.Json = False,
     junit: options.Junit = None,
+    report: publishing.Report = None,
+    summary: publishing.Summary = None,
 ) -> None:
     """Lock, build and check images."""
     from envbuild import pipeline
@@ -36,4 +38,4 @@ def command(
         environments = options.named_or_all(workspace.plan, names, everything)
         source = None if no_pull else registry_of(workspace, registry)
         outcomes = pipeline.build(workspace, environments, checks, no_cache=no_cache, registry=source)
-    finish(outcomes, as_json=as_json, junit=junit)
+        finish(outcomes, as_json=as_json, junit=junit, workspace=workspace, report=report, summary=summary)

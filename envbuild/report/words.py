@@ -1,0 +1,42 @@
+"""Outcomes in a few words, the same on the terminal and in every report."""
+
+from collections.abc import Iterator, Sequence
+
+from envbuild import logs
+from envbuild.check.result import CheckResult, Outcome
+from envbuild.progress import human_size
+
+HEADINGS = ("Environment", "Check", "Result", "Time", "Details")
+
+
+def rows(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, ...]]:
+    for outcome in outcomes:
+        if outcome.id:
+            yield outcome.name, "(image)", "ready", "", image_details(outcome)
+        for check in outcome.checks:
+            yield outcome.name, check.name, check.verdict.status, f"{check.seconds:.1f} s", details(check)
+        if outcome.error:
+            step = "(checks)" if outcome.id else "(image)"
+            yield outcome.name, step, "failed", "", outcome.error.cause.splitlines()[0]
+
+
+def image_details(outcome: Outcome) -> str:
+    return f"{outcome.image}, {human_size(outcome.size or 0)}, {str(outcome.id)[:19]}"
+
+
+def details(check: CheckResult) -> str:
+    simple = (
+        f"{name} {value}"
+        for name, value in check.verdict.metrics.items()
+        if not isinstance(value, list | dict)
+    )
+    return logs.printable(check.verdict.reason or ", ".join(simple))
+
+
+def tally(outcomes: Sequence[Outcome]) -> str:
+    statuses = [check.verdict.status for outcome in outcomes for check in outcome.checks]
+    counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
+    unfinished = ", ".join(outcome.name for outcome in outcomes if outcome.error)
+    return (f"Checks: {counts}." if statuses else "No check ran.") + (
+        f" Did not finish: {unfinished}." if unfinished else ""
+    )
