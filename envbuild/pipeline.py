@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from envbuild.build.builder import Builder
-from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.build.seal import Image, describe
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish.local import existing_image
+from envbuild.publish.local import existing_image, is_current, warn_if_stale
 from envbuild.publish.pull import pull
 from envbuild.publish.record import Record
 from envbuild.workspace import Workspace
@@ -47,16 +47,14 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     def existing(environment: Environment) -> Image:
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
-        if image.labels.get(INPUTS_LABEL) != workspace.recipe(environment).key:
-            say(f"{environment.image} was not built from the matrix and lock as they are now")
+        warn_if_stale(workspace, environment, image)
         return image
 
     return [_outcome(workspace, one, existing, checks) for one in environments]
 
 
 def _pull_if_published(workspace: Workspace, environment: Environment, registry: str) -> None:
-    image = describe(workspace.engine, environment.image)
-    if image and image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key:
+    if is_current(workspace, environment, describe(workspace.engine, environment.image)):
         return
     try:
         pull(workspace, environment, registry)

@@ -3,6 +3,7 @@
 from envbuild.build.seal import INPUTS_LABEL, Image, describe
 from envbuild.errors import InputError
 from envbuild.plan.model import Environment
+from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.workspace import Workspace
 
@@ -25,9 +26,20 @@ def existing_image(workspace: Workspace, environment: Environment) -> Image:
     )
 
 
+def is_current(workspace: Workspace, environment: Environment, image: Image | None) -> bool:
+    if image is None or workspace.why_stale(environment):
+        return False
+    return image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key
+
+
+def warn_if_stale(workspace: Workspace, environment: Environment, image: Image) -> None:
+    if not is_current(workspace, environment, image):
+        say(f"{image.reference} was not built from the matrix and lock as they are now")
+
+
 def current_image(workspace: Workspace, environment: Environment) -> Image:
     image = existing_image(workspace, environment)
-    if image.labels.get(INPUTS_LABEL) != locked_recipe(workspace, environment).key:
+    if not is_current(workspace, environment, image):
         raise InputError(
             f"{environment.image} was not built from the matrix and lock as they are now",
             f"Run `envbuild build {environment.name}`.",

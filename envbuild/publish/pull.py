@@ -1,9 +1,10 @@
 """Fetch a published image, and take it only if it is the one that the lock describes."""
 
+import hashlib
 import io
 import tarfile
 
-from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.build.seal import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import BuildError, HostError
@@ -11,7 +12,7 @@ from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import address, transfer
 from envbuild.publish.address import Reference
-from envbuild.publish.local import existing_image, locked_recipe
+from envbuild.publish.local import existing_image, locked_recipe, warn_if_stale
 from envbuild.publish.result import Transferred
 from envbuild.render.model import Recipe, digest
 from envbuild.render.recipe import ENVIRONMENT_LABEL
@@ -52,7 +53,7 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
     )
     image = _fetch(workspace.engine, environment, reference, way_out)
     if why := _mismatch(workspace.engine, image, recipe):
-        transfer.untag(workspace.engine, reference)
+        workspace.engine.untag(str(reference))
         raise BuildError(
             f"{reference} is not the image that the lock describes: {why}",
             f"Build it here (`envbuild build {environment.name} --no-pull`), and tell whoever published it.",
@@ -71,8 +72,7 @@ def _older_image(workspace: Workspace, environment: Environment, reference: Refe
             f"{reference} is not the image of {environment.name} that its tag promises",
             "Give a tag that `envbuild push` printed for this environment.",
         )
-    if workspace.why_stale(environment) or inputs != workspace.recipe(environment).key:
-        say(f"{reference} was made from other inputs than the local lock's; `build` would replace it")
+    warn_if_stale(workspace, environment, image)
     return image
 
 
@@ -89,12 +89,16 @@ def _fetch(engine: Engine, environment: Environment, reference: Reference, if_ab
 
 def _mismatch(engine: Engine, image: Image, recipe: Recipe) -> str | None:
     """Labels alone would not do: an image built on top of ours inherits them."""
-    if image.labels.get(INPUTS_LABEL) != recipe.key:
+    if image.labels.get(INPUTS_LABEL) != recipe.key or LAYERS_LABEL not in image.labels:
         return "it was built from other inputs"
     if len(image.layers) != len(recipe.stages):
         return f"it has {len(image.layers)} layers, not {len(recipe.stages)}"
-    if image.variables != dict(recipe.variables):
-        return "its variables differ"
+    variables = [f"{name}={value}" for name, value in recipe.variables.items()]
+    config = sealed_config(
+        {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers
+    )
+    if image.id != f"sha256:{hashlib.sha256(config).hexdigest()}":
+        return "its configuration differs"
     wanted = next(entry.content for entry in recipe.stages[-1].entries if entry.path.endswith("/lock.json"))
     return None if _lock_inside(engine, image) == wanted else f"its {_LOCK_IN_IMAGE} differs"
 

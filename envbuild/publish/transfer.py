@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,11 +66,6 @@ def tag(engine: Engine, image: str, name: str) -> None:
         engine.api.tag(image, repository, label, force=True)
 
 
-def untag(engine: Engine, reference: Reference) -> None:
-    with suppress(HostError), engine_errors():
-        engine.api.remove_image(str(reference))
-
-
 @contextmanager
 def borrowed(engine: Engine, reference: Reference) -> Iterator[None]:
     """A transfer needs the registry's name on the image. Left there, it would keep old images for ever."""
@@ -79,14 +74,15 @@ def borrowed(engine: Engine, reference: Reference) -> Iterator[None]:
         yield
     finally:
         if not was_there:
-            untag(engine, reference)
+            engine.untag(str(reference))
 
 
 def failure(verb: str, reference: Reference, complaint: str) -> HostError:
     complaint = redact(logs.printable(" ".join(complaint.split())))[:500]
     cause = f"cannot {verb} {reference}: {complaint}"
     # The user's names are in it too, and may be anything.
-    words = complaint.replace(reference.repository, "").replace(reference.tag, "").lower()
+    words = complaint.replace(str(reference), "").replace(reference.repository, "")
+    words = re.sub(r"://\S+", "", words).lower()
     if _DENIED.search(words):
         return Denied(cause, f"Run `docker login {reference.host}` as someone who may {verb} there.")
     if verb == "pull" and _ABSENT.search(words):
