@@ -26,7 +26,8 @@ def command(
     context: Annotated[
         Path | None,
         typer.Option(
-            "--context", help="Write a folder that `docker build` takes; for several, one in it each."
+            "--context",
+            help="Write a folder that `docker build` takes; for several, one each and a bake file.",
         ),
     ] = None,
     locked: options.Locked = False,
@@ -34,6 +35,7 @@ def command(
 ) -> None:
     """Write the Dockerfiles, or whole build contexts."""
     from envbuild import atomic
+    from envbuild.formats import bake
     from envbuild.render.context import write_folder
     from envbuild.workspace import open_workspace
 
@@ -59,5 +61,8 @@ def command(
                     atomic.write_text(path, recipe.dockerfile)
             if not check:
                 print(path)
+    if context and len(environments) > 1:
+        atomic.write_text(context / bake.FILE, bake.bake_file(environments))
+        print(context / bake.FILE)
     if check and stale:
         raise BuildError("out of date: " + ", ".join(map(str, stale)), "Run `envbuild render`.")

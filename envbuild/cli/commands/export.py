@@ -1,0 +1,37 @@
+"""envbuild export"""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options, publishing
+
+EXAMPLE = "Example: envbuild export cpu --format apptainer -o cpu.sif"
+
+
+class Format(str, Enum):
+    oci = "oci"
+    docker = "docker"
+    apptainer = "apptainer"
+    devcontainer = "devcontainer"
+
+
+def command(
+    name: options.Name,
+    kind: Annotated[Format, typer.Option("--format", help="An OCI or Docker tar, a SIF, or settings.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The file, or a folder to put it in. Default: this folder."),
+    ] = None,
+    matrix: options.Matrix = None,
+    registry: publishing.Registry = None,
+) -> None:
+    """Write an image for other tools: skopeo, docker load, Apptainer or an editor."""
+    from envbuild.formats.export import export
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        (environment,) = workspace.plan.select([name])
+        print(export(workspace, environment, kind.value, output or Path(), registry))

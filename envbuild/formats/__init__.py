@@ -1,0 +1,1 @@
+"""An environment in other tools' formats."""
