@@ -1,0 +1,1 @@
+"""A matrix in continuous integration: its jobs, what a change touches, and the workflow files."""

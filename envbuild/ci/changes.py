@@ -1,0 +1,74 @@
+"""Which environments' inputs or checks differ from those of an earlier commit."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from envbuild import paths
+from envbuild.check import libraries, versions
+from envbuild.ci.git import repository_of
+from envbuild.errors import InputError
+from envbuild.lock import file as lock_file
+from envbuild.matrix.load import Location
+from envbuild.plan.model import Environment, file_named
+from envbuild.progress import say
+from envbuild.publish.record import check_digests
+from envbuild.render.model import digest
+from envbuild.render.templates import read_script
+from envbuild.workspace import Workspace
+
+# Today's envbuild reads both versions of the matrix. Where it is in the repository itself, a change to how
+# it builds or judges would go unseen. Its templates and build scripts show in the lock's recipe digest.
+_OWN_CODE = (
+    *(paths.PACKAGE / name for name in ("plan", "render", "build", "check")),
+    *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
+)
+
+
+def changed_since(
+    workspace: Workspace, environments: Sequence[Environment], revision: str
+) -> list[Environment]:
+    """Against the working tree. In doubt an environment has changed, since a spare job costs least."""
+    matrix = workspace.location.path.absolute()
+    repository = repository_of(matrix.parent)
+    # What CI systems give as the commit before a branch's first.
+    if re.fullmatch("0{40,}", revision):
+        return list(environments)
+    commit = repository.commit(revision)
+    if repository.differs(commit, _OWN_CODE):
+        say(f"Keeping every environment: envbuild's own code has changed since {revision}")
+        return list(environments)
+    with repository.checked_out(commit) as tree:
+        old = tree / matrix.parent.resolve().relative_to(repository.root) / matrix.name
+        before = _identities(old)
+    if before is None:
+        say(f"Keeping every environment: {revision} has no readable {workspace.location.path}")
+        return list(environments)
+    return [one for one in environments if before.get(one.name) != identity(workspace, one)]
+
+
+def identity(workspace: Workspace, environment: Environment) -> str:
+    """A hash of all that decides the image and its verdicts. It needs no network, even with a stale lock."""
+    locked = workspace.lock.get(environment.name)
+    checks = check_digests(environment, locked).values()
+    if locked and not workspace.why_stale(environment):
+        return digest(workspace.recipe(environment).key, locked.recipe, *checks)
+    asked: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
+    asked += [f"{name}={value}" for name, value in environment.variables.items()]
+    for layer in environment.layers:
+        traits = layer.traits
+        asked += [layer.name, str(layer.version), traits.model_dump_json(exclude={"checks"})]
+        asked += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
+    return digest(*asked, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
+
+
+def _identities(matrix: Path) -> dict[str, str] | None:
+    if not matrix.is_file():
+        return None
+    with ExitStack() as cleanup:
+        old = Workspace(Location(matrix, shipped=False), cleanup, locked=True, offline=True)
+        try:
+            return {name: identity(old, one) for name, one in old.plan.environments.items()}
+        except InputError:
+            return None

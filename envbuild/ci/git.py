@@ -1,0 +1,77 @@
+"""The git repository that a matrix is in."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from envbuild.errors import HostError, InputError
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+
+    def commit(self, revision: str) -> str:
+        found = _git(
+            self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        )
+        if found.returncode:
+            raise InputError(
+                f"git knows no revision '{revision}' in {self.root}",
+                "Correct it; or, in a shallow clone, fetch it first (`git fetch --unshallow`).",
+            )
+        return found.stdout.strip()
+
+    def default_branch(self) -> str:
+        remote = _git(self.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout.strip()
+        usual = _git(self.root, "branch", "--format=%(refname:short)", "--list", "main", "master")
+        return remote.removeprefix("origin/") or (usual.stdout.split() or ["main"])[0]
+
+    def differs(self, commit: str, paths: Sequence[Path]) -> bool:
+        """Whether a tracked file under one of them has changed. Those outside the repository have not."""
+        inside = [str(path.relative_to(self.root)) for path in paths if path.is_relative_to(self.root)]
+        return bool(inside and self._output("diff", "--name-only", commit, "--", *inside))
+
+    @contextmanager
+    def checked_out(self, commit: str) -> Iterator[Path]:
+        """A copy of the tree as it was. The repository's own index and files are left alone."""
+        with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:
+            # Under the same name, since a matrix can take its own from its folder.
+            tree = Path(scratch, "tree", self.root.name)
+            apart = {"GIT_INDEX_FILE": str(Path(scratch, "index")), "GIT_LFS_SKIP_SMUDGE": "1"}
+            self._output("read-tree", commit, **apart)
+            self._output("checkout-index", "--all", f"--prefix={tree.as_posix()}/", **apart)
+            yield tree
+
+    def _output(self, *arguments: str, **variables: str) -> str:
+        done = _git(self.root, *arguments, **variables)
+        if done.returncode:
+            raise HostError(f"git {arguments[0]} failed: {done.stderr.strip()}", "Check the repository.")
+        return done.stdout
+
+
+def repository_of(folder: Path) -> Repository:
+    found = _git(folder, "rev-parse", "--show-toplevel")
+    if found.returncode:
+        raise InputError(
+            f"{folder.absolute()} is not in a git repository that can be read ({found.stderr.strip()})",
+            "Commit the matrix and its lock to one, and name that matrix with -m.",
+        )
+    return Repository(Path(found.stdout.rstrip("\n")).resolve())
+
+
+def _git(folder: Path, *arguments: str, **variables: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            env=os.environ | variables,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+        )
+    except FileNotFoundError as error:
+        raise HostError("git is not installed", "Install it, and run the command again.") from error

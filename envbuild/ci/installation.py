@@ -1,0 +1,43 @@
+"""What a CI runner should give pip in order to get this very envbuild."""
+
+import json
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from envbuild import __version__, paths
+from envbuild.progress import say
+
+
+def requirement(root: Path) -> str:
+    """`root` is the repository that the runner checks out."""
+    if paths.PACKAGE.parent == root:
+        return "."
+    try:
+        origin = json.loads(metadata.distribution("envbuild").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        origin = {"url": "file:"}
+    if not origin:
+        return f"envbuild=={__version__}"
+    address = urlsplit(str(origin["url"]))
+    if address.scheme == "file":
+        return _committed_wheel(Path(url2pathname(address.path)).resolve(), root)
+    # A login must not get into a committed file. ssh's 'git@' is none.
+    host = address.netloc if address.netloc.startswith("git@") else address.netloc.rpartition("@")[2]
+    url = address._replace(netloc=host, query="").geturl()
+    if source := origin.get("vcs_info"):
+        return f"{source['vcs']}+{url}@{source['commit_id']}"
+    return url
+
+
+def _committed_wheel(origin: Path, root: Path) -> str:
+    """Not a name on an index: what answers to it there may be a stranger's, and the jobs can publish."""
+    if origin.suffix == ".whl" and origin.is_relative_to(root):
+        return f"./{origin.relative_to(root).as_posix()}"
+    wheel = f"./ci/envbuild-{__version__}-py3-none-any.whl"
+    say(
+        f"CI cannot reach the local copy that this envbuild came from. Commit its wheel as {wheel}, "
+        "or run this again with --force and --install git+URL."
+    )
+    return wheel

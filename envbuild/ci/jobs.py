@@ -1,0 +1,47 @@
+"""One job for each environment, in the form that a CI system takes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from envbuild.lock.model import Locked
+from envbuild.plan.model import Environment
+from envbuild.publish.policy import restricted_components
+from envbuild.render.model import digest
+
+
+@dataclass(frozen=True)
+class Job:
+    environment: str
+    gpu: bool
+    gpus: int
+    """The most that any of its checks needs."""
+    publish: bool
+    cache: str
+    """Changes with the files that it downloads."""
+
+
+def job_for(environment: Environment, locked: Locked | None) -> Job:
+    gpus = max((check.gpus for check in environment.checks), default=0)
+    files = sorted(file.sha256 for file in locked.files()) if locked else []
+    return Job(environment.name, gpus > 0, gpus, not restricted_components(environment), digest(*files)[:16])
+
+
+def for_github(jobs: Sequence[Job]) -> dict[str, Any]:
+    return {"include": [asdict(job) for job in jobs]}
+
+
+def for_gitlab(jobs: Sequence[Job]) -> dict[str, Any]:
+    """A child pipeline over the hidden jobs that `ci init` wrote. GitLab refuses one with no job at all."""
+    pipeline: dict[str, Any] = {
+        f"image {job.environment}": {
+            "extends": ".envbuild-gpu-image" if job.gpu else ".envbuild-image",
+            "variables": {
+                "ENVIRONMENT": job.environment,
+                "PUBLISH": str(job.publish).lower(),
+                "CACHE_KEY": job.cache,
+            },
+        }
+        for job in jobs
+    }
+    return pipeline or {"nothing changed": {"extends": ".envbuild-nothing"}}

@@ -1,0 +1,68 @@
+"""envbuild ci"""
+
+import json
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+
+EXAMPLE = "Example: envbuild ci matrix --since origin/main"
+
+group = typer.Typer(help="Check and publish a matrix in CI.", no_args_is_help=True)
+
+
+class System(str, Enum):
+    github = "github"
+    gitlab = "gitlab"
+
+
+Provider = Annotated[System, typer.Option("--provider", help="The CI system.")]
+
+
+@group.command("matrix", epilog=EXAMPLE)
+def job_matrix(
+    names: options.Names = None,
+    matrix: options.Matrix = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="REV", help="Only those whose inputs or checks differ from REV's."),
+    ] = None,
+    provider: Provider = System.github,
+) -> None:
+    """Print a job for each environment, as one line of JSON."""
+    from envbuild.ci.changes import changed_since
+    from envbuild.ci.jobs import for_github, for_gitlab, job_for
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        environments = workspace.plan.select(names or ())
+        if since is not None:
+            environments = changed_since(workspace, environments, since)
+        jobs = [job_for(one, workspace.lock.get(one.name)) for one in environments]
+    print(json.dumps(for_github(jobs) if provider is System.github else for_gitlab(jobs)))
+
+
+@group.command("init", epilog="Example: envbuild ci init --provider gitlab")
+def init(
+    matrix: options.Matrix = None,
+    provider: Provider = System.github,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", dir_okay=False, help="The file. Default: where the CI system looks."),
+    ] = None,
+    install: Annotated[
+        str | None,
+        typer.Option("--install", help="What the jobs give pip to get envbuild. Default: this one's origin."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it is there.")] = False,
+) -> None:
+    """Write a workflow that checks changes, publishes, and verifies weekly."""
+    from envbuild.ci.workflow import write_workflow
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        path = write_workflow(workspace, provider.value, output, install, force=force)
+    print(f"Wrote {path}. Commit it with the matrix and its lock.")
