@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
+from envbuild.paths import own_folder
+
 _TAIL_BYTES = 64 * 1024
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def path_for(cache: Path, image: str, step: str) -> Path:
-    folder = cache / "logs" / re.sub(r"[^\w.-]", "_", image)
+    folder = own_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
     folder.mkdir(parents=True, exist_ok=True)
     return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
 

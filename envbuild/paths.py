@@ -1,6 +1,7 @@
 """Where envbuild's own data, cache and settings are."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -9,6 +10,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the data inside the package; a checkout keeps it beside the package.
 _DATA = _PACKAGE if (_PACKAGE / "matrices").is_dir() else _PACKAGE.parent
 
+OWN_MARK = ".envbuild"
 PACKAGE = _PACKAGE
 MATRICES = _DATA / "matrices"
 DOCKERFILES = _DATA / "dockerfiles"
@@ -22,6 +24,14 @@ def default_matrix() -> Path:
 def cache_folder() -> Path:
     chosen = os.environ.get("ENVBUILD_CACHE")
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("envbuild")
+
+
+def own_folder(folder: Path) -> Path:
+    """Make a folder of the cache. `clean` knows ours by the mark, whatever the user keeps beside them."""
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        (folder / OWN_MARK).touch()
+    return folder
 
 
 def config_file() -> Path:

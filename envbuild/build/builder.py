@@ -2,10 +2,11 @@
 
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from envbuild import logs
+from envbuild.build import windows
 from envbuild.build.seal import INPUTS_LABEL, Image, describe, seal
 from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
@@ -25,7 +26,13 @@ def layer_tag(stage: Stage, repository: str = LAYER_REPOSITORY) -> str:
 
 class Builder:
     def __init__(
-        self, engine: Engine, fetcher: Fetcher, *, no_cache: bool = False, repository: str = LAYER_REPOSITORY
+        self,
+        engine: Engine,
+        fetcher: Fetcher,
+        *,
+        no_cache: bool = False,
+        repository: str = LAYER_REPOSITORY,
+        jobs: int = 1,
     ) -> None:
         self._repository = repository
         self._engine = engine
@@ -35,9 +42,11 @@ class Builder:
         # One core is left to the engine.
         self._helpers = ThreadPoolExecutor(max(1, (os.cpu_count() or 2) - 1), thread_name_prefix="prepare")
         self._started: set[str] = set()
+        self._jobs = ThreadPoolExecutor(jobs, thread_name_prefix="build") if jobs > 1 else None
+        self._running: dict[str, Future[None]] = {}
 
     def prefetch(self, recipe: Recipe) -> None:
-        """Start downloading and repacking, so that both run while lower layers build."""
+        """Start downloading and repacking in the background; with several jobs, building too."""
         if recipe.key in self._started or self._current(recipe):
             return
         self._started.add(recipe.key)
@@ -46,6 +55,8 @@ class Builder:
         for entry in (entry for stage in missing[1:] for entry in stage.entries):
             if isinstance(entry.content, Repacked | Taken):
                 self._helpers.submit(self._get_ready, entry)
+        if self._jobs:
+            self._running[recipe.key] = self._jobs.submit(self._build_stages, recipe)
 
     def _get_ready(self, entry: Entry) -> None:
         """A failure here comes again, and is reported, when the entry's stage asks for it."""
@@ -57,9 +68,15 @@ class Builder:
             say(f"{recipe.image} is up to date")
             return image
         self.prefetch(recipe)
+        if recipe.key in self._running:
+            self._running[recipe.key].result()
+        else:
+            self._build_stages(recipe)
+        return seal(self._engine, recipe, self._tag(recipe.stages[-1]), tag)
+
+    def _build_stages(self, recipe: Recipe) -> None:
         for stage in self._missing(recipe):
             self._build_stage(recipe, stage)
-        return seal(self._engine, recipe, self._tag(recipe.stages[-1]), tag)
 
     def _tag(self, stage: Stage) -> str:
         return layer_tag(stage, self._repository)
@@ -68,10 +85,13 @@ class Builder:
         image = None if self._no_cache else describe(self._engine, recipe.image)
         return image if image and image.labels.get(INPUTS_LABEL) == recipe.key else None
 
+    def _has(self, stage: Stage) -> bool:
+        return stage.key in self._built or (not self._no_cache and bool(self._engine.image(self._tag(stage))))
+
     def _missing(self, recipe: Recipe) -> list[Stage]:
         missing: list[Stage] = []
         for stage in reversed(recipe.stages):
-            if stage.key in self._built or (not self._no_cache and self._engine.image(self._tag(stage))):
+            if self._has(stage):
                 break
             missing.insert(0, stage)
         return missing
@@ -88,17 +108,17 @@ class Builder:
         path = logs.path_for(self._fetcher.store.root, recipe.image, f"build-{stage.name}")
         # Another envbuild may be making the same layer; then it is there once we are let in.
         with self._fetcher.store.exclusive(stage.key):
-            if self._no_cache or not self._engine.image(target.tag):
+            if not self._has(stage):
                 say(f"{recipe.image}: building layer {stage.name}")
                 started = time.monotonic()
-                with path.open("wb") as log:
+                with path.open("wb") as log, windows.recorded(self._fetcher.store):
                     error = buildkit.build(
                         self._engine, target, context.as_tar(recipe.dockerfile, ready), log
                     )
                 if error or not self._engine.image(target.tag):
                     raise _failure(recipe, stage, error, path)
                 say(f"{recipe.image}: built layer {stage.name} in {time.monotonic() - started:.1f} s")
-        self._built.add(stage.key)
+            self._built.add(stage.key)
 
 
 def _failure(recipe: Recipe, stage: Stage, error: str | None, log: Path) -> BuildError | HostError:

@@ -61,6 +61,14 @@ def describe(engine: Engine, reference: str) -> Image | None:
     return Image(reference, identity, details["Id"], size, labels, variables, layers)
 
 
+def is_sealed(engine: Engine, reference: str) -> bool:
+    """True of our own images, and false of one built on top of them, which has their labels too."""
+    details = engine.image(reference)
+    return (
+        details is not None and details["Created"] == _CREATED and LAYERS_LABEL in details["Config"]["Labels"]
+    )
+
+
 def seal(engine: Engine, recipe: Recipe, built: str, tag: str | None = None) -> Image:
     details = engine.image(built)
     if details is None:

@@ -25,7 +25,9 @@ class Verification:
     differences: tuple[Difference, ...]
 
 
-def verify(engine: Engine, fetcher: Fetcher, recipe: Recipe, image: Image) -> Verification:
+def verify(
+    engine: Engine, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
+) -> Verification:
     top = engine.image(layer_tag(recipe.stages[-1]))
     built_here = top is not None and tuple(top["RootFS"]["Layers"]) == image.layers
     # Under names of its own, so that a bad rebuild cannot take the place of the good image.
@@ -41,11 +43,19 @@ def verify(engine: Engine, fetcher: Fetcher, recipe: Recipe, image: Image) -> Ve
     finally:
         for tag in (f"{scratch}:rebuilt", *(layer_tag(stage, scratch) for stage in reversed(recipe.stages))):
             engine.untag(tag)
+    found = list(differences(contents, again, times=built_here))
+    if built_here and not same_bytes and not found:
+        pairs = zip(recipe.stages[::-1], image.layers[::-1], rebuilt.layers[::-1], strict=False)
+        found = [
+            Difference(stage.name, "(tar)", "same files, other bytes") for stage, a, b in pairs if a != b
+        ]
+    if expected not in (None, again.fingerprint):
+        found.append(Difference("(all)", "(fingerprint)", f"{expected} was expected"))
     return Verification(
         rebuilt.id,
         contents.fingerprint,
         again.fingerprint,
         "id" if built_here or same_bytes else "fingerprint",
-        same_bytes if built_here else contents.fingerprint == again.fingerprint,
-        tuple(differences(contents, again, times=built_here)),
+        not found and (same_bytes or not built_here),
+        tuple(found),
     )

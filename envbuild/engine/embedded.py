@@ -46,7 +46,7 @@ def why_unsupported() -> str | None:
 
 
 def embedded_service(fetcher: Fetcher) -> Service:
-    home = home_of(fetcher.store.root)
+    home = paths.own_folder(home_of(fetcher.store.root))
     runtime = runtime_folder(str(home))
     with fetcher.store.exclusive("engine"):
         prefix = _install(fetcher, home)

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from envbuild import atomic
+from envbuild.paths import own_folder
 from envbuild.progress import say
 
 
@@ -29,9 +30,7 @@ class Store:
         self._verified: set[str] = set()
 
     def folder(self, name: str) -> Path:
-        folder = self.root / name
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        return own_folder(self.root / name)
 
     def path(self, sha256: str) -> Path:
         return self.root / "sha256" / sha256
@@ -71,8 +70,11 @@ class Store:
             draft.unlink(missing_ok=True)
 
     def add(self, path: Path) -> str:
+        """Take in a file of the user's. It may be one that cannot be fetched, so `clean` spares it."""
         with path.open("rb") as source:
-            return self.write(lambda file: shutil.copyfileobj(source, file, 1 << 20))
+            sha256 = self.write(lambda file: shutil.copyfileobj(source, file, 1 << 20))
+        (self.folder("added") / sha256).touch()
+        return sha256
 
     def derive(self, key: str, writer: Callable[[BinaryIO], None]) -> Path:
         """A file made from locked inputs, kept so that it is made once. `key` is a hash of how."""

@@ -142,4 +142,4 @@ def test_axes_exclusions_and_defaults(tmp_path):
 def test_a_component_brings_what_it_requires_and_narrows_a_partial_version(tmp_path):
     components = plan_of(tmp_path, with_components("mindspore-gpu: 1.0.1", "python: 3"))["a"].components
     assert components.items() >= {"python": "3.7.5", "gmp": "6.1.2", "cuda": "10.1", "nccl": "2.7"}.items()
-    assert list(components)[0] == "python" and list(components)[-1] == "mindspore-gpu"
+    assert list(components)[:: len(components) - 1] == ["python", "mindspore-gpu"]

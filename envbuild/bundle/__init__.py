@@ -1,0 +1,1 @@
+"""Carry environments, with every input, to a machine that has no network."""

@@ -1,0 +1,55 @@
+"""Write a bundle: a plain tar, the same for the same inputs."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from envbuild import __version__, atomic
+from envbuild.bundle import manifest
+from envbuild.engine.embedded import engine_files
+from envbuild.lock import file as lock_file
+from envbuild.matrix.text import read_text
+from envbuild.net.http import redact
+from envbuild.plan.model import Environment
+from envbuild.store import tarstream
+from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import sha256_of
+from envbuild.workspace import Workspace
+
+
+def write_bundle(workspace: Workspace, environments: Sequence[Environment], path: Path) -> None:
+    workspace.ensure_locked(environments)
+    locks = {one.name: workspace.lock[one.name] for one in environments}
+    inputs = [*(file for locked in locks.values() for file in locked.files()), *engine_files()]
+    workspace.fetcher.start(inputs)
+    kept: dict[str, bytes | Path] = {}
+
+    def keep(content: bytes | Path | Artifact) -> str:
+        if isinstance(content, Artifact):
+            sha256, content = content.sha256, workspace.fetcher.path(content)
+        else:
+            sha256 = sha256_of(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
+        kept[sha256] = content
+        return sha256
+
+    for file in inputs:
+        keep(file)
+    lock = lock_file.dumps(locks).encode()
+    saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
+    described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
+    with atomic.replacing(path) as out:
+        out.write(tarstream.data("bundle.json", described.model_dump_json(indent=1).encode()))
+        # These three are for people. A source's address in the matrix may hold a login.
+        matrix = workspace.location.path
+        out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
+        out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
+        for name, one in saved.items():
+            out.write(tarstream.data(f"matrix/{name}.Dockerfile", one.dockerfile.encode()))
+        for sha256, content in sorted(kept.items()):
+            name = f"store/{sha256}"
+            out.writelines(
+                [tarstream.data(name, content)]
+                if isinstance(content, bytes)
+                else tarstream.file(name, content)
+            )
+        out.write(tarstream.END)

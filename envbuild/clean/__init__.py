@@ -1,0 +1,1 @@
+"""Find and free what envbuild made, and nothing else."""
