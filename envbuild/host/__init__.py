@@ -1,0 +1,1 @@
+"""What this machine and its engine have, and the container flags that components get from that."""

@@ -1,0 +1,49 @@
+"""What kind of engine this is."""
+
+from dataclasses import dataclass
+
+from envbuild.engine.client import Engine, engine_errors
+
+
+@dataclass(frozen=True)
+class EngineFacts:
+    name: str
+    version: str
+    system: str = "linux"
+    architecture: str = "x86_64"
+    kernel: str = ""
+    in_desktop: bool = False
+    """It runs in Docker Desktop's virtual machine, which has a network and devices of its own."""
+    rootless: bool = False
+    """A container's root is the user who runs the engine."""
+    single_user: bool = False
+    remaps_users: bool = False
+    selinux: bool = False
+    runtimes: tuple[str, ...] = ()
+    folder: str = ""
+
+    @property
+    def is_podman(self) -> bool:
+        return self.name == "Podman"
+
+
+def engine_facts(engine: Engine) -> EngineFacts:
+    with engine_errors():
+        info = engine.api.info()
+    security = {
+        option.partition(",")[0].removeprefix("name=") for option in info.get("SecurityOptions") or ()
+    }
+    return EngineFacts(
+        name="Podman" if engine.is_podman else "Docker",
+        version=info.get("ServerVersion", ""),
+        system=info.get("OSType", ""),
+        architecture=info.get("Architecture", ""),
+        kernel=info.get("KernelVersion", ""),
+        in_desktop="Docker Desktop" in info.get("OperatingSystem", ""),
+        rootless="rootless" in security,
+        single_user=engine.single_user,
+        remaps_users="userns" in security,
+        selinux="selinux" in security,
+        runtimes=tuple(sorted(info.get("Runtimes") or ())),
+        folder=info.get("DockerRootDir", ""),
+    )

@@ -1,0 +1,1 @@
+"""Work in an image: `run` and `shell`."""

@@ -1,0 +1,139 @@
+"""Everything about a container, decided from the request, the components and the host. No I/O."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from docker.types import Mount
+from docker.utils.ports import build_port_bindings
+
+from envbuild.errors import InputError
+from envbuild.host.engine import EngineFacts
+from envbuild.host.flags import ALL, Flags, flags_for
+from envbuild.host.hardware import Hardware
+from envbuild.matrix.host import Host
+from envbuild.run.request import WORK, Request, Variable, Volume
+from envbuild.run.user import ROOT, User
+
+
+@dataclass(frozen=True)
+class Launch:
+    image: str
+    command: tuple[str, ...]
+    user: User
+    volumes: tuple[Volume, ...]
+    variables: tuple[Variable, ...]
+    ports: tuple[str, ...]
+    flags: Flags
+    engine: EngineFacts
+    tty: bool
+
+    @property
+    def user_ids(self) -> str:
+        return f"{self.user.uid}:{self.user.gid}"
+
+    def host_config(self) -> dict[str, Any]:
+        return {
+            "network_mode": "default",
+            # The output goes to the caller, and a second copy would fill the engine's disk.
+            "log_config": {"type": "none"},
+            "mounts": [
+                Mount(one.target, one.source, "volume" if one.named else "bind", one.read_only)
+                for one in self.volumes
+            ],
+            "port_bindings": build_port_bindings(self.ports),
+            "security_opt": ["label=disable"] if self.engine.selinux else None,
+            "userns_mode": "host" if self.engine.remaps_users else None,
+            **self.flags.host_config(),
+        }
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "user": self.user_ids,
+            "working_dir": WORK,
+            "ports": [
+                tuple(port.split("/")) if "/" in port else port for port in build_port_bindings(self.ports)
+            ],
+            "stdin_open": True,
+            "tty": self.tty,
+        }
+
+    def words(self) -> Iterator[str]:
+        """The same container, started by the engine's own client."""
+        yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
+        yield from ("--user", self.user_ids, "-w", WORK)
+        for volume in self.volumes:
+            yield from _volume_words(volume)
+        if self.user.uid and all(volume.target != self.user.home for volume in self.volumes):
+            yield from ("--tmpfs", f"{self.user.home}:exec,mode=1777")
+        for one in self.variables:
+            yield from ("-e", one.name if one.inherited else f"{one.name}={one.value}")
+        for port in self.ports:
+            yield from ("-p", port)
+        yield from self.flags.words()
+        yield from ("--security-opt", "label=disable") if self.engine.selinux else ()
+        yield from ("--userns", "host") if self.engine.remaps_users else ()
+        yield from (self.image, *self.command)
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: User
+    folder: str
+    terminal: str | None = None
+    """TERM, if stdin, stdout and stderr are a terminal."""
+
+
+def plan_launch(
+    image: str,
+    hosts: Sequence[Host],
+    request: Request,
+    caller: Caller,
+    engine: EngineFacts,
+    hardware: Hardware,
+) -> Launch:
+    user = ROOT if request.root or engine.rootless else caller.user
+    flags = flags_for(hosts, engine, hardware)
+    usable = any(host.gpu for host in hosts) and hardware.nvidia.cards and hardware.toolkit
+    flags = replace(
+        flags,
+        gpus=(ALL if usable else 0) if request.gpus is None else request.gpus,
+        shm_size=request.shm_size or flags.shm_size,
+        network=request.network or flags.network,
+        groups=tuple(sorted({*flags.groups, *user.groups})),
+    )
+    if request.ports and flags.network in ("host", "none"):
+        why = "" if request.network else ", which the host's adb server needs"
+        way_out = "Leave out -p, or give --network bridge."
+        raise InputError(f"-p has no effect on the network '{flags.network}'{why}", way_out)
+    own = {"HOME": user.home, "USER": user.name, **flags.variables}
+    if caller.terminal:
+        own["TERM"] = caller.terminal
+    if request.gpus == 0:
+        # Where NVIDIA's runtime is the default one, the image's own value would still bring every GPU.
+        own["NVIDIA_VISIBLE_DEVICES"] = "void"
+    variables = [*(Variable(name, value) for name, value in own.items()), *request.variables]
+    volumes = [Volume(caller.folder, WORK), *request.volumes]
+    return Launch(
+        image=image,
+        command=request.command,
+        user=user,
+        volumes=tuple({one.target: one for one in volumes}.values()),
+        variables=tuple({one.name: one for one in variables}.values()),
+        ports=request.ports,
+        flags=flags,
+        engine=engine,
+        tty=caller.terminal is not None,
+    )
+
+
+def _volume_words(volume: Volume) -> tuple[str, str]:
+    # Past a drive letter, -v has no way to write a colon.
+    if ":" not in volume.source[2:] + volume.target:
+        return "-v", f"{volume.source}:{volume.target}" + (":ro" if volume.read_only else "")
+    fields = ["type=bind", f"source={volume.source}", f"target={volume.target}"]
+    line = io.StringIO()
+    csv.writer(line).writerow([*fields, "readonly"] if volume.read_only else fields)
+    return "--mount", line.getvalue().removesuffix("\r\n")

@@ -1,0 +1,140 @@
+"""From an environment and a request to a finished command, or to the line that would run it."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from envbuild import atomic, pipeline
+from envbuild.build.seal import INPUTS_LABEL, describe
+from envbuild.engine.cluster import MAX_NODES, cluster
+from envbuild.engine.container import Container, container
+from envbuild.errors import HostError, InputError
+from envbuild.explain import advice
+from envbuild.host.engine import engine_facts
+from envbuild.host.hardware import find_hardware, wishes
+from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.publish.address import registry_of
+from envbuild.render.model import digest
+from envbuild.render.templates import own_file
+from envbuild.run import terminal
+from envbuild.run.attach import run_attached
+from envbuild.run.launch import Caller, Launch, plan_launch
+from envbuild.run.request import Request, Volume
+from envbuild.run.user import account, account_files, caller
+from envbuild.store import tarstream
+from envbuild.workspace import Workspace
+
+_INIT = "/envbuild/init.pl"
+
+
+def run(workspace: Workspace, environment: Environment, request: Request) -> int:
+    """Returns the command's exit status."""
+    launch = _launch(workspace, environment, request)
+    _obtain(workspace, environment)
+    _make_folders(launch)
+    variables = {one.name: one.value for one in launch.variables}
+    if launch.tty:
+        variables["ENVBUILD_TERMINAL"] = "x".join(map(str, terminal.size()))
+    engine, command = workspace.engine, ["/usr/bin/perl", _INIT, *launch.command]
+    settings = {"host": launch.host_config(), "environment": variables, **launch.settings()}
+    prepare = partial(_prepare, launch)
+    if request.nodes:
+        opened = cluster(
+            engine, launch.image, command, nodes=request.nodes, prepare=prepare, internal=False, **settings
+        )
+    else:
+        opened = container(engine, launch.image, command, **settings)
+    try:
+        with opened as box:
+            if not request.nodes:
+                prepare(box)
+            return run_attached(engine, box.name, tty=launch.tty)
+    except HostError as error:
+        known = advice(error.cause, workspace.location.path)
+        raise HostError(error.cause, "\n".join(known) or error.way_out) from error
+
+
+def command_line(workspace: Workspace, environment: Environment, request: Request) -> str:
+    if request.nodes:
+        raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
+    launch = _launch(workspace, environment, request)
+    if not workspace.engine.image(launch.image):
+        say(f"{launch.image} is not built yet: run `envbuild build {environment.name}` before this line.")
+    if launch.user.uid:
+        launch = replace(launch, volumes=(*launch.volumes, *_saved_account(workspace, launch)))
+    words = list(launch.words())
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _launch(workspace: Workspace, environment: Environment, request: Request) -> Launch:
+    if request.nodes is not None:
+        if not 1 <= request.nodes <= MAX_NODES:
+            raise InputError(f"--nodes {request.nodes} is out of range", f"Ask for 1 to {MAX_NODES}.")
+        if request.network:
+            raise InputError("nodes have a network of their own", "Leave out --network.")
+    hosts, engine = wishes(environment), engine_facts(workspace.engine)
+    wants_gpu = any(host.gpu for host in hosts)
+    hardware = find_hardware(hosts, engine, gpus=wants_gpu)
+    me = Caller(caller(), os.getcwd(), terminal.kind())
+    launch = plan_launch(environment.image, hosts, request, me, engine, hardware)
+    if wants_gpu and request.gpus is None and not launch.flags.gpus:
+        say(f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
+    return launch
+
+
+def _obtain(workspace: Workspace, environment: Environment) -> None:
+    """Quiet if the image is there and current, since stderr is the command's too."""
+    workspace.ensure_locked([environment])
+    image = describe(workspace.engine, environment.image)
+    if image and image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key:
+        return
+    (outcome,) = pipeline.build(workspace, [environment], None, registry=registry_of(workspace, None))
+    if error := outcome.error:
+        error.args = ("\n".join([str(error), *advice(error.cause, workspace.location.path)]),)
+        raise error
+
+
+def _prepare(launch: Launch, box: Container) -> None:
+    init = tarstream.data(_INIT[1:], own_file("scripts/init.pl"))
+    box.put([init, *account(launch.user, box), tarstream.END])
+
+
+def _make_folders(launch: Launch) -> None:
+    """The engine would make missing sources, and mount points inside other mounts, as root."""
+    paths = [volume for volume in launch.volumes if not volume.named]
+    for volume in paths:
+        _make(Path(volume.source), launch, file=False)
+    for inner in launch.volumes:
+        around = [outer for outer in paths if inner.target.startswith(outer.target + "/")]
+        if outer := max(around, key=lambda one: len(one.target), default=None):
+            with suppress(OSError):
+                point = Path(outer.source + inner.target.removeprefix(outer.target))
+                _make(point, launch, file=not inner.named and os.path.isfile(inner.source))
+
+
+def _make(path: Path, launch: Launch, *, file: bool) -> None:
+    if os.path.lexists(path):
+        return
+    _make(path.parent, launch, file=False)
+    if file:
+        path.touch()
+    else:
+        path.mkdir(exist_ok=True)
+    if sys.platform != "win32" and os.geteuid() == 0:
+        os.chown(path, launch.user.uid, launch.user.gid)
+
+
+def _saved_account(workspace: Workspace, launch: Launch) -> Iterator[Volume]:
+    """A command line cannot add to an image's files, so it mounts small ones over them."""
+    for name, text in account_files(launch.user, "root:*:0:0::/root:/bin/bash", "root:x:0:").items():
+        path = workspace.store.folder("accounts") / f"{name}-{digest(text)[:12]}"
+        if not path.exists():
+            atomic.write_text(path, text)
+        yield Volume(str(path), f"/etc/{name}", read_only=True)

@@ -1,0 +1,89 @@
+"""Who the command runs as, and the files that give that user a name and a home."""
+
+import getpass
+import io
+import os
+import re
+import sys
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from envbuild.engine.container import Container
+from envbuild.store import tarstream
+
+_ORDINARY_ID = 1000
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    uid: int
+    gid: int
+    groups: tuple[int, ...] = ()
+
+    @property
+    def home(self) -> str:
+        return f"/home/{self.name}" if self.uid else "/root"
+
+
+ROOT = User("root", 0, 0)
+
+
+def caller() -> User:
+    """Under sudo, which many need for Docker, the person who typed it."""
+    if sys.platform == "win32":
+        return User(_login_name(), _ORDINARY_ID, _ORDINARY_ID)
+    if os.geteuid():
+        return User(
+            _login_name(), os.geteuid(), os.getegid(), tuple(sorted(set(os.getgroups()) - {os.getegid()}))
+        )
+    name, uid, gid = (os.environ.get(f"SUDO_{part}", "") for part in ("USER", "UID", "GID"))
+    if uid.isdecimal() and gid.isdecimal() and int(uid):
+        groups = set(os.getgrouplist(name, int(gid))) - {int(gid)}
+        return User(safe_name(name), int(uid), int(gid), tuple(sorted(groups)))
+    return ROOT
+
+
+def _login_name() -> str:
+    try:
+        return safe_name(getpass.getuser())
+    except (KeyError, OSError, ImportError):
+        return safe_name("")
+
+
+def safe_name(name: str) -> str:
+    """Directory services give names such as LAB\\wei and wei@lab, and /etc/passwd takes few characters."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "", name.rpartition("\\")[2].partition("@")[0]).lstrip(".-")[:32]
+    return plain if plain not in ("", "root") else "user"
+
+
+def account_files(user: User, passwd: str, group: str) -> dict[str, str]:
+    """An image's two files, with the user in them. Its own account of that name or id gives way."""
+    accounts = [
+        line for line in passwd.splitlines() if not {user.name, str(user.uid)} & {*line.split(":")[:3]}
+    ]
+    accounts.append(f"{user.name}:*:{user.uid}:{user.gid}::{user.home}:/bin/bash")
+    groups = group.splitlines()
+    taken = {field for line in groups for field in line.split(":")[:3]}
+    for gid in dict.fromkeys((user.gid, *user.groups)):
+        if str(gid) not in taken:
+            name = user.name if gid == user.gid and user.name not in taken else f"host{gid}"
+            groups.append(f"{name}:x:{gid}:")
+    return {"passwd": "\n".join([*accounts, ""]), "group": "\n".join([*groups, ""])}
+
+
+def account(user: User, box: Container) -> Iterator[bytes]:
+    """Tar members that add the user to a container that has not started."""
+    if user.uid:
+        for name, text in account_files(user, _read(box, "passwd"), _read(box, "group")).items():
+            yield tarstream.data(f"etc/{name}", text.encode())
+        home = tarfile.TarInfo(user.home[1:])
+        home.type, home.mode, home.uid, home.gid = tarfile.DIRTYPE, 0o755, user.uid, user.gid
+        yield home.tobuf(tarfile.PAX_FORMAT)
+
+
+def _read(box: Container, name: str) -> str:
+    with tarfile.open(fileobj=io.BytesIO(b"".join(box.get(f"/etc/{name}")))) as archive:
+        file = archive.extractfile(name)
+        return file.read().decode(errors="replace") if file else ""

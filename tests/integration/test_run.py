@@ -1,0 +1,236 @@
+"""`run` and `shell`, on a real engine and a real terminal."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from envbuild.host.engine import engine_facts
+from tests.conftest import Cli
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these need POSIX signals and terminals")
+
+
+@pytest.fixture
+def user(cpu, tmp_path):
+    """Somebody who is not root. Where the tests run as root, that is whoever typed sudo."""
+    folder = tmp_path / "my 项目: a,b"
+    folder.mkdir()
+    made = Cli(folder)
+    if os.geteuid() == 0:
+        made.variables |= {"SUDO_USER": "wei", "SUDO_UID": "4321", "SUDO_GID": "8765"}
+        os.chown(folder, 4321, 8765)
+    return made
+
+
+def owner(path):
+    return path.stat().st_uid, path.stat().st_gid
+
+
+def containers_of(engine, user):
+    everything = engine.api.containers(all=True, filters={"label": "envbuild.container"})
+    return [one for one in everything if any(m["Source"] == str(user.folder) for m in one["Mounts"])]
+
+
+def test_a_script_runs_here_as_the_caller_with_a_name_and_a_home(user, engine):
+    user.write(
+        """
+        import getpass, grp, os, pathlib, pwd
+        me = pwd.getpwuid(os.getuid())
+        assert (me.pw_name, me.pw_dir) == (getpass.getuser(), os.environ["HOME"])
+        assert grp.getgrgid(os.getgid())
+        (pathlib.Path.home() / ".cache").mkdir()
+        pathlib.Path("out").mkdir()
+        pathlib.Path("out/model.ckpt").write_text("weights")
+        """,
+        "train.py",
+    )
+    done = user("run", "cpu", "--", "python", "train.py")
+    assert (done.stdout, done.stderr) == ("", "")
+    assert owner(user.folder / "out/model.ckpt") == owner(user.folder)
+    assert not containers_of(engine, user)
+
+
+def test_bytes_streams_and_status_pass_through(user):
+    data = bytes(range(256)) * 8192
+    done = subprocess.run(
+        [sys.executable, "-m", "envbuild", "run", "cpu", "sh", "-c", "cat; echo oops >&2; exit 42"],
+        cwd=user.folder,
+        input=data,
+        capture_output=True,
+    )
+    assert (done.returncode, done.stderr, done.stdout == data) == (42, b"oops\n", True)
+
+
+def test_a_command_may_end_with_its_input_unread(user):
+    assert user("run", "cpu", "--", "head", "-n1", stdin="line\n" * 500_000).stdout == "line\n"
+
+
+def test_a_missing_command_is_127(user):
+    assert "nope: command not found" in user("run", "cpu", "--", "nope", status=127).stderr
+
+
+@pytest.mark.parametrize(
+    ("number", "script", "status"),
+    [
+        (signal.SIGINT, "echo up; sleep 300; true", 130),
+        (signal.SIGTERM, "trap 'exit 7' TERM; echo up; sleep 300 & wait", 7),
+    ],
+)
+def test_a_signal_reaches_the_command_and_no_container_is_left(user, engine, number, script, status):
+    with user.start("run", "cpu", "--", "bash", "-c", script) as process:
+        assert process.stdout.readline() == "up\n"
+        assert containers_of(engine, user)
+        process.send_signal(number)
+        assert process.wait(120) == status
+    assert not containers_of(engine, user)
+
+
+def test_the_third_interrupt_ends_a_command_that_will_not_stop(user, engine):
+    script = "trap 'echo no' INT; echo up; while true; do sleep 1; done"
+    with user.start("run", "cpu", "--", "bash", "-c", script) as process:
+        for expected in ("up\n", "no\n", "no\n"):
+            assert process.stdout.readline() == expected
+            process.send_signal(signal.SIGINT)
+        assert process.wait(120) == 137
+    assert not containers_of(engine, user)
+
+
+def test_a_closed_pipe_ends_the_command(user, engine):
+    with user.start("run", "cpu", "--", "yes") as process:
+        assert process.stdout.readline() == "y\n"
+        process.stdout.close()
+        assert process.wait(120) == 141
+    assert not containers_of(engine, user)
+
+
+def test_a_shell_has_the_terminals_size_and_keys(user, engine):
+    pexpect = pytest.importorskip("pexpect")
+    shell = pexpect.spawn(
+        sys.executable,
+        ["-m", "envbuild", "shell", "cpu"],
+        cwd=user.folder,
+        env=user.variables,
+        dimensions=(31, 101),
+        timeout=120,
+    )
+    with shell:
+        shell.expect(r"/work[$#] ")
+        shell.sendline("stty size")
+        shell.expect("31 101")
+        shell.sendline(
+            "echo $((6 * 7)); until [[ $(stty size) = '40 120' ]]; do sleep 0.1; done; echo $((7 * 7))"
+        )
+        shell.expect(r"42\r")
+        shell.setwinsize(40, 120)
+        shell.expect(r"49\r")
+        shell.sendline("python -c 'import time; print(8 * 8); time.sleep(300)'")
+        shell.expect(r"64\r")
+        shell.sendintr()
+        shell.expect("KeyboardInterrupt")
+        shell.expect(r"/work[$#] ")
+        shell.sendline("exit 5")
+        shell.expect(pexpect.EOF)
+    assert shell.exitstatus == 5
+    assert not containers_of(engine, user)
+
+
+def test_volumes_variables_and_shared_memory(user):
+    user.write("seven", "sets/a.txt")
+    user.variables["TOKEN"] = "s3 $(cret)"
+    script = 'cat in/a.txt; echo " $A $TOKEN"; ! touch in/b 2>&-; touch /out/c; df -m --output=size /dev/shm'
+    flags = [
+        "-v",
+        "./sets:/work/in:ro",
+        "-v",
+        "new/out:/out",
+        "-e",
+        "A=b=c",
+        "-e",
+        "TOKEN",
+        "--shm-size",
+        "300m",
+    ]
+    said = user("run", "cpu", *flags, "--", "bash", "-ec", script).stdout.splitlines()
+    assert (said[0], said[2].strip()) == ("seven b=c s3 $(cret)", "300")
+    assert not (user.folder / "sets/b").exists()
+    assert {owner(user.folder / name) for name in ("in", "new", "new/out/c")} == {owner(user.folder)}
+
+
+def test_root_is_root(user):
+    assert user("run", "cpu", "--root", "--", "sh", "-c", "id -un; echo $HOME").stdout == "root\n/root\n"
+
+
+def test_a_published_port_answers(user, engine):
+    if engine.single_user:
+        pytest.skip("this engine has only the host's network")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    script = "import socket; s = socket.socket(); s.bind(('', 80)); s.listen(); print(flush=True); "
+    script += "s.accept()[0].send(b'hello'); input()"
+    with user.start("run", "cpu", "--root", "-p", f"127.0.0.1:{port}:80", "python", "-c", script) as process:
+        process.stdout.readline()
+        with socket.create_connection(("127.0.0.1", port), 60) as connection:
+            assert connection.recv(5) == b"hello"
+        process.communicate("\n")
+    assert process.returncode == 0
+
+
+def test_the_printed_line_does_the_same(user, engine):
+    if not shutil.which(engine_facts(engine).name.lower()):
+        pytest.skip("the engine's own client is not installed")
+    user.variables["TOKEN"] = "hunter2"
+    script = 'id; pwd; echo "$TOKEN $A"; touch ~/x "made-$1"'
+    arguments = ["-e", "TOKEN", "-e", "A=it's; $HOME", "--", "bash", "-ec", script, "-"]
+    line = user("run", "cpu", "--print", *arguments, "printed").stdout
+    assert "hunter2" not in line
+    printed = subprocess.run(line, shell=True, env=user.variables, input="", capture_output=True, text=True)
+    assert printed.stdout == user("run", "cpu", *arguments, "run").stdout, printed.stderr
+    assert owner(user.folder / "made-printed") == owner(user.folder)
+
+
+def test_gpus_that_the_engine_cannot_give_are_explained(user):
+    if shutil.which("nvidia-smi"):
+        pytest.skip("this machine has a GPU")
+    assert "NVIDIA Container Toolkit" in user("run", "cpu", "--gpus", "all", "--", "true", status=3).stderr
+
+
+def test_an_image_is_built_when_needed_and_gets_its_components_flags(project):
+    project.write(
+        """
+        title: Probe
+        summary: Asks for a device that every host has, and one that none has.
+        host:
+          gpu: {}
+          shm_size: 128m
+          devices:
+            - {title: Log, path: /dev/zero, cap_add: [IPC_LOCK], ulimits: {memlock: 8192}}
+            - {title: Absent, path: /dev/no-such-device, cap_add: [SYS_NICE]}
+        """,
+        "components/probe.yaml",
+    )
+    project.matrix("environments: {a: {components: {probe: 1}}}")
+    script = "ulimit -l; df -m --output=size /dev/shm | tail -n1; grep CapBnd /proc/self/status | cut -f2"
+    done = project("run", "a", "--", "bash", "-c", script)
+    locked, shared, capabilities = done.stdout.split()
+    assert (locked, shared) == ("8", "128")
+    ipc_lock, sys_nice = 1 << 14, 1 << 23
+    assert int(capabilities, 16) & (ipc_lock | sys_nice) == ipc_lock
+
+
+def test_nodes_run_an_mpi_job_as_the_caller(project, user, engine):
+    if engine.single_user:
+        pytest.skip("this engine has no private networks")
+    project.matrix(
+        "environments: {mpi: {components: {python: 3.7.5, gmp: 6.1.2, ucx: 1.9.0, openmpi: 4.1.2}}}"
+    )
+    job = ["mpirun", "--map-by", "node", "-np", "2", "sh", "-c", 'echo "$NOTE" >"$(hostname).txt"']
+    user("run", "mpi", "-m", project.folder / "envbuild.yaml", "--nodes", "2", "-e", "NOTE=a b", "--", *job)
+    for name in ("node1.txt", "node2.txt"):
+        assert (user.folder / name).read_text() == "a b\n"
+        assert owner(user.folder / name) == owner(user.folder)
+    assert not containers_of(engine, user)
