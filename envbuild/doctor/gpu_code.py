@@ -1,0 +1,35 @@
+"""The GPU code that an image's binaries really hold."""
+
+import io
+import posixpath
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from envbuild.engine.client import Engine
+from envbuild.engine.container import container
+from envbuild.errors import HostError
+from envbuild.render.templates import own_file
+
+_SECONDS = 600
+
+
+def scan_image(engine: Engine, image: str, optional: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    output = io.BytesIO()
+    with container(engine, image, ["perl", "-e", own_file("scripts/gpu-code.pl").decode(), "/"]) as box:
+        status = box.run(_SECONDS, output)
+    lines = output.getvalue().decode(errors="replace").splitlines()
+    if status != 0 or "done" not in lines:
+        raise HostError(f"the scan did not finish: {' '.join(lines[-1:])}")
+    return read_scan(lines, optional)
+
+
+def read_scan(lines: Iterable[str], optional: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
+    """Files that the environment's `optional_libraries` name are left out."""
+    found = {}
+    for line in lines:
+        match line.split("\t"):
+            case ["code", path, targets]:
+                names = (path, posixpath.basename(path))
+                if not any(fnmatchcase(name, pattern) for name in names for pattern in optional):
+                    found[path] = tuple(targets.split())
+    return found

@@ -1,0 +1,254 @@
+"""Verdicts from facts, against the shipped matrix; and the gathering that needs no engine."""
+
+import hashlib
+import json
+import shutil
+import struct
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from envbuild import paths
+from envbuild.doctor.facts import Disk, Facts, Image, Source, System
+from envbuild.doctor.gpu import how_it_runs
+from envbuild.doctor.gpu_code import read_scan
+from envbuild.doctor.judge import judge
+from envbuild.doctor.sources import probe_sources
+from envbuild.host.android import Android
+from envbuild.host.engine import EngineFacts
+from envbuild.host.hardware import Hardware
+from envbuild.host.nvidia import Card, Nvidia
+from envbuild.matrix.load import load_matrix
+from envbuild.net.config import Config
+from envbuild.net.http import Http
+from envbuild.net.sources import Sources
+from envbuild.plan.planner import make_plan
+from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
+from envbuild.store.fetcher import Fetcher
+
+GB = 10**9
+PLAN = make_plan(load_matrix(paths.default_matrix()))
+DOCKER = EngineFacts("Docker", "20.10.24+dfsg1")
+HEALTHY = Facts(
+    engine=DOCKER,
+    store_disk=Disk("/store", 99 * GB, 1),
+    engine_disk=Disk("/engine", 99 * GB, 2),
+    image=Image(inputs_size=GB, download_size=GB),
+)
+MX940, TI1050, TI2080 = Card("GeForce 940MX", "5.0"), Card("GTX 1050 Ti", "6.1"), Card("RTX 2080 Ti", "7.5")
+RTX3090, RTX4090, H100 = Card("RTX 3090", "8.6"), Card("RTX 4090", "8.9"), Card("H100", "9.0")
+
+
+def gpu(driver, *cards, toolkit="hook"):
+    return Hardware(Nvidia(driver, cards), toolkit)
+
+
+def said(status, name="gpu-cuda101", **facts):
+    verdicts = judge(replace(HEALTHY, **facts), PLAN, PLAN.environments.get(name))
+    return "\n".join(
+        f"{one.subject}: {one.finding} {one.way_out}" for one in verdicts if one.status == status
+    )
+
+
+def test_a_940mx_is_too_old_for_mindspore():
+    failure = said("failed", hardware=gpu("440.33.01", MX940))
+    assert "too old for MindSpore 1.0.1, which has code for 5.3 or later" in failure
+    assert "CPU" in failure
+
+
+@pytest.mark.parametrize("hardware", [gpu("465.12", TI1050), Hardware()])
+def test_a_1050_ti_needs_a_newer_wsl2_kernel_even_if_the_old_one_hides_it(hardware):
+    failure = said("failed", hardware=hardware, system=System(kernel="4.19.104-microsoft-standard"))
+    assert "4.19.121 or later" in failure
+    assert "wsl --update" in failure
+    assert not said("failed", hardware=hardware, system=System(kernel="5.15.90.1-microsoft-standard-WSL2"))
+
+
+def test_wsl_is_seen_from_windows_and_wsl_1_is_named():
+    desktop = replace(DOCKER, in_desktop=True, kernel="4.19.104-microsoft-standard")
+    assert "too old" in said("failed", system=System("Windows", "AMD64", "10"), engine=desktop)
+    assert "WSL 1" in said("failed", system=System(kernel="4.4.0-19041-Microsoft"))
+    assert not said("failed", system=System(kernel="4.15.0-generic"))
+
+
+def test_a_2080_ti_needs_more_than_driver_410():
+    assert "CUDA 10.1 needs 418.39 or later" in said("failed", hardware=gpu("410.104", TI2080))
+    assert not said("failed", hardware=gpu("440.33.01", TI2080))
+    assert "or use gpu-cuda101" in said("failed", "gpu-cuda111", hardware=gpu("440.33.01", TI2080))
+
+
+def test_an_rtx_3090_is_pointed_to_cuda_11():
+    failure = said("failed", hardware=gpu("470.57.02", RTX3090))
+    assert "too new for CUDA 10.1" in failure
+    assert "Use gpu-cuda111." in failure
+    assert not said("failed", "gpu-cuda111", hardware=gpu("470.57.02", RTX3090))
+    assert "suits gpu-cuda111" in said("ok", None, hardware=gpu("470.57.02", RTX3090))
+
+
+def test_a_later_card_of_the_same_major_version_fits_and_the_next_does_not():
+    assert not said("failed", "gpu-cuda111", hardware=gpu("550.54", RTX4090))
+    assert "newer CUDA" in said("failed", "gpu-cuda111", hardware=gpu("550.54", H100))
+
+
+def test_one_usable_card_is_enough():
+    assert not said("failed", hardware=gpu("440.33", MX940, TI2080))
+    assert "--gpus device=N" in said("warning", hardware=gpu("440.33", MX940, TI2080))
+
+
+def test_no_gpu_is_a_warning_and_only_where_one_is_used():
+    assert not said("failed")
+    assert "no NVIDIA GPU" in said("warning")
+    assert not said("warning", "cpu")
+    assert "restart" in said("warning", hardware=Hardware(Nvidia(trouble="Driver/library version mismatch")))
+
+
+def test_a_missing_toolkit_gets_its_engines_own_remedy():
+    bare = gpu("440.33", TI2080, toolkit=None)
+    assert "restart Docker" in said("failed", hardware=bare)
+    assert "cdi generate" in said("failed", hardware=bare, engine=EngineFacts("Podman", "5.8"))
+
+
+@pytest.mark.parametrize(
+    ("capability", "targets", "how"),
+    [
+        ("7.5", "sm_70", "native"),
+        ("7.0", "sm_75 compute_75", None),
+        ("8.6", "sm_70 sm_75", None),
+        ("8.6", "sm_53 compute_53", "compiled"),
+        ("5.0", "sm_53 compute_53", None),
+        ("12.0", "sm_100 sm_120", "native"),
+    ],
+)
+def test_which_code_a_card_runs(capability, targets, how):
+    assert how_it_runs(capability, targets.split()) == how
+
+
+def test_the_real_code_overrules_a_declared_range():
+    image = Image(built=True, gpu_code={"/lib/liba.so": ("sm_70",), "/lib/libb.so": ("sm_53", "compute_53")})
+    assert "in liba.so; the first has sm_70" in said("failed", hardware=gpu("440.33", TI1050), image=image)
+    assert "compiles libb.so" in said("ok", hardware=gpu("440.33", TI2080), image=image)
+
+
+def test_engines():
+    assert "Start it." in said("failed", engine=None, engine_trouble=("none answers", "Start it."))
+    assert "20.10 or later" in said("failed", engine=replace(DOCKER, version="18.09.7"))
+    assert "Switch to Linux" in said("failed", engine=replace(DOCKER, system="windows"))
+    assert "--nodes" in said("warning", engine=EngineFacts("Podman", "5.8", single_user=True))
+
+
+def test_other_processors_need_emulation():
+    arm = replace(DOCKER, architecture="aarch64")
+    assert "Rosetta" in said("warning", system=System("Darwin", "arm64"), engine=arm)
+    assert "qemu-user-static" in said("failed", system=System("Linux", "aarch64", "", False), engine=arm)
+    assert not said("failed", system=System("Linux", "aarch64", "", True), engine=arm)
+
+
+def test_disks():
+    assert "/engine" in said("failed", engine_disk=Disk("/engine", GB, 2))
+    assert "/engine" in said("warning", engine_disk=Disk("/engine", 3 * GB, 2))
+    assert "ENVBUILD_CACHE" in said("failed", store_disk=Disk("/store", GB // 2, 1))
+    shared = Disk("/one", 5 * GB // 2, 1)
+    assert "/one" in said("failed", store_disk=shared, engine_disk=shared)
+    assert not said("failed", engine_disk=Disk("/engine", GB, 2), image=Image(built=True, inputs_size=GB))
+    assert "may not write" in said("failed", store_writable=False)
+
+
+def test_a_dead_source_fails_only_if_its_files_are_needed():
+    assert "mirror" in said("failed", sources=(Source("pypi", "timed out", 3),))
+    assert not said("failed", sources=(Source("pypi", "timed out", 0),))
+    assert not said("failed", None, sources=(Source("pypi", "timed out", 3),))
+
+
+def test_infiniband():
+    assert "TCP" in said("warning", "cpu-ucx")
+    present = Hardware(devices={"/dev/infiniband": 0}, hard_limits={"memlock": 65536})
+    assert "InfiniBand" in said("ok", "cpu-ucx", hardware=present)
+    assert "limited to 65536" in said(
+        "warning", "cpu-ucx", hardware=present, engine=replace(DOCKER, rootless=True)
+    )
+
+
+def test_phones():
+    assert "no Android device" in said("warning", "lite")
+    phones = Hardware(android=Android(5037, {"R58": "device", "X1": "unauthorized"}))
+    assert "R58" in said("ok", "lite", hardware=phones)
+    assert "allow USB debugging" in said("warning", "lite", hardware=phones)
+
+
+def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(server, tmp_path, monkeypatch):
+    (tmp_path / "config.yaml").touch()
+    monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
+    server.files["/good/a.deb"] = b"content"
+    secret = server.url.replace("://", "://wei:hunter2@")
+    config = Config(defaults=False, mirrors={"up": (f"{secret}/bad", f"{secret}/good"), "down": (secret,)})
+    fetcher = Fetcher(Store(tmp_path / "store"), Http(config), Sources(config))
+    files = [
+        Artifact(
+            kind="deb", name="a", source=name, path="a.deb", sha256=hashlib.sha256(name.encode()).hexdigest()
+        )
+        for name in ("up", "down")
+    ]
+    down, up = probe_sources(fetcher, files, count=True)
+    assert up == Source("up", None, 1)
+    assert "HTTP 404" in down.trouble
+    assert "hunter2" not in down.trouble
+    assert not fetcher.store.root.exists()
+
+
+def fat_binary(*entries):
+    body = b"".join(
+        struct.pack("<H2xIQ12xI32x", kind, 64, size, target) + bytes(size) for kind, target, size in entries
+    )
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+
+
+def elf_with(section):
+    names = b"\0.nv_fatbin\0".ljust(64, b"\0")
+    header = struct.pack("<6s34xQ10xHHH", b"\x7fELF\x02\x01", 128 + len(section), 64, 2, 0)
+    table = struct.pack("<I20xQQ24x", 0, 64, 64) + struct.pack("<I20xQQ24x", 1, 128, len(section))
+    return (header + names + section + table).ljust(10_000, b"\0")
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("perl"), reason="it runs in Linux images")
+def test_the_scan_reads_fat_binaries_and_passes_over_empty_modules_and_damage(tmp_path):
+    code = fat_binary((2, 53, 4096), (1, 53, 2048)) + bytes(24) + fat_binary((2, 30, 616))
+    whole = elf_with(code + fat_binary((2, 75, 4096)))
+    files = {"liba.so": whole, "libopt.so.1": whole, "libcut.so": whole[:9000], "libtext.so": b"x" * 9000}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    done = subprocess.run(["perl", paths.SCRIPTS / "gpu-code.pl", tmp_path], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    found = read_scan(done.stdout.splitlines(), optional=["libopt*"])
+    assert found == {str(tmp_path / "liba.so"): ("compute_53", "sm_53", "sm_75")}
+
+
+NVML = """
+#include <string.h>
+int nvmlInitWithFlags(int flags) { return 0; }
+int nvmlShutdown(void) { return 0; }
+int nvmlDeviceGetCount_v2(unsigned *count) { *count = 2; return 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **handle) { *handle = handle; return index ? 4 : 0; }
+int nvmlDeviceGetName(void *handle, char *name, unsigned size) { strcpy(name, "RTX 3090"); return 0; }
+int nvmlSystemGetDriverVersion(char *text, unsigned size) { strcpy(text, "470.57.02"); return 0; }
+int nvmlDeviceGetCudaComputeCapability(void *handle, int *a, int *b) { *a = 8; *b = 6; return 0; }
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it compiles a stand-in driver")
+def test_the_command_reads_the_driver_and_reports_without_an_engine(cli, server, tmp_path):
+    library = tmp_path / "libnvidia-ml.so.1"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", library], input=NVML, text=True, check=True)
+    mirrors = dict.fromkeys(("debian", "conda-forge", "pypi"), server.url)
+    (tmp_path / "config.yaml").write_text(json.dumps({"defaults": False, "mirrors": mirrors}))
+    cli.variables |= {"LD_LIBRARY_PATH": str(tmp_path), "DOCKER_HOST": f"unix://{tmp_path}/none"}
+    cli.variables |= {"ENVBUILD_ENGINE": "docker"}
+    cli.write("environments: {old: {components: {cuda: 10.1}}, new: {components: {cuda: 11.1}}}")
+    report = json.loads(cli("doctor", "old", "--json", status=3).stdout)
+    assert report["facts"]["hardware"]["nvidia"]["cards"] == [{"name": "RTX 3090", "capability": "8.6"}]
+    failed = {one["subject"] for one in report["verdicts"] if one["status"] == "failed"}
+    assert failed >= {"engine", "source", "gpu"}
+    assert "-> Use new." in cli("doctor", "old", status=3).stdout
+    assert not (cli.folder / "envbuild.lock").exists()
