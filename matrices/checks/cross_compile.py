@@ -29,7 +29,7 @@ def main() -> None:
         machines[target] = elf_machine(program)
         if machines[target] != runtime.machine:
             raise report.Failed(f"{program} was built for {machines[target]}, not {runtime.machine}")
-    report.metrics(machines=machines)
+    report.metrics(**machines)
     print(f"built {lite_runtime.PROGRAM} for {' and '.join(machines)}")
 
 

@@ -72,7 +72,7 @@ def main() -> None:
         labels = Tensor(np.zeros(lenet_model.BATCH, np.int32))
         model = Path(lite_files.TRAINING_MODEL)
         sizes[model.name] = convert(step, [images, labels], model, train=True)
-    report.metrics(bytes=sizes)
+    report.metrics(model_bytes=sizes[lite_files.MODEL])
     print(f"converted {' and '.join(sizes)}")
 
 

@@ -28,7 +28,7 @@ def main() -> None:
             raise report.Failed(f"{target} gave {len(predicted)} predictions for {len(expected)} images")
         agreement[target] = sum(ours == theirs for ours, theirs in zip(predicted, expected)) / len(expected)
 
-    report.metrics(images=len(expected), agreement=agreement)
+    report.metrics(images=len(expected), agreement=min(agreement.values()), **agreement)
     shares = " and ".join(f"{share:.1%} on {target}" for target, share in agreement.items())
     outcome = f"of {len(expected)} predictions, {shares} equal MindSpore's"
     if min(agreement.values()) < REQUIRED_AGREEMENT:

@@ -67,8 +67,11 @@ versions:
       - "*/mindspore/lib/plugin/ascend"
       - "*/mindspore/lib/plugin/libmindspore_gpu*"
       - "*/mindspore/lib/plugin/libmindspore_*ascend*"
+    # Loaded only by jobs that mpirun starts.
+    optional_libraries: &mpi [/opt/conda/*/mindspore/lib/libmpi_*.so]
   - when: 2.3..
     package: pip mindspore
     requires:
       python: {allow: 3.8.., use: 3.11}
     prune: *plugins
+    optional_libraries: *mpi

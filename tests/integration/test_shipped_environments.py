@@ -34,7 +34,7 @@ def test_lite_agrees_with_mindspore_on_both_machines_and_its_files_can_be_kept(t
     (outcome,) = json.loads(user("test", "lite", "--keep", "kept", "--json").stdout)
     checks = {check["name"]: check for check in outcome["checks"]}
     assert {name for name, check in checks.items() if check["status"] != "passed"} == {"lite-train"}
-    assert checks["lite-eval"]["metrics"]["agreement"].keys() == {"linux-x64", "linux-aarch64"}
+    assert checks["lite-eval"]["metrics"].keys() > {"linux-x64", "linux-aarch64"}
     assert (tmp_path / "kept/lite/lite-convert/lenet.ms").stat().st_size > 200_000
     program = (tmp_path / "kept/lite/cross-compile/linux-aarch64/train_lenet").read_bytes()
     assert (program[:4], program[18]) == (b"\x7fELF", 183)
