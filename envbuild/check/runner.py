@@ -15,6 +15,7 @@ from envbuild.check.gpu import Gpus, find_gpus
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
+from envbuild.host.flags import host_flags
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
 from envbuild.matrix.check import Check
@@ -157,6 +158,7 @@ class Runner:
                 lambda: self._files(check, scratch),
                 root=check.root,
                 nodes=check.nodes,
+                flags=host_flags(self.engine, self.environment) if check.hardware else None,
             ) as box,
             log.open("wb") as output,
         ):

@@ -11,6 +11,7 @@ from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import ALL_GPUS, Container, container
+from envbuild.host.flags import Flags
 from envbuild.matrix.input import Input
 from envbuild.render.model import digest
 from envbuild.store import archives, tarstream
@@ -44,6 +45,7 @@ class Sandbox:
         *,
         root: bool = False,
         nodes: int = 1,
+        flags: Flags | None = None,
     ) -> Iterator[Container]:
         """`files` is called once for each node."""
         root = root or self.engine.single_user
@@ -52,6 +54,9 @@ class Sandbox:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
         host: dict[str, Any] = {"shm_size": "1g", **(ALL_GPUS if self.with_gpus else {})}
+        if flags:
+            host |= flags.host_config()
+            variables |= flags.variables
         # We stop it at its limit. `timeout` does so if we have been killed.
         backstop = ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]
         arguments = (self.engine, self.image.engine_id, [*backstop, "bash", "-eo", "pipefail", "-c", script])

@@ -30,6 +30,8 @@ class Check(Model):
     """Earlier checks that must pass first. What each left is in /envbuild/after/NAME."""
     nodes: int = Field(default=1, ge=1, le=64)
     """More than one gives a cluster with ssh between its nodes. `run` runs on the first."""
+    hardware: bool = False
+    """Give it the devices and the adb connection that components ask for under `host`."""
 
 
 def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:

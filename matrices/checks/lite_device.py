@@ -15,7 +15,7 @@ import tools
 
 _ADVICE = {
     "unauthorized": "has not allowed USB debugging; unlock it and accept the prompt",
-    "no": "cannot be opened; stop the host's own adb server with 'adb kill-server'",
+    "no": "cannot be opened; give your user access to it with a udev rule",
     "offline": "is offline; plug it in again",
 }
 
@@ -29,12 +29,12 @@ def attached() -> dict[str, str]:
 def choose_phone(patience: float) -> str:
     deadline = time.monotonic() + patience
     devices = attached()
-    # This container's adb has a new key, so the phone asks its owner each time.
+    # Unless the host's adb server is used, the key is new and the phone asks its owner.
     while devices and "device" not in devices.values() and time.monotonic() < deadline:
         time.sleep(2)
         devices = attached()
     if not devices:
-        raise report.Skipped("no phone is attached with USB debugging on, or another adb server holds it")
+        raise report.Skipped("no phone is attached with USB debugging on")
     reasons = []
     for serial, state in sorted(devices.items()):
         if state != "device":

@@ -67,7 +67,8 @@ versions:
           python /envbuild/checks/lite_device.py
           --models /envbuild/after/lite-convert --programs /envbuild/after/cross-compile
         files: *programs
-        # USB devices belong to root, and to groups whose ids differ from host to host.
+        hardware: true
+        # On a host with no udev rule for the phone, only root can open it.
         root: true
         timeout: 600
   - when: 2.0.0
