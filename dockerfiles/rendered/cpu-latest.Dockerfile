@@ -37,11 +37,12 @@ FROM ${LAYER_BASE} AS python
 COPY --from=python-build /out/ /
 
 # mindspore 2.10.0: The framework, for the CPU.
-#   asttokens=3.0.2, astunparse=1.6.3, dill=0.4.1, mindspore=2.10.0, numpy=2.4.6, pillow=13.0.0,
-#   protobuf=7.37.1, psutil=7.2.2, safetensors=0.8.0, scipy=1.17.1, six=1.17.0
+#   asttokens=3.0.2, astunparse=1.6.3, dill=0.4.1, libnuma1=2.0.16-1, mindspore=2.10.0, numpy=2.4.6,
+#   pillow=13.0.0, protobuf=7.37.1, psutil=7.2.2, safetensors=0.8.0, scipy=1.17.1, six=1.17.0
 FROM ${LAYER_PYTHON} AS mindspore-build
 RUN --mount=type=bind,source=mindspore,target=/envbuild \
     bash /envbuild/begin.sh \
+ && bash /envbuild/install-debs.sh debs \
  && bash /envbuild/install-wheels.sh /envbuild/wheels \
  && bash /envbuild/collect.sh \
  && bash /envbuild/export.sh
@@ -58,6 +59,7 @@ FROM ${LAYER_MINDSPORE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu-latest"
 LABEL org.opencontainers.image.title="mindspore:cpu-latest"
 LABEL org.opencontainers.image.version="cpu-latest"

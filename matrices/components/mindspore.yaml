@@ -67,11 +67,19 @@ versions:
       - "*/mindspore/lib/plugin/ascend"
       - "*/mindspore/lib/plugin/libmindspore_gpu*"
       - "*/mindspore/lib/plugin/libmindspore_*ascend*"
+      - "*/mindspore/lib/libmindspore_ge_backend.so"
     # Loaded only by jobs that mpirun starts.
     optional_libraries: &mpi [/opt/conda/*/mindspore/lib/libmpi_*.so]
-  - when: 2.3..
+  - &recent
+    when: 2.3..2.9
     package: pip mindspore
     requires:
       python: {allow: 3.8.., use: 3.11}
     prune: *plugins
     optional_libraries: *mpi
+    # For its data set cache server.
+    apt: [libnuma1]
+  - <<: *recent
+    when: 2.10..
+    # With AVX-512, its oneDNN falls back to plain loops for convolutions, and LeNet trains many times slower.
+    env: {DNNL_MAX_CPU_ISA: AVX2}

@@ -2,6 +2,7 @@ title: Android NDK
 summary: Google's compilers and libraries for Android.
 order: 40
 default: r20b
+redistributable: false
 # The NDK's clang is linked to it.
 apt: [libtinfo5]
 build_apt: [unzip]
