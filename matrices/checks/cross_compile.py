@@ -3,9 +3,9 @@
 import struct
 from pathlib import Path
 
+import external
 import lite_runtime
 import report
-import tools
 
 _MACHINES = {62: "x86-64", 183: "aarch64"}
 
@@ -25,7 +25,7 @@ def main() -> None:
     for target, runtime in lite_runtime.installed().items():
         program = Path(target, lite_runtime.PROGRAM)
         program.parent.mkdir(exist_ok=True)
-        tools.output_of(*runtime.compile_command(source, program))
+        external.output_of(*runtime.compile_command(source, program))
         machines[target] = elf_machine(program)
         if machines[target] != runtime.machine:
             raise report.Failed(f"{program} was built for {machines[target]}, not {runtime.machine}")

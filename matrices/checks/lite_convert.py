@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import external
 import framework
 import lenet_model
 import lite_files
@@ -14,7 +15,6 @@ import lite_runtime
 import mnist
 import numpy as np
 import report
-import tools
 from mindspore import Tensor, nn
 from mindspore.train.serialization import export, load_checkpoint, load_param_into_net
 
@@ -34,9 +34,9 @@ def convert(cell: nn.Cell, inputs: list[Tensor], model: Path, train: bool) -> in
     mindir.chmod(0o644)
     if train or shutil.which("converter_lite"):
         files = (f"--modelFile={mindir}", f"--outputFile={model.stem}")
-        tools.output_of("converter_lite", "--fmk=MINDIR", f"--trainModel={str(train).lower()}", *files)
+        external.output_of("converter_lite", "--fmk=MINDIR", f"--trainModel={str(train).lower()}", *files)
     else:
-        tools.output_of(sys.executable, "-c", _CONVERT_WITH_WHEEL, mindir, model.stem)
+        external.output_of(sys.executable, "-c", _CONVERT_WITH_WHEEL, mindir, model.stem)
     if not model.is_file():
         raise report.Failed(f"the converter reported success but wrote no {model}")
     model.chmod(0o644)

@@ -7,11 +7,11 @@ import time
 import uuid
 from pathlib import Path
 
+import external
 import lite_files
 import lite_runtime
 import lite_train
 import report
-import tools
 
 _ADVICE = {
     "unauthorized": "has not allowed USB debugging; unlock it and accept the prompt",
@@ -22,7 +22,7 @@ _ADVICE = {
 
 def attached() -> dict[str, str]:
     """Each device's state, by serial number."""
-    rows = [line.split() for line in tools.output_of("adb", "devices").splitlines() if "\t" in line]
+    rows = [line.split() for line in external.output_of("adb", "devices").splitlines() if "\t" in line]
     return {row[0]: row[1] for row in rows}
 
 
@@ -39,7 +39,9 @@ def choose_phone(patience: float) -> str:
     for serial, state in sorted(devices.items()):
         if state != "device":
             reasons.append(f"{serial} {_ADVICE.get(state, 'is in the state ' + state)}")
-        elif "arm64-v8a" in tools.output_of("adb", "-s", serial, "shell", "getprop ro.product.cpu.abilist"):
+        elif "arm64-v8a" in external.output_of(
+            "adb", "-s", serial, "shell", "getprop ro.product.cpu.abilist"
+        ):
             return serial
         else:
             reasons.append(f"{serial} cannot run 64-bit Arm programs")
@@ -64,11 +66,11 @@ def main() -> None:
     program = options.programs / lite_runtime.ANDROID / lite_runtime.PROGRAM
     folder = f"/data/local/tmp/envbuild-{uuid.uuid4().hex[:8]}"
     train = f"./{program.name} train {' '.join(names)} {lite_train.STEPS}"
-    tools.output_of(*adb, "shell", f"mkdir {folder}")
+    external.output_of(*adb, "shell", f"mkdir {folder}")
     try:
-        tools.output_of(*adb, "push", program, *(options.models / n for n in names), *libraries(), folder)
+        external.output_of(*adb, "push", program, *(options.models / n for n in names), *libraries(), folder)
         script = f"cd {folder} && chmod 755 {program.name} && LD_LIBRARY_PATH=. {train}"
-        output = tools.output_of(*adb, "shell", script)
+        output = external.output_of(*adb, "shell", script)
     finally:
         # Unchecked: if the phone was unplugged, that error is the one to report.
         subprocess.run([*adb, "shell", f"rm -r {folder}"], capture_output=True)

@@ -1,9 +1,9 @@
 """Run the converted model on each Linux runtime, and compare its predictions with MindSpore's."""
 
+import external
 import lite_files
 import lite_runtime
 import report
-import tools
 
 REQUIRED_IMAGES = 320
 REQUIRED_AGREEMENT = 0.99
@@ -22,7 +22,7 @@ def main() -> None:
         if target == lite_runtime.ANDROID:
             continue
         program = options.programs / target / lite_runtime.PROGRAM
-        lines = tools.output_of(*runtime.launcher(), program, "evaluate", *files).splitlines()
+        lines = external.output_of(*runtime.launcher(), program, "evaluate", *files).splitlines()
         predicted = [line.split()[1] for line in lines if line.startswith("prediction ")]
         if len(predicted) != len(expected):
             raise report.Failed(f"{target} gave {len(predicted)} predictions for {len(expected)} images")

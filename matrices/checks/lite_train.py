@@ -3,10 +3,10 @@
 import math
 from statistics import mean
 
+import external
 import lite_files
 import lite_runtime
 import report
-import tools
 
 STEPS = 200
 WINDOW = 20
@@ -37,7 +37,7 @@ def main() -> None:
         raise report.Skipped("the mindspore-lite wheels have no training runtime; the release archives do")
     program = options.programs / runtime.target / lite_runtime.PROGRAM
     files = [options.models / name for name in (lite_files.TRAINING_MODEL, *lite_files.TRAINING_SAMPLE)]
-    judge(tools.output_of(*runtime.launcher(), program, "train", *files, str(STEPS)), runtime.machine)
+    judge(external.output_of(*runtime.launcher(), program, "train", *files, str(STEPS)), runtime.machine)
 
 
 if __name__ == "__main__":

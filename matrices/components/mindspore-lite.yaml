@@ -13,7 +13,7 @@ checks:
       --checkpoint /envbuild/after/lenet/lenet.ckpt --data /envbuild/inputs/data
     files: &programs
       - ../checks/report.py
-      - ../checks/tools.py
+      - ../checks/external.py
       - ../checks/framework.py
       - ../checks/mnist.py
       - ../checks/lenet_model.py
