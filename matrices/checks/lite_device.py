@@ -13,6 +13,7 @@ import lite_runtime
 import lite_train
 import report
 
+_LIST_ABIS = "getprop ro.product.cpu.abilist"
 _ADVICE = {
     "unauthorized": "has not allowed USB debugging; unlock it and accept the prompt",
     "no": "cannot be opened; give your user access to it with a udev rule",
