@@ -1,0 +1,40 @@
+"""Every --help shows an example, and every example is a command line that envbuild takes."""
+
+import re
+import shlex
+
+import pytest
+import typer.main
+from typer.testing import CliRunner
+
+from envbuild.cli.app import app
+
+ROOT = typer.main.get_command(app)
+
+
+def paths_of(command, path=()):
+    yield path
+    for name, child in getattr(command, "commands", {}).items():
+        yield from paths_of(child, (*path, name))
+
+
+def command_at(path):
+    command = ROOT
+    for name in path:
+        command = command.commands[name]
+    return command
+
+
+@pytest.mark.parametrize("path", list(paths_of(ROOT)), ids=lambda path: " ".join(path) or "envbuild")
+def test_help_shows_an_example_of_the_command_with_its_real_options(path):
+    shown = CliRunner().invoke(app, [*path, "--help"], env={"COLUMNS": "200", "TERM": "dumb"})
+    assert shown.exit_code == 0
+    assert "Example: " in shown.output
+    own = [part for part in command_at(path).epilog.split("|") if " ".join(["envbuild", *path]) in part]
+    assert own, "the example is of another command"
+    words = shlex.split(own[0].partition("envbuild")[2].partition(" -- ")[0])
+    command = ROOT
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    known = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
+    assert {word for word in words if re.match(r"--?\w", word)} <= known
