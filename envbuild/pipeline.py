@@ -22,12 +22,13 @@ def build(
     *,
     no_cache: bool = False,
     registry: str | None = None,
+    jobs: int = 1,
 ) -> list[Outcome]:
     """With `checks` None, the images are not checked. What `registry` has is pulled instead of built."""
     if checks:
         _refuse_idle_options(environments, checks)
     try:
-        builder = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache)
+        builder = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache, jobs=jobs)
         workspace.ensure_locked(environments)
         for environment in environments:
             if registry and not no_cache and not workspace.offline:

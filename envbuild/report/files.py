@@ -21,7 +21,8 @@ def write_page(path: Path, workspace: Workspace, outcomes: Sequence[Outcome]) ->
     except HostError as error:
         # A report is most wanted when things have gone wrong.
         say(f"{path} will not show the layers: {error.cause}")
-    atomic.write_text(path, page(workspace.matrix.name, outcomes, stacks))
+    title = outcomes[0].image.rpartition(":")[0]
+    atomic.write_text(path, page(title, outcomes, stacks))
 
 
 def append_summary(path: Path, outcomes: Sequence[Outcome]) -> None:

@@ -1,10 +1,12 @@
 """envbuild build"""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from envbuild.cli import options, publishing
+from envbuild.errors import InputError
 
 EXAMPLE = "Example: envbuild build cpu --junit results.xml"
 
@@ -13,6 +15,18 @@ def command(
     names: options.Names = None,
     everything: options.All = False,
     matrix: options.Matrix = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(
+            "--bundle",
+            exists=True,
+            dir_okay=False,
+            help="Build from this file of `envbuild bundle`, not a matrix.",
+        ),
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option("--jobs", "-j", min=1, max=64, help="Environments to build at once.")
+    ] = 1,
     no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
     registry: publishing.Registry = None,
@@ -28,14 +42,24 @@ def command(
 ) -> None:
     """Lock, build and check images."""
     from envbuild import pipeline
+    from envbuild.bundle.reader import open_bundle
     from envbuild.check.runner import CheckOptions
     from envbuild.cli.summary import finish
     from envbuild.publish.address import registry_of
     from envbuild.workspace import open_workspace
 
+    if bundle and (matrix or registry):
+        raise InputError("--bundle goes with neither --matrix nor --registry", "Give one or the other.")
     checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
-    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
-        environments = options.named_or_all(workspace.plan, names, everything)
-        source = None if no_pull else registry_of(workspace, registry)
-        outcomes = pipeline.build(workspace, environments, checks, no_cache=no_cache, registry=source)
+    opened = (
+        open_bundle(bundle, offline=offline)
+        if bundle
+        else open_workspace(matrix, locked=locked, offline=offline)
+    )
+    with opened as workspace:
+        environments = options.named_or_all(workspace.plan, names, everything or bool(bundle and not names))
+        source = None if no_pull or bundle else registry_of(workspace, registry)
+        outcomes = pipeline.build(
+            workspace, environments, checks, no_cache=no_cache, registry=source, jobs=jobs
+        )
         finish(outcomes, as_json=as_json, junit=junit, workspace=workspace, report=report, summary=summary)
