@@ -40,9 +40,7 @@ def choose_phone(patience: float) -> str:
     for serial, state in sorted(devices.items()):
         if state != "device":
             reasons.append(f"{serial} {_ADVICE.get(state, 'is in the state ' + state)}")
-        elif "arm64-v8a" in external.output_of(
-            "adb", "-s", serial, "shell", "getprop ro.product.cpu.abilist"
-        ):
+        elif "arm64-v8a" in external.output_of("adb", "-s", serial, "shell", _LIST_ABIS):
             return serial
         else:
             reasons.append(f"{serial} cannot run 64-bit Arm programs")
