@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.fields import AptSpec, Line, Many, Model, Name, Prose, VersionText, matching, refuse
+from envbuild.matrix.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse
 from envbuild.matrix.host import Host
 from envbuild.matrix.input import Input
 from envbuild.matrix.schema import Contents
@@ -22,6 +22,8 @@ class Need(Model):
     use: VersionText | None = None
     why: Line = ""
     optional: bool = False
+    same: int = Field(default=0, ge=0)
+    """How many leading parts of the two versions must be equal, where this component's is given."""
 
     @model_validator(mode="before")
     @classmethod
@@ -51,8 +53,6 @@ class Traits(Contents):
     package: Package | None = None
     requires: dict[Name, Need] = Field(default_factory=dict)
     inputs: dict[Name, Input] = Field(default_factory=dict)
-    build_apt: Many[AptSpec] = ()
-    """Debian packages for `compile` and for source builds. They are not in the image."""
     compile: Line | None = None
     """A shell file that runs with `build_apt` present, and installs under $DESTDIR."""
     script: Line | None = None
@@ -81,6 +81,8 @@ class Component(Traits):
     order: int = Field(default=60, ge=1, le=89)
     """Stable components come low, volatile ones high."""
     default: VersionText = "latest"
+    stands_for: Many[Line] = ()
+    """conda packages that, with a version in an environment.yml, choose this component."""
     conflicts: Many[Name] = ()
     versions: Many[Release] = ()
     """If given, the last entry that matches is laid over the rest, and other versions are refused."""

@@ -9,7 +9,7 @@ from envbuild.errors import MatrixError, Place, Problem
 from envbuild.matrix.text import Text, located, place_of, read_text
 
 MAX_DEPTH = 32
-MAX_VALUES = 1_000_000
+MAX_VALUES = 400_000
 
 # The C parser is faster, but not every PyYAML build has it.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -42,7 +42,8 @@ class _Reader:
         self._events = yaml.parse(text, Loader=_Loader)
         self._file = file
         self._problems = problems
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, tuple[Any, int, int]] = {}
+        self._deepest = 0
         self._values = 0
 
     def document(self) -> Any:
@@ -67,17 +68,22 @@ class _Reader:
             cause = f"with its aliases expanded, the file is over the limit of {MAX_VALUES:,} values"
             raise self._fatal(event, cause, "Use fewer or smaller aliases, or split the file.")
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise self._fatal(event, f"nesting is over the limit of {MAX_DEPTH} levels", "Flatten it.")
+        self._deepest = max(self._deepest, depth)
+
+    def _value(self, event: Any, depth: int) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 way_out = f"Define &{event.anchor} above it, or quote the value."
                 raise self._fatal(event, f"unknown alias *{event.anchor}", way_out)
-            value, size = self._anchors[event.anchor]
+            value, size, height = self._anchors[event.anchor]
+            self._reach(event, depth + height)
             self._count(event, size)
             return value
-        before = self._values
+        before, deepest, self._deepest = self._values, self._deepest, depth
+        self._reach(event, depth)
         self._count(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
@@ -89,7 +95,8 @@ class _Reader:
         else:
             value = self._mapping(depth)
         if event.anchor:
-            self._anchors[event.anchor] = (value, self._values - before)
+            self._anchors[event.anchor] = (value, self._values - before, self._deepest - depth)
+        self._deepest = max(deepest, self._deepest)
         return value
 
     def _mapping(self, depth: int) -> dict[Text, Any]:

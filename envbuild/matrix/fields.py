@@ -5,11 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator, model_validator
 from pydantic_core import PydanticCustomError
 
-from envbuild.matrix.text import located, place_of
+from envbuild.errors import InputError
+from envbuild.matrix.condaspec import parse_conda
+from envbuild.matrix.pipspec import parse_pip
+from envbuild.matrix.text import located, place_of, plain_line
 
 T = TypeVar("T")
 
@@ -46,14 +48,26 @@ def _one_line(value: str) -> str:
 
 
 def _requirement(value: str) -> str:
+    if re.match(r"\s*-(?!e|-editable)", value):
+        way_out = "Name a file under 'requirements', and an index under 'indexes'."
+        raise refuse(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
+    return _parsed_by(parse_pip, value)
+
+
+def _parsed_by(parse: Callable[[str], object], value: str) -> str:
+    value = plain_line(value).strip()
     try:
-        requirement = Requirement(_one_line(value.strip()))
-    except InvalidRequirement as error:
-        cause = f"{value!r} is not a pip requirement: {str(error).splitlines()[0]}"
-        raise refuse(cause, "Write it like numpy, numpy==1.26.4 or 'numpy>=1.20,<2'.") from error
-    if requirement.url:
-        raise refuse(f"{requirement.name} is given by its address", "Name a version on the index instead.")
-    return value.strip()
+        parse(value)
+    except InputError as error:
+        raise refuse(error.cause, error.way_out) from error
+    return _one_line(value)
+
+
+def _version(value: str) -> str:
+    version = re.sub(r"^(?:==?|v)(?=\d)|(\.[x*])+$", "", value.strip().lower())
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._+]*", version):
+        raise refuse(f"{value.strip()!r} is not a version", "Write it like 3.10, or 'latest'.")
+    return version
 
 
 def _day(value: Any) -> Any:
@@ -83,9 +97,7 @@ Name = Annotated[
 CheckName = Annotated[
     str, matching(r"\w[\w. +-]{0,79}", "a check name", "Use up to 80 letters, digits, dots and dashes.")
 ]
-VersionText = Annotated[
-    str, matching(r"[a-z0-9][a-z0-9._+]*", "a version", "Write it like 3.10, or 'latest'.", lower=True)
-]
+VersionText = Annotated[str, text_rule(_version)]
 AptSpec = Annotated[
     str,
     matching(
@@ -94,14 +106,7 @@ AptSpec = Annotated[
         "Write one name an entry, like [git, curl], or name=version.",
     ),
 ]
-CondaSpec = Annotated[
-    str,
-    matching(
-        r"[A-Za-z0-9_][A-Za-z0-9_.-]*([ =<>!~][A-Za-z0-9_.*+=<>!~,| {}-]*)?",
-        "a conda package",
-        "Write it like hdf5, hdf5=1.12 or 'hdf5>=1.10,<2'.",
-    ),
-]
+CondaSpec = Annotated[str, text_rule(lambda value: _parsed_by(parse_conda, value))]
 VariableName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name", "Use letters, digits and underscores.")
 ]

@@ -1,8 +1,8 @@
 """What a matrix file may hold."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from envbuild.matrix.check import Check
 from envbuild.matrix.fields import (
@@ -14,11 +14,14 @@ from envbuild.matrix.fields import (
     Model,
     Name,
     PipSpec,
+    Prose,
     VariableName,
     VariableValue,
     VersionText,
     matching,
+    refuse,
 )
+from envbuild.matrix.origins import AptRepository, ChannelName, Index
 
 ImageName = Annotated[
     str,
@@ -31,41 +34,118 @@ ImageName = Annotated[
 FormatVersion = Annotated[
     str, matching("1", "a matrix format that this envbuild reads", "Write 'version: 1', or upgrade envbuild.")
 ]
-Versions = Annotated[Many[VersionText], BeforeValidator(lambda value: () if value is None else value)]
+ImageReference = Annotated[
+    str,
+    matching(
+        r"([A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?/)?[a-z0-9][a-z0-9._/-]*(:[A-Za-z0-9_][A-Za-z0-9_.-]*)?"
+        r"(@sha256:[0-9a-f]{64})?",
+        "an image",
+        "Write it like debian:12, or registry.example.com/team/base:1.",
+    ),
+]
+# `nvcc:` and `nvcc: true` both ask for the component and leave its version to the rules.
+Versions = Annotated[
+    Many[VersionText],
+    BeforeValidator(lambda value: () if value is None or str(value).lower() in ("true", "yes") else value),
+]
+
+
+def _as_mapping(value: Any) -> Any:
+    """A path alone is copied to the same path under the project's folder."""
+    items = value if isinstance(value, list) else [value]
+    if not all(isinstance(item, dict | str | None) for item in items):
+        return value
+    pairs = (item if isinstance(item, dict) else {item: None} for item in items if item)
+    return {source: target for pair in pairs for source, target in pair.items()}
+
+
+Files = Annotated[
+    dict[Line, Line | None],
+    BeforeValidator(_as_mapping),
+    WithJsonSchema({"type": ["string", "array", "object", "null"]}),
+]
 
 
 class Base(Model):
-    debian: Name = "bookworm"
-    security: bool = False
+    """What the image starts from."""
+
+    debian: Name = Field(default="bookworm", description="The release to bootstrap.")
+    security: bool = Field(default=False, description="Take Debian's security updates.")
+    image: ImageReference | None = Field(default=None, description="Start from this image instead.")
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> "Base":
+        if self.image and "debian" in self.model_fields_set:
+            raise refuse("'base' has both 'image' and 'debian'", "Keep one: an image has its own release.")
+        return self
+
+
+class AsOf(Model):
+    """Take only what had been published by the end of a day. A date alone is PyPI's."""
+
+    pypi: Day | None = None
+    conda: Day | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _date_alone(cls, data: Any) -> Any:
+        return {"pypi": data} if isinstance(data, str) else data
 
 
 class Contents(Model):
     """What a component or an environment adds to an image."""
 
-    apt: Many[AptSpec] = ()
-    conda: Many[CondaSpec] = ()
-    pip: Many[PipSpec] = ()
-    env: dict[VariableName, VariableValue] = Field(default_factory=dict)
-    checks: Many[Check] = ()
-    optional_libraries: Many[Line] = ()
-    """Patterns of libraries that may be missing, or (starting with /) of files that may miss some."""
+    apt: Many[AptSpec] = Field(default=(), description="Debian packages.")
+    conda: Many[CondaSpec] = Field(default=(), description="conda packages.")
+    pip: Many[PipSpec] = Field(default=(), description="pip requirements, addresses and local projects.")
+    build_apt: Many[AptSpec] = Field(
+        default=(), description="Debian packages for source builds; not in the image."
+    )
+    env: dict[VariableName, VariableValue] = Field(default_factory=dict, description="Variables.")
+    checks: Many[Check] = Field(default=(), description="Commands that prove the image.")
+    optional_libraries: Many[Line] = Field(
+        default=(),
+        description="Patterns of libraries that may be missing, or (from /) of files that may miss some.",
+    )
 
 
 class EnvironmentSpec(Contents):
-    as_of: Day | None = None
+    """One image, or with a list under `components` one for each combination."""
+
+    extends: Line | None = Field(
+        default=None, description="Another entry under 'environments' to start from."
+    )
+    as_of: AsOf | None = None
     base: Base | None = None
-    components: dict[Line, Versions] = Field(default_factory=dict)
-    exclude: Many[dict[Line, Versions]] = ()
+    components: dict[Line, Versions] = Field(default_factory=dict, description="Names and versions.")
+    exclude: Many[dict[Line, Versions]] = Field(default=(), description="Combinations to leave out.")
+    requirements: Many[Line] = Field(default=(), description="requirements.txt files.")
+    conda_file: Many[Line] = Field(default=(), description="environment.yml files.")
+    conda_pins: Literal["builds", "versions", "names"] = Field(
+        default="builds", description="How much of each conda_file entry to keep."
+    )
+    skip: Many[Line] = Field(default=(), description="Packages of those files to leave out.")
+    files: Files = Field(default_factory=dict, description="Paths to copy in, each with an optional target.")
+    compile: Many[Prose] = Field(default=(), description="Offline build commands that have 'build_apt'.")
+    run: Many[Prose] = Field(default=(), description="Offline build commands, run last.")
 
 
 class MatrixFile(Model):
-    version: FormatVersion = "1"
-    name: ImageName | None = None
-    registry: Line | None = None
-    as_of: Day | None = None
+    """An envbuild matrix."""
+
+    version: FormatVersion = Field(default="1", description="The format: 1.")
+    name: ImageName | None = Field(default=None, description="Images are tagged NAME:ENVIRONMENT.")
+    extends: Line | None = Field(default=None, description="A matrix file, or a shipped matrix's name.")
+    registry: Line | None = Field(default=None, description="Where images are pushed and pulled.")
+    as_of: AsOf | None = None
     base: Base = Field(default_factory=Base)
+    indexes: dict[Name, Index] = Field(default_factory=dict, description="Further Python indexes.")
+    channels: dict[ChannelName, Line | None] = Field(
+        default_factory=dict, description="conda channels, each with its address or another's name."
+    )
+    apt_repositories: dict[Name, AptRepository] = Field(default_factory=dict, description="Further ones.")
     defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)
-    environments: dict[Line, EnvironmentSpec]
+    environments: dict[Line, EnvironmentSpec] = Field(default_factory=dict, description="By name.")
 
 
 def overlay(under: Model, over: Model) -> dict[str, Any]:
@@ -75,6 +155,8 @@ def overlay(under: Model, over: Model) -> dict[str, Any]:
         low, high = getattr(under, field), getattr(over, field)
         if isinstance(high, dict):
             high = {key: value for key, value in low.items() if key not in high} | high
+        elif field in ("run", "compile") and isinstance(high, tuple):
+            high = low + high  # A command may be meant to run twice.
         elif isinstance(high, tuple):
             high = low + tuple(item for item in high if item not in low)
         merged[field] = high

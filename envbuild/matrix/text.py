@@ -14,6 +14,12 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_LOOK_ALIKES = str.maketrans(
+    dict.fromkeys("\t\xa0\u2009\u202f\u3000", " ")
+    | dict.fromkeys("\ufeff\u200b", "")
+    | dict.fromkeys("\u2018\u2019", "'")
+    | dict.fromkeys("\u201c\u201d", '"')
+)
 
 
 class Text(str):
@@ -30,6 +36,16 @@ def located(value: str, place: Place) -> Text:
 
 def place_of(value: object) -> Place:
     return value.place if isinstance(value, Text) else NOWHERE
+
+
+def file_named(name: str) -> Path:
+    """A path from a matrix or component, which is relative to the file that it is written in."""
+    return Path(place_of(name).file).parent / name
+
+
+def plain_line(line: str) -> str:
+    """Without what text pasted from a web page or a word processor brings along."""
+    return line if line.isascii() and "\t" not in line else line.translate(_LOOK_ALIKES)
 
 
 def read_text(path: Path) -> str:

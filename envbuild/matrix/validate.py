@@ -19,6 +19,8 @@ _SHAPES = {
     "dict_type": _MAPPING,
     "model_type": _MAPPING,
     "bool_parsing": ("true or false", "Write true or false."),
+    "bool_type": ("true or false", "Write true or false."),
+    "date_type": ("a date", "Write it as YYYY-MM-DD, like 2020-11-20."),
     "int_parsing": ("a whole number", "Write digits only."),
 }
 
@@ -102,6 +104,8 @@ def _describe(fault: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
 def _model_at(model: type[BaseModel], keys: list[str]) -> type[BaseModel]:
     rest = iter(keys)
     for key in rest:
+        if key not in model.model_fields:
+            continue
         annotation = model.model_fields[key].annotation
         if typing.get_origin(annotation) is dict:
             next(rest, None)

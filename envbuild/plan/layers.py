@@ -1,13 +1,13 @@
 """Chosen components and an environment's extras, as layers and variables."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
 from envbuild.matrix.component import Package, Traits
 from envbuild.matrix.platform import platform
-from envbuild.matrix.schema import Base, EnvironmentSpec
+from envbuild.matrix.schema import Base
 from envbuild.matrix.text import located, place_of
 from envbuild.plan import versions
 from envbuild.plan.model import Layer
@@ -22,6 +22,8 @@ _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
 
 
 def base_layer(base: Base) -> Layer:
+    if base.image:
+        return Layer(BASE, base.image, f"The image {base.image}.", Traits.model_construct())
     packages = platform().releases.get(base.debian, ())
     summary = f"Debian {base.debian}, bootstrapped from its locked packages."
     return Layer(BASE, "Debian", summary, Traits.model_construct(apt=packages))
@@ -33,16 +35,6 @@ def component_layer(chosen: Chosen) -> Layer:
         spec = located(_package_spec(package, chosen.version), chosen.place)
         component = component.model_copy(update={package.kind: (spec, *getattr(component, package.kind))})
     return Layer(chosen.name, component.title, component.summary, component, chosen.version, chosen.allowed)
-
-
-def extra_layers(spec: EnvironmentSpec) -> Iterator[Layer]:
-    """One layer for each installer, so that a new pip package does not install the others again."""
-    for kind in ("apt", "conda", "pip"):
-        if packages := getattr(spec, kind):
-            summary = f"The environment's own {kind} packages."
-            yield Layer(
-                f"extra-{kind}", f"{kind} extras", summary, Traits().model_copy(update={kind: packages})
-            )
 
 
 def variables(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -2,14 +2,28 @@
 
 import datetime
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from envbuild.errors import InputError, suggest
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
-from envbuild.matrix.text import place_of
+from envbuild.matrix.text import file_named
+from envbuild.plan.origins import Origins
+
+__all__ = ["Environment", "Layer", "LocalProject", "Plan", "file_named"]
+
+
+@dataclass(frozen=True)
+class LocalProject:
+    """A Python project in a folder of the user's. Its needs are locked; its code is theirs to change."""
+
+    name: str
+    folder: Path
+    editable: bool
+    build_requires: tuple[str, ...]
+    version_from_git: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,12 @@ class Layer:
     """As asked, so it may be partial. Only components have one."""
     allowed: tuple[tuple[str, ...], ...] = ()
     """Range lists that the locked version must each be in, for the rules that were applied to hold."""
+    implied: bool = False
+    """The interpreter that `pip` brought along, which gives way to a base image's own."""
+    projects: tuple[LocalProject, ...] = ()
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Paths in the image, each with the file or folder to copy there."""
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,10 @@ class Environment:
     layers: tuple[Layer, ...]
     variables: Mapping[str, str]
     checks: tuple[Check, ...]
+    conda_as_of: datetime.date | None = None
+    origins: Origins = field(default_factory=Origins)
+    never_copied: tuple[Path, ...] = ()
+    """The matrix's lock, which changes with every other environment."""
 
     @property
     def components(self) -> dict[str, str]:
@@ -45,6 +69,11 @@ class Environment:
 class Plan:
     environments: Mapping[str, Environment]
 
+    @property
+    def addresses(self) -> dict[str, str]:
+        """The matrix's own sources, as written. They may hold logins."""
+        return {k: v for one in self.environments.values() for k, v in one.origins.addresses.items()}
+
     def select(self, names: Iterable[str]) -> list[Environment]:
         """The named environments, or all of them if none is named."""
         chosen = list(dict.fromkeys(names))
@@ -52,8 +81,3 @@ class Plan:
             if name not in self.environments:
                 raise InputError(f"there is no environment '{name}'", suggest(name, self.environments))
         return [self.environments[name] for name in chosen or self.environments]
-
-
-def file_named(name: str) -> Path:
-    """A path from a matrix or component, which is relative to the file that it is written in."""
-    return Path(place_of(name).file).parent / name

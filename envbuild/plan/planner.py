@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envbuild.errors import MatrixError, Place, Problem, suggest
+from envbuild.matrix.address import public
 from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.document import repeated
 from envbuild.matrix.load import Matrix
+from envbuild.matrix.pipspec import parse_pip
 from envbuild.matrix.platform import platform
-from envbuild.matrix.schema import EnvironmentSpec, overlay
+from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
 from envbuild.matrix.text import located, place_of
-from envbuild.plan import axes, layers, rules
+from envbuild.plan import axes, extras, layers, rules
+from envbuild.plan.gather import Gathered, Gatherer
 from envbuild.plan.model import Environment, Layer, Plan, file_named
 
 BUILT_IN_CHECKS = ("versions", "libraries")
@@ -32,23 +35,42 @@ class _Planner:
         self._matrix = matrix
         self.problems = list(matrix.problems)
         self._layers: dict[tuple[str, str, Place], Layer] = {}
+        self._gatherer = Gatherer(matrix, self.problems)
 
     def environments(self) -> dict[str, Environment]:
         defaults = self._with_lower_keys(self._matrix.spec.defaults)
         entries = {}
-        for pattern, written in self._matrix.spec.environments.items():
-            own = self._with_lower_keys(written)
+        for pattern in self._matrix.spec.environments:
+            own = self._entry(pattern)
             entries[pattern] = spec = defaults.model_copy(update=overlay(defaults, own))
             self.problems += axes.idle_exclusions(spec.model_copy(update={"exclude": own.exclude}))
         axes.check_count(entries)
         result: dict[str, Environment] = {}
         for pattern, spec in entries.items():
+            gathered = self._gatherer.gather(spec)
+            own_layers = tuple(extras.extra_layers(spec, gathered, self.problems))
             for name, choice in axes.expand(pattern, spec, self.problems):
                 if name in result:
                     self.problems.append(repeated(name, result[name].name))
                 else:
-                    result[name] = self._environment(name, choice, spec)
+                    result[name] = self._environment(name, choice, spec, gathered, own_layers)
         return result
+
+    def _entry(self, pattern: str) -> EnvironmentSpec:
+        """As written, laid over the entries that it extends."""
+        written = self._matrix.spec.environments
+        spec, seen = self._with_lower_keys(written[pattern]), {pattern}
+        name = spec.extends
+        while name in written and name not in seen:
+            seen.add(name)
+            parent = self._with_lower_keys(written[name])
+            spec, name = parent.model_copy(update=overlay(parent, spec)), parent.extends
+        if name in seen:
+            self.problems.append(Problem(place_of(name), f"'{name}' extends itself", "Remove this line."))
+        elif name:
+            cause = f"there is no entry '{name}' to extend"
+            self.problems.append(Problem(place_of(name), cause, suggest(name, written)))
+        return spec
 
     def _with_lower_keys(self, spec: EnvironmentSpec) -> EnvironmentSpec:
         first: dict[str, str] = {}
@@ -57,7 +79,14 @@ class _Planner:
                 self.problems.append(repeated(check.name, first[check.name]))
         return spec.model_copy(update={"components": axes.lower_keys(spec.components, self.problems)})
 
-    def _environment(self, name: str, choice: axes.Choice, spec: EnvironmentSpec) -> Environment:
+    def _environment(
+        self,
+        name: str,
+        choice: axes.Choice,
+        spec: EnvironmentSpec,
+        gathered: Gathered,
+        own_layers: tuple[Layer, ...],
+    ) -> Environment:
         matrix = self._matrix
         base = spec.base or matrix.spec.base
         if base.debian not in platform().releases:
@@ -65,32 +94,55 @@ class _Planner:
             self.problems.append(
                 Problem(place_of(base.debian), cause, suggest(base.debian, platform().releases))
             )
-        if spec.pip:
-            choice = {located(platform().interpreter, place_of(spec.pip[0])): None} | choice
-        components = [self._layer(one) for one in rules.choose(choice, matrix.components, self.problems)]
+        # What the matrix says outranks what the dependency files do.
+        choice = gathered.components | {
+            key: version for key, version in choice.items() if version or key not in gathered.components
+        }
+        components = self._components(choice, gathered)
         contents = [*(layer.traits for layer in components), spec]
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}
         self.problems += order_problems(checks.values())
         for check in checks.values():
             self.problems += _check_problems(check)
-        conda_path = {"PATH": layers.CONDA_BIN} if any(content.conda for content in contents) else {}
+        conda_path = (
+            {"PATH": layers.CONDA_BIN} if gathered.conda or any(one.conda for one in contents) else {}
+        )
+        variables = [*(layer.traits.env for layer in components), gathered.variables, spec.env]
+        as_of = spec.as_of or matrix.spec.as_of or AsOf()
         bottom = layers.base_layer(base)
         traits = bottom.traits.model_copy(update={"optional_libraries": spec.optional_libraries})
         return Environment(
             name=name,
             image=f"{matrix.name}:{name}",
             base=base,
-            as_of=spec.as_of or matrix.spec.as_of,
-            layers=(replace(bottom, traits=traits), *components, *layers.extra_layers(spec)),
-            variables=layers.variables([conda_path, *(content.env for content in contents)]),
+            as_of=as_of.pypi,
+            layers=(replace(bottom, traits=traits), *components, *own_layers),
+            variables=layers.variables([conda_path, *variables]),
             checks=tuple(checks.values()),
+            conda_as_of=as_of.conda,
+            origins=gathered.origins,
+            never_copied=(matrix.path.with_suffix(".lock"),),
         )
+
+    def _components(self, choice: axes.Choice, gathered: Gathered) -> list[Layer]:
+        interpreter = platform().interpreter
+        implied = interpreter not in choice
+        if implied and gathered.needs_python:
+            choice = {located(interpreter, gathered.needs_python): None} | choice
+        chosen = rules.choose(choice, self._matrix.components, self.problems)
+        return [
+            replace(self._layer(one), implied=True)
+            if implied and one.name == interpreter
+            else self._layer(one)
+            for one in chosen
+        ]
 
     def _layer(self, chosen: rules.Chosen) -> Layer:
         key = (chosen.name, chosen.version, chosen.place)
         if key not in self._layers:
             self._layers[key] = layer = layers.component_layer(chosen)
+            self.problems += _unplaced(layer)
             self.problems += _missing_files(layer.traits.script, layer.traits.compile)
         return replace(self._layers[key], allowed=chosen.allowed)
 
@@ -99,6 +151,15 @@ def _check_problems(check: Check) -> Iterator[Problem]:
     if check.name in BUILT_IN_CHECKS:
         yield Problem(place_of(check.name), f"'{check.name}' is a built-in check", "Choose another name.")
     yield from _missing_files(*check.files)
+
+
+def _unplaced(layer: Layer) -> Iterator[Problem]:
+    for spec in layer.traits.pip:
+        if (line := parse_pip(spec)).path or line.url != public(line.url):
+            cause = (
+                f"a component cannot take {line.known_as} from a local path, or with a login in its address"
+            )
+            yield Problem(place_of(spec), cause, "List it under the environment's own 'pip'.")
 
 
 def _missing_files(*names: str | None) -> Iterator[Problem]:

@@ -72,6 +72,7 @@ def _at_version(
     name: str, version: str, component: Component, needs: list[Need], place: Place, problems: list[Problem]
 ) -> Chosen | None:
     allowed = tuple(need.allow for need in needs)
+    component = _following(component, version)
     if not component.versions:
         return Chosen(name, version, component, allowed, place)
     for release in reversed(component.versions):
@@ -90,6 +91,19 @@ def _at_version(
     return None
 
 
+def _following(component: Component, version: str) -> Component:
+    """With each `same` rule turned into the range that it means at this version."""
+    if version == versions.LATEST or not any(need.same for need in component.requires.values()):
+        return component
+    requires = dict(component.requires)
+    for name, need in component.requires.items():
+        shared = ".".join(version.split(".")[: need.same])
+        if need.same and versions.overlaps(shared, need.allow):
+            use = need.use if need.use and versions.within(need.use, [shared]) else shared
+            requires[name] = need.model_copy(update={"allow": (shared,), "use": use})
+    return component.model_copy(update={"requires": requires})
+
+
 def _broken_rules(
     one: Chosen, chosen: Mapping[str, Chosen], catalogue: Mapping[str, Component]
 ) -> Iterator[Problem]:
@@ -102,7 +116,8 @@ def _broken_rules(
         if other is None or versions.overlaps(other.version, need.allow):
             continue
         title, why = other.component.title, need.why.replace("{version}", one.version)
-        cause = f"{one.name} {one.version} needs {title} {versions.describe(need.allow)}, not {other.version}"
+        who = one.name if one.version == versions.LATEST else f"{one.name} {one.version}"
+        cause = f"{who} needs {title} {versions.describe(need.allow)}, not {other.version}"
         way_out = f"Write '{name}: {need.use or versions.example(need.allow)}'"
         suited = [
             text

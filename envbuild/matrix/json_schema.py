@@ -1,0 +1,49 @@
+"""A JSON Schema of a model, for editors. It is as lenient as the reader, so that it cries no wolf."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
+
+_Schema = dict[str, Any]
+_NULL = {"type": "null"}
+# An editor's YAML parser reads 3.10 as a number, where ours reads all as text.
+_SCALAR = {"type": ["string", "number", "boolean"]}
+
+
+class _AsWritten(GenerateJsonSchema):
+    def str_schema(self, schema: core_schema.StringSchema) -> _Schema:
+        return dict(_SCALAR)
+
+    def date_schema(self, schema: core_schema.DateSchema) -> _Schema:
+        return {"type": "string", "pattern": r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"}
+
+    def tuple_schema(self, schema: core_schema.TupleSchema) -> _Schema:
+        listed = super().tuple_schema(schema)
+        if not (item := listed.get("items")):
+            return listed
+        return {"anyOf": [{"type": "array", "items": {"anyOf": [item, _NULL]}}, item, _NULL]}
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> _Schema:
+        mapping = super().dict_schema(schema)
+        values = mapping["additionalProperties"]
+        return {"type": ["object", "null"], "additionalProperties": {"anyOf": [values, _NULL]}}
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> _Schema:
+        result: _Schema = super().model_schema(schema) | {
+            "patternProperties": {"^x-": {}},
+            "type": ["object", "null"],
+        }
+        validators = schema["cls"].__pydantic_decorators__.model_validators.values()
+        # Every model has one such validator, for empty keys. A second one reads a short form.
+        if sum(validator.info.mode == "before" for validator in validators) > 1:
+            result["type"] += ["string", "number", "array"]
+        return result
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema(model: type[BaseModel]) -> _Schema:
+    return {"$schema": _AsWritten.schema_dialect, **model.model_json_schema(schema_generator=_AsWritten)}

@@ -1,0 +1,94 @@
+"""What a setup.py passes to setup(), as far as reading it can tell. It is never run on the host."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+_MAX_STEPS = 20
+
+
+class SetupPy:
+    def __init__(self, text: str) -> None:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._module = ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError):
+            self._module = ast.Module([], [])
+        self._names: dict[str, ast.expr] = {}
+        self._arguments: dict[str, ast.expr] = {}
+        for node in ast.walk(self._module):
+            self._note(node)
+        # Only additions that are sure to happen: one under an `if` may be for another system.
+        for statement in self._module.body:
+            self._note_addition(statement)
+
+    def has(self, argument: str) -> bool:
+        return argument in self._arguments
+
+    def value(self, argument: str) -> Any:
+        """Text, lists and dicts of text; None in place of whatever is computed."""
+        return self._evaluate(self._arguments.get(argument), _MAX_STEPS)
+
+    def texts(self, argument: str | None = None) -> Iterator[str]:
+        """The string constants in one argument's expression, or in the whole file."""
+        root = self._arguments.get(argument) if argument else self._module
+        if isinstance(root, ast.Name):
+            root = self._names.get(root.id)
+        for node in ast.walk(root) if root else ():
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
+
+    def _note(self, node: ast.AST) -> None:
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Name):
+                    # With two assignments, which one counts is only known by running it.
+                    unknown = target.id in self._names
+                    self._names[target.id] = ast.Constant(None) if unknown else node.value
+        elif isinstance(node, ast.Call):
+            called = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
+            given = {keyword.arg: keyword.value for keyword in node.keywords if keyword.arg}
+            if called == "setup":
+                self._arguments |= given
+            elif called == "dict" and {"name", "version"} <= given.keys():
+                self._arguments = given | self._arguments
+        elif isinstance(node, ast.Dict):
+            keys = [getattr(key, "value", None) for key in node.keys]
+            if "name" in keys and "version" in keys:
+                self._arguments = dict(zip(map(str, keys), node.values, strict=True)) | self._arguments
+
+    def _note_addition(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.AugAssign(target=ast.Name(id=name), op=ast.Add(), value=more):
+                pass
+            case ast.Expr(ast.Call(func=ast.Attribute(ast.Name(id=name), "extend"), args=[more])):
+                pass
+            case ast.Expr(ast.Call(func=ast.Attribute(ast.Name(id=name), "append"), args=[one])):
+                more = ast.List([one])
+            case _:
+                return
+        if name in self._names:
+            self._names[name] = ast.BinOp(self._names[name], ast.Add(), more)
+
+    def _evaluate(self, node: ast.expr | None, steps: int) -> Any:
+        if steps < 0:
+            return None
+        match node:
+            case ast.Constant(value=str() as text):
+                return text
+            case ast.Name(id=name):
+                return self._evaluate(self._names.get(name), steps - 4)
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                return [self._evaluate(item, steps - 1) for item in items]
+            case ast.Dict(keys=keys, values=values):
+                pairs = zip(keys, values, strict=True)
+                return {str(self._evaluate(k, steps - 1)): self._evaluate(v, steps - 1) for k, v in pairs}
+            case ast.BinOp(left=left, op=ast.Add(), right=right):
+                first, second = self._evaluate(left, steps - 1), self._evaluate(right, steps - 1)
+                if isinstance(first, str) and isinstance(second, str):
+                    return first + second
+                lists = [part for part in (first, second) if isinstance(part, list)]
+                return [item for part in lists for item in part] if lists else None
+        return None

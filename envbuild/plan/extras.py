@@ -1,0 +1,77 @@
+"""An environment's own layers. Each job has one, so that a change redoes as little as it can."""
+
+import glob
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from envbuild.errors import InputError, Problem, suggest
+from envbuild.matrix.component import Traits
+from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.matrix.text import file_named, located, place_of
+from envbuild.plan.gather import Gathered
+from envbuild.plan.model import Layer
+
+PROJECT_FOLDER = "/opt/project"
+PIP_LAYER = "extra-pip"
+# Engines and the build mount over these, so nothing in them reaches a layer.
+_NOT_KEPT = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
+
+
+def extra_layers(spec: EnvironmentSpec, gathered: Gathered, problems: list[Problem]) -> Iterator[Layer]:
+    compilers = {"build_apt": spec.build_apt}
+    for kind, packages in (("apt", spec.apt), ("conda", gathered.conda), ("pip", gathered.pip)):
+        if packages:
+            traits = _traits(**{kind: tuple(packages)}, **(compilers if kind == "pip" else {}))
+            yield Layer(f"extra-{kind}", f"{kind} extras", f"The environment's own {kind} packages.", traits)
+    if projects := tuple(gathered.projects.values()):
+        summary = "The projects that are installed from local folders."
+        yield Layer("extra-local", "local projects", summary, _traits(**compilers), projects=projects)
+    if files := _files(spec.files, problems):
+        yield Layer("extra-files", "files", "The environment's own files.", _traits(), files=files)
+    if spec.compile:
+        summary = "The environment's own commands, with its compilers."
+        yield Layer("extra-compile", "compile steps", summary, _traits(**compilers), commands=spec.compile)
+    if spec.run:
+        yield Layer("extra-run", "run steps", "The environment's own commands.", _traits(), commands=spec.run)
+
+
+def _traits(**fields: Any) -> Traits:
+    return Traits().model_copy(update=fields)
+
+
+def _files(written: Mapping[str, str | None], problems: list[Problem]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for source, target in written.items():
+        try:
+            for where, path in _copies(source, target):
+                if found.setdefault(where, path) != path:
+                    raise InputError(
+                        f"{path} and {found[where]} both go to {where}", "Give one another target."
+                    )
+        except InputError as error:
+            problems.append(Problem(place_of(source), error.cause, error.way_out))
+    return found
+
+
+def _copies(source: str, target: str | None) -> Iterator[tuple[str, Path]]:
+    here = Path(place_of(source).file).parent
+    is_pattern = not file_named(source).exists()
+    names = sorted(glob.glob(source.replace("\\", "/"), root_dir=here)) if is_pattern else [source]
+    if not names:
+        known = (path.name for path in file_named(source).parent.glob("*"))
+        way_out = f"Paths are relative to the matrix. {suggest(Path(source).name, known)}"
+        raise InputError(f"there is no file {file_named(source)}", way_out)
+    for name in names:
+        path = file_named(located(name, place_of(source)))
+        where = posixpath.normpath(Path(name).as_posix())
+        if target:
+            is_into = (is_pattern and "*" in source) or (target.endswith("/") and not path.is_dir())
+            where = posixpath.join(target, path.name) if is_into else target
+        elif where.startswith(("../", "/")) or where == "..":
+            where = path.resolve().name
+        where = "/" + posixpath.normpath(posixpath.join(PROJECT_FOLDER, where)).lstrip("/")
+        if where.split("/")[1] in _NOT_KEPT or (where == "/" and not path.is_dir()):
+            raise InputError(f"an image cannot keep a file at {where}", "Choose a target under /opt.")
+        yield where, path

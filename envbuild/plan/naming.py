@@ -1,0 +1,148 @@
+"""Give every index, channel, repository and address a name that holds no secret."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import Problem
+from envbuild.matrix.address import is_remote, public, source_name
+from envbuild.matrix.pipspec import LOCAL, PipLine
+from envbuild.matrix.schema import MatrixFile
+from envbuild.matrix.text import file_named, located, place_of
+from envbuild.plan.origins import CONDA_FORGE, PYPI, AptOrigin, PipOptions
+from envbuild.store.blobs import sha256_of
+
+_RESERVED = (PYPI, CONDA_FORGE, "debian", "debian-security", "debian-snapshot", "git", "url")
+# Anaconda's own channels. Their terms bind companies, and conda-forge has nearly all of their packages.
+_DEFAULTS = ("defaults", "default", "anaconda", "main", "free", "pkgs/main", "pkgs/free", "pkgs/r")
+
+
+class Naming:
+    """One for a matrix. `addresses` grows as its environments are planned."""
+
+    def __init__(self, spec: MatrixFile, problems: list[Problem]) -> None:
+        self._spec = spec
+        self._problems = problems
+        self.addresses: dict[str, str] = {}
+        for name, index in spec.indexes.items():
+            self._declare(name, index.url)
+        for name, address in spec.channels.items():
+            if address and not _is_name(address):
+                self._declare(name, address)
+        self.apt = tuple(self._repository(name) for name in spec.apt_repositories)
+
+    def pip_options(self, options: Iterable[tuple[str, str]]) -> PipOptions:
+        """The matrix's indexes, with what the requirements files' options add."""
+        declared = self._spec.indexes
+        index: tuple[str, ...] = (PYPI,)
+        extra = [name for name, one in declared.items() if not one.packages]
+        flat = [name for name, one in declared.items() if one.flat]
+        lists: dict[str, list[str]] = {"--pre": [], "--no-binary": [], "--only-binary": [], "--no-index": []}
+        for option, value in options:
+            if option == "--index-url":
+                index = (self._index("index", value),)
+            elif option == "--extra-index-url":
+                extra.append(self._index("index", value))
+            elif option == "--find-links":
+                flat.append(self._index("links", value))
+                extra.append(flat[-1])
+            elif value == ":none:":
+                lists[option].clear()
+            else:
+                names = value.replace(":all:", "*").split(",") if value else ["*"]
+                lists[option] += map(canonicalize_name, names)
+        if lists["--no-index"]:
+            index, extra = (), [name for name in extra if name in flat]
+        return PipOptions(
+            index=index,
+            extra_indexes=tuple(name for name in dict.fromkeys(extra) if name not in index),
+            flat=tuple(sorted(set(flat))),
+            ties=tuple(
+                f"{canonicalize_name(p)}={name}" for name in declared for p in declared[name].packages
+            ),
+            undated=tuple(name for name, one in declared.items() if not one.dated),
+            prereleases=tuple(lists["--pre"][:1]),
+            no_binary=tuple(lists["--no-binary"]),
+            only_binary=tuple(lists["--only-binary"]),
+        )
+
+    def channel(self, written: str) -> str:
+        if not _is_name(written):
+            known = self._known(written, self._spec.channels)
+            if not known and public(written).rstrip("/").endswith(f"/{CONDA_FORGE}"):
+                return CONDA_FORGE  # A mirror, which is the business of each machine's settings.
+            return known or self._register(source_name("channel", written), written)
+        if other := self._spec.channels.get(written):
+            return other if _is_name(other) else written
+        return CONDA_FORGE if written in _DEFAULTS else written
+
+    def direct(self, line: PipLine, written: str) -> PipLine:
+        """With an address that may be locked. A local archive is known by its content."""
+        if not line.path:
+            if line.url != public(line.url):
+                self.addresses[public(line.url)] = located(line.url, place_of(written))
+            return replace(line, url=public(line.url))
+        path = file_named(located(line.path, place_of(written)))
+        url = f"{LOCAL}{sha256_of(path)[:16]}/{re.sub(r'[^A-Za-z0-9._+!-]', '_', path.name)}"
+        self.addresses[url] = path.resolve().as_uri()
+        return replace(line, url=url, path="")
+
+    def _index(self, kind: str, written: str) -> str:
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+        domains = [(urlsplit(url).netloc.split("."), url) for url in (written, PYPI_SIMPLE_ENDPOINT)]
+        (own, _), (usual, _) = domains
+        # PyPI has also been a subdomain of python.org.
+        if kind == "index" and own in (usual, [usual[0], "python", usual[-1]]):
+            return PYPI
+        return self._known(written, self._spec.indexes) or self._register(source_name(kind, written), written)
+
+    def _known(self, written: str, names: Iterable[str]) -> str | None:
+        """The matrix's name for an address, which then also takes the login that a file gives."""
+        for name in names:
+            address = self.addresses.get(name, "")
+            if public(address).rstrip("/") == public(written).rstrip("/"):
+                if address == public(address):
+                    self.addresses[name] = written
+                return name
+        return None
+
+    def _declare(self, name: str, address: str) -> None:
+        if name in _RESERVED:
+            way_out = "Choose another name. Mirrors belong in the settings file (docs/network.md)."
+            self._problems.append(Problem(place_of(name), f"'{name}' is one of envbuild's sources", way_out))
+        elif name in self.addresses:
+            self._problems.append(Problem(place_of(name), f"two sources are named '{name}'", "Rename one."))
+        else:
+            self._register(name, address)
+
+    def _register(self, name: str, address: str) -> str:
+        if not is_remote(address) and not address.startswith("file://"):
+            folder = file_named(address)
+            if not folder.exists():
+                cause = f"{public(address)} is neither an http(s) address nor a folder"
+                self._problems.append(Problem(place_of(address), cause, "Correct it, or remove it."))
+            address = folder.resolve().as_uri()
+        if name not in self.addresses or address != public(address):
+            self.addresses[name] = address
+        return name
+
+    def _repository(self, name: str) -> AptOrigin:
+        written, key = self._spec.apt_repositories[name], ""
+        self._declare(name, written.url)
+        if written.key and (path := file_named(written.key)).is_file():
+            # git may change an armoured key's line ends.
+            key = "key-" + hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+            self.addresses[key] = path.resolve().as_uri()
+        elif written.key:
+            way_out = "Save the repository's public key beside the matrix, and give its path."
+            self._problems.append(Problem(place_of(written.key), f"there is no key file {path}", way_out))
+        return AptOrigin(name, written.suite or "", written.components, key, written.packages)
+
+
+def _is_name(channel: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_./-]*", channel))
