@@ -1,176 +1,271 @@
-"""Solve conda packages with rattler, on channel indexes that our own client fetches."""
+"""Solve conda packages with rattler."""
 
 import asyncio
-import hashlib
+import datetime
 import re
-import tempfile
-import time
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import rattler
-import zstandard
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from envbuild import atomic, progress
 from envbuild.errors import InputError, MatrixError, Problem, suggest
+from envbuild.lock.conda_channels import Channels
+from envbuild.lock.distributions import distributions_in
 from envbuild.lock.layering import share_out
 from envbuild.lock.model import Groups, Question
-from envbuild.matrix.text import place_of
-from envbuild.net.http import Unavailable, first_of
-from envbuild.net.sources import CONDA_FORGE
+from envbuild.lock.target import end_of
+from envbuild.matrix.condaspec import parse_conda
+from envbuild.matrix.pipspec import parse_pip
+from envbuild.matrix.text import located, place_of
+from envbuild.plan.origins import CONDA_FORGE
+from envbuild.progress import say
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
-_SUBDIRS = ("linux-64", "noarch")
-_FRESH_SECONDS = 1800
 _ALWAYS_VIRTUAL = {"__unix": "0", "__linux": "5.10"}
-_DISTRIBUTION = re.compile(
-    r"site-packages/([^/-]+)-([^/-]+?)(?:-py[\d.]+[^/]*?)?\.(?:dist-info|egg-info|egg)\b"
-)
+_Records = list[rattler.RepoDataRecord]
+_LOOSER = "For an environment.yml, 'conda_pins: versions' or 'names' loosens every entry; 'skip' drops one."
 
 
 class CondaResolver:
     def __init__(self, fetcher: Fetcher, *, refresh: bool = False) -> None:
         self._fetcher = fetcher
-        self._refresh = refresh
-        self._indexes: list[rattler.SparseRepoData] = []
+        self._channels = Channels(fetcher, refresh=refresh)
+        self._opened: dict[str, Artifact] = {}
 
     def single(self, spec: str) -> Artifact:
-        records = self._matching([spec])[spec]
-        return _artifact(max(records, key=lambda record: (record.version, record.build_number)))
+        channels = [parse_conda(spec).channel or CONDA_FORGE]
+        self._refuse_absent([spec], channels, None)
+        records = self._matching(spec, channels)
+        return self._artifact(max(records, key=lambda record: (record.version, record.build_number)))
 
     def solve(self, question: Question, preferred: Sequence[Artifact]) -> Groups:
+        given = question.given
+        channels = given.get("channels", CONDA_FORGE).split()
+        day = datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None
+        inherited = {text.partition("=")[0]: text for text in given.get("installed", "").split()}
         specs = [spec for specs in question.wanted.values() for spec in specs]
-        self._matching(specs)
-        kept = {file.name: file for file in reversed(preferred)}
-        virtual = [
-            rattler.GenericVirtualPackage(
-                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        if replaced := given.get("replaced_channels"):
+            say(f"Using {' and '.join(channels)} in place of the channel {replaced.replace(' ', ' and ')}")
+            specs = [self._without_foreign_build(spec, channels) for spec in specs]
+        self._refuse_absent([spec for spec in specs if _name(spec) not in inherited], channels, day)
+        preferred = [file for file in preferred if file.source in channels and file.name not in inherited]
+        self._opened |= {file.sha256: file for file in preferred}
+        kept = [self._record(file) for file in {file.name: file for file in reversed(preferred)}.values()]
+
+        def attempt(constraints: Iterable[str]) -> _Records:
+            solving = rattler.solve_with_sparse_repodata(
+                [_match_spec(spec) for spec in specs],
+                self._channels.indexes(*channels),
+                locked_packages=kept,
+                pinned_packages=[_inherited_record(text) for text in inherited.values()],
+                virtual_packages=_virtual(given),
+                constraints=list(constraints),
+                channel_priority=rattler.ChannelPriority.Flexible,
+                exclude_newer=end_of(day) if day else None,
+                timestamp_policy="allow-missing",
             )
-            for name, version in (_ALWAYS_VIRTUAL | dict(question.given)).items()
-            if name.startswith("__")
-        ]
-        solving = rattler.solve_with_sparse_repodata(
-            [_match_spec(spec) for spec in specs],
-            self._channel(),
-            locked_packages=[self._record(file) for file in kept.values()],
-            virtual_packages=virtual,
-        )
+            return [record for record in asyncio.run(solving) if record.name.normalized not in inherited]
+
         try:
-            records = asyncio.run(solving)
+            records = self._within(given.get("pip_bounds", "").split(), attempt)
         except SolverError as error:
+            dated = f" as of {day}" if day else ""
             explanation = "\n".join(line[:200] for line in str(error).splitlines()[:30])
             raise InputError(
-                f"the conda packages cannot be installed together:\n{explanation}",
-                "Loosen or remove one of the versions above.",
+                f"the conda packages cannot be installed together{dated}:\n{explanation}",
+                f"Loosen or remove one of the versions above. {_LOOSER}",
             ) from error
-        by_hash = {file.sha256: file for file in preferred}
-        new = [_artifact(record) for record in records]
-        self._fetcher.start(file for file in new if file.sha256 not in by_hash and _is_python_package(file))
-        files = {file.name: by_hash.get(file.sha256) or self._with_distributions(file) for file in new}
-        depends = {file.name: [_name(spec) for spec in file.depends] for file in new}
+        if day:
+            self._refuse_undated(records, specs)
+        files = {file.name: file for file in self._with_distributions(records)}
         shared = share_out(
-            {group: map(_name, specs) for group, specs in question.wanted.items()},
-            lambda name: [needed for needed in depends[name] if needed in files],
+            {
+                group: [name for name in map(_name, specs) if name in files]
+                for group, specs in question.wanted.items()
+            },
+            lambda name: [needed for needed in map(_name, files[name].depends) if needed in files],
         )
         return {group: tuple(files[name] for name in names) for group, names in shared.items()}
 
-    def _matching(self, specs: Iterable[str]) -> dict[str, list[rattler.RepoDataRecord]]:
-        found, problems = {}, []
+    def _within(self, pip_bounds: list[str], attempt: Callable[[Iterable[str]], _Records]) -> _Records:
+        """What conda installs is not installed again, so it must be of the version that pip wants."""
+        bounds: dict[str, SpecifierSet] = {}
+        for line in map(parse_pip, pip_bounds):
+            bounds[line.name] = bounds.get(line.name, SpecifierSet()) & line.specifier
+        constraints: list[str] = []
+        tried: set[str] = set()
+        records = attempt(constraints)
+        while bounds and (broken := self._out_of_bounds(records, bounds, tried)):
+            name, bound = broken
+            tried.add(name)
+            # pip's 1.9.0+cu111 is conda's 1.9.0.
+            constraint = f"{name} " + re.sub(r"\+[\w.]+", "", str(bound)).replace("===", "==")
+            # If no version of conda's will do, pip's resolver says so, naming both.
+            with suppress(SolverError, InvalidMatchSpecError):
+                records = attempt([*constraints, constraint])
+                constraints.append(constraint)
+        return records
+
+    def _out_of_bounds(
+        self, records: _Records, bounds: Mapping[str, SpecifierSet], tried: set[str]
+    ) -> tuple[str, SpecifierSet] | None:
+        def offers() -> Iterator[tuple[str, str, str]]:
+            # Equal names first, since finding the others takes a download.
+            for file in filter(_is_python_package, map(self._artifact, records)):
+                yield file.name, canonicalize_name(file.name), file.version
+            for file in self._with_distributions(records):
+                for text in file.provides:
+                    yield file.name, *text.partition("==")[::2]
+
+        for package, name, version in offers():
+            if package not in tried and name in bounds and not bounds[name].contains(version, True):
+                return package, bounds[name]
+        return None
+
+    def _matching(self, spec: str, channels: Sequence[str]) -> _Records:
+        line = parse_conda(spec)
+        wish = _match_spec(located(line.name + line.bounds, place_of(spec)))
+        indexes = self._channels.indexes(*([line.channel] if line.channel else channels))
+        return [
+            record for index in indexes for record in index.load_records(line.name) if wish.matches(record)
+        ]
+
+    def _without_foreign_build(self, spec: str, channels: Sequence[str]) -> str:
+        line = parse_conda(spec)
+        if not line.build or self._matching(spec, channels):
+            return spec
+        return located(str(replace(line, bounds=f"={line.version}")), place_of(spec))
+
+    def _refuse_absent(
+        self, specs: Iterable[str], channels: Sequence[str], day: datetime.date | None
+    ) -> None:
+        problems = []
         for spec in specs:
-            wish = _match_spec(spec)
-            named = [record for index in self._channel() for record in index.load_records(_name(spec))]
-            found[spec] = [record for record in named if wish.matches(record)]
-            if not named:
-                names = {name for index in self._channel() for name in index.package_names()}
-                way_out = suggest(_name(spec), names)
-            elif not found[spec]:
+            line, found = parse_conda(spec), self._matching(spec, channels)
+            where = " or ".join([line.channel] if line.channel else channels)
+            cause = f"{where} has no package {spec}"
+            if found:
+                if not day or any(not one.timestamp or one.timestamp <= end_of(day) for one in found):
+                    continue
+                first = min(one.timestamp for one in found if one.timestamp)
+                cause, way_out = (
+                    f"{cause} as of {day}",
+                    f"It came on {first.date()}: move conda's as_of, or drop it.",
+                )
+            elif named := self._matching(str(replace(line, bounds="")), channels):
                 offered = [str(version) for version in sorted({record.version for record in named})]
                 way_out = f"Its newest versions there are {', '.join(offered[-12:])}."
+                if line.version in offered:
+                    way_out = "It has that version, in other builds."
+                way_out += f" {_LOOSER}" if line.build else ""
             else:
-                continue
-            problems.append(Problem(place_of(spec), f"{CONDA_FORGE} has no package {spec}", way_out))
+                names = {
+                    name for index in self._channels.indexes(*channels) for name in index.package_names()
+                }
+                close = suggest(line.name, names)
+                way_out = f"{close} Or" if close.startswith("Did") else "Name its channel, or"
+                way_out += f" list it under 'pip'; 'skip: [{line.name}]' drops it from an environment.yml."
+            problems.append(Problem(place_of(spec), cause, way_out))
         if problems:
             raise MatrixError(problems)
-        return found
 
-    def _channel(self) -> list[rattler.SparseRepoData]:
-        if not self._indexes:
-            paths = first_of(
-                self._fetcher.sources.addresses(CONDA_FORGE),
-                lambda root: [self._repodata(f"{root}/{subdir}") for subdir in _SUBDIRS],
-                f"the index of {CONDA_FORGE}",
-            )
-            channel = rattler.Channel(CONDA_FORGE)
-            self._indexes = [
-                rattler.SparseRepoData(channel, *pair) for pair in zip(_SUBDIRS, paths, strict=True)
-            ]
-        return self._indexes
-
-    def _repodata(self, folder: str) -> Path:
-        path = self._fetcher.store.folder("indexes") / f"{hashlib.sha256(folder.encode()).hexdigest()}.json"
-        if not self._refresh and path.exists() and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS:
-            return path
-        http = self._fetcher.http
-        with (
-            progress.bar("conda index", None) as report,
-            tempfile.TemporaryFile(dir=path.parent) as packed,
-            atomic.replacing(path) as plain,
-        ):
-            try:
-                http.download(f"{folder}/repodata.json.zst", packed, report)
-                packed.seek(0)
-                zstandard.ZstdDecompressor().copy_stream(packed, plain)
-            except zstandard.ZstdError as error:
-                raise Unavailable("its index is damaged") from error
-            except Unavailable as why:
-                if why.status != 404:
-                    raise
-                http.download(f"{folder}/repodata.json", plain, report)
-        return path
+    def _refuse_undated(self, records: _Records, specs: Iterable[str]) -> None:
+        """On conda-forge, only packages from before 2018 have no date."""
+        versions = {line.name: line.version for line in map(parse_conda, specs)}
+        for record in records:
+            name, channel = record.name.normalized, self._channels.name_of(record)
+            if not record.timestamp and channel != CONDA_FORGE and versions.get(name) != str(record.version):
+                raise InputError(
+                    f"the channel '{channel}' gives no date for {record.file_name}, which as_of needs",
+                    f"Ask for one version, as in {name}={record.version}, or drop conda's as_of.",
+                )
 
     def _record(self, file: Artifact) -> rattler.RepoDataRecord:
         """The channel's record of a locked file; or, if it has been withdrawn, one made from the lock."""
-        for index in self._channel():
+        for index in self._channels.indexes(file.source):
             for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH):
                 if record.file_name == file.filename:
                     return record
-        package = rattler.PackageRecord(
-            name=file.name,
-            version=file.version,
-            build=rattler.BuildString.new_unchecked(conda_build(file)),
-            build_number=0,
-            subdir=file.path.partition("/")[0],
-            depends=list(file.depends),
-            constrains=list(file.conflicts),
-            sha256=bytes.fromhex(file.sha256),
-            size=file.size,
-        )
-        root = rattler.Channel(file.source).base_url
-        return rattler.RepoDataRecord(package, file.filename, root + file.path, root)
+        return _made_record(file)
 
-    def _with_distributions(self, file: Artifact) -> Artifact:
-        """Names differ between conda and PyPI, so ask the package itself what pip will find installed."""
-        if not _is_python_package(file):
-            return file
-        found = set()
-        for info, content in archives.members(self._fetcher.path(file), file.filename, conda_part="info"):
-            if content and info.name in ("info/files", "info/paths.json"):
-                for name, version in _DISTRIBUTION.findall(content.read().decode(errors="replace")):
-                    try:
-                        found.add(f"{canonicalize_name(name)}=={Version(version)}")
-                    except InvalidVersion:
-                        continue
-                break
-        return file.model_copy(update={"provides": tuple(sorted(found))})
+    def _artifact(self, record: rattler.RepoDataRecord) -> Artifact:
+        if record.sha256 is None:
+            raise InputError(
+                f"the channel gives no SHA-256 for {record.file_name}", "Ask for another version."
+            )
+        return Artifact(
+            kind="conda",
+            name=record.name.normalized,
+            version=str(record.version),
+            source=self._channels.name_of(record),
+            path=f"{record.subdir}/{record.file_name}",
+            sha256=record.sha256.hex(),
+            size=record.size,
+            license=record.license,
+            depends=tuple(record.depends),
+            conflicts=tuple(record.constrains),
+        )
+
+    def _with_distributions(self, records: _Records) -> list[Artifact]:
+        """Names differ between conda and PyPI, so ask each package itself what pip will find installed."""
+        files = [self._artifact(record) for record in records]
+        unopened = [file for file in files if file.sha256 not in self._opened and _is_python_package(file)]
+        self._fetcher.start(unopened)
+        for file in unopened:
+            paths = ""
+            for info, content in archives.members(self._fetcher.path(file), file.filename, conda_part="info"):
+                if content and info.name in ("info/files", "info/paths.json"):
+                    paths = content.read().decode(errors="replace")
+                    break
+            self._opened[file.sha256] = file.model_copy(update={"provides": distributions_in(paths)})
+        return [
+            self._opened.get(file.sha256, file).model_copy(update={"source": file.source}) for file in files
+        ]
 
 
 def conda_build(file: Artifact) -> str:
     return file.filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+
+
+def _made_record(file: Artifact) -> rattler.RepoDataRecord:
+    package = rattler.PackageRecord(
+        name=file.name,
+        version=file.version,
+        build=rattler.BuildString.new_unchecked(conda_build(file)),
+        build_number=0,
+        subdir=file.path.partition("/")[0],
+        depends=list(file.depends),
+        constrains=list(file.conflicts),
+        sha256=bytes.fromhex(file.sha256),
+        size=file.size,
+    )
+    root = rattler.Channel(file.source).base_url
+    return rattler.RepoDataRecord(package, file.filename, root + file.path, root)
+
+
+def _inherited_record(text: str) -> rattler.RepoDataRecord:
+    """A base image's package, which has all that it needs already."""
+    name, version, build = text.split("=")
+    path = f"linux-64/{name}-{version}-{build}.conda"
+    return _made_record(
+        Artifact(kind="conda", name=name, version=version, source=CONDA_FORGE, path=path, sha256="0" * 64)
+    )
+
+
+def _virtual(given: Mapping[str, str]) -> list[rattler.GenericVirtualPackage]:
+    return [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in (_ALWAYS_VIRTUAL | dict(given)).items()
+        if name.startswith("__")
+    ]
 
 
 def _is_python_package(file: Artifact) -> bool:
@@ -178,7 +273,7 @@ def _is_python_package(file: Artifact) -> bool:
 
 
 def _name(spec: str) -> str:
-    return re.split(r"[ =<>!~\[]", spec)[0].lower()
+    return re.split(r"[ =<>!~\[]", spec.rpartition("::")[2])[0].lower()
 
 
 def _match_spec(spec: str) -> rattler.MatchSpec:
@@ -189,20 +284,3 @@ def _match_spec(spec: str) -> rattler.MatchSpec:
             place_of(spec), f"{spec!r} is not a conda package: {error}", "Write it like hdf5=1.12."
         )
         raise MatrixError([problem]) from error
-
-
-def _artifact(record: rattler.RepoDataRecord) -> Artifact:
-    if record.sha256 is None:
-        raise InputError(f"the channel gives no SHA-256 for {record.file_name}", "Ask for another version.")
-    return Artifact(
-        kind="conda",
-        name=record.name.normalized,
-        version=str(record.version),
-        source=CONDA_FORGE,
-        path=f"{record.subdir}/{record.file_name}",
-        sha256=record.sha256.hex(),
-        size=record.size,
-        license=record.license,
-        depends=tuple(record.depends),
-        conflicts=tuple(record.constrains),
-    )

@@ -28,7 +28,7 @@ class PackageList:
 
     def __init__(self, text: bytes, source: str, snapshot: str | None) -> None:
         self._text = b"\n\n" + text.strip() + b"\n\n"
-        self._source = source
+        self.source = source
         self._snapshot = snapshot
         self._offsets: dict[str, list[int]] = defaultdict(list)
         self._providers: dict[str, list[int]] = defaultdict(list)
@@ -45,6 +45,9 @@ class PackageList:
 
     def names(self) -> Iterable[str]:
         return self._offsets.keys()
+
+    def everything(self) -> list[Artifact]:
+        return [file for name in self._offsets for file in self.named(name)]
 
     def essential(self) -> list[str]:
         return [self._at(offset).name for offset in self._essential]
@@ -66,8 +69,8 @@ class PackageList:
             kind="deb",
             name=entry["Package"],
             version=entry["Version"],
-            source=self._source,
-            path=entry["Filename"],
+            source=self.source,
+            path=entry["Filename"].removeprefix("./"),
             sha256=entry["SHA256"],
             size=int(entry["Size"]),
             snapshot=self._snapshot,

@@ -2,7 +2,7 @@
 
 import fnmatch
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -72,9 +72,15 @@ class _Stuck(Exception):
 class Solver:
     """Takes the first choice that works, as apt does. If a version is to blame, starts over without it."""
 
-    def __init__(self, lists: Sequence[PackageList], preferred: Iterable[Artifact] = ()) -> None:
+    def __init__(
+        self,
+        lists: Sequence[PackageList],
+        preferred: Iterable[Artifact] = (),
+        admits: Callable[[Artifact], bool] = lambda _file: True,
+    ) -> None:
+        self._admits = admits
         self._lists = lists
-        self._preferred = {file.name: file for file in reversed(list(preferred))}
+        self._preferred = {file.name: file for file in reversed(list(preferred)) if admits(file)}
         self._ruled_out: set[str] = set()
         self._known: dict[str, list[Artifact]] = {}
 
@@ -108,7 +114,9 @@ class Solver:
                 offered = ", ".join(file.version for file in self._versions(relation.name))
                 names = [name for one in self._lists for name in one.names() if name[:2] == spec[:2]]
                 way_out = f"It has {offered}." if offered else suggest(relation.name, names)
-                problems.append(Problem(place_of(spec), f"Debian has no package {spec}", way_out))
+                others = [one.source for one in self._lists if not one.source.startswith("debian")]
+                cause = f"Debian has no package {spec}" + "".join(f", nor has {name}" for name in others)
+                problems.append(Problem(place_of(spec), cause, way_out))
         if problems:
             raise MatrixError(problems)
 
@@ -177,7 +185,7 @@ class Solver:
 
     def _versions(self, name: str) -> list[Artifact]:
         if name not in self._known:
-            listed = [file for one in self._lists for file in one.named(name)]
+            listed = [file for one in self._lists for file in one.named(name) if self._admits(file)]
             listed.sort(key=lambda file: Version(file.version), reverse=True)
             kept = [self._preferred[name]] if name in self._preferred else []
             self._known[name] = kept + [file for file in listed if not kept or file.sha256 != kept[0].sha256]

@@ -1,12 +1,14 @@
 """The lock file: JSON with one line for each file, in a fixed order, so that it diffs well."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from envbuild.errors import InputError
-from envbuild.lock.model import SECTIONS, Locked, Question, Section
+from envbuild.lock.model import SECTIONS, BaseImage, Locked, Question, Section
+from envbuild.plan.origins import CONDA_FORGE, PYPI
 from envbuild.store.artifact import Artifact
 
 FORMAT = 1
@@ -22,6 +24,11 @@ def read_lock(path: Path) -> dict[str, Locked]:
     except FileNotFoundError:
         return {}
     return loads(data, str(path))
+
+
+def inherited(parents: Iterable[Path]) -> dict[str, Locked]:
+    """What the matrices that one extends have locked. Starting from that keeps their layers."""
+    return {name: one for path in reversed([*parents]) for name, one in read_lock(lock_path(path)).items()}
 
 
 def loads(data: bytes | str, origin: str) -> dict[str, Locked]:
@@ -52,11 +59,18 @@ def _locked(entry: dict[str, Any], files: Mapping[str, Artifact]) -> Locked:
         for name in SECTIONS
         if (part := entry.get(name))
     }
-    return Locked(sections, entry["recipe"], entry["made_by"])
+    base: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in entry.get("base", {}).items()
+    }
+    return Locked(sections, entry["recipe"], entry["made_by"], BaseImage(**base) if base else None)
 
 
 def _key(file: Artifact) -> str:
-    return f"{file.filename} {file.sha256[:12]}"
+    key = f"{file.filename} {file.sha256[:12]}"
+    # The same bytes may come from two sources, or be installed in two ways.
+    usual = file.source in (PYPI, CONDA_FORGE) or file.kind in ("deb", "url")
+    details = () if usual else (file.source, file.ref, file.subdirectory, "editable" * file.editable)
+    return " ".join(filter(None, (key, *details)))
 
 
 def dumps(lock: Mapping[str, Locked]) -> str:
@@ -64,6 +78,8 @@ def dumps(lock: Mapping[str, Locked]) -> str:
     files: dict[str, Artifact] = {}
     for name, locked in sorted(lock.items()):
         environments[name] = {"recipe": locked.recipe, "made_by": locked.made_by}
+        if locked.base:
+            environments[name]["base"] = asdict(locked.base)
         for title in SECTIONS:
             section = locked.section(title)
             if section.question.wanted:
@@ -74,7 +90,7 @@ def dumps(lock: Mapping[str, Locked]) -> str:
                         group: sorted(map(_key, section.groups[group])) for group in sorted(section.groups)
                     },
                 }
-        for file in locked.files():
+        for file in (file for section in locked.sections.values() for file in section.files()):
             files.setdefault(_key(file), file)
     head = json.dumps({"version": FORMAT, "environments": environments}, indent=1).removesuffix("\n}")
     lines = ",\n".join(

@@ -39,11 +39,45 @@ class Section:
 
 
 @dataclass(frozen=True)
+class BaseImage:
+    """An existing image to start from, and what the resolvers must know of it."""
+
+    reference: str
+    """As the matrix has it."""
+    digest: str
+    """Its manifest's in the registry; empty if it has never been in one."""
+    content: str
+    """A hash of its layers and variables, which is the same on every engine."""
+    layers: int
+    system: str
+    """Such as 'debian bookworm'."""
+    glibc: str
+    variables: tuple[str, ...]
+    conda: tuple[str, ...]
+    """What is in /opt/conda, as name=version=build."""
+    distributions: tuple[str, ...]
+    """What pip finds installed there, as name==version."""
+
+    @property
+    def pinned(self) -> str:
+        name = self.reference.partition("@")[0]
+        return f"{name}@{self.digest}" if self.digest else name
+
+    @property
+    def release(self) -> str:
+        return self.system.partition(" ")[2]
+
+    def conda_version(self, name: str) -> str | None:
+        return next((one.split("=")[1] for one in self.conda if one.startswith(f"{name}=")), None)
+
+
+@dataclass(frozen=True)
 class Locked:
     sections: Mapping[str, Section]
     recipe: str = ""
     """A digest of the components, templates and scripts, which decide the image's bytes too."""
     made_by: str = ""
+    base: BaseImage | None = None
 
     def section(self, name: str) -> Section:
         return self.sections.get(name, Section())
@@ -66,7 +100,8 @@ class Locked:
             return layer.version
         name = canonicalize_name(package.name) if package.kind == "pip" else package.name
         file = self.section(SECTION_OF[package.kind]).installed().get(name)
-        return file.version if file else layer.version
+        inherited = self.base.conda_version(name) if self.base and package.kind == "conda" else None
+        return file.version if file else inherited or layer.version
 
 
 def build_group(layer: str, package: str | None = None) -> str:

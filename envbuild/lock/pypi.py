@@ -1,37 +1,37 @@
-"""Lock Python packages: uv picks the versions, and the index's pages give each one's file."""
+"""Lock an environment's Python packages, and what each source among them needs in order to be built."""
 
 import datetime
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import InvalidVersion, Version
-from pypi_simple import DistributionPackage
+from packaging.utils import canonicalize_name
 
-from envbuild.errors import InputError, MatrixError, Problem
-from envbuild.lock import sdist
+from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.lock.layering import share_out
 from envbuild.lock.model import Groups, Question, build_group
-from envbuild.lock.uv import Pin, Target, Uv
-from envbuild.matrix.text import place_of
-from envbuild.net import simple
-from envbuild.net.http import NoSource, Unavailable, first_of
-from envbuild.net.sources import PYPI
+from envbuild.lock.pypi_direct import Direct, lock_direct
+from envbuild.lock.pypi_listing import Listing, Pages, best
+from envbuild.lock.pypi_metadata import project_in
+from envbuild.lock.pypi_solver import Solver, artifact_of
+from envbuild.lock.target import Target, ranks
+from envbuild.matrix.pipspec import PipLine, parse_pip
+from envbuild.matrix.text import located, place_of
+from envbuild.plan.origins import PYPI, PipOptions
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
 # Before this, setuptools could not serve as a build back end.
 _FIRST_BUILD_DAY = datetime.date(2019, 6, 1)
-_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+# conda's are today's, which an old setup.py may not run under.
+_ALWAYS_OWN = ("setuptools", "wheel", "packaging")
 
 
 class PypiResolver:
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        self._pages: dict[tuple[str, str], list[DistributionPackage]] = {}
+        self._pages = Pages(fetcher)
 
     def single(self, spec: str, tag: str | None) -> Artifact:
         """The newest wheel with that tag, or with no tag given a pure wheel or else the source."""
@@ -42,169 +42,139 @@ class PypiResolver:
                 place_of(spec), f"{spec!r} is not a pip requirement", "Write it like uv==0.9.0."
             )
             raise MatrixError([problem]) from error
-        order = _ranks(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
-        index = self._index([spec], dated=False)
-        page = self._page(index, wish.name)
-        versions = {version for file in page if (version := _version(file))}
-        for version in sorted(wish.specifier.filter(versions), reverse=True):
-            files = [file for file in page if _version(file) == version]
-            if (best := _best(files, order)) and (tag is None or best.package_type == "wheel"):
-                return self._artifact(wish.name, best)
+        name = canonicalize_name(wish.name)
+        order = ranks(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
+        offers = self._pages.offers(PYPI, name)
+        for version in sorted(wish.specifier.filter({offer.version for offer in offers}), reverse=True):
+            offer = best((offer for offer in offers if offer.version == version), order)
+            if offer and (tag is None or offer.file.package_type == "wheel"):
+                return artifact_of(self._fetcher, name, offer)
         cause = f"the index has no file for {spec}" + (f" with the tag {tag}" if tag else "")
-        raise MatrixError([Problem(place_of(spec), cause, "Check the version and the tag.")])
+        raise MatrixError([Problem(place_of(spec), cause, "Check the name, the version and the tag.")])
 
     def solve(self, question: Question, preferred: Sequence[Artifact]) -> Groups:
         given = question.given
         as_of = datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None
-        target = Target(given["python"], given["glibc"], as_of)
-        installed = dict(one.split("==") for one in given["from_conda"].split())
-        specs = [spec for specs in question.wanted.values() for spec in specs]
-        index = self._index([spec for spec in specs if _name(spec) not in installed], dated=as_of is not None)
-        uv = Uv(self._fetcher.http, self._fetcher.store.folder("uv"), index)
-        pins = uv.resolve(specs, target, _versions(preferred, installed), installed)
-        pins = {name: pin for name, pin in pins.items() if name not in installed}
-        files = self._files(index, pins, target, preferred)
-        shared = share_out(
-            {group: [n for n in map(_name, specs) if n in pins] for group, specs in question.wanted.items()},
-            lambda name: [other for other, pin in pins.items() if name in pin.needed_by],
+        listing = Listing(
+            self._pages, PipOptions.from_given(given), Target(given["python"], given["glibc"], as_of)
         )
-        groups = {group: tuple(files[name] for name in names) for group, names in shared.items()}
-        build_target = replace(target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
+        installed = dict(one.split("==") for one in given["from_conda"].split())
+        directs: dict[str, Direct] = {}
+        roots = {
+            group: [
+                self._by_name(spec, listing.target, preferred, directs)
+                for spec in specs
+                if listing.target.meets(parse_pip(spec).marker)
+            ]
+            for group, specs in question.wanted.items()
+            if "/" not in group
+        }
+        _refuse_second_copies(roots, listing, installed, directs)
+        specs = [spec for specs in roots.values() for spec in specs]
+        files, pins = Solver(self._fetcher, listing, preferred, installed, directs).solve(specs)
+        needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
+        shared = share_out(
+            {
+                group: [name for spec in specs if (name := parse_pip(spec).name) in pins]
+                for group, specs in roots.items()
+            },
+            needs.__getitem__,
+        )
+        groups: dict[str, tuple[Artifact, ...]] = {}
+        present = dict(installed)
         for group, names in shared.items():
-            for file in (files[name] for name in names if not files[name].filename.endswith(".whl")):
-                wanted = sdist.build_requirements(self._fetcher.path(file), file.filename)
-                # An extension must be compiled against the numpy that it will run with.
-                beside = _versions([*files.values(), *preferred], {})
-                try:
-                    tools = uv.resolve(wanted, build_target, beside, {}, for_build=True)
-                except InputError as error:
-                    cause = f"{file.filename} cannot be built, since {error.cause}"
-                    raise InputError(cause, "Use a version of it that has a wheel, or conda's.") from error
-                locked = self._files(index, tools, build_target, preferred)
-                groups[build_group(group, file.name)] = tuple(locked.values())
+            sources = [name for name in names if not files[name].filename.endswith(".whl")]
+            present |= {name: files[name].version for name in names if name not in sources}
+            for name in sources:
+                file = files[name]
+                project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
+                tools = self._build_tools(file.filename, project.build_requires, listing, present, preferred)
+                groups[build_group(group, name)] = tools
+                files[name] = file.model_copy(
+                    update={"depends": tuple(n for n in needs[name] if n in sources)}
+                )
+            present |= {name: files[name].version for name in sources if files[name].version}
+            groups[group] = tuple(files[name] for name in names)
+        for group in question.wanted.keys() - roots.keys():
+            name = group.rpartition("/")[2]
+            groups[group] = self._build_tools(name, question.wanted[group], listing, present, preferred)
         return groups
 
-    def _index(self, specs: Sequence[str], *, dated: bool) -> str:
-        """The first mirror that has the projects and, where a date is asked, gives upload times."""
+    def _by_name(
+        self, spec: str, target: Target, preferred: Sequence[Artifact], directs: dict[str, Direct]
+    ) -> str:
+        """A package that is given by its address is locked now, and from here on asked for by its name."""
+        line = parse_pip(spec)
+        if not line.is_direct:
+            return spec
+        name = self._add_direct(line, place_of(spec), target, preferred, directs)
+        return located(str(PipLine(name, line.extras)), place_of(spec))
 
-        def attempt(index: str) -> str:
-            for spec in specs[:1] or ["pip"]:
-                page = self._page(index, _name(spec))
-                if dated and page and not any(file.upload_time for file in page):
-                    raise Unavailable("it gives no upload times, which as_of needs")
-            return index
+    def _add_direct(
+        self,
+        line: PipLine,
+        place: Place,
+        target: Target,
+        preferred: Sequence[Artifact],
+        directs: dict[str, Direct],
+    ) -> str:
+        direct = lock_direct(self._fetcher, line, place, target, preferred)
+        name = direct.file.name
+        if directs.setdefault(name, direct).file.sha256 != direct.file.sha256:
+            raise MatrixError([Problem(place, f"{name} is given by two addresses", "Keep one of them.")])
+        for text in direct.project.requires:
+            if "@" in text and "extra ==" not in text:
+                needed = parse_pip(text)
+                if needed.url and needed.name not in directs and target.meets(needed.marker):
+                    self._add_direct(needed, place, target, preferred, directs)
+        return name
 
-        way_out = "Check the network, or set a mirror" + (
-            " that has upload times, or drop as_of." if dated else "."
+    def _build_tools(
+        self,
+        subject: str,
+        wanted: Sequence[str],
+        listing: Listing,
+        present: Mapping[str, str],
+        preferred: Sequence[Artifact],
+    ) -> tuple[Artifact, ...]:
+        """An extension must be compiled against the very framework that it will run with."""
+        as_of = listing.target.as_of
+        options = replace(listing.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
+        if not options.index:
+            options = replace(options, index=(PYPI,))
+        tools = Listing(
+            self._pages, options, replace(listing.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
         )
+        beside = {name: version for name, version in present.items() if name not in _ALWAYS_OWN}
         try:
-            return first_of(
-                self._fetcher.sources.addresses(PYPI), attempt, "the Python package index", way_out
+            try:
+                files, _ = Solver(self._fetcher, tools, preferred, beside).solve(wanted)
+            except InputError:
+                # It asks for other versions than the image has, as oldest-supported-numpy does.
+                files, _ = Solver(self._fetcher, tools, preferred, {}).solve(wanted)
+        except InputError as error:
+            cause = f"{subject} cannot be built, since {error.cause}"
+            raise InputError(
+                cause, error.way_out or "Use a version of it that has a wheel, or conda's."
+            ) from error
+        return tuple(files.values())
+
+
+def _refuse_second_copies(
+    roots: Mapping[str, list[str]],
+    listing: Listing,
+    installed: Mapping[str, str],
+    directs: Mapping[str, Direct],
+) -> None:
+    """conda's copy stands in for pip's, but not for one that was asked for from a certain place."""
+    tied = {tie.partition("=")[2] for tie in listing.options.ties} - {*listing.options.extra_indexes}
+    problems = []
+    for spec in (spec for specs in roots.values() for spec in specs):
+        name = parse_pip(spec).name
+        if name in installed and (name in directs or tied & {*listing.sources(name)}):
+            cause = (
+                f"{name} is asked for from a place of its own, but conda installs {name} {installed[name]}"
             )
-        except NoSource as error:
-            if not (error.absent and specs):
-                raise
-            cause = f"the package index has no project '{_name(specs[0])}'"
-            raise MatrixError([Problem(place_of(specs[0]), cause, "Check its spelling.")]) from error
-
-    def _page(self, index: str, name: str) -> list[DistributionPackage]:
-        if (index, name) not in self._pages:
-            self._pages[index, name] = simple.project_files(self._fetcher.http, index, name)
-        return self._pages[index, name]
-
-    def _files(
-        self, index: str, pins: Mapping[str, Pin], target: Target, preferred: Sequence[Artifact]
-    ) -> dict[str, Artifact]:
-        order = _ranks(_supported_tags(target))
-        kept = {
-            (file.name, file.version): file
-            for file in reversed(preferred)
-            if _rank(file.filename, order) is not None
-        }
-
-        def pick(name: str) -> Artifact:
-            version = Version(pins[name].version)
-            if file := kept.get((name, str(version))):
-                return file
-            page = first_of([index], lambda root: self._page(root, name), f"the page of {name}")
-            cutoff = target.cutoff
-            files = [
-                file
-                for file in page
-                if _version(file) == version
-                and not (cutoff and file.upload_time and file.upload_time > cutoff)
-            ]
-            if not (best := _best(files, order)):
-                cause = f"{name} {version} has no file for Python {target.python} on Linux x86-64"
-                raise InputError(cause, "Ask for another version of it, or of Python.")
-            return self._artifact(name, best)
-
-        with ThreadPoolExecutor(8) as pool:
-            return dict(zip(sorted(pins), pool.map(pick, sorted(pins)), strict=True))
-
-    def _artifact(self, name: str, file: DistributionPackage) -> Artifact:
-        sha256, size = file.digests.get("sha256"), file.size
-        if sha256 is None:
-            sha256, size = self._fetcher.pin(file.url, file.filename)
-        return Artifact(
-            kind="pypi",
-            name=canonicalize_name(name),
-            version=str(_version(file)),
-            source=PYPI,
-            path=file.filename,
-            sha256=sha256,
-            size=size,
-        )
-
-
-def _name(spec: str) -> str:
-    return canonicalize_name(Requirement(spec).name)
-
-
-def _versions(files: Sequence[Artifact], but: Mapping[str, str]) -> dict[str, str]:
-    return {file.name: file.version for file in reversed(files) if file.name not in but}
-
-
-def _version(file: DistributionPackage) -> Version | None:
-    try:
-        return Version(file.version or "")
-    except InvalidVersion:
-        return None
-
-
-def _supported_tags(target: Target) -> list[tags.Tag]:
-    major, minor = python = tuple(map(int, target.python.split(".")[:2]))
-    platforms = []
-    for level in range(int(target.glibc.split(".")[1]), 4, -1):
-        platforms.append(f"manylinux_2_{level}_x86_64")
-        if level in _OLD_MANYLINUX:
-            platforms.append(f"{_OLD_MANYLINUX[level]}_x86_64")
-    platforms.append("linux_x86_64")
-    interpreter = f"cp{major}{minor}"
-    abi = interpreter + ("m" if python < (3, 8) else "")
-    return [
-        *tags.cpython_tags(python, [abi], platforms),
-        *tags.compatible_tags(python, interpreter, platforms),
-    ]
-
-
-def _ranks(supported: Sequence[tags.Tag]) -> dict[tags.Tag, int]:
-    return {tag: rank for rank, tag in reversed(list(enumerate(supported)))}
-
-
-def _rank(filename: str, order: Mapping[tags.Tag, int]) -> int | None:
-    """Lower is better; source comes after every wheel; None cannot be installed."""
-    if not filename.endswith(".whl"):
-        return max(order.values()) + 1 if filename.endswith((".tar.gz", ".tgz", ".tar.bz2", ".zip")) else None
-    try:
-        return min((order[tag] for tag in parse_wheel_filename(filename)[3] if tag in order), default=None)
-    except InvalidWheelFilename:
-        return None
-
-
-def _best(files: Sequence[DistributionPackage], order: Mapping[tags.Tag, int]) -> DistributionPackage | None:
-    usable = [file for file in files if file.package_type in ("wheel", "sdist")]
-    # Of equals, the last name has the highest build number.
-    usable.sort(key=lambda file: file.filename, reverse=True)
-    ranked = [(file, rank) for file in usable if (rank := _rank(file.filename, order)) is not None]
-    return min(ranked, key=lambda pair: (pair[0].is_yanked, pair[1]))[0] if ranked else None
+            problems.append(Problem(place_of(spec), cause, "Leave out one of the two."))
+    if problems:
+        raise MatrixError(problems)

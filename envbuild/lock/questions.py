@@ -4,10 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 
+from envbuild.errors import InputError
 from envbuild.lock.model import Locked, Question, build_group
 from envbuild.matrix.input import Input
+from envbuild.matrix.pipspec import parse_pip
 from envbuild.matrix.platform import platform
+from envbuild.plan.layers import BASE
 from envbuild.plan.model import Environment
+from envbuild.plan.origins import CONDA_FORGE
 
 TOOLS = "tools"
 DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
@@ -25,18 +29,27 @@ def _specs(specs: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(set(specs)))
 
 
-def _debian(environment: Environment, _below: Locked) -> Question:
+def _debian(environment: Environment, below: Locked) -> Question:
     wanted = {}
     for layer in environment.layers:
         if layer.traits.apt:
             wanted[layer.name] = _specs(layer.traits.apt)
         if layer.traits.build_apt:
             wanted[build_group(layer.name)] = _specs(layer.traits.build_apt)
-    base = environment.base
-    return Question({"release": base.debian} | ({"security": "true"} if base.security else {}), wanted)
+    given = {"release": environment.base.debian}
+    if below.base:
+        given = {"release": below.base.release, "system": below.base.system, "image": below.base.content}
+    if environment.base.security:
+        given["security"] = "true"
+    # Only where something is asked of it, so that a bare base stays the one that others share.
+    for repository in environment.origins.apt if wanted.keys() - {BASE} else ():
+        given |= repository.as_given()
+    return Question(given, wanted)
 
 
 def _glibc(below: Locked) -> str:
+    if below.base:
+        return below.base.glibc
     return re.split("[-+]", below.section("debian").installed()["libc6"].version)[0]
 
 
@@ -44,19 +57,53 @@ def _conda(environment: Environment, below: Locked) -> Question:
     virtual = {
         name: version for layer in environment.layers for name, version in layer.traits.virtual.items()
     }
-    wanted = {layer.name: _specs(layer.traits.conda) for layer in environment.layers if layer.traits.conda}
-    return Question({"__glibc": _glibc(below), **virtual}, wanted)
+    has_python = bool(below.base and below.base.conda_version("python"))
+    wanted = {
+        layer.name: _specs(layer.traits.conda)
+        for layer in environment.layers
+        if layer.traits.conda and not (layer.implied and has_python)
+    }
+    origins = environment.origins
+    optional = {
+        "as_of": environment.conda_as_of.isoformat() if environment.conda_as_of else "",
+        "channels": " ".join(origins.channels) if origins.channels != (CONDA_FORGE,) else "",
+        "replaced_channels": " ".join(origins.replaced_channels),
+        "installed": " ".join(below.base.conda) if below.base else "",
+        "pip_bounds": " ".join(_pip_bounds(environment)),
+    }
+    given = {"__glibc": _glibc(below), **virtual} | {key: text for key, text in optional.items() if text}
+    return Question(given, wanted)
+
+
+def _pip_bounds(environment: Environment) -> list[str]:
+    """What the environment's own pip packages ask of those that conda may install in pip's place."""
+    own = [spec for layer in environment.layers if not layer.version for spec in layer.traits.pip]
+    lines = map(parse_pip, (*own, *environment.origins.pip.constraints))
+    return sorted({line.name + line.specifier for line in lines if line.specifier and not line.marker})
 
 
 def _pypi(environment: Environment, below: Locked) -> Question:
-    wanted = {layer.name: _specs(layer.traits.pip) for layer in environment.layers if layer.traits.pip}
+    wanted = {}
+    for layer in environment.layers:
+        if layer.traits.pip:
+            wanted[layer.name] = _specs(layer.traits.pip)
+        for project in layer.projects:
+            wanted[build_group(layer.name, project.name)] = project.build_requires
     if not wanted:
         return Question()
     conda = below.section("conda").installed()
+    python = (
+        conda["python"].version if "python" in conda else below.base and below.base.conda_version("python")
+    )
+    if not python:
+        cause = f"{environment.name} has pip packages, but no Python"
+        raise InputError(cause, "Add 'python' to its components, or to what its component requires.")
+    present = [name for file in conda.values() for name in file.provides]
     given = {
-        "python": conda["python"].version,
+        "python": python,
         "glibc": _glibc(below),
-        "from_conda": " ".join(sorted(name for file in conda.values() for name in file.provides)),
+        "from_conda": " ".join(sorted([*present, *(below.base.distributions if below.base else ())])),
+        **environment.origins.pip.as_given(),
     }
     if environment.as_of:
         given["as_of"] = environment.as_of.isoformat()
@@ -71,7 +118,10 @@ def single_inputs(environment: Environment) -> Iterator[tuple[str, Input]]:
         yield f"{TOOLS}/{name}", tools[name]
     if any(one.conda for one in traits):
         yield f"{TOOLS}/micromamba", tools["micromamba"]
-    if any(one.pip or any(wanted.install for wanted in one.inputs.values()) for one in traits):
+    has_projects = any(layer.projects for layer in environment.layers)
+    if has_projects or any(
+        one.pip or any(wanted.install for wanted in one.inputs.values()) for one in traits
+    ):
         yield f"{TOOLS}/uv", tools["uv"]
     for layer in environment.layers:
         for name, wanted in (layer.traits.inputs | layer.traits.stand_ins).items():
@@ -99,7 +149,8 @@ def difference(old: Question, new: Question) -> str:
     """The first thing that a stale lock lacks, in words."""
     for key in sorted(old.given.keys() | new.given.keys()) if old.wanted and new.wanted else ():
         if old.given.get(key) != new.given.get(key):
-            return f"{key} is now {json.dumps(new.given.get(key))}"
+            now = json.dumps(new.given.get(key))
+            return f"{key} is now {now}" if len(now) < 200 else f"its {key} changed"
     for group in sorted(old.wanted.keys() | new.wanted.keys()):
         before, after = set(old.wanted.get(group, ())), set(new.wanted.get(group, ()))
         if before != after:

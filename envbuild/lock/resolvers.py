@@ -1,22 +1,33 @@
 """One door to the resolvers. Each is loaded on first use, since most runs need none."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from envbuild.lock.model import Groups, Question
+from envbuild.lock.model import BaseImage, Groups, Question
 from envbuild.matrix.input import Input
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
+    from envbuild.engine.client import Engine
     from envbuild.lock.conda import CondaResolver
     from envbuild.lock.debian_index import DebianIndex
     from envbuild.lock.pypi import PypiResolver
 
 
+def _connect() -> "Engine":
+    from envbuild.engine.connect import connect
+
+    return connect()
+
+
 class Resolvers:
-    def __init__(self, fetcher: Fetcher, *, refresh: bool = False) -> None:
+    def __init__(
+        self, fetcher: Fetcher, *, refresh: bool = False, engine: Callable[[], "Engine"] = _connect
+    ) -> None:
+        """Only a base image needs the engine."""
+        self._engine = cache(engine)
         self._fetcher = fetcher
         self._refresh = refresh
 
@@ -38,16 +49,25 @@ class Resolvers:
 
         return PypiResolver(self._fetcher)
 
-    def solve(self, section: str, question: Question, preferred: Sequence[Artifact]) -> Groups:
+    def solve(
+        self, section: str, question: Question, preferred: Sequence[Artifact], base: BaseImage | None = None
+    ) -> Groups:
         """Of two preferred files for one package, the first counts."""
         if section == "conda":
             return self._conda.solve(question, preferred)
         if section == "pypi":
             return self._pypi.solve(question, preferred)
-        from envbuild.lock.debian_solver import Solver
+        from envbuild.lock import apt, base_image
 
-        lists = self._debian.lists(question.given["release"], security="security" in question.given)
-        return Solver(lists, preferred).solve(question, lists[0].essential())
+        if base is None:
+            return apt.solve_from_scratch(self._fetcher, self._debian, question, preferred)
+        status = base_image.dpkg_status(self._engine(), base)
+        return apt.solve_on_image(self._fetcher, self._debian, question, preferred, base, status)
+
+    def base_image(self, reference: str, *, refresh: bool) -> BaseImage:
+        from envbuild.lock import base_image
+
+        return base_image.pin(self._engine(), reference, refresh=refresh)
 
     def single(self, name: str, wanted: Input, release: str) -> Artifact:
         if wanted.conda:

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
 from envbuild.lock import questions
-from envbuild.lock.model import SECTIONS, Groups, Locked, Question, Section
+from envbuild.lock.model import SECTIONS, BaseImage, Groups, Locked, Question, Section
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import versions
 from envbuild.plan.model import Environment
@@ -15,7 +15,7 @@ from envbuild.progress import say
 from envbuild.store.artifact import Artifact
 
 # When one of these changes, the user is asking for other versions, so the old ones are not kept.
-_STARTS_AFRESH = ("release", "security", "as_of")
+_STARTS_AFRESH = ("release", "security", "as_of", "image", "channels")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Upgrade:
 def why_stale(environment: Environment, locked: Locked | None) -> str | None:
     if locked is None:
         return "it is not in the lock"
+    if environment.base.image != (locked.base and locked.base.reference):
+        return f"its base is now {environment.base.image or environment.base.debian}"
     for name in SECTIONS:
         old, new = locked.section(name).question, questions.question(name, environment, locked)
         if not questions.same(old, new):
@@ -45,9 +47,10 @@ def update(
     resolvers: Resolvers,
 ) -> Locked:
     old = old or Locked({})
+    base = _base(environment, old, siblings, upgrade, resolvers)
     sections: dict[str, Section] = {}
     for name in SECTIONS:
-        question = questions.question(name, environment, Locked(sections))
+        question = questions.question(name, environment, Locked(sections, base=base))
         before = old.section(name)
         others = [sibling.section(name) for sibling in siblings]
         if not question.wanted:
@@ -65,10 +68,20 @@ def update(
             say(f"{environment.name}: resolving {name} packages")
             preferred = [file for file in _own(before, question) if not upgrade.covers(file)]
             preferred += _of_siblings(others, question)
-            sections[name] = Section(question, resolvers.solve(name, question, preferred))
-    locked = replace(old, sections=sections)
+            sections[name] = Section(question, resolvers.solve(name, question, preferred, base))
+    locked = replace(old, sections=sections, base=base)
     _hold_to_rules(environment, locked)
     return locked
+
+
+def _base(
+    environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
+) -> BaseImage | None:
+    if not (reference := environment.base.image):
+        return None
+    known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
+    kept = next((base for base in known if base and base.reference == reference), None)
+    return kept or resolvers.base_image(reference, refresh=upgrade.everything)
 
 
 def _twin(others: Iterable[Section], question: Question) -> Section | None:

@@ -28,6 +28,17 @@ class Artifact(BaseModel):
     conflicts: tuple[str, ...] = ()
     provides: tuple[str, ...] = ()
     """For deb its virtual packages; for conda the Python distributions in it, as name==version."""
+    flat: bool = False
+    """Its source is one page or folder of files, not an index."""
+    url: str | None = None
+    """Of a Python package that is given by its address, or of its git repository. It holds no login."""
+    commit: str | None = Field(default=None, pattern="^[0-9a-f]{40,64}$")
+    ref: str | None = None
+    """The branch, tag or commit that was asked for."""
+    subdirectory: str | None = None
+    editable: bool = False
+    given_version: str | None = None
+    """For a source that would ask git for its version: what it is told instead."""
 
     @property
     def filename(self) -> str:

@@ -8,9 +8,11 @@ from urllib.parse import quote
 
 from envbuild import progress
 from envbuild.errors import HostError
-from envbuild.net import simple
+from envbuild.matrix.pipspec import LOCAL
+from envbuild.net import local, simple
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.sources import Sources
+from envbuild.store import git
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 
@@ -52,16 +54,16 @@ class Fetcher:
             if path := self.store.find(artifact.sha256):
                 return path
             by_hand = "download it some other way and run `envbuild fetch --add FILE`"
-            if self.http.offline:
+            if self.http.offline and not self._is_local(artifact):
                 raise HostError(
                     f"{artifact.filename} is not in the store, and --offline forbids fetching it",
                     f"Run once without --offline, or {by_hand}.",
                 )
-            if artifact.kind == "url":
-                addresses = self.sources.addresses_of_url(artifact.path)
+            if artifact.kind == "url" or artifact.url:
+                addresses = self.sources.addresses_of_url(artifact.url or artifact.path)
                 way_out = f"Check the network, or {by_hand}."
             else:
-                addresses = self.sources.addresses(artifact.source, artifact.snapshot)
+                addresses = self.sources.addresses(artifact.source, artifact.snapshot, kind=artifact.kind)
                 way_out = (
                     f"If the file is gone, run `envbuild lock --upgrade-package {artifact.name}`. "
                     f"Otherwise check the network, set a mirror, or {by_hand}."
@@ -70,27 +72,38 @@ class Fetcher:
                 addresses, lambda root: self._download(artifact, root), artifact.filename, way_out
             )
 
+    def _is_local(self, artifact: Artifact) -> bool:
+        return (artifact.url or "").startswith((LOCAL, "file:"))
+
     def _stop_if_asked(self) -> None:
         if self.http.stopping.is_set():
             raise KeyboardInterrupt
 
     def _download(self, artifact: Artifact, root: str) -> Path:
+        if artifact.commit:
+            if git.archive(self.store, self.http, root, artifact.commit)[1] != artifact.sha256:
+                raise Unavailable("its commit does not give the locked SHA-256")
+            return self.store.path(artifact.sha256)
         url = self._url(artifact, root)
         draft = self.store.folder("partial") / artifact.sha256
         # What an earlier run left may be the bad part, so a resumed download gets a second go.
         for _ in range(2 if draft.exists() else 1):
             with progress.bar(artifact.filename, artifact.size) as report, draft.open("ab") as file:
-                self.http.download(url, file, report, artifact.size)
+                local.download(self.http, url, file, report, artifact.size)
             if self.store.adopt(draft, artifact.sha256):
                 return self.store.path(artifact.sha256)
         raise Unavailable("its file does not have the locked SHA-256")
 
     def _url(self, artifact: Artifact, root: str) -> str:
-        if artifact.kind == "url":
+        if artifact.kind == "url" or artifact.url:
             return root
         if artifact.kind != "pypi":
             return f"{root}/{quote(artifact.path, safe='/+~')}"
-        for file in simple.project_files(self.http, root, artifact.name):
+        if artifact.flat:
+            listed = simple.flat_files(self.http, root)
+        else:
+            listed = simple.project_files(self.http, root, artifact.name)
+        for file in listed:
             if file.filename == artifact.filename:
                 return file.url
         raise Unavailable("the index does not list the file", 404)
@@ -100,7 +113,7 @@ class Fetcher:
 
         def attempt(address: str) -> str:
             with progress.bar(what, None) as report:
-                return self.store.write(lambda file: self.http.download(address, file, report))
+                return self.store.write(lambda file: local.download(self.http, address, file, report))
 
         sha256 = first_of(self.sources.addresses_of_url(url), attempt, what)
         return sha256, self.store.path(sha256).stat().st_size

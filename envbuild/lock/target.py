@@ -1,0 +1,76 @@
+"""The Python that packages are resolved for, and which files it can install."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from packaging import tags
+from packaging.markers import Marker
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
+_OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_SOURCES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+
+Order = Mapping[tags.Tag, int]
+
+
+def end_of(day: datetime.date) -> datetime.datetime:
+    """In UTC, so that the time zone here does not matter."""
+    return datetime.datetime.combine(day, datetime.time(23, 59, 59), datetime.timezone.utc)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The image's Python, and the day on which the index is seen."""
+
+    python: str
+    glibc: str
+    as_of: datetime.date | None
+
+    @property
+    def cutoff(self) -> datetime.datetime | None:
+        return end_of(self.as_of) if self.as_of else None
+
+    @cached_property
+    def order(self) -> Order:
+        major, minor = python = tuple(map(int, self.python.split(".")[:2]))
+        platforms = []
+        for level in range(int(self.glibc.split(".")[1]), 4, -1):
+            platforms.append(f"manylinux_2_{level}_x86_64")
+            if level in _OLD_MANYLINUX:
+                platforms.append(f"{_OLD_MANYLINUX[level]}_x86_64")
+        platforms.append("linux_x86_64")
+        interpreter = f"cp{major}{minor}"
+        abi = interpreter + ("m" if python < (3, 8) else "")
+        supported = tags.cpython_tags(python, [abi], platforms)
+        return ranks([*supported, *tags.compatible_tags(python, interpreter, platforms)])
+
+    def meets(self, marker: str) -> bool:
+        return not marker or Marker(marker).evaluate(
+            {
+                **dict.fromkeys(("python_full_version", "implementation_version"), self.python),
+                **dict.fromkeys(("platform_release", "platform_version"), ""),
+                "python_version": ".".join(self.python.split(".")[:2]),
+                "implementation_name": "cpython",
+                "platform_python_implementation": "CPython",
+                "os_name": "posix",
+                "sys_platform": "linux",
+                "platform_system": "Linux",
+                "platform_machine": "x86_64",
+            }
+        )
+
+
+def ranks(supported: Sequence[tags.Tag]) -> Order:
+    return {tag: rank for rank, tag in reversed(list(enumerate(supported)))}
+
+
+def rank(filename: str, order: Order) -> int | None:
+    """Lower is better; source comes after every wheel; None cannot be installed."""
+    if not filename.endswith(".whl"):
+        return 10**6 if filename.endswith(_SOURCES) else None
+    try:
+        return min((order[tag] for tag in parse_wheel_filename(filename)[3] if tag in order), default=None)
+    except InvalidWheelFilename:
+        return None

@@ -1,0 +1,39 @@
+"""Sources that are folders of this machine, read in the same way as those on the web."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from envbuild.net.http import Http, Unavailable
+
+
+def path_of(address: str) -> Path | None:
+    return Path(url2pathname(urlsplit(address).path)) if address.startswith("file:") else None
+
+
+def read(http: Http, address: str) -> bytes:
+    if not (path := path_of(address)):
+        return http.read(address).content
+    with _open(path) as source:
+        return source.read()
+
+
+def download(
+    http: Http, address: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
+) -> None:
+    if not (path := path_of(address)):
+        http.download(address, file, report, limit)
+        return
+    with _open(path) as source:
+        file.truncate(file.seek(0))
+        shutil.copyfileobj(source, file, 1 << 20)
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise Unavailable(str(error.strerror), 404) from error
