@@ -1,19 +1,37 @@
 """envbuild init"""
 
 from envbuild.cli import options
-from envbuild.errors import InputError
+from envbuild.errors import InputError, MatrixError
+from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild init"
 
 
-def command(matrix: options.Matrix = None) -> None:
-    """Start a matrix in this folder."""
-    from envbuild import atomic
-    from envbuild.matrix.load import LOCAL_MATRIX, image_name_for
-    from envbuild.render.templates import fill
+def command(matrix: options.Matrix = None, offline: options.Offline = False) -> None:
+    """Start a matrix in this folder, from its requirements.txt or environment.yml if it has one."""
+    from envbuild import atomic, paths
+    from envbuild.lock.pypi_listing import Pages
+    from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
+    from envbuild.net.config import load_config
+    from envbuild.net.http import Http
+    from envbuild.net.sources import Sources
+    from envbuild.plan.planner import make_plan
+    from envbuild.starter.proposal import propose
+    from envbuild.store.blobs import Store
+    from envbuild.store.fetcher import Fetcher
 
     path = matrix or LOCAL_MATRIX
     if path.exists():
         raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
-    atomic.write_text(path, fill("init.yaml.j2", name=image_name_for(path)) + "\n")
-    print(f"Wrote {path}. Edit it, then run: envbuild build --all" + (f" -m {path}" if matrix else ""))
+    config = load_config()
+    fetcher = Fetcher(Store(paths.cache_folder()), Http(config, offline=offline), Sources(config))
+    text, used = propose(path, Pages(fetcher))
+    atomic.write_text(path, text)
+    origin = f", from {' and '.join(used)}" if used else ""
+    print(
+        f"Wrote {path}{origin}. Edit it, then run: envbuild build --all" + (f" -m {path}" if matrix else "")
+    )
+    try:
+        make_plan(load_matrix(path))
+    except MatrixError as error:
+        say(f"Before it can build:\n{error}")

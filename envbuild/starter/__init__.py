@@ -1,0 +1,1 @@
+"""Look at a repository, and propose a first matrix for it."""
