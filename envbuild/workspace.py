@@ -69,7 +69,9 @@ class Workspace:
     @cached_property
     def fetcher(self) -> Fetcher:
         config = load_config()
-        fetcher = Fetcher(self.store, Http(config, offline=self.offline), Sources(config))
+        fetcher = Fetcher(
+            self.store, Http(config, offline=self.offline), Sources(config, lambda: self.plan.addresses)
+        )
         self._cleanup.callback(fetcher.close)
         return fetcher
 
@@ -147,8 +149,9 @@ class Workspace:
         for name in sorted(upgrade.packages - known) if known else ():
             raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
         upgrading = upgrade != Upgrade()
-        resolvers = Resolvers(self.fetcher, refresh=upgrading)
-        lock = dict(before)
+        resolvers = Resolvers(self.fetcher, refresh=upgrading, engine=lambda: self.engine)
+        lock = lock_file.inherited(self.matrix.parents) | before
+        unasked = lock.keys() - before.keys() - {one.name for one in environments}
         done: list[Locked] = []
         for one in environments:
             # In an upgrade, siblings that have not had theirs would pull the versions back.
@@ -165,4 +168,8 @@ class Workspace:
                 locked = replace(locked, recipe=recipe, made_by=__version__)
             lock[one.name] = locked
             done.append(locked)
-        return {name: locked for name, locked in lock.items() if name in self.plan.environments}
+        return {
+            name: locked
+            for name, locked in lock.items()
+            if name in self.plan.environments and name not in unasked
+        }

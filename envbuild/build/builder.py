@@ -11,6 +11,7 @@ from envbuild.build.seal import INPUTS_LABEL, Image, describe, seal
 from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
 from envbuild.errors import BuildError, HostError
+from envbuild.lock import base_image
 from envbuild.progress import say
 from envbuild.render import context
 from envbuild.render.model import Entry, Recipe, Repacked, Stage, Taken
@@ -96,12 +97,17 @@ class Builder:
             missing.insert(0, stage)
         return missing
 
+    def _arguments(self, stage: Stage) -> dict[str, str]:
+        if stage.start:
+            return {"BASE_IMAGE": base_image.held(self._engine, stage.start)}
+        return {stage.below.argument: self._tag(stage.below)} if stage.below else {}
+
     def _build_stage(self, recipe: Recipe, stage: Stage) -> None:
         ready = context.prepare(stage.entries, self._fetcher)
         target = buildkit.Target(
             stage=stage.name,
             tag=self._tag(stage),
-            arguments={stage.below.argument: self._tag(stage.below)} if stage.below else {},
+            arguments=self._arguments(stage),
             labels={LAYER_LABEL: stage.name},
             no_cache=self._no_cache,
         )

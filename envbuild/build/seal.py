@@ -74,7 +74,7 @@ def seal(engine: Engine, recipe: Recipe, built: str, tag: str | None = None) -> 
     if details is None:
         raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
     layers = details["RootFS"]["Layers"]
-    names = " ".join(stage.name for stage in recipe.stages)
+    names = " ".join(recipe.layer_names)
     run = {
         "Env": [f"{name}={value}" for name, value in recipe.variables.items()],
         "Cmd": list(recipe.command),

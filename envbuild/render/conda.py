@@ -22,7 +22,7 @@ _SLOW = ".tar.bz2"
 
 def conda_entries(packages: Iterable[Artifact], prune: Sequence[str]) -> Iterator[Entry]:
     order = ""
-    for file in _needed_first(packages):
+    for file in needed_first(packages):
         name = file.filename
         if name.endswith(_SLOW):
             name = name.removesuffix(_SLOW) + ".conda"
@@ -33,7 +33,7 @@ def conda_entries(packages: Iterable[Artifact], prune: Sequence[str]) -> Iterato
     yield Entry("conda/order", order.encode())
 
 
-def _needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
+def needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
     """In an order that lets each one's install script count on its dependencies."""
     waiting = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
 

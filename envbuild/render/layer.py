@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from envbuild.lock.model import Locked, build_group
 from envbuild.lock.questions import DPKG_TOOLS, TOOLS
 from envbuild.matrix.platform import platform
-from envbuild.plan.model import Layer, file_named
-from envbuild.render.conda import conda_entries
+from envbuild.plan.model import Environment, Layer, file_named
+from envbuild.render.conda import conda_entries, needed_first
+from envbuild.render.files import file_entries
 from envbuild.render.model import Entry, Taken
 from envbuild.render.templates import own_file, read_script
 from envbuild.store.artifact import Artifact
@@ -54,14 +55,17 @@ class Work:
         )
 
 
-def layer_work(layer: Layer, locked: Locked) -> Work | None:
+def layer_work(layer: Layer, locked: Locked, environment: Environment) -> Work | None:
     """None if lower layers already hold all that this one asked for."""
     work = Work()
     work.run("begin.sh")
     sources = _install_packages(work, layer, locked)
     traits = layer.traits
-    if sources or traits.compile:
-        _build_from_source(work, layer, locked, sources)
+    if layer.files:
+        work.add(*file_entries("", layer.files, environment))
+        work.run("copy-files.sh")
+    if sources or traits.compile or layer.projects or layer.commands:
+        _build_from_source(work, layer, locked, sources, environment)
     if traits.script:
         work.run_own("script", traits.script)
     if len(work.steps) == 1:
@@ -91,7 +95,7 @@ def _install_packages(work: Work, layer: Layer, locked: Locked) -> list[Artifact
             wheels.append(locked.input(layer.name, name))
         else:
             work.add_files(f"inputs/{name}", [locked.input(layer.name, name)])
-    if wheels or sources:
+    if wheels or sources or layer.projects:
         work.add_tool("uv", locked)
     if wheels:
         work.add_files("wheels", wheels)
@@ -99,7 +103,9 @@ def _install_packages(work: Work, layer: Layer, locked: Locked) -> list[Artifact
     return sources
 
 
-def _build_from_source(work: Work, layer: Layer, locked: Locked, sources: list[Artifact]) -> None:
+def _build_from_source(
+    work: Work, layer: Layer, locked: Locked, sources: list[Artifact], environment: Environment
+) -> None:
     # Compilers go in between two collections, so that they are in neither.
     if compilers := locked.group("debian", build_group(layer.name)):
         work.run("collect.sh")
@@ -107,17 +113,44 @@ def _build_from_source(work: Work, layer: Layer, locked: Locked, sources: list[A
         work.run("install-debs.sh", "build-debs")
     if layer.traits.compile:
         work.run_own("compile", layer.traits.compile)
-    for file in sources:
-        work.add_files(f"sources/{file.name}/archive", [file])
-        work.add_files(
-            f"sources/{file.name}/requires", locked.group("pypi", build_group(layer.name, file.name))
-        )
-    if sources:
+    if names := _add_sources(work, layer, locked, sources, environment):
         work.run("build-wheels.sh")
-        work.runs_foreign_code = True
     if compilers:
         work.run("begin.sh")
-    if layer.traits.compile:
+    if layer.traits.compile or "editable.py" in work.entries:
         work.run("install-staged.sh")
-    if sources:
+    if names:
         work.run("install-wheels.sh", "/tmp/envbuild/wheels")
+        work.run("check-built.sh")
+    if layer.commands:
+        # As files, so that no character of a command means anything to the Dockerfile.
+        work.add(*(Entry(f"commands/{n:05}", f"{text}\n".encode()) for n, text in enumerate(layer.commands)))
+        work.run("run-commands.sh")
+    work.runs_foreign_code = True
+
+
+def _add_sources(
+    work: Work, layer: Layer, locked: Locked, sources: list[Artifact], environment: Environment
+) -> list[str]:
+    """Returns their names, in the order of their builds."""
+
+    def describe(name: str, subdirectory: str | None, editable: bool, version: str | None) -> None:
+        work.add_files(f"sources/{name}/requires", locked.group("pypi", build_group(layer.name, name)))
+        work.add(Entry(f"sources/{name}/subdirectory", (subdirectory or "").encode()))
+        if version:
+            work.add(Entry(f"sources/{name}/version", version.encode()))
+        if editable:
+            work.add(Entry(f"sources/{name}/editable", b""))
+            work.add_scripts("editable.py")
+
+    for file in sources:
+        work.add_files(f"sources/{file.name}/archive", [file])
+        describe(file.name, file.subdirectory, file.editable, file.given_version)
+    for project in layer.projects:
+        work.add(*file_entries(f"sources/{project.name}/", {"source": project.folder}, environment))
+        work.add_scripts("copy-files.sh")
+        describe(project.name, None, project.editable, "0" if project.version_from_git else None)
+    names = [*(file.name for file in needed_first(sources)), *(project.name for project in layer.projects)]
+    if names:
+        work.add(Entry("sources/order", "".join(f"{name}\n" for name in names).encode()))
+    return names

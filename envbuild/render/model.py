@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.lock.model import BaseImage
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import sha256_of
 
@@ -73,6 +74,8 @@ class Stage:
     text: str
     entries: tuple[Entry, ...]
     below: "Stage | None"
+    start: BaseImage | None = None
+    """For the lowest stage, the existing image that it starts from."""
 
     @property
     def argument(self) -> str:
@@ -99,6 +102,12 @@ class Recipe:
     variables: Mapping[str, str]
     labels: Mapping[str, str]
     command: tuple[str, ...]
+
+    @property
+    def layer_names(self) -> list[str]:
+        """One for each layer of the image."""
+        start = self.stages[0].start
+        return ["from"] * (start.layers if start else 0) + [stage.name for stage in self.stages]
 
     @property
     def key(self) -> str:

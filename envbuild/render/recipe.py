@@ -1,11 +1,13 @@
 """Put an environment's stages together."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Mapping
+from dataclasses import replace
 
 from envbuild.lock import file as lock_file
-from envbuild.lock.model import Locked, Question, Section
+from envbuild.lock.model import BaseImage, Locked, Question, Section
 from envbuild.plan import layers
 from envbuild.plan.model import Environment, Layer, file_named
 from envbuild.render.layer import Work, layer_work
@@ -17,9 +19,12 @@ _COMMAND = ("/bin/bash",)
 
 
 def render(environment: Environment, locked: Locked) -> Recipe:
-    stages = [_base(environment.layers[0], locked)]
+    if locked.base:
+        environment = replace(environment, variables=_over(locked.base, environment.variables))
+    bottom = environment.layers[0]
+    stages = [_base_image(bottom, locked.base, locked) if locked.base else _base(bottom, locked)]
     for index, layer in enumerate(environment.layers[1:], 1):
-        if work := layer_work(layer, locked):
+        if work := layer_work(layer, locked, environment):
             seen = _variables_seen(environment, index, locked) if work.runs_foreign_code else {}
             stages.append(_layer(layer, work, seen, locked, stages[-1]))
     labels = _labels(environment, locked)
@@ -30,9 +35,15 @@ def render(environment: Environment, locked: Locked) -> Recipe:
 
 def recipe_digest(environment: Environment, recipe: Recipe) -> str:
     """A hash of what decides the image's bytes and is in neither the matrix nor the lock's files."""
-    names = {entry.path.rpartition("/")[2] for stage in recipe.stages for entry in stage.entries}
+    names = {
+        entry.path.rpartition("/")[2]
+        for stage in recipe.stages
+        for entry in stage.entries
+        if "/tree/" not in entry.path
+    }
     parts: list[str | bytes] = [own_file(f"{name}.j2") for name in ("base", "layer", "image")]
     parts += [own_file(f"scripts/{name}") for name in sorted(names & script_names())]
+    parts += [own_file("base-image.j2")] if environment.base.image else []
     for layer in environment.layers:
         if layer.version:
             traits = layer.traits
@@ -64,6 +75,34 @@ def _base(layer: Layer, locked: Locked) -> Stage:
     return Stage(layer.name, fill("base.j2", summary=layer.summary), entries, None)
 
 
+def _base_image(layer: Layer, base: BaseImage, locked: Locked) -> Stage:
+    work = Work()
+    work.run("begin.sh")
+    work.run("adopt-base.sh")
+    if upgrades := locked.group("debian", layer.name):
+        work.add_debs("debs", upgrades, locked)
+        work.run("install-debs.sh", "debs")
+    work.run("collect.sh")
+    work.run("export.sh")
+    # An image that was never in a registry has only a name, which must not be all that keys this stage.
+    work.add(Entry("content", base.content.encode()))
+    text = fill("base-image.j2", summary=layer.summary, image=base.pinned, steps=work.steps)
+    return Stage(layer.name, text, work.under(layer.name), None, base)
+
+
+def _over(base: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
+    """The image's variables, with ours laid over them and its search paths kept behind our entries."""
+    pairs = (entry.partition("=")[::2] for entry in base.variables)
+    inherited = {
+        name: value
+        for name, value in pairs
+        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and not re.search("[\r\n]", value)
+    }
+    system = layers.SYSTEM_PATH.split(":")
+    own = ":".join(folder for folder in variables["PATH"].split(":") if folder not in system)
+    return layers.variables([inherited, {**variables, "PATH": own}])
+
+
 def _layer(layer: Layer, work: Work, variables: Mapping[str, str], locked: Locked, below: Stage) -> Stage:
     packages = ", ".join(sorted(f"{file.name}={file.version}" for file in locked.packages(layer.name)))
     text = fill(
@@ -85,6 +124,7 @@ def _variables_seen(environment: Environment, index: int, locked: Locked) -> Map
     if layer.version is None:
         return environment.variables
     seen = layers.variables(lower.traits.env for lower in environment.layers[: index + 1])
+    seen = _over(locked.base, seen) if locked.base else seen
     return seen | {"VERSION": str(locked.version_of(layer))}
 
 
@@ -117,4 +157,4 @@ def _without_checks(locked: Locked) -> Locked:
         group: specs for group, specs in inputs.question.wanted.items() if not group.startswith("checks/")
     }
     kept = Section(Question({}, wanted), {group: inputs.groups[group] for group in wanted})
-    return Locked({**locked.sections, "inputs": kept})
+    return Locked({**locked.sections, "inputs": kept}, base=locked.base)
