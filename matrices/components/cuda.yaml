@@ -2,6 +2,7 @@ title: CUDA
 summary: NVIDIA's runtime libraries, under /usr/local/cuda. The driver comes from the host.
 order: 20
 default: 11.1
+stands_for: cudatoolkit
 virtual: {__cuda: "{version}"}
 script: cuda-home.sh
 env:
@@ -50,3 +51,14 @@ versions:
     package: conda cudatoolkit
     host: {gpu: {driver: 520.61.05, capability: 3.5..9.0, wsl_kernel: 4.19.121}, shm_size: 2g}
     env: {NVIDIA_REQUIRE_CUDA: "cuda>={version} driver>=520.61.05"}
+  # From 12 on, conda-forge has one package for each library.
+  - &split
+    when: 12.0..12.6
+    package: conda cuda-libraries
+    script: cuda-split-home.sh
+    host: {gpu: {driver: 525.60.13, capability: 5.0..9.0, wsl_kernel: 4.19.121}, shm_size: 2g}
+    env: {NVIDIA_REQUIRE_CUDA: cuda>=12.0}
+    reports: readlink -e /usr/local/cuda/lib64/libcudart.so.12 | sed 's/.*\.so\.//' | cut -d. -f1,2
+  - <<: *split
+    when: 12.8..12.9
+    host: {gpu: {driver: 525.60.13, capability: 5.0..12.0, wsl_kernel: 4.19.121}, shm_size: 2g}
