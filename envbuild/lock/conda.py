@@ -1,6 +1,7 @@
 """Solve conda packages with rattler."""
 
 import asyncio
+import bisect
 import datetime
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from envbuild.lock.distributions import distributions_in
 from envbuild.lock.layering import share_out
 from envbuild.lock.model import Groups, Question
 from envbuild.lock.target import end_of
-from envbuild.matrix.condaspec import parse_conda
+from envbuild.matrix.condaspec import CondaLine, parse_conda
 from envbuild.matrix.pipspec import parse_pip
 from envbuild.matrix.text import located, place_of
 from envbuild.plan.origins import CONDA_FORGE
@@ -40,7 +41,7 @@ class CondaResolver:
 
     def single(self, spec: str) -> Artifact:
         channels = [parse_conda(spec).channel or CONDA_FORGE]
-        self._refuse_absent([spec], channels, None)
+        self._refuse_absent([spec], channels)
         records = self._matching(spec, channels)
         return self._artifact(max(records, key=lambda record: (record.version, record.build_number)))
 
@@ -53,7 +54,9 @@ class CondaResolver:
         if replaced := given.get("replaced_channels"):
             say(f"Using {' and '.join(channels)} in place of the channel {replaced.replace(' ', ' and ')}")
             specs = [self._without_foreign_build(spec, channels) for spec in specs]
-        self._refuse_absent([spec for spec in specs if _name(spec) not in inherited], channels, day)
+        new = [spec for spec in specs if _name(spec) not in inherited]
+        self._refuse_absent(new, channels)
+        late = self._latecomers(new, channels, day) if day else []
         preferred = [file for file in preferred if file.source in channels and file.name not in inherited]
         self._opened |= {file.sha256: file for file in preferred}
         kept = [self._record(file) for file in {file.name: file for file in reversed(preferred)}.values()]
@@ -63,6 +66,7 @@ class CondaResolver:
                 [_match_spec(spec) for spec in specs],
                 self._channels.indexes(*channels),
                 locked_packages=kept,
+                additional_packages=late,
                 pinned_packages=[_inherited_record(text) for text in inherited.values()],
                 virtual_packages=_virtual(given),
                 constraints=list(constraints),
@@ -142,38 +146,37 @@ class CondaResolver:
             return spec
         return located(str(replace(line, bounds=f"={line.version}")), place_of(spec))
 
-    def _refuse_absent(
-        self, specs: Iterable[str], channels: Sequence[str], day: datetime.date | None
-    ) -> None:
+    def _refuse_absent(self, specs: Iterable[str], channels: Sequence[str]) -> None:
         problems = []
-        for spec in specs:
-            line, found = parse_conda(spec), self._matching(spec, channels)
-            where = " or ".join([line.channel] if line.channel else channels)
-            cause = f"{where} has no package {spec}"
-            if found:
-                if not day or any(not one.timestamp or one.timestamp <= end_of(day) for one in found):
-                    continue
-                first = min(one.timestamp for one in found if one.timestamp)
-                cause, way_out = (
-                    f"{cause} as of {day}",
-                    f"It came on {first.date()}: move conda's as_of, or drop it.",
-                )
-            elif named := self._matching(str(replace(line, bounds="")), channels):
-                offered = [str(version) for version in sorted({record.version for record in named})]
-                way_out = f"Its newest versions there are {', '.join(offered[-12:])}."
-                if line.version in offered:
-                    way_out = "It has that version, in other builds."
-                way_out += f" {_LOOSER}" if line.build else ""
+        for spec in (spec for spec in specs if not self._matching(spec, channels)):
+            line = parse_conda(spec)
+            if named := self._matching(str(replace(line, bounds="")), channels):
+                way_out = _nearest({record.version for record in named}, line)
             else:
-                names = {
-                    name for index in self._channels.indexes(*channels) for name in index.package_names()
-                }
-                close = suggest(line.name, names)
+                indexes = self._channels.indexes(*channels)
+                close = suggest(line.name, {name for index in indexes for name in index.package_names()})
                 way_out = f"{close} Or" if close.startswith("Did") else "Name its channel, or"
                 way_out += f" list it under 'pip'; 'skip: [{line.name}]' drops it from an environment.yml."
-            problems.append(Problem(place_of(spec), cause, way_out))
+            where = " or ".join([line.channel] if line.channel else channels)
+            problems.append(Problem(place_of(spec), f"{where} has no package {spec}", way_out))
         if problems:
             raise MatrixError(problems)
+
+    def _latecomers(self, specs: Iterable[str], channels: Sequence[str], day: datetime.date) -> _Records:
+        """conda-forge has taken in many old versions years later. One that is asked for passes the date."""
+        passed: _Records = []
+        for spec in specs:
+            found = self._matching(spec, channels)
+            days = [record.timestamp.date() if record.timestamp else day for record in found]
+            if (first := min(days)) <= day:
+                continue
+            if not parse_conda(spec).version:
+                way_out = f"It came on {first}: give its version, or move conda's as_of."
+                raise MatrixError([Problem(place_of(spec), f"there is no {spec} as of {day}", way_out)])
+            say(f"Taking {spec}, though it came to its channel only on {first}")
+            earliest = (one for one, came in zip(found, days, strict=True) if (came - first).days <= 1)
+            passed += (_made_record(self._artifact(record)) for record in earliest)
+        return passed
 
     def _refuse_undated(self, records: _Records, specs: Iterable[str]) -> None:
         """On conda-forge, only packages from before 2018 have no date."""
@@ -227,6 +230,17 @@ class CondaResolver:
         return [
             self._opened.get(file.sha256, file).model_copy(update={"source": file.source}) for file in files
         ]
+
+
+def _nearest(versions: set[rattler.Version], line: CondaLine) -> str:
+    offered = sorted(versions)
+    if not line.version:
+        return f"Its newest versions there are {', '.join(map(str, offered[-12:]))}."
+    if line.build and line.version in map(str, offered):
+        return f"It has that version, in other builds. {_LOOSER}"
+    place = bisect.bisect(offered, rattler.Version(line.version))
+    near = ", ".join(map(str, offered[max(0, place - 4) : place + 4]))
+    return f"The nearest versions there are {near}. One under the matrix's 'conda' replaces a file's entry."
 
 
 def conda_build(file: Artifact) -> str:

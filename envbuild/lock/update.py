@@ -15,7 +15,7 @@ from envbuild.progress import say
 from envbuild.store.artifact import Artifact
 
 # When one of these changes, the user is asking for other versions, so the old ones are not kept.
-_STARTS_AFRESH = ("release", "security", "as_of", "image", "channels")
+_STARTS_AFRESH = ("release", "security", "as_of", "image")
 
 
 @dataclass(frozen=True)

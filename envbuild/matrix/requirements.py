@@ -79,7 +79,8 @@ class _Reader:
         self._lines = 0
 
     def include(self, name: Text, *, constraining: bool) -> None:
-        path = file_named(name)
+        # conda's documentation long had people write `-r file:requirements.txt`.
+        path = file_named(located(re.sub("^file:(//)?", "", name), name.place))
         if is_remote(name):
             cause = f"{without_logins(name)} is on the web, where it can change"
             self._refuse(name, cause, "Save it beside this file, and name the copy.")
