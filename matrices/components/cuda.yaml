@@ -56,6 +56,8 @@ versions:
     when: 12.0..12.6
     package: conda cuda-libraries
     script: cuda-split-home.sh
+    # For GPUDirect Storage over InfiniBand; the ucx component brings what it needs.
+    optional_libraries: ["/opt/conda/*/libcufile_rdma.*"]
     host: {gpu: {driver: 525.60.13, capability: 5.0..9.0, wsl_kernel: 4.19.121}, shm_size: 2g}
     env: {NVIDIA_REQUIRE_CUDA: cuda>=12.0}
     reports: readlink -e /usr/local/cuda/lib64/libcudart.so.12 | sed 's/.*\.so\.//' | cut -d. -f1,2

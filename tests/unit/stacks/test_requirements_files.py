@@ -119,7 +119,7 @@ def test_a_local_project_brings_its_own_needs(stack):
         from setuptools import setup
         NEEDS = ["tqdm"]
         NEEDS += ["numpy<2"]
-        setup(name="My_Paper", install_requires=NEEDS, extras_require={"train": ["wandb"], "docs": ["sphinx"]})
+        setup(name="My_Paper", install_requires=NEEDS, extras_require={"train": ["wandb"], "doc": ["pdoc"]})
         """,
     )
     environment = stack.plan(MATRIX)["a"]
