@@ -12,6 +12,7 @@ class EngineFacts:
     system: str = "linux"
     architecture: str = "x86_64"
     kernel: str = ""
+    embedded: bool = False
     in_desktop: bool = False
     """It runs in Docker Desktop's virtual machine, which has a network and devices of its own."""
     rootless: bool = False
@@ -39,6 +40,7 @@ def engine_facts(engine: Engine) -> EngineFacts:
         system=info.get("OSType", ""),
         architecture=info.get("Architecture", ""),
         kernel=info.get("KernelVersion", ""),
+        embedded=engine.kind == "embedded",
         in_desktop="Docker Desktop" in info.get("OperatingSystem", ""),
         rootless="rootless" in security,
         single_user=engine.single_user,

@@ -39,9 +39,9 @@ class Launch:
             "network_mode": "default",
             # The output goes to the caller, and a second copy would fill the engine's disk.
             "log_config": {"type": "none"},
+            "binds": [one.short for one in self.volumes if one.short],
             "mounts": [
-                Mount(one.target, one.source, "volume" if one.named else "bind", one.read_only)
-                for one in self.volumes
+                Mount(one.target, one.source, "bind", one.read_only) for one in self.volumes if not one.short
             ],
             "port_bindings": build_port_bindings(self.ports),
             "security_opt": ["label=disable"] if self.engine.selinux else None,
@@ -101,7 +101,7 @@ def plan_launch(
         flags,
         gpus=(ALL if usable else 0) if request.gpus is None else request.gpus,
         shm_size=request.shm_size or flags.shm_size,
-        network=request.network or flags.network,
+        network=request.network or flags.network or _usual_network(request, engine),
         groups=tuple(sorted({*flags.groups, *user.groups})),
     )
     if request.ports and flags.network in ("host", "none"):
@@ -116,6 +116,11 @@ def plan_launch(
         own["NVIDIA_VISIBLE_DEVICES"] = "void"
     variables = [*(Variable(name, value) for name, value in own.items()), *request.variables]
     volumes = [Volume(caller.folder, WORK), *request.volumes]
+    for volume in volumes:
+        # Podman splits the short form at colons, and the long one at commas.
+        if engine.is_podman and not volume.short and "," in volume.source + volume.target:
+            cause = f"Podman cannot mount {volume.source}, whose path has both a colon and a comma"
+            raise InputError(cause, "Rename the folder.")
     return Launch(
         image=image,
         command=request.command,
@@ -129,10 +134,18 @@ def plan_launch(
     )
 
 
+def _usual_network(request: Request, engine: EngineFacts) -> str | None:
+    """The embedded engine cannot count on a bridge's tools, or on the /dev/net/tun that slirp4netns needs."""
+    if not engine.embedded:
+        return None
+    if not request.ports:
+        return "host"
+    return "slirp4netns" if engine.rootless else None
+
+
 def _volume_words(volume: Volume) -> tuple[str, str]:
-    # Past a drive letter, -v has no way to write a colon.
-    if ":" not in volume.source[2:] + volume.target:
-        return "-v", f"{volume.source}:{volume.target}" + (":ro" if volume.read_only else "")
+    if volume.short:
+        return "-v", volume.short
     fields = ["type=bind", f"source={volume.source}", f"target={volume.target}"]
     line = io.StringIO()
     csv.writer(line).writerow([*fields, "readonly"] if volume.read_only else fields)

@@ -28,6 +28,13 @@ class Volume:
     named: bool = False
     """The source is one of the engine's volumes, and not a path."""
 
+    @property
+    def short(self) -> str | None:
+        """As -v writes it, if it can: past a drive letter, it has no way to write a colon."""
+        if ":" in self.source[2:]:
+            return None
+        return f"{self.source}:{self.target}" + (":ro" if self.read_only else "")
+
 
 @dataclass(frozen=True)
 class Variable:

@@ -65,7 +65,9 @@ def command_line(workspace: Workspace, environment: Environment, request: Reques
     if request.nodes:
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = _launch(workspace, environment, request)
-    if not workspace.engine.image(launch.image):
+    if launch.engine.embedded:
+        say("This line is for an installed Podman, which does not see the embedded engine's images.")
+    elif not workspace.engine.image(launch.image):
         say(f"{launch.image} is not built yet: run `envbuild build {environment.name}` before this line.")
     if launch.user.uid:
         launch = replace(launch, volumes=(*launch.volumes, *_saved_account(workspace, launch)))

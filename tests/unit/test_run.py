@@ -133,6 +133,13 @@ def test_without_privileges_the_caller_is_the_containers_root():
     assert "label=disable" in line(engine=replace(DOCKER, selinux=True))
 
 
+def test_the_embedded_engine_has_the_hosts_network_unless_ports_are_published():
+    embedded = replace(PODMAN, embedded=True)
+    assert "--network host" in line(engine=embedded)
+    assert "--network slirp4netns" in line(engine=embedded, ports=("80:80",))
+    assert "--network" not in line(engine=PODMAN)
+
+
 @given(st.text(), st.integers(1, 2**31), st.sampled_from([0, 20, 5000]))
 def test_any_login_name_makes_one_account(name, uid, gid):
     user = User(safe_name(name), uid, gid, (20, 44))
@@ -155,6 +162,11 @@ def test_no_text_adds_a_word_to_the_printed_line(command, value, folder):
     if ":" in folder:
         (fields,) = csv.reader([words[words.index("--mount") + 1]])
         assert fields == ["type=bind", f"source=/a/{folder}", "target=/work"]
+
+
+def test_a_path_that_podman_would_misread_is_refused():
+    with pytest.raises(InputError, match="a colon and a comma"):
+        launch(engine=PODMAN, caller=replace(WEI, folder="/a/12:30,ro"))
 
 
 def test_volumes_as_people_write_them(tmp_path, monkeypatch):

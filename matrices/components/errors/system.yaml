@@ -7,6 +7,10 @@ errors:
     cause: Docker is not running, or DOCKER_HOST points elsewhere.
     fix: Start Docker, or unset DOCKER_HOST. On Linux, ENVBUILD_ENGINE=embedded needs no Docker.
     example: Cannot connect to the Docker daemon at unix:///var/run/docker.sock.
+  - match: 'open\(.{1,2}/dev/net/tun.{1,2}\): (?:Permission denied|No such file)'
+    cause: An engine without privileges needs /dev/net/tun to give a container a network of its own.
+    fix: Leave out -p and give `--network host`. A port that the program opens is then the host's own.
+    example: 'slirp4netns failed: open("/dev/net/tun"): Permission denied'
   - match: '[Nn]o space left on device|Disk quota exceeded'
     cause: A disk is full, or /dev/shm if the path is under it.
     fix: "`envbuild doctor` shows the free space, and `envbuild clean` frees some. For /dev/shm, raise --shm-size."
