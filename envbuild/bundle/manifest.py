@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
@@ -57,6 +58,8 @@ class SavedEnvironment(BaseModel):
     command: list[str]
     layers: list[SavedLayer]
     checks: list[SavedCheck]
+    base_image: Hash | None = None
+    """As `docker save` writes it."""
 
 
 class Manifest(BaseModel):
@@ -113,7 +116,10 @@ def _save_entry(entry: Entry, keep: Keep) -> SavedEntry:
 
 
 def load_recipe(
-    saved: SavedEnvironment, locked: dict[str, Artifact], stored: Callable[[str], Path]
+    saved: SavedEnvironment,
+    locked: dict[str, Artifact],
+    base: BaseImage | None,
+    stored: Callable[[str], Path],
 ) -> Recipe:
     def entry(one: SavedEntry) -> Entry:
         path, first = safe_name(one.path, "the bundle"), one.files[0]
@@ -132,9 +138,8 @@ def load_recipe(
 
     stages: list[Stage] = []
     for stage in saved.stages:
-        stages.append(
-            Stage(stage.name, stage.text, tuple(map(entry, stage.entries)), stages[-1] if stages else None)
-        )
+        below, start = (stages[-1], None) if stages else (None, base)
+        stages.append(Stage(stage.name, stage.text, tuple(map(entry, stage.entries)), below, start))
     return Recipe(
         saved.image, saved.dockerfile, tuple(stages), saved.variables, saved.labels, tuple(saved.command)
     )

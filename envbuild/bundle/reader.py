@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from envbuild import atomic
 from envbuild.bundle import manifest
-from envbuild.errors import InputError
+from envbuild.errors import HostError, InputError
 from envbuild.lock import file as lock_file
 from envbuild.lock.update import Upgrade
 from envbuild.matrix.load import Location
@@ -38,16 +39,22 @@ class _Bundled(Workspace):
             environments = {}
             for name, saved in described.environments.items():
                 files = {file.sha256: file for file in self.lock[name].files()}
-                self._recipes[name] = manifest.load_recipe(saved, files, self._stored)
+                self._recipes[name] = manifest.load_recipe(saved, files, self.lock[name].base, self._stored)
                 environments[name] = manifest.load_environment(name, saved, self._program)
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, tarfile.TarError) as error:
             raise self._damaged(" ".join(str(error).split())[:200]) from error
         self.plan = Plan(environments)
+        self._base_images = {name: saved.base_image for name, saved in described.environments.items()}
 
     def why_stale(self, environment: Environment) -> str | None:
         return None
 
     def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
+        """There is nothing to resolve, but the engine must have the images that the lock starts from."""
+        for sha256 in set(filter(None, (self._base_images[one.name] for one in environments))):
+            with self._stored(sha256).open("rb") as archive:
+                if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
+                    raise HostError(f"the engine did not take the base image: {error}", "See its own log.")
         return False
 
     def _damaged(self, detail: str) -> InputError:

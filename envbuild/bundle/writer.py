@@ -1,13 +1,18 @@
 """Write a bundle: a plain tar, the same for the same inputs."""
 
 import hashlib
+import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from envbuild import __version__, atomic
 from envbuild.bundle import manifest
+from envbuild.engine.client import engine_errors
 from envbuild.engine.embedded import engine_files
+from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
+from envbuild.lock.model import BaseImage
 from envbuild.matrix.text import read_text
 from envbuild.net.http import redact
 from envbuild.plan.model import Environment
@@ -15,6 +20,13 @@ from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import sha256_of
 from envbuild.workspace import Workspace
+
+
+def _saved_image(workspace: Workspace, base: BaseImage) -> Path:
+    """Under envbuild's own name for it, so that loading it moves no tag of the user's."""
+    engine, store = workspace.engine, workspace.store
+    with engine_errors(), engine.save(base_image.held(engine, base)) as archive:
+        return store.path(store.write(partial(shutil.copyfileobj, archive)))
 
 
 def write_bundle(workspace: Workspace, environments: Sequence[Environment], path: Path) -> None:
@@ -36,6 +48,9 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
         keep(file)
     lock = lock_file.dumps(locks).encode()
     saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
+    for name, locked in locks.items():
+        if locked.base:
+            saved[name].base_image = keep(_saved_image(workspace, locked.base))
     described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
     with atomic.replacing(path) as out:
         out.write(tarstream.data("bundle.json", described.model_dump_json(indent=1).encode()))

@@ -125,7 +125,7 @@ def _configure(home: Path, prefix: Path, runtime: Path) -> None:
             [containers]
             default_ulimits = {text([f"{name}={value}:{value}" for name, value in hard.items()])}
             seccomp_profile = {text(prefix / "share/containers/seccomp.json")}
-            cgroups = "disabled"
+            cgroups = "no-conmon"
             log_driver = "k8s-file"
             default_sysctls = []
             keyring = false
