@@ -14,6 +14,7 @@ import requests
 
 from envbuild.doctor.facts import Source
 from envbuild.errors import EnvbuildError
+from envbuild.matrix.pipspec import LOCAL
 from envbuild.net.config import load_config
 from envbuild.net.http import Http, Unavailable
 from envbuild.store.artifact import Artifact
@@ -65,7 +66,10 @@ def probe_sources(fetcher: Fetcher, files: Iterable[Artifact], *, count: bool) -
     """Without `count` the files only stand for their sources, and what the store has means nothing."""
     groups: dict[str, list[Artifact]] = defaultdict(list)
     for file in files:
-        groups[urlsplit(file.path).netloc if file.kind == "url" else file.source].append(file)
+        # Git gives a commit whole or not at all, which is too much to ask for a file that is already here.
+        is_kept_commit = file.commit and fetcher.store.path(file.sha256).exists()
+        if not is_kept_commit and not (file.url or "").startswith(LOCAL):
+            groups[_source_of(file)].append(file)
     missing = {
         name: [file for file in group if not fetcher.store.path(file.sha256).exists()]
         for name, group in groups.items()
@@ -83,6 +87,11 @@ def probe_sources(fetcher: Fetcher, files: Iterable[Artifact], *, count: bool) -
             )
         finally:
             prober.close()
+
+
+def _source_of(file: Artifact) -> str:
+    address = file.path if file.kind == "url" else file.url
+    return urlsplit(address or "").netloc.rpartition("@")[2] or file.source
 
 
 def _trouble(prober: Fetcher, file: Artifact) -> str | None:

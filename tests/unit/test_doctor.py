@@ -191,7 +191,10 @@ def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(ser
         )
         for name in ("up", "down")
     ]
-    down, up = probe_sources(fetcher, files, count=True)
+    wheel = files[0].model_copy(update={"kind": "pypi", "source": "url", "sha256": "1" * 64})
+    files += [wheel.model_copy(update={"url": url}) for url in (f"{server.url}/good/a.deb", "local:0/a.whl")]
+    direct, down, up = probe_sources(fetcher, files, count=True)
+    assert direct == Source(server.url.removeprefix("http://"), None, 1)
     assert up == Source("up", None, 1)
     assert "HTTP 404" in down.trouble
     assert "hunter2" not in down.trouble
