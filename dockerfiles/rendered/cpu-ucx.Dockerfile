@@ -118,6 +118,7 @@ RUN --mount=type=bind,source=mindspore,target=/envbuild \
  && bash /envbuild/install-wheels.sh /envbuild/wheels \
  && bash /envbuild/build-wheels.sh \
  && bash /envbuild/install-wheels.sh /tmp/envbuild/wheels \
+ && bash /envbuild/check-built.sh \
  && bash /envbuild/collect.sh \
  && bash /envbuild/export.sh
 

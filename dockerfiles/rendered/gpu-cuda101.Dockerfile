@@ -199,6 +199,7 @@ RUN --mount=type=bind,source=mindspore-gpu,target=/envbuild \
  && bash /envbuild/install-wheels.sh /envbuild/wheels \
  && bash /envbuild/build-wheels.sh \
  && bash /envbuild/install-wheels.sh /tmp/envbuild/wheels \
+ && bash /envbuild/check-built.sh \
  && bash /envbuild/collect.sh \
  && bash /envbuild/export.sh
 

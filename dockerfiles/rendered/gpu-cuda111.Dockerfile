@@ -178,12 +178,13 @@ FROM ${LAYER_SSHD} AS openmpi
 COPY --from=openmpi-build /out/ /
 
 # mindspore-gpu 1.3.0: The framework, for NVIDIA GPUs.
-#   asttokens=2.0.5, astunparse=1.6.3, cffi=1.14.6, decorator=5.0.9, mindspore-gpu=1.3.0, numpy=1.21.1,
-#   packaging=21.0, pillow=8.3.1, protobuf=3.17.3, psutil=5.8.0, pycparser=2.20, pyparsing=2.4.7,
-#   scipy=1.7.0, six=1.16.0
+#   asttokens=2.0.5, astunparse=1.6.3, cffi=1.14.6, decorator=5.0.9, libnuma1=2.0.16-1, mindspore-gpu=1.3.0,
+#   numpy=1.21.1, packaging=21.0, pillow=8.3.1, protobuf=3.17.3, psutil=5.8.0, pycparser=2.20,
+#   pyparsing=2.4.7, scipy=1.7.0, six=1.16.0
 FROM ${LAYER_OPENMPI} AS mindspore-gpu-build
 RUN --mount=type=bind,source=mindspore-gpu,target=/envbuild \
     bash /envbuild/begin.sh \
+ && bash /envbuild/install-debs.sh debs \
  && bash /envbuild/install-wheels.sh /envbuild/wheels \
  && bash /envbuild/collect.sh \
  && bash /envbuild/export.sh

@@ -58,12 +58,15 @@ versions:
       - /opt/conda/lib/python*/site-packages/s[cy]*py/*/tests
       - /opt/conda/lib/python*/site-packages/mindspore/lib/*.a
   - when: 1.3..1.4
+    # For its data set cache server.
+    apt: [libnuma1]
     requires: &cuda11
       python: {allow: 3.7, use: 3.7.5}
       cuda: {allow: 11.1, why: "PyPI's {version} wheel is built for CUDA 11.1"}
       cudnn: {allow: 8, use: 8.1}
       nccl: {allow: 2, use: 2.11}
   - when: 1.5..1.10
+    apt: [libnuma1]
     requires:
       <<: *cuda11
       python: {allow: 3.7..3.9, use: 3.7.5}

@@ -32,6 +32,8 @@ versions:
       - /opt/conda/lib/python*/site-packages/s[cy]*py/*/tests
       - /opt/conda/lib/python*/site-packages/mindspore/lib/*.a
   - when: 1.3.0
+    # For its data set cache server.
+    apt: [libnuma1]
     requires:
       python: {allow: 3.7, use: 3.7.5}
       gmp: {use: 6.1.2}
@@ -53,6 +55,7 @@ versions:
       - psutil>=5.6.1
       - scipy>=1.5.2
   - when: 1.4..1.10
+    apt: [libnuma1]
     package: pip mindspore
     requires:
       python: {allow: 3.7..3.9, use: 3.7.5}
@@ -77,7 +80,6 @@ versions:
       python: {allow: 3.8.., use: 3.11}
     prune: *plugins
     optional_libraries: *mpi
-    # For its data set cache server.
     apt: [libnuma1]
   - <<: *recent
     when: 2.10..
