@@ -93,13 +93,14 @@ jobs:
       - name: Build and check
         run: >-
           envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"}
-          --junit results/junit.xml --report results/report.html --summary "$GITHUB_STEP_SUMMARY"
+          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
+          --summary "$GITHUB_STEP_SUMMARY"
       - name: Keep the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.environment }}
-          path: results
+          path: ${{ runner.temp }}/results
           overwrite: true
 
   # Every environment, so that one which failed earlier is made up for. What is published is only pulled.
@@ -145,7 +146,8 @@ jobs:
       - name: Build and check
         run: >-
           envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"}
-          --junit results/junit.xml --report results/report.html --summary "$GITHUB_STEP_SUMMARY"
+          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
+          --summary "$GITHUB_STEP_SUMMARY"
       - name: Publish
         if: matrix.publish
         run: envbuild push "$ENVIRONMENT" -m "$MATRIX" ${REQUIRE:+--require "$REQUIRE"}
@@ -154,7 +156,7 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.environment }}
-          path: results
+          path: ${{ runner.temp }}/results
           overwrite: true
 
   # With no cache, so that it also shows that every input can still be downloaded.
@@ -195,17 +197,18 @@ jobs:
       - name: Build from nothing and check
         run: >-
           envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked --no-pull --no-cache ${REQUIRE:+--require "$REQUIRE"}
-          --junit results/junit.xml --report results/report.html --summary "$GITHUB_STEP_SUMMARY"
+          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
+          --summary "$GITHUB_STEP_SUMMARY"
       - name: Compare a rebuild with the published image
         if: matrix.publish
-        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX" --registry "$ENVBUILD_REGISTRY"
+        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX" --locked --registry "$ENVBUILD_REGISTRY"
       - name: Compare a rebuild with the first build
         if: ${{ !matrix.publish }}
-        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX"
+        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX" --locked
       - name: Keep the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: results-${{ matrix.environment }}
-          path: results
+          path: ${{ runner.temp }}/results
           overwrite: true

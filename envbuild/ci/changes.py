@@ -14,6 +14,7 @@ from envbuild.matrix.load import Location
 from envbuild.plan.model import Environment, file_named
 from envbuild.progress import say
 from envbuild.publish.record import check_digests
+from envbuild.render.files import file_entries
 from envbuild.render.model import digest
 from envbuild.render.templates import read_script
 from envbuild.workspace import Workspace
@@ -55,11 +56,15 @@ def identity(workspace: Workspace, environment: Environment) -> str:
     if locked and not workspace.why_stale(environment):
         return digest(workspace.recipe(environment).key, locked.recipe, *checks)
     asked: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
+    asked += [str(environment.conda_as_of), repr(environment.origins)]
     asked += [f"{name}={value}" for name, value in environment.variables.items()]
     for layer in environment.layers:
         traits = layer.traits
         asked += [layer.name, str(layer.version), traits.model_dump_json(exclude={"checks"})]
         asked += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
+        copies = {**layer.files, **{project.name: project.folder for project in layer.projects}}
+        asked += [f"{one.path} {one.mode} {one.identity}" for one in file_entries("", copies, environment)]
+        asked += layer.commands
     return digest(*asked, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
 
 

@@ -18,6 +18,7 @@ from envbuild.build.seal import INPUTS_LABEL
 from envbuild.formats import licences
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment, Layer
+from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
@@ -26,9 +27,16 @@ from envbuild.store.fetcher import Fetcher
 def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetcher) -> str:
     files = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
     declared = _licences(list(files), fetcher)
-    release = environment.base.debian
-    parts = {file: _component(file, layer, declared[file], release) for file, layer in files.items()}
-    system = Component(name="debian", version=release, type=ComponentType.OPERATING_SYSTEM, bom_ref="debian")
+    vendor, _, release = (
+        locked.base.system if locked.base else f"debian {environment.base.debian}"
+    ).partition(" ")
+    parts = {
+        file: _component(file, layer, declared[file], package_url(file, vendor, release))
+        for file, layer in files.items()
+    }
+    system = Component(
+        name=vendor or "linux", version=release or None, type=ComponentType.OPERATING_SYSTEM, bom_ref="system"
+    )
     image = Component(
         name=environment.image.rpartition(":")[0],
         version=environment.name,
@@ -36,7 +44,8 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
         bom_ref=environment.image,
         properties=[Property(name=INPUTS_LABEL, value=recipe.key)],
     )
-    bom = Bom(components=[system, *parts.values()], serial_number=uuid.uuid5(uuid.NAMESPACE_OID, recipe.key))
+    everything = [system, *parts.values(), *_not_locked(environment, locked)]
+    bom = Bom(components=everything, serial_number=uuid.uuid5(uuid.NAMESPACE_OID, recipe.key))
     bom.metadata.component = image
     tool = Component(name="envbuild", version=__version__, type=ComponentType.APPLICATION, bom_ref="envbuild")
     bom.metadata.tools.components.add(tool)
@@ -64,6 +73,14 @@ def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
         yield file
 
 
+def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]:
+    if locked.base:
+        say(f"The base image {locked.base.pinned} is listed as one component, without its packages")
+        yield Component(name=locked.base.pinned, type=ComponentType.CONTAINER, bom_ref="base-image")
+    for project in (project for layer in environment.layers for project in layer.projects):
+        yield Component(name=project.name, bom_ref=f"project:{project.name}")
+
+
 def _licences(files: Sequence[Artifact], fetcher: Fetcher) -> Mapping[Artifact, list[str]]:
     found = {file: [file.license] if file.license else [] for file in files}
     readable = [file for file in files if file.kind in ("deb", "pypi") or file.filename.endswith(".whl")]
@@ -78,11 +95,10 @@ def _licences(files: Sequence[Artifact], fetcher: Fetcher) -> Mapping[Artifact, 
 
 def _debian_source(file: Artifact) -> str:
     """The pool has a folder for each source package."""
-    return file.path.rpartition("/")[0].rpartition("/")[2]
+    return file.path.split("/")[-2] if file.path.startswith("pool/") else file.name
 
 
-def _component(file: Artifact, layer: str, declared: Sequence[str], release: str) -> Component:
-    purl = package_url(file, release)
+def _component(file: Artifact, layer: str, declared: Sequence[str], purl: PackageURL) -> Component:
     # Scanners know the Python distributions in a conda package by their PyPI names.
     inside = (entry.partition("==") for entry in file.provides if file.kind == "conda")
     pypi = [PackageURL("pypi", None, name, version) for name, _, version in inside]
@@ -101,13 +117,14 @@ def _component(file: Artifact, layer: str, declared: Sequence[str], release: str
     )
 
 
-def package_url(file: Artifact, release: str) -> PackageURL:
+def package_url(file: Artifact, vendor: str, release: str) -> PackageURL:
     if file.kind == "deb":
         details = {"arch": file.filename.removesuffix(".deb").rpartition("_")[2], "distro": release}
         if (source := _debian_source(file)) != file.name:
             # Debian's security notices name the source package.
             details["upstream"] = source
-        return PackageURL("deb", "debian", file.name, file.version, details)
+        is_own = file.source.startswith(("debian", vendor))
+        return PackageURL("deb", vendor if is_own else file.source, file.name, file.version, details)
     if file.kind == "conda":
         kind = "conda" if file.filename.endswith(".conda") else "tar.bz2"
         build = file.filename.removesuffix(f".{kind}").rpartition("-")[2]
@@ -119,7 +136,8 @@ def package_url(file: Artifact, release: str) -> PackageURL:
         }
         return PackageURL("conda", None, file.name, file.version, details)
     if file.kind == "pypi" or file.filename.endswith(".whl"):
-        return PackageURL("pypi", None, file.name, file.version, {"file_name": file.filename})
+        origin = {"vcs_url": f"git+{file.url}@{file.commit}"} if file.commit else {"file_name": file.filename}
+        return PackageURL("pypi", None, file.name, file.version, origin)
     # A query may hold a token.
     details = {"checksum": f"sha256:{file.sha256}", "download_url": file.path.partition("?")[0]}
     return PackageURL("generic", None, file.name, file.version or None, details)

@@ -91,8 +91,8 @@ def _mismatch(engine: Engine, image: Image, recipe: Recipe) -> str | None:
     """Labels alone would not do: an image built on top of ours inherits them."""
     if image.labels.get(INPUTS_LABEL) != recipe.key or LAYERS_LABEL not in image.labels:
         return "it was built from other inputs"
-    if len(image.layers) != len(recipe.stages):
-        return f"it has {len(image.layers)} layers, not {len(recipe.stages)}"
+    if len(image.layers) != len(recipe.layer_names):
+        return f"it has {len(image.layers)} layers, not {len(recipe.layer_names)}"
     variables = [f"{name}={value}" for name, value in recipe.variables.items()]
     config = sealed_config(
         {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers

@@ -17,7 +17,7 @@ from tests.support.repository import commit, git
 
 MATRIX = """
     environments:
-      plain: {env: {MODE: a}}
+      plain: {env: {MODE: a}, files: notes.txt, run: echo one}
       card:
         checks: [{name: card, run: bash card.sh, files: ../checks/card.sh, gpus: 2}]
       closed: {components: {licensed: 1}}
@@ -32,6 +32,7 @@ needs_git = pytest.mark.skipif(not shutil.which("git"), reason="--since compares
 def user(cli):
     cli.write(MATRIX, FILE)
     cli.write("true", "checks/card.sh")
+    cli.write("old", "images/notes.txt")
     cli.write(LICENSED, "images/components/licensed.yaml")
     cli.write("true", "images/components/licensed.sh")
     return cli
@@ -63,6 +64,8 @@ def test_entries_say_what_runner_they_need_and_whether_to_publish(user):
     [
         (FILE, "environments:", "# A comment.\nenvironments:", []),
         (FILE, "MODE: a", "MODE: b", ["plain"]),
+        (FILE, "echo one", "echo two", ["plain"]),
+        ("images/notes.txt", "old", "new", ["plain"]),
         (FILE, "  plain:", "  renamed:", ["renamed"]),
         (FILE, "gpus: 2", "gpus: 1", ["card"]),
         ("checks/card.sh", "true", "false", ["card"]),

@@ -111,7 +111,7 @@ def test_python_licences(text, expected):
             "gmp",
             "6.1.2",
             "linux-64/gmp-6.1.2-h1_0.tar.bz2",
-            "pkg:conda/gmp@6.1.2?build=h1_0&channel=source&subdir=linux-64&type=tar.bz2",
+            "pkg:conda/gmp@6.1.2?build=h1_0&channel=conda-forge&subdir=linux-64&type=tar.bz2",
         ),
         (
             "url",
@@ -123,5 +123,12 @@ def test_python_licences(text, expected):
     ],
 )
 def test_package_urls(kind, name, version, path, expected):
-    file = Artifact(kind=kind, name=name, version=version, source="source", path=path, sha256="0" * 64)
-    assert package_url(file, "bookworm") == PackageURL.from_string(expected)
+    file = Artifact(
+        kind=kind,
+        name=name,
+        version=version,
+        source="conda-forge" if kind == "conda" else "debian",
+        path=path,
+        sha256="0" * 64,
+    )
+    assert package_url(file, "debian", "bookworm") == PackageURL.from_string(expected)
