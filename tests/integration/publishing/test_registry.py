@@ -1,0 +1,192 @@
+import json
+import os
+import socket
+
+import pytest
+
+from envbuild.engine.container import container
+from envbuild.publish import transfer
+from envbuild.publish.address import Reference
+from envbuild.store import tarstream
+from tests.support.registry import Relay
+
+SMALL = """
+    environments:
+      small:
+        env: {RELEASE: "%s"}
+        checks:
+          - {name: shell, run: "%s"}
+          - {name: card, run: nvidia-smi, gpus: 64}
+"""
+UNCHECKED = ("--allow-unchecked", "--registry")
+
+
+def built(user, release="1"):
+    user.matrix(SMALL % (release, "true"))
+    return user.json("build", "--no-test", "--no-pull")["small"]
+
+
+def names_of(engine, user):
+    tags = [tag for image in engine.api.images() for tag in image["RepoTags"] or () if user.name in tag]
+    return [tag.removeprefix("localhost/").removeprefix("docker.io/library/") for tag in tags]
+
+
+def test_one_image_id_from_build_through_the_registry_to_verify(user, private_registry, engine):
+    where = private_registry.address
+    user.matrix(SMALL % ("1", "true"))
+    user.write(private_registry.docker_config(), "docker/config.json")
+    image = user.json("build")["small"]
+
+    pushed = user("push", "--registry", where, "--json")
+    assert "check card was skipped" in pushed.stderr
+    (result,) = json.loads(pushed.stdout)
+    moving, fixed = private_registry.tags(user.name)
+    assert result["tags"] == [f"{where}/{user.name}:{tag}" for tag in (moving, fixed)]
+    labels = private_registry.config(user.name, fixed)["config"]["Labels"]
+    assert (moving, fixed) == ("small", f"small-{labels['envbuild.inputs'][:16]}")
+    assert labels["org.opencontainers.image.title"] == image["image"]
+    ids = [
+        result["id"],
+        *(private_registry.manifest(user.name, t)["config"]["digest"] for t in (moving, fixed)),
+    ]
+
+    engine.api.remove_image(image["image"])
+    assert engine.image(image["id"]) is None
+    assert "envbuild pull small" in user("test", status=2).stderr
+
+    ids.append(user.json("pull", "--registry", where)["small"]["id"])
+    assert names_of(engine, user) == [image["image"]]
+    tested = user.json("test")["small"]
+    assert tested["checks"]["shell"]["status"] == "passed"
+    verified = user.json("verify", "small", "--registry", where)["small"]
+    engine.untag(verified["image"])
+    assert [*ids, tested["id"], verified["id"], verified["rebuilt_id"]] == [image["id"]] * 7
+
+
+def test_only_proven_images_are_published(user, registry):
+    user.variables["ENVBUILD_REGISTRY"] = registry.address
+    built(user)
+    assert "check shell never ran" in user("push", status=1).stderr
+    user("test", "--check", "shell")
+    assert "check versions never ran" in user("push", status=1).stderr
+    user("test")
+    assert "GPU checks: card" in user("push", "--require", "gpu", status=1).stderr
+
+    user.matrix(SMALL % ("1", "false"))
+    assert "not proven: check shell never ran\n" in user("push", status=1).stderr
+    user("test", "--check", "shell", status=1)
+    assert "check shell failed" in user("push", status=1).stderr
+    assert registry.tags(user.name) == []
+    assert "check shell failed" in user("push", "--allow-unchecked").stderr
+    assert len(registry.tags(user.name)) == 2
+
+    user.matrix(SMALL % ("2", "true"))
+    assert "envbuild build small" in user("push", "--allow-unchecked", status=2).stderr
+
+
+def test_logins_come_from_dockers_config_and_helpers(user, private_registry):
+    where, (name, password) = private_registry.address, private_registry.login
+    built(user)
+    assert f"docker login {where}" in user("push", *UNCHECKED, where, status=3).stderr
+    user.write(private_registry.docker_config("wrong-secret"), "docker/config.json")
+    refused = user("push", *UNCHECKED, where, status=3)
+    assert f"docker login {where}" in refused.stderr and "wrong-secret" not in refused.stderr
+    assert f"docker login {where}" in user("pull", "--registry", where, status=3).stderr
+
+    user.write(json.dumps({"credHelpers": {where: "sample"}}), "docker/config.json")
+    assert "docker-credential-sample" in user("push", *UNCHECKED, where, status=3).stderr
+    assert private_registry.tags(user.name) == []
+
+    answer = json.dumps({"Username": name, "Secret": password})
+    helper = user.write(f"#!/bin/sh\necho '{answer}'\n", "bin/docker-credential-sample")
+    helper.chmod(0o755)
+    user.variables["PATH"] += os.pathsep + str(helper.parent)
+    done = user("push", *UNCHECKED, where)
+    assert password not in done.stdout + done.stderr
+    assert len(private_registry.tags(user.name)) == 2
+
+
+def test_build_pulls_what_is_published_and_tag_takes_an_older_one(user, registry, engine):
+    old = built(user, "1")
+    old_tag = user.json("push", *UNCHECKED, registry.address)["small"]["tags"][1].rpartition(":")[2]
+
+    user.matrix(f"\n    registry: {registry.address}" + SMALL % ("2", "true"))
+    assert "--tag small" in user("pull", status=3).stderr
+    assert "building it here; the registry has no" in user("build", "--no-test").stderr
+    new = user.json("push", "--allow-unchecked")["small"]
+    assert registry.manifest(user.name, "small")["config"]["digest"] == new["id"] != old["id"]
+
+    assert user.json("pull", "--tag", old_tag)["small"]["id"] == old["id"]
+    # With an empty store, anything but a pull would have to download.
+    store = user.folder / "empty-store"
+    user.variables["ENVBUILD_CACHE"] = str(store)
+    assert user.json("build", "--no-test")["small"]["id"] == new["id"]
+    assert not list(store.glob("sha256/*"))
+
+    engine.api.remove_image(new["image"])
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        dead = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert "building it here; cannot pull" in user("build", "--no-test", "--registry", dead).stderr
+
+
+def test_another_image_under_the_immutable_tag_is_neither_taken_nor_replaced(user, registry, engine):
+    image = built(user)
+    fixed = user.json("push", *UNCHECKED, registry.address)["small"]["tags"][1].rpartition(":")[2]
+    # It inherits every label, and the lock inside.
+    with container(engine, image["image"], ["true"]) as box:
+        box.put([tarstream.data("extra", b"extra"), tarstream.END])
+        engine.api.commit(box.name, user.name, "altered")
+    transfer.push(engine, f"{user.name}:altered", Reference(f"{registry.address}/{user.name}", fixed))
+
+    assert "3 layers, not 2" in user("pull", "--registry", registry.address, status=1).stderr
+    assert user.json("build", "--no-test")["small"]["id"] == image["id"]
+    assert "--overwrite" in user("push", *UNCHECKED, registry.address, status=1).stderr
+    assert registry.manifest(user.name, fixed)["config"]["digest"] != image["id"]
+    user("push", "--overwrite", *UNCHECKED, registry.address)
+    assert registry.manifest(user.name, fixed)["config"]["digest"] == image["id"]
+
+
+@pytest.mark.heavy
+def test_an_image_on_a_base_image_goes_through_the_registry(user, registry, registry_image, engine):
+    user.matrix(f"environments: {{upper: {{base: {{image: '{registry_image}'}}}}}}")
+    image = user.json("build", "--no-test", "--report", "report.html")["upper"]
+    assert "<h2>Layers</h2>" in (user.folder / "report.html").read_text(encoding="utf-8")
+    assert registry_image in [one["name"] for one in json.loads(user("sbom", "upper").stdout)["components"]]
+    user("push", *UNCHECKED, registry.address)
+    engine.api.remove_image(image["image"])
+    assert user.json("pull", "--registry", registry.address)["upper"]["id"] == image["id"]
+
+
+# Docker tries a cut connection again for most of a minute.
+@pytest.mark.parametrize("fault", ["refuse", pytest.param("cut", marks=pytest.mark.heavy)])
+def test_a_push_that_stops_half_way_fails_and_a_retry_finishes_it(user, registry, engine, fault):
+    image = built(user)
+    with Relay(registry) as relay:
+        setattr(relay, fault, lambda method, _path: method in ("PUT", "PATCH") and bool(relay.uploads))
+        failed = user.json("push", *UNCHECKED, relay.address, status=3)["small"]
+        assert failed["id"] is None and "cannot push" in failed["error"]
+        assert relay.uploads and registry.tags(user.name) == []
+        assert names_of(engine, user) == [image["image"]]
+
+        setattr(relay, fault, lambda _method, _path: False)
+        user("push", *UNCHECKED, relay.address)
+    assert registry.manifest(user.name, "small")["config"]["digest"] == image["id"]
+    assert len(relay.uploads) == len(set(relay.uploads))
+
+
+@pytest.mark.heavy
+def test_a_sibling_uploads_only_the_layers_that_differ(user, registry):
+    with Relay(registry) as relay:
+        where = ("-m", "mindspore", *UNCHECKED, f"{relay.address}/{user.name}")
+        user("build", "cpu", "cpu-ucx", "-m", "mindspore", "--no-test")
+        user("push", "cpu", *where)
+        relay.uploads.clear()
+        result = user.json("push", "cpu-ucx", *where)["cpu-ucx"]
+    first, second = (
+        {layer["digest"] for layer in registry.manifest(f"{user.name}/mindspore", tag)["layers"]}
+        for tag in ("cpu", "cpu-ucx")
+    )
+    assert len(first & second) >= 3
+    assert sorted(relay.uploads) == sorted((second - first) | {result["id"]})
+    assert result["uploaded"] in (len(second - first), None)
