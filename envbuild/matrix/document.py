@@ -1,5 +1,6 @@
 """YAML to plain dicts, lists and located strings. No scalar is ever a number, so 3.10 stays 3.10."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +24,32 @@ def read_document(path: Path, problems: list[Problem]) -> Any:
 def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
     """Faults that leave the rest readable go into `problems`; the others are raised."""
     try:
-        return _Reader(text, file, problems).document()
+        return _Reader(_with_plain_spaces(text), file, problems).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Place(file, mark.line + 1 if mark else 1)
         cause = f"not valid YAML: {error.problem}"
         way_out = "Indent with spaces, not tabs, and quote values that hold ': ' or start with a symbol."
+        if "nesting depth" in cause:  # The parser looks ahead, and may meet its own limit first.
+            cause, way_out = f"nesting is over the limit of {MAX_DEPTH} levels", "Flatten it."
     except yaml.reader.ReaderError as error:
         place = Place(file, text.encode()[: error.position].count(b"\n") + 1)
         cause, way_out = "there is a control character here", "Remove it, and save the file as UTF-8."
     raise MatrixError([*problems, Problem(place, cause, way_out)])
+
+
+def _with_plain_spaces(text: str) -> str:
+    """YAML knows only the space. Pasted text has no-break spaces, and some editors indent with tabs."""
+    if not text.isascii():
+        text = re.sub(r"(?m)^[ \t\xa0\u3000]*(?:-[ \xa0]+)*(?:[\w{}.-]+:[ \xa0\u3000]+)?", _spaced, text)
+    # Where tabs and spaces both indent, how wide a tab is would decide the meaning.
+    if "\n\t" in text and not re.search(r"(?m)^ +[^\s#]", text):
+        text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
+    return text
+
+
+def _spaced(found: re.Match[str]) -> str:
+    return re.sub("[\xa0\u3000]", " ", found[0])
 
 
 class _Reader:

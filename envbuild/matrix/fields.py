@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator, model_validator
@@ -73,10 +74,18 @@ def _version(value: str) -> str:
 def _day(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    try:
-        return datetime.datetime.strptime(re.sub("[/.]", "-", value.strip()), "%Y-%m-%d").date()
-    except ValueError as error:
-        raise refuse(f"{value!r} is not a date", "Write it as YYYY-MM-DD, like 2020-11-20.") from error
+    parts = re.findall(r"[0-9]+|[A-Za-z]+", re.sub(r"[T ]00:00(:00)?Z?$", "", value.strip()))
+    words = " ".join(part[:3] if part.isalpha() else part for part in parts)
+    days = set()
+    for form in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"):
+        # Nobody puts the month first between dots.
+        if form != "%m %d %Y" or "." not in value:
+            with suppress(ValueError):
+                days.add(datetime.datetime.strptime(words, form).date())
+    if len(days) != 1:
+        cause = f"could be {' or '.join(map(str, sorted(days)))}" if days else "is not a date"
+        raise refuse(f"{value!r} {cause}", "Write it as YYYY-MM-DD, like 2020-11-20.")
+    return days.pop()
 
 
 def _as_list(value: Any) -> Any:

@@ -17,7 +17,7 @@ class _AsWritten(GenerateJsonSchema):
         return dict(_SCALAR)
 
     def date_schema(self, schema: core_schema.DateSchema) -> _Schema:
-        return {"type": "string", "pattern": r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}"}
+        return {"type": "string", "pattern": r"\d{4}", "examples": ["2020-11-20"]}
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> _Schema:
         listed = super().tuple_schema(schema)

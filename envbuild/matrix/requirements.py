@@ -13,6 +13,7 @@ from envbuild.matrix.text import Text, file_named, located, place_of, plain_line
 
 MAX_INCLUDE_DEPTH = 32
 MAX_REQUIREMENTS = 10_000
+MAX_LINE = 65_536
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links"}
 _WITH_VALUE = {*_SHORT.values(), "--extra-index-url", "--no-binary", "--only-binary", "--hash"}
@@ -116,6 +117,10 @@ class _Reader:
                 self.result.refused.append((line, Problem(line.place, error.cause, error.way_out)))
 
     def _line(self, line: Text, constraining: bool) -> None:
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"this line is over the limit of {MAX_LINE:,} characters", "Is it the right file?"
+            )
         if not line.isprintable():
             raise InputError("there is a control character here", "Remove it, and save the file as UTF-8.")
         start = re.match(r"(-e|--editable)[\s=]*|", line).end()  # type: ignore[union-attr]

@@ -1,6 +1,7 @@
 """Text files as editors save them, and strings that remember where they were written."""
 
 import codecs
+import re
 from pathlib import Path
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
@@ -14,6 +15,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_COMMENT = re.compile(rb"(?m)^((?:[^#'\"\n]*[ \t])?#)([^\r\n]*)")
 _LOOK_ALIKES = str.maketrans(
     dict.fromkeys("\t\xa0\u2009\u202f\u3000", " ")
     | dict.fromkeys("\ufeff\u200b", "")
@@ -57,8 +59,13 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and not data.isascii():
+        # A comment in GBK or Latin-1 is no reason to refuse the rest.
+        data = _COMMENT.sub(lambda found: found[1] + found[2].decode(errors="replace").encode(), data)
     try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         place = Place(str(path), data.count(b"\n", 0, error.start) + 1)
         raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")]) from error
+    # The fence of a block copied out of a README. Its lines stay, so that the others keep their numbers.
+    return re.sub(r"(?m)^```\w*[ ]*$", "", text) if text.lstrip().startswith("```") else text
