@@ -1,15 +1,17 @@
 """Read the members of packages as streams. Nothing is unpacked onto the host."""
 
+import bz2
 import fnmatch
+import gzip
 import lzma
 import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import zstandard
 from debian.arfile import ArError, ArFile
@@ -21,7 +23,21 @@ Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _ZIPS = (".zip", ".whl")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, ArError, lzma.LZMAError, zlib.error)
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".bz2": bz2.open,
+    ".gz": gzip.open,
+    ".tgz": gzip.open,
+    ".xz": lzma.open,
+}
+_DAMAGE = (
+    EOFError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zstandard.ZstdError,
+    ArError,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def is_archive(filename: str) -> bool:
@@ -39,7 +55,10 @@ def members(path: Path, filename: str, *, conda_part: str = "pkg") -> Iterator[M
                 safe_name(posixpath.join(posixpath.dirname(info.name), info.linkname), filename, link=True)
             if info.name != ".":
                 yield info, content
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
+        # bz2 and gzip report bad data as an OSError with no number.
+        if isinstance(error, OSError) and error.errno:
+            raise
         raise InputError(
             f"{filename} is not a readable archive: {error}", "Check where it came from."
         ) from error
@@ -87,6 +106,9 @@ def _members(path: Path, filename: str, conda_part: str) -> Iterator[Member]:
 def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
     if name.endswith(".zst"):
         file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    elif opener := _DECOMPRESSORS.get(posixpath.splitext(name)[1]):
+        # tarfile's own decompression has no limit on what one block swells to.
+        file = opener(file)
     with tarfile.open(fileobj=file, mode="r|*", bufsize=1 << 16) as tar:
         for info in tar:
             yield info, tar.extractfile(info) if info.isreg() else None
