@@ -4,12 +4,10 @@ import asyncio
 import bisect
 import datetime
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import rattler
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
@@ -18,9 +16,9 @@ from envbuild.lock.conda_channels import Channels
 from envbuild.lock.distributions import distributions_in
 from envbuild.lock.layering import share_out
 from envbuild.lock.model import Groups, Question
+from envbuild.lock.overlap import Overlap
 from envbuild.lock.target import end_of
 from envbuild.matrix.condaspec import CondaLine, parse_conda
-from envbuild.matrix.pipspec import parse_pip
 from envbuild.matrix.text import located, place_of
 from envbuild.plan.origins import CONDA_FORGE
 from envbuild.progress import say
@@ -61,6 +59,8 @@ class CondaResolver:
         self._opened |= {file.sha256: file for file in preferred}
         kept = [self._record(file) for file in {file.name: file for file in reversed(preferred)}.values()]
 
+        overlap = Overlap(given, self._python_packages)
+
         def attempt(constraints: Iterable[str]) -> _Records:
             solving = rattler.solve_with_sparse_repodata(
                 [_match_spec(spec) for spec in specs],
@@ -77,7 +77,7 @@ class CondaResolver:
             return [record for record in asyncio.run(solving) if record.name.normalized not in inherited]
 
         try:
-            records = self._within(given.get("pip_bounds", "").split(), attempt)
+            records = overlap.settle(attempt)
         except SolverError as error:
             dated = f" as of {day}" if day else ""
             explanation = "\n".join(line[:200] for line in str(error).splitlines()[:30])
@@ -95,42 +95,15 @@ class CondaResolver:
             },
             lambda name: [needed for needed in map(_name, files[name].depends) if needed in files],
         )
-        return {group: tuple(files[name] for name in names) for group, names in shared.items()}
+        pips = overlap.left_to_pip(files.values())
+        return {group: tuple(files[n] for n in names if n not in pips) for group, names in shared.items()}
 
-    def _within(self, pip_bounds: list[str], attempt: Callable[[Iterable[str]], _Records]) -> _Records:
-        """What conda installs is not installed again, so it must be of the version that pip wants."""
-        bounds: dict[str, SpecifierSet] = {}
-        for line in map(parse_pip, pip_bounds):
-            bounds[line.name] = bounds.get(line.name, SpecifierSet()) & line.specifier
-        constraints: list[str] = []
-        tried: set[str] = set()
-        records = attempt(constraints)
-        while bounds and (broken := self._out_of_bounds(records, bounds, tried)):
-            name, bound = broken
-            tried.add(name)
-            # pip's 1.9.0+cu111 is conda's 1.9.0.
-            constraint = f"{name} " + re.sub(r"\+[\w.]+", "", str(bound)).replace("===", "==")
-            # If no version of conda's will do, pip's resolver says so, naming both.
-            with suppress(SolverError, InvalidMatchSpecError):
-                records = attempt([*constraints, constraint])
-                constraints.append(constraint)
-        return records
-
-    def _out_of_bounds(
-        self, records: _Records, bounds: Mapping[str, SpecifierSet], tried: set[str]
-    ) -> tuple[str, SpecifierSet] | None:
-        def offers() -> Iterator[tuple[str, str, str]]:
-            # Equal names first, since finding the others takes a download.
-            for file in filter(_is_python_package, map(self._artifact, records)):
-                yield file.name, canonicalize_name(file.name), file.version
-            for file in self._with_distributions(records):
-                for text in file.provides:
-                    yield file.name, *text.partition("==")[::2]
-
-        for package, name, version in offers():
-            if package not in tried and name in bounds and not bounds[name].contains(version, True):
-                return package, bounds[name]
-        return None
+    def _python_packages(self, records: _Records) -> Iterator[tuple[str, str]]:
+        """Each with what pip would call it. Equal names come first, since the others take a download."""
+        for file in filter(_is_python_package, map(self._artifact, records)):
+            yield file.name, f"{canonicalize_name(file.name)}=={file.version}"
+        for file in self._with_distributions(records):
+            yield from ((file.name, text) for text in file.provides)
 
     def _matching(self, spec: str, channels: Sequence[str]) -> _Records:
         line = parse_conda(spec)

@@ -52,7 +52,7 @@ def _lock(fetcher: Fetcher, line: PipLine, target: Target, preferred: Sequence[A
         say(f"Fetching {line.url} {line.ref}".strip())
         commit, sha256 = first_of(
             fetcher.sources.addresses_of_url(line.url),
-            lambda address: git.archive(fetcher.store, fetcher.http, address, line.ref),
+            lambda address: git.archive(fetcher.store, fetcher.http, address, line.ref, target.cutoff),
             f"{line.known_as} from git",
         )
     else:

@@ -156,9 +156,7 @@ class Solver:
                 way_out += f"\n{spec} is asked for at {place_of(spec)}."
         for name, version in self.installed.items():
             if re.search(rf"\b{re.escape(name)}[=<>]", error.cause):
-                way_out += (
-                    f"\n{name} {version} comes from conda: to change it, give its version under 'conda'."
-                )
+                way_out += f"\n{name} {version} comes from conda: to change it, pin it under 'pip'."
         dated = f" as of {target.as_of}" if target.as_of else ""
         cause = f"the pip packages cannot be resolved for Python {target.python}{dated}:\n{error.cause}"
         return InputError(cause, way_out)

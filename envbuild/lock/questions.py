@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
 from envbuild.lock.model import Locked, Question, build_group
@@ -69,17 +70,26 @@ def _conda(environment: Environment, below: Locked) -> Question:
         "channels": " ".join(origins.channels) if origins.channels != (CONDA_FORGE,) else "",
         "replaced_channels": " ".join(origins.replaced_channels),
         "installed": " ".join(below.base.conda) if below.base else "",
-        "pip_bounds": " ".join(_pip_bounds(environment)),
+        **_pip_wishes(environment),
     }
     given = {"__glibc": _glibc(below), **virtual} | {key: text for key, text in optional.items() if text}
     return Question(given, wanted)
 
 
-def _pip_bounds(environment: Environment) -> list[str]:
+def _pip_wishes(environment: Environment) -> dict[str, str]:
     """What the environment's own pip packages ask of those that conda may install in pip's place."""
+    options = environment.origins.pip
     own = [spec for layer in environment.layers if not layer.version for spec in layer.traits.pip]
-    lines = map(parse_pip, (*own, *environment.origins.pip.constraints))
-    return sorted({line.name + line.specifier for line in lines if line.specifier and not line.marker})
+    asked = [line for line in map(parse_pip, own) if not line.marker]
+    limits = [line for line in map(parse_pip, options.constraints) if not line.marker]
+    tied = [tie.partition("=")[0] for tie in options.ties]
+    placed = {one.name for one in asked if one.is_direct or any(fnmatchcase(one.name, tie) for tie in tied)}
+    bounds = {
+        "pip_bounds": {line.name + line.specifier for line in asked if line.specifier},
+        "pip_constraints": {line.name + line.specifier for line in limits if line.specifier},
+        "pip_only": placed - {""},
+    }
+    return {key: " ".join(sorted(texts)) for key, texts in bounds.items()}
 
 
 def _pypi(environment: Environment, below: Locked) -> Question:

@@ -42,10 +42,14 @@ def _with_plain_spaces(text: str) -> str:
     """YAML knows only the space. Pasted text has no-break spaces, and some editors indent with tabs."""
     if not text.isascii():
         text = re.sub(r"(?m)^[ \t\xa0\u3000]*(?:-[ \xa0]+)*(?:[\w{}.-]+:[ \xa0\u3000]+)?", _spaced, text)
-    # Where tabs and spaces both indent, how wide a tab is would decide the meaning.
-    if "\n\t" in text and not re.search(r"(?m)^ +[^\s#]", text):
-        text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
-    return text
+    return "".join(map(_untabbed, re.split(r"(?m)^(?=[^\s#-])", text))) if "\n\t" in text else text
+
+
+def _untabbed(section: str) -> str:
+    """Where tabs and spaces both indent under one key, how wide a tab is would decide the meaning."""
+    if re.search(r"(?m)^\t* +[^\s#]", section):
+        return section
+    return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), section)
 
 
 def _spaced(found: re.Match[str]) -> str:

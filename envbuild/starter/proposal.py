@@ -14,6 +14,7 @@ from envbuild.matrix.text import located
 from envbuild.render.templates import fill
 from envbuild.starter import python
 from envbuild.starter.survey import Survey, is_for_side_use, survey
+from envbuild.starter.system import system_needs
 
 
 def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
@@ -35,6 +36,7 @@ def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
     others = [
         name for name in (*found.conda_files, *found.requirements) if name not in (conda_file, requirements)
     ]
+    apt, optional_libraries = system_needs({wish.line.name for wish in (*pip.wishes, *conda.pip.wishes)})
     text = fill(
         "init-repository.yaml.j2",
         name=image_name_for(path),
@@ -45,6 +47,8 @@ def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
         installs_itself=installs_itself,
         has_pip=bool(pip.wishes or conda.pip.wishes) or installs_itself,
         others=others,
+        apt=apt,
+        optional_libraries=optional_libraries,
     )
     return text + "\n", [name for name in (conda_file, requirements, "." * installs_itself) if name]
 

@@ -1,5 +1,6 @@
 """One commit of a git repository, with its submodules, as a tar that is the same on every machine."""
 
+import datetime
 import os
 import posixpath
 import re
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, cast
 
 from envbuild.errors import HostError
@@ -17,16 +19,21 @@ from envbuild.store.blobs import Store
 
 _ROOT = "source"
 _MAX_SUBMODULE_DEPTH = 8
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
 _ABSENT = re.compile("couldn't find remote ref|not our ref|has no commit")
 
 
-def archive(store: Store, http: Http, url: str, ref: str) -> tuple[str, str]:
+def archive(
+    store: Store, http: Http, url: str, ref: str, before: datetime.datetime | None = None
+) -> tuple[str, str]:
     """Put what `ref` (empty for the default branch) names into the store. Returns its commit and hash."""
     if not shutil.which("git"):
         raise HostError(f"{public(url)} is a git repository, and there is no git here", "Install git.")
     with tempfile.TemporaryDirectory(dir=store.folder("partial"), ignore_cleanup_errors=True) as scratch:
         repository = _Repository(scratch, http, url)
         commit = repository.fetch(ref)
+        if before and repository.is_branch(ref):
+            commit = repository.as_it_was(ref, commit, before)
         members = repository.members(commit, _ROOT, 0)
         return commit, store.write(lambda file: file.writelines(_closed(members)))
 
@@ -64,20 +71,31 @@ class _Repository:
         self._git("init", "--quiet", "--bare", "--template=")
 
     def fetch(self, ref: str) -> str:
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
         try:
-            self._git(*fetch, "--depth=1", "--", public(self._url), ref or "HEAD")
+            self._git(*_FETCH, "--depth=1", "--", public(self._url), ref or "HEAD")
             ref = "FETCH_HEAD"
         except Unavailable as why:
             # A short commit, or one that the server will not give alone, is found in the whole history.
             if not (re.fullmatch("[0-9a-f]{4,64}", ref) or "shallow" in str(why)):
                 raise
-            self._git(*fetch, "--", public(self._url), "+HEAD:refs/default", "+refs/heads/*:refs/heads/*")
-            self._git(*fetch, "--", public(self._url), "+refs/tags/*:refs/tags/*")
+            everything = ("+HEAD:refs/default", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            self._git(*_FETCH, "--", public(self._url), *everything)
         try:
             return self._git("rev-parse", "--verify", f"{ref or 'default'}^{{commit}}").decode().strip()
         except Unavailable:
             raise Unavailable(f"it has no commit {ref}", 404) from None
+
+    def is_branch(self, fetched: str) -> bool:
+        note = Path(self._folder, "FETCH_HEAD").read_bytes()
+        return not fetched or f"\tbranch '{fetched.removeprefix('refs/heads/')}' of ".encode() in note
+
+    def as_it_was(self, branch: str, tip: str, moment: datetime.datetime) -> str:
+        last = ("rev-list", "-1", "--first-parent", f"--min-age={int(moment.timestamp())}", tip)
+        if not self._git(*last) and Path(self._folder, "shallow").exists():
+            self._git(*_FETCH, "--unshallow", "--", public(self._url), branch or "HEAD")
+        if commit := self._git(*last).decode().strip():
+            return commit
+        raise Unavailable(f"it has no commit as of {moment.date()}; name one after an @", 404)
 
     def members(self, commit: str, root: str, depth: int) -> Iterator[bytes]:
         """Read from the objects, since `git archive` obeys attributes and differs between versions."""

@@ -58,6 +58,10 @@ def test_what_both_name_is_installed_once_at_pips_version(stack):
     assert stack.versions(FILE) == {"app": "1"}
     assert stack.versions(section="conda").items() >= {"pytorch": "1.7", "numpy": "1.7"}.items()
     stack.write("environment.yml", "dependencies: [numpy=1.8, pip: [numpy==1.7]]")
+    stack.pypi.add(wheel("numpy", "1.7"), "2019-01-01")
+    assert stack.versions() == {"numpy": "1.7"} and "numpy" not in stack.versions(section="conda")
+    stack.pypi.add(wheel("strict", "1", "numpy<1.8"), "2019-01-01")
+    stack.write("environment.yml", "dependencies: [numpy=1.8, pip: [strict]]")
     assert "numpy 1.8 comes from conda" in stack.refusal()
 
 

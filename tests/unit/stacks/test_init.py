@@ -18,14 +18,15 @@ def init(stack, monkeypatch, files):
 def test_the_date_is_the_last_commits_and_the_pins_choose_the_python(stack, monkeypatch):
     stack.pypi.add(wheel("tensorflow", "1.15", tag="cp37-cp37m-manylinux1_x86_64"), "2019-10-01")
     files = {
-        "requirements.txt": "tensorflow==1.15\nsix",
+        "requirements.txt": "tensorflow==1.15\nSoundFile",
         "requirements-dev.txt": "pytest",
         "config.yml": "a: 1",
     }
     _, environment = init(stack, monkeypatch, files)
     assert environment.as_of == environment.conda_as_of == datetime.date(2021, 12, 1)
     assert environment.components == {"python": "3.7"}
-    assert environment.layers[-1].traits.pip == ("tensorflow==1.15", "six")
+    assert environment.layers[-1].traits.pip == ("tensorflow==1.15", "SoundFile")
+    assert environment.layers[-2].traits.apt == ("libsndfile1",)
     assert "requirements-dev.txt" in stack.matrix.read_text(encoding="utf-8")
 
 

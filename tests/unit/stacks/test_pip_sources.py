@@ -188,3 +188,14 @@ def test_a_git_login_is_used_and_never_locked(stack, private, tmp_path):
     stack.write("requirements.txt", f"git+{private.with_login}/ext.git")
     assert stack.versions(FILE) == {"ext": "1.0"}
     assert "s3cr" not in stack.lock_text() and "ext" in stack.fetch_afresh()
+
+
+def test_as_of_dates_a_branch_but_not_a_tag(stack, tmp_path, monkeypatch):
+    origin, commits = tmp_path / "origin", []
+    for year in (2019, 2020, 2021):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{year}-01-01T00:00:00Z")
+        commits.append(commit(origin, {"setup.py": SETUP.format("ext", []), "year": str(year)}))
+    git(origin, "tag", "v3")
+    for ref, wanted in (("", 1), ("@main", 1), ("@v3", 2), (f"@{commits[2]}", 2)):
+        stack.write("requirements.txt", f"git+{origin.as_uri()}{ref}")
+        assert stack.lock(DATED + FILE).section("pypi").installed()["ext"].commit == commits[wanted]
