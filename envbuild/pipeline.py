@@ -1,6 +1,7 @@
 """The main job: lock, pull or build, and check environments. One's failure does not stop the others."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from envbuild.build.builder import Builder
 from envbuild.build.seal import Image, describe
@@ -12,6 +13,7 @@ from envbuild.progress import say
 from envbuild.publish.local import existing_image, is_current, warn_if_stale
 from envbuild.publish.pull import pull
 from envbuild.publish.record import Record
+from envbuild.render.model import digest
 from envbuild.workspace import Workspace
 
 
@@ -77,11 +79,12 @@ def _outcome(
         if checks:
             locked = workspace.lock[environment.name]
             record = Record(workspace.store, environment, locked, image.id)
-            for result in Runner(
-                workspace.engine, workspace.fetcher, environment, locked, image, checks
-            ).run():
-                results.append(result)
-                record.add(result)
+            runner = Runner(workspace.engine, workspace.fetcher, environment, locked, image, checks)
+            # Verdicts are read from logs that are named after the image, which another run would overwrite.
+            with workspace.store.exclusive(digest("checks", environment.image), _announcer(environment)):
+                for result in runner.run():
+                    results.append(result)
+                    record.add(result)
     except (EnvbuildError, OSError) as caught:
         error = as_envbuild_error(caught)
     return Outcome(
@@ -92,6 +95,11 @@ def _outcome(
         tuple(results),
         error,
     )
+
+
+def _announcer(environment: Environment) -> Callable[[], None]:
+    """Says once what the wait is for."""
+    return cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
 
 
 def _refuse_idle_options(environments: Sequence[Environment], checks: CheckOptions) -> None:

@@ -84,6 +84,14 @@ def test_only_proven_images_are_published(user, registry):
     assert "envbuild build small" in user("push", "--allow-unchecked", status=2).stderr
 
 
+def test_two_runs_of_one_check_do_not_read_each_others_logs(user):
+    user.matrix(SMALL % ("1", "sleep 2; hostname; exit 77"))
+    user("build", "--no-test")
+    runs = [user.start("test", "--check", "shell", "--json") for _ in range(2)]
+    reasons = {json.loads(run.communicate()[0])[0]["checks"][0]["reason"] for run in runs}
+    assert len(reasons) == 2 and "it gave no reason" not in reasons
+
+
 def test_logins_come_from_dockers_config_and_helpers(user, private_registry):
     where, (name, password) = private_registry.address, private_registry.login
     built(user)
