@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from envbuild.errors import InputError
 from envbuild.matrix.address import without_logins
+from envbuild.matrix.text import one_spec
 
 _SUBDIR = "/(?:linux-64|noarch)"
 _SPEC = re.compile(
@@ -36,12 +37,13 @@ class CondaLine:
 
 
 def parse_conda(text: str) -> CondaLine:
-    if found := _FILE.fullmatch(text.strip()):
+    text = one_spec(text)
+    if found := _FILE.fullmatch(text):
         return CondaLine(found[2].lower(), f"={found[3]}={found[4]}", found[1])
-    if not (found := _SPEC.fullmatch(text.strip())):
+    if not (found := _SPEC.fullmatch(text)):
         way_out = "Write it like hdf5, hdf5=1.12, 'hdf5>=1.10,<2' or channel::hdf5."
         if "://" in text or text.startswith("-"):
             way_out = "If it is for pip, move it to the list under 'pip:'."
         raise InputError(f"{without_logins(text)[:200]!r} is not a conda package", way_out)
-    bounds = re.sub(r"^ +(?=[=<>!~])", "", " ".join(f".{found[3] or ''}".split())[1:])
+    bounds = re.sub(r"^ +(?=[=<>!~])", "", found[3] or "")
     return CondaLine(found[2].lower(), bounds, found[1] or "")

@@ -10,7 +10,7 @@ from envbuild.errors import MatrixError, Place, Problem
 from envbuild.matrix.text import Text, located, place_of, read_text
 
 MAX_DEPTH = 32
-MAX_VALUES = 400_000
+MAX_VALUES = 250_000
 
 # The C parser is faster, but not every PyYAML build has it.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

@@ -10,7 +10,7 @@ from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.matrix.component import Component
 from envbuild.matrix.document import read_document
-from envbuild.matrix.schema import MatrixFile, overlay
+from envbuild.matrix.schema import MAX_ENVIRONMENTS, MatrixFile, overlay, too_many
 from envbuild.matrix.text import file_named, place_of
 from envbuild.matrix.validate import validate, validate_strictly
 
@@ -81,14 +81,22 @@ def find_matrix(chosen: Path | None) -> Location:
 
 def load_matrix(path: Path) -> Matrix:
     problems: list[Problem] = []
-    chain = {path: validate(MatrixFile, read_document(path, problems), str(path), problems)}
+    chain = {path: _read(path, problems)}
     while name := next(reversed(chain.values())).extends:
         parent = _parent(name, chain, problems)
-        chain[parent] = validate(MatrixFile, read_document(parent, problems), str(parent), problems)
+        chain[parent] = _read(parent, problems)
     spec = reduce(_extended, reversed(chain.values()))
     folders = (file.parent / "components" for file in reversed(chain))
     components = Catalogue(paths.MATRICES / "components", *folders)
     return Matrix(path, spec.name or image_name_for(path), spec, components, tuple(problems), (*chain,)[1:])
+
+
+def _read(path: Path, problems: list[Problem]) -> MatrixFile:
+    document = read_document(path, problems)
+    entries = document.get("environments") if isinstance(document, dict) else None
+    if isinstance(entries, dict) and len(entries) > MAX_ENVIRONMENTS:
+        raise too_many(list(entries)[MAX_ENVIRONMENTS])
+    return validate(MatrixFile, document, str(path), problems)
 
 
 def _shipped() -> dict[str, Path]:

@@ -10,6 +10,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from envbuild.errors import InputError
 from envbuild.matrix.address import VARIABLE, without_logins
+from envbuild.matrix.text import one_spec
 
 ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 LOCAL = "local:"
@@ -64,7 +65,7 @@ class PipLine:
 
 def parse_pip(text: str) -> PipLine:
     """Raises InputError, which never repeats a login."""
-    text = text.strip()
+    text = one_spec(text)
     editable = re.match(r"-e\s*|--editable[\s=]+", text)
     rest = text[editable.end() :] if editable else text
     named = _NAMED.match(rest)
@@ -91,7 +92,7 @@ def parse_pip(text: str) -> PipLine:
 def _from_index(text: str) -> PipLine:
     try:
         wish = Requirement(text)
-    except InvalidRequirement as error:
+    except (InvalidRequirement, RecursionError) as error:
         way_out = _EXAMPLES
         if found := re.fullmatch(r"([\w.-]+)\s*[= ]\s*(\d[\w.+*]*)(=\S+)?", text):
             way_out = f"Write {found[1]}=={found[2]}."
@@ -111,7 +112,7 @@ def _from_index(text: str) -> PipLine:
 def _marker(text: str, subject: str) -> str:
     try:
         return str(Marker(text)) if text.strip() else ""
-    except InvalidMarker as error:
+    except (InvalidMarker, RecursionError) as error:
         cause = f"the marker of {without_logins(subject)} cannot be read"
         raise InputError(cause, "Write it like ; python_version < '3.9'.") from error
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from envbuild.errors import MatrixError, Problem
 from envbuild.matrix.check import Check
 from envbuild.matrix.fields import (
     AptSpec,
@@ -22,6 +23,10 @@ from envbuild.matrix.fields import (
     refuse,
 )
 from envbuild.matrix.origins import AptRepository, ChannelName, Index
+from envbuild.matrix.platform import platform
+from envbuild.matrix.text import place_of
+
+MAX_ENVIRONMENTS = 20_000
 
 ImageName = Annotated[
     str,
@@ -51,7 +56,7 @@ Versions = Annotated[
 
 
 def _as_mapping(value: Any) -> Any:
-    """A path alone is copied to the same path under the project's folder."""
+    """A list whose items are names alone or `name: value`."""
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict | str | None) for item in items):
         return value
@@ -59,11 +64,9 @@ def _as_mapping(value: Any) -> Any:
     return {source: target for pair in pairs for source, target in pair.items()}
 
 
-Files = Annotated[
-    dict[Line, Line | None],
-    BeforeValidator(_as_mapping),
-    WithJsonSchema({"type": ["string", "array", "object", "null"]}),
-]
+_ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
+Files = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
+Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 
 
 class Base(Model):
@@ -72,6 +75,13 @@ class Base(Model):
     debian: Name = Field(default="bookworm", description="The release to bootstrap.")
     security: bool = Field(default=False, description="Take Debian's security updates.")
     image: ImageReference | None = Field(default=None, description="Start from this image instead.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        return {"debian" if data.lower() in platform().releases else "image": data}
 
     @model_validator(mode="after")
     def _one_origin(self) -> "Base":
@@ -140,12 +150,17 @@ class MatrixFile(Model):
     as_of: AsOf | None = None
     base: Base = Field(default_factory=Base)
     indexes: dict[Name, Index] = Field(default_factory=dict, description="Further Python indexes.")
-    channels: dict[ChannelName, Line | None] = Field(
+    channels: Channels = Field(
         default_factory=dict, description="conda channels, each with its address or another's name."
     )
     apt_repositories: dict[Name, AptRepository] = Field(default_factory=dict, description="Further ones.")
     defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)
     environments: dict[Line, EnvironmentSpec] = Field(default_factory=dict, description="By name.")
+
+
+def too_many(last: str) -> MatrixError:
+    cause = f"the matrix is over the limit of {MAX_ENVIRONMENTS:,} environments"
+    return MatrixError([Problem(place_of(last), cause, "Shorten the axes, or split the matrix.")])
 
 
 def overlay(under: Model, over: Model) -> dict[str, Any]:

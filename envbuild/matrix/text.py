@@ -7,6 +7,7 @@ from pathlib import Path
 from envbuild.errors import InputError, MatrixError, Place, Problem
 
 MAX_FILE_BYTES = 4 * 2**20
+MAX_SPEC = 4096
 NOWHERE = Place("(command line)", 0)
 
 _MARKS = (
@@ -43,6 +44,13 @@ def place_of(value: object) -> Place:
 def file_named(name: str) -> Path:
     """A path from a matrix or component, which is relative to the file that it is written in."""
     return Path(place_of(name).file).parent / name
+
+
+def one_spec(text: str) -> str:
+    """A package's line with single spaces. Its length is bounded, and with it the time that reading takes."""
+    if len(text := " ".join(text.split())) > MAX_SPEC:
+        raise InputError(f"this entry is over the limit of {MAX_SPEC:,} characters", "Is it the right file?")
+    return text
 
 
 def plain_line(line: str) -> str:

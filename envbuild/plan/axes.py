@@ -5,13 +5,12 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 
-from envbuild.errors import MatrixError, Problem, suggest
+from envbuild.errors import Problem, suggest
 from envbuild.matrix.document import repeated
-from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, too_many
 from envbuild.matrix.text import located, place_of
 from envbuild.plan import versions
 
-MAX_ENVIRONMENTS = 20_000
 # An image tag may have 128 characters, and published tags add a hash to the name.
 MAX_NAME = 100
 
@@ -34,8 +33,7 @@ def check_count(entries: Mapping[str, EnvironmentSpec]) -> None:
     for pattern, spec in entries.items():
         total += math.prod(len(values) or 1 for values in spec.components.values())
         if total > MAX_ENVIRONMENTS:
-            cause = f"the matrix is over the limit of {MAX_ENVIRONMENTS:,} environments"
-            raise MatrixError([Problem(place_of(pattern), cause, "Shorten the axes, or split the matrix.")])
+            raise too_many(pattern)
 
 
 def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iterator[tuple[str, Choice]]:

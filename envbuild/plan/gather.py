@@ -10,6 +10,7 @@ from functools import cached_property
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.matrix.address import without_logins
 from envbuild.matrix.conda_file import CondaFile, read_conda_file
 from envbuild.matrix.condaspec import CondaLine, parse_conda
 from envbuild.matrix.load import Matrix
@@ -72,7 +73,7 @@ class Gatherer:
         pip_files = [file.pip for file in conda_files] + [self._pip_file(_text(n)) for n in spec.requirements]
         refused = [file.refused for file in conda_files] + [file.refused for file in pip_files]
         for text, problem in itertools.chain(*refused):
-            if not skips.cover(*re.findall(r"[\w.-]+", text)):
+            if not skips.cover(*re.findall(r"[\w.-]+", without_logins(text))):
                 self._problems.append(problem)
         self._gather_pip(result, spec, pip_files, skips)
         self._gather_conda(result, spec, conda_files, skips)

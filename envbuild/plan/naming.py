@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -94,8 +93,7 @@ class Naming:
     def _index(self, kind: str, written: str) -> str:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        domains = [(urlsplit(url).netloc.split("."), url) for url in (written, PYPI_SIMPLE_ENDPOINT)]
-        (own, _), (usual, _) = domains
+        own, usual = ("".join(url.split("/")[2:3]).split(".") for url in (written, PYPI_SIMPLE_ENDPOINT))
         # PyPI has also been a subdomain of python.org.
         if kind == "index" and own in (usual, [usual[0], "python", usual[-1]]):
             return PYPI

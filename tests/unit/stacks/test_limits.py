@@ -27,7 +27,7 @@ def test_ten_thousand_environments_are_planned(stack):
         ("#" * (4 * 2**20 + 1), "4 MiB"),
         ("a: " + "[" * 100_000, "32 levels"),
         (chain(1, 2000), "32 levels"),
-        (chain(9, 12), "400,000 values"),
+        (chain(9, 12), "250,000 values"),
     ],
     ids=["environments", "size", "nesting", "nesting by aliases", "aliases"],
 )
@@ -41,7 +41,9 @@ def test_requirements_past_a_limit_are_refused(stack):
         stack.write(f"{depth}.txt", f"-r {depth + 1}.txt\n-r {depth + 1}.txt")
     stack.write("long.txt", "six\n" * 10_001)
     stack.write("wide.txt", "six" + " " * 100_000 + "x")
+    stack.write("spec.txt", "six" * 2000)
     for name, words in (
+        ("spec.txt", "4,096 characters"),
         ("0.txt", "32 levels"),
         ("long.txt", "10,000 lines"),
         ("wide.txt", "65,536 characters"),

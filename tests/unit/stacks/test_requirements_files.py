@@ -108,6 +108,7 @@ def test_the_matrix_skips_and_replaces_lines(stack):
     assert pip_of(stack.plan(matrix % "pkg-resources, x, 'pywin*'")["a"]) == ["six==2", "old"]
     (problem,) = problems_of(stack, "pywin32", matrix % "pywin")
     assert "Did you mean 'pywin32'?" in problem.way_out
+    assert "secret" not in str(problems_of(stack, "https://ada:secret@h.io/x", matrix % "zzz"))
 
 
 def test_a_local_project_brings_its_own_needs(stack):
