@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from envbuild.engine.client import Engine
 
@@ -35,10 +35,19 @@ def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryI
         # Podman takes "none" for the host's network, and would keep each build stage as an image.
         parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
         del parameters["platform"], parameters["version"]
+    if engine.uses_containerd_store:
+        from envbuild.engine import session
+
+        with session.serving(engine, context) as where:
+            return _follow(engine.messages("build", parameters | where, ()), log)
+    return _follow(engine.messages("build", parameters, context), log)
+
+
+def _follow(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str | None:
     error = None
     named: set[bytes] = set()
     started = time.monotonic()
-    for message in engine.messages("build", parameters, context):
+    for message in messages:
         if message.get("id") == "moby.buildkit.trace":
             log.writelines(
                 trace_text(base64.b64decode(message.get("aux") or ""), named, time.monotonic() - started)

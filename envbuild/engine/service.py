@@ -112,6 +112,8 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
     with (folder / "keeper").open("a") as alive, (folder / "users").open("a") as users:
         fcntl.flock(alive, fcntl.LOCK_EX)
         (folder / "stop").unlink(missing_ok=True)
+        if pause_file and os.getuid() == 0:
+            _keep_mounts_private()
         command = [podman, "system", "service", "--time=0", f"unix://{folder / 'api.sock'}"]
         service = subprocess.Popen(command, start_new_session=True, umask=0o022)
         while service.poll() is None and not (folder / "stop").exists():
@@ -130,6 +132,16 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
         service.wait()
         if pause_file:
             _end_pause(Path(pause_file))
+
+
+def _keep_mounts_private() -> None:
+    """So that none outlives us. Without privileges, Podman sees to that itself."""
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    new_mount_namespace, recursive_slave = 0x20000, 0x4000 | 0x80000
+    if libc.unshare(new_mount_namespace) == 0:
+        libc.mount(None, b"/", None, ctypes.c_ulong(recursive_slave), None)
 
 
 def _end_pause(file: Path) -> None:

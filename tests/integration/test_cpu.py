@@ -1,0 +1,63 @@
+"""The main job, on the shipped `cpu` environment."""
+
+import gzip
+import json
+import random
+from xml.etree import ElementTree
+
+import pytest
+
+from envbuild.lock.file import read_lock
+from envbuild.paths import default_matrix
+from envbuild.store import archives
+from envbuild.store.opening import open_fetcher
+from tests.integration.conftest import shell
+
+
+def test_it_builds_and_every_check_passes(cpu):
+    done = cpu("build", "cpu", "--json", "--junit", "junit.xml")
+    assert "building layer" not in done.stderr
+    (outcome,) = json.loads(done.stdout)
+    checks = {check["name"]: check for check in outcome["checks"]}
+    assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
+        ("versions", "libraries", "tensor-add", "lenet"), "passed"
+    )
+    assert checks["versions"]["metrics"].items() >= {"python": "3.7.5", "mindspore": "1.0.0"}.items()
+    assert checks["lenet"]["metrics"]["steps"] == 1875
+    assert checks["lenet"]["metrics"]["accuracy"] >= 0.8
+    assert [case.get("name") for case in ElementTree.parse(cpu.folder / "junit.xml").iter("testcase")] == [
+        *checks
+    ]
+
+
+def test_shuffled_labels_fail_lenet(cpu, tmp_path):
+    data = read_lock(default_matrix().with_suffix(".lock"))["cpu"].input("checks/lenet", "data")
+    for name, _, content in archives.taken(open_fetcher().path(data), data.filename, {"*-ubyte.gz": "."}):
+        raw = gzip.decompress(content.read())
+        if name.startswith("train-labels"):
+            raw = raw[:8] + bytes(random.Random(1).sample(raw[8:], len(raw) - 8))
+        folder = tmp_path / ("train" if name.startswith("train") else "test")
+        folder.mkdir(exist_ok=True)
+        (folder / name.removesuffix(".gz")).write_bytes(raw)
+    (outcome,) = json.loads(
+        cpu("test", "cpu", "--check", "lenet", "--data", tmp_path, "--json", status=1).stdout
+    )
+    (lenet,) = outcome["checks"]
+    assert (lenet["status"], lenet["metrics"]["steps"]) == ("failed", 1875)
+    assert lenet["metrics"]["accuracy"] < 0.3
+
+
+@pytest.mark.usefixtures("cpu")
+def test_it_works_for_any_user_with_no_activation():
+    script = "python -c 'import easydict, mindspore'; pip --version; bash -lc 'command -v python'"
+    assert shell("mindspore:cpu", script, user="4321:4321").splitlines()[-1] == "/opt/conda/bin/python"
+
+
+@pytest.mark.usefixtures("cpu")
+def test_files_have_one_owner_fixed_times_and_hash_based_bytecode():
+    script = r"""
+        find /usr /opt /var -xdev \( ! -uid 0 -o ! -gid 0 -o -perm /6000 -o -newermt 2000-01-02 \) -print
+        find /opt -name '*.pyc' -print0 | perl -0 -ne 'open F, $_; read F, $h, 5; print ord(chop $h), "\n"' |
+            uniq
+    """
+    assert shell("mindspore:cpu", script) == "3\n"
