@@ -26,8 +26,8 @@ class Release:
     metadata: Callable[[], bytes] | None
     """None lets uv read it from `url`."""
     url: str = ""
-    filename: str = ""
-    """Given only for a wheel that cannot be installed, so that uv can say why."""
+    unfit: tuple[str, ...] = ()
+    """If none of its files can be installed, its wheels' names, so that uv can say why."""
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -85,10 +85,16 @@ class Relay:
         self._shown[name] = releases = self._releases(name)
         files = []
         for version, release in releases.items():
-            filename = release.filename or _wheel_name(name, version)
-            entry = {"filename": filename, "url": release.url, "hashes": {}, "upload-time": LONG_AGO}
+            filename = _wheel_name(name, version)
+            entry: dict[str, Any] = {
+                "filename": filename,
+                "url": release.url,
+                "hashes": {},
+                "upload-time": LONG_AGO,
+            }
             own = {"url": f"{self.url}/{name}/{quote(version)}/{quote(filename)}", "core-metadata": True}
-            files.append({**entry, **release.details, **(own if release.metadata else {})})
+            entry = {**entry, **release.details, **(own if release.metadata else {})}
+            files += [entry | {"filename": unfit} for unfit in release.unfit] or [entry]
         return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
 
 

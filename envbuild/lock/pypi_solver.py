@@ -1,6 +1,7 @@
 """One resolution: what uv is shown of each project, and the file that each version it picks stands for."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -80,15 +81,25 @@ class Solver:
             version = direct.file.version or "0"
             return {version: Release(partial(as_metadata, name, version, direct.project.requires))}
         self._offers[name] = self.listing.by_version(name)
-        return {str(version): self._release(name, offer) for version, offer in self._offers[name].items()}
+        wheels: dict[Version, list[str]] = defaultdict(list)
+        for offer in self.listing.everything(name):
+            if (
+                offer.file.package_type == "wheel"
+                and rank(offer.file.filename, self.listing.target.order) is None
+            ):
+                wheels[offer.version].append(offer.file.filename)
+        return {
+            str(version): self._release(name, offer, wheels[version])
+            for version, offer in self._offers[name].items()
+        }
 
-    def _release(self, name: str, offer: Offer) -> Release:
+    def _release(self, name: str, offer: Offer, unfit: list[str]) -> Release:
         file = offer.file
         details: dict[str, object] = {"requires-python": file.requires_python, "yanked": file.is_yanked}
         if offer.uploaded and not self.listing.is_exempt(offer):
             details["upload-time"] = offer.uploaded.isoformat()
         if rank(file.filename, self.listing.target.order) is None:
-            return Release(None, redact(file.url), file.filename, details)
+            return Release(None, redact(file.url), tuple(unfit), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
         if offer.source == PYPI and file.package_type == "wheel" and "@" not in file.url:
             return Release(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})

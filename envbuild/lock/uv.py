@@ -108,6 +108,10 @@ def _failure(stderr: str, relay: Relay) -> Exception:
         if filename in unwrapped:
             return error
     stderr = redact(stderr.replace(relay.url, "the index"))
+    # In the matrix's words, and without advice about options that only uv has.
+    stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
+        "exclude-newer", "as_of"
+    )
     lines = [line for line in stderr.splitlines() if line.strip() and not line.startswith("warning:")]
     text = "\n".join(lines if len(lines) <= 30 else [*lines[:8], "...", *lines[-20:]])
     if any(words in text for words in _NETWORK_WORDS):

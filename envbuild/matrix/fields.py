@@ -58,7 +58,8 @@ def _requirement(value: str) -> str:
 def _parsed_by(parse: Callable[[str], object], value: str) -> str:
     value = plain_line(value).strip()
     try:
-        parse(value)
+        # A component's version is put in later, and the result is read again.
+        parse(value.replace("{version}", "0"))
     except InputError as error:
         raise refuse(error.cause, error.way_out) from error
     return _one_line(value)
@@ -110,7 +111,7 @@ VersionText = Annotated[str, text_rule(_version)]
 AptSpec = Annotated[
     str,
     matching(
-        r"[a-z0-9][a-z0-9+.-]+(=[A-Za-z0-9.+:~*-]+)?",
+        r"[a-z0-9][a-z0-9+.-]+(=([A-Za-z0-9.+:~*-]|\{version\})+)?",
         "a Debian package",
         "Write one name an entry, like [git, curl], or name=version.",
     ),

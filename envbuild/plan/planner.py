@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envbuild.errors import MatrixError, Place, Problem, suggest
+from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.matrix.address import public
 from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.document import repeated
@@ -142,7 +142,7 @@ class _Planner:
         key = (chosen.name, chosen.version, chosen.place)
         if key not in self._layers:
             self._layers[key] = layer = layers.component_layer(chosen)
-            self.problems += _unplaced(layer)
+            self.problems += _pip_problems(layer)
             self.problems += _missing_files(layer.traits.script, layer.traits.compile)
         return replace(self._layers[key], allowed=chosen.allowed)
 
@@ -153,9 +153,14 @@ def _check_problems(check: Check) -> Iterator[Problem]:
     yield from _missing_files(*check.files)
 
 
-def _unplaced(layer: Layer) -> Iterator[Problem]:
+def _pip_problems(layer: Layer) -> Iterator[Problem]:
     for spec in layer.traits.pip:
-        if (line := parse_pip(spec)).path or line.url != public(line.url):
+        try:
+            line = parse_pip(spec)
+        except InputError as error:
+            yield Problem(place_of(spec), error.cause, f"Give {layer.name} a version in the matrix.")
+            continue
+        if line.path or line.url != public(line.url):
             cause = (
                 f"a component cannot take {line.known_as} from a local path, or with a login in its address"
             )

@@ -79,3 +79,13 @@ def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
     )
     for wrong in ({"compnents": {}}, {"pip": {"a": 1}}, {"conda_pins": "all"}, {"checks": [{"name": "n"}]}):
         assert not matrix.is_valid({"environments": {"a": wrong}})
+
+
+def test_the_manuals_component_works(stack):
+    page = (paths.MATRICES.parent / "docs/components.md").read_text(encoding="utf-8")
+    stack.write("components/jax.yaml", page.split("```yaml\n")[1].partition("```")[0])
+    environment = stack.plan("environments: {a: {components: {jax: 0.4.30}}}")["a"]
+    assert environment.components["python"] == "3.11"
+    assert environment.layers[-1].traits.pip == ("jax==0.4.30.*", "jaxlib==0.4.30.*")
+    with pytest.raises(MatrixError, match="Give jax a version"):
+        stack.plan("environments: {a: {components: {jax: latest}}}")

@@ -199,3 +199,11 @@ def test_as_of_dates_a_branch_but_not_a_tag(stack, tmp_path, monkeypatch):
     for ref, wanted in (("", 1), ("@main", 1), ("@v3", 2), (f"@{commits[2]}", 2)):
         stack.write("requirements.txt", f"git+{origin.as_uri()}{ref}")
         assert stack.lock(DATED + FILE).section("pypi").installed()["ext"].commit == commits[wanted]
+
+
+def test_a_version_for_other_pythons_says_which(stack):
+    for python in ("cp36-cp36m", "cp38-cp38"):
+        stack.pypi.add(wheel("torch", "1.6", tag=f"{python}-manylinux1_x86_64"), "2020-01-01")
+    stack.write("requirements.txt", "\n# The framework.\ntorch==1.6")
+    said = stack.refusal(FILE)
+    assert "cp36m" in said and "cp38" in said and "requirements.txt:2" in said
