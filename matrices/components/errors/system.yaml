@@ -20,6 +20,11 @@ errors:
     cause: Installing Debian packages takes root.
     fix: Add the package under `apt:`. To try it first, use `envbuild shell ENV --root`.
     example: "E: Could not open lock file /var/lib/apt/lists/lock - open (13: Permission denied)"
+  - match:
+      - "can't open file '/envbuild/out/(?P<name>[^'\\n]{1,200})'"
+    cause: A check starts in an empty folder, so it does not see your {name}.
+    fix: "Give the check `files: [{name}]`, and run the copy in /envbuild/checks/."
+    example: "python: can't open file '/envbuild/out/train.py': [Errno 2] No such file or directory"
   - match: 'getpwuid\(\): uid not found|No user exists for uid|I have no name!'
     cause: The container's user id has no name in /etc/passwd.
     fix: Start it with `envbuild run`, which adds one.
