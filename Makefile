@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/ready
 SHIPPED := $(wildcard matrices/*.yaml)
 
-.PHONY: run test test-all lint unit generated
+.PHONY: run test test-all lint unit bench generated
 
 run: $(READY)
 	$(BIN)/envbuild build cpu
@@ -23,6 +23,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(find dockerfiles matrices -name '*.sh')
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.run $(BENCH)
 
 # Run after changing a matrix, component, template or script.
 generated: $(READY)
