@@ -21,7 +21,8 @@ checks:
       - ../checks/lenet.py
   - &lenet
     name: lenet
-    run: python /envbuild/checks/lenet.py --device CPU --data /envbuild/inputs/data
+    # OpenMP's threads otherwise spin, which on a busy machine turns seconds into minutes.
+    run: OMP_WAIT_POLICY=passive python /envbuild/checks/lenet.py --device CPU --data /envbuild/inputs/data
     files: *programs
     timeout: 1200
     inputs:
