@@ -8,6 +8,6 @@ packages:
     apt: [espeak]
   - names: [gitpython]
     apt: [git]
-  # numba takes TBB for its threads where it finds it.
+  # numba takes TBB or OpenMP for its threads where it finds them.
   - names: [numba, librosa, resampy, umap-learn, shap]
-    optional_libraries: [libtbb.so*]
+    optional_libraries: [libtbb.so*, libgomp.so.1.0.0]

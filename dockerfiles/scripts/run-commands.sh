@@ -4,6 +4,9 @@
 . /envbuild/common.sh
 
 ldconfig -X
+# A command may build an extension, and so needs the same linker as in build-wheels.sh.
+export CC=${CC:-gcc} CXX=${CXX:-g++}
+export LDSHARED=${LDSHARED:-$CC -pthread -shared -L$PREFIX/lib -Wl,-rpath,$PREFIX/lib}
 mkdir -p /opt/project
 cd /opt/project
 for command in "$IN"/commands/*; do
