@@ -1,6 +1,7 @@
 """The `libraries` check: every ELF file's needed libraries resolve."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -24,6 +25,8 @@ def judge(lines: Iterable[str], excused: Sequence[str]) -> Verdict:
         match line.rstrip("\n").split("\t"):
             case ["elf", path]:
                 files.append(path)
+                # A wheel's copy has a hash in its file name, and once loaded may answer to the plain one.
+                homes[re.sub(r"-[0-9a-f]{8}(?=\.so)", "", posixpath.basename(path))].append(path)
                 homes[posixpath.basename(path)].append(path)
             case ["alias", path]:
                 homes[posixpath.basename(path)].append(path)
