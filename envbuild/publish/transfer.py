@@ -55,8 +55,11 @@ def push(engine: Engine, image: str, reference: Reference) -> Pushed:
 
 
 def pull(engine: Engine, reference: Reference) -> None:
-    wish = {"fromImage": reference.repository, "platform": "linux/amd64"}
-    for _ in _transfer(engine, "pull", "images/create", wish, reference):
+    path, wish = "images/create", {"fromImage": reference.repository, "platform": "linux/amd64"}
+    if engine.is_podman:
+        # Its Docker-compatible pull cannot be told to allow plain HTTP.
+        path, wish = "libpod/images/pull", {"reference": str(reference), "OS": "linux", "Arch": "amd64"}
+    for _ in _transfer(engine, "pull", path, wish, reference):
         pass
 
 
@@ -103,7 +106,8 @@ def _transfer(
     if engine.is_podman and _LOOPBACK.fullmatch(reference.host):
         # Docker allows plain HTTP on loopback unasked. The `docker` package has no way to ask Podman.
         parameters["tlsVerify"] = "false"
-    url = f"{engine.api.base_url}/v{engine.api.api_version}/{path}"
+    version = "4.0.0" if path.startswith("libpod/") else engine.api.api_version
+    url = f"{engine.api.base_url}/v{version}/{path}"
     headers = login_header(reference.host)
     with (
         engine_errors(),
