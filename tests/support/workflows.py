@@ -32,10 +32,10 @@ class GitHub:
         self.summary = scratch / "summary.md"
         self.output = ""
 
-    def run(self, job, base=""):
+    def run(self, job, base="", most=None):
         """The plan, then the job for each of its entries. Returns the environments."""
         planned = self._job("plan", {"github.event.pull_request.base.sha": base})
-        entries = json.loads(planned["matrix"])["include"]
+        entries = json.loads(planned["matrix"])["include"][:most]
         for entry in entries:
             self._job(job, {f"matrix.{name}": value for name, value in entry.items()})
         return [entry["environment"] for entry in entries]
@@ -93,10 +93,10 @@ class GitLab:
         }
         self.output = ""
 
-    def run(self, task, base=""):
+    def run(self, task, base="", most=None):
         variables = self._variables | {"ENVBUILD_TASK": task, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
         self._job("envbuild-plan", variables)
-        jobs = yaml.safe_load((self._user.folder / ".envbuild/jobs.yml").read_text()).values()
+        jobs = [*yaml.safe_load((self._user.folder / ".envbuild/jobs.yml").read_text()).values()][:most]
         for job in jobs:
             self._job(job["extends"], variables | job.get("variables", {}))
         return [job["variables"]["ENVIRONMENT"] for job in jobs if "variables" in job]

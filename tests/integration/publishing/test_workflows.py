@@ -46,7 +46,8 @@ def test_a_workflows_commands_publish_check_a_change_and_verify(
     published = private_registry.tags(f"team/project/{user.name}")
     assert len(published) == 4
     assert ci.run("check", base=first) == []
-    assert ci.run("verify") == ["steady", "changing"]
+    # Each of these jobs builds twice from nothing.
+    assert ci.run("verify", most=1) == ["steady"]
 
     user.matrix(TWO % 2)
     user("lock")
