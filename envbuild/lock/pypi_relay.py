@@ -83,7 +83,7 @@ class Relay:
 
     def _page(self, name: str) -> bytes:
         self._shown[name] = releases = self._releases(name)
-        files = []
+        files: list[dict[str, Any]] = []
         for version, release in releases.items():
             filename = _wheel_name(name, version)
             entry: dict[str, Any] = {
