@@ -45,7 +45,7 @@ def answer(arguments: Sequence[str]) -> bool:
 
 
 def remember(
-    engine_socket: str, images: Mapping[str, str], as_json: object, table: list[Sequence[str]]
+    engine_socket: str, images: Mapping[str, str], as_json: object, table: Sequence[Sequence[str]]
 ) -> None:
     """`images` maps each tag to the engine's ID for it."""
     global _watching

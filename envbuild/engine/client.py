@@ -58,6 +58,11 @@ class Engine:
             mapped = answer.json()["host"].get("idMappings", {}).get("uidmap") or []
         return sum(entry["size"] for entry in mapped) == 1
 
+    @property
+    def socket_path(self) -> str | None:
+        """None unless it is reached through a Unix socket."""
+        return getattr(getattr(self.api, "_custom_adapter", None), "socket_path", None)
+
     def close(self) -> None:
         self.api.close()
         self.cleanup.close()
@@ -65,7 +70,7 @@ class Engine:
     def image(self, reference: str) -> dict[str, Any] | None:
         with engine_errors():
             try:
-                return dict(self.api.inspect_image(reference))  # type: ignore[no-untyped-call]
+                return dict(self.api.inspect_image(reference))
             except docker.errors.NotFound:
                 return None
 

@@ -136,3 +136,24 @@ def test_a_context_can_go_through_a_session(project, engine, monkeypatch):
     assert buildkit.build(engine, target, [*context, tarstream.END], io.BytesIO()) is None
     files = read_contents(engine, describe(engine, target.tag)).files
     assert files["/data"].content == sha256(data)
+
+
+def test_an_unchanged_build_is_answered_early_and_any_change_is_seen(project, engine):
+    if engine.is_podman:
+        pytest.skip("the short cut is for a Docker that is always running")
+    project.variables["PYTHONPROFILEIMPORTTIME"] = "1"
+    project.write("1", "data/one")
+    project.matrix("environments: {a: {files: {data: /data}}}")
+    project("lock")
+
+    def build():
+        done = project("build", "--no-test", "--json")
+        return json.loads(done.stdout)[0]["id"], "pydantic" not in done.stderr
+
+    first, _ = build()
+    build()
+    assert build() == (first, True)
+    engine.untag(f"{project.name}:a")
+    assert build() == (first, False)
+    project.write("2", "data/two")
+    assert build()[0] != first

@@ -44,7 +44,7 @@ def command(
     from envbuild import pipeline
     from envbuild.bundle.reader import open_bundle
     from envbuild.check.runner import CheckOptions
-    from envbuild.cli.summary import finish
+    from envbuild.cli.summary import finish, stamp
     from envbuild.publish.address import registry_of
     from envbuild.workspace import open_workspace
 
@@ -62,4 +62,6 @@ def command(
         outcomes = pipeline.build(
             workspace, environments, checks, no_cache=no_cache, registry=source, jobs=jobs
         )
+        if no_test and not bundle:
+            stamp(workspace, outcomes)
         finish(outcomes, as_json=as_json, junit=junit, workspace=workspace, report=report, summary=summary)
