@@ -8,12 +8,12 @@ from envbuild.build.seal import Image, describe
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
+from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.local import existing_image, is_current, warn_if_stale
 from envbuild.publish.pull import pull
 from envbuild.publish.record import Record
-from envbuild.render.model import digest
 from envbuild.workspace import Workspace
 
 

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from envbuild import __version__, atomic, paths
 from envbuild.errors import HostError, InputError, suggest
+from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
@@ -22,7 +23,7 @@ from envbuild.net.sources import Sources
 from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.progress import say
-from envbuild.render.model import Recipe, digest
+from envbuild.render.model import Recipe
 from envbuild.render.recipe import recipe_digest, render
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher

@@ -56,7 +56,7 @@ def describe(engine: Engine, reference: str) -> Image | None:
         # That store names an image by its manifest, and gives its compressed size.
         identity = "sha256:" + hashlib.sha256(sealed_config(run, layers)).hexdigest()
         with engine_errors():
-            size = sum(step["Size"] for step in engine.api.history(reference))  # type: ignore[no-untyped-call]
+            size = sum(step["Size"] for step in engine.api.history(reference))
     variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}
     return Image(reference, identity, details["Id"], size, labels, variables, layers)
 

@@ -10,6 +10,7 @@ from envbuild import __version__, atomic
 from envbuild.bundle import manifest
 from envbuild.engine.client import engine_errors
 from envbuild.engine.embedded import engine_files
+from envbuild.hashing import sha256_of
 from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
@@ -18,7 +19,6 @@ from envbuild.net.http import redact
 from envbuild.plan.model import Environment
 from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
-from envbuild.store.blobs import sha256_of
 from envbuild.workspace import Workspace
 
 

@@ -11,9 +11,9 @@ from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import ALL_GPUS, Container, container
+from envbuild.hashing import digest
 from envbuild.host.flags import Flags
 from envbuild.matrix.input import Input
-from envbuild.render.model import digest
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher

@@ -9,13 +9,13 @@ from envbuild import paths
 from envbuild.check import libraries, versions
 from envbuild.ci.git import repository_of
 from envbuild.errors import InputError
+from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import Location
 from envbuild.plan.model import Environment, file_named
 from envbuild.progress import say
 from envbuild.publish.record import check_digests
 from envbuild.render.files import file_entries
-from envbuild.render.model import digest
 from envbuild.render.templates import read_script
 from envbuild.workspace import Workspace
 

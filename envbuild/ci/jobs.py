@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.publish.policy import restricted_components
-from envbuild.render.model import digest
 
 
 @dataclass(frozen=True)

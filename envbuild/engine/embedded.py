@@ -11,7 +11,7 @@ from pathlib import Path
 from envbuild import atomic, paths
 from envbuild.engine.service import Service, runtime_folder
 from envbuild.errors import HostError
-from envbuild.render.model import digest
+from envbuild.hashing import digest
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher

@@ -8,13 +8,14 @@ from envbuild.build.seal import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sea
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import BuildError, HostError
+from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import address, transfer
 from envbuild.publish.address import Reference
 from envbuild.publish.local import existing_image, locked_recipe, warn_if_stale
 from envbuild.publish.result import Transferred
-from envbuild.render.model import Recipe, digest
+from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.workspace import Workspace
 

@@ -4,6 +4,7 @@ from envbuild import logs
 from envbuild.build.seal import INPUTS_LABEL, Image, describe
 from envbuild.engine.client import Engine
 from envbuild.errors import BuildError
+from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import address, transfer
@@ -12,7 +13,6 @@ from envbuild.publish.local import current_image
 from envbuild.publish.policy import Policy, admit
 from envbuild.publish.record import Record
 from envbuild.publish.result import Transferred
-from envbuild.render.model import digest
 from envbuild.workspace import Workspace
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from envbuild import atomic
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.check.runner import check_names
+from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
 from envbuild.plan.model import Environment, file_named
-from envbuild.render.model import digest
 from envbuild.render.templates import read_script
 from envbuild.store.blobs import Store
 

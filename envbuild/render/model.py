@@ -1,21 +1,13 @@
 """A recipe: the Dockerfile, and what each of its stages needs in the context."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.hashing import digest, sha256_of
 from envbuild.lock.model import BaseImage
 from envbuild.store.artifact import Artifact
-from envbuild.store.blobs import sha256_of
-
-
-def digest(*parts: str | bytes) -> str:
-    total = hashlib.sha256()
-    for part in parts:
-        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
-    return total.hexdigest()
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 
+from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked, Question, Section
 from envbuild.plan import layers
 from envbuild.plan.model import Environment, Layer, file_named
 from envbuild.render.layer import Work, layer_work
-from envbuild.render.model import Entry, Merged, Recipe, Stage, digest
+from envbuild.render.model import Entry, Merged, Recipe, Stage
 from envbuild.render.templates import fill, own_file, read_script, script_names
 
 ENVIRONMENT_LABEL = "envbuild.environment"

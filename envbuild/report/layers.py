@@ -26,7 +26,7 @@ def read_stacks(engine: Engine, outcomes: Sequence[Outcome]) -> Stacks:
         if not image or image.id != outcome.id:
             continue
         with engine_errors():
-            history = engine.api.history(image.engine_id)  # type: ignore[no-untyped-call]
+            history = engine.api.history(image.engine_id)
         names = image.labels.get(LAYERS_LABEL, "").split()
         # Only a sealed image has a name and an entry of history for each layer.
         if len(names) == len(history) == len(image.layers):

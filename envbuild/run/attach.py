@@ -40,7 +40,7 @@ def run_attached(engine: Engine, name: str, *, tty: bool) -> int:
         threading.Thread(target=_send_input, args=(connection,), daemon=True).start()
         # An engine resets the connection if the command ended with input still unread.
         with suppress(ConnectionResetError):
-            for channel, data in frames_iter(stream, tty):  # type: ignore[no-untyped-call]
+            for channel, data in frames_iter(stream, tty):
                 if not _write(2 if channel == STDERR else 1, data):
                     return _BROKEN_PIPE
         return int(engine.api.wait(name)["StatusCode"])

@@ -16,12 +16,12 @@ from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
 from envbuild.errors import HostError, InputError
 from envbuild.explain import advice
+from envbuild.hashing import digest
 from envbuild.host.engine import engine_facts
 from envbuild.host.hardware import find_hardware, wishes
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.address import registry_of
-from envbuild.render.model import digest
 from envbuild.render.templates import own_file
 from envbuild.run import terminal
 from envbuild.run.attach import run_attached

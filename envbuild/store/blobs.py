@@ -1,6 +1,5 @@
 """Files by their SHA-256. A file appears whole or not at all, and is verified before each use."""
 
-import hashlib
 import os
 import secrets
 import shutil
@@ -12,16 +11,9 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from envbuild import atomic
+from envbuild.hashing import sha256_of
 from envbuild.paths import own_folder
 from envbuild.progress import say
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 class Store:

@@ -20,6 +20,9 @@ os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
 @pytest.fixture(scope="session")
 def engine():
     connected = connect()
+    if connected.kind != "docker":
+        # testcontainers looks only for Docker.
+        os.environ["DOCKER_HOST"] = f"unix://{connected.socket_path}"
     yield connected
     connected.close()
 
@@ -63,7 +66,7 @@ def project(tmp_path, engine):
 
 
 @pytest.fixture(scope="session")
-def cpu(tmp_path_factory):
+def cpu(tmp_path_factory, engine):
     """The shipped `cpu` image, built but not checked. Returns a Cli in an empty folder."""
     user = Cli(tmp_path_factory.mktemp("cpu"))
     user("build", "cpu", "--no-test")
@@ -74,7 +77,7 @@ def shell(image, script, **options):
     """Run a script in an image through testcontainers, and return its output."""
     from testcontainers.core.container import DockerContainer
 
-    with DockerContainer(image, command="sleep infinity", **options) as box:
+    with DockerContainer(image, command="sleep infinity", network_mode="none", **options) as box:
         status, output = box.exec(["bash", "-ec", script])
     assert status == 0, output.decode()
     return output.decode()

@@ -12,7 +12,7 @@ class Relay:
 
     def __init__(self, engine, path):
         self.path = path
-        self._engine = getattr(engine.api._custom_adapter, "socket_path", None)
+        self._engine = engine.socket_path
         if not self._engine:
             pytest.skip("the engine is not on a Unix socket")
         self._sockets = [socket.socket(socket.AF_UNIX)]
