@@ -1,5 +1,6 @@
 """`verify` for each environment: get the image to judge, rebuild, and compare."""
 
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from envbuild.build.seal import Image
 from envbuild.compare.verify import Verification, verify
 from envbuild.errors import EnvbuildError, as_envbuild_error
 from envbuild.plan.model import Environment
+from envbuild.publish import address, transfer
 from envbuild.publish.pull import published_image
 from envbuild.workspace import Workspace
 
@@ -41,11 +43,14 @@ def verify_environment(
     try:
         workspace.ensure_locked([environment])
         recipe = workspace.recipe(environment)
-        if registry:
-            image = published_image(workspace, environment, registry)
-        else:
-            image = Builder(workspace.engine, workspace.fetcher).build(recipe)
-        result = verify(workspace.engine, workspace.fetcher, recipe, image, fingerprint)
+        with ExitStack() as cleanup:
+            if registry:
+                reference = address.immutable(registry, environment, recipe.key)
+                cleanup.enter_context(transfer.borrowed(workspace.engine, reference))
+                image = published_image(workspace, environment, registry)
+            else:
+                image = Builder(workspace.engine, workspace.fetcher).build(recipe)
+            result = verify(workspace.engine, workspace.fetcher, recipe, image, fingerprint)
     except (EnvbuildError, OSError) as error:
         return Verified(environment.name, environment.image, error=as_envbuild_error(error))
     return Verified(environment.name, image.reference, image, result)

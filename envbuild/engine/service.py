@@ -20,8 +20,9 @@ from typing import IO
 
 from envbuild.errors import HostError
 
-assert sys.platform != "win32"
-import fcntl  # noqa: E402
+# Only Linux runs a service, but every host imports this to bundle the embedded engine.
+if sys.platform != "win32":
+    import fcntl
 
 _START_SECONDS = 120
 
