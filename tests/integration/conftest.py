@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 import docker.errors
 import pytest
@@ -77,6 +77,9 @@ def shell(image, script, **options):
     """Run a script in an image through testcontainers, and return its output."""
     from testcontainers.core.container import DockerContainer
 
+    with closing(connect()) as engine:
+        if engine.single_user:
+            options.pop("user", None)
     with DockerContainer(image, command="sleep infinity", network_mode="none", **options) as box:
         status, output = box.exec(["bash", "-ec", script])
     assert status == 0, output.decode()
