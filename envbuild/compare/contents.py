@@ -69,7 +69,9 @@ def read_contents(engine: Engine, image: Image) -> Contents:
     for name, member in zip(names, order, strict=False):
         _lay(files, layers[links.get(member, member)], name)
     settings = (engine.image(image.engine_id) or {}).get("Config", {})
-    return Contents(files, {key: settings[key] for key in _RUN_SETTINGS if settings.get(key)})
+    # Some builders spell out the working folder that is the default anyway.
+    run = {key: settings[key] for key in _RUN_SETTINGS if settings.get(key) and settings[key] != "/"}
+    return Contents(files, run)
 
 
 def _layer_files(stream: IO[bytes]) -> dict[str, File]:

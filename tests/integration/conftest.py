@@ -21,8 +21,8 @@ os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
 def engine():
     connected = connect()
     if connected.kind != "docker":
-        # testcontainers looks only for Docker.
-        os.environ["DOCKER_HOST"] = f"unix://{connected.socket_path}"
+        # testcontainers looks only for Docker, and envbuild must not then take Podman for it.
+        os.environ |= {"DOCKER_HOST": f"unix://{connected.socket_path}", "ENVBUILD_ENGINE": connected.kind}
     yield connected
     connected.close()
 
