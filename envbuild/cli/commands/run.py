@@ -5,9 +5,45 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from envbuild.cli import options, working
+from envbuild.cli import options
 
 EXAMPLE = "Example: envbuild run cpu -v ./data:/data:ro -- python train.py"
+
+Volumes = Annotated[
+    list[str] | None,
+    typer.Option("--volume", "-v", metavar="SRC:DST[:ro]", help="Mount a folder, a file or a named volume."),
+]
+Variables = Annotated[
+    list[str] | None,
+    typer.Option("--env", "-e", metavar="NAME[=VALUE]", help="Set a variable, or pass on your own."),
+]
+Ports = Annotated[
+    list[str] | None, typer.Option("--publish", "-p", metavar="[IP:]HOST:PORT", help="Publish a port.")
+]
+Gpus = Annotated[
+    str | None,
+    typer.Option(
+        "--gpus",
+        metavar="GPUS",
+        help="all, none, a count, or device=0,1. Default: all, if the image uses GPUs.",
+    ),
+]
+Root = Annotated[bool, typer.Option("--root", help="Be root, and not yourself.")]
+ShmSize = Annotated[
+    str | None, typer.Option("--shm-size", metavar="SIZE", help="The size of /dev/shm, like 8g.")
+]
+Network = Annotated[
+    str | None, typer.Option("--network", metavar="NAME", help="host, none, or a network's name.")
+]
+Nodes = Annotated[
+    int | None,
+    typer.Option(
+        "--nodes", metavar="N", help="Start N containers, with ssh and a hostfile ready for mpirun."
+    ),
+]
+Print = Annotated[
+    bool, typer.Option("--print", help="Print the equivalent `docker run` line, and run nothing.")
+]
 
 
 class Parser(TyperCommand):
@@ -37,17 +73,37 @@ def command(
     name: options.Name,
     words: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command and its arguments.")],
     matrix: options.Matrix = None,
-    volumes: working.Volumes = None,
-    variables: working.Variables = None,
-    ports: working.Ports = None,
-    gpus: working.Gpus = None,
-    root: working.Root = False,
-    shm_size: working.ShmSize = None,
-    network: working.Network = None,
-    nodes: working.Nodes = None,
-    only_print: working.Print = False,
+    volumes: Volumes = None,
+    variables: Variables = None,
+    ports: Ports = None,
+    gpus: Gpus = None,
+    root: Root = False,
+    shm_size: ShmSize = None,
+    network: Network = None,
+    nodes: Nodes = None,
+    only_print: Print = False,
     locked: options.Locked = False,
     offline: options.Offline = False,
 ) -> None:
     """Run a command in an environment, as yourself and in this folder."""
-    working.work(**locals())
+    from envbuild.run import request, session
+    from envbuild.workspace import open_workspace
+
+    asked = request.Request(
+        command=tuple(words),
+        volumes=tuple(map(request.parse_volume, volumes or ())),
+        variables=request.parse_variables(variables or []),
+        ports=tuple(map(request.parse_port, ports or ())),
+        gpus=None if gpus is None else request.parse_gpus(gpus),
+        root=root,
+        shm_size=None if shm_size is None else request.parse_size(shm_size),
+        network=network,
+        nodes=nodes,
+    )
+    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+        (environment,) = workspace.plan.select([name])
+        if only_print:
+            print(session.command_line(workspace, environment, asked))
+            return
+        status = session.run(workspace, environment, asked)
+    raise typer.Exit(status)

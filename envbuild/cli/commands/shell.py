@@ -1,24 +1,19 @@
 """envbuild shell"""
 
-from envbuild.cli import options, working
+import inspect
+from typing import Any
+
+from envbuild.cli.commands import run
 
 EXAMPLE = "Example: envbuild shell gpu-cuda101 --gpus device=0"
 
 
-def command(
-    name: options.Name,
-    matrix: options.Matrix = None,
-    volumes: working.Volumes = None,
-    variables: working.Variables = None,
-    ports: working.Ports = None,
-    gpus: working.Gpus = None,
-    root: working.Root = False,
-    shm_size: working.ShmSize = None,
-    network: working.Network = None,
-    nodes: working.Nodes = None,
-    only_print: working.Print = False,
-    locked: options.Locked = False,
-    offline: options.Offline = False,
-) -> None:
+def command(**given: Any) -> None:
     """Open a shell in an environment, as yourself and in this folder."""
-    working.work(words=["bash"], **locals())
+    run.command(words=["bash"], **given)
+
+
+# typer reads a command's options from its signature, and `shell` has all of `run`'s.
+command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [one for one in inspect.signature(run.command).parameters.values() if one.name != "words"]
+)
