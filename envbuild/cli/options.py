@@ -54,6 +54,21 @@ Data = Annotated[
     ),
 ]
 Require = Annotated[Hardware | None, typer.Option("--require", help="Fail, not skip, checks that lack this.")]
+Registry = Annotated[
+    str | None,
+    typer.Option(
+        "--registry",
+        metavar="HOST/PATH",
+        help="Where images are published. Default: ENVBUILD_REGISTRY, else the matrix's 'registry'.",
+    ),
+]
+Report = Annotated[
+    Path | None, typer.Option("--report", dir_okay=False, help="Also write a self-contained HTML page here.")
+]
+Summary = Annotated[
+    Path | None,
+    typer.Option("--summary", dir_okay=False, help="Also append a Markdown table here, for a CI job's page."),
+]
 
 
 def named_or_all(plan: "Plan", names: list[str] | None, everything: bool) -> "list[Environment]":

@@ -19,16 +19,16 @@ from envbuild.workspace import Workspace
 
 
 def finish(
+    workspace: Workspace,
     outcomes: Sequence[Outcome],
     *,
     as_json: bool,
     junit: Path | None,
-    workspace: Workspace | None = None,
-    report: Path | None = None,
-    summary: Path | None = None,
+    report: Path | None,
+    summary: Path | None,
 ) -> None:
-    """`report` needs the workspace, still open."""
-    matrix = workspace.location.path if workspace else None
+    """Call it while the workspace is open, since `report` asks the engine for the layers."""
+    matrix = workspace.location.path
     for message, is_a_log in _errors(outcomes).items():
         say("\n".join([f"error: {message}", *(advice(message, matrix) if is_a_log else ())]))
     for outcome in outcomes:
@@ -43,7 +43,7 @@ def finish(
         atomic.write_text(junit, junit_xml(outcomes))
     if summary:
         files.append_summary(summary, outcomes)
-    if report and workspace:
+    if report:
         files.write_page(report, workspace, outcomes)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
 
@@ -75,7 +75,7 @@ def _errors(outcomes: Sequence[Outcome]) -> dict[str, bool]:
     return {str(one.error): isinstance(one.error, BuildError) for one in outcomes if one.error}
 
 
-def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path | None) -> None:
+def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path) -> None:
     say(f"{outcome.image}: check {check.name} failed: {check.verdict.reason}")
     output = logs.last_lines(check.log, 200) if check.log else []
     if check.log:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options, publishing
+from envbuild.cli import options
 from envbuild.errors import InputError
 
 EXAMPLE = "Example: envbuild build cpu --junit results.xml"
@@ -29,7 +29,7 @@ def command(
     ] = 1,
     no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
-    registry: publishing.Registry = None,
+    registry: options.Registry = None,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Build even what the registry has.")] = False,
     locked: options.Locked = False,
     offline: options.Offline = False,
@@ -37,8 +37,8 @@ def command(
     require: options.Require = None,
     as_json: options.Json = False,
     junit: options.Junit = None,
-    report: publishing.Report = None,
-    summary: publishing.Summary = None,
+    report: options.Report = None,
+    summary: options.Summary = None,
 ) -> None:
     """Lock, build and check images."""
     from envbuild import pipeline
@@ -64,4 +64,4 @@ def command(
         )
         if no_test and not bundle:
             stamp(workspace, outcomes)
-        finish(outcomes, as_json=as_json, junit=junit, workspace=workspace, report=report, summary=summary)
+        finish(workspace, outcomes, as_json=as_json, junit=junit, report=report, summary=summary)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options, publishing
+from envbuild.cli import options
 
 EXAMPLE = "Example: envbuild export cpu --format apptainer -o cpu.sif"
 
@@ -26,7 +26,7 @@ def command(
         typer.Option("--output", "-o", help="The file, or a folder to put it in. Default: this folder."),
     ] = None,
     matrix: options.Matrix = None,
-    registry: publishing.Registry = None,
+    registry: options.Registry = None,
 ) -> None:
     """Write an image for other tools: skopeo, docker load, Apptainer or an editor."""
     from envbuild.formats.export import export

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options, publishing
+from envbuild.cli import options
 from envbuild.errors import InputError
 
 EXAMPLE = "Example: envbuild pull cpu --registry ghcr.io/team"
@@ -14,7 +14,7 @@ def command(
     names: options.Names = None,
     everything: options.All = False,
     matrix: options.Matrix = None,
-    registry: publishing.Registry = None,
+    registry: options.Registry = None,
     tag: Annotated[
         str | None, typer.Option("--tag", help="Take this tag, such as an older one, whatever the lock says.")
     ] = None,

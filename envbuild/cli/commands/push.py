@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options, publishing
+from envbuild.cli import options
 
 EXAMPLE = "Example: envbuild push cpu --registry ghcr.io/team"
 
@@ -13,7 +13,7 @@ def command(
     names: options.Names = None,
     everything: options.All = False,
     matrix: options.Matrix = None,
-    registry: publishing.Registry = None,
+    registry: options.Registry = None,
     require: Annotated[
         options.Hardware | None, typer.Option("--require", help="Refuse if checks were skipped for this.")
     ] = None,

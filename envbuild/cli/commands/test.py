@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from envbuild.cli import options, publishing
+from envbuild.cli import options
 
 EXAMPLE = "Example: envbuild test cpu --check lenet --data ~/mnist"
 
@@ -29,8 +29,8 @@ def command(
     offline: options.Offline = False,
     as_json: options.Json = False,
     junit: options.Junit = None,
-    report: publishing.Report = None,
-    summary: publishing.Summary = None,
+    report: options.Report = None,
+    summary: options.Summary = None,
 ) -> None:
     """Run the checks on images that are already built."""
     from envbuild import pipeline
@@ -41,4 +41,4 @@ def command(
     checks = CheckOptions(only=tuple(check or ()), data=data, require_gpu=require is not None, keep=keep)
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         outcomes = pipeline.test(workspace, options.named_or_all(workspace.plan, names, everything), checks)
-        finish(outcomes, as_json=as_json, junit=junit, workspace=workspace, report=report, summary=summary)
+        finish(workspace, outcomes, as_json=as_json, junit=junit, report=report, summary=summary)
