@@ -35,7 +35,7 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
 
 class Record:
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
-        self._folder = store.root / "checked" / image_id.removeprefix("sha256:")
+        self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)
 
     def add(self, result: CheckResult) -> None:
