@@ -32,6 +32,8 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
         records = [] if engine.is_podman else engine.api.df().get("BuildCache") or []
     stopped = [one["Id"] for one in containers if one["State"] != "running"]
     yield Item("stopped containers", len(stopped), None, lambda: _remove_containers(engine, stopped))
+    idle = _idle_networks(engine, [one for one in containers if one["Id"] not in stopped])
+    yield Item("networks of ended clusters", len(idle), None, lambda: _remove_networks(engine, idle))
     layers, finished, replaced = _sort_images(engine, images)
     yield _images("finished images", engine, finished, precious=True)
     yield _images("images that a later build replaced", engine, replaced)
@@ -40,6 +42,15 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     ours = [record for record in records if _is_ours(record, times)]
     size = sum(record["Size"] for record in ours)
     yield Item("BuildKit's cache of our builds", len(ours), size, lambda: _prune(engine, ours))
+
+
+def _idle_networks(engine: Engine, running: list[dict[str, Any]]) -> list[str]:
+    if engine.single_user:  # It makes no clusters.
+        return []
+    with engine_errors():
+        networks = engine.api.networks(filters={"label": CONTAINER_LABEL})
+    used = {name for one in running for name in (one.get("NetworkSettings") or {}).get("Networks") or ()}
+    return [one["Name"] for one in networks if one["Name"] not in used]
 
 
 def _sort_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list[str], list[str], list[str]]:
@@ -65,9 +76,16 @@ def _images(title: str, engine: Engine, references: list[str], *, precious: bool
 
 
 def _remove_containers(engine: Engine, names: list[str]) -> None:
+    """A cluster's volume has no name, so it goes with the last of its nodes."""
     for name in names:
         with suppress(HostError), engine_errors():
             engine.api.remove_container(name, v=True)
+
+
+def _remove_networks(engine: Engine, names: list[str]) -> None:
+    for name in names:
+        with suppress(HostError), engine_errors():
+            engine.api.remove_network(name)
 
 
 def _is_ours(record: dict[str, Any], times: list[tuple[float, float]]) -> bool:

@@ -122,7 +122,7 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 # Its users were killed, and could not remove their containers.
                 if pause_file:
-                    subprocess.run([podman, "rm", "--all", "--force", "--time=0"], check=False)
+                    subprocess.run([podman, "rm", "--all", "--force", "--volumes", "--time=0"], check=False)
                 break
             time.sleep(0.1)
         with suppress(ProcessLookupError):

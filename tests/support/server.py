@@ -13,6 +13,7 @@ class Server:
         self.tricks = {}
         """Path to functions of the handler, each of which answers one request in place of the file."""
         self.requests = []
+        self.deleted = []
         self.login = None
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -55,6 +56,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._serve(owner.files[path])
 
     do_HEAD = do_GET
+
+    def do_DELETE(self):
+        self.server.owner.deleted.append(urlsplit(self.path).path)
+        self.reply(204)
 
     def _serve(self, file):
         body, kind = file if isinstance(file, tuple) else (file, "application/octet-stream")

@@ -1,7 +1,14 @@
 """What `clean` takes for envbuild's own. A loopback server stands in for the engine."""
 
+import json
+from contextlib import closing
+
+import docker
+
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.clean.cache import cache_items
+from envbuild.clean.engine import engine_items
+from envbuild.engine.client import Engine
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
 from envbuild.publish.record import Record
@@ -17,3 +24,22 @@ def test_check_results_are_freed_only_with_all(cli, tmp_path):
     assert (item.title, item.precious) == ("check results", True)
     item.free()
     assert not list(store.root.rglob("*.json"))
+
+
+def test_a_killed_clusters_nodes_and_network_go_and_a_running_one_stays(server, tmp_path, monkeypatch):
+    def node(name, state):
+        return {"Id": f"{name}-node", "State": state, "NetworkSettings": {"Networks": {name: {}}}}
+
+    answers = {
+        "containers/json": [node("killed", "exited"), node("alive", "running")],
+        "networks": [{"Name": "killed"}, {"Name": "alive"}],
+        "images/json": [],
+        "system/df": {},
+        "version": {},
+    }
+    server.files = {f"/v1.41/{path}": json.dumps(answer).encode() for path, answer in answers.items()}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with closing(Engine(docker.APIClient(server.url, version="1.41"))) as engine:
+        for item in engine_items(engine, Store(tmp_path)):
+            item.free()
+    assert server.deleted == ["/v1.41/containers/killed-node", "/v1.41/networks/killed"]
