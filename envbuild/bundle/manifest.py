@@ -21,7 +21,7 @@ Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Keep = Callable[[bytes | Path | Artifact], str]
 """Puts something into the bundle, and returns its SHA-256."""
 
-_FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins"}
+_FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host"}
 
 
 class SavedEntry(BaseModel):
