@@ -43,3 +43,9 @@ def test_a_killed_clusters_nodes_and_network_go_and_a_running_one_stays(server, 
         for item in engine_items(engine, Store(tmp_path)):
             item.free()
     assert server.deleted == ["/v1.41/containers/killed-node", "/v1.41/networks/killed"]
+
+
+def test_a_file_that_fetch_refuses_is_not_kept(cli, tmp_path):
+    cut_short = cli.write("PK", "android-ndk-r20b-linux-x86_64.zip")
+    assert "but the lock has" in cli("fetch", "--add", cut_short, status=2).stderr
+    assert not any(item.count for item in cache_items(tmp_path / "cache"))

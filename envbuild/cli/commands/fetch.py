@@ -7,6 +7,7 @@ import typer
 
 from envbuild.cli import options
 from envbuild.errors import InputError
+from envbuild.hashing import sha256_of
 from envbuild.progress import human_size
 
 EXAMPLE = "Example: envbuild fetch --add ~/Downloads/android-ndk-r20b-linux-x86_64.zip"
@@ -28,11 +29,11 @@ def command(
     with open_workspace(matrix, locked=locked) as workspace:
         for path in add or ():
             known = {file.sha256: file for one in workspace.lock.values() for file in one.files()}
-            sha256 = workspace.store.add(path)
             namesake = next((file for file in known.values() if file.filename == path.name), None)
-            if sha256 not in known and namesake:
+            if namesake and (sha256 := sha256_of(path)) not in known:
                 cause = f"{path} has the SHA-256 {sha256}, but the lock has {namesake.sha256}"
                 raise InputError(cause, "It is cut short, or another version: download it again.")
+            sha256 = workspace.store.add(path)
             role = known[sha256].filename if sha256 in known else f"which {workspace.lock_path} does not use"
             print(f"Added {path}: sha256 {sha256}, {role}")
         if add and not names and not everything:
