@@ -1,8 +1,6 @@
 """Several containers of one image on a private network, ready for ssh and mpirun between them."""
 
-import io
 import secrets
-import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -105,9 +103,7 @@ def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
 
 def _passwd(node: Container, user: str) -> bytes | None:
     """ssh refuses a user id that has no name. Returns /etc/passwd with one added, if that is needed."""
-    with tarfile.open(fileobj=io.BytesIO(b"".join(node.get("/etc/passwd")))) as archive:
-        content = archive.extractfile("passwd")
-        lines = content.read().splitlines() if content else []
+    lines = (node.read("/etc/passwd") or b"").splitlines()
     uid, _, gid = user.partition(":")
     if any(line.split(b":")[2:3] == [uid.encode()] for line in lines):
         return None

@@ -1,6 +1,8 @@
 """A container that is always removed. Files go in and out as tars, so the engine may be remote."""
 
+import io
 import secrets
+import tarfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -29,6 +31,13 @@ class Container:
     def get(self, path: str) -> Iterator[bytes]:
         with engine_errors():
             yield from self._api.get_archive(self.name, path)[0]
+
+    def read(self, path: str) -> bytes | None:
+        """A small file's content, or None if it is not a regular file."""
+        with tarfile.open(fileobj=io.BytesIO(b"".join(self.get(path)))) as archive:
+            member = archive.next()
+            file = archive.extractfile(member) if member and member.isreg() else None
+            return file.read() if file else None
 
     def run(self, limit: float, log: BinaryIO) -> int | None:
         """Start it and return its exit status, or None if it had to be stopped at the time limit."""

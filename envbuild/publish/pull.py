@@ -1,7 +1,6 @@
 """Fetch a published image, and take it only if it is the one that the lock describes."""
 
 import hashlib
-import io
 import tarfile
 
 from envbuild.build.seal import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
@@ -108,10 +107,6 @@ def _lock_inside(engine: Engine, image: Image) -> bytes | None:
     """The container is never started, so nothing of the image runs."""
     with container(engine, image.engine_id, ["true"]) as box:
         try:
-            archive = b"".join(box.get(_LOCK_IN_IMAGE))
-            with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-                member = tar.next()
-                file = tar.extractfile(member) if member and member.isreg() else None
-                return file.read() if file else None
+            return box.read(_LOCK_IN_IMAGE)
         except (HostError, tarfile.TarError):
             return None

@@ -1,7 +1,6 @@
 """Who the command runs as, and the files that give that user a name and a home."""
 
 import getpass
-import io
 import os
 import re
 import sys
@@ -84,6 +83,4 @@ def account(user: User, box: Container) -> Iterator[bytes]:
 
 
 def _read(box: Container, name: str) -> str:
-    with tarfile.open(fileobj=io.BytesIO(b"".join(box.get(f"/etc/{name}")))) as archive:
-        file = archive.extractfile(name)
-        return file.read().decode(errors="replace") if file else ""
+    return (box.read(f"/etc/{name}") or b"").decode(errors="replace")
