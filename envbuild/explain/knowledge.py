@@ -7,10 +7,8 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from envbuild import paths
-from envbuild.errors import Problem
-from envbuild.matrix.document import read_document
 from envbuild.matrix.fields import Line, Many, Model, Prose, refuse, text_rule
-from envbuild.matrix.validate import validate_strictly
+from envbuild.matrix.validate import read_strictly
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 LIBRARY = "library"
@@ -55,12 +53,8 @@ class Knowledge(Model):
 def load_knowledge(matrix: Path | None = None) -> Knowledge:
     """The entries beside a matrix's own components, then the shipped ones."""
     homes = dict.fromkeys([*([matrix.resolve().parent] if matrix else []), paths.MATRICES])
-    parts = [_read(file) for home in homes for file in sorted(home.glob("components/errors/*.yaml"))]
+    files = [file for home in homes for file in sorted(home.glob("components/errors/*.yaml"))]
+    parts = [read_strictly(Knowledge, file) for file in files]
     errors = sorted((entry for part in parts for entry in part.errors), key=lambda entry: entry.fallback)
     libraries = [entry for part in parts for entry in part.libraries]
     return Knowledge.model_construct(errors=tuple(errors), libraries=tuple(libraries))
-
-
-def _read(file: Path) -> Knowledge:
-    problems: list[Problem] = []
-    return validate_strictly(Knowledge, read_document(file, problems), str(file), problems)

@@ -12,7 +12,7 @@ from envbuild.matrix.component import Component
 from envbuild.matrix.document import read_document
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, MatrixFile, overlay, too_many
 from envbuild.matrix.text import file_named, place_of
-from envbuild.matrix.validate import validate, validate_strictly
+from envbuild.matrix.validate import read_strictly, validate
 
 LOCAL_MATRIX = Path("envbuild.yaml")
 MAX_EXTENDS = 16
@@ -29,11 +29,7 @@ class Catalogue(Mapping[str, Component]):
 
     def __getitem__(self, name: str) -> Component:
         if name not in self._read:
-            file = self._files[name]
-            problems: list[Problem] = []
-            self._read[name] = validate_strictly(
-                Component, read_document(file, problems), str(file), problems
-            )
+            self._read[name] = read_strictly(Component, self._files[name])
         return self._read[name]
 
     def __contains__(self, name: object) -> bool:

@@ -3,11 +3,9 @@
 from functools import cache
 
 from envbuild import paths
-from envbuild.errors import Problem
-from envbuild.matrix.document import read_document
 from envbuild.matrix.fields import AptSpec, Many, Model, Name
 from envbuild.matrix.input import Input
-from envbuild.matrix.validate import validate_strictly
+from envbuild.matrix.validate import read_strictly
 
 
 class Platform(Model):
@@ -19,6 +17,4 @@ class Platform(Model):
 
 @cache
 def platform() -> Platform:
-    path = paths.DOCKERFILES / "platform.yaml"
-    problems: list[Problem] = []
-    return validate_strictly(Platform, read_document(path, problems), str(path), problems)
+    return read_strictly(Platform, paths.DOCKERFILES / "platform.yaml")

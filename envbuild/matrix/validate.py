@@ -2,12 +2,14 @@
 
 import typing
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from envbuild.errors import MatrixError, Place, Problem, suggest
+from envbuild.matrix.document import read_document
 from envbuild.matrix.text import Text
 
 M = TypeVar("M", bound=BaseModel)
@@ -46,8 +48,10 @@ def validate(model: type[M], data: Any, file: str, problems: list[Problem]) -> M
     raise MatrixError(problems)
 
 
-def validate_strictly(model: type[M], data: Any, file: str, problems: list[Problem]) -> M:
-    value = validate(model, data, file, problems)
+def read_strictly(model: type[M], path: Path) -> M:
+    """For a file that no later step reports on: its problems are raised at once."""
+    problems: list[Problem] = []
+    value = validate(model, read_document(path, problems), str(path), problems)
     if problems:
         raise MatrixError(problems)
     return value

@@ -6,10 +6,9 @@ from pydantic import Field
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.matrix.document import read_document
 from envbuild.matrix.fields import Line, Many, Model, Name
 from envbuild.matrix.text import place_of
-from envbuild.matrix.validate import validate_strictly
+from envbuild.matrix.validate import read_strictly
 
 
 class Mirrors(Model):
@@ -31,8 +30,7 @@ class _Presets(Model):
 
 @cache
 def _presets() -> dict[str, Mirrors]:
-    path = paths.DOCKERFILES / "mirrors.yaml"
-    return validate_strictly(_Presets, read_document(path, []), str(path), []).presets
+    return read_strictly(_Presets, paths.DOCKERFILES / "mirrors.yaml").presets
 
 
 def load_config() -> Config:
@@ -42,8 +40,7 @@ def load_config() -> Config:
         if paths.config_is_named():
             raise InputError(f"ENVBUILD_CONFIG names {path}, which does not exist", "Create it, or unset it.")
         return Config()
-    problems: list[Problem] = []
-    config = validate_strictly(Config, read_document(path, problems), str(path), problems)
+    config = read_strictly(Config, path)
     if config.preset is None:
         return config
     if config.preset not in _presets():

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 
 from envbuild import paths
-from envbuild.matrix.document import read_document
 from envbuild.matrix.fields import AptSpec, Line, Many, Model
-from envbuild.matrix.validate import validate_strictly
+from envbuild.matrix.validate import read_strictly
 
 
 class _Entry(Model):
@@ -20,8 +19,7 @@ class _Known(Model):
 
 def system_needs(names: Collection[str]) -> tuple[list[str], list[str]]:
     """Debian packages, and libraries that may be missing."""
-    path = paths.DOCKERFILES / "system-needs.yaml"
-    known = validate_strictly(_Known, read_document(path, []), str(path), [])
+    known = read_strictly(_Known, paths.DOCKERFILES / "system-needs.yaml")
     entries = [entry for entry in known.packages if any(name in names for name in entry.names)]
     return (
         sorted({package for entry in entries for package in entry.apt}),
