@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envbuild import paths
-from envbuild.build.seal import INPUTS_LABEL, describe
+from envbuild.build.seal import describe
 from envbuild.doctor.facts import Disk, Facts, Image, System
 from envbuild.doctor.gpu_code import scan_image
 from envbuild.doctor.sources import probe_sources
@@ -18,6 +18,7 @@ from envbuild.host.hardware import find_hardware, wishes
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import SECTION_OF
 from envbuild.plan.model import Environment
+from envbuild.publish.local import is_current
 from envbuild.store.artifact import Artifact
 from envbuild.workspace import Workspace
 
@@ -88,7 +89,7 @@ def _image(
         download_size=sum(file.size or 0 for file in files if not workspace.store.path(file.sha256).exists()),
     )
     image = describe(workspace.engine, environment.image) if has_engine else None
-    if not image or image.labels.get(INPUTS_LABEL) != workspace.recipe(environment).key:
+    if not image or not is_current(workspace, environment, image):
         return facts
     facts = replace(facts, built=True)
     if not any(host.gpu for host in wishes(environment)):

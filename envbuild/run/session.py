@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import atomic, pipeline
-from envbuild.build.seal import INPUTS_LABEL, describe
+from envbuild.build.seal import describe
 from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
 from envbuild.errors import HostError, InputError
@@ -22,6 +22,7 @@ from envbuild.host.hardware import find_hardware, wishes
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.address import registry_of
+from envbuild.publish.local import is_current
 from envbuild.render.templates import own_file
 from envbuild.run import terminal
 from envbuild.run.attach import run_attached
@@ -94,8 +95,7 @@ def _launch(workspace: Workspace, environment: Environment, request: Request) ->
 def _obtain(workspace: Workspace, environment: Environment) -> None:
     """Quiet if the image is there and current, since stderr is the command's too."""
     workspace.ensure_locked([environment])
-    image = describe(workspace.engine, environment.image)
-    if image and image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key:
+    if is_current(workspace, environment, describe(workspace.engine, environment.image)):
         return
     (outcome,) = pipeline.build(workspace, [environment], None, registry=registry_of(workspace, None))
     if error := outcome.error:

@@ -9,23 +9,17 @@ EXAMPLE = "Example: envbuild init"
 
 def command(matrix: options.Matrix = None, offline: options.Offline = False) -> None:
     """Start a matrix in this folder, from its requirements.txt or environment.yml if it has one."""
-    from envbuild import atomic, paths
+    from envbuild import atomic
     from envbuild.lock.pypi_listing import Pages
     from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
-    from envbuild.net.config import load_config
-    from envbuild.net.http import Http
-    from envbuild.net.sources import Sources
     from envbuild.plan.planner import make_plan
     from envbuild.starter.proposal import propose
-    from envbuild.store.blobs import Store
-    from envbuild.store.fetcher import Fetcher
+    from envbuild.store.opening import open_fetcher
 
     path = matrix or LOCAL_MATRIX
     if path.exists():
         raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
-    config = load_config()
-    fetcher = Fetcher(Store(paths.cache_folder()), Http(config, offline=offline), Sources(config))
-    text, used = propose(path, Pages(fetcher))
+    text, used = propose(path, Pages(open_fetcher(offline=offline)))
     atomic.write_text(path, text)
     origin = f", from {' and '.join(used)}" if used else ""
     print(
