@@ -127,15 +127,9 @@ def _podman(refusals: list[str]) -> Engine | None:
 
 
 def _served(service: "Service", kind: str) -> Engine:
-    from envbuild.engine.embedded import start_failure
-    from envbuild.engine.service import NotStarted
-
     with ExitStack() as cleanup:
-        try:
-            engine = _open(cleanup.enter_context(service.running()), [], kind)
-        except NotStarted as error:
-            raise start_failure(str(error)) from error
+        engine = _open(cleanup.enter_context(service.running()), [], kind)
         if engine is None:
-            raise start_failure((service.folder / "log").read_text(errors="replace"))
+            raise service.start_failure()
         engine.cleanup.push(cleanup.pop_all())
         return engine

@@ -20,11 +20,6 @@ from envbuild.store.unpack import unpack
 _OLDEST_GLIBC = (2, 28)
 _PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")
 _SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "overlay")
-ASK_THE_ADMIN = (
-    "Ask the admin to add you to the docker group, or to allow unprivileged user namespaces: sysctl "
-    "user.max_user_namespaces=15000; on Debian also kernel.unprivileged_userns_clone=1; on Ubuntu 24.04 "
-    "kernel.apparmor_restrict_unprivileged_userns=0."
-)
 
 
 def engine_files() -> list[Artifact]:
@@ -173,10 +168,3 @@ def _storage_driver(home: Path) -> str:
     is_local = not below or max(below)[1] not in _SHARED_FILE_SYSTEMS
     kernel = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
     return "overlay" if is_local and kernel >= (5, 13) else "vfs"
-
-
-def start_failure(log: str) -> HostError:
-    lines = "\n".join([f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line][-8:])
-    forbidden = any(words in log for words in ("cannot clone", "user namespaces", "uid_map", "re-exec"))
-    way_out = ASK_THE_ADMIN if forbidden else "Use Docker or Podman instead (docs/engines.md)."
-    return HostError(f"Podman did not start:\n{lines}", way_out)

@@ -25,10 +25,11 @@ if sys.platform != "win32":
     import fcntl
 
 _START_SECONDS = 120
-
-
-class NotStarted(Exception):
-    """Holds what Podman said."""
+_ASK_THE_ADMIN = (
+    "Ask the admin to add you to the docker group, or to allow unprivileged user namespaces: sysctl "
+    "user.max_user_namespaces=15000; on Debian also kernel.unprivileged_userns_clone=1; on Ubuntu 24.04 "
+    "kernel.apparmor_restrict_unprivileged_userns=0."
+)
 
 
 def runtime_folder(purpose: str) -> Path:
@@ -70,6 +71,13 @@ class Service:
                 if keeper:
                     keeper.poll()
 
+    def start_failure(self) -> HostError:
+        log = (self.folder / "log").read_text(errors="replace")
+        said = [f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line]
+        forbidden = any(words in log for words in ("cannot clone", "user namespaces", "uid_map", "re-exec"))
+        way_out = _ASK_THE_ADMIN if forbidden else "Use Docker or Podman instead (docs/engines.md)."
+        return HostError("Podman did not start:\n" + "\n".join(said[-8:]), way_out)
+
     def _start_keeper(self, address: Path) -> "subprocess.Popen[bytes]":
         address.unlink(missing_ok=True)
         arguments = (self.podman, str(self.folder), str(self.pause_file or ""))
@@ -89,7 +97,7 @@ class Service:
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(address):
             if keeper.poll() is not None or time.monotonic() > deadline:
-                raise NotStarted((self.folder / "log").read_text(errors="replace"))
+                raise self.start_failure()
             time.sleep(0.05)
 
     def _leave(self, users: IO[str]) -> None:
