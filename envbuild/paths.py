@@ -6,12 +6,11 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the data inside the package; a checkout keeps it beside the package.
-_DATA = _PACKAGE if (_PACKAGE / "matrices").is_dir() else _PACKAGE.parent
+_DATA = PACKAGE if (PACKAGE / "matrices").is_dir() else PACKAGE.parent
 
 OWN_MARK = ".envbuild"
-PACKAGE = _PACKAGE
 MATRICES = _DATA / "matrices"
 DOCKERFILES = _DATA / "dockerfiles"
 SCRIPTS = DOCKERFILES / "scripts"

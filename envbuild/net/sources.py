@@ -12,8 +12,6 @@ from envbuild.net import machine
 from envbuild.net.config import Config
 from envbuild.plan.origins import CONDA_FORGE, PYPI
 
-__all__ = ["CONDA_FORGE", "DEBIAN", "DEBIAN_SECURITY", "PYPI", "Sources"]
-
 DEBIAN = "debian"
 DEBIAN_SECURITY = "debian-security"
 

@@ -1,1 +1,1 @@
-"""Expand axes, apply compatibility rules and order the layers. Touches nothing."""
+"""Expand axes, apply compatibility rules and order the layers. Only reads what the matrix names."""

@@ -14,7 +14,6 @@ from envbuild.plan.gather import Gathered
 from envbuild.plan.model import Layer
 
 PROJECT_FOLDER = "/opt/project"
-PIP_LAYER = "extra-pip"
 # Engines and the build mount over these, so nothing in them reaches a layer.
 _NOT_KEPT = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
 

@@ -40,7 +40,7 @@ class Gathered:
 
 class _Skips:
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = {pattern: pattern if pattern == "." else _plain(pattern) for pattern in patterns}
+        self._patterns = {pattern: _plain(pattern) for pattern in patterns}
         self.idle = set(self._patterns)
         self.seen: set[str] = set()
 
@@ -49,14 +49,14 @@ class _Skips:
         used = {
             written
             for written, pattern in self._patterns.items()
-            if any(fnmatchcase(name if name == "." else _plain(name), pattern) for name in names)
+            if any(fnmatchcase(_plain(name), pattern) for name in names)
         }
         self.idle -= used
         return bool(used)
 
 
 def _plain(name: str) -> str:
-    return canonicalize_name(name)
+    return name if name == "." else canonicalize_name(name)
 
 
 class Gatherer:

@@ -21,7 +21,6 @@ from envbuild.errors import InputError
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 """A regular file comes with its content, which can be read until the next member is asked for."""
 
-_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 _ZIPS = (".zip", ".whl")
 _DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".bz2": bz2.open,
@@ -38,10 +37,6 @@ _DAMAGE = (
     lzma.LZMAError,
     zlib.error,
 )
-
-
-def is_archive(filename: str) -> bool:
-    return filename.endswith((*_TARS, *_ZIPS, ".deb", ".conda"))
 
 
 def members(path: Path, filename: str, *, conda_part: str = "pkg") -> Iterator[Member]:

@@ -8,7 +8,8 @@ import rattler
 
 from envbuild import paths
 from envbuild.net.config import load_config
-from envbuild.net.sources import CONDA_FORGE, Sources
+from envbuild.net.sources import Sources
+from envbuild.plan.origins import CONDA_FORGE
 
 
 def installed(package):
