@@ -11,6 +11,9 @@ fi
 find /out \( "${unwanted[@]}" \) -prune -print0 | xargs -0r rm -rf
 
 if [ -d "/out$PREFIX" ]; then
+    if [ -f "$IN/strip.pl" ]; then
+        find "/out$PREFIX" -type f -size +16k \( -name '*.so*' -o -perm -u+x \) -exec perl "$IN/strip.pl" {} +
+    fi
     if [ -x "$PREFIX/bin/python3" ] && [ -d "/out$PREFIX/lib" ]; then
         # What an interpreter compiled before can change its output, so batches are fixed and each gets a new one.
         find "/out$PREFIX/lib" -path "/out$PREFIX/lib/python3*/*.py" -type f -print0 | LC_ALL=C sort -z |

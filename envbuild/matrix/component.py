@@ -59,6 +59,8 @@ class Traits(Contents):
     """A shell file that runs last in the layer."""
     prune: Many[Line] = ()
     """Patterns of this layer's paths to leave out of the image."""
+    strip: bool = False
+    """True drops debugging sections from this layer's programs and libraries under /opt/conda."""
     virtual: dict[Line, Line] = Field(default_factory=dict)
     """conda's virtual packages, such as __cuda."""
     reports: Prose | None = None

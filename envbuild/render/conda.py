@@ -18,19 +18,31 @@ from envbuild.store.artifact import Artifact
 
 _PREFIX = "/opt/conda/"
 _SLOW = ".tar.bz2"
+# A small package takes its time by the number of its files, so there it pays to prune before unpacking.
+_SMALL_BYTES = 2_000_000
 
 
 def conda_entries(packages: Iterable[Artifact], prune: Sequence[str]) -> Iterator[Entry]:
     order = ""
     for file in needed_first(packages):
         name = file.filename
-        if name.endswith(_SLOW):
-            name = name.removesuffix(_SLOW) + ".conda"
+        if name.endswith(_SLOW) or (prune and 0 < (file.size or 0) < _SMALL_BYTES):
+            name = f"{_stem(file)}.conda"
             yield Entry(f"conda/{name}", Repacked(file, tuple(prune)))
         else:
             yield Entry(f"conda/{name}", file)
         order += f"{name} {file.sha256} {file.size or 0}\n"
     yield Entry("conda/order", order.encode())
+
+
+def _stem(package: Artifact) -> str:
+    return package.filename.removesuffix(_SLOW).removesuffix(".conda")
+
+
+def _members(path: Path, filename: str) -> Iterator[archives.Member]:
+    yield from archives.members(path, filename)
+    if not filename.endswith(_SLOW):
+        yield from archives.members(path, filename, conda_part="info")
 
 
 def needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
@@ -49,7 +61,7 @@ def needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
 
 def write_repacked(path: Path, wanted: Repacked, out: BinaryIO, keep_going: Callable[[], None]) -> None:
     """bzip2 is most of a package's install time, so it is undone once, on the host, beside other work."""
-    stem = wanted.package.filename.removesuffix(_SLOW)
+    stem = _stem(wanted.package)
     patterns = [*wanted.prune, *(f"{pattern}/*" for pattern in wanted.prune), "*/__pycache__/*"]
     kept: set[str] = set()
     about: dict[str, bytes] = {}
@@ -59,7 +71,7 @@ def write_repacked(path: Path, wanted: Repacked, out: BinaryIO, keep_going: Call
             package.open(f"pkg-{stem}.tar.zst", "w", force_zip64=True) as part,
             zstandard.ZstdCompressor(level=1).stream_writer(part, closefd=False) as payload,
         ):
-            for info, content in archives.members(path, wanted.package.filename):
+            for info, content in _members(path, wanted.package.filename):
                 if info.name.startswith("info/"):
                     if content and info.name.count("/") == 1:
                         about[info.name] = content.read()

@@ -72,6 +72,8 @@ def layer_work(layer: Layer, locked: Locked, environment: Environment) -> Work |
         return None
     if traits.prune:
         work.add(Entry("prune", "".join(f"{pattern}\n" for pattern in traits.prune).encode()))
+    if traits.strip:
+        work.add_scripts("strip.pl")
     work.add_scripts("bytecode.py")
     work.run("collect.sh")
     work.run("export.sh")

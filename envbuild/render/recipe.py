@@ -67,7 +67,7 @@ def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
 def _base(layer: Layer, locked: Locked) -> Stage:
     debs = locked.group("debian", layer.name)
     work = Work()
-    work.add_scripts("bootstrap.sh", "install-debs.sh", "export.sh")
+    work.add_scripts("plant.sh", "bootstrap.sh", "install-debs.sh", "export.sh")
     work.add_debs("debs", debs, locked)
     entries = (
         Entry("base/rootfs.tar", Merged(tuple(sorted(debs, key=lambda deb: deb.name)))),

@@ -6,4 +6,4 @@ reports: >-
   python -c "import ctypes as c;
   print(c.c_char_p.in_dll(c.CDLL('/opt/conda/lib/libgmp.so'), '__gmp_version').value.decode())"
 requires: {python: "*"}
-prune: [/opt/conda/share/info]
+prune: [/opt/conda/share/info, /opt/conda/lib/libgmp*.a]

@@ -28,6 +28,7 @@ versions:
       gmp: {use: 6.1.2}
     # With AVX-512 on an AMD processor, its oneDNN 1.5 stops with "x2APIC is not supported".
     env: {DNNL_MAX_CPU_ISA: AVX2}
+    strip: true
     prune:
       - /opt/conda/lib/python*/site-packages/numpy/*/tests
       - /opt/conda/lib/python*/site-packages/s[cy]*py/*/tests
