@@ -18,7 +18,8 @@ from envbuild import paths
 from envbuild.build.builder import Builder
 from envbuild.check import sandbox
 from envbuild.engine.container import container
-from envbuild.plan.model import Environment, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment
 from envbuild.render import context
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace, open_workspace

@@ -5,6 +5,7 @@ from functools import cache
 
 from envbuild.build.builder import Builder
 from envbuild.build.seal import Image, describe
+from envbuild.check.record import Record
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
@@ -13,7 +14,6 @@ from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.local import existing_image, is_current, warn_if_stale
 from envbuild.publish.pull import pull
-from envbuild.publish.record import Record
 from envbuild.workspace import Workspace
 
 

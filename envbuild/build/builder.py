@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from envbuild import logs
-from envbuild.build import windows
+from envbuild.build import times
 from envbuild.build.seal import INPUTS_LABEL, Image, describe, seal
 from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
@@ -117,7 +117,7 @@ class Builder:
             if not self._has(stage):
                 say(f"{recipe.image}: building layer {stage.name}")
                 started = time.monotonic()
-                with path.open("wb") as log, windows.recorded(self._fetcher.store):
+                with path.open("wb") as log, times.recorded(self._fetcher.store):
                     error = buildkit.build(
                         self._engine, target, context.as_tar(recipe.dockerfile, ready), log
                     )

@@ -10,7 +10,8 @@ from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
-from envbuild.plan.model import Environment, Layer, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment, Layer
 from envbuild.render.model import Entry, Merged, Recipe, Repacked, Stage, Taken
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact

@@ -15,11 +15,12 @@ from envbuild.check.gpu import Gpus, find_gpus
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
-from envbuild.host.flags import host_flags
+from envbuild.host.flags import Flags, host_flags
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
 from envbuild.matrix.check import Check
-from envbuild.plan.model import Environment, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.progress import say
 from envbuild.render.templates import own_file
@@ -95,7 +96,7 @@ class Runner:
             for name, wanted in layer.traits.stand_ins.items()
             if not self._gpus.count
         ]
-        return sandbox.Sandbox(self.engine, self.image, self._gpus.count > 0, tuple(stand_ins))
+        return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
     def _versions(self, log: Path) -> Verdict:
         def judge(lines: Iterator[str]) -> Verdict:
@@ -109,7 +110,7 @@ class Runner:
         traits = [layer.traits for layer in self.environment.layers]
         excused = [pattern for one in traits for pattern in (*one.host_libraries, *one.optional_libraries)]
         # The image alone is judged: with no GPU and no stand-ins, the answer is the same on every host.
-        bare = sandbox.Sandbox(self.engine, self.image, with_gpus=False, stand_ins=())
+        bare = sandbox.Sandbox(self.engine, self.image, gpus=Flags(), stand_ins=())
         return self._built_in(
             bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, excused), log
         )

@@ -10,7 +10,7 @@ from typing import Any
 from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
-from envbuild.engine.container import ALL_GPUS, Container, container
+from envbuild.engine.container import Container, container
 from envbuild.hashing import digest
 from envbuild.host.flags import Flags
 from envbuild.matrix.input import Input
@@ -32,7 +32,7 @@ Files = Iterable[bytes]
 class Sandbox:
     engine: Engine
     image: Image
-    with_gpus: bool
+    gpus: Flags
     stand_ins: tuple[Path, ...]
     """Tars of libraries that stand in for the host's."""
 
@@ -53,7 +53,7 @@ class Sandbox:
         if self.stand_ins:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-        host: dict[str, Any] = {"shm_size": "1g", **(ALL_GPUS if self.with_gpus else {})}
+        host: dict[str, Any] = {"shm_size": "1g", **self.gpus.host_config()}
         if flags:
             host |= flags.host_config()
             variables |= flags.variables

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from envbuild import paths
 from envbuild.check import libraries, versions
+from envbuild.check.record import check_digests
 from envbuild.ci.git import repository_of
 from envbuild.errors import InputError
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import Location
-from envbuild.plan.model import Environment, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish.record import check_digests
 from envbuild.render.files import file_entries
 from envbuild.render.templates import read_script
 from envbuild.workspace import Workspace

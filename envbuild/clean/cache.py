@@ -10,7 +10,7 @@ from envbuild import paths
 from envbuild.clean.item import Item
 
 # `locks` is never freed, since another envbuild may hold one. The engine's own items come from the engine.
-_APART = {"sha256", "added", "checked", "locks", "engine", "builds"}
+_APART = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds"}
 
 
 def cache_items(root: Path) -> Iterator[Item]:
@@ -22,7 +22,7 @@ def cache_items(root: Path) -> Iterator[Item]:
     yield _item(
         "files added with `fetch --add`", [path for path in stored if path.name in added], precious=True
     )
-    yield _item("check results", [ours[name] for name in ours.keys() & {"checked"}], precious=True)
+    yield _item("check results", [ours[name] for name in ours.keys() & {"checked", "chosen"}], precious=True)
     yield _item("the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], precious=True)
 
 

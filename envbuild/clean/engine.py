@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from envbuild.build import windows
+from envbuild.build import times
 from envbuild.build.builder import LAYER_LABEL, LAYER_REPOSITORY
 from envbuild.build.seal import INPUTS_LABEL, is_sealed
 from envbuild.clean.item import Item
@@ -38,8 +38,8 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     yield _images("finished images", engine, finished, precious=True)
     yield _images("images that a later build replaced", engine, replaced)
     yield _images("layer images", engine, layers)
-    times = windows.read(store)
-    ours = [record for record in records if _is_ours(record, times)]
+    spans = times.read(store)
+    ours = [record for record in records if _is_ours(record, spans)]
     size = sum(record["Size"] for record in ours)
     yield Item("BuildKit's cache of our builds", len(ours), size, lambda: _prune(engine, ours))
 
@@ -88,14 +88,14 @@ def _remove_networks(engine: Engine, names: list[str]) -> None:
             engine.api.remove_network(name)
 
 
-def _is_ours(record: dict[str, Any], times: list[tuple[float, float]]) -> bool:
+def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
     description = record.get("Description") or ""
     if _OUR_STEP.search(description):
         return True
     seconds = datetime.datetime.strptime(
         record["CreatedAt"][:19] + "+0000", "%Y-%m-%dT%H:%M:%S%z"
     ).timestamp()
-    return bool(_ANY_CONTEXT.match(description)) and any(int(start) <= seconds <= end for start, end in times)
+    return bool(_ANY_CONTEXT.match(description)) and any(int(start) <= seconds <= end for start, end in spans)
 
 
 def _prune(engine: Engine, records: list[dict[str, Any]]) -> None:

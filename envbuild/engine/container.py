@@ -8,13 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
-import docker.types
-
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
 
 CONTAINER_LABEL = "envbuild.container"
-ALL_GPUS = {"device_requests": [docker.types.DeviceRequest(count=-1, capabilities=[["gpu"]])]}
 MAX_LOG_BYTES = 16 * 2**20
 
 

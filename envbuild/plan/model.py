@@ -9,10 +9,9 @@ from envbuild.errors import InputError, suggest
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
-from envbuild.matrix.text import file_named
 from envbuild.plan.origins import Origins
 
-__all__ = ["Environment", "Layer", "LocalProject", "Plan", "file_named"]
+__all__ = ["Environment", "Layer", "LocalProject", "Plan"]
 
 
 @dataclass(frozen=True)

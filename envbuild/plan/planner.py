@@ -11,10 +11,10 @@ from envbuild.matrix.load import Matrix
 from envbuild.matrix.pipspec import parse_pip
 from envbuild.matrix.platform import platform
 from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
-from envbuild.matrix.text import located, place_of
+from envbuild.matrix.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
 from envbuild.plan.gather import Gathered, Gatherer
-from envbuild.plan.model import Environment, Layer, Plan, file_named
+from envbuild.plan.model import Environment, Layer, Plan
 
 BUILT_IN_CHECKS = ("versions", "libraries")
 

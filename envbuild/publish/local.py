@@ -1,7 +1,9 @@
 """The lock and the image as they stand. What is handed to others is never resolved or built on the way."""
 
+from envbuild import atomic
 from envbuild.build.seal import INPUTS_LABEL, Image, describe
 from envbuild.errors import InputError
+from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.render.model import Recipe
@@ -30,6 +32,16 @@ def is_current(workspace: Workspace, environment: Environment, image: Image | No
     if image is None or workspace.why_stale(environment):
         return False
     return image.labels.get(INPUTS_LABEL) == workspace.recipe(environment).key
+
+
+def note_chosen(workspace: Workspace, image: Image) -> None:
+    """Remember that the user asked for this very image, though the lock describes another."""
+    atomic.write_text(workspace.store.folder("chosen") / digest(image.reference), image.id)
+
+
+def was_chosen(workspace: Workspace, image: Image) -> bool:
+    note = workspace.store.root / "chosen" / digest(image.reference)
+    return note.exists() and note.read_bytes() == image.id.encode()
 
 
 def warn_if_stale(workspace: Workspace, environment: Environment, image: Image) -> None:

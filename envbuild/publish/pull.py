@@ -12,7 +12,7 @@ from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import address, transfer
 from envbuild.publish.address import Reference
-from envbuild.publish.local import existing_image, locked_recipe, warn_if_stale
+from envbuild.publish.local import existing_image, is_current, locked_recipe, note_chosen, warn_if_stale
 from envbuild.publish.result import Transferred
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
@@ -40,6 +40,8 @@ def pull(
             image = _older_image(workspace, environment, reference)
         transfer.tag(engine, image.engine_id, environment.image)
     image = existing_image(workspace, environment)
+    if not is_current(workspace, environment, image):
+        note_chosen(workspace, image)
     return Transferred(environment.name, environment.image, image.id, image.size, tags=(str(reference),))
 
 

@@ -2,6 +2,7 @@
 
 from envbuild import logs
 from envbuild.build.seal import INPUTS_LABEL, Image, describe
+from envbuild.check.record import Record
 from envbuild.engine.client import Engine
 from envbuild.errors import BuildError
 from envbuild.hashing import digest
@@ -11,7 +12,6 @@ from envbuild.publish import address, transfer
 from envbuild.publish.address import Reference
 from envbuild.publish.local import current_image
 from envbuild.publish.policy import Policy, admit
-from envbuild.publish.record import Record
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
 

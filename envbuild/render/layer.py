@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from envbuild.lock.model import Locked, build_group
 from envbuild.lock.questions import DPKG_TOOLS, TOOLS
 from envbuild.matrix.platform import platform
-from envbuild.plan.model import Environment, Layer, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment, Layer
 from envbuild.render.conda import conda_entries, needed_first
 from envbuild.render.files import file_entries
 from envbuild.render.model import Entry, Taken

@@ -9,8 +9,9 @@ from dataclasses import replace
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked, Question, Section
+from envbuild.matrix.text import file_named
 from envbuild.plan import layers
-from envbuild.plan.model import Environment, Layer, file_named
+from envbuild.plan.model import Environment, Layer
 from envbuild.render.layer import Work, layer_work
 from envbuild.render.model import Entry, Merged, Recipe, Stage
 from envbuild.render.templates import fill, own_file, read_script, script_names

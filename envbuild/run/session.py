@@ -22,7 +22,7 @@ from envbuild.host.hardware import find_hardware, wishes
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.address import registry_of
-from envbuild.publish.local import is_current
+from envbuild.publish.local import is_current, warn_if_stale, was_chosen
 from envbuild.render.templates import own_file
 from envbuild.run import terminal
 from envbuild.run.attach import run_attached
@@ -95,7 +95,9 @@ def _launch(workspace: Workspace, environment: Environment, request: Request) ->
 def _obtain(workspace: Workspace, environment: Environment) -> None:
     """Quiet if the image is there and current, since stderr is the command's too."""
     workspace.ensure_locked([environment])
-    if is_current(workspace, environment, describe(workspace.engine, environment.image)):
+    image = describe(workspace.engine, environment.image)
+    if image and (is_current(workspace, environment, image) or was_chosen(workspace, image)):
+        warn_if_stale(workspace, environment, image)
         return
     (outcome,) = pipeline.build(workspace, [environment], None, registry=registry_of(workspace, None))
     if error := outcome.error:

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import docker
 
+from envbuild.check.record import Record
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.clean.cache import cache_items
 from envbuild.clean.engine import engine_items
 from envbuild.engine.client import Engine
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
-from envbuild.publish.record import Record
 from envbuild.store.blobs import Store
 
 

@@ -125,6 +125,7 @@ def test_build_pulls_what_is_published_and_tag_takes_an_older_one(user, registry
     assert registry.manifest(user.name, "small")["config"]["digest"] == new["id"] != old["id"]
 
     assert user.json("pull", "--tag", old_tag)["small"]["id"] == old["id"]
+    assert user("run", "small", "--", "printenv", "RELEASE").stdout == "1\n"
     # With an empty store, anything but a pull would have to download.
     store = user.folder / "empty-store"
     user.variables["ENVBUILD_CACHE"] = str(store)

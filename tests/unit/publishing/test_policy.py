@@ -1,11 +1,11 @@
 import pytest
 
+from envbuild.check.record import Record
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.errors import BuildError, InputError
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
 from envbuild.publish.policy import Policy, admit
-from envbuild.publish.record import Record
 from envbuild.store.blobs import Store
 
 MATRIX = """

@@ -11,7 +11,8 @@ from envbuild.check.runner import check_names
 from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
-from envbuild.plan.model import Environment, file_named
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment
 from envbuild.render.templates import read_script
 from envbuild.store.blobs import Store
 
@@ -26,7 +27,9 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
     for check in environment.checks:
         groups = (f"{check_owner(check.name)}/{name}" for name in check.inputs)
         digests[check.name] = digest(
-            check.model_dump_json(exclude_defaults=True),
+            check.model_dump_json(exclude={"files"}, exclude_defaults=True),
+            # A check never sees its files' folders, which differ in a bundle.
+            *(Path(name).name for name in check.files),
             *(read_script(file_named(name)) for name in check.files),
             *(file.sha256 for group in groups if locked for file in locked.group("inputs", group)),
         )

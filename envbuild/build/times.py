@@ -18,10 +18,10 @@ def recorded(store: Store) -> Iterator[None]:
 
 
 def read(store: Store) -> list[tuple[float, float]]:
-    windows = []
+    spans = []
     with suppress(FileNotFoundError):
         for line in (store.root / "builds/times").read_text().splitlines():
             with suppress(ValueError):
                 start, end = map(float, line.split())
-                windows.append((start, end))
-    return windows
+                spans.append((start, end))
+    return spans
