@@ -11,11 +11,13 @@ ARG LAYER_PYTHON=python
 ARG LAYER_MINDSPORE=mindspore
 
 # base: Debian bookworm, bootstrapped from its locked packages.
-FROM scratch AS base-build
+FROM scratch AS base-seed
 ADD base/rootfs.tar /
-RUN --mount=type=bind,source=base/in,target=/envbuild \
-    bash /envbuild/bootstrap.sh \
- && bash /envbuild/export.sh
+
+FROM scratch AS base-build
+RUN --mount=type=bind,source=base/in,target=/envbuild --mount=type=bind,from=base-seed,target=/tmp/seed \
+    ["/tmp/seed/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", \
+     "--library-path", "/tmp/seed/usr/lib/x86_64-linux-gnu", "/tmp/seed/usr/bin/bash", "/envbuild/plant.sh"]
 
 FROM scratch AS base
 COPY --from=base-build /out/ /
@@ -59,6 +61,7 @@ FROM ${LAYER_MINDSPORE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu-latest"
 LABEL org.opencontainers.image.title="mindspore:cpu-latest"

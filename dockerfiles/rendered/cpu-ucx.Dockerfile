@@ -15,11 +15,13 @@ ARG LAYER_OPENMPI=openmpi
 ARG LAYER_MINDSPORE=mindspore
 
 # base: Debian bookworm, bootstrapped from its locked packages.
-FROM scratch AS base-build
+FROM scratch AS base-seed
 ADD base/rootfs.tar /
-RUN --mount=type=bind,source=base/in,target=/envbuild \
-    bash /envbuild/bootstrap.sh \
- && bash /envbuild/export.sh
+
+FROM scratch AS base-build
+RUN --mount=type=bind,source=base/in,target=/envbuild --mount=type=bind,from=base-seed,target=/tmp/seed \
+    ["/tmp/seed/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", \
+     "--library-path", "/tmp/seed/usr/lib/x86_64-linux-gnu", "/tmp/seed/usr/bin/bash", "/envbuild/plant.sh"]
 
 FROM scratch AS base
 COPY --from=base-build /out/ /
@@ -89,6 +91,7 @@ COPY --from=sshd-build /out/ /
 FROM ${LAYER_SSHD} AS openmpi-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV OMPI_ALLOW_RUN_AS_ROOT="1"
 ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV VERSION="4.1.2"
@@ -109,6 +112,7 @@ COPY --from=openmpi-build /out/ /
 FROM ${LAYER_OPENMPI} AS mindspore-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV OMPI_ALLOW_RUN_AS_ROOT="1"
 ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"
@@ -134,6 +138,7 @@ FROM ${LAYER_MINDSPORE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV OMPI_ALLOW_RUN_AS_ROOT="1"
 ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"

@@ -14,11 +14,13 @@ ARG LAYER_MINDSPORE=mindspore
 ARG LAYER_MINDSPORE_LITE=mindspore-lite
 
 # base: Debian bookworm, bootstrapped from its locked packages.
-FROM scratch AS base-build
+FROM scratch AS base-seed
 ADD base/rootfs.tar /
-RUN --mount=type=bind,source=base/in,target=/envbuild \
-    bash /envbuild/bootstrap.sh \
- && bash /envbuild/export.sh
+
+FROM scratch AS base-build
+RUN --mount=type=bind,source=base/in,target=/envbuild --mount=type=bind,from=base-seed,target=/tmp/seed \
+    ["/tmp/seed/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", \
+     "--library-path", "/tmp/seed/usr/lib/x86_64-linux-gnu", "/tmp/seed/usr/bin/bash", "/envbuild/plant.sh"]
 
 FROM scratch AS base
 COPY --from=base-build /out/ /
@@ -56,6 +58,7 @@ COPY --from=gmp-build /out/ /
 FROM ${LAYER_GMP} AS ndk-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV VERSION="r20b"
 RUN --mount=type=bind,source=ndk,target=/envbuild \
@@ -106,6 +109,7 @@ COPY --from=mindspore-build /out/ /
 FROM ${LAYER_MINDSPORE} AS mindspore-lite-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 ENV VERSION="1.3.0"
@@ -128,6 +132,7 @@ FROM ${LAYER_MINDSPORE_LITE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite-ndk-r20b"

@@ -12,11 +12,13 @@ ARG LAYER_MINDSPORE=mindspore
 ARG LAYER_MINDSPORE_LITE=mindspore-lite
 
 # base: Debian bookworm, bootstrapped from its locked packages.
-FROM scratch AS base-build
+FROM scratch AS base-seed
 ADD base/rootfs.tar /
-RUN --mount=type=bind,source=base/in,target=/envbuild \
-    bash /envbuild/bootstrap.sh \
- && bash /envbuild/export.sh
+
+FROM scratch AS base-build
+RUN --mount=type=bind,source=base/in,target=/envbuild --mount=type=bind,from=base-seed,target=/tmp/seed \
+    ["/tmp/seed/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", \
+     "--library-path", "/tmp/seed/usr/lib/x86_64-linux-gnu", "/tmp/seed/usr/bin/bash", "/envbuild/plant.sh"]
 
 FROM scratch AS base
 COPY --from=base-build /out/ /
@@ -81,6 +83,7 @@ COPY --from=mindspore-build /out/ /
 FROM ${LAYER_MINDSPORE} AS mindspore-lite-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 ENV VERSION="2.0.0"
 RUN --mount=type=bind,source=mindspore-lite,target=/envbuild \
@@ -103,6 +106,7 @@ FROM ${LAYER_MINDSPORE_LITE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite"
 LABEL org.opencontainers.image.title="mindspore:lite"
