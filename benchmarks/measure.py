@@ -1,13 +1,15 @@
 """Timing, memory and the table."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -37,11 +39,12 @@ class Results:
                 stdout=log,
                 stderr=log,
             )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(Path(log.name).read_text())
-        self.peak_megabytes = max(self.peak_megabytes, usage.ru_maxrss / 1000)
-        return usage.ru_maxrss / 1000
+        with ThreadPoolExecutor(1) as pool:
+            peak = pool.submit(_peak_megabytes, process)
+            if process.wait():
+                raise SystemExit(Path(log.name).read_text())
+        self.peak_megabytes = max(self.peak_megabytes, peak.result())
+        return peak.result()
 
     def table(self, rows: list[tuple[tuple[str, str], tuple[str, str], float]]) -> Iterator[str]:
         """A row holds what is judged, what it is held against, and the highest ratio that is wanted."""
@@ -52,8 +55,19 @@ class Results:
                 mine, other = (statistics.median(self.samples[key]) for key in (ours, theirs))
                 against = theirs[1] if theirs[0] == ours[0] else ", ".join(theirs)
                 cells = (ours[0], _shown(mine), against, _shown(other), f"{mine / other:.2f}", f"{target:g}")
-                met = "yes" if round(mine / other, 2) <= target else "no"
+                met = "yes" if mine / other <= target else "no"
                 yield f"| {' | '.join(cells)} | {met} | {len(self.samples[ours])} |"
+
+
+def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Read while it runs, since what wait4 reports is never less than its parent's size."""
+    kilobytes = 0
+    while process.returncode is None:
+        with suppress(OSError):
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+                kilobytes = int(found[1])
+        time.sleep(0.01)
+    return kilobytes * 1024 / 1e6
 
 
 def _shown(value: float) -> str:

@@ -24,14 +24,14 @@ _APT = "RUN apt-get update && apt-get install -y --no-install-recommends {} && r
 _MICROMAMBA = """
 COPY conda.txt /
 RUN micromamba create -y -q -p /opt/conda -f /conda.txt && micromamba clean -afy
-ENV PATH=/opt/conda/bin:$PATH
+ENV PATH=/opt/conda/bin:$PATH LD_LIBRARY_PATH=/opt/conda/lib
 COPY requirements.txt /
 RUN pip install -q --no-cache-dir --no-deps -r /requirements.txt
 """
 _PIXI = """
 COPY pixi.toml pixi.lock /app/
 RUN pixi install -q --frozen --manifest-path /app/pixi.toml && rm -rf /root/.cache
-ENV PATH=/app/.pixi/envs/default/bin:$PATH
+ENV PATH=/app/.pixi/envs/default/bin:$PATH LD_LIBRARY_PATH=/app/.pixi/envs/default/lib
 """
 
 

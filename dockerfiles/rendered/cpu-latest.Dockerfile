@@ -61,7 +61,6 @@ FROM ${LAYER_MINDSPORE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu-latest"
 LABEL org.opencontainers.image.title="mindspore:cpu-latest"

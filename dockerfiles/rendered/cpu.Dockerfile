@@ -58,7 +58,6 @@ COPY --from=gmp-build /out/ /
 FROM ${LAYER_GMP} AS mindspore-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 ENV VERSION="1.0.0"
 RUN --mount=type=bind,source=mindspore,target=/envbuild \
@@ -82,7 +81,6 @@ FROM ${LAYER_MINDSPORE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV DNNL_MAX_CPU_ISA="AVX2"
 LABEL envbuild.environment="cpu"
 LABEL org.opencontainers.image.title="mindspore:cpu"

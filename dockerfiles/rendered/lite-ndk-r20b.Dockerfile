@@ -58,7 +58,6 @@ COPY --from=gmp-build /out/ /
 FROM ${LAYER_GMP} AS ndk-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV VERSION="r20b"
 RUN --mount=type=bind,source=ndk,target=/envbuild \
@@ -109,7 +108,6 @@ COPY --from=mindspore-build /out/ /
 FROM ${LAYER_MINDSPORE} AS mindspore-lite-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 ENV VERSION="1.3.0"
@@ -132,7 +130,6 @@ FROM ${LAYER_MINDSPORE_LITE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite-ndk-r20b"

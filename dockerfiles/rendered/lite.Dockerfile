@@ -83,7 +83,6 @@ COPY --from=mindspore-build /out/ /
 FROM ${LAYER_MINDSPORE} AS mindspore-lite-build
 ENV PATH="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 ENV VERSION="2.0.0"
 RUN --mount=type=bind,source=mindspore-lite,target=/envbuild \
@@ -106,7 +105,6 @@ FROM ${LAYER_MINDSPORE_LITE} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
 LABEL envbuild.environment="lite"
 LABEL org.opencontainers.image.title="mindspore:lite"

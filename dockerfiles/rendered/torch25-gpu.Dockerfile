@@ -64,7 +64,6 @@ FROM ${LAYER_PYTORCH_GPU} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 ENV NVIDIA_VISIBLE_DEVICES="all"
 ENV NVIDIA_DRIVER_CAPABILITIES="compute,utility"
 LABEL envbuild.environment="torch25-gpu"

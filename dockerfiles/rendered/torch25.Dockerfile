@@ -64,7 +64,6 @@ FROM ${LAYER_PYTORCH} AS image
 COPY --from=image-build /out/ /
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
-ENV TERMINFO_DIRS="/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 LABEL envbuild.environment="torch25"
 LABEL org.opencontainers.image.title="pytorch:torch25"
 LABEL org.opencontainers.image.version="torch25"

@@ -4,11 +4,16 @@
 . /envbuild/common.sh
 
 # One walk drops what the component prunes, and bytecode, which installers stamp with times.
-unwanted=(-name __pycache__)
+unwanted=(-name __pycache__) spared=()
 if [ -f "$IN/prune" ]; then
-    while IFS= read -r pattern; do unwanted+=(-o -path "/out$pattern"); done <"$IN/prune"
+    while IFS= read -r pattern; do
+        case $pattern in
+        '!'*) spared+=(! -path "/out${pattern#!}") ;;
+        *) unwanted+=(-o -path "/out$pattern") ;;
+        esac
+    done <"$IN/prune"
 fi
-find /out \( "${unwanted[@]}" \) -prune -print0 | xargs -0r rm -rf
+find /out \( "${unwanted[@]}" \) "${spared[@]}" -prune -print0 | xargs -0r rm -rf
 
 if [ -d "/out$PREFIX" ]; then
     if [ -f "$IN/strip.pl" ]; then

@@ -85,11 +85,13 @@ class PypiResolver:
         for group, names in shared.items():
             sources = [name for name in names if not files[name].filename.endswith(".whl")]
             present |= {name: files[name].version for name in names if name not in sources}
+            tools: dict[tuple[str, ...], tuple[Artifact, ...]] = {}
             for name in sources:
                 file = files[name]
                 project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
-                tools = self._build_tools(file.filename, project.build_requires, listing, present, preferred)
-                groups[build_group(group, name)] = tools
+                if (wanted := tuple(project.build_requires)) not in tools:
+                    tools[wanted] = self._build_tools(file.filename, wanted, listing, present, preferred)
+                groups[build_group(group, name)] = tools[wanted]
                 files[name] = file.model_copy(
                     update={"depends": tuple(n for n in needs[name] if n in sources)}
                 )

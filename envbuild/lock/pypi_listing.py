@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -41,7 +42,7 @@ class Pages:
         return [
             Offer(source, version, file, file.upload_time)
             for file in files
-            if (not flat or simple.is_of(file, name)) and (version := _version(file))
+            if (not flat or simple.is_of(file, name)) and (version := _version(file.version))
         ]
 
     def _files(self, source: str, name: str, dated: bool) -> list[DistributionPackage]:
@@ -167,8 +168,9 @@ def _identity(file: DistributionPackage) -> str:
     return file.digests.get("sha256") or file.filename
 
 
-def _version(file: DistributionPackage) -> Version | None:
+@cache
+def _version(text: str | None) -> Version | None:
     try:
-        return Version(file.version or "")
+        return Version(text or "")
     except InvalidVersion:
         return None

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
@@ -16,6 +17,7 @@ from envbuild.plan.origins import CONDA_FORGE
 
 TOOLS = "tools"
 DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
+_PIP_WISHES = ("pip_bounds", "pip_constraints", "pip_only")
 
 
 def question(section: str, environment: Environment, below: Locked) -> Question:
@@ -170,3 +172,20 @@ def difference(old: Question, new: Question) -> str:
 
 def same(old: Question, new: Question) -> bool:
     return old.given == new.given and list(old.wanted.items()) == list(new.wanted.items())
+
+
+def only_other_pip_wishes(old: Question, new: Question, present: Collection[str]) -> bool:
+    """True if conda's answer still holds: all that is new is pip's wishes for packages not in `present`."""
+    if not same(*(replace(one, given=_without_wishes(one.given)) for one in (old, new))):
+        return False
+    for key in _PIP_WISHES:
+        before, after = (set(one.given.get(key, "").split()) for one in (old, new))
+        gone, added = ({parse_pip(text).name for text in texts} for texts in (before - after, after - before))
+        # A wish that is gone may be what kept a package of conda's out.
+        if gone - added or any(name in present for name in added):
+            return False
+    return True
+
+
+def _without_wishes(given: Mapping[str, str]) -> dict[str, str]:
+    return {key: text for key, text in given.items() if key not in _PIP_WISHES}

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from packaging import tags
 from packaging.markers import Marker
@@ -70,7 +70,19 @@ def rank(filename: str, order: Order) -> int | None:
     """Lower is better; source comes after every wheel; None cannot be installed."""
     if not filename.endswith(".whl"):
         return 10**6 if filename.endswith(_SOURCES) else None
+    if order.keys().isdisjoint(its_tags := _tags("-".join(filename[:-4].split("-")[-3:]))):
+        return None
     try:
-        return min((order[tag] for tag in parse_wheel_filename(filename)[3] if tag in order), default=None)
+        parse_wheel_filename(filename)
     except InvalidWheelFilename:
         return None
+    return min(order[tag] for tag in its_tags if tag in order)
+
+
+@cache
+def _tags(text: str) -> frozenset[tags.Tag]:
+    """A project's thousands of wheels share a few dozen of these."""
+    try:
+        return tags.parse_tag(text)
+    except ValueError:
+        return frozenset()

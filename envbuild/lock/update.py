@@ -55,8 +55,8 @@ def update(
         others = [sibling.section(name) for sibling in siblings]
         if not question.wanted:
             continue
-        if questions.same(before.question, question) and not any(map(upgrade.covers, before.files())):
-            sections[name] = before
+        if _still_answers(before, question) and not any(map(upgrade.covers, before.files())):
+            sections[name] = replace(before, question=question)
         elif not before.groups and (twin := _twin(others, question)):
             sections[name] = twin
         elif name == "inputs":
@@ -82,6 +82,14 @@ def _base(
     known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
     kept = next((base for base in known if base and base.reference == reference), None)
     return kept or resolvers.base_image(reference, refresh=upgrade.everything)
+
+
+def _still_answers(before: Section, question: Question) -> bool:
+    """Adding a pip package seldom concerns conda, whose index takes seconds to read."""
+    files = list(before.files())
+    present: set[str] = {canonicalize_name(file.name) for file in files}
+    present |= {text.partition("==")[0] for file in files for text in file.provides}
+    return questions.only_other_pip_wishes(before.question, question, present)
 
 
 def _twin(others: Iterable[Section], question: Question) -> Section | None:

@@ -5,7 +5,8 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -62,7 +63,7 @@ def needed_first(packages: Iterable[Artifact]) -> Iterator[Artifact]:
 def write_repacked(path: Path, wanted: Repacked, out: BinaryIO, keep_going: Callable[[], None]) -> None:
     """bzip2 is most of a package's install time, so it is undone once, on the host, beside other work."""
     stem = _stem(wanted.package)
-    patterns = [*wanted.prune, *(f"{pattern}/*" for pattern in wanted.prune), "*/__pycache__/*"]
+    is_pruned = _pruner(wanted.prune)
     kept: set[str] = set()
     about: dict[str, bytes] = {}
     with zipfile.ZipFile(out, "w") as package:
@@ -76,7 +77,7 @@ def write_repacked(path: Path, wanted: Repacked, out: BinaryIO, keep_going: Call
                     if content and info.name.count("/") == 1:
                         about[info.name] = content.read()
                     continue
-                if info.isdir() or any(fnmatchcase(_PREFIX + info.name, pattern) for pattern in patterns):
+                if info.isdir() or is_pruned(_PREFIX + info.name):
                     continue
                 if info.islnk() and info.linkname not in kept:
                     cause = f"{stem} has {info.name} as a hard link to {info.linkname}, which is pruned"
@@ -93,6 +94,20 @@ def write_repacked(path: Path, wanted: Repacked, out: BinaryIO, keep_going: Call
             tarstream.data(name, _listing_only(name, data, kept)) for name, data in sorted(about.items())
         )
         package.writestr(f"info-{stem}.tar.zst", zstandard.compress(b"".join(members) + tarstream.END))
+
+
+def _pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """As in export.sh, a path goes if it, or a folder above it, matches and is not spared."""
+    unwanted = re.compile("|".join(translate(one) for one in (*patterns, "*/__pycache__") if one[0] != "!"))
+    spared = [re.compile(translate(one[1:])) for one in patterns if one[0] == "!"]
+
+    @cache
+    def is_pruned(path: str) -> bool:
+        if unwanted.match(path) and not any(one.match(path) for one in spared):
+            return True
+        return bool(path) and is_pruned(path.rpartition("/")[0])
+
+    return is_pruned
 
 
 def _listing_only(name: str, data: bytes, kept: set[str]) -> bytes:

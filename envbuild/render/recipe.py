@@ -50,6 +50,7 @@ def recipe_digest(environment: Environment, recipe: Recipe) -> str:
         if layer.version:
             traits = layer.traits
             parts += [layer.name, *traits.prune, *(f"{name}={value}" for name, value in traits.env.items())]
+            parts += ["strip"] if traits.strip else []
             parts += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
     return digest(*parts)
 

@@ -58,6 +58,10 @@ versions:
     prune:
       - /opt/conda/lib/python*/site-packages/numpy/*/tests
       - /opt/conda/lib/python*/site-packages/s[cy]*py/*/tests
+      - /opt/conda/lib/python*/site-packages/mpmath/tests
+      - /opt/conda/lib/python*/site-packages/numpy/tests
+      - /opt/conda/lib/python*/site-packages/sympy/*benchmarks
+      - /opt/conda/lib/python*/site-packages/sympy/*/test-examples
       - /opt/conda/lib/python*/site-packages/mindspore/lib/*.a
   - when: 1.3..1.4
     # For its data set cache server.

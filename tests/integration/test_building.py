@@ -106,7 +106,7 @@ def test_a_new_pip_package_rebuilds_only_from_its_layer_up_and_system_programs_w
     said = project("build", "a", "--no-test").stderr
     built = {line.rpartition(" ")[2] for line in said.splitlines() if "building layer" in line}
     assert "image" in built and built <= {"extra-pip", "image"}
-    assert "resolving debian" not in said
+    assert "resolving debian" not in said and "resolving conda" not in said
     script = "git --version; ssh -V; python -c 'import easydict, six, ssl'; ldd $(which git ssh bash)"
     assert "/opt/conda" not in shell(f"{project.name}:a", script)
 

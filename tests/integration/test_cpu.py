@@ -54,6 +54,12 @@ def test_it_works_for_any_user_with_no_activation():
 
 
 @pytest.mark.usefixtures("cpu")
+def test_pruning_spares_the_usual_terminals():
+    script = "tput -T xterm-256color colors; tput -T adm3a cols 2>/dev/null || echo unknown"
+    assert shell("mindspore:cpu", script).split() == ["256", "unknown"]
+
+
+@pytest.mark.usefixtures("cpu")
 def test_files_have_one_owner_fixed_times_and_hash_based_bytecode():
     script = r"""
         find /usr /opt /var -xdev \( ! -uid 0 -o ! -gid 0 -o -perm /6000 -o -newermt 2000-01-02 \) -print

@@ -65,6 +65,21 @@ def test_what_both_name_is_installed_once_at_pips_version(stack):
     assert "numpy 1.8 comes from conda" in stack.refusal()
 
 
+def test_conda_is_asked_again_only_for_a_pip_package_that_concerns_it(stack, capsys):
+    stack.conda.add("numpy", "1.8", "python")
+    for name in ("app", "numpy"):
+        stack.pypi.add(wheel(name, "1.7"), "2019-01-01")
+    for pip, is_asked, from_conda in (
+        ("app", True, True),
+        ("app==1.7", False, True),
+        ("app==1.7, numpy==1.7", True, False),
+        ("app==1.7", True, True),
+    ):
+        stack.write("environment.yml", f"dependencies: [numpy, pip: [{pip}]]")
+        assert ("numpy" in stack.versions(FILE, "conda")) == from_conda
+        assert ("resolving conda" in capsys.readouterr().err) == is_asked
+
+
 def test_builds_of_the_defaults_channel_give_way_and_pins_can_be_loosened(stack, capsys):
     stack.conda.add("zlib", "1.2", build="forge_0")
     stack.write("environment.yml", "channels: [defaults]\ndependencies: [zlib=1.2=h7b6447c_3]")

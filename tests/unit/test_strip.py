@@ -1,0 +1,54 @@
+"""strip.pl, on programs compiled here."""
+
+import ctypes
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from envbuild import paths
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not all(map(shutil.which, ("cc", "perl", "readelf"))),
+    reason="it needs Linux, a C compiler and Perl",
+)
+
+
+@pytest.fixture
+def library(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "#include <stdio.h>\nstatic int inner(void) { return 42; }\nint answer(void) { return inner(); }"
+    )
+    subprocess.run(["cc", "-g3", "-shared", "-fPIC", "a.c", "-o", "a.so"], cwd=tmp_path, check=True)
+    return tmp_path / "a.so"
+
+
+def strip(*files):
+    subprocess.run(["perl", paths.SCRIPTS / "strip.pl", *files], check=True)
+
+
+def test_a_stripped_library_is_smaller_still_runs_and_keeps_its_symbols(library):
+    before = library.stat().st_size
+    strip(library)
+    assert library.stat().st_size < before - 10_000
+    assert ctypes.CDLL(str(library)).answer() == 42
+    read = subprocess.run(["readelf", "--all", library], capture_output=True, text=True, check=True)
+    assert "inner" in read.stdout and not read.stderr
+    once = library.read_bytes()
+    strip(library)
+    assert library.read_bytes() == once
+
+
+def test_what_it_does_not_understand_stays_as_it_is(library, tmp_path):
+    whole = library.read_bytes()
+    files = {
+        "payload": whole + b"an archive",
+        "cut": whole[:-100],
+        "header": whole[:64],
+        "text": b"#!/bin/sh\n",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    strip(*(tmp_path / name for name in files))
+    assert {name: (tmp_path / name).read_bytes() for name in files} == files
