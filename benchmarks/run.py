@@ -114,7 +114,7 @@ class Bench:
             sandbox.input_tar(self.workspace.fetcher, data, lenet.inputs["data"], "envbuild/inputs/data")
         )
         importing = "import time; t = time.perf_counter(); import mindspore; print(time.perf_counter() - t)"
-        script = f'for i in 1 2 3 4; do python -c "{importing}"; done; {lenet.run}'
+        script = f'for i in $(seq 10); do python -c "{importing}"; done; {lenet.run}'
         for who, image in ((US, environment.image), (MAMBA, peer.tag)):
             output = io.BytesIO()
             with container(self.workspace.engine, image, ["sh", "-ec", script]) as box:
@@ -122,7 +122,7 @@ class Bench:
                 if box.run(600, output):
                     raise SystemExit(output.getvalue().decode())
             lines = output.getvalue().decode().splitlines()
-            for line in lines[1:4]:  # The first only warms the disk cache.
+            for line in lines[1:10]:  # The first only warms the disk cache.
                 self.results.add("import mindspore, s", who, float(line))
             metrics = next(
                 json.loads(line.partition(":")[2]) for line in lines if line.startswith("envbuild-")
