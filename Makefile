@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# One worker takes the integration tests, which share an engine, and the other the unit tests.
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup --durations=10
 SHIPPED := $(wildcard matrices/*.yaml)
 
 .PHONY: run test test-all lint unit bench generated
@@ -10,10 +12,10 @@ run: $(READY)
 	$(BIN)/envbuild build cpu
 
 test: lint
-	$(BIN)/pytest -m "not heavy" --durations=10
+	$(PYTEST) -m "not heavy"
 
 test-all: lint
-	$(BIN)/pytest --durations=10
+	$(PYTEST)
 
 unit: $(READY)
 	$(BIN)/pytest tests/unit

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import docker.errors
 import pytest
@@ -15,6 +16,14 @@ from tests.conftest import Cli
 
 # testcontainers' reaper is an image that would have to be pulled.
 os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One at a time: BuildKit merges equal builds that overlap, and they would then match falsely."""
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.xdist_group("engine"))
 
 
 @pytest.fixture(scope="session")
