@@ -10,6 +10,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from benchmarks.floor import download_and_unpack
 from benchmarks.measure import Results
@@ -17,6 +18,7 @@ from benchmarks.peers import Peer
 from envbuild import paths
 from envbuild.build.builder import Builder
 from envbuild.check import sandbox
+from envbuild.clean.engine import prune_records
 from envbuild.engine.container import container
 from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment
@@ -40,6 +42,16 @@ class Bench:
         self.empty = self.scratch / "empty"
         self.empty.mkdir()
         self.cache = self.scratch / "cache"
+        self._others = {record["ID"] for record in self._build_cache()}
+
+    def _build_cache(self) -> list[dict[str, Any]]:
+        return self.workspace.engine.api.df().get("BuildCache") or []
+
+    def free_build_cache(self) -> None:
+        """A round of the GPU image leaves some 20 GB there."""
+        prune_records(
+            self.workspace.engine, [one for one in self._build_cache() if one["ID"] not in self._others]
+        )
 
     def envbuild(self, *arguments: str, folder: Path | None = None) -> float:
         return self.results.envbuild(*arguments, folder=folder or self.empty, cache=self.cache)
@@ -55,6 +67,7 @@ class Bench:
         peers = [self.peer(tool, environment) for tool in (MAMBA, "pixi")]
         for number in range(rounds):
             shutil.rmtree(self.cache, ignore_errors=True)
+            self.free_build_cache()
             with timed(f"Cold {name}, s", US):
                 self.envbuild("build", name, "--no-test", "--no-cache")
             for peer in peers:
@@ -224,6 +237,7 @@ def main() -> None:
             for tool in (MAMBA, "pixi"):
                 for tag in (*TOGETHER, "base"):
                     workspace.engine.untag(f"envbuild-bench-{tool}:{tag}")
+            bench.free_build_cache()
             print(*bench.results.table(targets()), sep="\n")
     print(f"\nenvbuild's own peak memory in any case: {bench.results.peak_megabytes:.0f} MB")
 

@@ -41,7 +41,7 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     spans = times.read(store)
     ours = [record for record in records if _is_ours(record, spans)]
     size = sum(record["Size"] for record in ours)
-    yield Item("BuildKit's cache of our builds", len(ours), size, lambda: _prune(engine, ours))
+    yield Item("BuildKit's cache of our builds", len(ours), size, lambda: prune_records(engine, ours))
 
 
 def _idle_networks(engine: Engine, running: list[dict[str, Any]]) -> list[str]:
@@ -98,7 +98,7 @@ def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
     return bool(_ANY_CONTEXT.match(description)) and any(int(start) <= seconds <= end for start, end in spans)
 
 
-def _prune(engine: Engine, records: list[dict[str, Any]]) -> None:
+def prune_records(engine: Engine, records: list[dict[str, Any]]) -> None:
     names = [record["ID"] for record in records]
     # The filter is a regular expression. A record goes only after its children, so there are two passes.
     for _ in range(2):
