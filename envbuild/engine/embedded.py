@@ -52,6 +52,8 @@ def embedded_service(fetcher: Fetcher) -> Service:
     variables |= {
         "PATH": os.pathsep.join((str(prefix / "bin"), os.environ.get("PATH", ""), "/usr/sbin", "/sbin")),
         "HOME": str(home),
+        # conmon refuses a path that its locale cannot spell.
+        "LC_ALL": "C.UTF-8",
         "XDG_CONFIG_HOME": str(home / ".config"),
         "XDG_DATA_HOME": str(home / "data"),
         "XDG_RUNTIME_DIR": str(runtime),
@@ -133,6 +135,8 @@ def _configure(home: Path, prefix: Path, runtime: Path) -> None:
             cgroup_manager = "cgroupfs"
             events_logger = "file"
             lock_type = "file"
+            # After an exec, conmon would otherwise stay for five minutes.
+            exit_command_delay = 5
             tmp_dir = {text(runtime / "libpod/tmp")}
             image_copy_tmp_dir = {text(home / "tmp")}
             conmon_path = {text([prefix / "bin/conmon"])}

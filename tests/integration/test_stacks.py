@@ -103,7 +103,8 @@ def derived_image(project, engine, changes, script="true"):
     """As someone else's image: it has a user, an entry point and variables of its own."""
     project.matrix("environments: {bare: }")
     project("build", "bare", "--no-test")
-    box = engine.api.create_container(f"{project.name}:bare", ["sh", "-c", script])
+    offline = engine.api.create_host_config(network_mode="none")
+    box = engine.api.create_container(f"{project.name}:bare", ["sh", "-c", script], host_config=offline)
     try:
         engine.api.start(box)
         engine.api.wait(box)

@@ -129,6 +129,9 @@ def test_build_pulls_what_is_published_and_tag_takes_an_older_one(user, registry
     # With an empty store, anything but a pull would have to download.
     store = user.folder / "empty-store"
     user.variables["ENVBUILD_CACHE"] = str(store)
+    if engine.kind == "embedded":
+        # Another store would bring another engine.
+        user.variables |= {"ENVBUILD_ENGINE": "podman", "CONTAINER_HOST": f"unix://{engine.socket_path}"}
     assert user.json("build", "--no-test")["small"]["id"] == new["id"]
     assert not list(store.glob("sha256/*"))
 
