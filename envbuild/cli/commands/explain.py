@@ -17,11 +17,11 @@ EXAMPLE = "Example: envbuild run cpu -- python train.py 2>&1 | envbuild explain"
 
 def command(
     file: Annotated[
-        Path,
+        Path | None,
         typer.Argument(
             exists=True, dir_okay=False, allow_dash=True, show_default=False, help="A log. Default: stdin."
         ),
-    ] = Path("-"),
+    ] = None,
     matrix: options.Matrix = None,
     as_json: options.Json = False,
 ) -> None:
@@ -31,10 +31,10 @@ def command(
     from envbuild.matrix.load import find_matrix
 
     knowledge = load_knowledge(find_matrix(matrix).path)
-    from_stdin = str(file) == "-"
-    if from_stdin and sys.stdin.isatty():
+    path = None if str(file) == "-" else file
+    if not path and sys.stdin.isatty():
         say("Paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
-    with nullcontext(sys.stdin.buffer) if from_stdin else file.open("rb") as log:
+    with path.open("rb") if path else nullcontext(sys.stdin.buffer) as log:
         findings = search(blocks(log), knowledge)
     if as_json:
         print_json([asdict(finding) for finding in findings])
