@@ -10,6 +10,7 @@ import typer
 
 from envbuild.cli import options
 from envbuild.cli.output import print_json
+from envbuild.errors import InputError
 from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild run cpu -- python train.py 2>&1 | envbuild explain"
@@ -18,9 +19,7 @@ EXAMPLE = "Example: envbuild run cpu -- python train.py 2>&1 | envbuild explain"
 def command(
     file: Annotated[
         Path | None,
-        typer.Argument(
-            exists=True, dir_okay=False, allow_dash=True, show_default=False, help="A log. Default: stdin."
-        ),
+        typer.Argument(show_default=False, help="A log. Default: stdin."),
     ] = None,
     matrix: options.Matrix = None,
     as_json: options.Json = False,
@@ -32,6 +31,9 @@ def command(
 
     knowledge = load_knowledge(find_matrix(matrix).path)
     path = None if str(file) == "-" else file
+    # Checked here, since typer 0.29.1 takes the dash for a missing file.
+    if path and (path.is_dir() or not path.exists()):
+        raise InputError(f"there is no file {path}", "Name a log, or pipe one in.")
     if not path and sys.stdin.isatty():
         say("Paste the log, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
     with path.open("rb") if path else nullcontext(sys.stdin.buffer) as log:
