@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse
+from envbuild.matrix.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse, text_rule
 from envbuild.matrix.host import Host
 from envbuild.matrix.input import Input
 from envbuild.matrix.schema import Contents
@@ -47,6 +47,12 @@ class Package(Model):
         return dict(zip(("kind", "name"), data.split(), strict=True))
 
 
+def _not_empty(pattern: str) -> str:
+    if not pattern:
+        raise refuse("an empty pattern would prune the whole layer", "Remove it.")
+    return pattern
+
+
 class Traits(Contents):
     """Everything that can differ between a component's versions."""
 
@@ -57,7 +63,7 @@ class Traits(Contents):
     """A shell file that runs with `build_apt` present, and installs under $DESTDIR."""
     script: Line | None = None
     """A shell file that runs last in the layer."""
-    prune: Many[Line] = ()
+    prune: Many[Annotated[Line, text_rule(_not_empty)]] = ()
     """Patterns of this layer's paths to leave out of the image."""
     strip: bool = False
     """True drops debugging sections from this layer's programs and libraries under /opt/conda."""

@@ -143,3 +143,10 @@ def test_a_component_brings_what_it_requires_and_narrows_a_partial_version(tmp_p
     components = plan_of(tmp_path, with_components("mindspore-gpu: 1.0.1", "python: 3"))["a"].components
     assert components.items() >= {"python": "3.7.5", "gmp": "6.1.2", "cuda": "10.1", "nccl": "2.7"}.items()
     assert list(components)[:: len(components) - 1] == ["python", "mindspore-gpu"]
+
+
+def test_an_empty_prune_pattern_is_refused(cli):
+    cli.write('title: A\nsummary: For a test.\nprune: [""]', "components/a.yaml")
+    cli.write("environments: {a: {components: {a: 1}}}")
+    said = cli("list", status=2).stderr
+    assert "a.yaml:3" in said and "empty pattern" in said
