@@ -1,0 +1,4 @@
+import easydict
+import six
+
+assert easydict.EasyDict(a=six.PY3).a

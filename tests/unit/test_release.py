@@ -1,0 +1,55 @@
+"""What worked in 0.1.0 still does, as far as that shows without an engine."""
+
+import pytest
+import typer.main
+
+from envbuild import paths
+from envbuild.cli.app import app
+from tests.support import interface, release
+
+
+@pytest.fixture
+def user(cli):
+    release.copy_project(cli.folder)
+    return cli
+
+
+def test_every_command_and_flag_is_still_there_and_no_new_one_is_required():
+    now = interface.commands(typer.main.get_command(app))
+    for command, parameters in release.INTERFACE["commands"].items():
+        assert now[command].items() >= parameters.items()
+        assert not [name for name in now[command].keys() - parameters if "required" in now[command][name]]
+
+
+@pytest.mark.parametrize(
+    ("title", "arguments", "status"),
+    [
+        ("list", ["list", "--json"], 0),
+        ("show", ["show", "app", "--json"], 0),
+        ("ci matrix", ["ci", "matrix"], 0),
+        ("diff locks", ["diff", "envbuild.lock", paths.MATRICES / "pytorch.lock", "--json"], 1),
+        ("explain", ["explain", "-", "--json"], 0),
+    ],
+)
+def test_json_has_its_fields(user, title, arguments, status):
+    log = "libcudnn.so.7: cannot open shared object file"
+    release.parsed(title, user(*arguments, status=status, stdin=log))
+
+
+def test_exit_statuses(user):
+    user("lock", "--check")
+    user("render", "--check", status=1)
+    user("show", "unknown", status=2)
+    user("render", "--context", "context", "--offline", status=3)
+    matrix = user.folder / "envbuild.yaml"
+    matrix.write_text(matrix.read_text().replace("[hello]", "[hello, jq]"))
+    user("lock", "--check", status=1)
+    user("render", "--locked", status=2)
+
+
+def test_its_lock_is_not_rewritten(user):
+    for arguments in (["lock"], ["render"], ["render", "--locked"]):
+        user(*arguments)
+    assert (user.folder / "envbuild.lock").read_bytes() == (
+        release.DATA / "project/envbuild.lock"
+    ).read_bytes()
