@@ -15,6 +15,11 @@ from envbuild.hashing import sha256_of
 from envbuild.paths import own_folder
 from envbuild.progress import say
 
+TREES = "trees"
+"""The folder of build steps' results."""
+FILE_HASHES = "file-hashes"
+"""The folder of what is known of the user's own files."""
+
 
 class Store:
     def __init__(self, root: Path) -> None:
@@ -74,6 +79,8 @@ class Store:
         with self.exclusive(key):
             known = pointer.read_bytes().hex() if pointer.exists() else ""
             if len(known) == 64 and (path := self.find(known)):
+                # Its time tells how recently it was used.
+                pointer.touch()
                 return path
             sha256 = self.write(writer)
             with atomic.replacing(pointer) as file:

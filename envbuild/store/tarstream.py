@@ -30,8 +30,13 @@ def data(name: str, content: bytes, mode: int = 0o644) -> bytes:
     )
 
 
+def opening(name: str, size: int, mode: int = 0o644) -> bytes:
+    """The header of a file whose content, and padding to a whole block, the caller sends."""
+    return _header(name, mode, tarfile.REGTYPE, size)
+
+
 def stream(name: str, size: int, content: IO[bytes], mode: int = 0o644) -> Iterator[bytes]:
-    yield _header(name, mode, tarfile.REGTYPE, size)
+    yield opening(name, size, mode)
     left = size
     while left:
         chunk = content.read(min(left, 1 << 20))

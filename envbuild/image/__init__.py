@@ -1,0 +1,1 @@
+"""An image as envbuild writes it: trees of files, the layers that they make, and its config."""

@@ -1,0 +1,137 @@
+"""Layers, and the file system that they add up to."""
+
+import hashlib
+import posixpath
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from envbuild.errors import BuildError
+from envbuild.hashing import digest
+from envbuild.image.tar import WHITEOUT
+from envbuild.image.tree import FOLDER, PREFIX, Entry, Tree
+
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    entries: Mapping[str, Entry]
+    """At their real paths, with every folder above them."""
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.entries)
+
+    @cached_property
+    def size(self) -> int:
+        return sum(entry.size for entry in self.entries.values())
+
+
+def key_of(entries: Mapping[str, Entry]) -> str:
+    rows = (
+        f"{path}\0{one.kind} {one.mode} {one.owner} {one.digest}\0" for path, one in sorted(entries.items())
+    )
+    return hashlib.sha256("".join(rows).encode("utf-8", "surrogateescape")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Stack:
+    """An image in the making. Adding a layer gives a new stack, so a step can branch off at any point."""
+
+    layers: tuple[Layer, ...] = ()
+    files: Mapping[str, Entry] = field(default_factory=dict)
+    """All that the layers add up to. Of a base image, only the folders and links are known."""
+    base: str = ""
+    """The hash of the base image, if there is one."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.base, *(layer.key for layer in self.layers))
+
+    def with_layer(self, name: str, trees: Iterable[Tree], *, even_if_equal: bool = False) -> "Stack":
+        """Lay trees on top, in order. If they change nothing, no layer is added."""
+        laying = _Laying(name, self.files, even_if_equal)
+        for tree in trees:
+            laying.add(tree)
+        if not laying.changed:
+            return self
+        return Stack((*self.layers, Layer(name, laying.laid)), laying.files, self.base)
+
+
+class _Laying:
+    """Writes through links to folders, as a program would. A layer's tar would replace the link."""
+
+    def __init__(self, name: str, lower: Mapping[str, Entry], even_if_equal: bool) -> None:
+        self.files = dict(lower)
+        self.laid: dict[str, Entry] = {}
+        self.changed = False
+        self._name = name
+        self._even_if_equal = even_if_equal
+        self._real_folders = {"": ""}
+
+    def add(self, tree: Tree) -> None:
+        for path, entry in tree.entries.items():
+            folder, _, name = path.rpartition("/")
+            if name.startswith(WHITEOUT):
+                raise self._refusal(
+                    f"/{path} cannot be in an image, where a name with {WHITEOUT} means a deletion"
+                )
+            if entry.kind == "folder" and not tree.replaces:
+                self._folder(path, entry)
+            elif entry.kind != "deleted" or not folder or folder in self.files:
+                self._place(self._folder(folder) + name, entry, tree.replaces)
+
+    def _place(self, path: str, entry: Entry, replaces: bool) -> None:
+        entry, old = _normalised(path, entry), self.files.get(path)
+        if old and old[:3] == entry[:3] and not self._even_if_equal:
+            return
+        if old and old.kind != "file" and old[:3] != entry[:3]:
+            self._real_folders = {"": ""}
+        if old and old.kind == "folder" and entry.kind != "folder":
+            if not replaces:
+                raise self._refusal(f"/{path} is a folder already, so it cannot be a {entry.kind}")
+            for inner in [one for one in self.files if one.startswith(f"{path}/")]:
+                del self.files[inner]
+                self.laid.pop(inner, None)
+        self.files[path] = self.laid[path] = entry
+        if entry.kind == "deleted":
+            del self.files[path]
+        self.changed = True
+
+    def _folder(self, path: str, if_new: Entry = FOLDER, links: int = 0) -> str:
+        """Where a folder really is, with a closing slash. It is made if it is missing."""
+        if (known := self._real_folders.get(path)) is not None:
+            return known
+        above, _, name = path.rpartition("/")
+        real = self._folder(above, FOLDER, links) + name
+        entry = self.files.get(real)
+        if entry is None:
+            self._place(real, if_new, False)
+            found = f"{real}/"
+        elif entry.kind == "folder":
+            self.laid[real] = entry
+            found = f"{real}/"
+        elif entry.kind == "link" and links < _MAX_LINKS:
+            target = posixpath.normpath(posixpath.join("/", posixpath.dirname(real), entry.digest))
+            found = self._folder(target.strip("/"), FOLDER, links + 1)
+        else:
+            raise self._refusal(f"/{real} is a {entry.kind} already, so it cannot be a folder")
+        self._real_folders[path] = found
+        return found
+
+    def _refusal(self, cause: str) -> BuildError:
+        return BuildError(
+            f"layer '{self._name}' failed to build: {cause}", "Rename it, or leave one of them out."
+        )
+
+
+def _normalised(path: str, entry: Entry) -> Entry:
+    """No setuid or setgid bit, which would mean root's; and conda's prefix works for any user."""
+    if entry.kind not in ("file", "folder"):
+        return entry
+    mode = entry.mode & 0o1777 | 0o600
+    if not mode & 0o004 and path.startswith(f"{PREFIX}/"):
+        mode |= 0o555 if entry.kind == "folder" or mode & 0o111 else 0o444
+    return entry if mode == entry.mode else entry._replace(mode=mode)

@@ -1,0 +1,112 @@
+"""The one writer of a layer's tar: sorted, with fixed times, and with equal files hard-linked."""
+
+import tarfile
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+
+from envbuild.image.tree import PREFIX, Entry, Reader, joined
+from envbuild.store.tarstream import END
+
+EPOCH = 946684800
+"""2000-01-01, the time of every file. Zip files cannot hold a time before 1980."""
+WHITEOUT = ".wh."
+
+# Wheels cannot hold links, so they ship copies. Small files and the user's own get edited, so stay apart.
+_LINKED_BYTES = 65536
+_LINKED_FOLDERS = (f"{PREFIX}/", "usr/")
+_TYPES = {"file": b"0", "deleted": b"0", "link": b"2", "folder": b"5"}
+
+
+@dataclass(frozen=True)
+class Tar:
+    entries: Mapping[str, Entry]
+    later: Collection[str] = ()
+    """Paths that get the time `later_time`, for an engine that finds changes by size and time."""
+    later_time: int = EPOCH
+
+    @cached_property
+    def size(self) -> int:
+        return len(END) + sum(
+            len(head) + size + -size % tarfile.BLOCKSIZE for head, size, _ in self._members()
+        )
+
+    def chunks(self) -> Iterator[bytes]:
+        return joined(self._pieces())
+
+    def _pieces(self) -> Iterator[bytes]:
+        with closing(Reader()) as reader:
+            for head, size, entry in self._members():
+                yield head
+                if size:
+                    yield from reader.chunks(entry)
+                    yield bytes(-size % tarfile.BLOCKSIZE)
+        yield END
+
+    def _members(self) -> Iterator[tuple[bytes, int, Entry]]:
+        """Each header, with the number of bytes that follow it."""
+        first_names: dict[tuple[str, int, int], str] = {}
+        for path in sorted(self.entries):
+            entry = self.entries[path]
+            kind, size, target = _TYPES[entry.kind], entry.size, ""
+            time = self.later_time if path in self.later else EPOCH
+            if entry.kind == "deleted":
+                folder, slash, name = path.rpartition("/")
+                path = f"{folder}{slash}{WHITEOUT}{name}"
+            elif entry.kind == "folder":
+                path += "/"
+            elif entry.kind == "link":
+                target = entry.digest
+            elif size >= _LINKED_BYTES and path.startswith(_LINKED_FOLDERS):
+                first = first_names.setdefault((entry.digest, entry.mode, time), path)
+                if first != path:
+                    kind, size, target = b"1", 0, first
+            yield (
+                _header(_encoded(path), kind, entry.mode, entry.owner, size, time, _encoded(target)),
+                size,
+                entry,
+            )
+
+
+def _encoded(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
+def _header(
+    name: bytes, kind: bytes, mode: int, owner: tuple[int, int], size: int, time: int, target: bytes
+) -> bytes:
+    """A POSIX header. tarfile's is not used, since its bytes have changed between versions of Python."""
+    user, group = owner
+    extended = b""
+    for key, text in ((b"path", name), (b"linkpath", target)):
+        if len(text) > 100:
+            extended += _record(key, text)
+    if size >= 8**11:
+        extended, size = extended + _record(b"size", b"%d" % size), 0
+    if max(owner) >= 8**7:
+        extended, user, group = (
+            extended + _record(b"uid", b"%d" % user) + _record(b"gid", b"%d" % group),
+            0,
+            0,
+        )
+    front = name[:100].ljust(100, b"\0") + b"%07o\0%07o\0%07o\0%011o\0%011o\0" % (
+        mode,
+        user,
+        group,
+        size,
+        time,
+    )
+    back = kind + target[:100].ljust(100, b"\0") + b"ustar\x0000"
+    # The checksum counts its own field as eight spaces.
+    block = (front + b"%06o\0 " % (sum(front) + 8 * 32 + sum(back)) + back).ljust(tarfile.BLOCKSIZE, b"\0")
+    if not extended:
+        return block
+    opening = _header(b"PaxHeader", b"x", 0o644, (0, 0), len(extended), time, b"")
+    return opening + extended + bytes(-len(extended) % tarfile.BLOCKSIZE) + block
+
+
+def _record(key: bytes, value: bytes) -> bytes:
+    """A record starts with its own length, the digits included."""
+    rest = b" %s=%s\n" % (key, value)
+    return b"%d%s" % (len(rest) + len(str(len(rest) + len(str(len(rest))))), rest)
