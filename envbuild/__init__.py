@@ -1,3 +1,3 @@
 """Build hash-locked, smoke-tested container images from a YAML version matrix."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 
-from envbuild.cli import unchanged
 from envbuild.errors import EnvbuildError, as_envbuild_error
 
 INTERRUPTED = 130
@@ -18,8 +17,6 @@ def main() -> None:
     # CI runners cancel with SIGTERM, and containers must be removed then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if unchanged.answer(sys.argv[1:]):
-            return
         from envbuild.cli.app import app
 
         app(prog_name="envbuild")

@@ -1,10 +1,11 @@
 """The main job: lock, pull or build, and check environments. One's failure does not stop the others."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import ExitStack, closing
+from functools import cache, partial
+from typing import TYPE_CHECKING
 
-from envbuild.build.builder import Builder
-from envbuild.build.seal import Image, describe
+from envbuild.build.seal import Image, Method, built_by, describe
 from envbuild.check.record import Record
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
@@ -12,9 +13,12 @@ from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as
 from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
+from envbuild.publish import history
 from envbuild.publish.local import existing_image, is_current, warn_if_stale
-from envbuild.publish.pull import pull
 from envbuild.workspace import Workspace
+
+if TYPE_CHECKING:
+    from envbuild.build.builder import Builder
 
 
 def build(
@@ -25,23 +29,51 @@ def build(
     no_cache: bool = False,
     registry: str | None = None,
     jobs: int = 1,
+    builder: Method = "direct",
 ) -> list[Outcome]:
     """With `checks` None, the images are not checked. What `registry` has is pulled instead of built."""
     if checks:
         _refuse_idle_options(environments, checks)
-    try:
-        builder = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache, jobs=jobs)
-        workspace.ensure_locked(environments)
-        for environment in environments:
-            if registry and not no_cache and not workspace.offline:
-                _pull_if_published(workspace, environment, registry)
-            builder.prefetch(workspace.recipe(environment))
-    except EnvbuildError as error:
-        return [Outcome(one.name, one.image, error=error) for one in environments]
-    return [
-        _outcome(workspace, one, lambda one: builder.build(workspace.recipe(one)), checks)
-        for one in environments
-    ]
+    cleanup = ExitStack()
+
+    @cache
+    def started_builder() -> "Builder":
+        """Its imports take longer than finding that nothing has changed."""
+        from envbuild.build.builder import Builder
+
+        cleanup.enter_context(workspace.using_store())
+        made = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache, jobs=jobs, method=builder)
+        return cleanup.enter_context(closing(made))
+
+    def start(environment: Environment) -> Callable[[], Image]:
+        """Returns the function that waits for the image."""
+        if released := workspace.bundled_in_0_1(environment):
+            from envbuild.legacy.builder import build as build_as_released
+
+            names = {file.sha256: file.filename for file in workspace.lock[environment.name].files()}
+            return partial(build_as_released, engine, workspace.store, released, names, no_cache=no_cache)
+        recipe = workspace.recipe(environment)
+        image = None if no_cache else built_by(engine, recipe, builder)
+        if not image and registry and not no_cache and not workspace.offline and builder == "direct":
+            image = _published(workspace, environment, registry)
+        if image:
+            return partial(_up_to_date, image)
+        started_builder().prefetch(recipe)
+        return partial(started_builder().build, recipe)
+
+    def finish(environment: Environment) -> Image:
+        image = waiting[environment.name]()
+        history.note(workspace, environment.image, image)
+        return image
+
+    with cleanup:
+        try:
+            engine = workspace.engine
+            workspace.ensure_locked(environments)
+            waiting = {one.name: start(one) for one in environments}
+        except EnvbuildError as error:
+            return [Outcome(one.name, one.image, error=error) for one in environments]
+        return [_outcome(workspace, one, finish, checks) for one in environments]
 
 
 def test(workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions) -> list[Outcome]:
@@ -56,14 +88,24 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     return [_outcome(workspace, one, existing, checks) for one in environments]
 
 
-def _pull_if_published(workspace: Workspace, environment: Environment, registry: str) -> None:
-    if is_current(workspace, environment, describe(workspace.engine, environment.image)):
-        return
+def _up_to_date(image: Image) -> Image:
+    say(f"{image.reference} is up to date")
+    return image
+
+
+def _published(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
+    from envbuild.publish.pull import pull
+
+    image = describe(workspace.engine, environment.image)
+    if is_current(workspace, environment, image):
+        return image
     try:
         pull(workspace, environment, registry)
     except (BuildError, HostError) as error:
         # The registry only saves time, so its trouble must not stop a build.
         say(f"{environment.image}: building it here; {error.cause}")
+        return None
+    return existing_image(workspace, environment)
 
 
 def _outcome(

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -29,15 +30,29 @@ def human_size(size: int) -> str:
 @contextmanager
 def bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """One transfer's progress bar; call what it yields with the bytes done. Any thread may open one."""
+    with _row(label, total) as update:
+        of_total = f" of {human_size(total)}" if total else ""
+        yield lambda done: update(completed=done, amount=human_size(done) + of_total)
+
+
+@contextmanager
+def activity(label: str) -> Iterator[None]:
+    """A row that shows what is being done, and for how long, while there is no amount to count."""
+    with _row(label, None):
+        yield
+
+
+@contextmanager
+def _row(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     global _bars
     if not sys.stderr.isatty():
-        yield lambda _done: None
+        yield lambda **_values: None
         return
     with _guard:
         bars = _bars = _bars or _start_bars()
-        task = bars.add_task(label, total=total)
+        task = bars.add_task(label, total=total, amount="")
     try:
-        yield lambda done: bars.update(task, completed=done)
+        yield partial(bars.update, task)
     finally:
         with _guard:
             bars.remove_task(task)
@@ -51,10 +66,10 @@ def _start_bars() -> "Progress":
     from rich.console import Console
 
     bars = progress.Progress(
-        progress.TextColumn("{task.description:.44}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
+        progress.TextColumn("{task.description:.60}", markup=False),
+        progress.BarColumn(20),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[amount]}"),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

@@ -1,15 +1,16 @@
 """`verify` for each environment: get the image to judge, rebuild, and compare."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from envbuild import legacy
 from envbuild.build.builder import Builder
-from envbuild.build.seal import Image
+from envbuild.build.seal import INPUTS_LABEL, Image, built_by
 from envbuild.compare.verify import Verification, verify
-from envbuild.errors import EnvbuildError, as_envbuild_error
+from envbuild.errors import EnvbuildError, InputError, as_envbuild_error
 from envbuild.plan.model import Environment
-from envbuild.publish import address, transfer
+from envbuild.publish import history
 from envbuild.publish.pull import published_image
 from envbuild.workspace import Workspace
 
@@ -43,14 +44,27 @@ def verify_environment(
     try:
         workspace.ensure_locked([environment])
         recipe = workspace.recipe(environment)
-        with ExitStack() as cleanup:
+        with workspace.using_store(), ExitStack() as cleanup:
             if registry:
-                reference = address.immutable(registry, environment, recipe.key)
-                cleanup.enter_context(transfer.borrowed(workspace.engine, reference))
-                image = published_image(workspace, environment, registry)
+                image = cleanup.enter_context(published_image(workspace, environment, registry))
             else:
-                image = Builder(workspace.engine, workspace.fetcher).build(recipe)
+                image = _local_image(workspace, environment)
+            if image.labels[INPUTS_LABEL] != recipe.key:
+                raise InputError(
+                    f"{image.reference} was built by envbuild {legacy.VERSION}, which wrote other bytes",
+                    f"Verify it with envbuild {legacy.VERSION}, or build and push it again.",
+                )
             result = verify(workspace.engine, workspace.fetcher, recipe, image, fingerprint)
     except (EnvbuildError, OSError) as error:
         return Verified(environment.name, environment.image, error=as_envbuild_error(error))
     return Verified(environment.name, image.reference, image, result)
+
+
+def _local_image(workspace: Workspace, environment: Environment) -> Image:
+    recipe = workspace.recipe(environment)
+    if image := built_by(workspace.engine, recipe, "dockerfile"):
+        return image
+    with closing(Builder(workspace.engine, workspace.fetcher)) as builder:
+        image = builder.build(recipe)
+    history.note(workspace, environment.image, image)
+    return image

@@ -1,7 +1,7 @@
 """One matrix with its lock, and the store, network and engine that a command uses on it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from packaging.utils import canonicalize_name
 
-from envbuild import __version__, atomic, paths
+from envbuild import __version__, atomic, legacy, paths
 from envbuild.errors import HostError, InputError, suggest
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
@@ -17,7 +17,7 @@ from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.lock.update import Upgrade, update, why_stale
 from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
-from envbuild.net.config import load_config
+from envbuild.net.config import Config, load_config
 from envbuild.net.http import Http
 from envbuild.net.sources import Sources
 from envbuild.plan.model import Environment, Plan
@@ -25,11 +25,13 @@ from envbuild.plan.planner import make_plan
 from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import recipe_digest, render
-from envbuild.store.blobs import Store
+from envbuild.store.blobs import FILE_HASHES, Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.limit import in_use
 
 if TYPE_CHECKING:
     from envbuild.engine.client import Engine
+    from envbuild.legacy.model import Recipe as LegacyRecipe
 
 
 @contextmanager
@@ -67,9 +69,21 @@ class Workspace:
     def store(self) -> Store:
         return Store(paths.cache_folder())
 
+    @property
+    def _hashes(self) -> Path:
+        return self.store.root / FILE_HASHES
+
+    @cached_property
+    def _config(self) -> Config:
+        return load_config()
+
+    def using_store(self) -> AbstractContextManager[None]:
+        """Hold this while steps' results are made or read."""
+        return in_use(self.store, self._config.store_limit)
+
     @cached_property
     def fetcher(self) -> Fetcher:
-        config = load_config()
+        config = self._config
         fetcher = Fetcher(
             self.store, Http(config, offline=self.offline), Sources(config, lambda: self.plan.addresses)
         )
@@ -87,20 +101,41 @@ class Workspace:
     def recipe(self, environment: Environment) -> Recipe:
         """Call ensure_locked first."""
         if environment.name not in self._recipes:
-            self._recipes[environment.name] = render(environment, self.lock[environment.name])
+            self._recipes[environment.name] = render(environment, self.lock[environment.name], self._hashes)
         return self._recipes[environment.name]
+
+    def bundled_in_0_1(self, environment: Environment) -> "LegacyRecipe | None":
+        """A bundle of 0.1.0 has its own kind of recipe, in place of the one above."""
+        return None
 
     def why_stale(self, environment: Environment) -> str | None:
         return why_stale(environment, self.lock.get(environment.name))
 
+    def inputs_in_0_1(self, environment: Environment) -> str:
+        """The hash that envbuild 0.1.0 gave the images that it built from this matrix and lock."""
+        from envbuild.legacy import keys
+
+        return keys.inputs_key(
+            environment, self.lock[environment.name], self.recipe(environment), self._hashes
+        )
+
     def recipe_change(self, environment: Environment) -> str | None:
         locked = self.lock[environment.name]
-        if locked.recipe == recipe_digest(environment, self.recipe(environment)):
+        if self._has_recipe(environment, locked):
             return None
-        return (
-            f"its recipe has changed since envbuild {locked.made_by} made the lock (this is {__version__}), "
-            "so the image will not have the same bytes"
-        )
+        what = f"its recipe has changed since envbuild {locked.made_by} made the lock (this is {__version__})"
+        if locked.made_by in (__version__, legacy.VERSION):
+            what = "one of its components has changed since the lock was made"
+        return f"{what}, so the image will not have the same bytes"
+
+    def _has_recipe(self, environment: Environment, locked: Locked) -> bool:
+        """A lock of 0.1.0 stays as it is for as long as that version would have left it so."""
+        if locked.made_by != legacy.VERSION:
+            return locked.recipe == recipe_digest(environment)
+        from envbuild.legacy import keys
+
+        recipe = render(environment, locked, self._hashes)
+        return locked.recipe == keys.recipe_digest(environment, locked, recipe, self._hashes)
 
     def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
         """Bring the lock up to date, or refuse if that is not allowed. Returns whether it changed."""
@@ -164,9 +199,8 @@ class Workspace:
                     cause = f"{self.lock_path} is out of date for {one.name}, and resolving needs the network"
                     raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
                 raise
-            recipe = recipe_digest(one, render(one, locked))
-            if locked.recipe != recipe or locked != lock.get(one.name):
-                locked = replace(locked, recipe=recipe, made_by=__version__)
+            if locked != lock.get(one.name) or not self._has_recipe(one, locked):
+                locked = replace(locked, recipe=recipe_digest(one), made_by=__version__)
             lock[one.name] = locked
             done.append(locked)
         return {

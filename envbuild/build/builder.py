@@ -1,142 +1,180 @@
-"""Build the stages that the engine lacks, sending it only their inputs."""
+"""Build recipes into images in an engine."""
 
-import os
-import time
+import threading
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
-from envbuild import logs
-from envbuild.build import times
-from envbuild.build.seal import INPUTS_LABEL, Image, describe, seal
-from envbuild.engine import buildkit
+from envbuild.build import context, dockerfile, seal
+from envbuild.build.assembly import Assembly, Workshop
+from envbuild.build.containers import Containers, list_folders
+from envbuild.build.loader import Loader
+from envbuild.build.seal import LAYER_LABEL, LAYER_REPOSITORY, Image, Method, built_by
+from envbuild.engine.buildkit import Target
 from envbuild.engine.client import Engine
-from envbuild.errors import BuildError, HostError
+from envbuild.hashing import digest
+from envbuild.image.archive import digest_of
+from envbuild.image.cache import TreeCache
+from envbuild.image.stack import Stack
+from envbuild.image.tree import Damaged
 from envbuild.lock import base_image
 from envbuild.progress import say
-from envbuild.render import context
-from envbuild.render.model import Entry, Recipe, Repacked, Stage, Taken
+from envbuild.render.model import Recipe
+from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.store.fetcher import Fetcher
-
-LAYER_REPOSITORY = "envbuild-layer"
-LAYER_LABEL = "envbuild.layer"
+from envbuild.unpack.unpacker import NotStored, Unpacker
 
 
-def layer_tag(stage: Stage, repository: str = LAYER_REPOSITORY) -> str:
-    return f"{repository}:{stage.name}-{stage.key[:32]}"
+@dataclass(frozen=True)
+class Stored:
+    """An image whose every step has its result in the store."""
+
+    stack: Stack
+    digests: Sequence[str]
+    config: bytes
+
+    @property
+    def id(self) -> str:
+        return digest_of(self.config)
+
+
+def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache | None = None) -> Stored | None:
+    """Needs no engine. None if the store lacks part of it, as it always does of a base image."""
+    trees = trees or TreeCache(fetcher.store)
+    if recipe.base:
+        return None
+    with (
+        closing(Unpacker(fetcher, trees, stored_only=True)) as unpacker,
+        closing(Assembly(recipe, unpacker, None)) as assembly,
+    ):
+        try:
+            stack = assembly.stack(Stack())
+        except NotStored:
+            return None
+    digests = [known for layer in stack.layers if (known := trees.digest_of(layer.key))]
+    return (
+        Stored(stack, digests, _config(recipe, stack, digests)) if len(digests) == len(stack.layers) else None
+    )
+
+
+def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:
+    return seal.config_of(recipe, [layer.name for layer in stack.layers], digests)
 
 
 class Builder:
+    """Close it: that stops whatever is still running."""
+
     def __init__(
         self,
         engine: Engine,
         fetcher: Fetcher,
         *,
         no_cache: bool = False,
-        repository: str = LAYER_REPOSITORY,
         jobs: int = 1,
+        method: Method = "direct",
+        scratch: Path | None = None,
     ) -> None:
-        self._repository = repository
+        """With `scratch`, steps' results go to that folder and not to the store."""
+        self.trees = TreeCache(fetcher.store, reuse=not no_cache, folder=scratch)
         self._engine = engine
-        self._fetcher = fetcher
+        self._store = fetcher.store
         self._no_cache = no_cache
-        self._built: set[str] = set()
-        # One core is left to the engine.
-        self._helpers = ThreadPoolExecutor(max(1, (os.cpu_count() or 2) - 1), thread_name_prefix="prepare")
-        self._started: set[str] = set()
+        self._method = method
+        self._unpacker = Unpacker(fetcher, self.trees)
         self._jobs = ThreadPoolExecutor(jobs, thread_name_prefix="build") if jobs > 1 else None
-        self._running: dict[str, Future[None]] = {}
+        self._running: dict[str, Future[Image]] = {}
+        self._containers: set[Containers] = set()
+
+    def close(self) -> None:
+        self._unpacker.close()
+        for containers in list(self._containers):
+            containers.stop()
+        if self._jobs:
+            self._jobs.shutdown(wait=self._method == "direct", cancel_futures=True)
 
     def prefetch(self, recipe: Recipe) -> None:
-        """Start downloading and repacking in the background; with several jobs, building too."""
-        if recipe.key in self._started or self._current(recipe):
-            return
-        self._started.add(recipe.key)
-        missing = self._missing(recipe)
-        self._fetcher.start(file for stage in missing for file in stage.artifacts)
-        for entry in (entry for stage in missing[1:] for entry in stage.entries):
-            if isinstance(entry.content, Repacked | Taken):
-                self._helpers.submit(self._get_ready, entry)
+        """Start downloading and unpacking in the background; with several jobs, building too."""
+        self._unpacker.start_recipe(recipe)
         if self._jobs:
-            self._running[recipe.key] = self._jobs.submit(self._build_stages, recipe)
-
-    def _get_ready(self, entry: Entry) -> None:
-        """A failure here comes again, and is reported, when the entry's stage asks for it."""
-        if not self._fetcher.http.stopping.is_set():
-            context.content_of(entry, self._fetcher)
+            self._running[recipe.key] = self._jobs.submit(self._build, recipe, recipe.image)
 
     def build(self, recipe: Recipe, tag: str | None = None) -> Image:
-        if image := self._current(recipe):
-            say(f"{recipe.image} is up to date")
-            return image
-        self.prefetch(recipe)
-        if recipe.key in self._running:
-            self._running[recipe.key].result()
-        else:
-            self._build_stages(recipe)
-        return seal(self._engine, recipe, self._tag(recipe.stages[-1]), tag)
+        job = self._running.pop(recipe.key, None)
+        return job.result() if job else self._build(recipe, tag or recipe.image)
 
-    def _build_stages(self, recipe: Recipe) -> None:
-        for stage in self._missing(recipe):
-            self._build_stage(recipe, stage)
+    def _build(self, recipe: Recipe, tag: str) -> Image:
+        announce = cache(lambda: say(f"{recipe.image}: waiting for another envbuild to finish building it"))
 
-    def _tag(self, stage: Stage) -> str:
-        return layer_tag(stage, self._repository)
+        def waiting() -> None:
+            self._unpacker.keep_going()
+            announce()
 
-    def _current(self, recipe: Recipe) -> Image | None:
-        image = None if self._no_cache else describe(self._engine, recipe.image)
-        return image if image and image.labels.get(INPUTS_LABEL) == recipe.key else None
+        # Builds of one name share their scratch tags and their logs.
+        with self._store.exclusive(digest("build", tag), waiting):
+            if not self._no_cache and (image := built_by(self._engine, recipe, self._method)):
+                return image
+            scratch = f"{LAYER_REPOSITORY}:{digest(str(self._store.root), tag)[:16]}-"
+            build = self._directly if self._method == "direct" else self._through_dockerfile
+            dropped = set()
+            while True:
+                try:
+                    return build(recipe, tag, scratch)
+                except Damaged as error:
+                    if error.cause in dropped:
+                        raise
+                    dropped.add(error.cause)
+                    say(f"{error.cause}, so it is made again")
+                    self._unpacker.forget_missing()
 
-    def _has(self, stage: Stage) -> bool:
-        return stage.key in self._built or (not self._no_cache and bool(self._engine.image(self._tag(stage))))
+    def _directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
+        with self._workshop(recipe, scratch) as (workshop, assembly):
+            stack = Stack()
+            if recipe.base:
+                workshop.loader.base = name = base_image.held(self._engine, recipe.base)
+                fill = partial(list_folders, self._engine, name)
+                known = self.trees.obtain(digest("folders", recipe.base.content), fill, workshop.keep_going)
+                stack = Stack((), known.entries, recipe.base.content)
+            stack = assembly.stack(stack)
+            return workshop.loader.finish(stack, partial(_config, recipe, stack), tag)
 
-    def _missing(self, recipe: Recipe) -> list[Stage]:
-        missing: list[Stage] = []
-        for stage in reversed(recipe.stages):
-            if self._has(stage):
-                break
-            missing.insert(0, stage)
-        return missing
+    @contextmanager
+    def _workshop(self, recipe: Recipe, scratch: str) -> Iterator[tuple[Workshop, Assembly]]:
+        ending = threading.Event()
 
-    def _arguments(self, stage: Stage) -> dict[str, str]:
-        if stage.start:
-            return {"BASE_IMAGE": base_image.held(self._engine, stage.start)}
-        return {stage.below.argument: self._tag(stage.below)} if stage.below else {}
+        def keep_going() -> None:
+            self._unpacker.keep_going()
+            if ending.is_set():
+                raise KeyboardInterrupt
 
-    def _build_stage(self, recipe: Recipe, stage: Stage) -> None:
-        ready = context.prepare(stage.entries, self._fetcher)
-        target = buildkit.Target(
-            stage=stage.name,
-            tag=self._tag(stage),
-            arguments=self._arguments(stage),
-            labels={LAYER_LABEL: stage.name},
-            no_cache=self._no_cache,
-        )
-        path = logs.path_for(self._fetcher.store.root, recipe.image, f"build-{stage.name}")
-        # Another envbuild may be making the same layer; then it is there once we are let in.
-        with self._fetcher.store.exclusive(stage.key):
-            if not self._has(stage):
-                say(f"{recipe.image}: building layer {stage.name}")
-                started = time.monotonic()
-                with path.open("wb") as log, times.recorded(self._fetcher.store):
-                    error = buildkit.build(
-                        self._engine, target, context.as_tar(recipe.dockerfile, ready), log
-                    )
-                if error or not self._engine.image(target.tag):
-                    raise _failure(recipe, stage, error, path)
-                say(f"{recipe.image}: built layer {stage.name} in {time.monotonic() - started:.1f} s")
-            self._built.add(stage.key)
+        loader = Loader(self._engine, self.trees, recipe.image, scratch, keep_going)
+        containers = Containers(self._engine, recipe.image, self._store.root)
+        workshop = Workshop(loader, containers, keep_going)
+        assembly = Assembly(recipe, self._unpacker, workshop)
+        self._containers.add(containers)
+        finished = False
+        with ExitStack() as cleanup:
+            # These run from the last to the first.
+            cleanup.callback(lambda: loader.close(finished=finished))
+            cleanup.callback(containers.close)
+            cleanup.callback(assembly.close)
+            cleanup.callback(containers.stop)
+            cleanup.callback(ending.set)
+            try:
+                yield workshop, assembly
+            except KeyboardInterrupt:
+                self._unpacker.close()
+                raise
+            finished = True
 
-
-def _failure(recipe: Recipe, stage: Stage, error: str | None, log: Path) -> BuildError | HostError:
-    if error is None:
-        return HostError(f"the engine stopped while building layer '{stage.name}'", "Run the command again.")
-    lines = logs.last_lines(log, 20)
-    # For a failed command the engine only repeats the command, which says less than its output.
-    if "exit code" not in error and "exit status" not in error:
-        lines.append(error)
-    cause = f"{recipe.image}: layer '{stage.name}' failed to build\n" + "\n".join(
-        f"  | {line}" for line in lines
-    )
-    if "no space left on device" in cause.lower():
-        return HostError(cause, f"The engine's disk is full: free some (`envbuild clean`). Full log: {log}")
-    return BuildError(cause, f"Full log: {log}")
+    def _through_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
+        arguments = {"BASE_IMAGE": base_image.held(self._engine, recipe.base)} if recipe.base else {}
+        target = Target("", f"{scratch}dockerfile", arguments, {LAYER_LABEL: seal.DOCKERFILE}, self._no_cache)
+        files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
+        dockerfile.build(self._engine, self._store, recipe.image, seal.DOCKERFILE, target, files)
+        try:
+            return seal.seal(self._engine, recipe, target.tag, None, tag)
+        finally:
+            self._engine.untag(target.tag)

@@ -1,22 +1,26 @@
-"""A bundle's bundle.json. It holds rendered recipes, so that any later envbuild builds the same bytes."""
+"""A bundle's bundle.json. It holds recipes, so that a change to a component or a script does not reach it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from envbuild.errors import HostError
+from envbuild.legacy import model as legacy
 from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
 from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment, Layer
-from envbuild.render.model import Entry, Merged, Recipe, Repacked, Stage, Taken
+from envbuild.render.model import LAYER_FORMAT, Copy, Recipe, Stage, unpack_steps
+from envbuild.render.scripts import code_of
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact
 
-FORMAT = 1
+FORMAT = 2
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Keep = Callable[[bytes | Path | Artifact], str]
@@ -28,12 +32,14 @@ _FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "st
 class SavedEntry(BaseModel):
     path: str
     mode: int
-    form: Literal["text", "file", "locked", "taken", "merged", "repacked"]
-    files: list[Hash]
+    form: legacy.Form
+    files: list[Hash] = Field(min_length=1)
     patterns: list[str] = []
 
 
 class SavedStage(BaseModel):
+    """In format 1, a stage of a Dockerfile with its part of the context."""
+
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
     text: str
     entries: list[SavedEntry]
@@ -52,8 +58,10 @@ class SavedCheck(BaseModel):
 
 class SavedEnvironment(BaseModel):
     image: str
-    dockerfile: str
-    stages: list[SavedStage] = Field(min_length=1)
+    steps: list[Stage] = []
+    dockerfile: str = ""
+    stages: list[SavedStage] = []
+    """Format 1 has these two in place of the steps."""
     variables: dict[str, str]
     labels: dict[str, str]
     command: list[str]
@@ -66,20 +74,18 @@ class SavedEnvironment(BaseModel):
 class Manifest(BaseModel):
     version: int = FORMAT
     made_by: str
+    layer_format: str = LAYER_FORMAT
     lock: Hash
     environments: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], SavedEnvironment]
 
 
 def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironment:
+    for sha256, content in recipe.contents.items():
+        if keep(content if isinstance(content, bytes) else Path(content)) != sha256:
+            raise HostError(f"{content!s} changed while envbuild was reading it", "Run the command again.")
     return SavedEnvironment(
         image=recipe.image,
-        dockerfile=recipe.dockerfile,
-        stages=[
-            SavedStage(
-                name=stage.name, text=stage.text, entries=[_save_entry(one, keep) for one in stage.entries]
-            )
-            for stage in recipe.stages
-        ],
+        steps=list(recipe.stages),
         variables=dict(recipe.variables),
         labels=dict(recipe.labels),
         command=list(recipe.command),
@@ -101,49 +107,43 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
     )
 
 
-def _save_entry(entry: Entry, keep: Keep) -> SavedEntry:
-    content = entry.content
-    saved: dict[str, Any] = {"files": [keep(file) for file in entry.artifacts]}
-    match content:
-        case bytes() | Path():
-            saved = {"form": "text" if isinstance(content, bytes) else "file", "files": [keep(content)]}
-        case Taken():
-            saved |= {"form": "taken", "patterns": [content.pattern]}
-        case Repacked():
-            saved |= {"form": "repacked", "patterns": content.prune}
-        case _:
-            saved["form"] = "merged" if isinstance(content, Merged) else "locked"
-    return SavedEntry(path=entry.path, mode=entry.mode, **saved)
+def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callable[[str], Path]) -> Recipe:
+    """Raises a ValueError for what no envbuild would have written."""
+    if not saved.steps or not all(re.fullmatch(r"\w[\w.-]*", stage.name) for stage in saved.steps):
+        raise ValueError("its steps are missing or misnamed")
+    contents: dict[str, bytes | str] = {}
+    steps = (step for stage in saved.steps for layer in stage.layers for step in unpack_steps(layer))
+    for file in (file for step in steps if isinstance(step, Copy) for file in step.files):
+        safe_name(file.path, "the bundle")
+        if file.sha256:
+            contents[file.sha256] = str(path := stored(file.sha256))
+            # Results are stored under this hash, and other builds would take them for their own.
+            if file.code and file.code != code_of(path.read_bytes()):
+                raise ValueError(f"{file.path} is not the script that its hash names")
+    command = tuple(saved.command)
+    return Recipe(saved.image, base, tuple(saved.steps), saved.variables, saved.labels, command, contents)
 
 
-def load_recipe(
+def load_first_format(
     saved: SavedEnvironment,
-    locked: dict[str, Artifact],
+    locked: Mapping[str, Artifact],
     base: BaseImage | None,
     stored: Callable[[str], Path],
-) -> Recipe:
-    def entry(one: SavedEntry) -> Entry:
-        path, first = safe_name(one.path, "the bundle"), one.files[0]
-        match one.form:
-            case "text":
-                return Entry(path, stored(first).read_bytes(), one.mode)
-            case "file":
-                return Entry(path, stored(first), one.mode)
-            case "taken":
-                return Entry(path, Taken(locked[first], one.patterns[0]), one.mode)
-            case "repacked":
-                return Entry(path, Repacked(locked[first], tuple(one.patterns)), one.mode)
-            case "merged":
-                return Entry(path, Merged(tuple(locked[file] for file in one.files)), one.mode)
-        return Entry(path, locked[first], one.mode)
+) -> legacy.Recipe:
+    def entry(one: SavedEntry) -> legacy.Entry:
+        for sha256 in one.files:
+            stored(sha256 if one.form in ("text", "file") else locked[sha256].sha256)
+        path = safe_name(one.path, "the bundle")
+        return legacy.Entry(path, one.form, tuple(one.files), tuple(one.patterns), one.mode)
 
-    stages: list[Stage] = []
+    stages: list[legacy.Stage] = []
     for stage in saved.stages:
-        below, start = (stages[-1], None) if stages else (None, base)
-        stages.append(Stage(stage.name, stage.text, tuple(map(entry, stage.entries)), below, start))
-    return Recipe(
-        saved.image, saved.dockerfile, tuple(stages), saved.variables, saved.labels, tuple(saved.command)
-    )
+        below = stages[-1] if stages else None
+        stages.append(legacy.Stage(stage.name, stage.text, tuple(map(entry, stage.entries)), below))
+    if not stages:
+        raise ValueError("it has no stages")
+    settings = (saved.variables, saved.labels, tuple(saved.command))
+    return legacy.Recipe(saved.image, saved.dockerfile, tuple(stages), *settings, base)
 
 
 def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str, str], Path]) -> Environment:

@@ -11,6 +11,7 @@ from pathlib import Path
 from envbuild import atomic
 from envbuild.bundle import manifest
 from envbuild.errors import HostError, InputError
+from envbuild.legacy import model as legacy
 from envbuild.lock import file as lock_file
 from envbuild.lock.update import Upgrade
 from envbuild.matrix.load import Location
@@ -32,19 +33,27 @@ class _Bundled(Workspace):
     def __init__(self, path: Path, cleanup: ExitStack, *, offline: bool) -> None:
         super().__init__(Location(path, shipped=False), cleanup, locked=True, offline=offline)
         self._path = path
+        self._first_format: dict[str, legacy.Recipe] = {}
         say(f"Reading {path}")
         try:
             described = self._take_in()
             self.lock = lock_file.loads(self._stored(described.lock).read_bytes(), f"the lock in {path}")
             environments = {}
             for name, saved in described.environments.items():
-                files = {file.sha256: file for file in self.lock[name].files()}
-                self._recipes[name] = manifest.load_recipe(saved, files, self.lock[name].base, self._stored)
+                base = self.lock[name].base
+                if described.version == 1:
+                    files = {file.sha256: file for file in self.lock[name].files()}
+                    self._first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
+                else:
+                    self._recipes[name] = manifest.load_recipe(saved, base, self._stored)
                 environments[name] = manifest.load_environment(name, saved, self._program)
         except (ValueError, LookupError, TypeError, tarfile.TarError) as error:
             raise self._damaged(" ".join(str(error).split())[:200]) from error
         self.plan = Plan(environments)
         self._base_images = {name: saved.base_image for name, saved in described.environments.items()}
+
+    def bundled_in_0_1(self, environment: Environment) -> legacy.Recipe | None:
+        return self._first_format.get(environment.name)
 
     def why_stale(self, environment: Environment) -> str | None:
         return None
@@ -70,7 +79,7 @@ class _Bundled(Workspace):
                 raise self._damaged(f"{info.name!r} is a link or a device, which no bundle holds")
             if content and info.name == "bundle.json":
                 document = json.loads(content.read(_MAX_MANIFEST_BYTES))
-                if document["version"] != manifest.FORMAT:
+                if document["version"] not in range(1, manifest.FORMAT + 1):
                     cause = f"{self._path} has the newer bundle format {document['version']}"
                     raise InputError(cause, "Upgrade envbuild.")
                 described = manifest.Manifest.model_validate(document)

@@ -1,6 +1,7 @@
 """Write a bundle: a plain tar, the same for the same inputs."""
 
 import hashlib
+import json
 import shutil
 from collections.abc import Sequence
 from functools import partial
@@ -17,6 +18,7 @@ from envbuild.lock.model import BaseImage
 from envbuild.matrix.text import read_text
 from envbuild.net.http import redact
 from envbuild.plan.model import Environment
+from envbuild.render.dockerfile import dockerfile
 from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.workspace import Workspace
@@ -52,14 +54,17 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
         if locked.base:
             saved[name].base_image = keep(_saved_image(workspace, locked.base))
     described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
+    # pydantic's own JSON cannot hold a file name that is not UTF-8.
+    document = described.model_dump(exclude={"environments": {"__all__": {"dockerfile", "stages"}}})
     with atomic.replacing(path) as out:
-        out.write(tarstream.data("bundle.json", described.model_dump_json(indent=1).encode()))
+        out.write(tarstream.data("bundle.json", json.dumps(document, separators=(",", ":")).encode()))
         # These three are for people. A source's address in the matrix may hold a login.
         matrix = workspace.location.path
         out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
         out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
-        for name, one in saved.items():
-            out.write(tarstream.data(f"matrix/{name}.Dockerfile", one.dockerfile.encode()))
+        for one in environments:
+            text = dockerfile(workspace.recipe(one), one.name)
+            out.write(tarstream.data(f"matrix/{one.name}.Dockerfile", text.encode()))
         for sha256, content in sorted(kept.items()):
             name = f"store/{sha256}"
             out.writelines(

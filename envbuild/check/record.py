@@ -13,7 +13,7 @@ from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner
 from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment
-from envbuild.render.templates import read_script
+from envbuild.render.scripts import read_script
 from envbuild.store.blobs import Store
 
 

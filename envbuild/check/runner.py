@@ -23,7 +23,7 @@ from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.progress import say
-from envbuild.render.templates import own_file
+from envbuild.render.scripts import own_script
 from envbuild.store.fetcher import Fetcher
 
 DATA_INPUT = "data"
@@ -124,7 +124,7 @@ class Runner:
         judge: Callable[[Iterator[str]], Verdict],
         log: Path,
     ) -> Verdict:
-        given = sandbox.programs({program: own_file(f"scripts/{program}"), **files})
+        given = sandbox.programs({program: own_script(program), **files})
         script = f"{interpreter} /envbuild/checks/{program}"
         with where.open(script, _BUILT_IN_SECONDS, lambda: given) as box, log.open("wb") as output:
             status = box.run(_BUILT_IN_SECONDS, output)

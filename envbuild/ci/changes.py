@@ -16,14 +16,15 @@ from envbuild.matrix.load import Location
 from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.render.files import file_entries
-from envbuild.render.templates import read_script
+from envbuild.render.files import Files
+from envbuild.render.model import Copy
+from envbuild.render.scripts import read_script
 from envbuild.workspace import Workspace
 
 # Today's envbuild reads both versions of the matrix. Where it is in the repository itself, a change to how
-# it builds or judges would go unseen. Its templates and build scripts show in the lock's recipe digest.
+# it builds or judges would go unseen. Its build scripts show in the lock's recipe digest.
 _OWN_CODE = (
-    *(paths.PACKAGE / name for name in ("plan", "render", "build", "check")),
+    *(paths.PACKAGE / name for name in ("plan", "image", "render", "unpack", "build", "check")),
     *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
 )
 
@@ -64,7 +65,7 @@ def identity(workspace: Workspace, environment: Environment) -> str:
         asked += [layer.name, str(layer.version), traits.model_dump_json(exclude={"checks"})]
         asked += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
         copies = {**layer.files, **{project.name: project.folder for project in layer.projects}}
-        asked += [f"{one.path} {one.mode} {one.identity}" for one in file_entries("", copies, environment)]
+        asked.append(Copy(tuple(Files(environment).copies(copies))).key)
         asked += layer.commands
     return digest(*asked, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
 

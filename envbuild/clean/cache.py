@@ -8,9 +8,10 @@ from pathlib import Path
 
 from envbuild import paths
 from envbuild.clean.item import Item
+from envbuild.store.blobs import TREES
 
 # `locks` is never freed, since another envbuild may hold one. The engine's own items come from the engine.
-_APART = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds"}
+_APART = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds", "projects", TREES}
 
 
 def cache_items(root: Path) -> Iterator[Item]:
@@ -18,11 +19,13 @@ def cache_items(root: Path) -> Iterator[Item]:
     added = {path.name for path in root.glob("added/*")}
     stored = [path for path in root.glob("sha256/*") if len(path.name) == 64]
     yield _item("downloaded and repacked files", [path for path in stored if path.name not in added])
+    yield _item("results of build steps", [ours[name] for name in ours.keys() & {TREES}])
     yield _item("logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _APART)])
     yield _item(
         "files added with `fetch --add`", [path for path in stored if path.name in added], precious=True
     )
-    yield _item("check results", [ours[name] for name in ours.keys() & {"checked", "chosen"}], precious=True)
+    records = [ours[name] for name in ours.keys() & {"checked", "chosen", "projects"}]
+    yield _item("check results", records, precious=True)
     yield _item("the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], precious=True)
 
 

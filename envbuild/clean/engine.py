@@ -7,10 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from envbuild.build import times
-from envbuild.build.builder import LAYER_LABEL, LAYER_REPOSITORY
-from envbuild.build.seal import INPUTS_LABEL, is_sealed
+from envbuild.build.seal import INPUTS_LABEL, LAYER_LABEL, LAYER_REPOSITORY, SCRATCH_REPOSITORY, is_sealed
 from envbuild.clean.item import Item
-from envbuild.compare.verify import SCRATCH_REPOSITORY
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import CONTAINER_LABEL
 from envbuild.errors import HostError
@@ -18,8 +16,12 @@ from envbuild.store.blobs import Store
 
 _PODMAN_PREFIX = re.compile("^(localhost|docker.io(/library)?)/")
 _OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|{SCRATCH_REPOSITORY}-[0-9a-f]{{8}}:")
-_OUR_STEP = re.compile(r"bash /envbuild/|COPY --from=[\w-]+-build /out/ /|ADD base/rootfs\.tar /")
-_ANY_CONTEXT = re.compile(r"http url http://build-context-|copy /context /|fileop target")
+_OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh")
+# Anyone's Dockerfile may have these, so they are ours only if they were made while we were building.
+_ANYONES_STEP = re.compile(
+    r"^(http url http://build-context-|copy /context /|fileop target)"
+    r"|COPY --from=[\w-]+-build /out/ /|ADD (base/rootfs|[\w.-]+/\d+)\.tar /"
+)
 
 
 def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
@@ -92,10 +94,10 @@ def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
     description = record.get("Description") or ""
     if _OUR_STEP.search(description):
         return True
-    seconds = datetime.datetime.strptime(
-        record["CreatedAt"][:19] + "+0000", "%Y-%m-%dT%H:%M:%S%z"
-    ).timestamp()
-    return bool(_ANY_CONTEXT.match(description)) and any(int(start) <= seconds <= end for start, end in spans)
+    whole, fraction = record["CreatedAt"][:19], re.match(r"(\.\d+)?", record["CreatedAt"][19:])
+    seconds = datetime.datetime.strptime(f"{whole}+0000", "%Y-%m-%dT%H:%M:%S%z").timestamp()
+    seconds += float(fraction[0] or 0) if fraction else 0
+    return bool(_ANYONES_STEP.search(description)) and any(start <= seconds <= end for start, end in spans)
 
 
 def prune_records(engine: Engine, records: list[dict[str, Any]]) -> None:

@@ -8,7 +8,6 @@ import typer
 from envbuild import atomic, logs
 from envbuild.check.junit import junit_xml
 from envbuild.check.result import CheckResult, Outcome
-from envbuild.cli import unchanged
 from envbuild.cli.output import print_json, print_table
 from envbuild.errors import BuildError
 from envbuild.explain import advice
@@ -46,17 +45,6 @@ def finish(
     if report:
         files.write_page(report, workspace, outcomes)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
-
-
-def stamp(workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
-    """Let the same command be answered at once next time, unless this run had anything else to say."""
-    if any(one.error or workspace.recipe_change(workspace.plan.environments[one.name]) for one in outcomes):
-        return
-    engine = workspace.engine
-    if engine.kind == "docker" and engine.socket_path:
-        images = {one.image: (engine.image(one.image) or {}).get("Id", "") for one in outcomes}
-        table = [words.HEADINGS, *words.rows(outcomes)]
-        unchanged.remember(engine.socket_path, images, [one.as_json() for one in outcomes], table)
 
 
 def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool) -> None:

@@ -7,13 +7,14 @@ import tarfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
 
-from envbuild.build.seal import LAYERS_LABEL, Image
+from envbuild.build.builder import Stored
+from envbuild.build.seal import Image
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
+from envbuild.image.tar import EPOCH, WHITEOUT
 
-_WHITEOUT = ".wh."
 _RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
 
 
@@ -39,7 +40,24 @@ class Contents:
         return "sha256:" + hashlib.sha256(json.dumps([rows, self.run], sort_keys=True).encode()).hexdigest()
 
 
-def read_contents(engine: Engine, image: Image) -> Contents:
+def read_contents(engine: Engine, image: Image, stored: Stored | None = None) -> Contents:
+    """If `stored` is this image, the store's index has all that is needed, and no file is read."""
+    if not stored or stored.id != image.id:
+        return _from_engine(engine, image)
+    layer_of = {path: layer.name for layer in stored.stack.layers for path in layer.entries}
+    files = {}
+    for path, entry in stored.stack.files.items():
+        content = {"file": entry.digest, "link": f"-> {entry.digest}"}.get(entry.kind, entry.kind)
+        files[f"/{path}"] = File(content, f"{entry.mode:o}", "0:0", EPOCH, layer_of[path])
+    return Contents(files, _run_settings(json.loads(stored.config)["config"]))
+
+
+def _run_settings(config: Mapping[str, Any]) -> dict[str, object]:
+    # Some builders spell out the working folder that is the default anyway.
+    return {key: config[key] for key in _RUN_SETTINGS if config.get(key) and config[key] != "/"}
+
+
+def _from_engine(engine: Engine, image: Image) -> Contents:
     layers: dict[str, dict[str, File]] = {}
     links: dict[str, str] = {}
     order: list[str] = []
@@ -63,15 +81,12 @@ def read_contents(engine: Engine, image: Image) -> Contents:
         raise HostError(
             f"the engine's copy of {image.reference} broke off", "Run the command again."
         ) from error
-    names = image.labels.get(LAYERS_LABEL, "").split()
+    names = image.layer_names
     names = [f"#{number}" for number in range(1, len(order) - len(names) + 1)] + names
     files: dict[str, File] = {}
     for name, member in zip(names, order, strict=False):
         _lay(files, layers[links.get(member, member)], name)
-    settings = (engine.image(image.engine_id) or {}).get("Config", {})
-    # Some builders spell out the working folder that is the default anyway.
-    run = {key: settings[key] for key in _RUN_SETTINGS if settings.get(key) and settings[key] != "/"}
-    return Contents(files, run)
+    return Contents(files, _run_settings((engine.image(image.engine_id) or {}).get("Config", {})))
 
 
 def _layer_files(stream: IO[bytes]) -> dict[str, File]:
@@ -105,12 +120,12 @@ def _absolute(name: str) -> str:
 def _lay(files: dict[str, File], layer: Mapping[str, File], name: str) -> None:
     for path in layer:
         folder, base = posixpath.split(path)
-        if base.startswith(_WHITEOUT):
-            gone = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(_WHITEOUT))
+        if base.startswith(WHITEOUT):
+            gone = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(WHITEOUT))
             for hidden in [one for one in files if one == gone or one.startswith(gone.rstrip("/") + "/")]:
                 del files[hidden]
     for path, file in layer.items():
-        if not posixpath.basename(path).startswith(_WHITEOUT):
+        if not posixpath.basename(path).startswith(WHITEOUT):
             files[path] = replace(file, layer=name)
 
 

@@ -8,14 +8,14 @@ from fnmatch import fnmatchcase
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import HostError
-from envbuild.render.templates import own_file
+from envbuild.render.scripts import own_script
 
 _SECONDS = 600
 
 
 def scan_image(engine: Engine, image: str, optional: Sequence[str]) -> dict[str, tuple[str, ...]]:
     output = io.BytesIO()
-    with container(engine, image, ["perl", "-e", own_file("scripts/gpu-code.pl").decode(), "/"]) as box:
+    with container(engine, image, ["perl", "-e", own_script("gpu-code.pl").decode(), "/"]) as box:
         status = box.run(_SECONDS, output)
     lines = output.getvalue().decode(errors="replace").splitlines()
     if status != 0 or "done" not in lines:

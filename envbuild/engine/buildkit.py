@@ -13,6 +13,7 @@ from envbuild.engine.client import Engine
 @dataclass(frozen=True)
 class Target:
     stage: str
+    """Empty for the last one."""
     tag: str
     arguments: Mapping[str, str]
     labels: Mapping[str, str]

@@ -94,14 +94,25 @@ class Engine:
                     if line.strip():
                         yield json.loads(line)
 
-    def save(self, reference: str) -> IO[bytes]:
-        """The image as `docker save` writes it. Read it under engine_errors()."""
-        url = f"{self.api.base_url}/v{self.api.api_version}/images/{reference}/get"
+    def stream(self, path: str, parameters: Mapping[str, str] | None = None) -> IO[bytes]:
+        """The body of a large answer. Read it under engine_errors()."""
+        url = f"{self.api.base_url}/v{self.api.api_version}/{path}"
         with engine_errors():
-            response = self.api.get(url, stream=True, timeout=None)
+            # Docker would compress it if it were allowed to.
+            headers = {"Accept-Encoding": "identity"}
+            response = self.api.get(url, params=parameters, headers=headers, stream=True, timeout=None)
             if not response.ok:
-                raise docker.errors.APIError(reference, response, response.text.strip())
+                raise docker.errors.APIError(path, response, response.text.strip())
         return cast(IO[bytes], response.raw)
+
+    def save(self, reference: str) -> IO[bytes]:
+        """The image as `docker save` writes it."""
+        return self.stream(f"images/{reference}/get")
+
+    def tag(self, image: str, name: str) -> None:
+        repository, _, label = name.rpartition(":")
+        with engine_errors():
+            self.api.tag(image, repository, label, force=True)
 
     def untag(self, reference: str) -> None:
         with suppress(HostError), engine_errors():

@@ -1,12 +1,11 @@
 """A container that is always removed. Files go in and out as tars, so the engine may be remote."""
 
-import io
 import secrets
 import tarfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
@@ -18,25 +17,38 @@ MAX_LOG_BYTES = 16 * 2**20
 class Container:
     def __init__(self, engine: Engine, name: str) -> None:
         self.name = name
+        self._engine = engine
         self._api = engine.api
 
-    def put(self, archive: Iterable[bytes]) -> None:
-        """Unpack a tar at the container's root."""
+    def put(self, archive: Iterable[bytes], folder: str = "/") -> None:
+        """Unpack a tar there."""
         with engine_errors():
-            self._api.put_archive(self.name, "/", (chunk for chunk in archive if chunk))
+            self._api.put_archive(self.name, folder, (chunk for chunk in archive if chunk))
 
     def get(self, path: str) -> Iterator[bytes]:
         with engine_errors():
             yield from self._api.get_archive(self.name, path)[0]
 
+    @contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        """A regular file's content, as a stream. Raises a TarError for anything else."""
+        with (
+            engine_errors(),
+            self._engine.stream(f"containers/{self.name}/archive", {"path": path}) as answer,
+            tarfile.open(fileobj=answer, mode="r|", bufsize=1 << 16) as archive,
+        ):
+            member = archive.next()
+            if not (content := archive.extractfile(member) if member and member.isreg() else None):
+                raise tarfile.ReadError(f"{path} is not a regular file")
+            yield content
+
     def read(self, path: str) -> bytes | None:
         """A small file's content, or None if it is not a regular file."""
-        with tarfile.open(fileobj=io.BytesIO(b"".join(self.get(path)))) as archive:
-            member = archive.next()
-            file = archive.extractfile(member) if member and member.isreg() else None
-            return file.read() if file else None
+        with suppress(tarfile.ReadError), self.open(path) as content:
+            return content.read()
+        return None
 
-    def run(self, limit: float, log: BinaryIO) -> int | None:
+    def run(self, limit: float | None, log: IO[bytes]) -> int | None:
         """Start it and return its exit status, or None if it had to be stopped at the time limit."""
         expired = threading.Event()
 
@@ -45,11 +57,12 @@ class Container:
             with suppress(HostError), engine_errors():
                 self._api.kill(self.name)
 
-        timer = threading.Timer(limit, stop)
+        timer = threading.Timer(limit or 0, stop)
         timer.daemon = True
         with engine_errors():
             self._api.start(self.name)
-            timer.start()
+            if limit is not None:
+                timer.start()
             try:
                 for chunk in self._api.logs(self.name, stream=True, follow=True):
                     if log.tell() > MAX_LOG_BYTES:
@@ -61,6 +74,10 @@ class Container:
                 timer.cancel()
                 log.flush()
         return None if expired.is_set() else status
+
+    def remove(self) -> None:
+        with suppress(HostError), engine_errors():
+            self._api.remove_container(self.name, force=True, v=True)
 
 
 @contextmanager
@@ -90,5 +107,4 @@ def container(
             )
         yield Container(engine, name)
     finally:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_container(name, force=True, v=True)
+        Container(engine, name).remove()

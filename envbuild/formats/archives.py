@@ -9,33 +9,91 @@ import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO, Protocol
 
 from envbuild import atomic, logs, progress
+from envbuild.build.builder import Stored
 from envbuild.build.seal import Image
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
+from envbuild.image import archive
+from envbuild.image.tar import Tar
 from envbuild.store import tarstream
 
-_OCI = "application/vnd.oci.image"
-_COMPRESSIONS = {b"\x1f\x8b": "+gzip", b"\x28\xb5\x2f\xfd": "+zstd"}
+
+class Source(Protocol):
+    """Where an image is read from."""
+
+    @property
+    def reference(self) -> str: ...
+    def write_docker(self, path: Path) -> None: ...
+    def write_oci(self, path: Path) -> None: ...
 
 
-def write_docker(engine: Engine, image: Image, path: Path) -> None:
-    with atomic.replacing(path) as file:
-        _save(engine, image, file)
+@dataclass(frozen=True)
+class FromStore:
+    stored: Stored
+    reference: str
 
-
-def write_oci(engine: Engine, image: Image, path: Path) -> None:
-    with _scratch_beside(path) as scratch, (scratch / "saved.tar").open("w+b") as saved:
-        _save(engine, image, saved)
-        saved.seek(0)
+    def write_docker(self, path: Path) -> None:
+        names = [f"{digest.removeprefix('sha256:')}.tar" for digest in self.stored.digests]
         with atomic.replacing(path) as file:
-            file.writelines(as_oci(saved, image.reference))
+            self._write_layers(names, file)
+            file.write(archive.docker_ending(self.stored.config, [self.reference], names))
+
+    def write_oci(self, path: Path) -> None:
+        pairs = zip(self.stored.digests, self.stored.stack.layers, strict=True)
+        layers = [archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in pairs]
+        with atomic.replacing(path) as file:
+            file.writelines(archive.oci_index(self.stored.config, layers, self.reference))
+            self._write_layers(list(map(archive.blob_name, self.stored.digests)), file)
+            file.write(tarstream.END)
+
+    def _write_layers(self, names: list[str], file: BinaryIO) -> None:
+        layers = dict(zip(names, self.stored.stack.layers, strict=True))
+        with progress.bar(self.reference, sum(layer.size for layer in layers.values())) as report:
+            for name, layer in layers.items():
+                for chunk in archive.layer_member(name, layer, []):
+                    file.write(chunk)
+                    report(file.tell())
 
 
-def write_apptainer(engine: Engine, image: Image, path: Path) -> None:
+@dataclass(frozen=True)
+class FromEngine:
+    """For an image that was pulled, or whose layers the store no longer has."""
+
+    engine: Engine
+    image: Image
+
+    @property
+    def reference(self) -> str:
+        return self.image.reference
+
+    def write_docker(self, path: Path) -> None:
+        # The archive has a name only if it is saved by one, and another matrix may have taken this image's.
+        self.engine.tag(self.image.engine_id, self.reference)
+        with atomic.replacing(path) as file:
+            self._save(self.reference, file)
+
+    def write_oci(self, path: Path) -> None:
+        with _scratch_beside(path) as scratch, (scratch / "saved.tar").open("w+b") as saved:
+            self._save(self.image.engine_id, saved)
+            saved.seek(0)
+            with atomic.replacing(path) as file:
+                file.writelines(as_oci(saved, self.reference))
+
+    def _save(self, name: str, file: BinaryIO) -> None:
+        progress.say(f"{self.reference}: reading it from the engine")
+        size = self.image.size
+        with engine_errors(), self.engine.save(name) as saved, progress.bar(self.reference, size) as report:
+            while chunk := saved.read(1 << 20):
+                file.write(chunk)
+                report(min(file.tell(), size))
+
+
+def write_apptainer(image: Source, path: Path) -> None:
     program = shutil.which("apptainer") or shutil.which("singularity")
     if not program:
         raise HostError(
@@ -44,7 +102,7 @@ def write_apptainer(engine: Engine, image: Image, path: Path) -> None:
             "`apptainer build IMAGE.sif oci-archive:FILE`.",
         )
     with _scratch_beside(path) as scratch:
-        write_oci(engine, image, scratch / "image.tar")
+        image.write_oci(scratch / "image.tar")
         progress.say(f"{image.reference}: converting with {program}")
         # Names relative to the scratch folder, since a colon in a path would be read as the start of a tag.
         command = [program, "build", "--disable-cache", "image.sif", "oci-archive:image.tar"]
@@ -63,38 +121,12 @@ def as_oci(saved: IO[bytes], reference: str) -> Iterator[bytes]:
     """From what any engine saves. The config is kept byte for byte, and with it the image's ID."""
     with tarfile.open(fileobj=saved, mode="r:") as tar:
         (entry,) = json.load(_member(tar, "manifest.json"))
-        names = {name: _descriptor(_member(tar, name)) for name in (entry["Config"], *entry["Layers"])}
-        config = names[entry["Config"]] | {"mediaType": f"{_OCI}.config.v1+json"}
-        manifest = _document("manifest", config=config, layers=[names[name] for name in entry["Layers"]])
-        pointer = {
-            "mediaType": f"{_OCI}.manifest.v1+json",
-            "digest": f"sha256:{hashlib.sha256(manifest).hexdigest()}",
-            "size": len(manifest),
-            "platform": {"os": "linux", "architecture": "amd64"},
-            "annotations": {
-                "org.opencontainers.image.ref.name": reference.rpartition(":")[2],
-                "io.containerd.image.name": reference,
-            },
-        }
-        yield tarstream.data("oci-layout", b'{"imageLayoutVersion":"1.0.0"}')
-        yield tarstream.data("index.json", _document("index", manifests=[pointer]))
-        yield tarstream.folder("blobs") + tarstream.folder("blobs/sha256")
-        yield tarstream.data(_blob(pointer), manifest)
-        for blob, name in {_blob(descriptor): name for name, descriptor in names.items()}.items():
-            yield from tarstream.stream(blob, names[name]["size"], _member(tar, name))
+        layers = {name: _descriptor(_member(tar, name)) for name in entry["Layers"]}
+        config = _member(tar, entry["Config"]).read()
+        yield from archive.oci_index(config, map(layers.__getitem__, entry["Layers"]), reference)
+        for digest, name in {layer["digest"]: name for name, layer in layers.items()}.items():
+            yield from tarstream.stream(archive.blob_name(digest), layers[name]["size"], _member(tar, name))
         yield tarstream.END
-
-
-def _save(engine: Engine, image: Image, file: BinaryIO) -> None:
-    progress.say(f"{image.reference}: reading it from the engine")
-    with (
-        engine_errors(),
-        engine.save(image.reference) as saved,
-        progress.bar(image.reference, image.size) as report,
-    ):
-        while chunk := saved.read(1 << 20):
-            file.write(chunk)
-            report(min(file.tell(), image.size))
 
 
 @contextmanager
@@ -115,20 +147,9 @@ def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
     return file
 
 
-def _descriptor(file: IO[bytes]) -> dict[str, Any]:
-    chunk = file.read(1 << 20)
-    suffix = next((suffix for magic, suffix in _COMPRESSIONS.items() if chunk.startswith(magic)), "")
-    total = hashlib.sha256()
-    while chunk:
+def _descriptor(file: IO[bytes]) -> archive.Descriptor:
+    start = file.read(4)
+    total = hashlib.sha256(start)
+    while chunk := file.read(1 << 20):
         total.update(chunk)
-        chunk = file.read(1 << 20)
-    kind = f"{_OCI}.layer.v1.tar{suffix}"
-    return {"mediaType": kind, "digest": f"sha256:{total.hexdigest()}", "size": file.tell()}
-
-
-def _document(kind: str, **fields: object) -> bytes:
-    return json.dumps({"schemaVersion": 2, "mediaType": f"{_OCI}.{kind}.v1+json", **fields}).encode()
-
-
-def _blob(descriptor: dict[str, Any]) -> str:
-    return "blobs/" + str(descriptor["digest"]).replace(":", "/")
+    return archive.layer_descriptor(f"sha256:{total.hexdigest()}", file.tell(), start)

@@ -8,15 +8,11 @@ from envbuild.formats.devcontainer import write_devcontainer
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import address
-from envbuild.publish.local import existing_image, locked_recipe, warn_if_stale
+from envbuild.publish.local import existing_image, image_in_store, locked_recipe, own_image, warn_if_stale
 from envbuild.publish.policy import restricted_components
 from envbuild.workspace import Workspace
 
-_FILES = {
-    "oci": (archives.write_oci, ".oci.tar"),
-    "docker": (archives.write_docker, ".tar"),
-    "apptainer": (archives.write_apptainer, ".sif"),
-}
+_SUFFIXES = {"oci": ".oci.tar", "docker": ".tar", "apptainer": ".sif"}
 
 
 def export(
@@ -30,14 +26,27 @@ def export(
         return write_devcontainer(environment, name, path)
     if registry is not None:
         raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
-    write, suffix = _FILES[kind]
     if path.is_dir():
-        path /= environment.image.replace(":", "-").replace("/", "-") + suffix
+        path /= environment.image.replace(":", "-").replace("/", "-") + _SUFFIXES[kind]
     elif path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be replaced", "Name a file with -o.")
-    image = existing_image(workspace, environment)
-    warn_if_stale(workspace, environment, image)
-    if restricted := restricted_components(environment):
-        say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
-    write(workspace.engine, image, path)
+    with workspace.using_store():
+        source = _source(workspace, environment)
+        if restricted := restricted_components(environment):
+            say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
+        if kind == "apptainer":
+            archives.write_apptainer(source, path)
+        elif kind == "oci":
+            source.write_oci(path)
+        else:
+            source.write_docker(path)
     return path
+
+
+def _source(workspace: Workspace, environment: Environment) -> archives.Source:
+    stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
+    if stored and (not image or image.id == stored.id):
+        return archives.FromStore(stored, environment.image)
+    image = image or existing_image(workspace, environment)
+    warn_if_stale(workspace, environment, image)
+    return archives.FromEngine(workspace.engine, image)

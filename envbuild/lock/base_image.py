@@ -80,10 +80,7 @@ def obtain(engine: Engine, base: BaseImage) -> str:
 
 def held(engine: Engine, base: BaseImage) -> str:
     """A name for it that cannot move, and that a build never looks for in a registry."""
-    image = obtain(engine, base)
-    with engine_errors():
-        repository, tag = _local_tag(base).split(":")
-        engine.api.tag(image, repository, tag, force=True)
+    engine.tag(obtain(engine, base), _local_tag(base))
     return _local_tag(base)
 
 

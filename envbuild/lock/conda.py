@@ -195,7 +195,7 @@ class CondaResolver:
         self._fetcher.start(unopened)
         for file in unopened:
             paths = ""
-            for info, content in archives.members(self._fetcher.path(file), file.filename, conda_part="info"):
+            for info, content in archives.members(self._fetcher.path(file), file.filename, about=True):
                 if content and info.name in ("info/files", "info/paths.json"):
                     paths = content.read().decode(errors="replace")
                     break

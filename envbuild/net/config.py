@@ -1,14 +1,25 @@
 """The user's settings file: mirrors, proxy and certificates."""
 
 from functools import cache
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter, ValidationError
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.matrix.fields import Line, Many, Model, Name
+from envbuild.matrix.fields import Line, Many, Model, Name, refuse
 from envbuild.matrix.text import place_of
 from envbuild.matrix.validate import read_strictly
+
+
+def _bytes(value: object) -> int:
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(str(value)))
+    except ValidationError:
+        raise refuse(f"{value!r} is not a size", "Write it like 20GB or 500MB.") from None
+
+
+Size = Annotated[int, BeforeValidator(_bytes)]
 
 
 class Mirrors(Model):
@@ -22,6 +33,8 @@ class Config(Mirrors):
     """Whether to go on to the machine's and the public addresses after a source's mirrors."""
     proxy: Line | None = None
     ca_bundle: Line | None = None
+    store_limit: Size = 20 * 10**9
+    """The most bytes that the store keeps of what it derives from downloads."""
 
 
 class _Presets(Model):

@@ -13,6 +13,9 @@ from envbuild.plan.origins import Origins
 
 __all__ = ["Environment", "Layer", "LocalProject", "Plan"]
 
+COMPONENT_SUFFIX = ".component"
+"""Sets apart the layer of a component that has the name of one of the environment's other layers."""
+
 
 @dataclass(frozen=True)
 class LocalProject:
@@ -61,7 +64,7 @@ class Environment:
 
     @property
     def components(self) -> dict[str, str]:
-        return {layer.name: layer.version for layer in self.layers if layer.version}
+        return {one.name.removesuffix(COMPONENT_SUFFIX): one.version for one in self.layers if one.version}
 
 
 @dataclass(frozen=True)

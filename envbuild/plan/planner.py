@@ -14,7 +14,7 @@ from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
 from envbuild.matrix.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
 from envbuild.plan.gather import Gathered, Gatherer
-from envbuild.plan.model import Environment, Layer, Plan
+from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Plan
 
 BUILT_IN_CHECKS = ("versions", "libraries")
 
@@ -98,7 +98,11 @@ class _Planner:
         choice = gathered.components | {
             key: version for key, version in choice.items() if version or key not in gathered.components
         }
-        components = self._components(choice, gathered)
+        taken = {layers.BASE, *(layer.name for layer in own_layers)}
+        components = [
+            replace(layer, name=layer.name + COMPONENT_SUFFIX) if layer.name in taken else layer
+            for layer in self._components(choice, gathered)
+        ]
         contents = [*(layer.traits for layer in components), spec]
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}

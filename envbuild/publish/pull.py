@@ -1,24 +1,25 @@
 """Fetch a published image, and take it only if it is the one that the lock describes."""
 
-import hashlib
 import tarfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from envbuild.build.seal import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import BuildError, HostError
 from envbuild.hashing import digest
+from envbuild.image.archive import digest_of
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import address, transfer
+from envbuild.publish import address, history, transfer
 from envbuild.publish.address import Reference
-from envbuild.publish.local import existing_image, is_current, locked_recipe, note_chosen, warn_if_stale
+from envbuild.publish.local import is_current, locked_recipe, note_chosen, warn_if_stale
 from envbuild.publish.result import Transferred
-from envbuild.render.model import Recipe
-from envbuild.render.recipe import ENVIRONMENT_LABEL
+from envbuild.render.base import LOCK_IN_IMAGE
+from envbuild.render.recipe import ENVIRONMENT_LABEL, lock_in_image
 from envbuild.workspace import Workspace
-
-_LOCK_IN_IMAGE = "/usr/share/envbuild/lock.json"
 
 
 def pull(
@@ -26,41 +27,51 @@ def pull(
 ) -> Transferred:
     """Give the published image the environment's local tag. With `tag`, it need not match the lock."""
     engine = workspace.engine
-    if tag is None:
-        reference = address.immutable(registry, environment, locked_recipe(workspace, environment).key)
-    else:
-        reference = address.chosen(registry, environment, tag)
     with (
         workspace.store.exclusive(digest(str(address.moving(registry, environment)))),
-        transfer.borrowed(engine, reference),
+        ExitStack() as cleanup,
     ):
         if tag is None:
-            image = published_image(workspace, environment, registry)
+            image = cleanup.enter_context(published_image(workspace, environment, registry))
         else:
+            reference = address.chosen(registry, environment, tag)
+            cleanup.enter_context(transfer.borrowed(engine, reference))
             image = _older_image(workspace, environment, reference)
-        transfer.tag(engine, image.engine_id, environment.image)
-    image = existing_image(workspace, environment)
-    if not is_current(workspace, environment, image):
-        note_chosen(workspace, image)
-    return Transferred(environment.name, environment.image, image.id, image.size, tags=(str(reference),))
+        engine.tag(image.engine_id, environment.image)
+    local = replace(image, reference=environment.image)
+    history.note(workspace, environment.image, local)
+    if not is_current(workspace, environment, local):
+        note_chosen(workspace, local)
+    return Transferred(environment.name, environment.image, image.id, image.size, tags=(image.reference,))
 
 
-def published_image(workspace: Workspace, environment: Environment, registry: str) -> Image:
-    """The image that was published for the local lock, under the registry's name for it."""
-    recipe = locked_recipe(workspace, environment)
-    reference = address.immutable(registry, environment, recipe.key)
+@contextmanager
+def published_image(workspace: Workspace, environment: Environment, registry: str) -> Iterator[Image]:
+    """The image that was published for the local lock. It has the registry's name while this is open."""
+    engine = workspace.engine
     way_out = (
         f"Nothing is published for this lock and this envbuild. Run `envbuild build {environment.name}`, "
         f"or take the newest with `envbuild pull {environment.name} --tag {environment.name}`."
     )
-    image = _fetch(workspace.engine, environment, reference, way_out)
-    if why := _mismatch(workspace.engine, image, recipe):
-        workspace.engine.untag(str(reference))
-        raise BuildError(
-            f"{reference} is not the image that the lock describes: {why}",
-            f"Build it here (`envbuild build {environment.name} --no-pull`), and tell whoever published it.",
-        )
-    return image
+    absent = []
+    for inputs in (locked_recipe(workspace, environment).key, workspace.inputs_in_0_1(environment)):
+        reference = address.immutable(registry, environment, inputs)
+        with transfer.borrowed(engine, reference):
+            try:
+                image = _fetch(engine, environment, reference, way_out)
+            except transfer.Absent as error:
+                absent.append(error)
+                continue
+            if why := _mismatch(workspace, environment, image, inputs):
+                engine.untag(str(reference))
+                raise BuildError(
+                    f"{reference} is not the image that the lock describes: {why}",
+                    f"Build it here (`envbuild build {environment.name} --no-pull`), "
+                    "and tell whoever published it.",
+                )
+            yield image
+            return
+    raise absent[0]
 
 
 def _older_image(workspace: Workspace, environment: Environment, reference: Reference) -> Image:
@@ -89,26 +100,27 @@ def _fetch(engine: Engine, environment: Environment, reference: Reference, if_ab
     raise transfer.failure("pull", reference, "the engine stopped before it had the image")
 
 
-def _mismatch(engine: Engine, image: Image, recipe: Recipe) -> str | None:
+def _mismatch(workspace: Workspace, environment: Environment, image: Image, inputs: str) -> str | None:
     """Labels alone would not do: an image built on top of ours inherits them."""
-    if image.labels.get(INPUTS_LABEL) != recipe.key or LAYERS_LABEL not in image.labels:
+    if image.labels.get(INPUTS_LABEL) != inputs or LAYERS_LABEL not in image.labels:
         return "it was built from other inputs"
-    if len(image.layers) != len(recipe.layer_names):
-        return f"it has {len(image.layers)} layers, not {len(recipe.layer_names)}"
+    if len(image.layers) != len(image.layer_names):
+        return f"it has {len(image.layers)} layers, not {len(image.layer_names)}"
+    recipe = workspace.recipe(environment)
     variables = [f"{name}={value}" for name, value in recipe.variables.items()]
     config = sealed_config(
         {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers
     )
-    if image.id != f"sha256:{hashlib.sha256(config).hexdigest()}":
+    if image.id != digest_of(config):
         return "its configuration differs"
-    wanted = next(entry.content for entry in recipe.stages[-1].entries if entry.path.endswith("/lock.json"))
-    return None if _lock_inside(engine, image) == wanted else f"its {_LOCK_IN_IMAGE} differs"
+    wanted = lock_in_image(environment, workspace.lock[environment.name]).encode()
+    return None if _lock_inside(workspace.engine, image) == wanted else f"its /{LOCK_IN_IMAGE} differs"
 
 
 def _lock_inside(engine: Engine, image: Image) -> bytes | None:
     """The container is never started, so nothing of the image runs."""
     with container(engine, image.engine_id, ["true"]) as box:
         try:
-            return box.read(_LOCK_IN_IMAGE)
+            return box.read(f"/{LOCK_IN_IMAGE}")
         except (HostError, tarfile.TarError):
             return None

@@ -41,7 +41,7 @@ def push(engine: Engine, image: str, reference: Reference) -> Pushed:
     digest = None
     layers: dict[str, bool] = {}
     with borrowed(engine, reference):
-        tag(engine, image, str(reference))
+        engine.tag(image, str(reference))
         for message in _transfer(engine, "push", f"images/{reference.repository}/push", {}, reference):
             status = message.get("status", "")
             if status == "Pushed" or status.startswith(("Layer already exists", "Mounted from")):
@@ -61,12 +61,6 @@ def pull(engine: Engine, reference: Reference) -> None:
         path, wish = "libpod/images/pull", {"reference": str(reference), "OS": "linux", "Arch": "amd64"}
     for _ in _transfer(engine, "pull", path, wish, reference):
         pass
-
-
-def tag(engine: Engine, image: str, name: str) -> None:
-    repository, _, label = name.rpartition(":")
-    with engine_errors():
-        engine.api.tag(image, repository, label, force=True)
 
 
 @contextmanager

@@ -1,38 +1,108 @@
-"""The user's own files, as entries of a build's context."""
+"""The user's own files, listed with their hashes."""
 
+import hashlib
+import json
 import os
+import time
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from envbuild import atomic, paths
+from envbuild.hashing import digest, sha256_of
 from envbuild.matrix.address import public, without_logins
 from envbuild.matrix.text import place_of, read_text
 from envbuild.matrix.tree import walk
 from envbuild.plan.model import Environment
-from envbuild.render.model import Entry
+from envbuild.render.model import File
+
+# A file that is written twice within the clock's step keeps its times, and some file systems step by 2 s.
+_SETTLED_NS = 2 * 10**9
 
 
-def file_entries(folder: str, copies: Mapping[str, Path], environment: Environment) -> Iterator[Entry]:
-    """What copy-files.sh reads: the files under tree/, and the list `links`."""
-    left_out = {path.resolve() for path in environment.never_copied}
-    written = environment.origins.addresses.values()
-    with_logins = {
-        Path(place_of(address).file).resolve() for address in written if address != public(address)
-    }
-    links = b""
-    for target, source in copies.items():
-        for path in walk(source) if source.is_dir() else [source]:
-            where = (Path(target) / path.relative_to(source)).as_posix().lstrip("/")
-            if path.is_symlink() and path != source:
-                links += os.fsencode(where) + b"\0" + os.fsencode(path.readlink().as_posix()) + b"\0"
-            elif path.resolve() in with_logins:
-                yield Entry(f"{folder}tree/{where}", without_logins(read_text(path)).encode())
-            elif path == source or path.resolve() not in left_out:
-                yield Entry(f"{folder}tree/{where}", path, _mode(path))
-    yield Entry(f"{folder}links", links)
+class Files:
+    """Lists files for one recipe, and remembers where the content of each is."""
+
+    def __init__(self, environment: Environment, hashes: Path | None = None) -> None:
+        """`hashes` is a folder that keeps files' hashes from one run to the next."""
+        self.contents: dict[str, bytes | str] = {}
+        """By SHA-256: the content itself, or the path of a file that has it."""
+        self._hashes = hashes
+        self._left_out = {os.path.realpath(path) for path in environment.never_copied}
+        written = environment.origins.addresses.values()
+        self._with_logins = {
+            os.path.realpath(place_of(address).file) for address in written if address != public(address)
+        }
+
+    def text(self, path: str, content: bytes | str, mode: int = 0o644) -> File:
+        data = content.encode() if isinstance(content, str) else content
+        sha256 = hashlib.sha256(data).hexdigest()
+        self.contents[sha256] = data
+        return File(path, mode, sha256, len(data))
+
+    def copies(self, copies: Mapping[str, Path]) -> Iterator[File]:
+        """`copies` maps paths in the image to files or folders here."""
+        for target, source in copies.items():
+            source = source.resolve()
+            memory = _Memory(self._hashes and self._hashes / digest(os.fsencode(source)))
+            if source.is_dir():
+                yield from self._folder(target.strip("/"), source, memory)
+            else:
+                yield self._file(target.strip("/"), str(source), source.stat(), memory)
+            memory.save()
+
+    def _folder(self, target: str, source: Path, memory: "_Memory") -> Iterator[File]:
+        if target:
+            yield File(target)
+        for name, entry in walk(source, memory.ignored):
+            path = f"{target}/{name}" if target else name
+            if entry.is_symlink():
+                yield File(path, 0o777, target=Path(entry).readlink().as_posix())
+            elif entry.is_dir():
+                yield File(path)
+            elif entry.path not in self._left_out:
+                yield self._file(path, entry.path, entry.stat(), memory)
+
+    def _file(self, path: str, source: str, status: os.stat_result, memory: "_Memory") -> File:
+        if source in self._with_logins:
+            return self.text(path, without_logins(read_text(Path(source))))
+        sha256, is_script = memory.look_at(source, status)
+        self.contents.setdefault(sha256, source)
+        # Windows has no execute bit, so a script is known by its first line too.
+        is_program = is_script or (os.name != "nt" and status.st_mode & 0o100)
+        return File(path, 0o755 if is_program else 0o644, sha256, status.st_size)
 
 
-def _mode(path: Path) -> int:
-    """Windows has no execute bit, so a script is known by its first line too."""
-    with path.open("rb") as file:
-        is_script = file.read(2) == b"#!"
-    return 0o755 if is_script or (os.name != "nt" and path.stat().st_mode & 0o100) else 0o644
+class _Memory:
+    """What the last run learnt of a file or folder. As in git, a changed status means a new read."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._now = time.time_ns()
+        self._old: dict[str, dict[str, Any]] = {"files": {}, "ignored": {}}
+        self._new: dict[str, dict[str, Any]] = {"files": {}, "ignored": {}}
+        if path:
+            with suppress(OSError, ValueError):
+                self._old = json.loads(path.read_bytes())
+                os.utime(path)
+        self.ignored = ChainMap(self._new["ignored"], self._old["ignored"])
+
+    def look_at(self, source: str, status: os.stat_result) -> tuple[str, bool]:
+        """The file's SHA-256, and whether it starts with #!."""
+        state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        known = self._old["files"].get(source)
+        if not known or known[0] != state:
+            with open(source, "rb") as file:
+                known = [state, sha256_of(Path(source)), file.read(2) == b"#!"]
+        if status.st_ctime_ns < self._now - _SETTLED_NS:
+            self._new["files"][source] = known
+        return known[1], known[2]
+
+    def save(self) -> None:
+        if self._path and self._new != self._old:
+            # It only saves time, so a store that cannot be written is no reason to stop.
+            with suppress(OSError):
+                paths.own_folder(self._path.parent)
+                atomic.write_text(self._path, json.dumps(self._new))

@@ -1,58 +1,90 @@
 """Put an environment's stages together."""
 
 import re
-import shlex
-import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked, Question, Section
 from envbuild.matrix.text import file_named
 from envbuild.plan import layers
-from envbuild.plan.model import Environment, Layer
-from envbuild.render.layer import Work, layer_work
-from envbuild.render.model import Entry, Merged, Recipe, Stage
-from envbuild.render.templates import fill, own_file, read_script, script_names
+from envbuild.plan.model import Environment
+from envbuild.render import base, scripts
+from envbuild.render.files import Files
+from envbuild.render.model import LAYER_FORMAT, Copy, File, Layer, Python, Recipe, Stage
+from envbuild.render.stages import Stager
 
 ENVIRONMENT_LABEL = "envbuild.environment"
 _COMMAND = ("/bin/bash",)
+_LARGE_BYTES = 10_000_000
+# Docker refuses an image of more than 125, and users build on top of ours.
+_MAX_LAYERS = 100
 
 
-def render(environment: Environment, locked: Locked) -> Recipe:
+def render(environment: Environment, locked: Locked, hashes: Path | None = None) -> Recipe:
+    """`hashes` is a folder that keeps the hashes of the user's files from one run to the next."""
     if locked.base:
         environment = replace(environment, variables=_over(locked.base, environment.variables))
-    bottom = environment.layers[0]
-    stages = [_base_image(bottom, locked.base, locked) if locked.base else _base(bottom, locked)]
-    for index, layer in enumerate(environment.layers[1:], 1):
-        if work := layer_work(layer, locked, environment):
-            seen = _variables_seen(environment, index, locked) if work.runs_foreign_code else {}
-            stages.append(_layer(layer, work, seen, locked, stages[-1]))
-    labels = _labels(environment, locked)
-    stages.append(_image(environment, locked, labels, stages[-1]))
-    dockerfile = fill("Dockerfile.j2", image=environment.image, name=environment.name, stages=stages)
-    return Recipe(environment.image, dockerfile, tuple(stages), environment.variables, labels, _COMMAND)
-
-
-def recipe_digest(environment: Environment, recipe: Recipe) -> str:
-    """A hash of what decides the image's bytes and is in neither the matrix nor the lock's files."""
-    names = {
-        entry.path.rpartition("/")[2]
-        for stage in recipe.stages
-        for entry in stage.entries
-        if "/tree/" not in entry.path
+    files = Files(environment, hashes)
+    copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
+    sizes = {
+        file.sha256: file.size or 0 for layer in environment.layers for file in locked.packages(layer.name)
     }
-    parts: list[str | bytes] = [own_file(f"{name}.j2") for name in ("base", "layer", "image")]
-    parts += [own_file(f"scripts/{name}") for name in sorted(names & script_names())]
-    parts += [own_file("base-image.j2")] if environment.base.image else []
+    sizes |= {file.sha256: file.size for some in copied for file in some if file.size >= _LARGE_BYTES}
+    large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
+    room = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
+    while True:
+        stages = _stages(environment, Stager(locked, files, _python(locked), set(large)), copied)
+        excess = sum(len(stage.layers) for stage in stages) - room
+        if excess <= 0 or not large:
+            break
+        large = large[:-excess]
+    labels = _labels(environment, locked)
+    return Recipe(
+        environment.image, locked.base, stages, environment.variables, labels, _COMMAND, files.contents
+    )
+
+
+def recipe_digest(environment: Environment) -> str:
+    """A hash of what decides the image's bytes and is in neither the matrix nor the lock's files."""
+    return digest(LAYER_FORMAT, scripts.all_code(), *component_parts(environment))
+
+
+def component_parts(environment: Environment) -> Iterable[str | bytes]:
     for layer in environment.layers:
         if layer.version:
             traits = layer.traits
-            parts += [layer.name, *traits.prune, *(f"{name}={value}" for name, value in traits.env.items())]
-            parts += ["strip"] if traits.strip else []
-            parts += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
-    return digest(*parts)
+            yield from (layer.name, *traits.prune, *(f"{name}={value}" for name, value in traits.env.items()))
+            yield from ["strip"] * traits.strip
+            yield from (
+                scripts.read_script(file_named(name)) for name in (traits.compile, traits.script) if name
+            )
+
+
+def _stages(environment: Environment, stager: Stager, copied: Sequence[Sequence[File]]) -> tuple[Stage, ...]:
+    locked = stager.locked
+    stages = [stager.base(environment.layers[0])]
+    for index, layer in enumerate(environment.layers[1:], 1):
+        stages.append(stager.stage(layer, copied[index], variables_seen(environment, index, locked)))
+    texts = base.closing_files(environment.variables, lock_in_image(environment, locked))
+    closing = (
+        Copy(tuple(stager.files.text(path, text) for path, text in texts.items())),
+        stager.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
+    )
+    summary = "What depends on all the layers: the variables, the lock and the loader's cache."
+    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (Layer(closing),)))
+
+
+def _python(locked: Locked) -> Python | None:
+    if file := locked.section("conda").installed().get("python"):
+        version, build = file.version, file.filename
+    elif known := [one for one in (locked.base.conda if locked.base else ()) if one.startswith("python=")]:
+        _, version, build = known[0].split("=")
+    else:
+        return None
+    return Python(".".join(version.split(".")[:2]), bool(re.search(r"_cp3\d+t\b", build)))
 
 
 def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
@@ -66,36 +98,9 @@ def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
     }
 
 
-def _base(layer: Layer, locked: Locked) -> Stage:
-    debs = locked.group("debian", layer.name)
-    work = Work()
-    work.add_scripts("plant.sh", "bootstrap.sh", "install-debs.sh", "export.sh")
-    work.add_debs("debs", debs, locked)
-    entries = (
-        Entry("base/rootfs.tar", Merged(tuple(sorted(debs, key=lambda deb: deb.name)))),
-        *work.under("base/in"),
-    )
-    return Stage(layer.name, fill("base.j2", summary=layer.summary), entries, None)
-
-
-def _base_image(layer: Layer, base: BaseImage, locked: Locked) -> Stage:
-    work = Work()
-    work.run("begin.sh")
-    work.run("adopt-base.sh")
-    if upgrades := locked.group("debian", layer.name):
-        work.add_debs("debs", upgrades, locked)
-        work.run("install-debs.sh", "debs")
-    work.run("collect.sh")
-    work.run("export.sh")
-    # An image that was never in a registry has only a name, which must not be all that keys this stage.
-    work.add(Entry("content", base.content.encode()))
-    text = fill("base-image.j2", summary=layer.summary, image=base.pinned, steps=work.steps)
-    return Stage(layer.name, text, work.under(layer.name), None, base)
-
-
-def _over(base: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
+def _over(image: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
     """The image's variables, with ours laid over them and its search paths kept behind our entries."""
-    pairs = (entry.partition("=")[::2] for entry in base.variables)
+    pairs = (entry.partition("=")[::2] for entry in image.variables)
     inherited = {
         name: value
         for name, value in pairs
@@ -106,23 +111,8 @@ def _over(base: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
     return layers.variables([inherited, {**variables, "PATH": own}])
 
 
-def _layer(layer: Layer, work: Work, variables: Mapping[str, str], locked: Locked, below: Stage) -> Stage:
-    packages = ", ".join(sorted(f"{file.name}={file.version}" for file in locked.packages(layer.name)))
-    text = fill(
-        "layer.j2",
-        name=layer.name,
-        version=locked.version_of(layer),
-        summary=layer.summary,
-        contents=textwrap.wrap(packages, 104, break_long_words=False, break_on_hyphens=False),
-        below=f"${{{below.argument}}}",
-        variables=variables,
-        steps=work.steps,
-    )
-    return Stage(layer.name, text, work.under(layer.name), below)
-
-
-def _variables_seen(environment: Environment, index: int, locked: Locked) -> Mapping[str, str]:
-    """A component's build sees no variable from above it, so that environments can share its layer."""
+def variables_seen(environment: Environment, index: int, locked: Locked) -> Mapping[str, str]:
+    """A component's build sees no variable from above it, so that environments can share its layers."""
     layer = environment.layers[index]
     if layer.version is None:
         return environment.variables
@@ -131,33 +121,11 @@ def _variables_seen(environment: Environment, index: int, locked: Locked) -> Map
     return seen | {"VERSION": str(locked.version_of(layer))}
 
 
-def _image(environment: Environment, locked: Locked, labels: Mapping[str, str], below: Stage) -> Stage:
-    variables = environment.variables
-    # Debian's /etc/profile resets PATH, and sshd starts from nothing.
-    profile = "".join(
-        ("" if name == "PATH" else f'[ -n "${{{name}+set}}" ] || ') + f"export {name}={shlex.quote(value)}\n"
-        for name, value in variables.items()
-    )
-    # PAM's format has no way to write a '#', so such values reach login shells only.
-    pam = "".join(f'{name}="{value}"\n' for name, value in variables.items() if "#" not in value)
-    work = Work()
-    work.add_scripts("finish.sh")
-    work.add(
-        Entry("profile", profile.encode()),
-        Entry("environment", pam.encode()),
-        Entry("lock.json", lock_file.dumps({environment.name: _without_checks(locked)}).encode()),
-    )
-    text = fill(
-        "image.j2", below=f"${{{below.argument}}}", variables=variables, labels=labels, command=_COMMAND
-    )
-    return Stage("image", text, work.under("image"), below)
-
-
-def _without_checks(locked: Locked) -> Locked:
+def lock_in_image(environment: Environment, locked: Locked) -> str:
     """The part of the lock that made the image. A new check or a new envbuild must not change it."""
     inputs = locked.section("inputs")
     wanted = {
         group: specs for group, specs in inputs.question.wanted.items() if not group.startswith("checks/")
     }
     kept = Section(Question({}, wanted), {group: inputs.groups[group] for group in wanted})
-    return Locked({**locked.sections, "inputs": kept}, base=locked.base)
+    return lock_file.dumps({environment.name: Locked({**locked.sections, "inputs": kept}, base=locked.base)})

@@ -1,4 +1,4 @@
-"""The Jinja templates and the scripts, and the filters that keep users' text from becoming instructions."""
+"""The Jinja templates, and the filters that keep users' text from becoming instructions."""
 
 import re
 from functools import cache
@@ -21,9 +21,9 @@ def comment(text: str) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates(folder: Path) -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(paths.DOCKERFILES),
+        loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         auto_reload=False,
@@ -32,20 +32,5 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def fill(template: str, /, **values: object) -> str:
-    return _templates().get_template(template).render(values)
-
-
-def read_script(path: Path) -> bytes:
-    """With Unix line ends and no byte-order mark, whichever editor saved it."""
-    return path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-
-
-@cache
-def own_file(name: str) -> bytes:
-    return read_script(paths.DOCKERFILES / name)
-
-
-@cache
-def script_names() -> frozenset[str]:
-    return frozenset(path.name for path in paths.SCRIPTS.iterdir())
+def fill(template: str, folder: Path = paths.DOCKERFILES, /, **values: object) -> str:
+    return _templates(folder).get_template(template).render(values)

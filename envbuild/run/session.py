@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import atomic, pipeline
-from envbuild.build.seal import describe
+from envbuild.build.seal import Image
 from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
 from envbuild.errors import HostError, InputError
@@ -22,8 +22,8 @@ from envbuild.host.hardware import find_hardware, wishes
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.address import registry_of
-from envbuild.publish.local import is_current, warn_if_stale, was_chosen
-from envbuild.render.templates import own_file
+from envbuild.publish.local import existing_image, is_current, own_image, warn_if_stale, was_chosen
+from envbuild.render.scripts import own_script
 from envbuild.run import terminal
 from envbuild.run.attach import run_attached
 from envbuild.run.launch import Caller, Launch, plan_launch
@@ -38,7 +38,7 @@ _INIT = "/envbuild/init.pl"
 def run(workspace: Workspace, environment: Environment, request: Request) -> int:
     """Returns the command's exit status."""
     launch = _launch(workspace, environment, request)
-    _obtain(workspace, environment)
+    image = _obtain(workspace, environment).engine_id
     _make_folders(launch)
     variables = {one.name: one.value for one in launch.variables}
     if launch.tty:
@@ -48,10 +48,10 @@ def run(workspace: Workspace, environment: Environment, request: Request) -> int
     prepare = partial(_prepare, launch)
     if request.nodes:
         opened = cluster(
-            engine, launch.image, command, nodes=request.nodes, prepare=prepare, internal=False, **settings
+            engine, image, command, nodes=request.nodes, prepare=prepare, internal=False, **settings
         )
     else:
-        opened = container(engine, launch.image, command, **settings)
+        opened = container(engine, image, command, **settings)
     try:
         with opened as box:
             if not request.nodes:
@@ -92,21 +92,24 @@ def _launch(workspace: Workspace, environment: Environment, request: Request) ->
     return launch
 
 
-def _obtain(workspace: Workspace, environment: Environment) -> None:
+def _obtain(workspace: Workspace, environment: Environment) -> Image:
     """Quiet if the image is there and current, since stderr is the command's too."""
     workspace.ensure_locked([environment])
-    image = describe(workspace.engine, environment.image)
+    image = own_image(workspace, environment)
     if image and (is_current(workspace, environment, image) or was_chosen(workspace, image)):
         warn_if_stale(workspace, environment, image)
-        return
+        if (workspace.engine.image(environment.image) or {}).get("Id") != image.engine_id:
+            workspace.engine.tag(image.engine_id, environment.image)
+        return image
     (outcome,) = pipeline.build(workspace, [environment], None, registry=registry_of(workspace, None))
     if error := outcome.error:
         error.args = ("\n".join([str(error), *advice(error.cause, workspace.location.path)]),)
         raise error
+    return existing_image(workspace, environment)
 
 
 def _prepare(launch: Launch, box: Container) -> None:
-    init = tarstream.data(_INIT[1:], own_file("scripts/init.pl"))
+    init = tarstream.data(_INIT[1:], own_script("init.pl"))
     box.put([init, *account(launch.user, box), tarstream.END])
 
 

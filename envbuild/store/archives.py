@@ -1,20 +1,16 @@
 """Read the members of packages as streams. Nothing is unpacked onto the host."""
 
-import bz2
 import fnmatch
-import gzip
 import lzma
+import os
 import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
-
-import zstandard
-from debian.arfile import ArError, ArFile
 
 from envbuild.errors import InputError
 
@@ -22,41 +18,60 @@ Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 """A regular file comes with its content, which can be read until the next member is asked for."""
 
 _ZIPS = (".zip", ".whl")
-_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".bz2": bz2.open,
-    ".gz": gzip.open,
-    ".tgz": gzip.open,
-    ".xz": lzma.open,
-}
-_DAMAGE = (
-    EOFError,
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zstandard.ZstdError,
-    ArError,
-    lzma.LZMAError,
-    zlib.error,
-)
+_BLOCK = 1 << 16
+# Each thread of bzip2 holds some megabytes.
+_MAX_THREADS = 8
 
 
-def members(path: Path, filename: str, *, conda_part: str = "pkg") -> Iterator[Member]:
-    """The payload of a deb, conda package, wheel, zip or tar, with clean relative names."""
-    try:
-        for info, content in _members(path, filename, conda_part):
+def members(path: Path, filename: str, *, about: bool = False, for_image: bool = False) -> Iterator[Member]:
+    """The payload of a deb, conda package, wheel, zip or tar, with clean relative names.
+
+    `about` gives the part of a deb or a .conda that describes it. `for_image` allows links that lead
+    outside the archive, which harm nothing while it is not unpacked onto this machine.
+    """
+    with reading(filename):
+        for info, content in _members(path, filename, about):
             info.name = safe_name(info.name, filename)
             if info.islnk():
                 info.linkname = safe_name(info.linkname, filename)
-            elif info.issym() and not info.linkname.startswith("/"):
+            elif info.issym() and not for_image and not info.linkname.startswith("/"):
                 safe_name(posixpath.join(posixpath.dirname(info.name), info.linkname), filename, link=True)
             if info.name != ".":
                 yield info, content
-    except (*_DAMAGE, OSError) as error:
-        # bz2 and gzip report bad data as an OSError with no number.
-        if isinstance(error, OSError) and error.errno:
+
+
+@contextmanager
+def reading(filename: str) -> Iterator[None]:
+    """Turns the many errors of decompressors into one that names the file."""
+    try:
+        yield
+    except Exception as error:
+        if not _is_damage(error):
             raise
-        raise InputError(
-            f"{filename} is not a readable archive: {error}", "Check where it came from."
-        ) from error
+        cause = f"{filename} is not a readable archive: {error}"
+        raise InputError(cause, "Check where it came from.") from error
+
+
+def _is_damage(error: Exception) -> bool:
+    import isal.igzip_lib
+    import zstandard
+    from conda_package_streaming.package_streaming import zstd
+    from debian.arfile import ArError
+
+    # gzip reports bad data as an OSError with no number, and rapidgzip as a ValueError or a RuntimeError.
+    return (isinstance(error, OSError) and not error.errno) or isinstance(
+        error,
+        (
+            *(EOFError, ValueError, RuntimeError, LookupError, tarfile.TarError, zipfile.BadZipFile, ArError),
+            *(
+                lzma.LZMAError,
+                zlib.error,
+                zstandard.ZstdError,
+                zstd.ZstdError,
+                cast(Any, isal.igzip_lib.IsalError),
+            ),
+        ),
+    )
 
 
 def safe_name(name: str, archive: str, *, link: bool = False) -> str:
@@ -79,34 +94,50 @@ def taken(path: Path, filename: str, take: Mapping[str, str]) -> Iterator[tuple[
         raise InputError(f"{filename} holds no file like {min(unmatched)}", "Correct the input's 'take'.")
 
 
-def _members(path: Path, filename: str, conda_part: str) -> Iterator[Member]:
+def _members(path: Path, filename: str, about: bool) -> Iterator[Member]:
     with path.open("rb") as file:
         if filename.endswith(".deb"):
+            from debian.arfile import ArFile
+
             for part in ArFile(fileobj=file).getmembers():
-                if part.name.startswith("data.tar"):
+                if part.name.startswith("control.tar" if about else "data.tar"):
                     with closing(part):
                         yield from _tar(cast(IO[bytes], part), part.name)
         elif filename.endswith(".conda"):
-            with zipfile.ZipFile(file) as outer:
-                for name in outer.namelist():
-                    if name.startswith(f"{conda_part}-"):
-                        with outer.open(name) as inner:
-                            yield from _tar(inner, name)
+            from conda_package_streaming.package_streaming import stream_conda_component
+
+            for tar, info in stream_conda_component(filename, file, "info" if about else "pkg"):
+                # The default of 10 kB makes a gigabyte's worth of calls cost more than its decompression.
+                cast(Any, tar.fileobj).bufsize = _BLOCK if info.size < 16 * _BLOCK else 16 * _BLOCK
+                yield info, tar.extractfile(info) if info.isreg() else None
         elif filename.endswith(_ZIPS):
             yield from _zip(file)
+        elif filename.endswith(".bz2"):
+            from rapidgzip import IndexedBzip2File
+
+            # bzip2 is the slowest of all, and its blocks can be decompressed side by side.
+            with IndexedBzip2File(str(path), min(os.cpu_count() or 1, _MAX_THREADS)) as plain:
+                yield from _tar(plain, "")
         else:
             yield from _tar(file, filename)
 
 
 def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
-    if name.endswith(".zst"):
-        file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-    elif opener := _DECOMPRESSORS.get(posixpath.splitext(name)[1]):
+    with ExitStack() as cleanup:
         # tarfile's own decompression has no limit on what one block swells to.
-        file = opener(file)
-    with tarfile.open(fileobj=file, mode="r|*", bufsize=1 << 16) as tar:
-        for info in tar:
-            yield info, tar.extractfile(info) if info.isreg() else None
+        if name.endswith(".zst"):
+            import zstandard
+
+            file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        elif name.endswith((".gz", ".tgz")):
+            from isal import igzip
+
+            file = cleanup.enter_context(igzip.open(file))
+        elif name.endswith(".xz"):
+            file = cast(IO[bytes], cleanup.enter_context(lzma.open(file)))
+        with tarfile.open(fileobj=file, mode="r|*", bufsize=_BLOCK, encoding="utf-8") as tar:
+            for info in tar:
+                yield info, tar.extractfile(info) if info.isreg() else None
 
 
 def _zip(file: IO[bytes]) -> Iterator[Member]:

@@ -4,11 +4,11 @@ import sys
 import tarfile
 
 import pytest
+from envbuild.render.conda import write_repacked
 from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError
-from envbuild.render.conda import write_repacked
 from envbuild.render.model import Repacked
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact

@@ -6,8 +6,8 @@ from envbuild import paths
 
 ORDER = """
     errors paths hashing atomic progress logs
-    matrix plan net store engine host lock render build check compare explain starter clean
-    workspace bundle publish pipeline verification formats ci report doctor run cli __main__
+    matrix plan net store engine host lock image render unpack build legacy check compare explain starter
+    clean workspace bundle publish pipeline verification formats ci report doctor run cli __main__
 """
 
 

@@ -1,5 +1,6 @@
 """envbuild build"""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,11 @@ from envbuild.cli import options
 from envbuild.errors import InputError
 
 EXAMPLE = "Example: envbuild build cpu --junit results.xml"
+
+
+class Builder(str, Enum):
+    direct = "direct"
+    dockerfile = "dockerfile"
 
 
 def command(
@@ -29,6 +35,10 @@ def command(
     ] = 1,
     no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
+    builder: Annotated[
+        Builder,
+        typer.Option("--builder", help="Who writes the layers: envbuild, or the engine from the Dockerfile."),
+    ] = Builder.direct,
     registry: options.Registry = None,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Build even what the registry has.")] = False,
     locked: options.Locked = False,
@@ -44,7 +54,7 @@ def command(
     from envbuild import pipeline
     from envbuild.bundle.reader import open_bundle
     from envbuild.check.runner import CheckOptions
-    from envbuild.cli.summary import finish, stamp
+    from envbuild.cli.summary import finish
     from envbuild.publish.address import registry_of
     from envbuild.workspace import open_workspace
 
@@ -60,8 +70,12 @@ def command(
         environments = options.named_or_all(workspace.plan, names, everything or bool(bundle and not names))
         source = None if no_pull or bundle else registry_of(workspace, registry)
         outcomes = pipeline.build(
-            workspace, environments, checks, no_cache=no_cache, registry=source, jobs=jobs
+            workspace,
+            environments,
+            checks,
+            no_cache=no_cache,
+            registry=source,
+            jobs=jobs,
+            builder=builder.value,
         )
-        if no_test and not bundle:
-            stamp(workspace, outcomes)
         finish(workspace, outcomes, as_json=as_json, junit=junit, report=report, summary=summary)

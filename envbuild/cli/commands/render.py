@@ -36,7 +36,8 @@ def command(
     """Write the Dockerfiles, or whole build contexts."""
     from envbuild import atomic
     from envbuild.formats import bake
-    from envbuild.render.context import write_folder
+    from envbuild.formats.context import write_context
+    from envbuild.render.dockerfile import dockerfile
     from envbuild.workspace import open_workspace
 
     if context and (check or output):
@@ -48,17 +49,16 @@ def command(
         workspace.ensure_locked(environments)
         stale = []
         for environment in environments:
-            recipe = workspace.recipe(environment)
             path = (output or Path("dockerfiles/rendered")) / f"{environment.name}.Dockerfile"
             if context:
                 path = context / environment.name if len(environments) > 1 else context
-                write_folder(recipe, path, workspace.fetcher)
-            elif (
-                not path.is_file() or path.read_bytes().replace(b"\r\n", b"\n") != recipe.dockerfile.encode()
-            ):
-                stale.append(path)
-                if not check:
-                    atomic.write_text(path, recipe.dockerfile)
+                write_context(workspace, environment, path)
+            else:
+                text = dockerfile(workspace.recipe(environment), environment.name)
+                if not path.is_file() or path.read_bytes().replace(b"\r\n", b"\n") != text.encode():
+                    stale.append(path)
+                    if not check:
+                        atomic.write_text(path, text)
             if not check:
                 print(path)
     if context and len(environments) > 1:

@@ -1,0 +1,23 @@
+#!/bin/bash
+# Run conda packages' link scripts, each in the activated prefix.
+# shellcheck source=common.sh
+. /envbuild/common.sh
+
+[ -s "$IN/link-scripts" ] || exit 0
+ldconfig -X
+cd "$PREFIX/bin"
+while read -r action name version build <&3; do
+    echo "Running the $action-link script of $name"
+    # shellcheck disable=SC2016
+    if ! PATH=$IMAGE_PATH PREFIX=$PREFIX CONDA_PREFIX=$PREFIX ROOT_PREFIX=$PREFIX SOURCE_DIR=$PREFIX \
+        PKG_NAME=$name PKG_VERSION=$version PKG_BUILDNUM=$build bash -c '
+        for file in "$PREFIX"/etc/conda/activate.d/*.sh; do [ ! -f "$file" ] || . "$file"; done
+        . "$0"' "$PREFIX/bin/.$name-$action-link.sh" </dev/null; then
+        # micromamba goes on too. Most that fail want the network, for something that the package can do without.
+        echo "envbuild warning: the $action-link script of $name failed"
+    fi
+    if [ -f "$PREFIX/.messages.txt" ]; then
+        cat "$PREFIX/.messages.txt"
+        rm "$PREFIX/.messages.txt"
+    fi
+done 3<"$IN/link-scripts"

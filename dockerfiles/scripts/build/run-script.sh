@@ -1,0 +1,9 @@
+#!/bin/bash
+# Run one of the component's own shell files, in an empty folder.
+# shellcheck source=common.sh
+. /envbuild/common.sh
+
+ldconfig -X
+mkdir -p "$WORK/$1"
+cd "$WORK/$1"
+PATH=$IMAGE_PATH PREFIX=$PREFIX INPUTS=$IN/inputs DESTDIR=$STAGED bash -euo pipefail "$IN/component/$1"

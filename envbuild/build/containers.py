@@ -1,0 +1,140 @@
+"""Carry out Run steps in containers. Inputs and results travel as tars, so the engine may be remote."""
+
+import io
+import tarfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, cast
+
+from envbuild import logs, progress
+from envbuild.build.failure import failure
+from envbuild.engine.client import Engine
+from envbuild.engine.container import Container, container
+from envbuild.errors import HostError
+from envbuild.image.cache import TreeWriter
+from envbuild.image.tree import DELETED, Entry, link
+from envbuild.render.model import Run
+from envbuild.unpack import inputs
+from envbuild.unpack.trim import chunks_of
+
+_INPUTS = "/envbuild"
+_WORK = "/tmp/envbuild"
+_DELETED = ".deleted"
+_WARNING = "envbuild warning: "
+# BuildKit's, so that a script which records it gives the same files in a Dockerfile.
+_HOSTNAME = "buildkitsandbox"
+
+
+class Containers:
+    """Those of one image's build."""
+
+    def __init__(self, engine: Engine, image: str, cache: Path) -> None:
+        self._engine = engine
+        self._image = image
+        self._cache = cache
+        self._guard = threading.Lock()
+        self._running: set[Container] = set()
+        self._logs: set[Path] = set()
+        self._closed = False
+        self._removing = ThreadPoolExecutor(1, thread_name_prefix="remove")
+
+    def stop(self) -> None:
+        """Make every step that is running, or is still to start, end soon."""
+        with self._guard:
+            self._closed = True
+            running = list(self._running)
+        for box in running:
+            box.remove()
+
+    def close(self) -> None:
+        self._removing.shutdown()
+
+    def run(
+        self, stage: str, log_name: str, run: Run, on: str, given: inputs.Inputs, writer: TreeWriter
+    ) -> None:
+        """`on` is the engine's ID of the image to start from."""
+        path = logs.path_for(self._cache, self._image, f"build-{log_name}")
+        command = ["/usr/bin/perl", f"{_INPUTS}/step.pl", *run.arguments(save=True)]
+        # Volumes are not part of what changes, and they are spared the overlay, which on FUSE is slow.
+        settings = {"user": "0:0", "hostname": _HOSTNAME, "working_dir": "/", "volumes": [_INPUTS, _WORK]}
+        with ExitStack() as cleanup, progress.activity(f"{self._image}, {stage}: {run.title}"):
+            box = cleanup.enter_context(container(self._engine, on, command, host=None, **settings))
+            with self._guard:
+                if self._closed:
+                    raise KeyboardInterrupt
+                self._running.add(box)
+                mode = "ab" if path in self._logs else "wb"
+                self._logs.add(path)
+            try:
+                box.put(inputs.as_tar(given), _INPUTS)
+                with cast(IO[bytes], path.open(mode, buffering=0)) as log:
+                    start = log.tell()
+                    log.write(f"=> {run.title}\n".encode())
+                    status = box.run(None, log)
+                if status:
+                    raise failure(
+                        self._image, stage, path, f"it was killed (status {status})" if status > 128 else ""
+                    )
+                self._warn(path, start)
+                _take_result(box, run, writer)
+            finally:
+                self._running.discard(box)
+            self._removing.submit(cleanup.pop_all().close)
+
+    def _warn(self, path: Path, start: int) -> None:
+        with path.open("rb") as log:
+            log.seek(start)
+            for line in log:
+                if line.startswith(_WARNING.encode()):
+                    text = logs.printable(line.decode(errors="replace")).removeprefix(_WARNING).strip()
+                    progress.say(f"{self._image}: warning: {text}. Its output is in {path}")
+
+
+def _take_result(box: Container, run: Run, writer: TreeWriter) -> None:
+    writer.replaces = run.result == "changes"
+    try:
+        with box.open(f"{_WORK}/result.tar") as result, _opened(result) as tar:
+            for info in tar:
+                name = info.name.removeprefix("./")
+                if content := tar.extractfile(info) if info.isreg() else None:
+                    if info.name == _DELETED:
+                        writer.entries |= dict.fromkeys(_paths(content), DELETED)
+                    else:
+                        writer.entries[name] = writer.write(chunks_of(content), info.mode)
+                elif info.islnk():
+                    writer.entries[name] = writer.entries[info.linkname.removeprefix("./")]
+                else:
+                    writer.entries[name] = link(info.linkname) if info.issym() else Entry("folder", info.mode)
+    except tarfile.TarError as error:
+        raise HostError(
+            "the engine broke off while sending a step's result", "Run the command again."
+        ) from error
+
+
+def _opened(stream: IO[bytes]) -> tarfile.TarFile:
+    return tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, encoding="utf-8")
+
+
+def _paths(listing: IO[bytes]) -> Iterator[str]:
+    return (path[1:] for path in listing.read().decode(errors="surrogateescape").split("\0")[:-1])
+
+
+def list_folders(engine: Engine, image: str, writer: TreeWriter) -> None:
+    """A base image's folders and links, which decide where the files that are laid over it really go."""
+    script = (
+        rf"find / -xdev -mindepth 1 \( -path /proc -o -path /sys -o -path /dev -o -path {_WORK} \) -prune"
+        rf" -o \( -type d -o -type l \) -printf '%P\0%y %m %U %G %l\0' >{_WORK}/listing"
+    )
+    output = io.BytesIO()
+    with container(engine, image, ["/bin/sh", "-c", script], user="0:0", volumes=[_WORK]) as box:
+        if box.run(None, output):
+            said = logs.printable(output.getvalue().decode(errors="replace"))[-500:]
+            raise HostError(f"the base image's files cannot be listed: {said}", "See the engine's own log.")
+        fields = (box.read(f"{_WORK}/listing") or b"").decode(errors="surrogateescape").split("\0")
+    for path, details in zip(fields[:-1:2], fields[1::2], strict=True):
+        kind, mode, user, group, target = details.split(" ", 4)
+        folder = Entry("folder", int(mode, 8), owner=(int(user), int(group)))
+        writer.entries[path] = link(target) if kind == "l" else folder

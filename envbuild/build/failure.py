@@ -1,0 +1,14 @@
+"""The error for a build step that failed."""
+
+from pathlib import Path
+
+from envbuild import logs
+from envbuild.errors import BuildError, HostError
+
+
+def failure(image: str, stage: str, log: Path, remark: str = "") -> BuildError | HostError:
+    lines = [*logs.last_lines(log, 20), *filter(None, [remark])]
+    cause = f"{image}: layer '{stage}' failed to build\n" + "\n".join(f"  | {line}" for line in lines)
+    if "no space left on device" in cause.lower():
+        return HostError(cause, f"The engine's disk is full: free some (`envbuild clean`). Full log: {log}")
+    return BuildError(cause, f"Full log: {log}")

@@ -1,0 +1,204 @@
+"""Give an engine the layers that it lacks, so that steps can run on them and the image can be used."""
+
+import json
+import tarfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from envbuild import progress
+from envbuild.build.seal import LAYER_LABEL, LAYERS_LABEL, Image, describe
+from envbuild.engine.client import Engine, engine_errors
+from envbuild.errors import HostError
+from envbuild.image import archive
+from envbuild.image.cache import TreeCache
+from envbuild.image.stack import Stack
+from envbuild.image.tar import Tar
+from envbuild.store import tarstream
+
+Config = Callable[[Sequence[str]], bytes]
+"""An image's config, from the digests of its layers."""
+
+_PARTIAL = "partial"
+# Below this, a request costs more than sending the layers early saves.
+_WORTH_SENDING = 20_000_000
+_NEWEST_IMAGES = 40
+
+
+def _partial_config(digests: Sequence[str]) -> bytes:
+    config = {
+        "architecture": "amd64",
+        "os": "linux",
+        "config": {"Labels": {LAYER_LABEL: _PARTIAL}},
+        "rootfs": {"type": "layers", "diff_ids": list(digests)},
+    }
+    return json.dumps(config).encode()
+
+
+class Loader:
+    """Serves one build. Engines know a layer by all those below it, so layers are sent in order."""
+
+    def __init__(
+        self, engine: Engine, cache: TreeCache, title: str, scratch: str, keep_going: Callable[[], None]
+    ) -> None:
+        """`scratch` is the start of the tags that keep the unfinished image's layers in the engine."""
+        self.base = ""
+        """The engine's name for the base image, if there is one."""
+        self._engine = engine
+        self._cache = cache
+        self._title = title
+        self._scratch = scratch
+        self._keep_going = keep_going
+        self._sending = threading.Lock()
+        self._images: dict[str, str] = {}
+        self._tags: set[str] = set()
+        self._wanted = Stack()
+        self._background = ThreadPoolExecutor(1, thread_name_prefix="load")
+
+    def send_soon(self, stack: Stack) -> None:
+        """Load it in the background. A failure comes again, and is reported, when the image is needed."""
+        self._wanted = stack
+        self._background.submit(self._catch_up)
+
+    def image(self, stack: Stack) -> str:
+        """The engine's ID of an image with these layers."""
+        if stack.key not in self._images:
+            self._images[stack.key] = self._load(stack, _partial_config, stack.key).engine_id
+        return self._images[stack.key]
+
+    def finish(self, stack: Stack, config: Config, tag: str) -> Image:
+        return replace(self._load(stack, config, "whole", tag), reference=tag)
+
+    def close(self, *, finished: bool) -> None:
+        """After a failure this build's layers stay in the engine, so that the next try need not send them."""
+        self._wanted = Stack()
+        self._background.shutdown()
+        with suppress(HostError), engine_errors():
+            for image in self._engine.api.images(filters={"reference": f"{self._scratch}*"}):
+                for tag in image["RepoTags"] or ():
+                    name = tag[tag.find(self._scratch) :]
+                    if self._scratch in tag and (finished or name not in self._tags):
+                        self._engine.untag(tag)
+
+    def _catch_up(self) -> None:
+        with self._sending:
+            stack = self._wanted
+        if sum(layer.size for layer in stack.layers[len(self._present(stack)) :]) >= _WORTH_SENDING:
+            self.image(stack)
+
+    @cached_property
+    def _base_layers(self) -> tuple[str, ...]:
+        return tuple((self._engine.image(self.base) or {})["RootFS"]["Layers"]) if self.base else ()
+
+    @cached_property
+    def _chains(self) -> set[tuple[str, ...]]:
+        """The runs of layers, from the bottom, that the engine is known to have."""
+        # containerd keeps a pulled layer under its compressed digest, and accepts an image that lacks one.
+        if self._engine.uses_containerd_store:
+            return set()
+        with engine_errors():
+            listed = [
+                self._engine.api.images(filters={"label": one})
+                for one in (LAYERS_LABEL, f"{LAYER_LABEL}={_PARTIAL}")
+            ]
+        found = (self._engine.image(one["Id"]) for some in listed for one in some[:_NEWEST_IMAGES])
+        return {chain for image in found if image for chain in _prefixes(image["RootFS"]["Layers"])}
+
+    def _present(self, stack: Stack) -> list[str]:
+        """The digests of the stack's lowest layers, as far as the engine has them."""
+        found: list[str] = []
+        for layer in stack.layers:
+            digest = self._cache.digest_of(layer.key)
+            if not digest or (*self._base_layers, *found, digest) not in self._chains:
+                break
+            found.append(digest)
+        return found
+
+    def _load(self, stack: Stack, config: Config, name: str, tag: str | None = None) -> Image:
+        scratch = f"{self._scratch}{name[:16]}"
+        self._tags.add(scratch)
+        # containerd's store drops the image that a load takes a tag from, and another build may be using it.
+        tags = [scratch, *([tag] if tag and not self._engine.uses_containerd_store else [])]
+        present = self._present(stack)
+        # If nothing is missing, this need not wait for a large layer that is on its way.
+        if len(present) < len(stack.layers) or self._send(stack, present, config, tags):
+            with self._sending:
+                error = self._send(stack, present := self._present(stack), config, tags)
+                if error and present:
+                    # Someone has removed an image that held those layers.
+                    self._chains.clear()
+                    error = self._send(stack, [], config, tags)
+            if error:
+                is_full = "no space left" in error
+                way_out = (
+                    "Free some of its disk (`envbuild clean`)." if is_full else "See the engine's own log."
+                )
+                raise HostError(f"the engine did not take {self._title}: {error}", way_out)
+        if not (image := describe(self._engine, scratch)):
+            raise HostError(
+                f"the engine stopped while it was loading {self._title}", "Run the command again."
+            )
+        if tag and tag not in tags:
+            self._engine.tag(image.engine_id, tag)
+        return image
+
+    def _send(self, stack: Stack, present: Sequence[str], config: Config, tags: Sequence[str]) -> str | None:
+        """Returns the engine's complaint, if it has one."""
+        missing = stack.layers[len(present) :]
+        digests = [*self._base_layers, *present]
+        names = [f"{number}.tar" for number in range(len(digests) + len(missing))]
+        is_oci = self._engine.uses_containerd_store
+
+        def members(report: Callable[[int], None]) -> Iterator[bytes]:
+            # An engine reads no layer that it has, but Podman wants each file to be there.
+            yield from () if is_oci else (tarstream.data(name, b"") for name in names[: len(digests)])
+            sent = 0
+            for name, layer in zip(names[len(digests) :], missing, strict=True):
+                for chunk in archive.layer_member(name, layer, digests):
+                    self._keep_going()
+                    report(sent := sent + len(chunk))
+                    yield chunk
+                self._cache.note_digest(layer.key, digests[-1])
+            if is_oci:
+                own = zip(digests[len(self._base_layers) :], stack.layers, strict=True)
+                layers = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
+                yield from archive.oci_index(
+                    config(digests), [*self._base_blobs, *layers], f"docker.io/library/{tags[0]}"
+                )
+                yield tarstream.END
+            else:
+                yield archive.docker_ending(config(digests), tags, names)
+
+        label = f"{self._title}, {missing[-1].name if missing else 'image'}: loading"
+        with progress.bar(label, sum(layer.size for layer in missing)) as report:
+            error = self._engine.load(members(report))
+        if not error:
+            self._chains.update(_prefixes(digests))
+        return error
+
+    @cached_property
+    def _base_blobs(self) -> list[archive.Descriptor]:
+        """containerd names a layer by its compressed bytes, which only a saved copy of the image shows."""
+        if not self.base:
+            return []
+        blobs, order = {}, []
+        with (
+            engine_errors(),
+            self._engine.save(self.base) as saved,
+            tarfile.open(fileobj=saved, mode="r|") as tar,
+        ):
+            for info in tar:
+                if content := tar.extractfile(info) if info.isreg() else None:
+                    if info.name == "manifest.json":
+                        order = json.load(content)[0]["Layers"]
+                    else:
+                        digest = info.name.removeprefix("blobs/").replace("/", ":")
+                        blobs[info.name] = archive.layer_descriptor(digest, info.size, content.read(4))
+        return [blobs[name] for name in order]
+
+
+def _prefixes(layers: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    return (tuple(layers[:count]) for count in range(1, len(layers) + 1))

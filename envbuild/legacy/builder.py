@@ -1,0 +1,78 @@
+"""Build a bundle of 0.1.0 as that version did: the engine makes each layer from a Dockerfile stage."""
+
+import posixpath
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from envbuild.build import dockerfile
+from envbuild.build.seal import LAYER_LABEL, LAYER_REPOSITORY, Image, built_by, seal
+from envbuild.engine.buildkit import Target
+from envbuild.engine.client import Engine
+from envbuild.legacy.model import Entry, Recipe, Stage
+from envbuild.legacy.repack import write_repacked
+from envbuild.legacy.rootfs import write_rootfs
+from envbuild.lock import base_image
+from envbuild.progress import say
+from envbuild.store import archives, tarstream
+from envbuild.store.blobs import Store
+
+
+def build(
+    engine: Engine, store: Store, recipe: Recipe, filenames: Mapping[str, str], *, no_cache: bool
+) -> Image:
+    """The store has every file already. `filenames` gives the locked ones' names by SHA-256."""
+    if not no_cache and (image := built_by(engine, recipe, "direct")):
+        say(f"{recipe.image} is up to date")
+        return image
+    for stage in recipe.stages:
+        with store.exclusive(stage.key):
+            if no_cache or not engine.image(_tag(stage)):
+                arguments = {stage.below.argument: _tag(stage.below)} if stage.below else {}
+                if recipe.base and not stage.below:
+                    arguments = {"BASE_IMAGE": base_image.held(engine, recipe.base)}
+                target = Target(stage.name, _tag(stage), arguments, {LAYER_LABEL: stage.name}, no_cache)
+                files = [(entry, _content(entry, store, filenames)) for entry in stage.entries]
+                dockerfile.build(
+                    engine, store, recipe.image, stage.name, target, _context(recipe.dockerfile, files)
+                )
+    return seal(
+        engine, recipe, _tag(recipe.stages[-1]), [stage.name for stage in recipe.stages], recipe.image
+    )
+
+
+def _tag(stage: Stage) -> str:
+    return f"{LAYER_REPOSITORY}:{stage.name}-{stage.key[:32]}"
+
+
+def _content(entry: Entry, store: Store, filenames: Mapping[str, str]) -> Path:
+    if entry.form in ("text", "file", "locked"):
+        return store.path(entry.files[0])
+    packages = [(store.path(sha256), filenames[sha256]) for sha256 in entry.files]
+
+    def write(file: BinaryIO) -> None:
+        if entry.form == "merged":
+            write_rootfs(packages, file)
+        elif entry.form == "repacked":
+            write_repacked(*packages[0], entry.patterns, file)
+        else:
+            for _, _, member in archives.taken(*packages[0], {entry.patterns[0]: "."}):
+                shutil.copyfileobj(member, file, 1 << 20)
+                break
+
+    return store.derive(entry.identity, write)
+
+
+def _context(text: str, files: list[tuple[Entry, Path]]) -> Iterator[bytes]:
+    yield tarstream.data("Dockerfile", text.encode())
+    for folder in sorted({parent for entry, _ in files for parent in _parents(entry.path)}):
+        yield tarstream.folder(folder)
+    for entry, path in files:
+        yield from tarstream.file(entry.path, path, entry.mode)
+    yield tarstream.END
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path):
+        yield path

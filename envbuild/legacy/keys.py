@@ -1,0 +1,260 @@
+"""The hashes that 0.1.0 gave an environment: they name its published images, and are in its locks.
+
+They covered its whole Dockerfile and context, so this lists those again. For its scripts, hashes suffice.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from envbuild.legacy.model import Entry, Stage, digest_of_hashes
+from envbuild.lock.model import Locked, build_group
+from envbuild.lock.questions import DPKG_TOOLS, TOOLS
+from envbuild.matrix.platform import platform
+from envbuild.matrix.text import file_named
+from envbuild.plan.model import Environment, Layer
+from envbuild.render import base
+from envbuild.render.files import Files
+from envbuild.render.model import Recipe
+from envbuild.render.recipe import component_parts, lock_in_image, variables_seen
+from envbuild.render.scripts import read_script
+from envbuild.render.stages import needed_first
+from envbuild.render.templates import fill
+from envbuild.store.artifact import Artifact
+
+_HERE = Path(__file__).parent
+_SMALL_CONDA_BYTES = 2_000_000
+
+
+@cache
+def _scripts() -> dict[str, str]:
+    return dict(json.loads((_HERE / "scripts.json").read_bytes()))
+
+
+def _sha256(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+def inputs_key(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> str:
+    """What the label `envbuild.inputs` was. `recipe` is today's, for the variables and the labels."""
+    return _stages(environment, locked, recipe, hashes)[-1].key
+
+
+def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> str:
+    """What the lock's `recipe` was."""
+    entries = (entry for stage in _stages(environment, locked, recipe, hashes) for entry in stage.entries)
+    names = {entry.path.rpartition("/")[2] for entry in entries if "/tree/" not in entry.path}
+    found = [_sha256(read_script(_HERE / f"{name}.j2")) for name in ("base", "layer", "image")]
+    found += [_scripts()[name] for name in sorted(names & _scripts().keys())]
+    found += [_sha256(read_script(_HERE / "base-image.j2"))] if environment.base.image else []
+    return digest_of_hashes([*found, *map(_sha256, component_parts(environment))])
+
+
+def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> list[Stage]:
+    environment = replace(environment, variables=recipe.variables)
+    files = Files(environment, hashes)
+    stages = [_base(_Work(locked, files))]
+    for index, layer in enumerate(environment.layers[1:], 1):
+        work = _Work(locked, files)
+        if work.describe(layer):
+            seen = variables_seen(environment, index, locked) if work.runs_foreign_code else {}
+            values = {"version": "", "summary": "", "contents": (), "variables": seen, "steps": work.steps}
+            text = fill("layer.j2", _HERE, name=layer.name, below=f"${{{stages[-1].argument}}}", **values)
+            stages.append(Stage(layer.name, text, work.under(layer.name), stages[-1]))
+    work = _Work(locked, files)
+    work.add_scripts("finish.sh")
+    texts = base.closing_files(recipe.variables, lock_in_image(environment, locked)).values()
+    for name, text in zip(("profile", "environment", "lock.json"), texts, strict=True):
+        work.add_text(name, text)
+    values = {"variables": recipe.variables, "labels": recipe.labels, "command": recipe.command}
+    text = fill("image.j2", _HERE, below=f"${{{stages[-1].argument}}}", **values)
+    return [*stages, Stage("image", text, work.under("image"), stages[-1])]
+
+
+def _base(work: "_Work") -> Stage:
+    debs = work.locked.group("debian", "base")
+    if image := work.locked.base:
+        work.run("begin.sh")
+        work.run("adopt-base.sh")
+        work.install_debs("debs", debs)
+        work.run("collect.sh")
+        work.run("export.sh")
+        work.add_text("content", image.content)
+        text = fill("base-image.j2", _HERE, summary="", image=image.pinned, steps=work.steps)
+        return Stage("base", text, work.under("base"), None)
+    work.add_scripts("plant.sh", "bootstrap.sh", "export.sh")
+    work.install_debs("debs", debs)
+    merged = Entry(
+        "base/rootfs.tar", "merged", tuple(deb.sha256 for deb in sorted(debs, key=lambda deb: deb.name))
+    )
+    return Stage("base", fill("base.j2", _HERE, summary=""), (merged, *work.under("base/in")), None)
+
+
+class _Work:
+    """One stage's scripts and inputs."""
+
+    def __init__(self, locked: Locked, files: Files) -> None:
+        self.locked = locked
+        self.steps: list[str] = []
+        self.runs_foreign_code = False
+        self._files = files
+        self._entries: dict[str, Entry] = {}
+
+    def under(self, folder: str) -> tuple[Entry, ...]:
+        return tuple(replace(one, path=f"{folder}/{path}") for path, one in sorted(self._entries.items()))
+
+    def add(self, entry: Entry) -> None:
+        self._entries[entry.path] = entry
+
+    def add_text(self, path: str, content: str | bytes) -> None:
+        self.add(Entry(path, "text", (_sha256(content),)))
+
+    def add_scripts(self, *names: str) -> None:
+        for name in ("common.sh", *names):
+            self.add(Entry(name, "text", (_scripts()[name],)))
+
+    def run(self, script: str, *arguments: str) -> None:
+        self.add_scripts(script)
+        self.steps.append(" ".join((script, *arguments)))
+
+    def install_debs(self, folder: str, debs: tuple[Artifact, ...]) -> None:
+        if debs:
+            self._add_files(folder, debs)
+            self._add_tools(*DPKG_TOOLS)
+            self.run("install-debs.sh", folder)
+
+    def describe(self, layer: Layer) -> bool:
+        """False if the layer had nothing to do."""
+        traits = layer.traits
+        self.run("begin.sh")
+        sources = self._install_packages(layer)
+        if layer.files:
+            self._add_copies("", layer.files)
+            self.run("copy-files.sh")
+        if sources or traits.compile or layer.projects or layer.commands:
+            self._build_from_source(layer, sources)
+        if traits.script:
+            self._run_own("script", traits.script)
+        if len(self.steps) == 1:
+            return False
+        if traits.prune:
+            self.add_text("prune", "".join(f"{pattern}\n" for pattern in traits.prune))
+        self.add_scripts("bytecode.py", *["strip.pl"] * traits.strip)
+        self.run("collect.sh")
+        self.run("export.sh")
+        return True
+
+    def _add_files(self, folder: str, files: Iterable[Artifact]) -> None:
+        for file in files:
+            self.add(Entry(f"{folder}/{file.filename}", "locked", (file.sha256,)))
+
+    def _add_tools(self, *names: str) -> None:
+        for name in names:
+            patterns = tuple(platform().tools[name].take)
+            self.add(
+                Entry(f"tools/{name}", "taken", (self.locked.input(TOOLS, name).sha256,), patterns, 0o755)
+            )
+
+    def _add_copies(self, folder: str, copies: Mapping[str, Path]) -> None:
+        links = b""
+        for file in self._files.copies(copies):
+            if file.target:
+                links += os.fsencode(file.path) + b"\0" + os.fsencode(file.target) + b"\0"
+            elif file.sha256:
+                is_text = isinstance(self._files.contents[file.sha256], bytes)
+                self.add(
+                    Entry(
+                        f"{folder}tree/{file.path}",
+                        "text" if is_text else "file",
+                        (file.sha256,),
+                        (),
+                        file.mode,
+                    )
+                )
+        self.add_text(f"{folder}links", links)
+
+    def _run_own(self, role: str, written: str) -> None:
+        self.add_text(f"component/{role}", read_script(file_named(written)))
+        self.run("run-script.sh", role)
+        self.runs_foreign_code = True
+
+    def _install_packages(self, layer: Layer) -> list[Artifact]:
+        locked, prune = self.locked, layer.traits.prune
+        self.install_debs("debs", locked.group("debian", layer.name))
+        if conda := locked.group("conda", layer.name):
+            order = ""
+            for file in needed_first(conda):
+                name = file.filename
+                if name.endswith(".tar.bz2") or (prune and 0 < (file.size or 0) < _SMALL_CONDA_BYTES):
+                    name = name.removesuffix(".tar.bz2").removesuffix(".conda") + ".conda"
+                    self.add(Entry(f"conda/{name}", "repacked", (file.sha256,), prune))
+                else:
+                    self._add_files("conda", [file])
+                order += f"{name} {file.sha256} {file.size or 0}\n"
+            self.add_text("conda/order", order)
+            self._add_tools("micromamba")
+            self.run("install-conda.sh")
+        python = locked.group("pypi", layer.name)
+        wheels = [file for file in python if file.filename.endswith(".whl")]
+        sources = [file for file in python if file not in wheels]
+        for name, wanted in layer.traits.inputs.items():
+            if wanted.install:
+                wheels.append(locked.input(layer.name, name))
+            else:
+                self._add_files(f"inputs/{name}", [locked.input(layer.name, name)])
+        if wheels or sources or layer.projects:
+            self._add_tools("uv")
+        if wheels:
+            self._add_files("wheels", wheels)
+            self.run("install-wheels.sh", "/envbuild/wheels")
+        return sources
+
+    def _build_from_source(self, layer: Layer, sources: list[Artifact]) -> None:
+        if compilers := self.locked.group("debian", build_group(layer.name)):
+            self.run("collect.sh")
+            self.install_debs("build-debs", compilers)
+        if layer.traits.compile:
+            self._run_own("compile", layer.traits.compile)
+        for file in sources:
+            self._add_files(f"sources/{file.name}/archive", [file])
+            self._add_source(layer, file.name, file.subdirectory, file.editable, file.given_version)
+        for project in layer.projects:
+            self._add_copies(f"sources/{project.name}/", {"source": project.folder})
+            self.add_scripts("copy-files.sh")
+            self._add_source(
+                layer, project.name, None, project.editable, "0" if project.version_from_git else None
+            )
+        names = [
+            *(file.name for file in needed_first(sources)),
+            *(project.name for project in layer.projects),
+        ]
+        if names:
+            self.add_text("sources/order", "".join(f"{name}\n" for name in names))
+            self.run("build-wheels.sh")
+        if compilers:
+            self.run("begin.sh")
+        if layer.traits.compile or "editable.py" in self._entries:
+            self.run("install-staged.sh")
+        if names:
+            self.run("install-wheels.sh", "/tmp/envbuild/wheels")
+            self.run("check-built.sh")
+        if layer.commands:
+            for number, text in enumerate(layer.commands):
+                self.add_text(f"commands/{number:05}", f"{text}\n")
+            self.run("run-commands.sh")
+        self.runs_foreign_code = True
+
+    def _add_source(
+        self, layer: Layer, name: str, subdirectory: str | None, editable: bool, version: str | None
+    ) -> None:
+        self._add_files(f"sources/{name}/requires", self.locked.group("pypi", build_group(layer.name, name)))
+        self.add_text(f"sources/{name}/subdirectory", subdirectory or "")
+        if version:
+            self.add_text(f"sources/{name}/version", version)
+        if editable:
+            self.add_text(f"sources/{name}/editable", "")
+            self.add_scripts("editable.py")

@@ -1,0 +1,116 @@
+"""A recipe as a Dockerfile: ADD for what the host unpacks, and RUN for what must run."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from envbuild.render.model import Bytecode, Layer, Package, Recipe, Run, Unpack
+from envbuild.render.templates import comment, fill
+
+BASE_IMAGE = "${BASE_IMAGE}"
+APPLY = "apply.sh"
+"""The one script that only a Dockerfile needs. It is at the top of the context."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class From:
+    parent: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Add:
+    path: str
+    layer: Layer
+
+    @property
+    def packages(self) -> list[str]:
+        files = (step.file for step in self.layer.steps if isinstance(step, Package))
+        text = comment(", ".join(sorted(f"{file.name}={file.version}".rstrip("=") for file in files)))
+        return textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False)
+
+
+@dataclass(frozen=True)
+class Execute:
+    folder: str
+    step: Run | Bytecode
+    save: bool
+    """It runs in a stage of its own, whose result an Apply then takes."""
+
+    @property
+    def run(self) -> Run:
+        return self.step.run if isinstance(self.step, Bytecode) else self.step
+
+    @property
+    def arguments(self) -> str:
+        return " ".join(self.run.arguments(save=self.save))
+
+
+@dataclass(frozen=True)
+class Apply:
+    stage: str
+    is_output: bool
+
+
+Instruction = Heading | From | Add | Execute | Apply
+
+
+def dockerfile(recipe: Recipe, name: str) -> str:
+    """`name` is the environment's."""
+    listed = [(type(one).__name__, one) for one in instructions(recipe)]
+    return fill("Dockerfile.j2", recipe=recipe, name=name, instructions=listed, base=BASE_IMAGE, apply=APPLY)
+
+
+def instructions(recipe: Recipe) -> Iterator[Instruction]:
+    """Every stage and file has a number in its name, so no two components' names can collide."""
+    writer = _Writer(BASE_IMAGE if recipe.base else "scratch")
+    for stage in recipe.stages:
+        yield Heading(stage.heading)
+        writer.name, writer.is_open = stage.name, False
+        for index, layer in enumerate(stage.layers):
+            if index == stage.interpreter:
+                writer.interpreter, writer.is_open = writer.top, False
+            yield from writer.layer(layer)
+
+
+class _Writer:
+    def __init__(self, top: str) -> None:
+        self.top = self.interpreter = top
+        """The stages that hold all the layers so far, and the lowest ones that can run Python."""
+        self.name = ""
+        self.is_open = False
+        self._count = 0
+
+    def layer(self, layer: Layer) -> Iterator[Instruction]:
+        in_place, results = [], []
+        for step in layer.steps:
+            if isinstance(step, Run) and step.result == "changes" and not step.tools:
+                in_place.append(step)
+            elif isinstance(step, Run | Bytecode):
+                main = self.top
+                self.top, self.is_open = (self.interpreter if isinstance(step, Bytecode) else main), False
+                yield from self._open()
+                for tools in step.tools if isinstance(step, Run) else ():
+                    yield from self.layer(tools)
+                yield (execute := Execute(self._numbered("/"), step, save=True))
+                results.append(Apply(self.top, execute.run.result == "output"))
+                self.top, self.is_open = main, False
+        yield from self._open()
+        if any(isinstance(step, Unpack) for step in layer.steps):
+            yield Add(f"{self._numbered('/')}.tar", layer)
+        yield from (Execute(self._numbered("/"), step, save=False) for step in in_place)
+        yield from results
+
+    def _open(self) -> Iterator[From]:
+        if not self.is_open:
+            parent, self.top, self.is_open = self.top, self._numbered("."), True
+            yield From(parent, self.top)
+
+    def _numbered(self, separator: str) -> str:
+        self._count += 1
+        return f"{self.name}{separator}{self._count}"
