@@ -3,5 +3,5 @@
 set -euo pipefail
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 
-xargs -0r rm -rf -- </envbuild/.deleted
+[ ! -e /envbuild/.deleted ] || xargs -0r rm -rf -- </envbuild/.deleted
 tar -C / -xpf /envbuild/result.tar --anchored --exclude=.deleted --keep-directory-symlink "$@"

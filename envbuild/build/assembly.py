@@ -7,7 +7,7 @@ chain of steps that each need all the layers below them.
 import posixpath
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,7 @@ from envbuild.image.cache import TreeWriter
 from envbuild.image.stack import Stack, key_of
 from envbuild.image.tree import Entry, Tree
 from envbuild.progress import say
-from envbuild.render.model import Bytecode, Layer, Recipe, Run, Stage, unpack_steps
+from envbuild.render.model import Archive, Bytecode, Layer, Recipe, Run, Stage, Unpack, unpack_steps
 from envbuild.unpack import inputs
 from envbuild.unpack.unpacker import NotStored, Unpacker
 
@@ -40,8 +40,8 @@ class Assembly:
         self._unpacker = unpacker
         self._cache = unpacker.cache
         self._workshop = workshop
-        # One container compiles on all cores. A second fills the time in which the first is sent its files.
-        self._compiling = ThreadPoolExecutor(2, thread_name_prefix="bytecode")
+        # One container compiles on all cores. Lower layers go first, since higher ones load after them.
+        self._compiling = ThreadPoolExecutor(1, thread_name_prefix="bytecode")
         self._bytecode: dict[str, Future[list[Tree]]] = {}
         self._announced: set[str] = set()
 
@@ -55,6 +55,7 @@ class Assembly:
             started = time.monotonic()
             if any(self._unpacker.was_made(step) for layer in stage.layers for step in unpack_steps(layer)):
                 self._announce(stage)
+                self._unpacker.start(_lent_files(stage))
             for index, layer in enumerate(stage.layers):
                 if index == stage.interpreter:
                     self._start_compiling(stack)
@@ -141,6 +142,13 @@ class Assembly:
                         own = [compiled[path] for path in sources if path in compiled]
                         self._cache.obtain(key, partial(_copy, everything, own), workshop.keep_going)
         return [tree for key in packages if (tree := self._cache.find(key))]
+
+
+def _lent_files(stage: Stage) -> Iterator[Unpack]:
+    """The pruned files that its source builds will want. Other steps may turn out to be needless."""
+    for step in (step for layer in stage.layers for step in layer.steps):
+        if isinstance(step, Run) and step.result == "output":
+            yield from (part for one in step.inputs if isinstance(one, Archive) for part in one.steps)
 
 
 def _libraries_of(stack: Stack) -> str:

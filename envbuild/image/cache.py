@@ -30,6 +30,7 @@ class TreeWriter:
         self.end = 0
         """Where the next content goes."""
         self._keep_going = keep_going
+        self._offsets: dict[str, int] = {}
 
     def write(self, chunks: Iterable[bytes], mode: int = 0o644) -> Entry:
         """Store a file's content. `chunks` may come from `read`."""
@@ -41,6 +42,13 @@ class TreeWriter:
                 self.file.seek(self.end)
             self.end += self.file.write(chunk)
         return Entry("file", mode, total.hexdigest(), self.end - start, start)
+
+    def shared(self, last: Entry) -> Entry:
+        """Give up the content that was written last if an earlier one is equal. Wheels ship whole copies."""
+        offset = self._offsets.setdefault(last.digest, last.offset)
+        if offset != last.offset:
+            self.end = last.offset
+        return last._replace(offset=offset)
 
     def read(self, entry: Entry) -> Iterator[bytes]:
         return read_range(self.file, entry.offset, entry.size)

@@ -32,6 +32,15 @@ class Tar:
             len(head) + size + -size % tarfile.BLOCKSIZE for head, size, _ in self._members()
         )
 
+    def offsets(self) -> dict[str, int]:
+        """Where each content starts, by its SHA-256."""
+        found, at = {}, 0
+        for head, size, entry in self._members():
+            if size:
+                found[entry.digest] = at + len(head)
+            at += len(head) + size + -size % tarfile.BLOCKSIZE
+        return found
+
     def chunks(self) -> Iterator[bytes]:
         return joined(self._pieces())
 

@@ -84,7 +84,8 @@ class Stager:
             Download("sources.list", one, "*/examples/sources.list") for one in debs if one.name == "apt"
         ]
         inputs: list[Input] = [together, *examples, *self._tools(*DPKG_TOOLS)]
-        configure = self.run("configuring Debian", ["install-debs.sh", "apt-sources.sh"], inputs, Trim())
+        inputs.append(Copy(scripts.script_files(self.files, ["install-debs.sh"])))
+        configure = self.run("configuring Debian", ["configure-base.sh"], inputs, Trim())
         return Stage(layer.name, layer.summary, (Layer((own, *self._debs), together), Layer((configure,))))
 
     def stage(self, layer: plan.Layer, copied: Sequence[File], variables: Mapping[str, str]) -> Stage:

@@ -84,9 +84,11 @@ def for_bytecode(packages: Sequence[Mapping[str, Entry]]) -> Inputs:
     batches = [
         paths[at : at + _BATCH] for paths in map(sorted, packages) for at in range(0, len(paths), _BATCH)
     ]
-    listing = "".join("".join(f"/{path}\0" for path in batch) + "\0" for batch in batches)
     sources = {path: entry for package in packages for path, entry in package.items()}
-    return {"batches": in_memory(listing.encode("utf-8", "surrogateescape")), "sources.tar": Tar(sources)}
+    offsets = (tar := Tar(sources)).offsets()
+    items = {path: f"{offsets.get(one.digest, 0)} {one.size} /{path}\0" for path, one in sources.items()}
+    listing = "".join("".join(items[path] for path in batch) + "\0" for batch in batches)
+    return {"batches": in_memory(listing.encode("utf-8", "surrogateescape")), "sources.tar": tar}
 
 
 def _merged(trees: Iterable[Tree]) -> Tar:

@@ -49,8 +49,8 @@ class Trimmer:
         if self._trim.strip and is_candidate and path.startswith(f"{PREFIX}/"):
             from envbuild.unpack.elf import strip_last
 
-            return strip_last(self._writer, entry)
-        return entry
+            entry = strip_last(self._writer, entry)
+        return self._writer.shared(entry)
 
     def unpack(
         self,

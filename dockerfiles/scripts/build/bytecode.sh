@@ -1,5 +1,5 @@
 #!/bin/bash
-# Compile Python files: those of sources.tar, or else the given list's, from one root folder to another.
+# Compile Python files: those of sources.tar, unless arguments for bytecode.py are given.
 # shellcheck source=common.sh
 . /envbuild/common.sh
 
@@ -11,7 +11,5 @@ compile() {
 if [ $# -gt 0 ]; then
     compile "$@"
 elif [ -s "$IN/batches" ] && [ -x "$PREFIX/bin/python3" ]; then
-    mkdir "$WORK/sources"
-    tar -C "$WORK/sources" -xf "$IN/sources.tar"
-    compile "$IN/batches" "$WORK/sources" "$STAGED" >/dev/null
+    compile tar "$IN/batches" "$IN/sources.tar" "$WORK/result.tar"
 fi

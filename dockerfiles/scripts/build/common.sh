@@ -11,7 +11,7 @@ STAGED=$WORK/staged
 
 # Our own steps use Debian's tools, whatever the image puts before them.
 IMAGE_PATH=$PREFIX/bin:$PATH
-export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+export PATH=${FIRST_ON_PATH:+$FIRST_ON_PATH:}/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 # conda's Python would link through conda's own ld, and an old one cannot read Debian's C library.
 use_system_linker() {

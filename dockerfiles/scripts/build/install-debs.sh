@@ -29,12 +29,16 @@ register() {
 
 # Only the base has such packages: elsewhere, one with a preinst script is left to dpkg.
 run_preinst_scripts() {
+    mkdir $database/tmp.ci
     for package in "${unpacked[@]}"; do
         [ -x "$database/info/$package.preinst" ] || continue
+        # debconf looks here for the package that asks its questions.
+        echo "Package: ${package%:*}" >$database/tmp.ci/control
         DPKG_MAINTSCRIPT_PACKAGE=${package%:*} DPKG_MAINTSCRIPT_NAME=preinst DPKG_MAINTSCRIPT_PACKAGE_REFCOUNT=1 \
             DPKG_MAINTSCRIPT_ARCH=$(dpkg --print-architecture) DPKG_ADMINDIR=$database DPKG_ROOT='' \
             "$database/info/$package.preinst" install
     done
+    rm -r $database/tmp.ci
 }
 
 # dpkg would have told the packages that watch a folder of each file that it unpacked there.

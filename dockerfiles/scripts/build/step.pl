@@ -96,7 +96,7 @@ sub compile_bytecode {
     my ($root, @sources) = @_;
     return if !@sources || !-x "$PREFIX/bin/python3";
     write_list("$WORK/batches", map { ($sources[$_], ($_ + 1) % 100 ? () : '') } 0 .. $#sources);
-    my @made = tool('bash', "$IN/bytecode.sh", "$WORK/batches", "$root/", "$root/");
+    my @made = tool('bash', "$IN/bytecode.sh", 'files', "$WORK/batches", "$root/");
     return map { (parent($_), $_) } @made;
 }
 
@@ -130,6 +130,8 @@ for (@ARGV) {
     my ($script, @arguments) = split /=/;
     system('/bin/bash', "$IN/$script", @arguments) == 0 or exit 1;
 }
+# bytecode.sh packs its own result.
+exit if -e "$WORK/result.tar";
 
 my $after = snapshot($root);
 my @changed = grep { $after->{$_} ne ($before->{$_} // '') } sort keys %$after;
