@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become messages and exit statuses."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,8 @@ INTERRUPTED = 130
 
 
 def main() -> None:
+    # With the default of 700, a fifth of a short run goes into searching modules and locks for garbage.
+    gc.set_threshold(200_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -30,6 +33,8 @@ def main() -> None:
         error = as_envbuild_error(caught)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # Python would search everything once more on its way out.
 
 
 def _leave(status: int) -> None:

@@ -56,7 +56,8 @@ def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
         command = [
             *(find_uv_bin(), "pip", "compile", "requirements.in", "--output-file=resolved.txt"),
             *("--constraints=constraints.txt", "--overrides=overrides.txt", "--no-build"),
-            f"--python-version={target.python}",
+            # Otherwise uv tries every Python on PATH for that version, which can take a second.
+            *(f"--python={sys.executable}", f"--python-version={target.python}"),
             "--python-platform=x86_64-manylinux_2_17",
             *("--annotation-style=line", "--no-header", "--no-config", "--no-python-downloads"),
             *("--color=never", "--no-progress", "--cache-dir=cache"),
@@ -84,7 +85,7 @@ def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
 def _variables(index: str, http: Http) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
     # We may have to download a whole wheel before we can answer.
-    variables |= {"UV_DEFAULT_INDEX": index, "UV_HTTP_TIMEOUT": "3600", "UV_PYTHON": sys.executable}
+    variables |= {"UV_DEFAULT_INDEX": index, "UV_HTTP_TIMEOUT": "3600"}
     direct = ",".join(filter(None, (os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1")))
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
     if http.ca_bundle:

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator, MutableMapping
 from functools import cache
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from envbuild.hashing import digest
 from envbuild.matrix.text import read_text
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 # Histories and caches differ from one checkout to the next, and the others hold secrets.
 _NEVER = {
@@ -52,7 +54,9 @@ def walk(
 
 
 @cache
-def _parsed(text: str) -> GitIgnoreSpec:
+def _parsed(text: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
     return GitIgnoreSpec.from_lines(text.splitlines())
 
 

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
 
-def project_files(http: Http, index: str, project: str) -> "list[DistributionPackage]":
+def project_files(http: Http, index: str, project: str, wanted: str = "") -> "list[DistributionPackage]":
+    """With `wanted`, files of other names may be left out: parsing a large project's takes half a second."""
     import pypi_simple
 
     name = canonicalize_name(project)
@@ -21,8 +22,12 @@ def project_files(http: Http, index: str, project: str) -> "list[DistributionPac
         return [file for file in flat_files(http, (folder / name).as_uri()) if is_of(file, name)]
     response = http.read(f"{index}/{name}/", pypi_simple.ACCEPT_JSON_PREFERRED)
     try:
+        if wanted and "+json" in response.headers.get("Content-Type", ""):
+            page = response.json()
+            page["files"] = [file for file in page["files"] if file["filename"] == wanted]
+            return _with_logins(index, pypi_simple.ProjectPage.from_json_data(page, response.url).packages)
         return _with_logins(index, pypi_simple.ProjectPage.from_response(response, name).packages)
-    except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+    except (ValueError, LookupError, TypeError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise Unavailable("its answer is not a package index's") from error
 
 

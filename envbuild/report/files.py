@@ -9,11 +9,12 @@ from envbuild.errors import HostError
 from envbuild.progress import say
 from envbuild.report import markdown
 from envbuild.report.layers import Stacks, read_stacks
-from envbuild.report.page import page
 from envbuild.workspace import Workspace
 
 
 def write_page(path: Path, workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
+    from envbuild.report.page import page
+
     stacks: Stacks = {}
     try:
         if any(outcome.id for outcome in outcomes):

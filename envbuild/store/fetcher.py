@@ -102,7 +102,7 @@ class Fetcher:
         if artifact.flat:
             listed = simple.flat_files(self.http, root)
         else:
-            listed = simple.project_files(self.http, root, artifact.name)
+            listed = simple.project_files(self.http, root, artifact.name, artifact.filename)
         for file in listed:
             if file.filename == artifact.filename:
                 return file.url

@@ -52,7 +52,6 @@ def command(
 ) -> None:
     """Lock, build and check images."""
     from envbuild import pipeline
-    from envbuild.bundle.reader import open_bundle
     from envbuild.check.runner import CheckOptions
     from envbuild.cli.summary import finish
     from envbuild.publish.address import registry_of
@@ -61,11 +60,11 @@ def command(
     if bundle and (matrix or registry):
         raise InputError("--bundle goes with neither --matrix nor --registry", "Give one or the other.")
     checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
-    opened = (
-        open_bundle(bundle, offline=offline)
-        if bundle
-        else open_workspace(matrix, locked=locked, offline=offline)
-    )
+    opened = open_workspace(matrix, locked=locked, offline=offline)
+    if bundle:
+        from envbuild.bundle.reader import open_bundle
+
+        opened = open_bundle(bundle, offline=offline)
     with opened as workspace:
         environments = options.named_or_all(workspace.plan, names, everything or bool(bundle and not names))
         source = None if no_pull or bundle else registry_of(workspace, registry)
