@@ -6,6 +6,9 @@ READY := .venv/ready
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup --durations=10
 SHIPPED := $(wildcard matrices/*.yaml)
 
+# Tests and benchmarks start envbuild many times, and an installed one has its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-all lint unit bench generated
 
 run: $(READY)

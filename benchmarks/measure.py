@@ -7,16 +7,26 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
+
+US = "envbuild"
+
+
+class Target(NamedTuple):
+    case: str
+    against: tuple[str, str] | None
+    """The case and the contender that it is divided by, unless it is judged as it is."""
+    most: float | None
+    who: str = US
 
 
 class Results:
     def __init__(self) -> None:
         self.samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-        self.peak_megabytes = 0.0
 
     def add(self, case: str, who: str, value: float) -> None:
         self.samples[case, who].append(value)
@@ -43,20 +53,26 @@ class Results:
             peak = pool.submit(_peak_megabytes, process)
             if process.wait():
                 raise SystemExit(Path(log.name).read_text())
-        self.peak_megabytes = max(self.peak_megabytes, peak.result())
         return peak.result()
 
-    def table(self, rows: list[tuple[tuple[str, str], tuple[str, str], float]]) -> Iterator[str]:
-        """A row holds what is judged, what it is held against, and the highest ratio that is wanted."""
+    def table(self, rows: Iterable[Target]) -> Iterator[str]:
         yield "| Case | envbuild | Against | | Ratio | Target | Met | Runs |"
         yield "|---|--:|---|--:|--:|--:|---|--:|"
-        for ours, theirs, target in rows:
-            if self.samples[ours] and self.samples[theirs]:
-                mine, other = (statistics.median(self.samples[key]) for key in (ours, theirs))
-                against = theirs[1] if theirs[0] == ours[0] else ", ".join(theirs)
-                cells = (ours[0], _shown(mine), against, _shown(other), f"{mine / other:.2f}", f"{target:g}")
-                met = "yes" if mine / other <= target else "no"
-                yield f"| {' | '.join(cells)} | {met} | {len(self.samples[ours])} |"
+        for row in rows:
+            samples = self.samples[row.case, row.who]
+            if not samples or (row.against and not self.samples[row.against]):
+                continue
+            judged = mine = statistics.median(samples)
+            cells = [row.case, _shown(mine), "", "", ""]
+            if row.against:
+                case, who = row.against
+                other = statistics.median(self.samples[row.against])
+                judged = mine / other
+                cells[2:] = [who if case == row.case else f"{case}, {who}", _shown(other), f"{judged:.2f}"]
+            cells += (
+                ["", ""] if row.most is None else [f"{row.most:g}", "yes" if judged <= row.most else "no"]
+            )
+            yield f"| {' | '.join(cells)} | {len(samples)} |"
 
 
 def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
@@ -66,7 +82,7 @@ def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
         with suppress(OSError):
             if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
                 kilobytes = int(found[1])
-        time.sleep(0.01)
+        time.sleep(0.05)
     return kilobytes * 1024 / 1e6
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import rattler
 
-from envbuild.build.builder import layer_tag
 from envbuild.engine.container import container
 from envbuild.lock.conda import conda_build
 from envbuild.lock.model import Locked
@@ -19,6 +18,7 @@ from envbuild.plan.model import Environment
 from envbuild.store import archives, tarstream
 from envbuild.workspace import Workspace
 
+PEER_LABEL = "envbuild.benchmark"
 _CERTIFICATES = "ENV SSL_CERT_FILE=/ca.pem PIP_CERT=/ca.pem MAMBA_SSL_VERIFY=/ca.pem\nCOPY ca.pem /ca.pem\n"
 _APT = "RUN apt-get update && apt-get install -y --no-install-recommends {} && rm -rf /var/lib/apt/lists/*\n"
 _MICROMAMBA = """
@@ -54,18 +54,21 @@ class Peer:
     def _locked(self) -> Locked:
         return self.workspace.lock[self.environment.name]
 
-    def prepare(self) -> None:
-        """Untimed: what the user would pull (Debian with the tool on it), and their lock file."""
+    def prepare(self, debian: str) -> None:
+        """Untimed: what the user would pull (the image `debian` with the tool on it), and their lock file."""
         engine, fetcher = self.workspace.engine, self.workspace.fetcher
         self._archive = self.scratch / f"{self.tool}-base.tar.gz"
         if not self._archive.exists():
             package = Resolvers(fetcher).single(self.tool, Input(conda=self.tool), "bookworm")
-            debian = layer_tag(self.workspace.recipe(self.environment).stages[0])
+            program = self.scratch / self.tool
+            take = {f"bin/{self.tool}": "."}
+            for _, _, content in archives.taken(fetcher.path(package), package.filename, take):
+                program.write_bytes(content.read())
+            program.chmod(0o755)
             with container(engine, debian, ["true"]) as box, gzip.open(self._archive, "wb", 6) as out:
-                for name, size, content in archives.taken(
-                    fetcher.path(package), package.filename, {f"bin/{self.tool}": "."}
-                ):
-                    box.put([*tarstream.stream(f"usr/local/bin/{name}", size, content, 0o755), tarstream.END])
+                box.put(
+                    [tarstream.data(f"usr/local/bin/{self.tool}", program.read_bytes(), 0o755), tarstream.END]
+                )
                 out.writelines(engine.api.export(box.name))
         self.load_base()
         self._pixi_lock = self._lock_pixi() if self.tool == "pixi" else b""
@@ -92,6 +95,7 @@ class Peer:
 
     def _run(self, steps: str, tag: str, no_cache: bool, extra: str = "") -> None:
         dockerfile = f"FROM {self.base}\nENV PATH=/usr/local/bin:/usr/sbin:/usr/bin\n{_CERTIFICATES}{steps}"
+        dockerfile += f"LABEL {PEER_LABEL}=1\n"
         context = [tarstream.data(name, text.encode()) for name, text in self._files(extra)]
         context += [tarstream.data("Dockerfile", dockerfile.encode()), tarstream.END]
         options = {"version": "2", "t": tag, "networkmode": "host", "nocache": str(int(no_cache))}
