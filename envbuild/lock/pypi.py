@@ -71,7 +71,9 @@ class PypiResolver:
         }
         _refuse_second_copies(roots, listing, installed, directs)
         specs = [spec for specs in roots.values() for spec in specs]
-        files, pins = Solver(self._fetcher, listing, preferred, installed, directs).solve(specs)
+        # Before that day the preferred files include build tools that are too new for the image itself.
+        reuse = not as_of or as_of >= _FIRST_BUILD_DAY
+        files, pins = Solver(self._fetcher, listing, preferred, installed, directs, reuse).solve(specs)
         needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
         shared = share_out(
             {
@@ -150,7 +152,7 @@ class PypiResolver:
         beside = {name: version for name, version in present.items() if name not in _ALWAYS_OWN}
         try:
             try:
-                files, _ = Solver(self._fetcher, tools, preferred, beside).solve(wanted)
+                files, _ = Solver(self._fetcher, tools, preferred, beside, reuse_stored=True).solve(wanted)
             except InputError:
                 # It asks for other versions than the image has, as oldest-supported-numpy does.
                 files, _ = Solver(self._fetcher, tools, preferred, {}).solve(wanted)

@@ -139,6 +139,13 @@ class Listing:
                 chosen[version] = shown
         return chosen
 
+    def can_take(self, offer: Offer) -> bool:
+        with suppress(InvalidSpecifier):
+            if not SpecifierSet(offer.file.requires_python or "").contains(self.target.python, True):
+                return False
+        fits = rank(offer.file.filename, self.target.order) is not None
+        return fits and not offer.file.is_yanked and not self.too_new(offer)
+
     def too_new(self, offer: Offer) -> bool:
         cutoff = self.target.cutoff
         return bool(cutoff and offer.uploaded and offer.uploaded > cutoff) and not self.is_exempt(offer)

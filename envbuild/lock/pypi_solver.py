@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envbuild.errors import InputError, MatrixError, Problem
@@ -16,7 +18,7 @@ from envbuild.lock.pypi_listing import Listing, Offer
 from envbuild.lock.pypi_metadata import as_metadata, project_in, wheel_metadata
 from envbuild.lock.pypi_relay import Relay, Release
 from envbuild.lock.target import rank
-from envbuild.matrix.pipspec import parse_pip
+from envbuild.matrix.pipspec import PipLine, parse_pip
 from envbuild.matrix.text import place_of
 from envbuild.net.http import Unavailable, redact
 from envbuild.plan.origins import PYPI
@@ -33,7 +35,10 @@ class Solver:
     installed: Mapping[str, str]
     """These count as present at their versions, and are not in the result."""
     directs: Mapping[str, Direct] = field(default_factory=dict)
+    reuse_stored: bool = False
+    """True first tries the preferred files that the store has, without reading their projects' pages."""
     _offers: dict[str, dict[Version, Offer]] = field(default_factory=dict)
+    _stored: dict[str, Artifact] = field(default_factory=dict)
 
     def solve(self, specs: Sequence[str]) -> tuple[dict[str, Artifact], dict[str, uv.Pin]]:
         options, lines = self.listing.options, [parse_pip(spec) for spec in specs]
@@ -53,7 +58,9 @@ class Solver:
             bool(options.prereleases),
         )
         try:
-            pins = uv.resolve(request, Relay(self._releases), self.fetcher.http)
+            pins = self._only_adding(request, lines) or uv.resolve(
+                request, Relay(self._releases), self.fetcher.http
+            )
         except uv.Unsolvable as error:
             raise self._explained(error, specs) from error
         pins = {name: pin for name, pin in pins.items() if name not in self.installed}
@@ -65,6 +72,44 @@ class Solver:
         with ThreadPoolExecutor(8) as pool:
             files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), sorted(pins))
             return dict(zip(sorted(pins), files, strict=True)), pins
+
+    def _only_adding(self, request: uv.Request, lines: Sequence[PipLine]) -> dict[str, uv.Pin] | None:
+        """The answer, if the preferred files all fit beside the newest version of everything else.
+
+        Reading the pages of large projects is most of a resolution's time, and uv would try these first.
+        """
+        order, store = self.listing.target.order, self.fetcher.store
+        first = {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
+        self._stored = {
+            name: file
+            for name, file in first.items()
+            if self.reuse_stored and file.source == PYPI and file.version and name not in self.directs
+            if rank(file.filename, order) is not None and store.path(file.sha256).exists()
+        }
+        if self._stored:
+            with suppress(uv.Unsolvable):
+                pins = uv.resolve(request, Relay(self._releases), self.fetcher.http)
+                new = pins.keys() & self._offers.keys()
+                if not any(
+                    self._has_newer(name, pins[name].version, request.preferred, lines) for name in new
+                ):
+                    return pins
+        self._stored = {}
+        return None
+
+    def _has_newer(self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipLine]) -> bool:
+        """True if the version may have been taken only for the sake of the preferred files."""
+        if name in kept:
+            return kept[name] != version
+        asked = [SpecifierSet(line.specifier) for line in lines if line.name == name]
+        prereleases = bool(self.listing.options.prereleases) or Version(version).is_prerelease
+        return any(
+            other > Version(version)
+            and (prereleases or not other.is_prerelease)
+            and all(one.contains(other, prereleases=True) for one in asked)
+            and self.listing.can_take(offer)
+            for other, offer in self._offers[name].items()
+        )
 
     def _still_allowed(self, file: Artifact) -> bool:
         listing = self.listing
@@ -80,6 +125,8 @@ class Solver:
         if direct := self.directs.get(name):
             version = direct.file.version or "0"
             return {version: Release(partial(as_metadata, name, version, direct.project.requires))}
+        if file := self._stored.get(name):
+            return {file.version: Release(partial(self._metadata_in, file))}
         self._offers[name] = self.listing.by_version(name)
         wheels: dict[Version, list[str]] = defaultdict(list)
         for offer in self.listing.everything(name):
@@ -112,15 +159,20 @@ class Solver:
                 return self.fetcher.http.read(file.metadata_url).content
             except Unavailable:
                 pass  # The wheel itself has it.
-        path = self.fetcher.path(artifact_of(self.fetcher, name, offer, self.listing.options.flat))
-        if file.package_type == "wheel":
+        return self._metadata_in(artifact_of(self.fetcher, name, offer, self.listing.options.flat))
+
+    def _metadata_in(self, file: Artifact) -> bytes:
+        path = self.fetcher.path(file)
+        if file.filename.endswith(".whl"):
             return wheel_metadata(path, file.filename)
-        return as_metadata(name, str(offer.version), project_in(path, file.filename).requires)
+        return as_metadata(file.name, file.version, project_in(path, file.filename).requires)
 
     def _file(self, name: str, version: str, is_exact: bool) -> Artifact:
         listing = self.listing
         if name in self.directs:
             file = self.directs[name].file
+        elif name in self._stored:
+            file = self._stored[name]
         else:
             offer = self._offers[name][Version(version)]
             for file in filter(self._still_allowed, self.preferred):

@@ -207,3 +207,20 @@ def test_a_version_for_other_pythons_says_which(stack):
     stack.write("requirements.txt", "\n# The framework.\ntorch==1.6")
     said = stack.refusal(FILE)
     assert "cp36m" in said and "cp38" in said and "requirements.txt:2" in said
+
+
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize(
+    ("needs", "expected"), [("lib", {"lib": "1", "new": "2"}), ("lib>=2", {"lib": "2", "new": "2"})]
+)
+def test_adding_a_package_gives_one_answer_whatever_the_store_has(stack, server, stored, needs, expected):
+    stack.pypi.add(wheel("lib", "1"), "2019-01-01")
+    stack.pypi.add(wheel("app", "1", "lib"), "2019-01-01")
+    stack.lock("environments: {a: {pip: [app]}}")
+    if stored:
+        stack.fetch_afresh()
+    for package in (wheel("lib", "2"), wheel("new", "1"), wheel("new", "2", needs)):
+        stack.pypi.add(package, "2019-02-01")
+    server.requests.clear()
+    assert stack.versions("environments: {a: {pip: [app, new]}}") == expected | {"app": "1"}
+    assert ("/pypi/app/" in str(server.requests)) != (stored and needs == "lib")
