@@ -115,11 +115,13 @@ class Download:
     path: str
     file: Artifact
     member: str = ""
+    mode: int = 0o755
+    """The member's."""
     kind: Literal["download"] = "download"
 
     @cached_property
     def key(self) -> str:
-        return _key(self.kind, self.path, self.file.sha256, self.member)
+        return _key(self.kind, self.path, self.file.sha256, self.member, str(self.mode))
 
 
 Package = Deb | Conda | Wheel

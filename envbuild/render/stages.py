@@ -86,7 +86,15 @@ class Stager:
         inputs: list[Input] = [together, *examples, *self._tools(*DPKG_TOOLS)]
         inputs.append(Copy(scripts.script_files(self.files, ["install-debs.sh"])))
         configure = self.run("configuring Debian", ["configure-base.sh"], inputs, Trim())
-        return Stage(layer.name, layer.summary, (Layer((own, *self._debs), together), Layer((configure,))))
+        # base-passwd's preinst would write the same, but Podman makes up its own if these are missing.
+        accounts = [
+            Download(f"etc/{name}", one, f"usr/share/base-passwd/{name}.master", 0o644)
+            for one in debs
+            if one.name == "base-passwd"
+            for name in ("passwd", "group")
+        ]
+        unpacked = Layer((own, *accounts, *self._debs), together)
+        return Stage(layer.name, layer.summary, (unpacked, Layer((configure,))))
 
     def stage(self, layer: plan.Layer, copied: Sequence[File], variables: Mapping[str, str]) -> Stage:
         """`copied` is the layer's own files, and `variables` what its own commands see."""

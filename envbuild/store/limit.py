@@ -32,8 +32,9 @@ def in_use(store: Store, limit: int) -> Iterator[None]:
 
 
 def _shrink(store: Store, limit: int) -> None:
-    protected = min(_leases(store), default=float("inf"))
+    # In this order, so that whoever wrote a listed file has its lease by the time that leases are read.
     found = sorted(_derived(store))
+    protected = min(_leases(store), default=float("inf"))
     excess = sum(size for _, size, _ in found) - limit
     for used, size, files in found:
         # A draft that no running envbuild can be writing is what a killed one left.

@@ -153,7 +153,7 @@ class Unpacker:
                 wheel.unpack(step, archive, writer)
             else:
                 for _, _, content in archives.taken(archive, step.file.filename, {step.member: "."}):
-                    writer.entries[step.path] = writer.write(chunks_of(content), 0o755)
+                    writer.entries[step.path] = writer.write(chunks_of(content), step.mode)
                     break
 
     def _copied(self, step: Copy, writer: TreeWriter | None) -> dict[str, Entry]:

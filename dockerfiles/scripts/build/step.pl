@@ -125,7 +125,12 @@ mkdir for $WORK, "$WORK/home", "$WORK/staged";
 
 my $before = $root ? {} : snapshot('');
 # The layer's pruned files are lent to its scripts. Being new, they go again below.
-tool('tar', '-C', '/', '-xf', "$IN/pruned.tar", '--skip-old-files', '--keep-directory-symlink') if -e "$IN/pruned.tar";
+my @lent_folders;
+if (-e "$IN/pruned.tar") {
+    my @lent = map { split /\n/ } tool('tar', '--quoting-style=literal', '-tf', "$IN/pruned.tar");
+    @lent_folders = grep { m{/\z} && !-e } map {"/$_"} @lent;
+    tool('tar', '-C', '/', '-xf', "$IN/pruned.tar", '--skip-old-files', '--keep-directory-symlink');
+}
 for (@ARGV) {
     my ($script, @arguments) = split /=/;
     system('/bin/bash', "$IN/$script", @arguments) == 0 or exit 1;
@@ -136,6 +141,8 @@ exit if -e "$WORK/result.tar";
 my $after = snapshot($root);
 my @changed = grep { $after->{$_} ne ($before->{$_} // '') } sort keys %$after;
 @changed = without_unwanted($root, $before, $after, @changed);
+my %emptied = map { s{/\z}{}r => 1 } $root ? () : grep { rmdir } reverse @lent_folders;
+@changed = grep { !$emptied{$_} } @changed;
 my @files = grep { $after->{$_} =~ /^f/ } @changed;
 tool('perl', "$IN/java-certificates.pl", "$root$_") for grep { $_ eq '/etc/ssl/certs/java/cacerts' } @files;
 if ($root && -e "$IN/strip" && -x '/usr/bin/strip') {
