@@ -20,10 +20,11 @@ os.environ["TESTCONTAINERS_RYUK_DISABLED"] = "true"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One at a time: BuildKit merges equal builds that overlap, and they would then match falsely."""
+    """Two queues, so that tests which share a registry or a cluster do not each start their own."""
     for item in items:
         if Path(__file__).parent in item.path.parents:
-            item.add_marker(pytest.mark.xdist_group("engine"))
+            is_apart = item.path.parent.name == "publishing"
+            item.add_marker(pytest.mark.xdist_group("publishing" if is_apart else "engine"))
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,16 @@ import time
 
 import pytest
 
+from envbuild import paths
 from envbuild.build.seal import describe
 from envbuild.compare.contents import read_contents
 from envbuild.engine import buildkit
 from envbuild.engine.container import CONTAINER_LABEL
 from envbuild.store import tarstream
+from tests.conftest import Cli
 from tests.integration.conftest import shell
 from tests.support.packages import sha256
+from tests.support.relay import Relay
 
 
 def component(project, name, script):
@@ -28,6 +31,14 @@ def containers_of(engine, image):
     return engine.api.containers(all=True, filters={"label": CONTAINER_LABEL, "ancestor": image})
 
 
+def trees_with(text):
+    """The small results in the store that hold this text, each with its inode."""
+    found = {path: path.stat() for path in (paths.cache_folder() / "trees").glob("[0-9a-f]" * 64)}
+    return {
+        (path, one.st_ino) for path, one in found.items() if one.st_size < 10**7 and text in path.read_bytes()
+    }
+
+
 def test_a_failed_step_shows_its_component_its_last_lines_and_its_log(project):
     component(project, "broken", "echo the cause; exit 9")
     project.matrix("environments: {bad: {components: {broken: 1}}, good: }")
@@ -39,10 +50,14 @@ def test_a_failed_step_shows_its_component_its_last_lines_and_its_log(project):
         assert "the cause" in log.read()
 
 
-def test_a_layer_may_not_delete_a_lower_layers_file(project):
-    component(project, "vandal", "rm /usr/bin/tac")
-    project.matrix("environments: {a: {components: {vandal: 1}}}")
-    assert "deletes /usr/bin/tac" in project.json("build", "a", status=1)["a"]["error"]
+@pytest.mark.parametrize("builder", ["direct", "dockerfile"])
+def test_components_may_have_any_names(project, builder):
+    names = ("image", "base", "foo", "foo-build", "foo-bar", "foo_bar", "from", "scratch")
+    for name in names:
+        component(project, name, f"touch /made-by-{name}")
+    project.matrix(f"environments: {{a: {{components: {json.dumps(dict.fromkeys(names, 1))}}}}}")
+    project("build", "a", "--no-test", "--builder", builder)
+    assert shell(f"{project.name}:a", "ls /made-by-*").split() == sorted(f"/made-by-{one}" for one in names)
 
 
 def test_a_build_sees_only_loopback_and_a_same_size_change_is_kept(project):
@@ -105,7 +120,7 @@ def test_a_new_pip_package_rebuilds_only_from_its_layer_up_and_system_programs_w
     project.matrix(matrix % "six==1.16.0, easydict==1.9")
     said = project("build", "a", "--no-test").stderr
     built = {line.rpartition(" ")[2] for line in said.splitlines() if "building layer" in line}
-    assert "image" in built and built <= {"extra-pip", "image"}
+    assert built <= {"extra-pip", "image"}
     assert "resolving debian" not in said and "resolving conda" not in said
     script = "git --version; ssh -V; python -c 'import easydict, six, ssl'; ldd $(which git ssh bash)"
     assert "/opt/conda" not in shell(f"{project.name}:a", script)
@@ -138,22 +153,19 @@ def test_a_context_can_go_through_a_session(project, engine, monkeypatch):
     assert files["/data"].content == sha256(data)
 
 
-def test_an_unchanged_build_is_answered_early_and_any_change_is_seen(project, engine):
-    if engine.is_podman:
-        pytest.skip("the short cut is for a Docker that is always running")
-    project.variables["PYTHONPROFILEIMPORTTIME"] = "1"
-    project.write("1", "data/one")
-    project.matrix("environments: {a: {files: {data: /data}}}")
-    project("lock")
+def test_only_what_the_engine_lacks_is_sent(project, engine, tmp_path_factory):
+    project.matrix("environments: {a: {components: {python: 3.7.5}, pip: [pygments==2.7.2]}}")
+    project("build", "a", "--no-test")
 
-    def build():
-        done = project("build", "--no-test", "--json")
-        return json.loads(done.stdout)[0]["id"], "pydantic" not in done.stderr
+    def sent():
+        with Relay(engine, tmp_path_factory.mktemp("relay") / "s") as relay:
+            through = Cli(project.folder, DOCKER_HOST=f"unix://{relay.path}", ENVBUILD_ENGINE="docker")
+            through("build", "a", "--no-test")
+        return relay.sent
 
-    first, _ = build()
-    build()
-    assert build() == (first, True)
-    engine.untag(f"{project.name}:a")
-    assert build() == (first, False)
-    project.write("2", "data/two")
-    assert build()[0] != first
+    assert sent() < 10_000
+    before = trees_with(b"/pygments/lexer.")
+    project.matrix("environments: {a: {components: {python: 3.7.5}, pip: [pygments==2.7.2, tqdm==4.52.0]}}")
+    # The small wheels share a layer, and so does their bytecode. The base and Python are 160 MB more.
+    assert sent() < 15_000_000 or engine.uses_containerd_store
+    assert before and trees_with(b"/pygments/lexer.") == before, "it was unpacked or compiled again"

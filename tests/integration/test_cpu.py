@@ -13,11 +13,15 @@ from envbuild.store import archives
 from envbuild.store.opening import open_fetcher
 from tests.integration.conftest import shell
 
+CPU_ID = "sha256:75794a59a0d08e2accde973faa29059ef21bb6180b100d9ecdc040131047e190"
+"""If the lock, the components and the scripts are as they were and this changes, raise LAYER_FORMAT."""
+
 
 def test_it_builds_and_every_check_passes(cpu):
     done = cpu("build", "cpu", "--json", "--junit", "junit.xml")
     assert "building layer" not in done.stderr
     (outcome,) = json.loads(done.stdout)
+    assert outcome["id"] == CPU_ID
     checks = {check["name"]: check for check in outcome["checks"]}
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
         ("versions", "libraries", "tensor-add", "lenet"), "passed"
@@ -28,6 +32,14 @@ def test_it_builds_and_every_check_passes(cpu):
     assert [case.get("name") for case in ElementTree.parse(cpu.folder / "junit.xml").iter("testcase")] == [
         *checks
     ]
+
+
+@pytest.mark.usefixtures("cpu")
+def test_the_dockerfile_gives_the_same_files(project):
+    project.matrix("extends: mindspore")
+    built = project.json("build", "cpu", "--no-test", "--builder", "dockerfile")["cpu"]
+    assert built["id"] != CPU_ID
+    assert "same files" in project("diff", "-m", "mindspore", "cpu", built["image"]).stdout
 
 
 def test_shuffled_labels_fail_lenet(cpu, tmp_path):

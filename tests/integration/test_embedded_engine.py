@@ -54,6 +54,7 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
     checks = other.json("build", "--bundle", "a.bundle", "--offline")["a"]["checks"]
     assert {check["status"] for check in checks.values()} == {"passed"}
     assert expected in other("diff", "a", "a").stdout
+    assert other.json("build", "a", "--no-test")["a"]["id"] == describe(engine, image).id
     assert not processes_using(cache)
 
     with other.start("build", "b") as running:
@@ -76,11 +77,11 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
         derived = io.BytesIO(f"FROM {image}\nENV MINE=1\n".encode())
         assert "error" not in str(list(inner.api.build(fileobj=derived, tag="mine:1", decode=True)))
         assert "would be freed" in other("clean", "--dry-run").stdout
-        assert inner.api.images(filters={"reference": "envbuild-layer"})
+        assert list(cache.glob("trees/[0-9a-f]*"))
         other("clean")
         assert inner.image("mine:1") and inner.image(image)
         assert not inner.api.images(filters={"reference": "envbuild-layer"})
-        assert not list(cache.glob("sha256/[0-9a-f]*"))
+        assert not list(cache.glob("sha256/[0-9a-f]*")) + list(cache.glob("trees/*"))
     finally:
         inner.close()
     other("clean", "--all")

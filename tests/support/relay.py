@@ -12,6 +12,8 @@ class Relay:
 
     def __init__(self, engine, path):
         self.path = path
+        self.sent = 0
+        """Bytes, towards the engine."""
         self._engine = engine.socket_path
         if not self._engine:
             pytest.skip("the engine is not on a Unix socket")
@@ -38,11 +40,13 @@ class Relay:
                 near, far = self._sockets[0].accept()[0], socket.socket(socket.AF_UNIX)
                 far.connect(self._engine)
                 self._sockets += [near, far]
-                for pair in ((near, far), (far, near)):
+                for pair in ((near, far, True), (far, near, False)):
                     threading.Thread(target=self._pump, args=pair, daemon=True).start()
 
-    def _pump(self, source, sink):
+    def _pump(self, source, sink, counted):
         with suppress(OSError):
             while data := source.recv(1 << 16):
+                if counted:
+                    self.sent += len(data)
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)

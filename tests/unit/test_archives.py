@@ -4,16 +4,14 @@ import sys
 import tarfile
 
 import pytest
-from envbuild.render.conda import write_repacked
 from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError
-from envbuild.render.model import Repacked
+from envbuild.legacy.repack import write_repacked
 from envbuild.store import archives, tarstream
-from envbuild.store.artifact import Artifact
 from envbuild.store.unpack import unpack
-from tests.support.packages import sha256, tar
+from tests.support.packages import tar
 
 
 @pytest.mark.parametrize(
@@ -54,13 +52,14 @@ def test_a_repacked_conda_package_lists_only_what_it_keeps(tmp_path):
     payload |= {"t/x/xterm": b"spared", "t/z/z19": b"pruned"}
     prune = ("/opt/conda/lib/test", "/opt/conda/t/*/*", "!*/xterm", "!*/t.py")
     listing = json.dumps({"paths": [{"_path": name} for name in payload]}).encode()
-    (tmp_path / "old").write_bytes(data := tar({"info/paths.json": listing, **payload}, "bz2"))
-    file = Artifact(kind="conda", name="a", source="c", path="a-1-0.tar.bz2", sha256=sha256(data))
+    (tmp_path / "old").write_bytes(tar({"info/paths.json": listing, **payload}, "bz2"))
     with (tmp_path / "new").open("wb") as out:
-        write_repacked(tmp_path / "old", Repacked(file, prune), out, lambda: None)
+        write_repacked(tmp_path / "old", "a-1-0.tar.bz2", prune, out)
 
     def read(part):
-        return {i.name: c.read() for i, c in archives.members(tmp_path / "new", "a.conda", conda_part=part)}
+        return {
+            i.name: c.read() for i, c in archives.members(tmp_path / "new", "a.conda", about=part == "info")
+        }
 
     assert read("pkg") == {"lib/a.py": b"kept", "t/x/xterm": b"spared"}
     assert json.loads(read("info")["info/paths.json"]) == {

@@ -3,13 +3,18 @@
 from envbuild.bundle import manifest
 from envbuild.host.hardware import wishes
 from envbuild.workspace import open_workspace
+from tests.support.packages import sha256
+
+
+def keep(content):
+    return sha256(content if isinstance(content, bytes) else content.read_bytes())
 
 
 def test_a_bundled_check_gets_the_hardware_that_the_components_ask_for(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(cli.folder)
     with open_workspace(None) as workspace:
         for environment in workspace.plan.select(["lite-ndk-r20b", "gpu-cuda101"]):
-            saved = manifest.save(environment, workspace.recipe(environment), lambda _content: "0" * 64)
+            saved = manifest.save(environment, workspace.recipe(environment), keep)
             read = manifest.SavedEnvironment.model_validate_json(saved.model_dump_json())
             bundled = manifest.load_environment(environment.name, read, lambda name, _sha256: tmp_path / name)
             assert wishes(bundled) == wishes(environment)

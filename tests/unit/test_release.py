@@ -5,6 +5,7 @@ import typer.main
 
 from envbuild import paths
 from envbuild.cli.app import app
+from envbuild.workspace import open_workspace
 from tests.support import interface, release
 
 
@@ -53,3 +54,24 @@ def test_its_lock_is_not_rewritten(user):
     assert (user.folder / "envbuild.lock").read_bytes() == (
         release.DATA / "project/envbuild.lock"
     ).read_bytes()
+
+
+def test_adding_files_is_no_change_of_recipe(user):
+    matrix = user.folder / "envbuild.yaml"
+    matrix.write_text(matrix.read_text().replace("files: [notes]", "files: [notes, imports.py]"))
+    assert "changed" not in user("lock").stderr
+    user.write("and more", "notes/more.txt")
+    assert "changed" not in user("lock").stderr
+    user.write("true", "components/greeter.sh")
+    assert "one of its components has changed" in user("lock").stderr
+
+
+@pytest.mark.parametrize("matrix", ["project", *release.IMAGES["shipped inputs"]])
+def test_the_hashes_that_name_its_published_images_are_known(user, matrix, monkeypatch):
+    """For a shipped matrix this holds for as long as its lock has the files that it had in 0.1.0."""
+    monkeypatch.setenv("ENVBUILD_CACHE", user.variables["ENVBUILD_CACHE"])
+    path, expected = user.folder / "envbuild.yaml", {"app": release.IMAGES["app"]["inputs"]}
+    if matrix != "project":
+        path, expected = paths.MATRICES / f"{matrix}.yaml", release.IMAGES["shipped inputs"][matrix]
+    with open_workspace(path) as workspace:
+        assert {one.name: workspace.inputs_in_0_1(one) for one in workspace.plan.select(expected)} == expected

@@ -10,6 +10,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from packageurl import PackageURL
 from packaging.utils import canonicalize_name
 
+from tests.conftest import Cli
 from tests.integration.conftest import project_in, shell
 from tests.support import tools
 
@@ -44,11 +45,15 @@ def test_the_report_shows_logs_curves_and_the_shared_layer(pair):
     assert "1 passed" in page and "<polyline" in page
 
 
-def test_a_docker_archive_loads_as_the_same_image(pair, engine):
+def test_a_docker_archive_loads_as_the_same_image(pair, engine, tmp_path):
     image = pair.built["one.0"]
     path = pair.folder / pair("export", "one.0", "--format", "docker").stdout.strip()
     engine.api.remove_image(image["image"])
-    assert "envbuild build one.0" in pair("export", "one.0", "--format", "oci", status=2).stderr
+    pair("export", "one.0", "--format", "docker", "-o", "from-store.tar")
+    assert (pair.folder / "from-store.tar").read_bytes() == path.read_bytes()
+    if engine.kind != "embedded":
+        elsewhere = Cli(pair.folder, ENVBUILD_CACHE=tmp_path)
+        assert "envbuild build one.0" in elsewhere("export", "one.0", "--format", "oci", status=2).stderr
     with path.open("rb") as file:
         assert engine.load(iter(lambda: file.read(1 << 20), b"")) is None
     assert pair.json("test", "one.0", "--check", "versions")["one.0"]["id"] == image["id"]
@@ -70,7 +75,7 @@ def test_an_oci_archive_holds_the_same_image(pair):
         manifest = json.loads(blob(json.load(tar.extractfile("index.json"))["manifests"][0]))
         assert manifest["config"]["digest"] == pair.built["one.0"]["id"]
         layers = json.loads(blob(manifest["config"]))["rootfs"]["diff_ids"]
-        assert len([blob(layer) for layer in manifest["layers"]]) == len(layers) == 2
+        assert len([blob(layer) for layer in manifest["layers"]]) == len(layers) == 3
 
 
 @pytest.mark.heavy

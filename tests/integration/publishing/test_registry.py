@@ -151,7 +151,7 @@ def test_another_image_under_the_immutable_tag_is_neither_taken_nor_replaced(use
         engine.api.commit(box.name, user.name, "altered")
     transfer.push(engine, f"{user.name}:altered", Reference(f"{registry.address}/{user.name}", fixed))
 
-    assert "3 layers, not 2" in user("pull", "--registry", registry.address, status=1).stderr
+    assert "4 layers, not 3" in user("pull", "--registry", registry.address, status=1).stderr
     assert user.json("build", "--no-test")["small"]["id"] == image["id"]
     assert "--overwrite" in user("push", *UNCHECKED, registry.address, status=1).stderr
     assert registry.manifest(user.name, fixed)["config"]["digest"] != image["id"]

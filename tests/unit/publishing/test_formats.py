@@ -42,7 +42,7 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
 def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HostError, match="--format oci"):
-        archives.write_apptainer(None, None, tmp_path / "image.sif")
+        archives.write_apptainer(None, tmp_path / "image.sif")
 
 
 @given(st.lists(st.from_regex(r"a[._]?[._]?|default_?", fullmatch=True), unique=True))

@@ -24,7 +24,9 @@ from envbuild.lock import file as lock_file
 from envbuild.lock.model import Section
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
-from envbuild.render.recipe import render
+from envbuild.render.dockerfile import dockerfile
+from envbuild.render.model import Copy, unpack_steps
+from envbuild.render.recipe import ENVIRONMENT_LABEL, render
 from envbuild.store.artifact import Artifact
 
 _PIECES = [
@@ -71,10 +73,17 @@ def recipe_of(entry, files=(), name="a", component=None, package=None):
 
 def instructions(recipe):
     """As a builder reads them: comments dropped, continued lines joined, and quoted words taken out."""
-    lines = [line for line in re.split(r"\r\n|\r|\n", recipe.dockerfile) if not line.lstrip().startswith("#")]
+    text = dockerfile(recipe, recipe.labels[ENVIRONMENT_LABEL])
+    lines = [line for line in re.split(r"\r\n|\r|\n", text) if not line.lstrip().startswith("#")]
     text = re.sub(r"\\[ \t]*\n", "", "\n".join(lines))
     word = r'"((?:[^"\\$\n]|\\["\\$])*)"'
     return re.sub(word, '""', text), [re.sub(r"\\(.)", r"\1", found) for found in re.findall(word, text)]
+
+
+def copied(recipe):
+    steps = (step for stage in recipe.stages for layer in stage.layers for step in unpack_steps(layer))
+    files = (file for step in steps if isinstance(step, Copy) for file in step.files)
+    return {file.path: recipe.contents.get(file.sha256) for file in files}
 
 
 def assert_harmless(make, text, comes_back=False):
@@ -94,7 +103,7 @@ def test_a_variables_value(text):
 @given(HOSTILE)
 def test_a_variables_value_in_a_login_shell(text):
     if recipe := recipe_of({"env": {"A": text}}):
-        profile = next(entry.content for entry in recipe.stages[-1].entries if entry.path == "image/profile")
+        profile = copied(recipe)["etc/profile.d/envbuild.sh"]
         done = subprocess.run(
             ["sh"], input=profile + b'printf %s "$A"', capture_output=True, env={"PATH": os.defpath}
         )
@@ -112,14 +121,14 @@ def test_a_variables_name(text):
 @given(HOSTILE)
 def test_a_command(text):
     if recipe := assert_harmless(lambda command: recipe_of({"run": [command]}), text):
-        assert f"{text}\n".encode() in [entry.content for entry in recipe.stages[-2].entries]
+        assert copied(recipe)["commands/00000"] == f"{text}\n".encode()
 
 
 @given(HOSTILE)
 def test_a_files_name_and_target(text):
     assert_harmless(lambda name: recipe_of({"files": "data"}, [name]), text)
     if recipe := assert_harmless(lambda target: recipe_of({"files": {"m.yaml": f"/opt/../{target}"}}), text):
-        assert all(".." not in entry.path.split("/") for entry in recipe.stages[-2].entries)
+        assert all(".." not in path.split("/") for path in copied(recipe))
 
 
 @given(HOSTILE)

@@ -1,4 +1,4 @@
-"""strip.pl, on programs compiled here."""
+"""Stripping, on programs compiled here."""
 
 import ctypes
 import shutil
@@ -7,11 +7,13 @@ import sys
 
 import pytest
 
-from envbuild import paths
+from envbuild.unpack.elf import strip_last
+from tests.support.packages import sha256
+from tests.support.unpacking import new_writer
 
 pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not all(map(shutil.which, ("cc", "perl", "readelf"))),
-    reason="it needs Linux, a C compiler and Perl",
+    sys.platform != "linux" or not all(map(shutil.which, ("cc", "readelf"))),
+    reason="it needs Linux and a C compiler",
 )
 
 
@@ -25,7 +27,11 @@ def library(tmp_path):
 
 
 def strip(*files):
-    subprocess.run(["perl", paths.SCRIPTS / "strip.pl", *files], check=True)
+    writer = new_writer()
+    for file in files:
+        entry = strip_last(writer, writer.write([file.read_bytes()]))
+        file.write_bytes(b"".join(writer.read(entry)))
+        assert entry.digest == sha256(file.read_bytes())
 
 
 def test_a_stripped_library_is_smaller_still_runs_and_keeps_its_symbols(library):

@@ -1,0 +1,102 @@
+"""`cpu` has one ID on every engine. Each Docker runs in a container, so it shares no folder with envbuild."""
+
+import io
+import json
+import os
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import docker
+import pytest
+
+from envbuild.engine import embedded
+from envbuild.engine.container import container
+from tests.conftest import Cli
+from tests.integration.test_cpu import CPU_ID
+
+pytestmark = pytest.mark.heavy
+
+DOCKERS = {
+    "20.10 overlay2": ("bookworm", {"storage-driver": "overlay2"}),
+    "20.10 fuse-overlayfs": ("bookworm", {"storage-driver": "fuse-overlayfs"}),
+    "26 overlay2": ("trixie", {"storage-driver": "overlay2"}),
+    "26 containerd": ("trixie", {"features": {"containerd-snapshotter": True}}),
+}
+
+
+@contextmanager
+def inner_docker(project, engine, name):
+    """Gives a user of that engine, and a client."""
+    if engine.is_podman or sys.platform != "linux":
+        pytest.skip("it needs a local Docker that allows privileged containers")
+    release, settings = DOCKERS[name]
+    project.matrix(
+        f"environments: {{docker: {{base: {{debian: {release}}}, apt: [docker.io, fuse-overlayfs]}}}}"
+    )
+    project("build", "--no-test")
+    settings = settings | {"bridge": "none", "iptables": False, "group": str(os.getgid())}
+    script = (
+        'echo "$0" >/etc/daemon.json; exec dockerd --config-file /etc/daemon.json -H unix:///socket/docker'
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        host = {"privileged": True, "binds": [f"{folder}:/socket"], "init": True}
+        command = ["sh", "-c", script, json.dumps(settings)]
+        with container(
+            engine, f"{project.name}:docker", command, host=host, volumes=["/var/lib/docker"]
+        ) as box:
+            engine.api.start(box.name)
+            while b"API listen on" not in (said := engine.api.logs(box.name)):
+                assert engine.api.inspect_container(box.name)["State"]["Running"], said.decode()
+                time.sleep(0.2)
+            address = f"unix://{folder}/docker"
+            with closing(docker.APIClient(address, version="auto", timeout=600)) as api:
+                assert api.version()["Version"].startswith(name.split()[0])
+                yield Cli(project.folder, DOCKER_HOST=address, ENVBUILD_ENGINE="docker"), api
+
+
+@pytest.mark.parametrize("name", DOCKERS)
+def test_cpu_has_its_id_on_each_docker(project, engine, name):
+    with inner_docker(project, engine, name) as (user, _):
+        shipped = ("cpu", "-m", "mindspore", "--json")
+        assert json.loads(user("build", *shipped, "--no-test", "--no-cache").stdout)[0]["id"] == CPU_ID
+        user("test", *shipped, "--check", "tensor-add")
+
+
+def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
+    project, engine, tmp_path_factory
+):
+    with inner_docker(project, engine, "20.10 overlay2") as (user, api):
+        user.variables["ENVBUILD_CACHE"] = str(tmp_path_factory.mktemp("store"))
+        user.write("environments: {a: }")
+        user("build", "--no-test", "--builder", "dockerfile")
+        ours = {record["ID"] for record in api.df()["BuildCache"]}
+        text = b"FROM scratch AS x-build\nCOPY Dockerfile /out/\nFROM scratch\nCOPY --from=x-build /out/ /\n"
+        context = docker.utils.mkbuildcontext(io.BytesIO(text))
+        assert (
+            "error"
+            not in api.post(api._url("/build"), params={"version": 2, "t": "theirs"}, data=context).text
+        )
+        theirs = {one["ID"] for one in api.df()["BuildCache"] if "x-build" in one["Description"]} - ours
+        user("clean")
+        left = api.df()["BuildCache"]
+        assert theirs and theirs <= {record["ID"] for record in left}
+        assert sum(record["Size"] for record in left if record["ID"] in ours) < 1_000_000
+
+
+@pytest.mark.skipif(bool(embedded.why_unsupported()), reason=str(embedded.why_unsupported()))
+def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
+    nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        user = Cli(folder, ENVBUILD_CACHE=folder / "store", ENVBUILD_ENGINE="embedded", HOME=folder)
+        user.variables.pop("XDG_RUNTIME_DIR", None)
+        try:
+            done = user("build", "cpu", "--no-test", "--json", **nobody)
+            assert json.loads(done.stdout)[0]["id"] == CPU_ID
+            user("test", "cpu", "--check", "tensor-add", **nobody)
+        finally:
+            user("clean", "--all", **nobody)

@@ -1,0 +1,70 @@
+import os
+import time
+
+import pytest
+
+from envbuild.errors import MatrixError
+from envbuild.net.config import load_config
+from envbuild.store.blobs import TREES, Store
+from envbuild.store.limit import in_use
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = Store(tmp_path)
+    for name, age in (("oldest", 300), ("older", 200), ("old", 100)):
+        aged(made.folder(TREES) / name, age)
+    return made
+
+
+def aged(path, seconds):
+    path.write_bytes(bytes(1000))
+    os.utime(path, (time.time() - seconds,) * 2)
+
+
+def trees(store):
+    return {path.name for path in store.folder(TREES).glob("[!.]*")}
+
+
+def test_the_least_recently_used_go_until_the_rest_fits(store):
+    with in_use(store, 2000):
+        (store.folder(TREES) / "oldest").touch()
+    assert trees(store) == {"oldest", "old"}
+
+
+def test_downloads_stay_and_what_0_1_derived_goes(store):
+    download = store.write(lambda file: file.write(b"download"))
+    derived = store.derive("key", lambda file: file.write(b"derived"))
+    with in_use(store, 0):
+        pass
+    assert store.path(download).exists() and not derived.exists() and not trees(store)
+
+
+def test_what_another_envbuild_is_using_stays(store):
+    with in_use(store, 10**9):
+        (store.folder(TREES) / "older").touch()
+        with in_use(store, 0):
+            pass
+        assert trees(store) == {"older"}
+
+
+def test_what_a_killed_envbuild_left_goes_and_protects_nothing(store):
+    aged(store.folder(TREES) / "new.0a1b.tmp", 50)
+    (store.folder("locks") / "lease-0-dead").touch()
+    with in_use(store, 10**9):
+        pass
+    assert trees(store) == {"oldest", "older", "old"}
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("5GB", 5 * 10**9), ("1.5 gb", 15 * 10**8), ("2GiB", 2 * 2**30), ("0", 0), ("lots", None)],
+)
+def test_the_limit_is_a_setting(tmp_path, monkeypatch, text, size):
+    (tmp_path / "config.yaml").write_text(f"store_limit: {text}")
+    monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
+    if size is None:
+        with pytest.raises(MatrixError, match="is not a size"):
+            load_config()
+    else:
+        assert load_config().store_limit == size
