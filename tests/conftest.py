@@ -17,6 +17,7 @@ class Cli:
 
     def __init__(self, folder, **variables):
         self.folder = folder
+        self.python = sys.executable
         self.variables = {**os.environ, "PYTHONUTF8": "1", **{name: str(v) for name, v in variables.items()}}
 
     def write(self, text, name="envbuild.yaml"):
@@ -27,7 +28,7 @@ class Cli:
 
     def start(self, *arguments, **options):
         return subprocess.Popen(
-            [sys.executable, "-m", "envbuild", *map(str, arguments)],
+            [self.python, "-m", "envbuild", *map(str, arguments)],
             cwd=self.folder,
             env=self.variables,
             encoding="utf-8",

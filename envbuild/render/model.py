@@ -10,7 +10,7 @@ from envbuild.hashing import digest
 from envbuild.lock.model import BaseImage
 from envbuild.store.artifact import Artifact
 
-LAYER_FORMAT = "1"
+LAYER_FORMAT = "2"
 """Part of every key. Raise it when a change to the Python code changes the bytes of a layer."""
 
 

@@ -80,9 +80,7 @@ class Stager:
             return Stage(layer.name, layer.summary, found, 0 if self._has_interpreter else None)
         self._debs = tuple(Deb(file, Trim()) for file in sorted(debs, key=lambda file: file.filename))
         together = DebSet(self._debs, (), "host")
-        examples = [
-            Download("sources.list", one, "*/examples/sources.list") for one in debs if one.name == "apt"
-        ]
+        examples = [Download("apt-sources", one, "*/examples/*sources*") for one in debs if one.name == "apt"]
         inputs: list[Input] = [together, *examples, *self._tools(*DPKG_TOOLS)]
         inputs.append(Copy(scripts.script_files(self.files, ["install-debs.sh"])))
         configure = self.run("configuring Debian", ["configure-base.sh"], inputs, Trim())

@@ -1,6 +1,7 @@
 """Read the members of packages as streams. Nothing is unpacked onto the host."""
 
 import fnmatch
+import gzip
 import lzma
 import os
 import posixpath
@@ -130,9 +131,7 @@ def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
 
             file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
         elif name.endswith((".gz", ".tgz")):
-            from isal import igzip
-
-            file = cleanup.enter_context(igzip.open(file))
+            file = cast(IO[bytes], cleanup.enter_context(gzip.open(file)))
         elif name.endswith(".xz"):
             file = cast(IO[bytes], cleanup.enter_context(lzma.open(file)))
         with tarfile.open(fileobj=file, mode="r|*", bufsize=_BLOCK, encoding="utf-8") as tar:

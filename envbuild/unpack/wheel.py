@@ -36,7 +36,8 @@ def unpack(step: Wheel, archive: Path, writer: TreeWriter) -> None:
         with archives.reading(filename), zipfile.ZipFile(archive) as opened:
             source = _Source(opened, filename)
             destination = _Destination(step, source.distribution, writer)
-            install(source, destination, {"INSTALLER": b"envbuild\n", "REQUESTED": b""})
+            # micromamba lists and exports only what pip or uv is said to have installed.
+            install(source, destination, {"INSTALLER": b"pip\n", "REQUESTED": b""})
     # `installer` asserts that an entry point is well formed.
     except (InstallerError, configparser.Error, AssertionError) as error:
         reason = error.args[-1] if error.args else "it has a malformed entry point"

@@ -13,7 +13,7 @@ from envbuild.store import archives
 from envbuild.store.opening import open_fetcher
 from tests.integration.conftest import shell
 
-CPU_ID = "sha256:75794a59a0d08e2accde973faa29059ef21bb6180b100d9ecdc040131047e190"
+CPU_ID = "sha256:0646cf6adba9a5715e436458347f6d4f4940034ca8ea0869c698f8a4cd72c309"
 """If the lock, the components and the scripts are as they were and this changes, raise LAYER_FORMAT."""
 
 

@@ -3,7 +3,9 @@
 import io
 import json
 import os
+import shutil
 import sys
+import sysconfig
 import tempfile
 import time
 from contextlib import closing, contextmanager
@@ -12,6 +14,7 @@ from pathlib import Path
 import docker
 import pytest
 
+from envbuild import paths
 from envbuild.engine import embedded
 from envbuild.engine.container import container
 from tests.conftest import Cli
@@ -94,6 +97,10 @@ def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
         folder.chmod(0o777)
         user = Cli(folder, ENVBUILD_CACHE=folder / "store", ENVBUILD_ENGINE="embedded", HOME=folder)
         user.variables.pop("XDG_RUNTIME_DIR", None)
+        if nobody:
+            # root's own interpreter may be in root's home.
+            user.python = shutil.which(f"python3.{sys.version_info.minor}", path=os.defpath) or sys.executable
+            user.variables["PYTHONPATH"] = f"{sysconfig.get_path('purelib')}:{paths.MATRICES.parent}"
         try:
             done = user("build", "cpu", "--no-test", "--json", **nobody)
             assert json.loads(done.stdout)[0]["id"] == CPU_ID

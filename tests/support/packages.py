@@ -4,6 +4,8 @@ import hashlib
 import io
 import tarfile
 
+import zstandard
+
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
@@ -24,9 +26,13 @@ def tar(files, compression="", links=()):
     return out.getvalue()
 
 
-def deb(files):
+def deb(files, control=None, compression="xz"):
+    def member(name, content):
+        data = zstandard.compress(tar(content)) if compression == "zst" else tar(content, compression)
+        return f"{name}.tar.{compression}".rstrip("."), data
+
     out = b"!<arch>\n"
-    for name, data in (("debian-binary", b"2.0\n"), ("data.tar.xz", tar(files, "xz"))):
+    for name, data in (("debian-binary", b"2.0\n"), member("control", control or {}), member("data", files)):
         header = f"{name:<16}{0:<12}{0:<6}{0:<6}{100644:<8}{len(data):<10}`\n"
         out += header.encode() + data + b"\n" * (len(data) % 2)
     return out

@@ -59,6 +59,11 @@ names=("${wheels[@]##*/}")
 "$uv" pip install --quiet --python "$python" --prefix "$STAGED$PREFIX" --no-index --no-deps \
     --find-links "$WORK/wheels" "${names[@]%%-*}"
 rm -f "$STAGED$PREFIX/.lock"
+# As for wheels: micromamba lists only what pip or uv is said to have installed.
+for about in "$STAGED$PREFIX"/lib/python*/site-packages/*.dist-info; do
+    echo pip >"$about/INSTALLER"
+    echo "${about##*/}/INSTALLER,," >>"$about/RECORD"
+done
 
 # This container is thrown away, so they can be tried out in it.
 "$uv" pip install --python "$python" --no-index --no-deps "${wheels[@]}" 2>&1 | tee "$WORK/installed"

@@ -15,6 +15,10 @@ ln -s /usr/bin/true "$WORK/programs/ischroot"
 FIRST_ON_PATH=$WORK/programs LD_LIBRARY_PATH=$WORK/programs LC_ALL=C bash "$IN/install-debs.sh"
 
 # Let apt-get work in the image, with the sources that apt's own example names.
-grep '^deb ' "$IN/sources.list" | cut -d' ' -f1-4 >/etc/apt/sources.list
+if grep -q '^deb ' "$IN/apt-sources"; then
+    grep '^deb ' "$IN/apt-sources" | cut -d' ' -f1-4 >/etc/apt/sources.list
+else
+    sed '/^#/d; s/^Components:.*/Components: main/' "$IN/apt-sources" >/etc/apt/sources.list.d/debian.sources
+fi
 # dash's upgrade code sets aside the /bin/sh that it finds here already, on some engines.
 rm -f /usr/bin/sh.distrib
