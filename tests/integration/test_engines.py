@@ -28,25 +28,39 @@ DOCKERS = {
     "26 overlay2": ("trixie", {"storage-driver": "overlay2"}),
     "26 containerd": ("trixie", {"features": {"containerd-snapshotter": True}}),
 }
+NESTING = {
+    "cap_add": ["SYS_ADMIN", "NET_ADMIN"],
+    "security_opt": ["seccomp=unconfined", "apparmor=unconfined"],
+    "devices": ["/dev/fuse"],
+    "cgroupns": "private",
+    "init": True,
+}
+START = """
+    for folder in /proc/sys /sys/fs/cgroup /sys/fs/cgroup/*/; do mount -o remount,bind,rw "$folder"; done
+    if [ -f /sys/fs/cgroup/cgroup.procs ]; then
+        # A group that holds processes cannot hand out its controllers.
+        mkdir /sys/fs/cgroup/daemon
+        for process in 1 $$; do echo $process >/sys/fs/cgroup/daemon/cgroup.procs; done
+    fi
+    echo "$0" >/etc/daemon.json
+    exec dockerd --config-file /etc/daemon.json --host unix:///socket/docker
+"""
 
 
 @contextmanager
 def inner_docker(project, engine, name):
     """Gives a user of that engine, and a client."""
     if engine.is_podman or sys.platform != "linux":
-        pytest.skip("it needs a local Docker that allows privileged containers")
+        pytest.skip("it needs a local Docker that lets a container run another")
     release, settings = DOCKERS[name]
     project.matrix(
-        f"environments: {{docker: {{base: {{debian: {release}}}, apt: [docker.io, fuse-overlayfs]}}}}"
+        f"environments: {{docker: {{base: {{debian: {release}}}, apt: [docker.io, fuse-overlayfs, mount]}}}}"
     )
     project("build", "--no-test")
     settings = settings | {"bridge": "none", "iptables": False, "group": str(os.getgid())}
-    script = (
-        'echo "$0" >/etc/daemon.json; exec dockerd --config-file /etc/daemon.json -H unix:///socket/docker'
-    )
     with tempfile.TemporaryDirectory() as folder:
-        host = {"privileged": True, "binds": [f"{folder}:/socket"], "init": True}
-        command = ["sh", "-c", script, json.dumps(settings)]
+        host = NESTING | {"binds": [f"{folder}:/socket"]}
+        command = ["sh", "-c", START, json.dumps(settings)]
         with container(
             engine, f"{project.name}:docker", command, host=host, volumes=["/var/lib/docker"]
         ) as box:

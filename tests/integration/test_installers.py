@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from envbuild.build.builder import Builder
+from envbuild.build.builder import Builder, stored_image
 from envbuild.build.seal import describe
 from envbuild.compare.contents import differences, read_contents
 from envbuild.render.recipe import render
@@ -38,6 +38,8 @@ NOT_COMPARED = re.compile(
     r"|/etc/(ld\.so\.cache|environment|profile\.d/envbuild\.sh|machine-id|ssh/ssh_host_.*|ssl/certs/java/cacerts)"
     r"|/usr/share/envbuild/lock\.json|/opt/conda/\.messages\.txt|Env|Cmd|Entrypoint"
 )
+# The first has the same lines in another order. micromamba writes the second before librsvg is there.
+BY_ORDER_OF_SCRIPTS = ("/etc/shells", "/opt/conda/lib/gdk-pixbuf-2.0/2.10.0/loaders.cache")
 
 
 def as_packages_give_it(environment):
@@ -74,21 +76,22 @@ def script_for(environment, locked):
     return "\n".join(lines)
 
 
-def compare(project, engine, name):
+def compare(project, engine, name, expected=()):
     project("build", "bare", "--no-test")
     with open_workspace(project.folder / "envbuild.yaml") as workspace:
         environment = workspace.plan.environments[name]
         workspace.ensure_locked([environment])
         environment, locked = as_packages_give_it(environment), without_sources(workspace.lock[name])
         with workspace.using_store(), closing(Builder(engine, workspace.fetcher)) as builder:
-            ours = builder.build(render(environment, locked))
+            ours = builder.build(recipe := render(environment, locked))
+            our_files = read_contents(engine, ours, stored_image(recipe, workspace.fetcher))
         wanted = [file for layer in environment.layers[1:] for file in locked.packages(layer.name)]
         files = {file.filename: workspace.fetcher.path(file) for file in wanted}
     files["micromamba"] = installers.micromamba()
     theirs = f"{project.name}:theirs"
     installers.run(engine, f"{project.name}:bare", script_for(environment, locked), files, commit=theirs)
 
-    found = differences(read_contents(engine, describe(engine, theirs)), read_contents(engine, ours))
+    found = differences(read_contents(engine, describe(engine, theirs)), our_files)
     launchers = installers.run(
         engine, ours.engine_id, r"grep -lx '    sys.exit(.*())' /opt/conda/bin/* || true"
     )
@@ -98,7 +101,7 @@ def compare(project, engine, name):
         for path, change in installers.unexplained(found, launchers.split())
         if not NOT_COMPARED.fullmatch(path) and not all(map(is_normalised, change.split(", ")))
     ]
-    assert left == []
+    assert left == [(path, "content changed") for path in expected]
     return ours, theirs
 
 
@@ -140,7 +143,10 @@ def test_a_few_packages_give_the_same_files_and_the_installers_go_on_working(pro
 @pytest.mark.heavy
 def test_many_ordinary_packages_give_the_same_files_twice(project, engine):
     project.matrix("environments:\n  bare:\n  many:" + MANY)
-    compare(project, engine, "many")
+    ours, theirs = compare(project, engine, "many", BY_ORDER_OF_SCRIPTS)
+    script = f"cat {shlex.join(BY_ORDER_OF_SCRIPTS)}"
+    lines = [set(installers.run(engine, image, script).splitlines()) for image in (ours.engine_id, theirs)]
+    assert lines[0] > lines[1]
     assert project.json("verify", "many")["many"]["matches"]
 
 
