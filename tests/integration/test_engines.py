@@ -96,7 +96,7 @@ def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
             "error"
             not in api.post(api._url("/build"), params={"version": 2, "t": "theirs"}, data=context).text
         )
-        theirs = {one["ID"] for one in api.df()["BuildCache"] if "x-build" in one["Description"]} - ours
+        theirs = {one["ID"] for one in api.df()["BuildCache"]} - ours
         user("clean")
         left = api.df()["BuildCache"]
         assert theirs and theirs <= {record["ID"] for record in left}
