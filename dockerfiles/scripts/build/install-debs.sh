@@ -46,6 +46,8 @@ activate_file_triggers() {
     [ -f $database/triggers/File ] || return 0
     local lists=("${unpacked[@]/#/$database/info/}") watched
     cut -d' ' -f1 $database/triggers/File | sort -u >"$WORK/watched"
+    # A trigger's name has no spaces.
+    # shellcheck disable=SC2013
     for watched in $(grep -hFx -f "$WORK/watched" "${lists[@]/%/.list}" | sort -u); do
         dpkg-trigger --no-await "$watched"
     done

@@ -8,7 +8,8 @@ ldconfig -X
 cd "$PREFIX/bin"
 while read -r action name version build <&3; do
     echo "Running the $action-link script of $name"
-    # shellcheck disable=SC2016
+    # PREFIX has the same value inside and out.
+    # shellcheck disable=SC2016,SC2097,SC2098
     if ! PATH=$IMAGE_PATH PREFIX=$PREFIX CONDA_PREFIX=$PREFIX ROOT_PREFIX=$PREFIX SOURCE_DIR=$PREFIX \
         PKG_NAME=$name PKG_VERSION=$version PKG_BUILDNUM=$build bash -c '
         for file in "$PREFIX"/etc/conda/activate.d/*.sh; do [ ! -f "$file" ] || . "$file"; done
