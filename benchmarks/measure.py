@@ -5,6 +5,7 @@ import re
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -49,10 +50,14 @@ class Results:
                 stdout=log,
                 stderr=log,
             )
+        ended = threading.Event()
         with ThreadPoolExecutor(1) as pool:
-            peak = pool.submit(_peak_megabytes, process)
-            if process.wait():
-                raise SystemExit(Path(log.name).read_text())
+            peak = pool.submit(_peak_megabytes, process.pid, ended)
+            try:
+                if process.wait():
+                    raise SystemExit(Path(log.name).read_text())
+            finally:
+                ended.set()
         return peak.result()
 
     def table(self, rows: Iterable[Target]) -> Iterator[str]:
@@ -75,14 +80,13 @@ class Results:
             yield f"| {' | '.join(cells)} | {len(samples)} |"
 
 
-def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+def _peak_megabytes(pid: int, ended: threading.Event) -> float:
     """Read while it runs, since what wait4 reports is never less than its parent's size."""
     kilobytes = 0
-    while process.returncode is None:
+    while not ended.wait(0.05):
         with suppress(OSError):
-            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
                 kilobytes = int(found[1])
-        time.sleep(0.05)
     return kilobytes * 1024 / 1e6
 
 
