@@ -14,15 +14,17 @@ INTERRUPTED = 130
 def main() -> None:
     # With the default of 700, a fifth of a short run goes into searching modules and locks for garbage.
     gc.set_threshold(200_000)
+    # Others' plugins have no business with a user's matrix, and pydantic reads every package to find them.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # CI runners cancel with SIGTERM, and containers must be removed then too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from envbuild.cli.app import app
+        from envbuild.cli.app import make_app
 
-        app(prog_name="envbuild")
+        make_app(*sys.argv[1:2])(prog_name="envbuild")
     except KeyboardInterrupt:
         _leave(INTERRUPTED)
     except SystemExit as done:

@@ -6,9 +6,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from envbuild.build.seal import Image, Method, built_by, describe
-from envbuild.check.record import Record
+from envbuild.check.options import DATA_INPUT, CheckOptions, check_names
 from envbuild.check.result import CheckResult, Outcome
-from envbuild.check.runner import DATA_INPUT, CheckOptions, Runner, check_names
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
 from envbuild.plan.model import Environment
@@ -119,6 +118,9 @@ def _outcome(
     try:
         image = obtain(environment)
         if checks:
+            from envbuild.check.record import Record
+            from envbuild.check.runner import Runner
+
             locked = workspace.lock[environment.name]
             record = Record(workspace.store, environment, locked, image.id)
             runner = Runner(workspace.engine, workspace.fetcher, environment, locked, image, checks)

@@ -27,7 +27,6 @@ from envbuild.render.model import Recipe
 from envbuild.render.recipe import recipe_digest, render
 from envbuild.store.blobs import FILE_HASHES, Store
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.limit import in_use
 
 if TYPE_CHECKING:
     from envbuild.engine.client import Engine
@@ -79,6 +78,8 @@ class Workspace:
 
     def using_store(self) -> AbstractContextManager[None]:
         """Hold this while steps' results are made or read."""
+        from envbuild.store.limit import in_use
+
         return in_use(self.store, self._config.store_limit)
 
     @cached_property

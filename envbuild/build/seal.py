@@ -66,7 +66,7 @@ def sealed_config(run: Mapping[str, Any], layers: Sequence[str]) -> bytes:
         "architecture": "amd64",
         "os": "linux",
         "created": _CREATED,
-        "config": {key: run[key] for key in ("Env", "Cmd", "Labels")},
+        "config": {key: run.get(key) for key in ("Env", "Cmd", "Labels")},
         "rootfs": {"type": "layers", "diff_ids": list(layers)},
         "history": [
             {"created": _CREATED, "created_by": f"envbuild: {name}"}
@@ -83,9 +83,10 @@ def describe(engine: Engine, reference: str) -> Image | None:
     labels = run.get("Labels") or {}
     layers = tuple(details["RootFS"]["Layers"])
     identity, size = details["Id"], details["Size"]
-    if LAYERS_LABEL in labels and engine.uses_containerd_store:
+    own = archive.digest_of(sealed_config(run, layers)) if LAYERS_LABEL in labels else identity
+    if own != identity and engine.uses_containerd_store:
         # That store names an image by its manifest, and gives its compressed size.
-        identity = archive.digest_of(sealed_config(run, layers))
+        identity = own
         with engine_errors():
             size = sum(step["Size"] for step in engine.api.history(reference))
     variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}

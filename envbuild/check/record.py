@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from envbuild import atomic
+from envbuild.check.options import check_names
 from envbuild.check.result import CheckResult, Verdict
-from envbuild.check.runner import check_names
 from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.lock.questions import check_owner

@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from envbuild import logs
 from envbuild.build.seal import Image
 from envbuild.check import libraries, products, protocol, sandbox, versions
 from envbuild.check.gpu import Gpus, find_gpus
+from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
@@ -21,36 +22,11 @@ from envbuild.lock.questions import check_owner
 from envbuild.matrix.check import Check
 from envbuild.matrix.text import file_named
 from envbuild.plan.model import Environment
-from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.progress import say
 from envbuild.render.scripts import own_script
 from envbuild.store.fetcher import Fetcher
 
-DATA_INPUT = "data"
 _BUILT_IN_SECONDS = 600
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    only: tuple[str, ...] = ()
-    data: Path | None = None
-    """A folder that replaces every check's input named `data`."""
-    require_gpu: bool = False
-    keep: Path | None = None
-    """Where to save what the checks leave, as ENVIRONMENT/CHECK/."""
-
-
-def check_names(environment: Environment) -> list[str]:
-    return [*BUILT_IN_CHECKS, *(check.name for check in environment.checks)]
-
-
-def selected(environment: Environment, only: Sequence[str]) -> list[str]:
-    """The named checks and those that they come after, in order; or all if none is named."""
-    wanted = set(only)
-    for check in reversed(environment.checks):
-        if check.name in wanted:
-            wanted.update(check.after)
-    return [name for name in check_names(environment) if name in wanted or not only]
 
 
 @dataclass

@@ -9,14 +9,6 @@ import typer
 from envbuild import __version__
 from envbuild.cli import commands
 
-app = typer.Typer(
-    help="Build hash-locked, smoke-tested container images from a YAML version matrix.",
-    epilog="Example: envbuild build cpu",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
 
 def _print_version(asked: bool) -> None:
     if asked:
@@ -24,7 +16,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -33,9 +24,21 @@ def _options(
     pass
 
 
-for _name in sorted(module.name for module in pkgutil.iter_modules(commands.__path__)):
-    _module = importlib.import_module(f"{commands.__name__}.{_name}")
-    if hasattr(_module, "group"):
-        app.add_typer(_module.group, name=_name, epilog=_module.EXAMPLE)
-    else:
-        app.command(_name, epilog=_module.EXAMPLE, cls=getattr(_module, "Parser", None))(_module.command)
+def make_app(wanted: str = "") -> typer.Typer:
+    """If `wanted` names a command, the others are left out, since setting them up slows every start."""
+    app = typer.Typer(
+        help="Build hash-locked, smoke-tested container images from a YAML version matrix.",
+        epilog="Example: envbuild build cpu",
+        callback=_options,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+    for name in [wanted] if wanted in names else names:
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        if hasattr(module, "group"):
+            app.add_typer(module.group, name=name, epilog=module.EXAMPLE)
+        else:
+            app.command(name, epilog=module.EXAMPLE, cls=getattr(module, "Parser", None))(module.command)
+    return app

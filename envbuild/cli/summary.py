@@ -6,7 +6,6 @@ from pathlib import Path
 import typer
 
 from envbuild import atomic, logs
-from envbuild.check.junit import junit_xml
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.cli.output import print_json, print_table
 from envbuild.errors import BuildError
@@ -39,6 +38,8 @@ def finish(
     else:
         print_table(words.HEADINGS, words.rows(outcomes))
     if junit:
+        from envbuild.check.junit import junit_xml
+
         atomic.write_text(junit, junit_xml(outcomes))
     if summary:
         files.append_summary(summary, outcomes)

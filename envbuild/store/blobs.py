@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
-
 from envbuild import atomic
 from envbuild.hashing import sha256_of
 from envbuild.paths import own_folder
@@ -90,6 +88,8 @@ class Store:
     @contextmanager
     def exclusive(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Keep other threads and processes off one thing. The system frees the lock if we are killed."""
+        from filelock import FileLock, Timeout
+
         lock = FileLock(self.folder("locks") / name)
         while True:
             try:

@@ -7,9 +7,9 @@ import pytest
 import typer.main
 from typer.testing import CliRunner
 
-from envbuild.cli.app import app
+from envbuild.cli.app import make_app
 
-ROOT = typer.main.get_command(app)
+ROOT = typer.main.get_command(make_app())
 
 
 def paths_of(command, path=()):
@@ -27,6 +27,7 @@ def command_at(path):
 
 @pytest.mark.parametrize("path", list(paths_of(ROOT)), ids=lambda path: " ".join(path) or "envbuild")
 def test_help_shows_an_example_of_the_command_with_its_real_options(path):
+    app = make_app(*path[:1])
     shown = CliRunner().invoke(app, [*path, "--help"], env={"COLUMNS": "200", "TERM": "dumb"})
     assert shown.exit_code == 0
     assert "Example: " in shown.output

@@ -4,7 +4,7 @@ import pytest
 import typer.main
 
 from envbuild import paths
-from envbuild.cli.app import app
+from envbuild.cli.app import make_app
 from envbuild.workspace import open_workspace
 from tests.support import interface, release
 
@@ -16,7 +16,7 @@ def user(cli):
 
 
 def test_every_command_and_flag_is_still_there_and_no_new_one_is_required():
-    now = interface.commands(typer.main.get_command(app))
+    now = interface.commands(typer.main.get_command(make_app()))
     for command, parameters in release.INTERFACE["commands"].items():
         assert now[command].items() >= parameters.items()
         assert not [name for name in now[command].keys() - parameters if "required" in now[command][name]]

@@ -52,7 +52,7 @@ def command(
 ) -> None:
     """Lock, build and check images."""
     from envbuild import pipeline
-    from envbuild.check.runner import CheckOptions
+    from envbuild.check.options import CheckOptions
     from envbuild.cli.summary import finish
     from envbuild.publish.address import registry_of
     from envbuild.workspace import open_workspace

@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Run the checks on images that are already built."""
     from envbuild import pipeline
-    from envbuild.check.runner import CheckOptions
+    from envbuild.check.options import CheckOptions
     from envbuild.cli.summary import finish
     from envbuild.workspace import open_workspace
 
