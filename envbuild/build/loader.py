@@ -3,8 +3,8 @@
 import json
 import tarfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
 from envbuild.image import archive
 from envbuild.image.cache import TreeCache
-from envbuild.image.stack import Stack
+from envbuild.image.stack import Layer, Stack
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
 
@@ -117,9 +117,12 @@ class Loader:
             found.append(digest)
         return found
 
+    def _scratch_tag(self, name: str) -> str:
+        self._tags.add(tag := f"{self._scratch}{name[:16]}")
+        return tag
+
     def _load(self, stack: Stack, config: Config, name: str, tag: str | None = None) -> Image:
-        scratch = f"{self._scratch}{name[:16]}"
-        self._tags.add(scratch)
+        scratch = self._scratch_tag(name)
         # containerd's store drops the image that a load takes a tag from, and another build may be using it.
         tags = [scratch, *([tag] if tag and not self._engine.uses_containerd_store else [])]
         present = self._present(stack)
@@ -146,38 +149,69 @@ class Loader:
         return image
 
     def _send(self, stack: Stack, present: Sequence[str], config: Config, tags: Sequence[str]) -> str | None:
-        """Returns the engine's complaint, if it has one."""
-        missing = stack.layers[len(present) :]
-        digests = [*self._base_layers, *present]
-        names = [f"{number}.tar" for number in range(len(digests) + len(missing))]
-        is_oci = self._engine.uses_containerd_store
+        """Returns the engine's complaint, if it has one.
 
-        def members(report: Callable[[int], None]) -> Iterator[bytes]:
+        An engine receives an archive whole before it unpacks any of it. So the layers go in several, and
+        each is sent while the one before is unpacked.
+        """
+        digests = [*self._base_layers, *present]
+        loads: list[Future[str | None]] = []
+        pool = ThreadPoolExecutor(2, thread_name_prefix="send")
+
+        def send(layers: Sequence[Layer], config: Config, tags: Sequence[str]) -> None:
+            before, sent = loads[-1:], threading.Event()
+
+            def members() -> Iterator[bytes]:
+                yield from self._layer_members(layers, digests)
+                whole = tuple(digests)
+                sent.set()
+                if not any(load.result() for load in before):
+                    yield from self._ending(layers, whole, config(whole), tags)
+
+            loads.append(pool.submit(self._engine.load, members()))
+            loads[-1].add_done_callback(lambda _: sent.set())
+            sent.wait()
+
+        try:
+            ends = [] if self._engine.uses_containerd_store else _cuts(stack.layers, len(present))
+            for end in ends:
+                send(stack.layers[:end], _partial_config, [self._scratch_tag(f"{end}-{stack.key}")])
+                if error := _complaint(load for load in loads if load.done()):
+                    return error
+            send(stack.layers, config, tags)
+            if error := _complaint(loads):
+                return error
+        finally:
+            pool.shutdown(wait=False)
+        self._chains.update(_prefixes(digests))
+        return None
+
+    def _layer_members(self, layers: Sequence[Layer], digests: list[str]) -> Iterator[bytes]:
+        """`digests` are those of the lowest layers, which are not sent. The others' are appended to it."""
+        missing = layers[len(digests) - len(self._base_layers) :]
+        if not self._engine.uses_containerd_store:
             # An engine reads no layer that it has, but Podman wants each file to be there.
-            yield from () if is_oci else (tarstream.data(name, b"") for name in names[: len(digests)])
+            yield from (tarstream.data(name, b"") for name in _names(len(digests)))
+        label = f"{self._title}, {missing[-1].name if missing else 'image'}: loading"
+        with progress.bar(label, sum(layer.size for layer in missing)) as report:
             sent = 0
-            for name, layer in zip(names[len(digests) :], missing, strict=True):
-                for chunk in archive.layer_member(name, layer, digests):
+            for layer in missing:
+                for chunk in archive.layer_member(_names(len(digests) + 1)[-1], layer, digests):
                     self._keep_going()
                     report(sent := sent + len(chunk))
                     yield chunk
                 self._cache.note_digest(layer.key, digests[-1])
-            if is_oci:
-                own = zip(digests[len(self._base_layers) :], stack.layers, strict=True)
-                layers = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
-                yield from archive.oci_index(
-                    config(digests), [*self._base_blobs, *layers], f"docker.io/library/{tags[0]}"
-                )
-                yield tarstream.END
-            else:
-                yield archive.docker_ending(config(digests), tags, names)
 
-        label = f"{self._title}, {missing[-1].name if missing else 'image'}: loading"
-        with progress.bar(label, sum(layer.size for layer in missing)) as report:
-            error = self._engine.load(members(report))
-        if not error:
-            self._chains.update(_prefixes(digests))
-        return error
+    def _ending(
+        self, layers: Sequence[Layer], digests: Sequence[str], config: bytes, tags: Sequence[str]
+    ) -> Iterator[bytes]:
+        if not self._engine.uses_containerd_store:
+            yield archive.docker_ending(config, tags, _names(len(digests)))
+            return
+        own = zip(digests[len(self._base_layers) :], layers, strict=True)
+        blobs = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
+        yield from archive.oci_index(config, [*self._base_blobs, *blobs], f"docker.io/library/{tags[0]}")
+        yield tarstream.END
 
     @cached_property
     def _base_blobs(self) -> list[archive.Descriptor]:
@@ -202,3 +236,20 @@ class Loader:
 
 def _prefixes(layers: Sequence[str]) -> Iterator[tuple[str, ...]]:
     return (tuple(layers[:count]) for count in range(1, len(layers) + 1))
+
+
+def _names(count: int) -> list[str]:
+    return [f"{number}.tar" for number in range(count)]
+
+
+def _cuts(layers: Sequence[Layer], start: int) -> Iterator[int]:
+    """Where to divide the layers from `start` on, so that every part is worth a request."""
+    sizes = [layer.size for layer in layers]
+    for end in range(start + 1, len(sizes)):
+        if min(sum(sizes[start:end]), sum(sizes[end:])) >= _WORTH_SENDING:
+            yield (start := end)
+
+
+def _complaint(loads: Iterable[Future[str | None]]) -> str | None:
+    """The first is the cause of those that follow."""
+    return next(filter(None, (load.result() for load in loads)), None)
