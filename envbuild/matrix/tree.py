@@ -12,9 +12,10 @@ from envbuild.matrix.text import read_text
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+_FINDER_FILE = ".DS_Store"
 # Histories and caches differ from one checkout to the next, and the others hold secrets.
 _NEVER = {
-    *(".git", ".hg", ".svn", "__pycache__", ".DS_Store", ".ipynb_checkpoints"),
+    *(".git", ".hg", ".svn", "__pycache__", _FINDER_FILE, ".ipynb_checkpoints"),
     *(".env", ".netrc", "_netrc", ".pypirc", ".ssh", ".aws", ".git-credentials"),
 }
 _NEVER_ENDING = ".egg-info"
@@ -28,6 +29,7 @@ def walk(
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Files, links and folders with their relative paths, in a fixed order, less what ignore files name.
 
+    An empty folder stays. One that holds only what is left out goes too, since a fresh clone would lack it.
     Matching many names against many rules is slow, so the answer for each folder is kept in `memory`.
     """
     with os.scandir(folder) as listing:
@@ -49,8 +51,10 @@ def walk(
             if entry.is_symlink() or entry.is_file():
                 yield prefix + name, entry
         elif not os.path.exists(os.path.join(entry, "pyvenv.cfg")):
-            yield prefix + entry.name, entry
-            yield from walk(Path(entry), memory, prefix + name, rules)
+            inside = list(walk(Path(entry), memory, prefix + name, rules))
+            if inside or set(os.listdir(entry)) <= {_FINDER_FILE}:
+                yield prefix + entry.name, entry
+                yield from inside
 
 
 @cache
