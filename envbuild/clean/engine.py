@@ -16,7 +16,8 @@ from envbuild.store.blobs import Store
 
 _PODMAN_PREFIX = re.compile("^(localhost|docker.io(/library)?)/")
 _OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|{SCRATCH_REPOSITORY}-[0-9a-f]{{8}}:")
-_OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh")
+# Every RUN of our Dockerfiles must match, since a record that stays keeps all those below it.
+_OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh|rm -fd /envbuild ")
 # Anyone's Dockerfile may have these, so they are ours only if they were made while we were building.
 _ANYONES_STEP = re.compile(
     r"^(http url http://build-context-|copy /context /|fileop target)"
