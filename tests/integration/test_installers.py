@@ -40,6 +40,9 @@ NOT_COMPARED = re.compile(
 )
 # The first has the same lines in another order. micromamba writes the second before librsvg is there.
 BY_ORDER_OF_SCRIPTS = ("/etc/shells", "/opt/conda/lib/gdk-pixbuf-2.0/2.10.0/loaders.cache")
+# dpkg's ldconfig trigger links libarcher.so.bak under its soname. Here dpkg runs before micromamba, but in
+# the image the compiler's Debian packages lie above Python.
+BY_ORDER_OF_INSTALLERS = {"nvcc-cuda124": [("/opt/conda/lib/libarcher.so", "added")]}
 
 
 def as_packages_give_it(environment):
@@ -101,7 +104,7 @@ def compare(project, engine, name, expected=()):
         for path, change in installers.unexplained(found, launchers.split())
         if not NOT_COMPARED.fullmatch(path) and not all(map(is_normalised, change.split(", ")))
     ]
-    assert left == [(path, "content changed") for path in expected]
+    assert left == list(expected)
     return ours, theirs
 
 
@@ -143,7 +146,9 @@ def test_a_few_packages_give_the_same_files_and_the_installers_go_on_working(pro
 @pytest.mark.heavy
 def test_many_ordinary_packages_give_the_same_files_twice(project, engine):
     project.matrix("environments:\n  bare:\n  many:" + MANY)
-    ours, theirs = compare(project, engine, "many", BY_ORDER_OF_SCRIPTS)
+    ours, theirs = compare(
+        project, engine, "many", [(path, "content changed") for path in BY_ORDER_OF_SCRIPTS]
+    )
     script = f"cat {shlex.join(BY_ORDER_OF_SCRIPTS)}"
     lines = [set(installers.run(engine, image, script).splitlines()) for image in (ours.engine_id, theirs)]
     assert lines[0] > lines[1]
@@ -164,4 +169,4 @@ def test_many_ordinary_packages_give_the_same_files_twice(project, engine):
 def test_a_shipped_environment_gives_the_same_files(project, engine, matrix, name):
     (project.folder / "envbuild.lock").unlink()
     project.matrix(f"extends: {matrix}\nenvironments:\n  bare:\n")
-    compare(project, engine, name)
+    compare(project, engine, name, BY_ORDER_OF_INSTALLERS.get(name, ()))
