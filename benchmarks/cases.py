@@ -15,10 +15,10 @@ from benchmarks.floor import download_and_unpack
 from benchmarks.measure import US, Results
 from benchmarks.peers import PEER_LABEL, Peer
 from envbuild import paths
+from envbuild.build.clean.engine_items import prune_records
 from envbuild.check import sandbox
-from envbuild.clean.engine import prune_records
 from envbuild.engine.container import container
-from envbuild.matrix.text import file_named
+from envbuild.parsing.text import file_named
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace
 

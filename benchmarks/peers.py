@@ -10,11 +10,11 @@ from pathlib import Path
 import rattler
 
 from envbuild.engine.container import container
-from envbuild.lock.conda import conda_build
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.matrix.input import Input
 from envbuild.plan.model import Environment
+from envbuild.sources.conda.resolver import conda_build
 from envbuild.store import archives, tarstream
 from envbuild.workspace import Workspace
 

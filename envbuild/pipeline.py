@@ -5,15 +5,15 @@ from contextlib import ExitStack, closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from envbuild.build.seal import Image, Method, built_by, describe
+from envbuild.build import history
 from envbuild.check.options import DATA_INPUT, CheckOptions, check_names
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
+from envbuild.image.config import Image, Method, built_by, describe
+from envbuild.local_images import existing_image, is_current, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import history
-from envbuild.publish.local import existing_image, is_current, warn_if_stale
 from envbuild.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -1,18 +1,36 @@
 """`verify` for each environment: get the image to judge, rebuild, and compare."""
 
+import secrets
+import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from envbuild import legacy
-from envbuild.build.builder import Builder
-from envbuild.build.seal import INPUTS_LABEL, Image, built_by
-from envbuild.compare.verify import Verification, verify
+from envbuild.build import history
+from envbuild.build.builder import Builder, stored_image
+from envbuild.engine.client import Engine
 from envbuild.errors import EnvbuildError, InputError, as_envbuild_error
+from envbuild.image.config import INPUTS_LABEL, SCRATCH_REPOSITORY, Image, built_by
+from envbuild.image.contents import Difference, differences, read_contents
 from envbuild.plan.model import Environment
-from envbuild.publish import history
+from envbuild.progress import say
 from envbuild.publish.pull import published_image
+from envbuild.render.model import Recipe
+from envbuild.store.fetcher import Fetcher
 from envbuild.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Verification:
+    rebuilt_id: str
+    fingerprint: str
+    rebuilt_fingerprint: str
+    compared: str
+    """`id`; or `fingerprint` for an image from the Dockerfile, whose layers the engine wrote."""
+    matches: bool
+    differences: tuple[Difference, ...]
 
 
 @dataclass(frozen=True)
@@ -68,3 +86,36 @@ def _local_image(workspace: Workspace, environment: Environment) -> Image:
         image = builder.build(recipe)
     history.note(workspace, environment.image, image)
     return image
+
+
+def verify(
+    engine: Engine, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
+) -> Verification:
+    by_id = image.method == "direct"
+    with ExitStack() as cleanup:
+        # Apart from the store and under a name of its own, so that a bad rebuild replaces nothing good.
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=fetcher.store.folder("partial")))
+        tag = f"{SCRATCH_REPOSITORY}-{secrets.token_hex(4)}:rebuilt"
+        cleanup.callback(engine.untag, tag)
+        builder = cleanup.enter_context(
+            closing(Builder(engine, fetcher, no_cache=True, scratch=Path(scratch)))
+        )
+        rebuilt = builder.build(recipe, tag)
+        say(f"{recipe.image}: reading its files")
+        again = read_contents(engine, rebuilt, stored_image(recipe, fetcher, builder.trees))
+    same_bytes = rebuilt.id == image.id
+    contents = again if same_bytes else read_contents(engine, image, stored_image(recipe, fetcher))
+    found = list(differences(contents, again, times=by_id))
+    if by_id and not same_bytes and not found:
+        pairs = zip(image.layer_names, image.layers, rebuilt.layers, strict=False)
+        found = [Difference(name, "(tar)", "same files, other bytes") for name, a, b in pairs if a != b]
+    if expected not in (None, again.fingerprint):
+        found.append(Difference("(all)", "(fingerprint)", f"{expected} was expected"))
+    return Verification(
+        rebuilt.id,
+        contents.fingerprint,
+        again.fingerprint,
+        "id" if by_id else "fingerprint",
+        not found and (same_bytes or not by_id),
+        tuple(found),
+    )

@@ -19,7 +19,7 @@ from envbuild.lock.update import Upgrade, update, why_stale
 from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
 from envbuild.net.config import Config, load_config
 from envbuild.net.http import Http
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
 from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.progress import say

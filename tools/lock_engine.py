@@ -5,7 +5,7 @@ import json
 from envbuild import atomic, paths
 from envbuild.lock.model import Question
 from envbuild.lock.resolvers import Resolvers
-from envbuild.store.opening import open_fetcher
+from envbuild.sources.connections import open_fetcher
 
 # Podman links SQLite without declaring it.
 WANTED = ("podman=5.8", "libsqlite")

@@ -12,16 +12,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+from envbuild.build import inputs
 from envbuild.build.containers import Containers
 from envbuild.build.loader import Loader
+from envbuild.build.unpacker import NotStored, Unpacker
 from envbuild.hashing import digest
-from envbuild.image.cache import TreeWriter
 from envbuild.image.stack import Stack, key_of
-from envbuild.image.tree import Entry, Tree
 from envbuild.progress import say
 from envbuild.render.model import Archive, Bytecode, Layer, Recipe, Run, Stage, Unpack, unpack_steps
-from envbuild.unpack import inputs
-from envbuild.unpack.unpacker import NotStored, Unpacker
+from envbuild.store.tree import Entry, Tree
+from envbuild.store.tree_cache import TreeWriter
 
 
 @dataclass(frozen=True)

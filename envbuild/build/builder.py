@@ -8,24 +8,25 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from envbuild.build import context, dockerfile, seal
+from envbuild.build import buildkit_run, context
 from envbuild.build.assembly import Assembly, Workshop
 from envbuild.build.containers import Containers, list_folders
 from envbuild.build.loader import Loader
-from envbuild.build.seal import LAYER_LABEL, LAYER_REPOSITORY, Image, Method, built_by
+from envbuild.build.unpacker import NotStored, Unpacker
 from envbuild.engine.buildkit import Target
 from envbuild.engine.client import Engine
 from envbuild.hashing import digest
+from envbuild.image import config as seal
 from envbuild.image.archive import digest_of
-from envbuild.image.cache import TreeCache
+from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, Image, Method, built_by
 from envbuild.image.stack import Stack
-from envbuild.image.tree import Damaged
 from envbuild.lock import base_image
 from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.store.fetcher import Fetcher
-from envbuild.unpack.unpacker import NotStored, Unpacker
+from envbuild.store.tree import Damaged
+from envbuild.store.tree_cache import TreeCache
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ class Builder:
         arguments = {"BASE_IMAGE": base_image.held(self._engine, recipe.base)} if recipe.base else {}
         target = Target("", f"{scratch}dockerfile", arguments, {LAYER_LABEL: seal.DOCKERFILE}, self._no_cache)
         files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
-        dockerfile.build(self._engine, self._store, recipe.image, seal.DOCKERFILE, target, files)
+        buildkit_run.build(self._engine, self._store, recipe.image, seal.DOCKERFILE, target, files)
         try:
             return seal.seal(self._engine, recipe, target.tag, None, tag)
         finally:

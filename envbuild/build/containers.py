@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import IO, cast
 
 from envbuild import logs, progress
+from envbuild.build import inputs
 from envbuild.build.failure import failure
 from envbuild.engine.client import Engine
 from envbuild.engine.container import Container, container
 from envbuild.errors import HostError
-from envbuild.image.cache import TreeWriter
-from envbuild.image.tree import DELETED, Entry, link
 from envbuild.render.model import Run
-from envbuild.unpack import inputs
-from envbuild.unpack.trim import chunks_of
+from envbuild.sources.pruning import chunks_of
+from envbuild.store.tree import DELETED, Entry, link
+from envbuild.store.tree_cache import TreeWriter
 
 _INPUTS = "/envbuild"
 _WORK = "/tmp/envbuild"

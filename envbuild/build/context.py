@@ -6,16 +6,16 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from envbuild.build import inputs
+from envbuild.build.inputs import Inputs
+from envbuild.build.unpacker import Unpacker
 from envbuild.errors import InputError
 from envbuild.image.stack import Stack
 from envbuild.image.tar import EPOCH, Tar
-from envbuild.image.tree import FOLDER, in_memory
 from envbuild.render import dockerfile
 from envbuild.render.model import Bytecode, Recipe
 from envbuild.render.scripts import own_script
-from envbuild.unpack import inputs
-from envbuild.unpack.inputs import Inputs
-from envbuild.unpack.unpacker import Unpacker
+from envbuild.store.tree import FOLDER, in_memory
 
 _MARK = ".envbuild-context"
 

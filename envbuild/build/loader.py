@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import cached_property
 
 from envbuild import progress
-from envbuild.build.seal import LAYER_LABEL, LAYERS_LABEL, Image, describe
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
 from envbuild.image import archive
-from envbuild.image.cache import TreeCache
+from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL, Image, describe
 from envbuild.image.stack import Layer, Stack
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
+from envbuild.store.tree_cache import TreeCache
 
 Config = Callable[[Sequence[str]], bytes]
 """An image's config, from the digests of its layers."""

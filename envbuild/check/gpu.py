@@ -3,11 +3,11 @@
 import io
 from dataclasses import dataclass, field
 
-from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
+from envbuild.engine.flags import ALL, Flags
 from envbuild.errors import HostError
-from envbuild.host.flags import ALL, Flags
+from envbuild.image.config import Image
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from envbuild.check.options import check_names
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.hashing import digest
 from envbuild.lock.model import Locked
-from envbuild.lock.questions import check_owner
-from envbuild.matrix.text import file_named
+from envbuild.lock.requests import check_owner
+from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.render.scripts import read_script
 from envbuild.store.blobs import Store

@@ -9,18 +9,18 @@ from functools import cached_property
 from pathlib import Path
 
 from envbuild import logs
-from envbuild.build.seal import Image
 from envbuild.check import libraries, products, protocol, sandbox, versions
 from envbuild.check.gpu import Gpus, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
-from envbuild.host.flags import Flags, host_flags
+from envbuild.engine.flags import Flags, host_flags
+from envbuild.image.config import Image
 from envbuild.lock.model import Locked
-from envbuild.lock.questions import check_owner
+from envbuild.lock.requests import check_owner
 from envbuild.matrix.check import Check
-from envbuild.matrix.text import file_named
+from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.render.scripts import own_script

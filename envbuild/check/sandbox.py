@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envbuild.build.seal import Image
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
+from envbuild.engine.flags import Flags
 from envbuild.hashing import digest
-from envbuild.host.flags import Flags
+from envbuild.image.config import Image
 from envbuild.matrix.input import Input
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact

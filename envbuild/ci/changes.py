@@ -13,7 +13,7 @@ from envbuild.errors import InputError
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import Location
-from envbuild.matrix.text import file_named
+from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.render.files import Files
@@ -24,7 +24,7 @@ from envbuild.workspace import Workspace
 # Today's envbuild reads both versions of the matrix. Where it is in the repository itself, a change to how
 # it builds or judges would go unseen. Its build scripts show in the lock's recipe digest.
 _OWN_CODE = (
-    *(paths.PACKAGE / name for name in ("plan", "image", "render", "unpack", "build", "check")),
+    *(paths.PACKAGE / name for name in ("plan", "image", "render", "sources", "build", "check")),
     *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
 )
 

@@ -8,7 +8,7 @@ from envbuild.cli.output import print_table
 from envbuild.logs import printable
 
 if TYPE_CHECKING:
-    from envbuild.compare.contents import Difference
+    from envbuild.image.contents import Difference
 
 _SHOWN_PER_LAYER = 20
 

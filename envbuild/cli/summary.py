@@ -7,12 +7,13 @@ import typer
 
 from envbuild import atomic, logs
 from envbuild.check.result import CheckResult, Outcome
+from envbuild.ci.report import words
+from envbuild.ci.report import write as files
 from envbuild.cli.output import print_json, print_table
+from envbuild.diagnose.explain.search import advice
 from envbuild.errors import BuildError
-from envbuild.explain import advice
 from envbuild.progress import say
 from envbuild.publish.result import Transferred
-from envbuild.report import files, words
 from envbuild.workspace import Workspace
 
 
@@ -38,7 +39,7 @@ def finish(
     else:
         print_table(words.HEADINGS, words.rows(outcomes))
     if junit:
-        from envbuild.check.junit import junit_xml
+        from envbuild.ci.report.junit import junit_xml
 
         atomic.write_text(junit, junit_xml(outcomes))
     if summary:

@@ -37,9 +37,9 @@ def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryI
         parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
         del parameters["platform"], parameters["version"]
     if engine.uses_containerd_store:
-        from envbuild.engine import session
+        from envbuild.engine import buildkit_session
 
-        with session.serving(engine, context) as where:
+        with buildkit_session.serving(engine, context) as where:
             return _follow(engine.messages("build", parameters | where, ()), log)
     return _follow(engine.messages("build", parameters, context), log)
 

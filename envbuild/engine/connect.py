@@ -42,7 +42,7 @@ def connect(fetcher: "Fetcher | None" = None) -> Engine:
     if sys.platform != "linux":
         raise HostError(f"no container engine answers{why}", "Start Docker Desktop, or a Podman machine.")
     from envbuild.engine import embedded
-    from envbuild.store.opening import open_fetcher
+    from envbuild.sources.connections import open_fetcher
 
     if reason := embedded.why_unsupported():
         raise HostError(f"no container engine answers{why}, and {reason}", "Install Docker or Podman.")

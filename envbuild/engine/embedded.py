@@ -14,8 +14,8 @@ from envbuild.errors import HostError
 from envbuild.hashing import digest
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
+from envbuild.store.extract import unpack
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.unpack import unpack
 
 _OLDEST_GLIBC = (2, 28)
 _PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")

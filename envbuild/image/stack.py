@@ -9,7 +9,7 @@ from functools import cached_property
 from envbuild.errors import BuildError
 from envbuild.hashing import digest
 from envbuild.image.tar import WHITEOUT
-from envbuild.image.tree import FOLDER, PREFIX, Entry, Tree
+from envbuild.store.tree import FOLDER, PREFIX, Entry, Tree
 
 _MAX_LINKS = 40
 

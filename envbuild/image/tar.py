@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
-from envbuild.image.tree import PREFIX, Entry, Reader, joined
 from envbuild.store.tarstream import END
+from envbuild.store.tree import PREFIX, Entry, Reader, joined
 
 EPOCH = 946684800
 """2000-01-01, the time of every file. Zip files cannot hold a time before 1980."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from envbuild.build import dockerfile
-from envbuild.build.seal import LAYER_LABEL, LAYER_REPOSITORY, Image, built_by, seal
+from envbuild.build import buildkit_run
 from envbuild.engine.buildkit import Target
 from envbuild.engine.client import Engine
+from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, Image, built_by, seal
 from envbuild.legacy.model import Entry, Recipe, Stage
 from envbuild.legacy.repack import write_repacked
 from envbuild.legacy.rootfs import write_rootfs
@@ -34,7 +34,7 @@ def build(
                     arguments = {"BASE_IMAGE": base_image.held(engine, recipe.base)}
                 target = Target(stage.name, _tag(stage), arguments, {LAYER_LABEL: stage.name}, no_cache)
                 files = [(entry, _content(entry, store, filenames)) for entry in stage.entries]
-                dockerfile.build(
+                buildkit_run.build(
                     engine, store, recipe.image, stage.name, target, _context(recipe.dockerfile, files)
                 )
     return seal(

@@ -13,18 +13,18 @@ from pathlib import Path
 
 from envbuild.legacy.model import Entry, Stage, digest_of_hashes
 from envbuild.lock.model import Locked, build_group
-from envbuild.lock.questions import DPKG_TOOLS, TOOLS
-from envbuild.matrix.platform import platform
-from envbuild.matrix.text import file_named
+from envbuild.lock.requests import DPKG_TOOLS, TOOLS
+from envbuild.matrix.tools import platform
+from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
-from envbuild.render import base
+from envbuild.render import final_files
 from envbuild.render.files import Files
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import component_parts, lock_in_image, variables_seen
 from envbuild.render.scripts import read_script
 from envbuild.render.stages import needed_first
-from envbuild.render.templates import fill
 from envbuild.store.artifact import Artifact
+from envbuild.templates import fill
 
 _HERE = Path(__file__).parent
 _SMALL_CONDA_BYTES = 2_000_000
@@ -67,7 +67,7 @@ def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Pa
             stages.append(Stage(layer.name, text, work.under(layer.name), stages[-1]))
     work = _Work(locked, files)
     work.add_scripts("finish.sh")
-    texts = base.closing_files(recipe.variables, lock_in_image(environment, locked)).values()
+    texts = final_files.closing_files(recipe.variables, lock_in_image(environment, locked)).values()
     for name, text in zip(("profile", "environment", "lock.json"), texts, strict=True):
         work.add_text(name, text)
     values = {"variables": recipe.variables, "labels": recipe.labels, "command": recipe.command}

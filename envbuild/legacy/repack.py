@@ -10,8 +10,8 @@ from typing import BinaryIO
 import zstandard
 
 from envbuild.errors import InputError
+from envbuild.sources.pruning import pruner
 from envbuild.store import archives, tarstream
-from envbuild.unpack.trim import pruner
 
 _PREFIX = "/opt/conda/"
 

@@ -12,10 +12,10 @@ from envbuild import paths
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import container
 from envbuild.errors import HostError, InputError, MatrixError, Problem
-from envbuild.lock.distributions import distributions_in
 from envbuild.lock.model import BaseImage
-from envbuild.matrix.text import place_of
+from envbuild.parsing.text import place_of
 from envbuild.progress import say
+from envbuild.sources.pypi.distributions import distributions_in
 
 _SECONDS = 120
 _ANOTHER = "Start from an image of Debian or Ubuntu for x86-64, or leave out 'image'."

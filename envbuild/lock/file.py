@@ -8,7 +8,7 @@ from typing import Any
 
 from envbuild.errors import InputError
 from envbuild.lock.model import SECTIONS, BaseImage, Locked, Question, Section
-from envbuild.plan.origins import CONDA_FORGE, PYPI
+from envbuild.plan.repositories import CONDA_FORGE, PYPI
 from envbuild.store.artifact import Artifact
 
 FORMAT = 1

@@ -11,9 +11,9 @@ from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
     from envbuild.engine.client import Engine
-    from envbuild.lock.conda import CondaResolver
-    from envbuild.lock.debian_index import DebianIndex
-    from envbuild.lock.pypi import PypiResolver
+    from envbuild.sources.conda.resolver import CondaResolver
+    from envbuild.sources.debian.index import DebianIndex
+    from envbuild.sources.pypi.resolver import PypiResolver
 
 
 def _connect() -> "Engine":
@@ -33,19 +33,19 @@ class Resolvers:
 
     @cached_property
     def _debian(self) -> "DebianIndex":
-        from envbuild.lock.debian_index import DebianIndex
+        from envbuild.sources.debian.index import DebianIndex
 
         return DebianIndex(self._fetcher)
 
     @cached_property
     def _conda(self) -> "CondaResolver":
-        from envbuild.lock.conda import CondaResolver
+        from envbuild.sources.conda.resolver import CondaResolver
 
         return CondaResolver(self._fetcher, refresh=self._refresh)
 
     @cached_property
     def _pypi(self) -> "PypiResolver":
-        from envbuild.lock.pypi import PypiResolver
+        from envbuild.sources.pypi.resolver import PypiResolver
 
         return PypiResolver(self._fetcher)
 
@@ -57,7 +57,8 @@ class Resolvers:
             return self._conda.solve(question, preferred)
         if section == "pypi":
             return self._pypi.solve(question, preferred)
-        from envbuild.lock import apt, base_image
+        from envbuild.lock import base_image
+        from envbuild.sources.debian import resolver as apt
 
         if base is None:
             return apt.solve_from_scratch(self._fetcher, self._debian, question, preferred)
@@ -75,7 +76,7 @@ class Resolvers:
         if wanted.pip:
             return self._pypi.single(wanted.pip, wanted.tag)
         if wanted.apt:
-            from envbuild.lock.debian_solver import Solver
+            from envbuild.sources.debian.solver import Solver
 
             return Solver(self._debian.lists(release)).single(wanted.apt)
         url = str(wanted.url)

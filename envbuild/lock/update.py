@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
-from envbuild.lock import questions
+from envbuild.lock import requests as questions
 from envbuild.lock.model import SECTIONS, BaseImage, Groups, Locked, Question, Section
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import versions

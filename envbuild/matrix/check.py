@@ -5,16 +5,9 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from envbuild.errors import Problem, suggest
-from envbuild.matrix.fields import (
-    CheckName,
-    Line,
-    Many,
-    Model,
-    Name,
-    Prose,
-)
 from envbuild.matrix.input import Input
-from envbuild.matrix.text import place_of
+from envbuild.parsing.fields import CheckName, Line, Many, Model, Name, Prose
+from envbuild.parsing.text import place_of
 
 
 class Check(Model):

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse, text_rule
 from envbuild.matrix.host import Host
 from envbuild.matrix.input import Input
 from envbuild.matrix.schema import Contents
+from envbuild.parsing.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse, text_rule
 
 Range = Annotated[
     str,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from envbuild.matrix.fields import Line, Many, Model, Name, matching
+from envbuild.parsing.fields import Line, Many, Model, Name, matching
 
 _NUMBER = r"\d+\.\d+"
 Dotted = Annotated[str, matching(r"\d+(\.\d+)*", "a version", "Write digits and dots, like 418.39.")]

@@ -2,15 +2,7 @@
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.fields import (
-    AptSpec,
-    CondaSpec,
-    Line,
-    Model,
-    Sha256,
-    Url,
-    refuse,
-)
+from envbuild.parsing.fields import AptSpec, CondaSpec, Line, Model, Sha256, Url, refuse
 
 
 class Input(Model):

@@ -9,10 +9,10 @@ from pathlib import Path
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.matrix.component import Component
-from envbuild.matrix.document import read_document
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, MatrixFile, overlay, too_many
-from envbuild.matrix.text import file_named, place_of
-from envbuild.matrix.validate import read_strictly, validate
+from envbuild.parsing.document import read_document
+from envbuild.parsing.text import file_named, place_of
+from envbuild.parsing.validate import read_strictly, validate
 
 LOCAL_MATRIX = Path("envbuild.yaml")
 MAX_EXTENDS = 16

@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from envbuild.errors import MatrixError, Problem
 from envbuild.matrix.check import Check
-from envbuild.matrix.fields import (
+from envbuild.matrix.repositories import AptRepository, ChannelName, Index
+from envbuild.matrix.tools import platform
+from envbuild.parsing.fields import (
     AptSpec,
     CondaSpec,
     Day,
@@ -22,9 +24,7 @@ from envbuild.matrix.fields import (
     matching,
     refuse,
 )
-from envbuild.matrix.origins import AptRepository, ChannelName, Index
-from envbuild.matrix.platform import platform
-from envbuild.matrix.text import place_of
+from envbuild.parsing.text import place_of
 
 MAX_ENVIRONMENTS = 20_000
 

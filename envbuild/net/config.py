@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter, ValidationEr
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.matrix.fields import Line, Many, Model, Name, refuse
-from envbuild.matrix.text import place_of
-from envbuild.matrix.validate import read_strictly
+from envbuild.parsing.fields import Line, Many, Model, Name, refuse
+from envbuild.parsing.text import place_of
+from envbuild.parsing.validate import read_strictly
 
 
 def _bytes(value: object) -> int:

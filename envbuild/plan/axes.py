@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from envbuild.errors import Problem, suggest
-from envbuild.matrix.document import repeated
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, too_many
-from envbuild.matrix.text import located, place_of
+from envbuild.parsing.document import repeated
+from envbuild.parsing.text import located, place_of
 from envbuild.plan import versions
 
 # An image tag may have 128 characters, and published tags add a hash to the name.

@@ -9,8 +9,8 @@ from typing import Any
 from envbuild.errors import InputError, Problem, suggest
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.matrix.text import file_named, located, place_of
-from envbuild.plan.gather import Gathered
+from envbuild.parsing.text import file_named, located, place_of
+from envbuild.plan.dependencies import Gathered
 from envbuild.plan.model import Layer
 
 PROJECT_FOLDER = "/opt/project"

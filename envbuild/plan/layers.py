@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 from pydantic import BaseModel
 
 from envbuild.matrix.component import Package, Traits
-from envbuild.matrix.platform import platform
 from envbuild.matrix.schema import Base
-from envbuild.matrix.text import located, place_of
+from envbuild.matrix.tools import platform
+from envbuild.parsing.text import located, place_of
 from envbuild.plan import versions
 from envbuild.plan.model import Layer
 from envbuild.plan.rules import Chosen

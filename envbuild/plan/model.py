@@ -9,7 +9,7 @@ from envbuild.errors import InputError, suggest
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import Traits
 from envbuild.matrix.schema import Base
-from envbuild.plan.origins import Origins
+from envbuild.plan.repositories import Origins
 
 __all__ = ["Environment", "Layer", "LocalProject", "Plan"]
 

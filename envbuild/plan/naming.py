@@ -9,11 +9,11 @@ from packaging.utils import canonicalize_name
 
 from envbuild.errors import Problem
 from envbuild.hashing import sha256_of
-from envbuild.matrix.address import is_remote, public, source_name
-from envbuild.matrix.pipspec import LOCAL, PipLine
 from envbuild.matrix.schema import MatrixFile
-from envbuild.matrix.text import file_named, located, place_of
-from envbuild.plan.origins import CONDA_FORGE, PYPI, AptOrigin, PipOptions
+from envbuild.net.urls import is_remote, public, source_name
+from envbuild.parsing.text import file_named, located, place_of
+from envbuild.plan.repositories import CONDA_FORGE, PYPI, AptOrigin, PipOptions
+from envbuild.sources.pypi.spec import LOCAL, PipLine
 
 _RESERVED = (PYPI, CONDA_FORGE, "debian", "debian-security", "debian-snapshot", "git", "url")
 # Anaconda's own channels. Their terms bind companies, and conda-forge has nearly all of their packages.

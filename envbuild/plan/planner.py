@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
-from envbuild.matrix.address import public
 from envbuild.matrix.check import Check, order_problems
-from envbuild.matrix.document import repeated
 from envbuild.matrix.load import Matrix
-from envbuild.matrix.pipspec import parse_pip
-from envbuild.matrix.platform import platform
 from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
-from envbuild.matrix.text import file_named, located, place_of
+from envbuild.matrix.tools import platform
+from envbuild.net.urls import public
+from envbuild.parsing.document import repeated
+from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
-from envbuild.plan.gather import Gathered, Gatherer
+from envbuild.plan.dependencies import Gathered, Gatherer
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Plan
+from envbuild.sources.pypi.spec import parse_pip
 
 BUILT_IN_CHECKS = ("versions", "libraries")
 

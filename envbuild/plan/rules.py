@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from envbuild.errors import Place, Problem, suggest
 from envbuild.matrix.component import Component, Need
 from envbuild.matrix.schema import overlay
-from envbuild.matrix.text import place_of
+from envbuild.parsing.text import place_of
 from envbuild.plan import versions
 from envbuild.plan.axes import Choice
 

@@ -5,19 +5,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from envbuild.build.seal import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
+from envbuild.build import history
+from envbuild.engine import registry as transfer
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import BuildError, HostError
 from envbuild.hashing import digest
 from envbuild.image.archive import digest_of
+from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
+from envbuild.local_images import is_current, locked_recipe, note_chosen, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import address, history, transfer
-from envbuild.publish.address import Reference
-from envbuild.publish.local import is_current, locked_recipe, note_chosen, warn_if_stale
+from envbuild.publish import names as address
+from envbuild.publish.names import Reference
 from envbuild.publish.result import Transferred
-from envbuild.render.base import LOCK_IN_IMAGE
+from envbuild.render.final_files import LOCK_IN_IMAGE
 from envbuild.render.recipe import ENVIRONMENT_LABEL, lock_in_image
 from envbuild.workspace import Workspace
 

@@ -1,16 +1,17 @@
 """Publish a checked image under its immutable tag, then move the environment's tag to it."""
 
 from envbuild import logs
-from envbuild.build.seal import INPUTS_LABEL, Image, describe
 from envbuild.check.record import Record
+from envbuild.engine import registry as transfer
 from envbuild.engine.client import Engine
 from envbuild.errors import BuildError
 from envbuild.hashing import digest
+from envbuild.image.config import INPUTS_LABEL, Image, describe
+from envbuild.local_images import current_image
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import address, transfer
-from envbuild.publish.address import Reference
-from envbuild.publish.local import current_image
+from envbuild.publish import names as address
+from envbuild.publish.names import Reference
 from envbuild.publish.policy import Policy, admit
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from envbuild.render.model import Bytecode, Layer, Package, Recipe, Run, Unpack
-from envbuild.render.templates import comment, fill
+from envbuild.templates import comment, fill
 
 BASE_IMAGE = "${BASE_IMAGE}"
 APPLY = "apply.sh"

@@ -12,10 +12,10 @@ from typing import Any
 
 from envbuild import atomic, paths
 from envbuild.hashing import digest, sha256_of
-from envbuild.matrix.address import public, without_logins
-from envbuild.matrix.text import place_of, read_text
-from envbuild.matrix.tree import walk
+from envbuild.net.urls import public, without_logins
+from envbuild.parsing.text import place_of, read_text
 from envbuild.plan.model import Environment
+from envbuild.project.walk import walk
 from envbuild.render.model import File
 
 # A file that is written twice within the clock's step keeps its times, and some file systems step by 2 s.

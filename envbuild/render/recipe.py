@@ -8,10 +8,10 @@ from pathlib import Path
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked, Question, Section
-from envbuild.matrix.text import file_named
+from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan.model import Environment
-from envbuild.render import base, scripts
+from envbuild.render import final_files, scripts
 from envbuild.render.files import Files
 from envbuild.render.model import LAYER_FORMAT, Copy, File, Layer, Python, Recipe, Stage
 from envbuild.render.stages import Stager
@@ -68,7 +68,7 @@ def _stages(environment: Environment, stager: Stager, copied: Sequence[Sequence[
     stages = [stager.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
         stages.append(stager.stage(layer, copied[index], variables_seen(environment, index, locked)))
-    texts = base.closing_files(environment.variables, lock_in_image(environment, locked))
+    texts = final_files.closing_files(environment.variables, lock_in_image(environment, locked))
     closing = (
         Copy(tuple(stager.files.text(path, text) for path, text in texts.items())),
         stager.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),

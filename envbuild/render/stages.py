@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from envbuild.errors import InputError
-from envbuild.image.tree import PREFIX
 from envbuild.lock.model import Locked, build_group
-from envbuild.lock.questions import DPKG_TOOLS, TOOLS
-from envbuild.matrix.platform import platform
-from envbuild.matrix.text import file_named
+from envbuild.lock.requests import DPKG_TOOLS, TOOLS
+from envbuild.matrix.tools import platform
+from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan import model as plan
-from envbuild.render import base, scripts
+from envbuild.render import final_files, scripts
 from envbuild.render.files import Files
 from envbuild.render.model import (
     Archive,
@@ -37,6 +36,7 @@ from envbuild.render.model import (
     Wheel,
 )
 from envbuild.store.artifact import Artifact
+from envbuild.store.tree import PREFIX
 
 _PLAIN = {"PATH": layers.SYSTEM_PATH}
 
@@ -70,7 +70,7 @@ class Stager:
 
     def base(self, layer: plan.Layer) -> Stage:
         debs = self.locked.group("debian", layer.name)
-        own = base.own_files(self.files, from_scratch=not self.locked.base)
+        own = final_files.own_files(self.files, from_scratch=not self.locked.base)
         if image := self.locked.base:
             # What its packages have diverted, and what its dpkg leaves out, is known only inside it.
             self._dpkg_may_differ = True

@@ -9,12 +9,12 @@ from typing import Any
 from docker.types import Mount
 from docker.utils.ports import build_port_bindings
 
+from envbuild.engine.facts import EngineFacts
+from envbuild.engine.flags import ALL, Flags, flags_for
+from envbuild.engine.host.hardware import Hardware
 from envbuild.errors import InputError
-from envbuild.host.engine import EngineFacts
-from envbuild.host.flags import ALL, Flags, flags_for
-from envbuild.host.hardware import Hardware
 from envbuild.matrix.host import Host
-from envbuild.run.request import WORK, Request, Variable, Volume
+from envbuild.run.options import WORK, Request, Variable, Volume
 from envbuild.run.user import ROOT, User
 
 

@@ -11,23 +11,23 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import atomic, pipeline
-from envbuild.build.seal import Image
+from envbuild.diagnose.explain.search import advice
+from envbuild.engine import terminal
+from envbuild.engine.attach import run_attached
 from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
+from envbuild.engine.facts import engine_facts
+from envbuild.engine.host.hardware import find_hardware, wishes
 from envbuild.errors import HostError, InputError
-from envbuild.explain import advice
 from envbuild.hashing import digest
-from envbuild.host.engine import engine_facts
-from envbuild.host.hardware import find_hardware, wishes
+from envbuild.image.config import Image
+from envbuild.local_images import existing_image, is_current, own_image, warn_if_stale, was_chosen
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish.address import registry_of
-from envbuild.publish.local import existing_image, is_current, own_image, warn_if_stale, was_chosen
+from envbuild.publish.names import registry_of
 from envbuild.render.scripts import own_script
-from envbuild.run import terminal
-from envbuild.run.attach import run_attached
 from envbuild.run.launch import Caller, Launch, plan_launch
-from envbuild.run.request import Request, Volume
+from envbuild.run.options import Request, Volume
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace

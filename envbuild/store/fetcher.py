@@ -8,10 +8,11 @@ from urllib.parse import quote
 
 from envbuild import progress
 from envbuild.errors import HostError
-from envbuild.matrix.pipspec import LOCAL
-from envbuild.net import local, simple
+from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
+from envbuild.sources.pypi import simple
+from envbuild.sources.pypi.spec import LOCAL
 from envbuild.store import git
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
@@ -89,7 +90,7 @@ class Fetcher:
         # What an earlier run left may be the bad part, so a resumed download gets a second go.
         for _ in range(2 if draft.exists() else 1):
             with progress.bar(artifact.filename, artifact.size) as report, draft.open("ab") as file:
-                local.download(self.http, url, file, report, artifact.size)
+                transport.download(self.http, url, file, report, artifact.size)
             if self.store.adopt(draft, artifact.sha256):
                 return self.store.path(artifact.sha256)
         raise Unavailable("its file does not have the locked SHA-256")
@@ -113,7 +114,7 @@ class Fetcher:
 
         def attempt(address: str) -> str:
             with progress.bar(what, None) as report:
-                return self.store.write(lambda file: local.download(self.http, address, file, report))
+                return self.store.write(lambda file: transport.download(self.http, address, file, report))
 
         sha256 = first_of(self.sources.addresses_of_url(url), attempt, what)
         return sha256, self.store.path(sha256).stat().st_size

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, cast
 
 from envbuild.errors import HostError
-from envbuild.matrix.address import public, with_login_of
 from envbuild.net.http import Http, Unavailable, redact
+from envbuild.net.urls import public, with_login_of
 from envbuild.store import tarstream
 from envbuild.store.blobs import Store
 

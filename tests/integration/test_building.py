@@ -9,10 +9,10 @@ import time
 import pytest
 
 from envbuild import paths
-from envbuild.build.seal import describe
-from envbuild.compare.contents import read_contents
 from envbuild.engine import buildkit
 from envbuild.engine.container import CONTAINER_LABEL
+from envbuild.image.config import describe
+from envbuild.image.contents import read_contents
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.conftest import shell

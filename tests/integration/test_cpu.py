@@ -9,8 +9,8 @@ import pytest
 
 from envbuild.lock.file import read_lock
 from envbuild.paths import default_matrix
+from envbuild.sources.connections import open_fetcher
 from envbuild.store import archives
-from envbuild.store.opening import open_fetcher
 from tests.integration.conftest import shell
 
 CPU_ID = "sha256:0646cf6adba9a5715e436458347f6d4f4940034ca8ea0869c698f8a4cd72c309"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envbuild.doctor.gpu import how_it_runs
+from envbuild.diagnose.doctor.gpu import how_it_runs
 
 
 def test_a_machine_that_built_cpu_is_found_fit_for_it(cpu):

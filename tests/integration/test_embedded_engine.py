@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from envbuild.build.seal import describe
-from envbuild.compare.contents import read_contents
 from envbuild.engine import embedded
 from envbuild.engine.connect import connect
+from envbuild.image.config import describe
+from envbuild.image.contents import read_contents
 from tests.integration.conftest import Project
 from tests.integration.test_building import component
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 from envbuild.build.builder import Builder, stored_image
-from envbuild.build.seal import describe
-from envbuild.compare.contents import differences, read_contents
+from envbuild.image.config import describe
+from envbuild.image.contents import differences, read_contents
 from envbuild.render.recipe import render
 from envbuild.render.stages import needed_first
 from envbuild.workspace import open_workspace

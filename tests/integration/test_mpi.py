@@ -8,7 +8,7 @@ import pytest
 
 from envbuild import paths
 from envbuild.net.config import load_config
-from envbuild.net.sources import DEBIAN, Sources
+from envbuild.net.mirrors import DEBIAN, Sources
 from tests.integration.conftest import project_in, shell
 from tests.support.components import with_input
 

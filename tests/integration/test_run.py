@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from envbuild.host.engine import engine_facts
+from envbuild.engine.facts import engine_facts
 from tests.conftest import Cli
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these need POSIX signals and terminals")

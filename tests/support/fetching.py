@@ -1,6 +1,6 @@
 from envbuild.net.config import Config
 from envbuild.net.http import Http
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 

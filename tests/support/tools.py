@@ -8,8 +8,8 @@ import rattler
 
 from envbuild import paths
 from envbuild.net.config import load_config
-from envbuild.net.sources import Sources
-from envbuild.plan.origins import CONDA_FORGE
+from envbuild.net.mirrors import Sources
+from envbuild.plan.repositories import CONDA_FORGE
 
 
 def installed(package):

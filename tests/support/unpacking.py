@@ -2,8 +2,8 @@
 
 import io
 
-from envbuild.image.cache import TreeWriter
 from envbuild.store.artifact import Artifact
+from envbuild.store.tree_cache import TreeWriter
 from tests.support.packages import sha256
 
 

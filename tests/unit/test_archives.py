@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from envbuild.errors import InputError
 from envbuild.legacy.repack import write_repacked
 from envbuild.store import archives, tarstream
-from envbuild.store.unpack import unpack
+from envbuild.store.extract import unpack
 from tests.support.packages import tar
 
 

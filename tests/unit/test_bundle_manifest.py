@@ -1,7 +1,7 @@
 """What a bundle keeps of the plan."""
 
-from envbuild.bundle import manifest
-from envbuild.host.hardware import wishes
+from envbuild.engine.host.hardware import wishes
+from envbuild.publish.bundle import manifest
 from envbuild.workspace import open_workspace
 from tests.support.packages import sha256
 

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import docker
 
+from envbuild.build.clean.engine_items import engine_items
+from envbuild.build.clean.store_items import cache_items
 from envbuild.check.record import Record
 from envbuild.check.result import CheckResult, Verdict
-from envbuild.clean.cache import cache_items
-from envbuild.clean.engine import engine_items
 from envbuild.engine.client import Engine
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan

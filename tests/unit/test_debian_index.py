@@ -6,7 +6,7 @@ import pysequoia
 import pytest
 
 from envbuild.errors import HostError
-from envbuild.lock.debian_index import DebianIndex
+from envbuild.sources.debian.index import DebianIndex
 from tests.support.fetching import fetcher_for
 from tests.support.packages import deb, sha256, stanza
 

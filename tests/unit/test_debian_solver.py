@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError
-from envbuild.lock.debian_index import PackageList
-from envbuild.lock.debian_solver import Solver
 from envbuild.lock.model import Question
+from envbuild.sources.debian.index import PackageList
+from envbuild.sources.debian.solver import Solver
 from tests.support.packages import stanza
 
 

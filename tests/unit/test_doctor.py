@@ -11,19 +11,19 @@ from dataclasses import replace
 import pytest
 
 from envbuild import paths
-from envbuild.doctor.facts import Disk, Facts, Image, Source, System
-from envbuild.doctor.gpu import how_it_runs
-from envbuild.doctor.gpu_code import read_scan
-from envbuild.doctor.judge import judge
-from envbuild.doctor.sources import probe_sources
-from envbuild.host.android import Android
-from envbuild.host.engine import EngineFacts
-from envbuild.host.hardware import Hardware
-from envbuild.host.nvidia import Card, Nvidia
+from envbuild.diagnose.doctor.facts import Disk, Facts, Image, Source, System
+from envbuild.diagnose.doctor.gpu import how_it_runs
+from envbuild.diagnose.doctor.gpu_code import read_scan
+from envbuild.diagnose.doctor.judge import judge
+from envbuild.diagnose.doctor.probe import probe_sources
+from envbuild.engine.facts import EngineFacts
+from envbuild.engine.host.android import Android
+from envbuild.engine.host.hardware import Hardware
+from envbuild.engine.host.nvidia import Card, Nvidia
 from envbuild.matrix.load import load_matrix
 from envbuild.net.config import Config
 from envbuild.net.http import Http
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
 from envbuild.plan.planner import make_plan
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store

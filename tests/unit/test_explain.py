@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.explain import advice
-from envbuild.explain.knowledge import PLACEHOLDER, load_knowledge
-from envbuild.explain.search import MAX_FINDINGS, blocks, search
+from envbuild.diagnose.explain.knowledge import PLACEHOLDER, load_knowledge
+from envbuild.diagnose.explain.search import MAX_FINDINGS, advice, blocks, search
 
 KNOWLEDGE = load_knowledge()
 NOISE = "epoch: 1 step: 125, loss is 2.3\n[WARNING] ME: the library is loaded\n"

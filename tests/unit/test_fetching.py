@@ -9,7 +9,7 @@ import trustme
 from envbuild.errors import HostError
 from envbuild.net import http, machine
 from envbuild.net.config import Config, load_config
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
 from envbuild.store.artifact import Artifact
 from tests.support.fetching import fetcher_for
 from tests.support.packages import sha256

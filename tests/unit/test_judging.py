@@ -1,7 +1,7 @@
 """How the built-in checks and the comparison of images read their findings."""
 
 from envbuild.check import libraries
-from envbuild.compare.contents import Contents, File, differences
+from envbuild.image.contents import Contents, File, differences
 
 SITE = "/opt/conda/lib/python3.11/site-packages"
 

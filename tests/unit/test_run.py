@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.engine.facts import EngineFacts
+from envbuild.engine.host.android import Android, find_android
+from envbuild.engine.host.hardware import Hardware
+from envbuild.engine.host.nvidia import Card, Nvidia, find_toolkit
 from envbuild.errors import InputError
-from envbuild.host.android import Android, find_android
-from envbuild.host.engine import EngineFacts
-from envbuild.host.hardware import Hardware
-from envbuild.host.nvidia import Card, Nvidia, find_toolkit
 from envbuild.matrix.host import Host
-from envbuild.run import request
+from envbuild.run import options as request
 from envbuild.run.launch import Caller, plan_launch
-from envbuild.run.request import Request, Variable, Volume
+from envbuild.run.options import Request, Variable, Volume
 from envbuild.run.user import User, account_files, safe_name
 from tests.support.adb import adb_server
 

@@ -54,7 +54,7 @@ def command(
     from envbuild import pipeline
     from envbuild.check.options import CheckOptions
     from envbuild.cli.summary import finish
-    from envbuild.publish.address import registry_of
+    from envbuild.publish.names import registry_of
     from envbuild.workspace import open_workspace
 
     if bundle and (matrix or registry):
@@ -62,7 +62,7 @@ def command(
     checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
     opened = open_workspace(matrix, locked=locked, offline=offline)
     if bundle:
-        from envbuild.bundle.reader import open_bundle
+        from envbuild.publish.bundle.reader import open_bundle
 
         opened = open_bundle(bundle, offline=offline)
     with opened as workspace:

@@ -20,7 +20,7 @@ def command(
     offline: options.Offline = False,
 ) -> None:
     """Write one file with all that `build --bundle FILE --offline` needs."""
-    from envbuild.bundle.writer import write_bundle
+    from envbuild.publish.bundle.writer import write_bundle
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:

@@ -18,7 +18,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show.")] = False,
 ) -> None:
     """Show and free the disk that envbuild uses. Finished images stay, unless --all."""
-    from envbuild.clean.sweep import sweep
+    from envbuild.build.clean.sweep import sweep
 
     fates = {True: "would be freed" if dry_run else "freed", False: "kept (--all frees it)"}
     rows = [

@@ -26,7 +26,7 @@ def command(a: Side, b: Side, matrix: options.Matrix = None, as_json: options.Js
 
 
 def _locks(a: Path, b: Path, as_json: bool) -> bool:
-    from envbuild.compare.locks import changes
+    from envbuild.lock.diff import changes
     from envbuild.lock.file import read_lock
 
     for path in (a, b):
@@ -44,9 +44,9 @@ def _locks(a: Path, b: Path, as_json: bool) -> bool:
 
 
 def _images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
-    from envbuild.build.seal import describe
-    from envbuild.compare.contents import differences, read_contents
-    from envbuild.publish.local import image_in_store, own_image
+    from envbuild.image.config import describe
+    from envbuild.image.contents import differences, read_contents
+    from envbuild.local_images import image_in_store, own_image
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace, workspace.using_store():

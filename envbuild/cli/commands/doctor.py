@@ -21,8 +21,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Say whether this machine can build and run an environment, and what to do if not."""
-    from envbuild.doctor.gather import gather
-    from envbuild.doctor.judge import judge
+    from envbuild.diagnose.doctor.gather import gather
+    from envbuild.diagnose.doctor.judge import judge
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:

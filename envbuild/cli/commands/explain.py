@@ -25,8 +25,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Give the cause and the fix of the errors in a log."""
-    from envbuild.explain.knowledge import load_knowledge
-    from envbuild.explain.search import blocks, search
+    from envbuild.diagnose.explain.knowledge import load_knowledge
+    from envbuild.diagnose.explain.search import blocks, search
     from envbuild.matrix.load import find_matrix
 
     knowledge = load_knowledge(find_matrix(matrix).path)

@@ -29,7 +29,7 @@ def command(
     registry: options.Registry = None,
 ) -> None:
     """Write an image for other tools: skopeo, docker load, Apptainer or an editor."""
-    from envbuild.formats.export import export
+    from envbuild.publish.export import export
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:

@@ -10,11 +10,11 @@ EXAMPLE = "Example: envbuild init"
 def command(matrix: options.Matrix = None, offline: options.Offline = False) -> None:
     """Start a matrix in this folder, from its requirements.txt or environment.yml if it has one."""
     from envbuild import atomic
-    from envbuild.lock.pypi_listing import Pages
     from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
     from envbuild.plan.planner import make_plan
-    from envbuild.starter.proposal import propose
-    from envbuild.store.opening import open_fetcher
+    from envbuild.project.init import propose
+    from envbuild.sources.connections import open_fetcher
+    from envbuild.sources.pypi.listing import Pages
 
     path = matrix or LOCAL_MATRIX
     if path.exists():

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Fetch the published images that match the lock."""
     from envbuild.cli.summary import finish_transfers
-    from envbuild.publish.address import required_registry
+    from envbuild.publish.names import required_registry
     from envbuild.publish.pull import pull
     from envbuild.publish.result import each
     from envbuild.workspace import open_workspace

@@ -35,8 +35,8 @@ def command(
 ) -> None:
     """Write the Dockerfiles, or whole build contexts."""
     from envbuild import atomic
-    from envbuild.formats import bake
-    from envbuild.formats.context import write_context
+    from envbuild.publish.context import write_context
+    from envbuild.render import bake
     from envbuild.render.dockerfile import dockerfile
     from envbuild.workspace import open_workspace
 

@@ -86,7 +86,8 @@ def command(
     offline: options.Offline = False,
 ) -> None:
     """Run a command in an environment, as yourself and in this folder."""
-    from envbuild.run import request, session
+    from envbuild.run import options as request
+    from envbuild.run import session
     from envbuild.workspace import open_workspace
 
     asked = request.Request(

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """List an environment's packages, hashes and licences as CycloneDX JSON."""
     from envbuild import atomic
-    from envbuild.formats.sbom import sbom
+    from envbuild.image.sbom import sbom
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:

@@ -33,7 +33,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Rebuild from nothing, and compare with the image that exists. Exits 1 if they differ."""
-    from envbuild.publish.address import registry_of
+    from envbuild.publish.names import registry_of
     from envbuild.verification import verify_environment
     from envbuild.workspace import open_workspace
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 import docker.errors
 import pytest
 
-from envbuild.build.seal import describe
-from envbuild.compare.contents import differences, read_contents
+from envbuild.engine import registry as transfer
+from envbuild.image.config import describe
+from envbuild.image.contents import differences, read_contents
 from envbuild.lock.file import read_lock
-from envbuild.publish import transfer
-from envbuild.publish.address import Reference
-from envbuild.store.opening import open_fetcher
+from envbuild.publish.names import Reference
+from envbuild.sources.connections import open_fetcher
 from tests.conftest import Cli
 from tests.integration.conftest import shell
 from tests.support import installers, release

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.image.cache import TreeCache
 from envbuild.image.tar import Tar
-from envbuild.image.tree import Damaged
 from envbuild.store.blobs import Store
+from envbuild.store.tree import Damaged
+from envbuild.store.tree_cache import TreeCache
 
 
 def fill(writer):

@@ -2,7 +2,7 @@ import pytest
 
 from envbuild.errors import BuildError
 from envbuild.image.stack import Stack
-from envbuild.image.tree import DELETED, FOLDER, Entry, Tree, in_memory, link
+from envbuild.store.tree import DELETED, FOLDER, Entry, Tree, in_memory, link
 
 TEXT = in_memory(b"text")
 LOWER = Stack().with_layer(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.image.tar import EPOCH, Tar
-from envbuild.image.tree import DELETED, FOLDER, Entry, in_memory, link
+from envbuild.store.tree import DELETED, FOLDER, Entry, in_memory, link
 
 names = st.text(st.characters(exclude_characters="/\0", exclude_categories=["Cs"]), min_size=1, max_size=70)
 paths = st.lists(names | st.just("latin-\udce9"), min_size=1, max_size=4).map("/".join)

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild import paths
+from envbuild.engine import registry as transfer
 from envbuild.errors import HostError, InputError
-from envbuild.publish import address, transfer
-from envbuild.publish.address import Reference, parse_registry
+from envbuild.publish import names as address
+from envbuild.publish.names import Reference, parse_registry
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from packageurl import PackageURL
 
 from envbuild.errors import HostError
-from envbuild.formats import archives, licences
-from envbuild.formats.bake import bake_file
-from envbuild.formats.sbom import package_url
+from envbuild.image import export, licences
+from envbuild.image.sbom import package_url
+from envbuild.render.bake import bake_file
 from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
 
@@ -28,7 +28,7 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
         tarstream.data("manifest.json", json.dumps(manifest).encode()),
         tarstream.END,
     ]
-    result = b"".join(archives.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu"))
+    result = b"".join(export.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu"))
     with tarfile.open(fileobj=io.BytesIO(result)) as tar:
         (pointer,) = json.load(tar.extractfile("index.json"))["manifests"]
         layers = json.load(tar.extractfile("blobs/" + pointer["digest"].replace(":", "/")))["layers"]
@@ -36,13 +36,13 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
     assert [layer["mediaType"].rpartition(".")[2] for layer in layers] == ["tar", "tar", "tar+gzip"]
     assert layers[0] == layers[1] and layers[0]["size"] == 5
     with pytest.raises(HostError, match="without a/layer"):
-        list(archives.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu"))
+        list(export.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu"))
 
 
 def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HostError, match="--format oci"):
-        archives.write_apptainer(None, tmp_path / "image.sif")
+        export.write_apptainer(None, tmp_path / "image.sif")
 
 
 @given(st.lists(st.from_regex(r"a[._]?[._]?|default_?", fullmatch=True), unique=True))

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envbuild.check.result import CheckResult, Outcome, Verdict
+from envbuild.ci.report import curve, markdown
+from envbuild.ci.report.layers import Layer
+from envbuild.ci.report.page import page
 from envbuild.errors import BuildError
-from envbuild.report import curve, markdown
-from envbuild.report.layers import Layer
-from envbuild.report.page import page
 
 markup = st.lists(
     st.text(max_size=4) | st.sampled_from(["<script>", '">', "</pre>", "|", "\n", "[a](b)", "&lt;"])

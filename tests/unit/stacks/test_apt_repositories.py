@@ -3,12 +3,12 @@
 import pytest
 
 from envbuild.errors import HostError, InputError
-from envbuild.lock import apt
-from envbuild.lock.debian_index import PackageList
 from envbuild.lock.model import BaseImage, Question
 from envbuild.net.config import Config
 from envbuild.net.http import Http
-from envbuild.net.sources import Sources
+from envbuild.net.mirrors import Sources
+from envbuild.sources.debian import resolver as apt
+from envbuild.sources.debian.index import PackageList
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 from tests.support.apt import Repository

@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from envbuild.starter import python
+from envbuild.project import python_version
 from tests.conftest import Cli
 from tests.support.indexes import commit, wheel
 
@@ -47,4 +47,4 @@ def test_a_package_with_no_dependency_file_installs_itself(stack, monkeypatch):
     ("day", "minor"), [("2018-01-01", 6), ("2020-06-01", 7), ("2021-06-01", 8), ("2022-06-01", 9)]
 )
 def test_python_by_date(day, minor):
-    assert python.by_date(datetime.date.fromisoformat(day)) == minor
+    assert python_version.by_date(datetime.date.fromisoformat(day)) == minor

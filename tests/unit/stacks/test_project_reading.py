@@ -2,7 +2,7 @@
 
 import pytest
 
-from envbuild.matrix.project import read_project
+from envbuild.sources.pypi.project import read_project
 
 
 @pytest.mark.parametrize(

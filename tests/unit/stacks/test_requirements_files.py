@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError, MatrixError
-from envbuild.matrix.condaspec import parse_conda
-from envbuild.matrix.pipspec import parse_pip
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi.spec import parse_pip
 
 MATRIX = "environments: {a: {requirements: requirements.txt}}"
 SUM = "a" * 64

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from envbuild.errors import InputError
 from envbuild.render.model import Conda, Python, Trim
-from envbuild.unpack import conda
+from envbuild.sources.conda import unpack as conda
 from tests.support.packages import tar
 from tests.support.unpacking import artifact, unpacked
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from envbuild.image.tree import Tree
 from envbuild.render.model import Deb, Trim
-from envbuild.unpack import deb
+from envbuild.sources.debian import unpack as deb
+from envbuild.store.tree import Tree
 from tests.support import packages
 from tests.support.unpacking import artifact, unpacked
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from envbuild.unpack.elf import strip_last
+from envbuild.sources.strip import strip_last
 from tests.support.packages import sha256
 from tests.support.unpacking import new_writer
 

@@ -9,7 +9,7 @@ import pytest
 
 from envbuild.errors import InputError
 from envbuild.render.model import Python, Trim, Wheel
-from envbuild.unpack import wheel
+from envbuild.sources.pypi import unpack as wheel
 from tests.support.components import zip_of
 from tests.support.unpacking import artifact, unpacked
 

@@ -1,0 +1,58 @@
+"""What envbuild keeps in its cache folder."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from envbuild import paths
+from envbuild.build.clean.item import Item
+from envbuild.store.blobs import TREES
+
+# `locks` is never freed, since another envbuild may hold one. The engine's own items come from the engine.
+_APART = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds", "projects", TREES}
+
+
+def cache_items(root: Path) -> Iterator[Item]:
+    ours = {mark.parent.name: mark.parent for mark in root.glob(f"*/{paths.OWN_MARK}")}
+    added = {path.name for path in root.glob("added/*")}
+    stored = [path for path in root.glob("sha256/*") if len(path.name) == 64]
+    yield _item("downloaded and repacked files", [path for path in stored if path.name not in added])
+    yield _item("results of build steps", [ours[name] for name in ours.keys() & {TREES}])
+    yield _item("logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _APART)])
+    yield _item(
+        "files added with `fetch --add`", [path for path in stored if path.name in added], precious=True
+    )
+    records = [ours[name] for name in ours.keys() & {"checked", "chosen", "projects"}]
+    yield _item("check results", records, precious=True)
+    yield _item("the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], precious=True)
+
+
+def _item(title: str, found: list[Path], *, precious: bool = False) -> Item:
+    def free() -> None:
+        for path in found:
+            _remove(path)
+
+    return Item(title, len(found), sum(_sizes(found)), free, precious)
+
+
+def _sizes(found: Iterable[Path]) -> Iterator[int]:
+    for path in found:
+        files = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
+        for file in files if path.is_dir() else [path]:
+            with suppress(OSError):
+                yield file.lstat().st_size
+
+
+def _remove(path: Path) -> None:
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    # An image's folders can be closed even to their owner.
+    for parent, children, _ in os.walk(path):
+        for child in (Path(parent, name) for name in children):
+            if not child.is_symlink():
+                with suppress(OSError):
+                    child.chmod(0o700)
+    shutil.rmtree(path)

@@ -1,0 +1,35 @@
+"""List everything, and free what was asked."""
+
+from collections.abc import Iterator
+
+from envbuild.build.clean.engine_items import engine_items
+from envbuild.build.clean.item import Item
+from envbuild.build.clean.store_items import cache_items
+from envbuild.engine.connect import connect
+from envbuild.errors import HostError
+from envbuild.progress import say
+from envbuild.sources.connections import open_fetcher
+
+
+def sweep(*, everything: bool, dry_run: bool) -> Iterator[tuple[Item, bool]]:
+    """Each kind of thing that exists, and whether it is (or would be) freed."""
+    # Offline, so that no engine is downloaded only to be found empty.
+    fetcher = open_fetcher(offline=True)
+
+    def handle(items: Iterator[Item]) -> Iterator[tuple[Item, bool]]:
+        for item in [item for item in items if item.count]:
+            goes = everything or not item.precious
+            if goes and not dry_run:
+                item.free()
+            yield item, goes
+
+    try:
+        engine = connect(fetcher)
+    except HostError as error:
+        say(f"Leaving the engine out: {error.cause}")
+    else:
+        try:
+            yield from handle(engine_items(engine, fetcher.store))
+        finally:
+            engine.close()
+    yield from handle(cache_items(fetcher.store.root))

@@ -1,0 +1,56 @@
+"""One HTML page with no script and nothing to fetch."""
+
+from collections.abc import Sequence
+
+import jinja2
+
+from envbuild import __version__, logs
+from envbuild.check.result import CheckResult, Outcome
+from envbuild.ci.report import curve, words
+from envbuild.ci.report.layers import Stacks, users_of
+from envbuild.progress import human_size
+
+_LOG_LINES = 200
+_COLOURS = 6
+
+
+def page(title: str, outcomes: Sequence[Outcome], stacks: Stacks) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.filters |= {"size": human_size, "details": words.details, "log": _log, "plain": logs.printable}
+    users = users_of(stacks)
+    shared = [layer for layer, names in users.items() if len(names) > 1]
+    totals = {name: sum(layer.size for layer in layers) for name, layers in stacks.items()}
+    html = templates.get_template("page.html.j2").render(
+        title=title,
+        version=__version__,
+        tally=words.tally(outcomes),
+        outcomes=outcomes,
+        columns=list(dict.fromkeys(check.name for outcome in outcomes for check in outcome.checks)),
+        curves=[
+            (outcome, check, name, drawn)
+            for outcome in outcomes
+            for check in outcome.checks
+            for name, values in check.verdict.metrics.items()
+            if (drawn := curve.curve_of(values))
+        ],
+        width=curve.WIDTH,
+        height=curve.HEIGHT,
+        stacks=stacks,
+        users=users,
+        colours={layer: f"shared{index % _COLOURS}" for index, layer in enumerate(shared)},
+        totals=totals,
+        longest=max([1, *totals.values()]),
+    )
+    # A check's JSON can hold half a surrogate pair, which UTF-8 cannot.
+    return html.encode(errors="replace").decode() + "\n"
+
+
+def _log(check: CheckResult) -> str:
+    if not check.log or not check.log.exists():
+        return ""
+    return "\n".join(logs.last_lines(check.log, _LOG_LINES))

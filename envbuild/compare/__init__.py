@@ -1,1 +1,0 @@
-"""Compare images and locks, and prove that an image is what its lock says."""

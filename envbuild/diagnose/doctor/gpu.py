@@ -1,0 +1,180 @@
+"""Verdicts on NVIDIA GPUs: the driver, the toolkit, WSL2, and each card against the code that it runs."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from envbuild.diagnose.doctor.building import numbers
+from envbuild.diagnose.doctor.facts import Facts, Status, Verdict
+from envbuild.engine.host.nvidia import Card
+from envbuild.matrix.host import Gpu
+from envbuild.plan import versions
+from envbuild.plan.model import Environment
+
+_SHOWN = 3
+Needs = Sequence[tuple[str, Gpu]]
+
+
+def needs_of(environment: Environment) -> Needs:
+    layers = environment.layers
+    return [(f"{one.title} {one.version}", one.traits.host.gpu) for one in layers if one.traits.host.gpu]
+
+
+def judge_gpu(
+    facts: Facts, environment: Environment | None, siblings: Sequence[Environment]
+) -> Iterator[Verdict]:
+    nvidia = facts.hardware.nvidia
+    needs = [need for one in ([environment] if environment else siblings) for need in needs_of(one)]
+    if not needs and (environment or not nvidia.cards):
+        return
+    # With no environment named, the user may have no use for the GPU.
+    bad: Status = "failed" if environment else "warning"
+    yield from _wsl(facts, needs, bad)
+    if nvidia.trouble:
+        way_out = "If the driver was just updated, restart the host. Otherwise reinstall it."
+        yield Verdict("gpu", "warning", f"the NVIDIA driver does not answer: {nvidia.trouble}", way_out)
+    elif not nvidia.cards:
+        way_out = "Images still build, and skip their GPU checks. If there is a card, install its driver."
+        yield Verdict("gpu", "warning", "no NVIDIA GPU was found", way_out)
+    elif environment:
+        yield _toolkit(facts, bad)
+        yield _driver(facts, needs, siblings)
+        yield from _cards(facts, needs, siblings)
+    else:
+        yield _toolkit(facts, bad)
+        for card in dict.fromkeys(nvidia.cards):
+            suited = _suited(card, nvidia.driver, siblings)
+            finding = f"{_named(card)}, driver {nvidia.driver}, suits {suited or 'no environment here'}"
+            yield Verdict("gpu", "ok" if suited or not needs else "warning", finding)
+    if trouble := facts.image.scan_trouble:
+        yield Verdict("gpu code", "warning", trouble, "Only the declared ranges were compared.")
+
+
+def _wsl(facts: Facts, needs: Needs, bad: Status) -> Iterator[Verdict]:
+    kernel = facts.engine.kernel if facts.engine and facts.system.name == "Windows" else facts.system.kernel
+    least = max((gpu.wsl_kernel for _, gpu in needs if gpu.wsl_kernel), key=numbers, default=None)
+    if "microsoft" not in kernel.lower() or not least:
+        return
+    if kernel.endswith("-Microsoft"):
+        yield Verdict("wsl", bad, "WSL 1 has no GPUs", "Run `wsl --set-version DISTRIBUTION 2` in Windows.")
+    elif numbers(kernel) < numbers(least):
+        finding = f"the WSL2 kernel {kernel} is too old for GPUs, which need {least} or later"
+        yield Verdict("wsl", bad, finding, "Run `wsl --update` and `wsl --shutdown` in Windows.")
+    else:
+        yield Verdict("wsl", "ok", f"WSL2 kernel {kernel}")
+
+
+def _toolkit(facts: Facts, bad: Status) -> Verdict:
+    if toolkit := facts.hardware.toolkit:
+        means = "CDI" if toolkit == "cdi" else "NVIDIA's runtime"
+        return Verdict("toolkit", "ok", f"GPUs reach containers through {means}")
+    then = "restart Docker"
+    if facts.engine and facts.engine.is_podman:
+        then = "run `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
+    way_out = f"Install nvidia-container-toolkit, and {then}."
+    return Verdict("toolkit", bad, "the engine cannot pass GPUs on", way_out)
+
+
+def _too_new_for(driver: str | None, needs: Needs) -> tuple[str, str] | None:
+    """The component that asks the most of the driver, and what it asks, if the driver falls short."""
+    asked = [(title, gpu.driver) for title, gpu in needs if gpu.driver]
+    most = max(asked, key=lambda pair: numbers(pair[1]), default=None)
+    return most if most and driver and numbers(driver) < numbers(most[1]) else None
+
+
+def _driver(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Verdict:
+    nvidia = facts.hardware.nvidia
+    if not (short := _too_new_for(nvidia.driver, needs)):
+        return Verdict("driver", "ok", f"NVIDIA {nvidia.driver}")
+    other = _suited(nvidia.cards[0], nvidia.driver, siblings)
+    return Verdict(
+        "driver",
+        "failed",
+        f"NVIDIA {nvidia.driver} is too old: {short[0]} needs {short[1]} or later",
+        "Update the host's driver" + (f", or use {other}." if other else "."),
+    )
+
+
+def _misfit(card: Card, needs: Needs) -> tuple[str, str] | None:
+    """Whether the card is too 'old' or too 'new', and the rule that says so."""
+    have = numbers(card.capability)
+    for title, gpu in needs:
+        if gpu.capability:
+            low, dots, high = gpu.capability.partition("..")
+            top = high if dots else low
+            # Code for 8.6 runs on 8.9, so only a later major version is too new.
+            if have < numbers(low) or (top and have[0] > numbers(top)[0]):
+                rule = f"{title}, which has code for {versions.describe([gpu.capability])}"
+                return "old" if have < numbers(low) else "new", rule
+    return None
+
+
+def _suited(card: Card, driver: str | None, environments: Sequence[Environment]) -> str:
+    names = [
+        one.name
+        for one in environments
+        if (needs := needs_of(one)) and not _misfit(card, needs) and not _too_new_for(driver, needs)
+    ]
+    return " or ".join(names[:_SHOWN])
+
+
+def _cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Iterator[Verdict]:
+    nvidia = facts.hardware.nvidia
+    cards = dict.fromkeys(nvidia.cards)
+    # A weak card that drives the display does not stop the others.
+    bad: Status = "failed" if all(_misfit(one, needs) for one in cards) else "warning"
+    for card in cards:
+        if not (misfit := _misfit(card, needs)):
+            yield Verdict("gpu", "ok", _named(card))
+            yield from _code(card, facts.image.gpu_code)
+            continue
+        if other := _suited(card, nvidia.driver, siblings):
+            way_out = f"Use {other}."
+        elif other := _suited(card, None, siblings):
+            way_out = f"Update the driver, and use {other}."
+        else:
+            way_out = "Train on the CPU." if misfit[0] == "old" else "Use an environment with a newer CUDA."
+        way_out += " Or choose another card with --gpus device=N." if bad == "warning" else ""
+        yield Verdict("gpu", bad, f"{_named(card)} is too {misfit[0]} for {misfit[1]}", way_out)
+
+
+def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
+    """Machine code runs on later cards of its major version, and PTX is compiled for any later card."""
+    major, minor = numbers(capability)
+    fitting = [
+        (kind, int(number))
+        for kind, _, number in (target.partition("_") for target in targets)
+        if int(number) <= major * 10 + minor
+    ]
+    if any(kind == "sm" and number // 10 == major for kind, number in fitting):
+        return "native"
+    return "compiled" if any(kind == "compute" for kind, _ in fitting) else None
+
+
+def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Verdict]:
+    if code is None:
+        return
+    runs = {path: how_it_runs(card.capability, targets) for path, targets in sorted(code.items())}
+    if lacking := [path for path, how in runs.items() if not how]:
+        yield Verdict(
+            "gpu code",
+            "failed",
+            f"no code for {_named(card)} in {_some(lacking)}; the first has {', '.join(code[lacking[0]])}",
+            "Use versions built for this card. List a file that you never use under optional_libraries.",
+        )
+    elif slow := [path for path, how in runs.items() if how == "compiled"]:
+        finding = f"all {len(runs)} GPU binaries run on it; the driver compiles {_some(slow)} at each start"
+        yield Verdict("gpu code", "ok", finding, "To keep the result, add `-e CUDA_CACHE_PATH=/work/.nv`.")
+    elif runs:
+        yield Verdict("gpu code", "ok", f"all {len(runs)} GPU binaries have machine code for it")
+    else:
+        yield Verdict("gpu code", "warning", "no binary in the image holds GPU code", "Use a GPU build.")
+
+
+def _named(card: Card) -> str:
+    return f"{card.name} (compute capability {card.capability})"
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _SHOWN} more" if len(paths) > _SHOWN else ""
+    return ", ".join(map(posixpath.basename, paths[:_SHOWN])) + more

@@ -1,0 +1,92 @@
+"""Find the known errors in a log of any size."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from envbuild import logs
+from envbuild.diagnose.explain.knowledge import LIBRARY, PLACEHOLDER, Entry, Knowledge, load_knowledge
+
+MAX_FINDINGS = 20
+_BLOCK = 1 << 20
+_CONTEXT = 120
+
+
+@dataclass(frozen=True)
+class Finding:
+    line: int
+    text: str
+    cause: str
+    fix: str
+
+
+def advice(text: str, matrix: Path | None = None) -> list[str]:
+    """A 'Cause: ... Fix: ...' paragraph for each known error in `text`."""
+    return [f"Cause: {one.cause}\nFix: {one.fix}" for one in search([text], load_knowledge(matrix))]
+
+
+def blocks(stream: BinaryIO) -> Iterator[str]:
+    """A log's text in large pieces that end with a line. Windows PowerShell writes its logs in UTF-16."""
+    data = stream.read(_BLOCK)
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=False)
+    rest = ""
+    while data:
+        text = rest + decoder.decode(data)
+        # A progress bar can make one line of any length, which must not be held whole.
+        end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
+        yield text[:end]
+        rest, data = text[end:], stream.read(_BLOCK)
+    yield rest + decoder.decode(b"", final=True)
+
+
+def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
+    """Each cause once, in the order of the log: the first error is usually the one that matters."""
+    found: dict[str, Finding] = {}
+    number = 1
+    for piece in pieces:
+        text = logs.printable(piece.replace("\r", " "))
+        position = 0
+        for match, cause, fix in sorted(_matches(text, knowledge), key=lambda one: one[0].start()):
+            number += text.count("\n", position, match.start())
+            position = match.start()
+            if cause not in found and len(found) < MAX_FINDINGS:
+                found[cause] = Finding(number, _excerpt(match), cause, fix)
+        number += text.count("\n", position)
+    return list(found.values())
+
+
+def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], str, str]]:
+    """The first entry that matches a line explains it, as often as it matches there."""
+    owners: dict[int, Entry] = {}
+    for entry in knowledge.errors:
+        for pattern in entry.match:
+            for match in re.finditer(pattern, text, re.MULTILINE):
+                if owners.setdefault(text.rfind("\n", 0, match.start()), entry) is entry:
+                    yield match, *(_about_library(match, knowledge) or _filled(entry, match))
+
+
+def _about_library(match: re.Match[str], knowledge: Knowledge) -> tuple[str, str] | None:
+    if name := match.groupdict().get(LIBRARY):
+        for entry in knowledge.libraries:
+            for pattern in entry.match:
+                if known := re.fullmatch(pattern, name):
+                    return _filled(entry, known)
+    return None
+
+
+def _filled(entry: Entry, match: re.Match[str]) -> tuple[str, str]:
+    def fill(template: str) -> str:
+        return PLACEHOLDER.sub(lambda name: match[name[1]] or "", template).strip()
+
+    return fill(entry.cause), fill(entry.fix)
+
+
+def _excerpt(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - _CONTEXT) : match.start()].rpartition("\n")[2]
+    after = match.string[match.end() : match.end() + _CONTEXT].partition("\n")[0]
+    return (before + match[0] + after).strip()

@@ -1,0 +1,1 @@
+"""The hardware of this machine that containers can be given."""

@@ -1,1 +1,0 @@
-"""An environment in other tools' formats."""

@@ -1,0 +1,159 @@
+"""What an image holds, whichever engine wrote its layers."""
+
+import hashlib
+import json
+import posixpath
+import tarfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import IO, Any
+
+from envbuild.build.builder import Stored
+from envbuild.engine.client import Engine, engine_errors
+from envbuild.errors import HostError
+from envbuild.image.config import Image
+from envbuild.image.tar import EPOCH, WHITEOUT
+
+_RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
+
+
+@dataclass(frozen=True)
+class File:
+    content: str
+    """A SHA-256, a link's target, or the kind of file."""
+    mode: str
+    owner: str
+    time: int = field(compare=False)
+    layer: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Contents:
+    files: Mapping[str, File]
+    run: Mapping[str, object]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of every file's path, mode, owner and content, and of how the image runs; not of times."""
+        rows = [(path, file.mode, file.owner, file.content) for path, file in sorted(self.files.items())]
+        return "sha256:" + hashlib.sha256(json.dumps([rows, self.run], sort_keys=True).encode()).hexdigest()
+
+
+def read_contents(engine: Engine, image: Image, stored: Stored | None = None) -> Contents:
+    """If `stored` is this image, the store's index has all that is needed, and no file is read."""
+    if not stored or stored.id != image.id:
+        return _from_engine(engine, image)
+    layer_of = {path: layer.name for layer in stored.stack.layers for path in layer.entries}
+    files = {}
+    for path, entry in stored.stack.files.items():
+        content = {"file": entry.digest, "link": f"-> {entry.digest}"}.get(entry.kind, entry.kind)
+        files[f"/{path}"] = File(content, f"{entry.mode:o}", "0:0", EPOCH, layer_of[path])
+    return Contents(files, _run_settings(json.loads(stored.config)["config"]))
+
+
+def _run_settings(config: Mapping[str, Any]) -> dict[str, object]:
+    # Some builders spell out the working folder that is the default anyway.
+    return {key: config[key] for key in _RUN_SETTINGS if config.get(key) and config[key] != "/"}
+
+
+def _from_engine(engine: Engine, image: Image) -> Contents:
+    layers: dict[str, dict[str, File]] = {}
+    links: dict[str, str] = {}
+    order: list[str] = []
+    try:
+        with (
+            engine_errors(),
+            engine.save(image.engine_id) as saved,
+            tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as archive,
+        ):
+            for info in archive:
+                content = archive.extractfile(info) if info.isreg() else None
+                if info.issym():
+                    links[info.name] = posixpath.normpath(
+                        posixpath.join(posixpath.dirname(info.name), info.linkname)
+                    )
+                elif content and info.name == "manifest.json":
+                    order = json.load(content)[0]["Layers"]
+                elif content:
+                    layers[info.name] = _layer_files(content)
+    except tarfile.TarError as error:
+        raise HostError(
+            f"the engine's copy of {image.reference} broke off", "Run the command again."
+        ) from error
+    names = image.layer_names
+    names = [f"#{number}" for number in range(1, len(order) - len(names) + 1)] + names
+    files: dict[str, File] = {}
+    for name, member in zip(names, order, strict=False):
+        _lay(files, layers[links.get(member, member)], name)
+    return Contents(files, _run_settings((engine.image(image.engine_id) or {}).get("Config", {})))
+
+
+def _layer_files(stream: IO[bytes]) -> dict[str, File]:
+    """Empty for the archive's other members, which cannot be told from layers by name."""
+    try:
+        layer = tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16)  # noqa: SIM115
+    except tarfile.ReadError:
+        return {}
+    files: dict[str, File] = {}
+    with layer:
+        for info in layer:
+            if info.islnk():
+                content = files[_absolute(info.linkname)].content
+            elif info.isreg() and (data := layer.extractfile(info)):
+                digest = hashlib.sha256()
+                while chunk := data.read(1 << 20):
+                    digest.update(chunk)
+                content = digest.hexdigest()
+            else:
+                content = f"-> {info.linkname}" if info.issym() else "folder" if info.isdir() else "special"
+            mode = "777" if info.issym() else f"{info.mode & 0o7777:o}"
+            files[_absolute(info.name)] = File(content, mode, f"{info.uid}:{info.gid}", int(info.mtime))
+    files.pop("/", None)
+    return files
+
+
+def _absolute(name: str) -> str:
+    return posixpath.normpath("/" + name.lstrip("/"))
+
+
+def _lay(files: dict[str, File], layer: Mapping[str, File], name: str) -> None:
+    for path in layer:
+        folder, base = posixpath.split(path)
+        if base.startswith(WHITEOUT):
+            gone = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(WHITEOUT))
+            for hidden in [one for one in files if one == gone or one.startswith(gone.rstrip("/") + "/")]:
+                del files[hidden]
+    for path, file in layer.items():
+        if not posixpath.basename(path).startswith(WHITEOUT):
+            files[path] = replace(file, layer=name)
+
+
+@dataclass(frozen=True)
+class Difference:
+    layer: str
+    path: str
+    change: str
+
+
+def differences(old: Contents, new: Contents, *, times: bool = False) -> Iterator[Difference]:
+    for key in _RUN_SETTINGS:
+        before, after = old.run.get(key), new.run.get(key)
+        if isinstance(before, list) and isinstance(after, list) and key == "Env":
+            before, after = (
+                [one for one in before if one not in after],
+                [one for one in after if one not in before],
+            )
+        if old.run.get(key) != new.run.get(key):
+            yield Difference("(config)", key, f"{json.dumps(before)} became {json.dumps(after)}")
+    for path in sorted(old.files.keys() | new.files.keys()):
+        one, other = old.files.get(path), new.files.get(path)
+        if one and other:
+            fields = ("mode", "owner", "time") if times else ("mode", "owner")
+            pairs = ((name, getattr(one, name), getattr(other, name)) for name in fields)
+            changes = ["content changed"] * (one.content != other.content)
+            changes += [f"{name} {was} became {now}" for name, was, now in pairs if was != now]
+            if changes:
+                yield Difference(other.layer, path, ", ".join(changes))
+        elif file := one or other:
+            yield Difference(file.layer, path, "removed" if one else "added")

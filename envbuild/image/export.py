@@ -1,0 +1,155 @@
+"""An image as a file: for `docker load`, as an OCI layout, or as Apptainer's SIF."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, BinaryIO, Protocol
+
+from envbuild import atomic, logs, progress
+from envbuild.build.builder import Stored
+from envbuild.engine.client import Engine, engine_errors
+from envbuild.errors import HostError
+from envbuild.image import archive
+from envbuild.image.config import Image
+from envbuild.image.tar import Tar
+from envbuild.store import tarstream
+
+
+class Source(Protocol):
+    """Where an image is read from."""
+
+    @property
+    def reference(self) -> str: ...
+    def write_docker(self, path: Path) -> None: ...
+    def write_oci(self, path: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class FromStore:
+    stored: Stored
+    reference: str
+
+    def write_docker(self, path: Path) -> None:
+        names = [f"{digest.removeprefix('sha256:')}.tar" for digest in self.stored.digests]
+        with atomic.replacing(path) as file:
+            self._write_layers(names, file)
+            file.write(archive.docker_ending(self.stored.config, [self.reference], names))
+
+    def write_oci(self, path: Path) -> None:
+        pairs = zip(self.stored.digests, self.stored.stack.layers, strict=True)
+        layers = [archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in pairs]
+        with atomic.replacing(path) as file:
+            file.writelines(archive.oci_index(self.stored.config, layers, self.reference))
+            self._write_layers(list(map(archive.blob_name, self.stored.digests)), file)
+            file.write(tarstream.END)
+
+    def _write_layers(self, names: list[str], file: BinaryIO) -> None:
+        layers = dict(zip(names, self.stored.stack.layers, strict=True))
+        with progress.bar(self.reference, sum(layer.size for layer in layers.values())) as report:
+            for name, layer in layers.items():
+                for chunk in archive.layer_member(name, layer, []):
+                    file.write(chunk)
+                    report(file.tell())
+
+
+@dataclass(frozen=True)
+class FromEngine:
+    """For an image that was pulled, or whose layers the store no longer has."""
+
+    engine: Engine
+    image: Image
+
+    @property
+    def reference(self) -> str:
+        return self.image.reference
+
+    def write_docker(self, path: Path) -> None:
+        # The archive has a name only if it is saved by one, and another matrix may have taken this image's.
+        self.engine.tag(self.image.engine_id, self.reference)
+        with atomic.replacing(path) as file:
+            self._save(self.reference, file)
+
+    def write_oci(self, path: Path) -> None:
+        with _scratch_beside(path) as scratch, (scratch / "saved.tar").open("w+b") as saved:
+            self._save(self.image.engine_id, saved)
+            saved.seek(0)
+            with atomic.replacing(path) as file:
+                file.writelines(as_oci(saved, self.reference))
+
+    def _save(self, name: str, file: BinaryIO) -> None:
+        progress.say(f"{self.reference}: reading it from the engine")
+        size = self.image.size
+        with engine_errors(), self.engine.save(name) as saved, progress.bar(self.reference, size) as report:
+            while chunk := saved.read(1 << 20):
+                file.write(chunk)
+                report(min(file.tell(), size))
+
+
+def write_apptainer(image: Source, path: Path) -> None:
+    program = shutil.which("apptainer") or shutil.which("singularity")
+    if not program:
+        raise HostError(
+            "a SIF file is made by apptainer or singularity, and neither is on PATH",
+            "Install one (conda-forge has apptainer); or export with --format oci, and on the cluster run "
+            "`apptainer build IMAGE.sif oci-archive:FILE`.",
+        )
+    with _scratch_beside(path) as scratch:
+        image.write_oci(scratch / "image.tar")
+        progress.say(f"{image.reference}: converting with {program}")
+        # Names relative to the scratch folder, since a colon in a path would be read as the start of a tag.
+        command = [program, "build", "--disable-cache", "image.sif", "oci-archive:image.tar"]
+        with (scratch / "log").open("wb") as log:
+            done = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        if done.returncode:
+            said = "".join(f"\n  | {line}" for line in logs.last_lines(scratch / "log", 10))
+            raise HostError(
+                f"{program} could not convert {image.reference}{said}",
+                "If it ran out of space, set APPTAINER_TMPDIR to a larger disk.",
+            )
+        os.replace(scratch / "image.sif", path)
+
+
+def as_oci(saved: IO[bytes], reference: str) -> Iterator[bytes]:
+    """From what any engine saves. The config is kept byte for byte, and with it the image's ID."""
+    with tarfile.open(fileobj=saved, mode="r:") as tar:
+        (entry,) = json.load(_member(tar, "manifest.json"))
+        layers = {name: _descriptor(_member(tar, name)) for name in entry["Layers"]}
+        config = _member(tar, entry["Config"]).read()
+        yield from archive.oci_index(config, map(layers.__getitem__, entry["Layers"]), reference)
+        for digest, name in {layer["digest"]: name for name, layer in layers.items()}.items():
+            yield from tarstream.stream(archive.blob_name(digest), layers[name]["size"], _member(tar, name))
+        yield tarstream.END
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    """The system's temporary folder is often too small for an image."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".envbuild-", dir=path.parent) as scratch:
+        yield Path(scratch)
+
+
+def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
+    try:
+        file = tar.extractfile(name)
+    except (KeyError, tarfile.TarError):
+        file = None
+    if file is None:
+        raise HostError(f"the engine saved an archive without {name}", "Check its free disk, and try again.")
+    return file
+
+
+def _descriptor(file: IO[bytes]) -> archive.Descriptor:
+    start = file.read(4)
+    total = hashlib.sha256(start)
+    while chunk := file.read(1 << 20):
+        total.update(chunk)
+    return archive.layer_descriptor(f"sha256:{total.hexdigest()}", file.tell(), start)

@@ -1,0 +1,53 @@
+"""The indexes, channels and apt repositories that a matrix names."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from envbuild.parsing.fields import Line, Many, Model, matching, refuse
+
+Pattern = Annotated[
+    str, matching(r"[a-z0-9*][a-z0-9*+._-]*", "a package name", "Write it like acme or 'acme-*'.", lower=True)
+]
+ChannelName = Annotated[
+    str, matching(r"[A-Za-z0-9][A-Za-z0-9_./-]*", "a channel name", "Use letters, digits and dashes.")
+]
+_Word = Annotated[str, matching(r"[A-Za-z0-9./][A-Za-z0-9_./+-]*", "a suite or component", "Write one word.")]
+
+
+class Index(Model):
+    """A Python package index besides PyPI."""
+
+    url: Line = Field(description="Its address. A login can be written as ${VARIABLES}.")
+    packages: Many[Pattern] = Field(
+        default=(), description="These come only from this index, and it serves no others."
+    )
+    dated: bool = Field(default=True, description="False lets as_of pass over this index.")
+    flat: bool = Field(
+        default=False, description="It is one page or folder of files, as for pip's --find-links."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _address_alone(cls, data: Any) -> Any:
+        return {"url": data} if isinstance(data, str) else data
+
+
+class AptRepository(Model):
+    """A repository of Debian packages besides Debian's own."""
+
+    url: Line = Field(description="Its address. A login can be written as ${VARIABLES}.")
+    suite: _Word | None = Field(
+        default=None, description="Default: the base's release. './' is a flat repository."
+    )
+    components: Many[_Word] = Field(default=("main",), description="The parts of the suite to read.")
+    key: Line | None = Field(default=None, description="A file with the public key that signs its index.")
+    trusted: bool = Field(default=False, description="Read its index without a signature.")
+    packages: Many[Pattern] = Field(default=(), description="These come only from this repository.")
+
+    @model_validator(mode="after")
+    def _has_a_key(self) -> "AptRepository":
+        if not self.key and not self.trusted:
+            way_out = "Save its public key beside the matrix and write 'key: FILE', or write 'trusted: true'."
+            raise refuse("an apt repository needs the key that signs it", way_out)
+        return self

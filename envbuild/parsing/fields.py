@@ -1,0 +1,157 @@
+"""The kinds of value that matrices and components share."""
+
+import datetime
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator, model_validator
+from pydantic_core import PydanticCustomError
+
+from envbuild.errors import InputError
+from envbuild.parsing.text import located, place_of, plain_line
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi.spec import parse_pip
+
+T = TypeVar("T")
+
+
+def refuse(cause: str, way_out: str) -> PydanticCustomError:
+    return PydanticCustomError("refused", "{cause}", {"cause": cause, "way_out": way_out})
+
+
+def text_rule(rule: Callable[[str], str]) -> WrapValidator:
+    """Validate with `rule`, and keep the value's place, which pydantic's own str would drop."""
+
+    def validate(value: Any, handler: Callable[[Any], str]) -> str:
+        return located(rule(handler(value)), place_of(value))
+
+    return WrapValidator(validate)
+
+
+def matching(pattern: str, what: str, way_out: str, *, lower: bool = False) -> WrapValidator:
+    compiled = re.compile(pattern)
+
+    def rule(value: str) -> str:
+        value = value.strip().lower() if lower else value.strip()
+        if not compiled.fullmatch(value):
+            raise refuse(f"{value!r} is not {what}", way_out)
+        return value
+
+    return text_rule(rule)
+
+
+def _one_line(value: str) -> str:
+    if found := re.search(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", value):
+        raise refuse(f"{value!r} holds the control character {found[0]!r}", "Write it on one line.")
+    return value
+
+
+def _requirement(value: str) -> str:
+    if re.match(r"\s*-(?!e|-editable)", value):
+        way_out = "Name a file under 'requirements', and an index under 'indexes'."
+        raise refuse(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
+    return _parsed_by(parse_pip, value)
+
+
+def _parsed_by(parse: Callable[[str], object], value: str) -> str:
+    value = plain_line(value).strip()
+    try:
+        # A component's version is put in later, and the result is read again.
+        parse(value.replace("{version}", "0"))
+    except InputError as error:
+        raise refuse(error.cause, error.way_out) from error
+    return _one_line(value)
+
+
+def _version(value: str) -> str:
+    version = re.sub(r"^(?:==?|v)(?=\d)|(\.[x*])+$", "", value.strip().lower())
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._+]*", version):
+        raise refuse(f"{value.strip()!r} is not a version", "Write it like 3.10, or 'latest'.")
+    return version
+
+
+def _day(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    parts = re.findall(r"[0-9]+|[A-Za-z]+", re.sub(r"[T ]00:00(:00)?Z?$", "", value.strip()))
+    words = " ".join(part[:3] if part.isalpha() else part for part in parts)
+    days = set()
+    for form in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"):
+        # Nobody puts the month first between dots.
+        if form != "%m %d %Y" or "." not in value:
+            with suppress(ValueError):
+                days.add(datetime.datetime.strptime(words, form).date())
+    if len(days) != 1:
+        cause = f"could be {' or '.join(map(str, sorted(days)))}" if days else "is not a date"
+        raise refuse(f"{value!r} {cause}", "Write it as YYYY-MM-DD, like 2020-11-20.")
+    return days.pop()
+
+
+def _as_list(value: Any) -> Any:
+    return [item for item in value if item is not None] if isinstance(value, list | tuple) else [value]
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+"""A list, or one value where a list is expected."""
+
+Prose = Annotated[str, text_rule(str)]
+Line = Annotated[str, text_rule(_one_line)]
+Day = Annotated[datetime.date, BeforeValidator(_day)]
+PipSpec = Annotated[str, text_rule(_requirement)]
+Name = Annotated[
+    str,
+    matching(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", "a name", "Use letters, digits and dashes.", lower=True),
+]
+CheckName = Annotated[
+    str, matching(r"\w[\w. +-]{0,79}", "a check name", "Use up to 80 letters, digits, dots and dashes.")
+]
+VersionText = Annotated[str, text_rule(_version)]
+AptSpec = Annotated[
+    str,
+    matching(
+        r"[a-z0-9][a-z0-9+.-]+(=([A-Za-z0-9.+:~*-]|\{version\})+)?",
+        "a Debian package",
+        "Write one name an entry, like [git, curl], or name=version.",
+    ),
+]
+CondaSpec = Annotated[str, text_rule(lambda value: _parsed_by(parse_conda, value))]
+VariableName = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name", "Use letters, digits and underscores.")
+]
+VariableValue = Annotated[Line, BeforeValidator(lambda value: "" if value is None else value)]
+Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256", "Give all 64 hex digits.", lower=True)]
+Url = Annotated[
+    str,
+    text_rule(lambda value: _public_url(value.strip())),
+]
+
+
+def _public_url(value: str) -> str:
+    # The value is never echoed: it may hold a password.
+    if not re.fullmatch(r"https?://[^\s/@]+/\S*", value):
+        raise refuse(
+            "this is not an http(s) address free of credentials",
+            "Write https://host/path, and keep logins in ~/.netrc.",
+        )
+    return value
+
+
+class Model(BaseModel):
+    """Frozen and strict about keys. An empty key counts as absent, and `x-` keys are for YAML anchors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        return {
+            key: value
+            for key, value in data.items()
+            if not (value is None and key in cls.model_fields) and not key.startswith("x-")
+        }

@@ -1,0 +1,215 @@
+"""Bring together the packages that an environment lists and those that its dependency files do."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.matrix.load import Matrix
+from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.matrix.tools import platform
+from envbuild.net.urls import without_logins
+from envbuild.parsing.text import Text, file_named, located, place_of
+from envbuild.plan import versions
+from envbuild.plan.axes import Choice
+from envbuild.plan.model import LocalProject
+from envbuild.plan.naming import Naming
+from envbuild.plan.repositories import CONDA_FORGE, Origins
+from envbuild.project.conda_file import CondaFile, read_conda_file
+from envbuild.project.python_project import local_project
+from envbuild.project.requirements_file import Requirements, Wish, read_requirements
+from envbuild.sources.conda.spec import CondaLine, parse_conda
+from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
+
+
+@dataclass
+class Gathered:
+    pip: list[str] = field(default_factory=list)
+    conda: list[str] = field(default_factory=list)
+    projects: dict[str, LocalProject] = field(default_factory=dict)
+    components: Choice = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    needs_python: Place | None = None
+    origins: Origins = field(default_factory=Origins)
+
+
+class _Skips:
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns = {pattern: _plain(pattern) for pattern in patterns}
+        self.idle = set(self._patterns)
+        self.seen: set[str] = set()
+
+    def cover(self, *names: str) -> bool:
+        self.seen.update(names)
+        used = {
+            written
+            for written, pattern in self._patterns.items()
+            if any(fnmatchcase(_plain(name), pattern) for name in names)
+        }
+        self.idle -= used
+        return bool(used)
+
+
+def _plain(name: str) -> str:
+    return name if name == "." else canonicalize_name(name)
+
+
+class Gatherer:
+    def __init__(self, matrix: Matrix, problems: list[Problem]) -> None:
+        self._matrix = matrix
+        self._problems = problems
+        self._naming = Naming(matrix.spec, problems)
+        self._requirements: dict[tuple[str, str], Requirements] = {}
+        self._conda_files: dict[tuple[str, str], CondaFile] = {}
+
+    def gather(self, spec: EnvironmentSpec) -> Gathered:
+        result, skips = Gathered(), _Skips(spec.skip)
+        conda_files = [self._conda_file(_text(name)) for name in spec.conda_file]
+        pip_files = [file.pip for file in conda_files] + [self._pip_file(_text(n)) for n in spec.requirements]
+        refused = [file.refused for file in conda_files] + [file.refused for file in pip_files]
+        for text, problem in itertools.chain(*refused):
+            if not skips.cover(*re.findall(r"[\w.-]+", without_logins(text))):
+                self._problems.append(problem)
+        self._gather_pip(result, spec, pip_files, skips)
+        self._gather_conda(result, spec, conda_files, skips)
+        # A pattern in `defaults` may be meant for only some of the environments.
+        for pattern in skips.idle - set(self._matrix.spec.defaults.skip):
+            cause = f"'skip' names '{pattern}', which no dependency file lists"
+            self._problems.append(Problem(place_of(pattern), cause, suggest(pattern, skips.seen)))
+        result.origins = replace(result.origins, apt=self._naming.apt, addresses=self._naming.addresses)
+        return result
+
+    def _conda_file(self, name: Text) -> CondaFile:
+        if (key := (name.place.file, name)) not in self._conda_files:
+            self._conda_files[key] = read_conda_file(name, self._problems)
+        return self._conda_files[key]
+
+    def _pip_file(self, name: Text) -> Requirements:
+        if (key := (name.place.file, name)) not in self._requirements:
+            self._requirements[key] = read_requirements(name, self._problems)
+        return self._requirements[key]
+
+    def _gather_pip(
+        self, result: Gathered, spec: EnvironmentSpec, files: list[Requirements], skips: _Skips
+    ) -> None:
+        own = [Wish(parse_pip(text), _text(text)) for text in spec.pip]
+        replaced = {wish.line.known_as for wish in own}
+
+        def kept(wishes: Iterable[Wish]) -> list[Wish]:
+            wanted = (wish for wish in wishes if not skips.cover(wish.line.known_as))
+            return [wish for wish in wanted if wish.line.known_as not in replaced]
+
+        wishes = kept(wish for file in files for wish in file.wishes)
+        constraints = kept(wish for file in files for wish in file.constraints)
+        # A constraint may say where a package comes from.
+        asked = {wish.line.name for wish in wishes}
+        wishes += [wish for wish in constraints if wish.line.is_direct and wish.line.name in asked]
+        for wish in (*own, *wishes):
+            result.needs_python = result.needs_python or wish.written.place
+            try:
+                self._add_pip(result, wish, lambda name: name in replaced or skips.cover(name))
+            except InputError as error:
+                self._problems.append(Problem(wish.written.place, error.cause, error.way_out))
+        result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]
+        hashes = {f"{one.line.name}={sha256}" for one in (*wishes, *constraints) for sha256 in one.hashes}
+        bounds = {str(replace(one.line, extras=())) for one in constraints if not one.line.is_direct}
+        options = self._naming.pip_options(option for file in files for option in file.options)
+        options = replace(options, constraints=tuple(sorted(bounds)), hashes=tuple(sorted(hashes)))
+        result.origins = replace(result.origins, pip=options)
+
+    def _add_pip(self, result: Gathered, wish: Wish, left_out: Callable[[str], bool]) -> None:
+        line, place = wish.line, wish.written.place
+        if not line.is_direct:
+            result.pip.append(wish.written)
+            return
+        path = file_named(located(line.path, place))
+        if line.path and not path.exists():
+            raise InputError(
+                f"{line.known_as} cannot be locked: there is no {path}",
+                f"If that was a path on its author's machine, list {line.known_as} under the matrix's 'pip', "
+                "which replaces this line, or under 'skip'.",
+            )
+        if line.path and not line.path.endswith(ARCHIVES):
+            project, requires = local_project(line, path / line.subdirectory)
+            result.projects[project.name] = project
+            for text in requires:
+                if not left_out((needed := parse_pip(text)).name):
+                    self._add_pip(result, Wish(needed, located(text, place)), left_out)
+        else:
+            result.pip.append(located(str(self._naming.direct(line, wish.written)), place))
+
+    def _gather_conda(
+        self, result: Gathered, spec: EnvironmentSpec, files: list[CondaFile], skips: _Skips
+    ) -> None:
+        own = [(parse_conda(text), place_of(text)) for text in spec.conda]
+        replaced = {line.name for line, _ in own}
+        listed = [
+            (line, place)
+            for file in files
+            for line, place in file.packages
+            if not skips.cover(line.name) and line.name not in replaced
+        ]
+        listed = [
+            (_loosened(line, spec.conda_pins), place)
+            for line, place in listed
+            if not self._chooses_component(result, spec, line, place)
+        ]
+        written = [name for file in files for name in file.channels if name != "nodefaults"]
+        if files and not any(file.channels for file in files):
+            written = [_text("defaults")]
+        written += [_text(name) for name in self._matrix.spec.channels]
+        for line, place in (*own, *listed):
+            if line.channel:
+                written.append(located(line.channel, place))
+                line = replace(line, channel=self._naming.channel(written[-1]))
+            result.conda.append(located(str(line), place))
+        names = {name: self._naming.channel(name) for name in written}
+        result.origins = replace(
+            result.origins,
+            channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
+            replaced_channels=tuple(old for old, new in names.items() if old != new and ":" not in old),
+        )
+        for file in files:
+            result.variables |= file.variables
+        interpreter = platform().interpreter
+        if files and result.needs_python and interpreter not in result.components:
+            # As in conda itself, the file's other packages decide.
+            result.components[located(interpreter, result.needs_python)] = versions.LATEST
+
+    def _chooses_component(
+        self, result: Gathered, spec: EnvironmentSpec, line: CondaLine, place: Place
+    ) -> bool:
+        """Whether the entry is a component's to install. One with a range stays, to bound that component."""
+        if not (name := self._stood_for.get(line.name)):
+            return False
+        if spec.components.get(name):
+            return True
+        if re.fullmatch(r"\d[\d.]*", line.version):
+            version = line.version if spec.conda_pins != "names" else ".".join(line.version.split(".")[:2])
+            result.components[located(name, place)] = located(version, place)
+            return True
+        if name == platform().interpreter:
+            result.components[located(name, place)] = located(versions.LATEST, place)
+        return False
+
+    @cached_property
+    def _stood_for(self) -> dict[str, str]:
+        catalogue, interpreter = self._matrix.components, platform().interpreter
+        return {interpreter: interpreter} | {
+            p: name for name in catalogue for p in catalogue[name].stands_for
+        }
+
+
+def _text(value: str) -> Text:
+    return located(value, place_of(value))
+
+
+def _loosened(line: CondaLine, pins: str) -> CondaLine:
+    if pins == "names":
+        return replace(line, bounds="")
+    return replace(line, bounds=f"={line.version}") if pins == "versions" and line.build else line

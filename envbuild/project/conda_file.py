@@ -1,0 +1,109 @@
+"""Read an environment.yml, or the list that `conda list --export` or `--explicit` prints."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.parsing.document import parse_document
+from envbuild.parsing.text import Text, file_named, located, place_of, read_text
+from envbuild.project.requirements_file import Requirements, logical_lines, parse_requirements
+from envbuild.sources.conda.spec import CondaLine, parse_conda
+
+# The image has one prefix and no named environments, so `name` and `prefix` say nothing to us.
+_KEYS = ("name", "prefix", "channels", "dependencies", "variables", "platforms", "category")
+_HERE = {"linux", "linux64", "unix", "x86_64", "x86"}
+_ELSEWHERE = {"win", "win32", "win64", "osx", "arm64", "aarch64", "ppc64le"}
+
+
+@dataclass
+class CondaFile:
+    channels: list[Text] = field(default_factory=list)
+    packages: list[tuple[CondaLine, Place]] = field(default_factory=list)
+    pip: Requirements = field(default_factory=Requirements)
+    variables: dict[str, str] = field(default_factory=dict)
+    refused: list[tuple[str, Problem]] = field(default_factory=list)
+
+
+def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
+    path, result = file_named(name), CondaFile()
+    if not path.is_file():
+        way_out = suggest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
+        problems.append(Problem(name.place, f"there is no file {path}", way_out))
+        return result
+    text = read_text(path)
+    if path.suffix.lower() == ".txt":
+        document: Any = {
+            "dependencies": [one for one in logical_lines(text, str(path)) if one != "@EXPLICIT"]
+        }
+    else:
+        document = parse_document(_for_linux(text), str(path), problems)
+    if not isinstance(document, dict) or "dependencies" not in document:
+        keys = [key for key in document if key not in _KEYS] if isinstance(document, dict) else []
+        place = place_of(keys[0]) if keys else Place(str(path), 1)
+        problems.append(Problem(place, "the file has no 'dependencies'", "List the packages under that key."))
+        return result
+    for key in document:
+        if key not in _KEYS and (way_out := suggest(key, _KEYS)).startswith("Did"):
+            problems.append(Problem(key.place, f"unknown key '{key}'", way_out))
+    top = Place(str(path), 1)
+    result.channels = _texts(document.get("channels"), "channels", top, problems)
+    pip: list[Text] = []
+    for item in _listed(document["dependencies"]):
+        if isinstance(item, dict) and list(item) == ["pip"]:
+            pip += _texts(item["pip"], "pip", top, problems)
+        else:
+            for spec in _texts([item], "dependencies", top, problems):
+                pip += _add(result, spec)
+    result.pip = parse_requirements(pip, problems)
+    _add_variables(result, document.get("variables") or {}, top, problems)
+    return result
+
+
+def _for_linux(text: str) -> str:
+    """Blank the list items whose selector, such as `# [win]`, is for another system."""
+
+    def keep(found: re.Match[str]) -> str:
+        negated, system = bool(found[1]), found[2]
+        return "" if system in (_HERE if negated else _ELSEWHERE) else found[0]
+
+    return re.sub(r"^[ ]*- [^#\n]*#[ ]*\[(not )?(\w+)\][ ]*$", keep, text, flags=re.MULTILINE)
+
+
+def _listed(value: Any) -> list[Any]:
+    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+
+def _texts(value: Any, key: str, top: Place, problems: list[Problem]) -> list[Text]:
+    items = _listed(value)
+    for item in items:
+        if not isinstance(item, Text):
+            first = next(iter(item), None)
+            place = first.place if isinstance(first, Text) else top
+            way_out = "Write one entry a line, like '- numpy=1.19', with no colon after the name."
+            problems.append(Problem(place, f"an entry under '{key}' is not text", way_out))
+    return [item for item in items if isinstance(item, Text)]
+
+
+def _add(result: CondaFile, spec: Text) -> list[Text]:
+    """Returns it as a pip requirement instead, if `conda list` marked it as one."""
+    if found := re.fullmatch(r"([\w.-]+)=([^=]+)=pypi_0", spec):
+        return [located(f"{found[1]}=={found[2]}", spec.place)]
+    try:
+        result.packages.append((parse_conda(spec), spec.place))
+    except InputError as error:
+        result.refused.append((spec, Problem(spec.place, error.cause, error.way_out)))
+    return []
+
+
+def _add_variables(result: CondaFile, written: Any, top: Place, problems: list[Problem]) -> None:
+    way_out = "Write it as 'NAME: value', on one line."
+    if not isinstance(written, dict):
+        problems.append(Problem(top, "'variables' must be a mapping", way_out))
+        return
+    for name, value in written.items():
+        value = "" if value is None else value
+        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and isinstance(value, str) and value.isprintable():
+            result.variables[name] = value
+        else:
+            problems.append(Problem(name.place, f"the variable {name!r} cannot be set", way_out))

@@ -1,0 +1,68 @@
+"""The text of a first matrix."""
+
+import json
+import re
+from pathlib import Path
+
+from envbuild.errors import Place, Problem
+from envbuild.matrix.load import image_name_for
+from envbuild.matrix.tools import platform
+from envbuild.parsing.text import located
+from envbuild.project import python_version
+from envbuild.project.conda_file import CondaFile, read_conda_file
+from envbuild.project.requirements_file import read_requirements
+from envbuild.project.survey import Survey, is_for_side_use, survey
+from envbuild.project.system_needs import system_needs
+from envbuild.sources.pypi.listing import Pages
+from envbuild.templates import fill
+
+
+def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
+    """The matrix to write at `path`, and what it was made from."""
+    found = survey(path.parent)
+    conda_file, requirements = _chosen(found)
+    if not (conda_file or requirements or found.is_project):
+        return fill("init.yaml.j2", name=image_name_for(path)) + "\n", []
+    # Planning the written matrix reports these, each with its line.
+    problems: list[Problem] = []
+    place = Place(str(path), 1)
+    conda = read_conda_file(located(conda_file, place), problems) if conda_file else CondaFile()
+    pip = read_requirements(located(requirements, place), problems) if requirements else conda.pip
+    version = None
+    if not any(line.name == platform().interpreter and line.bounds for line, _ in conda.packages):
+        lines = [wish.line for wish in (*pip.wishes, *pip.constraints)]
+        version = found.python or python_version.choose(pages, lines, found.last_commit)
+    installs_itself = not (conda_file or requirements)
+    others = [
+        name for name in (*found.conda_files, *found.requirements) if name not in (conda_file, requirements)
+    ]
+    apt, optional_libraries = system_needs({wish.line.name for wish in (*pip.wishes, *conda.pip.wishes)})
+    text = fill(
+        "init-repository.yaml.j2",
+        name=image_name_for(path),
+        day=found.last_commit,
+        python=version,
+        conda_file=conda_file and _scalar(conda_file),
+        requirements=requirements and _scalar(requirements),
+        installs_itself=installs_itself,
+        has_pip=bool(pip.wishes or conda.pip.wishes) or installs_itself,
+        others=others,
+        apt=apt,
+        optional_libraries=optional_libraries,
+    )
+    return text + "\n", [name for name in (conda_file, requirements, "." * installs_itself) if name]
+
+
+def _chosen(found: Survey) -> tuple[str | None, str | None]:
+    """A repository may have both, and then its README usually has one installed after the other."""
+    conda_file = next((name for name in found.conda_files if not is_for_side_use(name)), None)
+    requirements = next((name for name in found.requirements if not is_for_side_use(name)), None)
+    if not (conda_file or requirements or found.is_project):
+        conda_file, requirements = (
+            next(iter(names), None) for names in (found.conda_files, found.requirements)
+        )
+    return conda_file, requirements
+
+
+def _scalar(text: str) -> str:
+    return text if re.fullmatch(r"\w[\w./-]*", text) else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,48 @@
+"""A project that is installed from a folder of the user's, as `-e .` asks."""
+
+import itertools
+import re
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from envbuild.errors import InputError
+from envbuild.parsing.text import read_text
+from envbuild.plan.model import LocalProject
+from envbuild.sources.pypi.project import BUILD_FILES, read_project, worth_reading
+from envbuild.sources.pypi.spec import PipLine
+
+_EXTRA = re.compile(r"extra == \"([^\"]+)\"")
+
+
+def local_project(line: PipLine, folder: Path) -> tuple[LocalProject, list[str]]:
+    """The project, and its own requirements with those of the extras that `line` asks for."""
+    if not any((folder / name).is_file() for name in BUILD_FILES):
+        raise InputError(
+            f"{folder} is not a Python project: it has no setup.py or pyproject.toml",
+            f"To copy it into the image, list it under 'files' and write 'skip: [{line.known_as}]'.",
+        )
+    paths = {
+        path.relative_to(folder).as_posix(): path
+        for path in itertools.chain(folder.glob("*"), folder.glob("req*/*"))
+    }
+    files = {name: read_text(path) for name, path in paths.items() if worth_reading(name) and path.is_file()}
+    project = read_project(files)
+    name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
+    planned = LocalProject(
+        name or "project", folder, line.editable, project.build_requires, project.version_from_git
+    )
+    return planned, _with_extras(project.requires, name, {extra.replace("_", "-") for extra in line.extras})
+
+
+def _with_extras(requires: tuple[str, ...], own_name: str, extras: set[str]) -> list[str]:
+    found = []
+    for text in requires:
+        if (extra := _EXTRA.search(text)) and extra[1] not in extras:
+            continue
+        wish = Requirement(re.sub(rf"( and|;) {_EXTRA.pattern}$", "", text).strip())
+        if wish.name != own_name:
+            found.append(str(wish))
+        elif not wish.extras <= extras:  # One extra may be made of others.
+            return _with_extras(requires, own_name, extras | wish.extras)
+    return found

@@ -1,0 +1,67 @@
+"""Choose the Python that a repository was most likely written for."""
+
+import datetime
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from envbuild.errors import HostError
+from envbuild.plan.repositories import PYPI
+from envbuild.progress import say
+from envbuild.sources.pypi.listing import Offer, Pages
+from envbuild.sources.pypi.spec import PipLine
+from envbuild.sources.pypi.target import Target, rank
+
+_GLIBC = "2.36"
+_OLDEST_MINOR = 6
+_NEWEST_MINOR = 13
+
+
+def by_date(day: datetime.date) -> int:
+    """The newest minor version that had been out for a year, by when the big packages have wheels for it."""
+    # 3.7 came in June 2018, and from 3.8 (2019) on, one has come each October.
+    minor = (day - datetime.timedelta(days=365 + 304)).year - 2011
+    return min(max(minor, _OLDEST_MINOR if day < datetime.date(2019, 6, 27) else 7), _NEWEST_MINOR)
+
+
+def choose(pages: Pages, lines: Sequence[PipLine], as_of: datetime.date | None) -> str:
+    """The date decides, unless more of the versions asked for have wheels for another Python."""
+    likely = by_date(as_of or datetime.date.today())
+    bounded = [line for line in lines if line.specifier and not line.marker]
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            offers = list(pool.map(lambda line: pages.offers(PYPI, line.name), bounded))
+    except HostError:
+        say("The package index cannot be reached, so the date alone chose the Python version.")
+        bounded, offers = [], []
+
+    def merit(minor: int) -> tuple[int, int, int]:
+        target = Target(f"3.{minor}.99", _GLIBC, as_of)
+        served = sum(_has_wheel(line, some, target) for line, some in zip(bounded, offers, strict=True))
+        served += sum(
+            rank(one.filename, target.order) is not None for one in lines if one.url and not one.git
+        )
+        return served, -abs(minor - likely), -minor
+
+    return f"3.{max(range(_OLDEST_MINOR, _NEWEST_MINOR + 1), key=merit)}"
+
+
+def _has_wheel(line: PipLine, offers: Sequence[Offer], target: Target) -> bool:
+    # PyPI's 1.9.0 is built for the same Pythons as another index's 1.9.0+cu111.
+    bounds = SpecifierSet(",".join(part.partition("+")[0] for part in line.specifier.split(",")))
+    return any(
+        offer.file.package_type == "wheel"
+        and bounds.contains(offer.version, True)
+        and not (target.cutoff and offer.uploaded and offer.uploaded > target.cutoff)
+        and rank(offer.file.filename, target.order) is not None
+        and _runs_on(offer, target)
+        for offer in offers
+    )
+
+
+def _runs_on(offer: Offer, target: Target) -> bool:
+    try:
+        return SpecifierSet(offer.file.requires_python or "").contains(target.python)
+    except InvalidSpecifier:
+        return True

@@ -1,0 +1,27 @@
+"""What a repository's Python packages are known to need of the system."""
+
+from collections.abc import Collection
+
+from envbuild import paths
+from envbuild.parsing.fields import AptSpec, Line, Many, Model
+from envbuild.parsing.validate import read_strictly
+
+
+class _Entry(Model):
+    names: Many[Line]
+    apt: Many[AptSpec] = ()
+    optional_libraries: Many[Line] = ()
+
+
+class _Known(Model):
+    packages: Many[_Entry]
+
+
+def system_needs(names: Collection[str]) -> tuple[list[str], list[str]]:
+    """Debian packages, and libraries that may be missing."""
+    known = read_strictly(_Known, paths.DOCKERFILES / "system-needs.yaml")
+    entries = [entry for entry in known.packages if any(name in names for name in entry.names)]
+    return (
+        sorted({package for entry in entries for package in entry.apt}),
+        sorted({library for entry in entries for library in entry.optional_libraries}),
+    )

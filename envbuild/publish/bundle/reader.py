@@ -1,0 +1,107 @@
+"""Open a bundle: its files go into the store, and it stands in for a matrix and a lock."""
+
+import json
+import shutil
+import tarfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from envbuild import atomic
+from envbuild.errors import HostError, InputError
+from envbuild.legacy import model as legacy
+from envbuild.lock import file as lock_file
+from envbuild.lock.update import Upgrade
+from envbuild.matrix.load import Location
+from envbuild.plan.model import Environment, Plan
+from envbuild.progress import say
+from envbuild.publish.bundle import manifest
+from envbuild.store import archives
+from envbuild.workspace import Workspace
+
+_MAX_MANIFEST_BYTES = 128 * 2**20
+
+
+@contextmanager
+def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
+    with ExitStack() as cleanup:
+        yield _Bundled(path, cleanup, offline=offline)
+
+
+class _Bundled(Workspace):
+    def __init__(self, path: Path, cleanup: ExitStack, *, offline: bool) -> None:
+        super().__init__(Location(path, shipped=False), cleanup, locked=True, offline=offline)
+        self._path = path
+        self._first_format: dict[str, legacy.Recipe] = {}
+        say(f"Reading {path}")
+        try:
+            described = self._take_in()
+            self.lock = lock_file.loads(self._stored(described.lock).read_bytes(), f"the lock in {path}")
+            environments = {}
+            for name, saved in described.environments.items():
+                base = self.lock[name].base
+                if described.version == 1:
+                    files = {file.sha256: file for file in self.lock[name].files()}
+                    self._first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
+                else:
+                    self._recipes[name] = manifest.load_recipe(saved, base, self._stored)
+                environments[name] = manifest.load_environment(name, saved, self._program)
+        except (ValueError, LookupError, TypeError, tarfile.TarError) as error:
+            raise self._damaged(" ".join(str(error).split())[:200]) from error
+        self.plan = Plan(environments)
+        self._base_images = {name: saved.base_image for name, saved in described.environments.items()}
+
+    def bundled_in_0_1(self, environment: Environment) -> legacy.Recipe | None:
+        return self._first_format.get(environment.name)
+
+    def why_stale(self, environment: Environment) -> str | None:
+        return None
+
+    def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
+        """There is nothing to resolve, but the engine must have the images that the lock starts from."""
+        for sha256 in set(filter(None, (self._base_images[one.name] for one in environments))):
+            with self._stored(sha256).open("rb") as archive:
+                if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
+                    raise HostError(f"the engine did not take the base image: {error}", "See its own log.")
+        return False
+
+    def _damaged(self, detail: str) -> InputError:
+        return InputError(
+            f"{self._path} is not a whole bundle: {detail}", "Copy it again, or make a new one."
+        )
+
+    def _take_in(self) -> manifest.Manifest:
+        described = None
+        for info, content in archives.members(self._path, f"{self._path.name}.tar"):
+            folder, _, name = info.name.partition("/")
+            if content is None and not info.isdir():
+                raise self._damaged(f"{info.name!r} is a link or a device, which no bundle holds")
+            if content and info.name == "bundle.json":
+                document = json.loads(content.read(_MAX_MANIFEST_BYTES))
+                if document["version"] not in range(1, manifest.FORMAT + 1):
+                    cause = f"{self._path} has the newer bundle format {document['version']}"
+                    raise InputError(cause, "Upgrade envbuild.")
+                described = manifest.Manifest.model_validate(document)
+            elif (
+                content
+                and folder == "store"
+                and self.store.write(partial(shutil.copyfileobj, content)) != name
+            ):
+                raise self._damaged(f"{info.name} does not have that SHA-256")
+        if described is None:
+            raise self._damaged("it has no bundle.json")
+        return described
+
+    def _stored(self, sha256: str) -> Path:
+        if path := self.store.find(sha256):
+            return path
+        raise self._damaged(f"it lacks store/{sha256}")
+
+    def _program(self, name: str, sha256: str) -> Path:
+        if Path(name).name != name or name == "..":
+            raise self._damaged(f"{name!r} is not a file's name")
+        path = self.store.folder("programs") / sha256 / name
+        with atomic.replacing(path) as file:
+            file.write(self._stored(sha256).read_bytes())
+        return path

@@ -1,0 +1,75 @@
+"""Write a bundle: a plain tar, the same for the same inputs."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from envbuild import __version__, atomic
+from envbuild.engine.client import engine_errors
+from envbuild.engine.embedded import engine_files
+from envbuild.hashing import sha256_of
+from envbuild.lock import base_image
+from envbuild.lock import file as lock_file
+from envbuild.lock.model import BaseImage
+from envbuild.net.http import redact
+from envbuild.parsing.text import read_text
+from envbuild.plan.model import Environment
+from envbuild.publish.bundle import manifest
+from envbuild.render.dockerfile import dockerfile
+from envbuild.store import tarstream
+from envbuild.store.artifact import Artifact
+from envbuild.workspace import Workspace
+
+
+def _saved_image(workspace: Workspace, base: BaseImage) -> Path:
+    """Under envbuild's own name for it, so that loading it moves no tag of the user's."""
+    engine, store = workspace.engine, workspace.store
+    with engine_errors(), engine.save(base_image.held(engine, base)) as archive:
+        return store.path(store.write(partial(shutil.copyfileobj, archive)))
+
+
+def write_bundle(workspace: Workspace, environments: Sequence[Environment], path: Path) -> None:
+    workspace.ensure_locked(environments)
+    locks = {one.name: workspace.lock[one.name] for one in environments}
+    inputs = [*(file for locked in locks.values() for file in locked.files()), *engine_files()]
+    workspace.fetcher.start(inputs)
+    kept: dict[str, bytes | Path] = {}
+
+    def keep(content: bytes | Path | Artifact) -> str:
+        if isinstance(content, Artifact):
+            sha256, content = content.sha256, workspace.fetcher.path(content)
+        else:
+            sha256 = sha256_of(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
+        kept[sha256] = content
+        return sha256
+
+    for file in inputs:
+        keep(file)
+    lock = lock_file.dumps(locks).encode()
+    saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
+    for name, locked in locks.items():
+        if locked.base:
+            saved[name].base_image = keep(_saved_image(workspace, locked.base))
+    described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
+    # pydantic's own JSON cannot hold a file name that is not UTF-8.
+    document = described.model_dump(exclude={"environments": {"__all__": {"dockerfile", "stages"}}})
+    with atomic.replacing(path) as out:
+        out.write(tarstream.data("bundle.json", json.dumps(document, separators=(",", ":")).encode()))
+        # These three are for people. A source's address in the matrix may hold a login.
+        matrix = workspace.location.path
+        out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
+        out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
+        for one in environments:
+            text = dockerfile(workspace.recipe(one), one.name)
+            out.write(tarstream.data(f"matrix/{one.name}.Dockerfile", text.encode()))
+        for sha256, content in sorted(kept.items()):
+            name = f"store/{sha256}"
+            out.writelines(
+                [tarstream.data(name, content)]
+                if isinstance(content, bytes)
+                else tarstream.file(name, content)
+            )
+        out.write(tarstream.END)

@@ -1,0 +1,52 @@
+"""Export an environment in a chosen format."""
+
+from pathlib import Path
+
+from envbuild.errors import InputError
+from envbuild.image import export as archives
+from envbuild.local_images import existing_image, image_in_store, locked_recipe, own_image, warn_if_stale
+from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.publish import names as address
+from envbuild.publish.devcontainer import write_devcontainer
+from envbuild.publish.policy import restricted_components
+from envbuild.workspace import Workspace
+
+_SUFFIXES = {"oci": ".oci.tar", "docker": ".tar", "apptainer": ".sif"}
+
+
+def export(
+    workspace: Workspace, environment: Environment, kind: str, path: Path, registry: str | None
+) -> Path:
+    """Returns the file that was written. `registry` is the flag's value."""
+    if kind == "devcontainer":
+        name = environment.image
+        if where := address.registry_of(workspace, registry):
+            name = str(address.immutable(where, environment, locked_recipe(workspace, environment).key))
+        return write_devcontainer(environment, name, path)
+    if registry is not None:
+        raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
+    if path.is_dir():
+        path /= environment.image.replace(":", "-").replace("/", "-") + _SUFFIXES[kind]
+    elif path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file, so it cannot be replaced", "Name a file with -o.")
+    with workspace.using_store():
+        source = _source(workspace, environment)
+        if restricted := restricted_components(environment):
+            say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
+        if kind == "apptainer":
+            archives.write_apptainer(source, path)
+        elif kind == "oci":
+            source.write_oci(path)
+        else:
+            source.write_docker(path)
+    return path
+
+
+def _source(workspace: Workspace, environment: Environment) -> archives.Source:
+    stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
+    if stored and (not image or image.id == stored.id):
+        return archives.FromStore(stored, environment.image)
+    image = image or existing_image(workspace, environment)
+    warn_if_stale(workspace, environment, image)
+    return archives.FromEngine(workspace.engine, image)

@@ -1,0 +1,95 @@
+"""Which registry is meant, and what an image is called there."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from envbuild.errors import InputError
+from envbuild.parsing.text import place_of
+from envbuild.plan.model import Environment
+from envbuild.workspace import Workspace
+
+VARIABLE = "ENVBUILD_REGISTRY"
+HASH_LENGTH = 16
+
+_LONGEST_TAG = 128
+_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
+_HOST = re.compile(rf"({_LABEL}(\.{_LABEL})*|\[[0-9a-f:]+\])(:[0-9]{{1,5}})?")
+_FOLDER = re.compile(r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*")
+_TAG = re.compile(rf"\w[\w.-]{{0,{_LONGEST_TAG - 1}}}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Reference:
+    repository: str
+    tag: str
+
+    @property
+    def host(self) -> str:
+        return self.repository.partition("/")[0]
+
+    def __str__(self) -> str:
+        return f"{self.repository}:{self.tag}"
+
+
+def registry_of(workspace: Workspace, given: str | None) -> str | None:
+    """The flag, else the variable, else the matrix's own."""
+    if given is not None:
+        return parse_registry(given, "--registry")
+    if from_variable := os.environ.get(VARIABLE):
+        return parse_registry(from_variable, VARIABLE)
+    written = workspace.matrix.spec.registry
+    return parse_registry(written, str(place_of(written))) if written else None
+
+
+def required_registry(workspace: Workspace, given: str | None) -> str:
+    if registry := registry_of(workspace, given):
+        return registry
+    raise InputError(
+        "no registry is set",
+        f"Give --registry HOST/PATH, set {VARIABLE}, or write 'registry:' in the matrix.",
+    )
+
+
+def parse_registry(text: str, origin: str) -> str:
+    if re.search("[@?]", text):
+        # The text is not echoed, since it may hold a password.
+        raise InputError(
+            f"{origin}: a registry's address cannot hold a login",
+            "Write HOST/PATH, and log in with `docker login HOST`.",
+        )
+    # GitHub's owners may have capitals, and their registry paths are the same in lower case.
+    registry = re.sub("^https?://", "", text.strip().lower()).rstrip("/")
+    host, *folders = registry.split("/")
+    if not _HOST.fullmatch(host) or not all(map(_FOLDER.fullmatch, folders)):
+        raise InputError(
+            f"{origin}: {text!r} is not a registry",
+            "Write it like ghcr.io/team or localhost:5000, with no image name or tag.",
+        )
+    if host != "localhost" and not re.search("[.:]", host):
+        # An engine would take it for an account on Docker Hub, which is no place to publish by accident.
+        raise InputError(
+            f"{origin}: '{registry}' names no host",
+            f"For Docker Hub write docker.io/{registry}; for a machine of yours, add its domain or port.",
+        )
+    return registry
+
+
+def moving(registry: str, environment: Environment) -> Reference:
+    """Follows the newest push."""
+    return Reference(f"{registry}/{environment.image.rpartition(':')[0]}", environment.name)
+
+
+def immutable(registry: str, environment: Environment, inputs: str) -> Reference:
+    """`inputs` is the recipe's key."""
+    name = environment.name[: _LONGEST_TAG - HASH_LENGTH - 1]
+    return Reference(moving(registry, environment).repository, f"{name}-{inputs[:HASH_LENGTH]}")
+
+
+def chosen(registry: str, environment: Environment, tag: str) -> Reference:
+    """From a whole tag, or the hash at the end of one."""
+    if re.fullmatch(f"[0-9a-f]{{{HASH_LENGTH}}}", tag):
+        return immutable(registry, environment, tag)
+    if not _TAG.fullmatch(tag):
+        raise InputError(f"{tag!r} is not a tag", f"Write it like {environment.name}-0123456789abcdef.")
+    return Reference(moving(registry, environment).repository, tag)

@@ -1,0 +1,91 @@
+"""The indexes of conda channels, fetched by our own client."""
+
+import hashlib
+import tempfile
+import time
+from pathlib import Path
+
+import rattler
+import zstandard
+
+from envbuild import atomic, progress
+from envbuild.errors import HostError
+from envbuild.net import transport
+from envbuild.net.http import Unavailable, first_of
+from envbuild.net.urls import public
+from envbuild.plan.repositories import CONDA_FORGE
+from envbuild.store.fetcher import Fetcher
+
+_SUBDIRS = ("linux-64", "noarch")
+_FRESH_SECONDS = 1800
+
+
+class Channels:
+    def __init__(self, fetcher: Fetcher, *, refresh: bool) -> None:
+        self._fetcher = fetcher
+        self._refresh = refresh
+        self._indexes: dict[str, list[rattler.SparseRepoData]] = {}
+
+    def indexes(self, *names: str) -> list[rattler.SparseRepoData]:
+        for name in names:
+            if name not in self._indexes:
+                self._indexes[name] = self._load(name)
+        return [index for name in names for index in self._indexes[name]]
+
+    def name_of(self, record: rattler.RepoDataRecord) -> str:
+        names = {rattler.Channel(name).base_url.rstrip("/"): name for name in self._indexes}
+        return names[str(record.channel).rstrip("/")]
+
+    def _load(self, name: str) -> list[rattler.SparseRepoData]:
+        way_out = (
+            "Check the network, or give its address in the matrix; "
+            f"'channels: {{{name}: {CONDA_FORGE}}}' takes its packages from {CONDA_FORGE}."
+        )
+        paths = first_of(
+            self._fetcher.sources.addresses(name, kind="conda"),
+            self._subdirs,
+            f"the index of {name}",
+            "" if name == CONDA_FORGE else way_out,
+        )
+        try:
+            return [rattler.SparseRepoData(rattler.Channel(name), *pair) for pair in paths.items()]
+        except OSError as error:
+            for path in paths.values():
+                path.unlink()
+            raise HostError(f"the index of {name} is not a conda channel's", "Check its address.") from error
+
+    def _subdirs(self, root: str) -> dict[str, Path]:
+        """A small channel may have only one."""
+        paths = {}
+        for subdir in _SUBDIRS:
+            try:
+                paths[subdir] = self._repodata(f"{root}/{subdir}")
+            except Unavailable as why:
+                if why.status != 404 or (not paths and subdir == _SUBDIRS[-1]):
+                    raise
+        return paths
+
+    def _repodata(self, folder: str) -> Path:
+        name = hashlib.sha256(public(folder).encode()).hexdigest()
+        path = self._fetcher.store.folder("indexes") / f"{name}.json"
+        # Only a large index is worth keeping. A small one is someone's own, and may have just changed.
+        is_large = path.exists() and path.stat().st_size > 2**20
+        if is_large and not self._refresh and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS:
+            return path
+        http = self._fetcher.http
+        with (
+            progress.bar("conda index", None) as report,
+            tempfile.TemporaryFile(dir=path.parent) as packed,
+            atomic.replacing(path) as plain,
+        ):
+            try:
+                transport.download(http, f"{folder}/repodata.json.zst", packed, report)
+                packed.seek(0)
+                zstandard.ZstdDecompressor().copy_stream(packed, plain)
+            except zstandard.ZstdError as error:
+                raise Unavailable("its index is damaged") from error
+            except Unavailable as why:
+                if why.status not in (403, 404):
+                    raise
+                transport.download(http, f"{folder}/repodata.json", plain, report)
+        return path

@@ -1,0 +1,162 @@
+"""Unpack a conda package as conda does: into the prefix, with the prefix written into its files."""
+
+import json
+import re
+import shlex
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from envbuild.errors import InputError
+from envbuild.render.model import Conda
+from envbuild.sources.entry_point import launcher
+from envbuild.sources.pruning import Trimmer
+from envbuild.store import archives
+from envbuild.store.tree import FOLDER, PREFIX, Entry
+from envbuild.store.tree_cache import TreeWriter
+
+_NEW_PREFIX = f"/{PREFIX}".encode()
+# What conda-build used before packages named their own placeholder.
+_OLD_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
+_ABOUT = {f"info/{name}" for name in ("index.json", "paths.json", "link.json", "files", "has_prefix")}
+_PATH_TYPES = {"file": "hardlink", "link": "softlink", "folder": "directory"}
+
+
+def unpack(step: Conda, archive: Path, writer: TreeWriter) -> None:
+    """Gives the package's files, its entry points and its record in conda-meta."""
+    filename = step.file.filename
+    about: dict[str, bytes] = {}
+
+    def place(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
+        if info.name in _ABOUT and content:
+            about[info.name] = content.read()
+        return None if info.name.startswith("info/") else f"{PREFIX}/{info.name}"
+
+    for info, content in (
+        archives.members(archive, filename, about=True) if filename.endswith(".conda") else ()
+    ):
+        place(info, content)
+    trimmer = Trimmer(step.trim, writer)
+
+    def path_of(name: str) -> str:
+        """A noarch package's files have their final paths only once its index.json has been read."""
+        if name.startswith(("site-packages/", "python-scripts/")) and step.python and _is_noarch(about):
+            folder, _, rest = name.partition("/")
+            name = f"bin/{rest}" if folder == "python-scripts" else f"lib/{step.python.library}/{name}"
+        return f"{PREFIX}/{name}"
+
+    found = trimmer.unpack(
+        lambda: archives.members(archive, filename, for_image=True),
+        lambda info, content: place(info, content) and path_of(info.name),
+    )
+    if "info/index.json" not in about:
+        raise InputError(
+            f"{filename} is not a conda package: it has no index.json", "Check where it came from."
+        )
+    rows = []
+    for listed in _listing(about):
+        name = listed["_path"]
+        path = path_of(archives.safe_name(name, filename))
+        entry = FOLDER if listed.get("path_type") == "directory" else found.get(name)
+        if not entry or not trimmer.keeps(path):
+            continue
+        if (placeholder := listed.get("prefix_placeholder")) and entry.kind == "file":
+            is_binary = listed.get("file_mode") == "binary"
+            entry = writer.write(relocated(writer.read(entry), placeholder.encode(), is_binary), entry.mode)
+        writer.entries[path] = entry
+        rows.append(_row(path, entry, listed))
+    if step.trim.inverted:
+        return
+    for path, script in _entry_points(step, about):
+        if trimmer.keeps(path):
+            writer.entries[path] = writer.write([script], 0o755)
+            rows.append({"_path": path.removeprefix(f"{PREFIX}/"), "path_type": "unix_python_entry_point"})
+    _record(step, json.loads(about["info/index.json"]), rows, writer)
+
+
+def relocated(chunks: Iterable[bytes], placeholder: bytes, is_binary: bool) -> Iterator[bytes]:
+    """With our prefix for the placeholder. In a binary each string keeps its length, by zeros at its end."""
+    if is_binary and len(placeholder) < len(_NEW_PREFIX):
+        cause = f"a package was built in {placeholder.decode()}, which is too short to hold /{PREFIX}"
+        raise InputError(cause, "Use another build of it.")
+    strings = re.compile(re.escape(placeholder) + rb"[^\0]*")
+
+    def replaced(data: bytes) -> bytes:
+        if not is_binary or placeholder not in data:
+            return data.replace(placeholder, _NEW_PREFIX)
+        return strings.sub(
+            lambda one: one[0].replace(placeholder, _NEW_PREFIX).ljust(len(one[0]), b"\0"), data
+        )
+
+    # No placeholder, and no string that holds one, reaches across the separator.
+    separator = b"\0" if is_binary else b"\n"
+    waiting: list[bytes] = []
+    for chunk in chunks:
+        whole, found, rest = chunk.rpartition(separator)
+        if found:
+            yield replaced(b"".join([*waiting, whole, found]))
+            waiting = []
+        waiting.append(rest)
+    yield replaced(b"".join(waiting))
+
+
+def _is_noarch(about: Mapping[str, bytes]) -> bool:
+    return re.search(rb'"noarch":\s*"python"', about.get("info/index.json", b"")) is not None
+
+
+def _listing(about: Mapping[str, bytes]) -> list[dict[str, Any]]:
+    """What the package installs. Old packages have plain lists in place of paths.json."""
+    if "info/paths.json" in about:
+        return list(json.loads(about["info/paths.json"])["paths"])
+    names = about.get("info/files", b"").decode().splitlines()
+    listed: dict[str, dict[str, Any]] = {
+        name: {"_path": name} for name in filter(None, map(str.strip, names))
+    }
+    for line in about.get("info/has_prefix", b"").decode().splitlines():
+        if words := [word.strip("\"'") for word in shlex.split(line, posix=False)]:
+            placeholder, mode, name = words if len(words) == 3 else (_OLD_PLACEHOLDER, "text", line.strip())
+            listed.get(name, {}).update(prefix_placeholder=placeholder, file_mode=mode)
+    return list(listed.values())
+
+
+def _row(path: str, entry: Entry, listed: Mapping[str, Any]) -> dict[str, Any]:
+    row = {**listed, "_path": path.removeprefix(f"{PREFIX}/"), "path_type": _PATH_TYPES[entry.kind]}
+    return row | ({"sha256_in_prefix": entry.digest} if entry.kind == "file" else {})
+
+
+def _entry_points(step: Conda, about: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    if not step.python or not _is_noarch(about):
+        return
+    for text in json.loads(about.get("info/link.json", b"{}")).get("noarch", {}).get("entry_points", ()):
+        if not (parts := re.fullmatch(r"\s*([^\s=/]+)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?\s*", text)):
+            raise InputError(
+                f"{step.file.filename} has the bad entry point {text!r}", "Use another build of it."
+            )
+        python = f"/{PREFIX}/bin/python{step.python.version}"
+        yield (
+            f"{PREFIX}/bin/{archives.safe_name(parts[1], step.file.filename)}",
+            launcher(python, parts[2], parts[3]),
+        )
+
+
+def _record(step: Conda, index: dict[str, Any], rows: list[dict[str, Any]], writer: TreeWriter) -> None:
+    """It names the channel and not its address, which differs from mirror to mirror."""
+    file = step.file
+    record = index | {
+        "channel": file.source,
+        "url": f"{file.source}/{file.path}",
+        "fn": file.filename,
+        "sha256": file.sha256,
+        "size": file.size or 0,
+        "files": [row["_path"] for row in rows],
+        "paths_data": {"paths": rows, "paths_version": 1},
+    }
+    name = archives.safe_name(f"{index['name']}-{index['version']}-{index['build']}.json", file.filename)
+    text = json.dumps(record, indent=1, sort_keys=True)
+    writer.entries[f"{PREFIX}/conda-meta/{name}"] = writer.write([text.encode()])
+    actions = [
+        one for one in ("pre", "post") if f"{PREFIX}/bin/.{index['name']}-{one}-link.sh" in writer.entries
+    ]
+    facts = f"{index['name']} {index['version']} {index.get('build_number', 0)}"
+    writer.notes = {"link_scripts": "".join(f"{action} {facts}\n" for action in actions)}

@@ -1,0 +1,220 @@
+"""Pick Debian packages that satisfy versioned dependencies, alternatives and virtual packages."""
+
+import fnmatch
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from debian.deb822 import PkgRelation
+from debian.debian_support import Version
+
+from envbuild.errors import InputError, MatrixError, Problem, suggest
+from envbuild.lock.model import Groups, Question
+from envbuild.parsing.text import place_of
+from envbuild.sources.debian.index import PackageList
+from envbuild.store.artifact import Artifact
+
+_COMPARE = {
+    "<<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    ">=": operator.ge,
+    ">>": operator.gt,
+}
+_Selection = dict[str, Artifact]
+
+
+@dataclass(frozen=True)
+class _Relation:
+    name: str
+    sign: str = ""
+    version: str = ""
+
+    def admits(self, version: str) -> bool:
+        if not self.sign:
+            return True
+        if self.sign == "like":
+            return fnmatch.fnmatchcase(version, self.version)
+        return bool(version) and bool(_COMPARE[self.sign](Version(version), Version(self.version)))
+
+    def met_by(self, package: Artifact) -> bool:
+        if package.name == self.name and self.admits(package.version):
+            return True
+        provided = (_alternatives(text)[0] for text in package.provides)
+        return any(one.name == self.name and self.admits(one.version) for one in provided)
+
+
+_Need = tuple[tuple[_Relation, ...], Artifact | None]
+"""Alternatives, and the package that wants one of them."""
+
+
+@cache
+def _alternatives(text: str) -> tuple[_Relation, ...]:
+    return tuple(
+        _Relation(one["name"], *(one["version"] or ()))
+        for one in PkgRelation.parse_relations(text)[0]
+        if one["archqual"] in (None, "any", "native", "amd64")
+    )
+
+
+def _root(spec: str) -> _Relation:
+    name, _, version = spec.partition("=")
+    return _Relation(name, "like" if version else "", version)
+
+
+class _Stuck(Exception):
+    def __init__(self, reason: str, blamed: Iterable[Artifact]) -> None:
+        super().__init__(reason)
+        self.blamed = list(blamed)
+
+
+class Solver:
+    """Takes the first choice that works, as apt does. If a version is to blame, starts over without it."""
+
+    def __init__(
+        self,
+        lists: Sequence[PackageList],
+        preferred: Iterable[Artifact] = (),
+        admits: Callable[[Artifact], bool] = lambda _file: True,
+    ) -> None:
+        self._admits = admits
+        self._lists = lists
+        self._preferred = {file.name: file for file in reversed(list(preferred)) if admits(file)}
+        self._ruled_out: set[str] = set()
+        self._known: dict[str, list[Artifact]] = {}
+
+    def single(self, spec: str) -> Artifact:
+        self._check_exists([spec])
+        return self._candidates(_root(spec))[0]
+
+    def solve(self, question: Question, essential: Iterable[str]) -> Groups:
+        self._check_exists([spec for specs in question.wanted.values() for spec in specs])
+        wanted = {group: [*map(_root, specs)] for group, specs in question.wanted.items()}
+        next(iter(wanted.values())).extend(map(_Relation, sorted(essential)))
+        first_reason = ""
+        while True:
+            try:
+                return self._solve(wanted)
+            except _Stuck as stuck:
+                first_reason = first_reason or str(stuck)
+                others = [file for file in stuck.blamed if len(self._versions(file.name)) > 1]
+                if not others:
+                    raise InputError(
+                        f"the Debian packages cannot be installed together: {first_reason}",
+                        "Remove one of them from 'apt', or change its version.",
+                    ) from None
+                self._ruled_out.add(others[0].sha256)
+
+    def _check_exists(self, specs: list[str]) -> None:
+        problems = []
+        for spec in specs:
+            relation = _root(spec)
+            if not self._candidates(relation):
+                offered = ", ".join(file.version for file in self._versions(relation.name))
+                names = [name for one in self._lists for name in one.names() if name[:2] == spec[:2]]
+                way_out = f"It has {offered}." if offered else suggest(relation.name, names)
+                others = [one.source for one in self._lists if not one.source.startswith("debian")]
+                cause = f"Debian has no package {spec}" + "".join(f", nor has {name}" for name in others)
+                problems.append(Problem(place_of(spec), cause, way_out))
+        if problems:
+            raise MatrixError(problems)
+
+    def _solve(self, wanted: dict[str, list[_Relation]]) -> Groups:
+        selection: _Selection = {}
+        groups = {}
+        for group, roots in wanted.items():
+            grown = self._complete(selection, [((root,), None) for root in roots])
+            groups[group] = tuple(grown[name] for name in sorted(grown.keys() - selection.keys()))
+            # A build's packages are thrown away, so later layers cannot count on them.
+            if "/" not in group:
+                selection = grown
+        return groups
+
+    def _complete(self, start: _Selection, needs: list[_Need]) -> _Selection:
+        selection = dict(start)
+        choices: list[_Need] = []
+        while needs or choices:
+            # Choices wait, since what is needed anyway often settles them.
+            deciding = not needs
+            alternatives, wanter = need = choices.pop(0) if deciding else needs.pop(0)
+            if not alternatives or self._met(alternatives, selection):
+                continue
+            candidates = [file for relation in alternatives for file in self._candidates(relation)]
+            is_plain = len(alternatives) == 1 and any(
+                file.name == alternatives[0].name for file in candidates
+            )
+            if is_plain and not _obstacles(candidates[0], selection):
+                selection[candidates[0].name] = candidates[0]
+                needs += _needs_of(candidates[0])
+            elif deciding:
+                selection = self._first_that_works(candidates, selection, alternatives, wanter)
+            else:
+                choices.append(need)
+        return selection
+
+    def _first_that_works(
+        self,
+        candidates: list[Artifact],
+        selection: _Selection,
+        alternatives: tuple[_Relation, ...],
+        wanter: Artifact | None,
+    ) -> _Selection:
+        wish = " or ".join(f"{one.name} {one.sign} {one.version}".strip() for one in alternatives)
+        who = f"{wanter.name} {wanter.version}" if wanter else "the matrix"
+        reason = f"{who} needs {wish}, which the release does not have"
+        blamed: list[Artifact] = []
+        for candidate in reversed(candidates):
+            if obstacles := _obstacles(candidate, selection):
+                reason = (
+                    f"{who} needs {wish}, which conflicts with {obstacles[0].name} {obstacles[0].version}"
+                )
+                blamed = obstacles + blamed
+        for candidate in candidates:
+            if not _obstacles(candidate, selection):
+                try:
+                    return self._complete(selection | {candidate.name: candidate}, _needs_of(candidate))
+                except _Stuck as stuck:
+                    reason, blamed = str(stuck), blamed + stuck.blamed
+        raise _Stuck(reason, blamed + ([wanter] if wanter else []))
+
+    def _met(self, alternatives: tuple[_Relation, ...], selection: _Selection) -> bool:
+        return any(
+            relation.met_by(file) for relation in alternatives for file in _answering(relation, selection)
+        )
+
+    def _versions(self, name: str) -> list[Artifact]:
+        if name not in self._known:
+            listed = [file for one in self._lists for file in one.named(name) if self._admits(file)]
+            listed.sort(key=lambda file: Version(file.version), reverse=True)
+            kept = [self._preferred[name]] if name in self._preferred else []
+            self._known[name] = kept + [file for file in listed if not kept or file.sha256 != kept[0].sha256]
+        return [file for file in self._known[name] if file.sha256 not in self._ruled_out]
+
+    def _candidates(self, relation: _Relation) -> list[Artifact]:
+        providers = {file.name for one in self._lists for file in one.providing(relation.name)}
+        names = [relation.name, *sorted(providers, key=lambda name: (name not in self._preferred, name))]
+        return [
+            file for name in dict.fromkeys(names) for file in self._versions(name) if relation.met_by(file)
+        ]
+
+
+def _needs_of(package: Artifact) -> list[_Need]:
+    return [(_alternatives(text), package) for text in package.depends]
+
+
+def _answering(relation: _Relation, selection: _Selection) -> Iterator[Artifact]:
+    if relation.name in selection:
+        yield selection[relation.name]
+    yield from (file for file in selection.values() if file.provides)
+
+
+def _obstacles(candidate: Artifact, selection: _Selection) -> list[Artifact]:
+    def against(one: Artifact, other: Artifact) -> bool:
+        return any(relation.met_by(other) for text in one.conflicts for relation in _alternatives(text))
+
+    return [
+        file
+        for file in selection.values()
+        if file.name == candidate.name or against(candidate, file) or against(file, candidate)
+    ]

@@ -1,0 +1,133 @@
+"""Unpack a Debian package as dpkg does, and work out what is left for dpkg to do."""
+
+import hashlib
+import re
+import tarfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import translate
+from pathlib import Path
+from typing import IO
+
+from envbuild.errors import InputError
+from envbuild.render.final_files import DPKG_FILTERS
+from envbuild.render.model import Deb
+from envbuild.sources.pruning import Trimmer
+from envbuild.store import archives
+from envbuild.store.tree import Tree
+from envbuild.store.tree_cache import TreeWriter
+
+_MERGED = ("bin", "sbin", "lib", "lib64")
+_FILTERS = [(verb == "include", re.compile(translate(pattern))) for verb, pattern in reversed(DPKG_FILTERS)]
+_FILTERED = tuple(pattern.partition("*")[0] for _, pattern in DPKG_FILTERS)
+_INCLUDED = tuple(
+    pattern.partition("*")[0].rstrip("/") for verb, pattern in DPKG_FILTERS if verb == "include"
+)
+_SCRIPTS = ("preinst", "postinst", "config")
+_DIVERTS = re.compile(rb"(?m)^[^#\n]*dpkg-(divert|statoverride) +(?!--list|--truename)")
+# dpkg's status file cannot hold these as a package gives them.
+_ODD_FIELDS = re.compile(r"(?mi)^(status|conffiles|config-version|filename|size|md5sum|triggers-\w+):")
+
+
+def unpack(step: Deb, archive: Path, writer: TreeWriter) -> None:
+    """Gives the package's files and those of /var/lib/dpkg/info. Its notes serve the functions below."""
+    from debian.deb822 import Deb822
+
+    filename = step.file.filename
+    control = {
+        info.name: (content.read(), info.mode)
+        for info, content in archives.members(archive, filename, about=True)
+        if content
+    }
+    fields = Deb822(text := control.pop("control", (b"",))[0].decode(errors="surrogateescape").strip())
+    if "Package" not in fields:
+        raise InputError(f"{filename} is not a Debian package: it names none", "Check where it came from.")
+    listed: dict[str, tarfile.TarInfo] = {}
+
+    def place(info: tarfile.TarInfo, _content: IO[bytes] | None) -> str | None:
+        listed[info.name] = info
+        return _real(info.name) if _passes_filters(info) else None
+
+    entries = Trimmer(step.trim, writer).unpack(
+        lambda: archives.members(archive, filename, for_image=True), place
+    )
+    for name, entry in entries.items():
+        # A package that has /bin as a link means that link, and not the folder that it leads to.
+        writer.entries[name if name in _MERGED else _real(name)] = entry
+    if step.trim.inverted:
+        return
+
+    def lines(name: str) -> list[str]:
+        found = control.get(name, (b"",))[0].decode(errors="surrogateescape").splitlines()
+        return [line.strip() for line in found if line.strip() and not line.lstrip().startswith("#")]
+
+    conffiles = {path: entries.get(path[1:]) for path in lines("conffiles")}
+    stanza = f"{text}\nStatus: install ok unpacked\n" + "Conffiles:\n" * bool(conffiles)
+    for path, conffile in conffiles.items():
+        content = b"".join(writer.read(conffile)) if conffile else b""
+        digest = hashlib.md5(content, usedforsecurity=False).hexdigest() if conffile else "newconffile"
+        stanza += (
+            f" {path.split()[-1]} {digest}{' remove-on-upgrade' * path.startswith('remove-on-upgrade')}\n"
+        )
+    package = fields["Package"] + (f":{fields['Architecture']}" if fields.get("Multi-Arch") == "same" else "")
+    control["list"] = (
+        "".join(f"/{name}\n" for name in (".", *listed)).encode(errors="surrogateescape"),
+        0o644,
+    )
+    for name, (content, mode) in control.items():
+        writer.entries[f"var/lib/dpkg/info/{package}.{name}"] = writer.write([content], mode)
+    writer.notes = {
+        "package": package,
+        "stanza": stanza,
+        "interests": [line for line in lines("triggers") if line.startswith("interest")],
+        "files": [_real(name) for name, info in listed.items() if not info.isdir()],
+        "folders": [_real(name) for name, info in listed.items() if info.isdir()],
+        "diverts": any(_DIVERTS.search(control[name][0]) for name in _SCRIPTS if name in control)
+        or any(name.startswith("etc/dpkg/") for name in listed),
+        "needs_dpkg": "preinst" in control
+        or "md5sums" not in control
+        or bool(_ODD_FIELDS.search(text))
+        or not all(one and one.kind == "file" for one in conffiles.values()),
+    }
+
+
+def _real(name: str) -> str:
+    return f"usr/{name}" if name.partition("/")[0] in _MERGED else name
+
+
+def _passes_filters(info: tarfile.TarInfo) -> bool:
+    """As in dpkg, the last match decides, but folders and links on the way to an included path stay."""
+    path = f"/{info.name}"
+    if not path.startswith(_FILTERED) or ((info.isdir() or info.issym()) and path.startswith(_INCLUDED)):
+        return True
+    return next((keep for keep, pattern in _FILTERS if pattern.match(path)), True)
+
+
+def left_to_dpkg(own: Mapping[str, Tree], lower: Sequence[Tree], lowest: int) -> set[str]:
+    """The keys of those in `own` that only dpkg can unpack. The first `lowest` of `lower` are the base's.
+
+    A preinst script must run before its package's files are there. Where two packages have one path, a
+    diversion or a Replaces decides. And a script that diverts may send any later package's file elsewhere.
+    """
+    if any(tree.notes["diverts"] for tree in (*lower[lowest:], *own.values())):
+        return set(own)
+    everything = (*lower, *own.values())
+    owners = Counter(path for tree in everything for path in tree.notes["files"])
+    owners.update({path for tree in everything for path in tree.notes["folders"]} & owners.keys())
+    return {
+        key
+        for key, tree in own.items()
+        if tree.notes["needs_dpkg"]
+        or any(owners[path] > 1 for path in (*tree.notes["files"], *tree.notes["folders"]))
+    }
+
+
+def dpkg_inputs(unpacked: Sequence[Tree]) -> Iterator[tuple[str, str]]:
+    """The files from which install-debs.sh tells dpkg about packages that the host has unpacked."""
+    notes = [tree.notes for tree in unpacked]
+    yield "dpkg/status", "".join(f"{one['stanza']}\n" for one in notes)
+    yield "dpkg/packages", "".join(f"{one['package']}\n" for one in notes)
+    yield (
+        "dpkg/interests",
+        "".join(f"{one['package']} {line}\n" for one in notes for line in one["interests"]),
+    )

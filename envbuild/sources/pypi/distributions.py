@@ -1,0 +1,17 @@
+"""The Python distributions that a list of installed paths shows."""
+
+import re
+
+from packaging.utils import canonicalize_name
+
+from envbuild.sources.pypi.project import normal_version
+
+_RECORD = re.compile(r"site-packages/([^/-]+)-([^/-]+?)(?:-py[\d.]+[^/]*?)?\.(?:dist-info|egg-info|egg)\b")
+
+
+def distributions_in(paths: str) -> tuple[str, ...]:
+    """As name==version."""
+    found = (
+        (canonicalize_name(name), normal_version(version)) for name, version in set(_RECORD.findall(paths))
+    )
+    return tuple(sorted({f"{name}=={version}" for name, version in found if version}))

@@ -1,0 +1,61 @@
+"""What a wheel or a source archive says about itself."""
+
+import email
+import re
+import zipfile
+from pathlib import Path
+
+from envbuild.errors import InputError
+from envbuild.sources.pypi.project import BUILD_FILES, Project, normal_version, read_project, worth_reading
+from envbuild.store import archives
+
+_MAX_TEXT_BYTES = 4 * 2**20
+
+
+def wheel_metadata(path: Path, filename: str) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as wheel:
+            name = next(name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            return wheel.read(name)
+    except (zipfile.BadZipFile, StopIteration) as error:
+        raise InputError(f"{filename} is not a wheel", "Check where it came from.") from error
+
+
+def project_in(path: Path, filename: str, subdirectory: str = "") -> Project:
+    if filename.endswith(".whl"):
+        fields = email.message_from_bytes(wheel_metadata(path, filename))
+        requires = tuple(fields.get_all("Requires-Dist", ()))
+        return Project(
+            filename.partition("-")[0], normal_version(fields["Version"] or ""), requires, (), False
+        )
+    by_root: dict[str, dict[str, str]] = {}
+    inside = f"{subdirectory}/" if subdirectory else ""
+    for info, content in archives.members(path, filename):
+        if content and info.size < _MAX_TEXT_BYTES:
+            top, _, rest = info.name.partition("/")
+            # Most archives have one folder around the project, and a few have none.
+            names = {
+                root: name.removeprefix(inside)
+                for root, name in ((top, rest), ("", info.name))
+                if name.startswith(inside)
+            }
+            if wanted := {root: name for root, name in names.items() if worth_reading(name)}:
+                text = content.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+                for root, name in wanted.items():
+                    by_root.setdefault(root, {})[name] = text
+    for _, files in sorted(by_root.items()):
+        if files.keys() & BUILD_FILES:
+            return read_project(files)
+    raise InputError(
+        f"{filename} has no setup.py or pyproject.toml" + (f" in {subdirectory}" if subdirectory else ""),
+        "If the project is in a folder of it, add #subdirectory=FOLDER to its address.",
+    )
+
+
+def as_metadata(name: str, version: str, requires: tuple[str, ...] = ()) -> bytes:
+    extras = sorted({extra for text in requires for extra in re.findall(r"extra == ['\"]([\w.-]+)", text)})
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    lines += [f"Provides-Extra: {extra}" for extra in extras]
+    # uv finds such a package in our index, where its address has put it.
+    lines += [f"Requires-Dist: {re.sub(r'@ *[^ ;]+', '', text)}" for text in requires]
+    return "".join(f"{line}\n" for line in lines).encode()

@@ -1,0 +1,177 @@
+"""A Python project's name, version and needs, read from its source without running any of it.
+
+An old setup.py may not start on the host's Python, or may import a framework that only the image has.
+What reading misses is caught in the build, which holds each built wheel against what is installed.
+"""
+
+import configparser
+import email
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import tomli
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from envbuild.project.requirements_file import logical_lines
+from envbuild.sources.pypi.setup_py import SetupPy
+
+BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_LEGACY = ("setuptools>=40.8.0", "wheel")
+_WORTH_READING = re.compile(
+    r"pyproject\.toml|setup\.(py|cfg)|PKG-INFO|([^/]+/)?[^/]+\.egg-info/requires\.txt"
+    r"|[^/]*req[^/]*\.(txt|in)|req[^/]*/[^/]+\.(txt|in)"
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    version: str
+    """Empty if only running the project's code would tell."""
+    requires: tuple[str, ...]
+    """As a wheel's metadata has them, so those of an extra carry its marker."""
+    build_requires: tuple[str, ...]
+    version_from_git: bool
+
+
+def worth_reading(path: str) -> bool:
+    return bool(_WORTH_READING.fullmatch(path))
+
+
+def read_project(files: Mapping[str, str]) -> Project:
+    """`files` holds the texts that are `worth_reading`, by their paths under the project's root."""
+    toml: dict[str, Any] = {}
+    with suppress(tomli.TOMLDecodeError):
+        toml = tomli.loads(files.get("pyproject.toml", ""))
+    cfg = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error):
+        cfg.read_string(files.get("setup.cfg", ""))
+    script = SetupPy(files.get("setup.py", ""))
+    info = email.message_from_string(files.get("PKG-INFO", ""))
+    table, poetry = toml.get("project", {}), toml.get("tool", {}).get("poetry", {})
+
+    def field(key: str) -> str:
+        offers = (info[key], table.get(key), poetry.get(key), script.value(key))
+        found = next((one for one in offers if isinstance(one, str)), None)
+        return found or cfg.get("metadata", key, fallback="")
+
+    recorded = info.get_all("Requires-Dist") or list(_from_egg_info(files))
+    declared = recorded or [
+        *_from_pyproject(toml, files),
+        *_from_poetry(poetry),
+        *_from_setup_cfg(cfg, files),
+        *_from_setup_py(script, files),
+    ]
+    system = toml.get("build-system", {})
+    tools = list(system.get("requires", []))
+    if system.get("build-backend", "setuptools").startswith("setuptools"):
+        # setuptools would fetch `setup_requires` itself, which the offline build forbids.
+        tools += [*_LEGACY, *_lines(cfg.get("options", "setup_requires", fallback=""), files)]
+        tools += _lines(script.value("setup_requires"), files) or script.texts("setup_requires")
+    return Project(
+        name=canonicalize_name(field("name")) if re.fullmatch(r"[A-Za-z0-9][\w.-]*", field("name")) else "",
+        version=normal_version(field("version")),
+        requires=tuple(dict.fromkeys(map(str, _valid(declared)))),
+        build_requires=tuple(sorted({str(one) for one in _valid(tools) if not one.url})),
+        version_from_git=any(re.match(r"setuptools.scm|hatch.vcs|pbr", str(tool)) for tool in tools),
+    )
+
+
+def normal_version(text: str) -> str:
+    try:
+        return str(Version(text))
+    except InvalidVersion:
+        return ""
+
+
+def _valid(texts: Iterable[str]) -> Iterator[Requirement]:
+    for text in texts:
+        with suppress(InvalidRequirement):
+            # `>=1.5.*` was accepted when much of what we read was written.
+            yield Requirement(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", str(text)))
+
+
+def _lines(value: Any, files: Mapping[str, str], depth: int = 0) -> list[str]:
+    """Requirements from a list, from text with one a line, or from the files that `file:` or `-r` name."""
+    found: list[str] = []
+    for text in value if isinstance(value, list) else [value]:
+        for line in logical_lines(text, "") if isinstance(text, str) else ():
+            if not (named := re.fullmatch(r"(?:file:|-r)\s*(.*)", line)):
+                found.append(line.partition(" --")[0])
+            elif depth < 4:
+                for name in named[1].split(","):
+                    found += _lines(files.get(posixpath.normpath(name.strip())), files, depth + 1)
+    return found
+
+
+def _under(heading: str, texts: Iterable[str]) -> Iterator[str]:
+    """`heading` is setuptools' EXTRA, :MARKER or EXTRA:MARKER."""
+    extra, _, marker = heading.partition(":")
+    for wish in _valid(texts):
+        conditions = [f"({one})" for one in (wish.marker, marker) if one]
+        conditions += [f"extra == '{canonicalize_name(extra)}'"] if extra else []
+        wish.marker = None
+        yield f"{wish} ; {' and '.join(conditions)}" if conditions else str(wish)
+
+
+def _from_egg_info(files: Mapping[str, str]) -> Iterator[str]:
+    # In a checkout, an egg-info folder is a leftover that may be out of date.
+    paths = [path for path in files if path.endswith(".egg-info/requires.txt") and "PKG-INFO" in files]
+    heading = ""
+    for line in files[min(paths, key=len)].splitlines() if paths else ():
+        if line.startswith("["):
+            heading = line.strip()[1:-1]
+        else:
+            yield from _under(heading, [line])
+
+
+def _from_pyproject(toml: Mapping[str, Any], files: Mapping[str, str]) -> Iterator[str]:
+    table = toml.get("project", {})
+    yield from table.get("dependencies", [])
+    for extra, texts in table.get("optional-dependencies", {}).items():
+        yield from _under(extra, texts)
+    named = toml.get("tool", {}).get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file")
+    for name in [named] if isinstance(named, str) else named or ():
+        yield from _lines(f"-r {name}", files)
+
+
+def _from_poetry(poetry: Mapping[str, Any]) -> Iterator[str]:
+    for name, wanted in poetry.get("dependencies", {}).items():
+        detail = wanted if isinstance(wanted, dict) else {"version": wanted}
+        if name == "python" or not isinstance(bounds := detail.get("version"), str):
+            continue
+        if found := re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)", bounds):
+            parts = found[2].split(".")
+            significant = next((n for n, part in enumerate(parts, 1) if int(part)), len(parts))
+            bounds = f">={found[2]},=={'.'.join(parts[: significant if found[1] == '^' else 2])}.*"
+        text = name + ("" if bounds == "*" else f"=={bounds}" if bounds[:1].isdigit() else bounds)
+        extras = [extra for extra, names in poetry.get("extras", {}).items() if name in names]
+        for extra in extras if detail.get("optional") else [""]:
+            yield from _under(f"{extra}:{detail.get('markers', '')}", [text])
+
+
+def _from_setup_cfg(cfg: configparser.RawConfigParser, files: Mapping[str, str]) -> Iterator[str]:
+    yield from _lines(cfg.get("options", "install_requires", fallback=""), files)
+    for extra, text in cfg.items("options.extras_require") if "options.extras_require" in cfg else ():
+        yield from _under(extra, _lines(text, files))
+
+
+def _from_setup_py(script: SetupPy, files: Mapping[str, str]) -> Iterator[str]:
+    listed = _lines(script.value("install_requires"), files)
+    if not listed and script.has("install_requires") and script.value("install_requires") != []:
+        # Computed, which nearly always means read from a file that the script names.
+        for texts in (script.texts("install_requires"), script.texts()):
+            named = [path for text in texts for path in files if "req" in text and path.endswith(text[-60:])]
+            if named := [path for path in named if path.endswith((".txt", ".in"))]:
+                listed = _lines(files[min(named, key=len)], files)
+                break
+    yield from listed
+    extras = script.value("extras_require")
+    for heading, texts in extras.items() if isinstance(extras, dict) else ():
+        yield from _under(heading, _lines(texts, files))

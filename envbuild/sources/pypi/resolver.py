@@ -1,0 +1,184 @@
+"""Lock an environment's Python packages, and what each source among them needs in order to be built."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from packaging import tags
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.lock.model import Groups, Question, build_group
+from envbuild.parsing.text import located, place_of
+from envbuild.plan.repositories import PYPI, PipOptions
+from envbuild.sources.layering import share_out
+from envbuild.sources.pypi.direct import Direct, lock_direct
+from envbuild.sources.pypi.listing import Listing, Pages, best
+from envbuild.sources.pypi.metadata import project_in
+from envbuild.sources.pypi.solver import Solver, artifact_of
+from envbuild.sources.pypi.spec import PipLine, parse_pip
+from envbuild.sources.pypi.target import Target, ranks
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+# Before this, setuptools could not serve as a build back end.
+_FIRST_BUILD_DAY = datetime.date(2019, 6, 1)
+# conda's are today's, which an old setup.py may not run under.
+_ALWAYS_OWN = ("setuptools", "wheel", "packaging")
+
+
+class PypiResolver:
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._pages = Pages(fetcher)
+
+    def single(self, spec: str, tag: str | None) -> Artifact:
+        """The newest wheel with that tag, or with no tag given a pure wheel or else the source."""
+        try:
+            wish = Requirement(spec)
+        except InvalidRequirement as error:
+            problem = Problem(
+                place_of(spec), f"{spec!r} is not a pip requirement", "Write it like uv==0.9.0."
+            )
+            raise MatrixError([problem]) from error
+        name = canonicalize_name(wish.name)
+        order = ranks(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
+        offers = self._pages.offers(PYPI, name)
+        for version in sorted(wish.specifier.filter({offer.version for offer in offers}), reverse=True):
+            offer = best((offer for offer in offers if offer.version == version), order)
+            if offer and (tag is None or offer.file.package_type == "wheel"):
+                return artifact_of(self._fetcher, name, offer)
+        cause = f"the index has no file for {spec}" + (f" with the tag {tag}" if tag else "")
+        raise MatrixError([Problem(place_of(spec), cause, "Check the name, the version and the tag.")])
+
+    def solve(self, question: Question, preferred: Sequence[Artifact]) -> Groups:
+        given = question.given
+        as_of = datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None
+        listing = Listing(
+            self._pages, PipOptions.from_given(given), Target(given["python"], given["glibc"], as_of)
+        )
+        installed = dict(one.split("==") for one in given["from_conda"].split())
+        directs: dict[str, Direct] = {}
+        roots = {
+            group: [
+                self._by_name(spec, listing.target, preferred, directs)
+                for spec in specs
+                if listing.target.meets(parse_pip(spec).marker)
+            ]
+            for group, specs in question.wanted.items()
+            if "/" not in group
+        }
+        _refuse_second_copies(roots, listing, installed, directs)
+        specs = [spec for specs in roots.values() for spec in specs]
+        # Before that day the preferred files include build tools that are too new for the image itself.
+        reuse = not as_of or as_of >= _FIRST_BUILD_DAY
+        files, pins = Solver(self._fetcher, listing, preferred, installed, directs, reuse).solve(specs)
+        needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
+        shared = share_out(
+            {
+                group: [name for spec in specs if (name := parse_pip(spec).name) in pins]
+                for group, specs in roots.items()
+            },
+            needs.__getitem__,
+        )
+        groups: dict[str, tuple[Artifact, ...]] = {}
+        present = dict(installed)
+        for group, names in shared.items():
+            sources = [name for name in names if not files[name].filename.endswith(".whl")]
+            present |= {name: files[name].version for name in names if name not in sources}
+            tools: dict[tuple[str, ...], tuple[Artifact, ...]] = {}
+            for name in sources:
+                file = files[name]
+                project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
+                if (wanted := tuple(project.build_requires)) not in tools:
+                    tools[wanted] = self._build_tools(file.filename, wanted, listing, present, preferred)
+                groups[build_group(group, name)] = tools[wanted]
+                files[name] = file.model_copy(
+                    update={"depends": tuple(n for n in needs[name] if n in sources)}
+                )
+            present |= {name: files[name].version for name in sources if files[name].version}
+            groups[group] = tuple(files[name] for name in names)
+        for group in question.wanted.keys() - roots.keys():
+            name = group.rpartition("/")[2]
+            groups[group] = self._build_tools(name, question.wanted[group], listing, present, preferred)
+        return groups
+
+    def _by_name(
+        self, spec: str, target: Target, preferred: Sequence[Artifact], directs: dict[str, Direct]
+    ) -> str:
+        """A package that is given by its address is locked now, and from here on asked for by its name."""
+        line = parse_pip(spec)
+        if not line.is_direct:
+            return spec
+        name = self._add_direct(line, place_of(spec), target, preferred, directs)
+        return located(str(PipLine(name, line.extras)), place_of(spec))
+
+    def _add_direct(
+        self,
+        line: PipLine,
+        place: Place,
+        target: Target,
+        preferred: Sequence[Artifact],
+        directs: dict[str, Direct],
+    ) -> str:
+        direct = lock_direct(self._fetcher, line, place, target, preferred)
+        name = direct.file.name
+        if directs.setdefault(name, direct).file.sha256 != direct.file.sha256:
+            raise MatrixError([Problem(place, f"{name} is given by two addresses", "Keep one of them.")])
+        for text in direct.project.requires:
+            if "@" in text and "extra ==" not in text:
+                needed = parse_pip(text)
+                if needed.url and needed.name not in directs and target.meets(needed.marker):
+                    self._add_direct(needed, place, target, preferred, directs)
+        return name
+
+    def _build_tools(
+        self,
+        subject: str,
+        wanted: Sequence[str],
+        listing: Listing,
+        present: Mapping[str, str],
+        preferred: Sequence[Artifact],
+    ) -> tuple[Artifact, ...]:
+        """An extension must be compiled against the very framework that it will run with."""
+        as_of = listing.target.as_of
+        options = replace(listing.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
+        if not options.index:
+            options = replace(options, index=(PYPI,))
+        tools = Listing(
+            self._pages, options, replace(listing.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
+        )
+        beside = {name: version for name, version in present.items() if name not in _ALWAYS_OWN}
+        try:
+            try:
+                files, _ = Solver(self._fetcher, tools, preferred, beside, reuse_stored=True).solve(wanted)
+            except InputError:
+                # It asks for other versions than the image has, as oldest-supported-numpy does.
+                files, _ = Solver(self._fetcher, tools, preferred, {}).solve(wanted)
+        except InputError as error:
+            cause = f"{subject} cannot be built, since {error.cause}"
+            raise InputError(
+                cause, error.way_out or "Use a version of it that has a wheel, or conda's."
+            ) from error
+        return tuple(files.values())
+
+
+def _refuse_second_copies(
+    roots: Mapping[str, list[str]],
+    listing: Listing,
+    installed: Mapping[str, str],
+    directs: Mapping[str, Direct],
+) -> None:
+    """conda's copy stands in for pip's, but not for one that was asked for from a certain place."""
+    tied = {tie.partition("=")[2] for tie in listing.options.ties} - {*listing.options.extra_indexes}
+    problems = []
+    for spec in (spec for specs in roots.values() for spec in specs):
+        name = parse_pip(spec).name
+        if name in installed and (name in directs or tied & {*listing.sources(name)}):
+            cause = (
+                f"{name} is asked for from a place of its own, but conda installs {name} {installed[name]}"
+            )
+            problems.append(Problem(place_of(spec), cause, "Leave out one of the two."))
+    if problems:
+        raise MatrixError(problems)

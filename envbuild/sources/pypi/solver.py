@@ -1,0 +1,253 @@
+"""One resolution: what uv is shown of each project, and the file that each version it picks stands for."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from envbuild.errors import InputError, MatrixError, Problem
+from envbuild.net.http import Unavailable, redact
+from envbuild.parsing.text import place_of
+from envbuild.plan.repositories import PYPI
+from envbuild.progress import say
+from envbuild.sources.pypi import uv
+from envbuild.sources.pypi.direct import Direct
+from envbuild.sources.pypi.listing import Listing, Offer
+from envbuild.sources.pypi.loopback_index import Relay, Release
+from envbuild.sources.pypi.metadata import as_metadata, project_in, wheel_metadata
+from envbuild.sources.pypi.spec import PipLine, parse_pip
+from envbuild.sources.pypi.target import rank
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+
+@dataclass
+class Solver:
+    fetcher: Fetcher
+    listing: Listing
+    preferred: Sequence[Artifact]
+    installed: Mapping[str, str]
+    """These count as present at their versions, and are not in the result."""
+    directs: Mapping[str, Direct] = field(default_factory=dict)
+    reuse_stored: bool = False
+    """True first tries the preferred files that the store has, without reading their projects' pages."""
+    _offers: dict[str, dict[Version, Offer]] = field(default_factory=dict)
+    _stored: dict[str, Artifact] = field(default_factory=dict)
+
+    def solve(self, specs: Sequence[str]) -> tuple[dict[str, Artifact], dict[str, uv.Pin]]:
+        options, lines = self.listing.options, [parse_pip(spec) for spec in specs]
+        kept = {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
+        request = uv.Request(
+            specs,
+            self.listing.target,
+            kept,
+            [text for text in options.constraints if parse_pip(text).name not in self.directs],
+            # Nothing can be held against a version that is not known.
+            [
+                name + (f"[{','.join(extras)}]" if extras else "")
+                for name, direct in self.directs.items()
+                if not direct.file.version
+                for extras in [sorted({extra for one in lines if one.name == name for extra in one.extras})]
+            ],
+            bool(options.prereleases),
+        )
+        try:
+            pins = self._only_adding(request, lines) or uv.resolve(
+                request, Relay(self._releases), self.fetcher.http
+            )
+        except uv.Unsolvable as error:
+            raise self._explained(error, specs) from error
+        pins = {name: pin for name, pin in pins.items() if name not in self.installed}
+        exact = {
+            line.name
+            for line in (*lines, *map(parse_pip, options.constraints))
+            if re.fullmatch(r"===?[^*,]+", line.specifier)
+        }
+        with ThreadPoolExecutor(8) as pool:
+            files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), sorted(pins))
+            return dict(zip(sorted(pins), files, strict=True)), pins
+
+    def _only_adding(self, request: uv.Request, lines: Sequence[PipLine]) -> dict[str, uv.Pin] | None:
+        """The answer, if the preferred files all fit beside the newest version of everything else.
+
+        Reading the pages of large projects is most of a resolution's time, and uv would try these first.
+        """
+        order, store = self.listing.target.order, self.fetcher.store
+        first = {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
+        self._stored = {
+            name: file
+            for name, file in first.items()
+            if self.reuse_stored and file.source == PYPI and file.version and name not in self.directs
+            if rank(file.filename, order) is not None and store.path(file.sha256).exists()
+        }
+        if self._stored:
+            with suppress(uv.Unsolvable):
+                pins = uv.resolve(request, Relay(self._releases), self.fetcher.http)
+                new = pins.keys() & self._offers.keys()
+                if not any(
+                    self._has_newer(name, pins[name].version, request.preferred, lines) for name in new
+                ):
+                    return pins
+        self._stored = {}
+        return None
+
+    def _has_newer(self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipLine]) -> bool:
+        """True if the version may have been taken only for the sake of the preferred files."""
+        if name in kept:
+            return kept[name] != version
+        asked = [SpecifierSet(line.specifier) for line in lines if line.name == name]
+        prereleases = bool(self.listing.options.prereleases) or Version(version).is_prerelease
+        return any(
+            other > Version(version)
+            and (prereleases or not other.is_prerelease)
+            and all(one.contains(other, prereleases=True) for one in asked)
+            and self.listing.can_take(offer)
+            for other, offer in self._offers[name].items()
+        )
+
+    def _still_allowed(self, file: Artifact) -> bool:
+        listing = self.listing
+        return (
+            file.source in listing.sources(file.name)
+            and listing.allows_hash(file.name, file.sha256)
+            and listing.allows_form(file.name, file.filename)
+        )
+
+    def _releases(self, name: str) -> dict[str, Release]:
+        if name in self.installed:
+            return {self.installed[name]: Release(partial(as_metadata, name, self.installed[name]))}
+        if direct := self.directs.get(name):
+            version = direct.file.version or "0"
+            return {version: Release(partial(as_metadata, name, version, direct.project.requires))}
+        if file := self._stored.get(name):
+            return {file.version: Release(partial(self._metadata_in, file))}
+        self._offers[name] = self.listing.by_version(name)
+        wheels: dict[Version, list[str]] = defaultdict(list)
+        for offer in self.listing.everything(name):
+            if (
+                offer.file.package_type == "wheel"
+                and rank(offer.file.filename, self.listing.target.order) is None
+            ):
+                wheels[offer.version].append(offer.file.filename)
+        return {
+            str(version): self._release(name, offer, wheels[version])
+            for version, offer in self._offers[name].items()
+        }
+
+    def _release(self, name: str, offer: Offer, unfit: list[str]) -> Release:
+        file = offer.file
+        details: dict[str, object] = {"requires-python": file.requires_python, "yanked": file.is_yanked}
+        if offer.uploaded and not self.listing.is_exempt(offer):
+            details["upload-time"] = offer.uploaded.isoformat()
+        if rank(file.filename, self.listing.target.order) is None:
+            return Release(None, redact(file.url), tuple(unfit), details)
+        # uv reads a public wheel's metadata without downloading the whole of it.
+        if offer.source == PYPI and file.package_type == "wheel" and "@" not in file.url:
+            return Release(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
+        return Release(partial(self._metadata, name, offer), details=details)
+
+    def _metadata(self, name: str, offer: Offer) -> bytes:
+        file = offer.file
+        if file.package_type == "wheel" and file.has_metadata:
+            try:
+                return self.fetcher.http.read(file.metadata_url).content
+            except Unavailable:
+                pass  # The wheel itself has it.
+        return self._metadata_in(artifact_of(self.fetcher, name, offer, self.listing.options.flat))
+
+    def _metadata_in(self, file: Artifact) -> bytes:
+        path = self.fetcher.path(file)
+        if file.filename.endswith(".whl"):
+            return wheel_metadata(path, file.filename)
+        return as_metadata(file.name, file.version, project_in(path, file.filename).requires)
+
+    def _file(self, name: str, version: str, is_exact: bool) -> Artifact:
+        listing = self.listing
+        if name in self.directs:
+            file = self.directs[name].file
+        elif name in self._stored:
+            file = self._stored[name]
+        else:
+            offer = self._offers[name][Version(version)]
+            for file in filter(self._still_allowed, self.preferred):
+                is_same = (file.name, file.version) == (name, str(offer.version))
+                if is_same and rank(file.filename, listing.target.order) is not None:
+                    return file
+            if listing.target.as_of and not (offer.uploaded or is_exact or listing.is_exempt(offer)):
+                raise _undated(name, offer)
+            self._warn_of_namesake(name, offer)
+            file = artifact_of(self.fetcher, name, offer, listing.options.flat)
+        if not listing.allows_hash(name, file.sha256) and not file.commit:
+            cause = f"{file.filename} has the SHA-256 {file.sha256}, which is not among those listed for it"
+            raise InputError(cause, "Check where the file came from, or correct its --hash.")
+        return file
+
+    def _warn_of_namesake(self, name: str, offer: Offer) -> None:
+        if offer.source != PYPI or not self.listing.options.extra_indexes:
+            return
+        offers = self.listing.everything(name)
+        public = {one.file.filename for one in offers if one.source == PYPI}
+        if own := [one.source for one in offers if one.file.filename not in public]:
+            say(
+                f"warning: {name} {offer.version} comes from PyPI, though '{own[0]}' has its own {name}. "
+                "If that one is meant, list it under the index's 'packages'."
+            )
+
+    def _explained(self, error: uv.Unsolvable, specs: Sequence[str]) -> InputError:
+        target, problems = self.listing.target, []
+        for spec in specs:
+            line = parse_pip(spec)
+            if self._offers.get(line.name) == {} and target.meets(line.marker):
+                sources = " or ".join(f"'{source}'" for source in self.listing.sources(line.name))
+                where = "the package index" if sources == f"'{PYPI}'" else f"the index {sources}"
+                cause, way_out = f"{where} has no project '{line.name}'", "Check its spelling."
+                if self.listing.everything(line.name):
+                    cause = f"{where} has no file of {line.name} that its --hash and --only-binary allow"
+                    way_out = "Correct or remove those options."
+                problems.append(Problem(place_of(spec), cause, way_out))
+        if problems:
+            return MatrixError(problems)
+        way_out = "Loosen the versions above, or change the Python version or as_of."
+        for spec in specs:
+            if re.search(rf"(?<![\w.-]){re.escape(parse_pip(spec).name)}(?![\w-])", error.cause):
+                way_out += f"\n{spec} is asked for at {place_of(spec)}."
+        for name, version in self.installed.items():
+            if re.search(rf"\b{re.escape(name)}[=<>]", error.cause):
+                way_out += f"\n{name} {version} comes from conda: to change it, pin it under 'pip'."
+        dated = f" as of {target.as_of}" if target.as_of else ""
+        cause = f"the pip packages cannot be resolved for Python {target.python}{dated}:\n{error.cause}"
+        return InputError(cause, way_out)
+
+
+def artifact_of(fetcher: Fetcher, name: str, offer: Offer, flat: Sequence[str] = ()) -> Artifact:
+    file = offer.file
+    if "sha256" not in file.digests:
+        # Kept on the page, which is read once, so that the file is too.
+        file.digests["sha256"], file.size = fetcher.pin(file.url, file.filename)
+    return Artifact(
+        kind="pypi",
+        name=name,
+        version=str(offer.version),
+        source=offer.source,
+        path=file.filename,
+        sha256=file.digests["sha256"].lower(),
+        size=file.size,
+        flat=offer.source in flat,
+    )
+
+
+def _undated(name: str, offer: Offer) -> InputError:
+    way_out = "set a mirror that has upload times, or drop as_of"
+    if offer.source != PYPI:
+        way_out = "name the index under 'indexes' with 'dated: false', or drop as_of"
+    return InputError(
+        f"the index '{offer.source}' gives no upload times, so as_of cannot tell whether "
+        f"{name} {offer.version} existed then",
+        f"Ask for one version, as in {name}=={offer.version}; or {way_out}.",
+    )

@@ -1,0 +1,169 @@
+"""One thing to install, as a line of a requirements file names it."""
+
+import re
+from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl, quote, unquote
+
+from packaging.markers import InvalidMarker, Marker
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from envbuild.errors import InputError
+from envbuild.net.urls import VARIABLE, without_logins
+from envbuild.parsing.text import one_spec
+
+ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
+LOCAL = "local:"
+"""Starts the address of a file of the user's, which only the plan can turn into a path."""
+
+_NAMED = re.compile(
+    r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*@\s*(?=[A-Za-z+]+:(?:/|\w+/|\.)|git\+|[./$])"
+)
+_GIT = re.compile(r"((?:https?|ssh|git|file)://[^/]*/[^@]*)(?:@(.+))?")
+_EXAMPLES = "Write it like numpy, numpy==1.26.4, 'numpy>=1.20,<2' or git+https://host/repo.git@v1."
+
+
+@dataclass(frozen=True)
+class PipLine:
+    name: str = ""
+    """Canonical. An address or a path may come without one."""
+    extras: tuple[str, ...] = ()
+    specifier: str = ""
+    marker: str = ""
+    url: str = ""
+    path: str = ""
+    git: bool = False
+    ref: str = ""
+    subdirectory: str = ""
+    sha256: str = ""
+    editable: bool = False
+
+    @property
+    def is_direct(self) -> bool:
+        return bool(self.url or self.path)
+
+    @property
+    def filename(self) -> str:
+        return unquote((self.url or self.path).partition("?")[0].rstrip("/").rpartition("/")[2])
+
+    @property
+    def known_as(self) -> str:
+        """What `skip` calls it: its name, or else that of its repository, file or folder."""
+        return self.name or canonicalize_name(self.filename.removesuffix(".git")) if self.path != "." else "."
+
+    def __str__(self) -> str:
+        head = self.name + (f"[{','.join(self.extras)}]" if self.extras and self.name else "")
+        marker = f" ; {self.marker}" if self.marker else ""
+        if not self.is_direct:
+            return head + self.specifier + marker
+        fragment = {"subdirectory": self.subdirectory, "sha256": self.sha256}
+        where = ("git+" if self.git else "") + (self.url or self.path) + (f"@{self.ref}" if self.ref else "")
+        if parts := [f"{key}={quote(value)}" for key, value in fragment.items() if value]:
+            where += "#" + "&".join(parts)
+        return ("-e " if self.editable else "") + (f"{head} @ " if head else "") + where + marker
+
+
+def parse_pip(text: str) -> PipLine:
+    """Raises InputError, which never repeats a login."""
+    text = one_spec(text)
+    editable = re.match(r"-e\s*|--editable[\s=]+", text)
+    rest = text[editable.end() :] if editable else text
+    named = _NAMED.match(rest)
+    rest = rest[named.end() :] if named else rest
+    word = rest.partition(";")[0].strip().strip("'\"")
+    is_place = re.match(r"[.~/\\]|\$\{|[A-Za-z][\w+]*:|[\w.+-]+[/\\]", word) or word.endswith(ARCHIVES)
+    if not (named or editable or is_place):
+        return _from_index(text)
+    line = PipLine(editable=bool(editable), marker=_marker(rest.partition(";")[2], word))
+    if named:
+        line = replace(line, name=canonicalize_name(named[1]), extras=_extras(named[2]))
+    if re.match(r"(?!file:)[A-Za-z][\w+]+:|git\+|\$\{", word):
+        line = _at_address(line, word)
+    else:
+        line = _at_path(line, word)
+    if not line.name and line.filename.endswith(".whl"):
+        try:
+            line = replace(line, name=parse_wheel_filename(line.filename)[0])
+        except InvalidWheelFilename as error:
+            raise InputError(f"{line.filename!r} is not a wheel's name", "Keep its original name.") from error
+    return line
+
+
+def _from_index(text: str) -> PipLine:
+    try:
+        wish = Requirement(text)
+    except (InvalidRequirement, RecursionError) as error:
+        way_out = _EXAMPLES
+        if found := re.fullmatch(r"([\w.-]+)\s*[= ]\s*(\d[\w.+*]*)(=\S+)?", text):
+            way_out = f"Write {found[1]}=={found[2]}."
+            if found[3]:
+                way_out = "This is conda's form: name the file under 'conda_file'."
+        elif VARIABLE.search(text):
+            way_out = "Only an address may hold a variable: write the value."
+        shown = without_logins(text)[:200]
+        raise InputError(f"{shown!r} is not a pip requirement", way_out) from error
+    if wish.url:
+        raise InputError(f"{wish.name} has an address that pip cannot use", _EXAMPLES)
+    return PipLine(
+        canonicalize_name(wish.name), tuple(sorted(wish.extras)), str(wish.specifier), str(wish.marker or "")
+    )
+
+
+def _marker(text: str, subject: str) -> str:
+    try:
+        return str(Marker(text)) if text.strip() else ""
+    except (InvalidMarker, RecursionError) as error:
+        cause = f"the marker of {without_logins(subject)} cannot be read"
+        raise InputError(cause, "Write it like ; python_version < '3.9'.") from error
+
+
+def _extras(text: str | None) -> tuple[str, ...]:
+    return tuple(sorted(re.findall(r"[A-Za-z0-9][\w.-]*", text or "", re.ASCII)))
+
+
+def _with_fragment(line: PipLine, fragment: str) -> PipLine:
+    values = dict(parse_qsl(fragment.replace("#", "&")))
+    if not line.name and (egg := re.match(r"([A-Za-z0-9][\w.-]*)(?:\[(.*)\])?", values.get("egg", ""))):
+        # pip freeze used to write the version after the name.
+        name = re.sub(r"-(\d+\.[\w.]*|dev)$", "", egg[1])
+        line = replace(line, name=canonicalize_name(name), extras=_extras(egg[2]))
+    subdirectory = values.get("subdirectory", "").strip("/")
+    if ".." in subdirectory.split("/") or not subdirectory.isprintable():
+        raise InputError(f"the subdirectory {subdirectory!r} leads outside its project", "Correct it.")
+    return replace(line, subdirectory=subdirectory, sha256=values.get("sha256", "").lower())
+
+
+def _at_address(line: PipLine, word: str) -> PipLine:
+    url, _, fragment = word.partition("#")
+    line, shown = _with_fragment(line, fragment), without_logins(url)
+    if re.search(r"\s", url):
+        raise InputError(f"{shown!r} is not one address", "Write one requirement a line, and a space as %20.")
+    if url.startswith(("git+", "git://")):
+        url = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", url.removeprefix("git+"))
+        # GitHub has closed git's own protocol, which older files still name.
+        url = url.replace("git://github.com/", "https://github.com/")
+        if not (found := _GIT.fullmatch(url)) or (found[2] or "").startswith("-"):
+            raise InputError(f"{shown} is not a git address", "Write it like git+https://host/repo.git@v1.")
+        return replace(line, url=found[1], git=True, ref=found[2] or "")
+    if not re.match(rf"https?://|\$\{{|{LOCAL}", url):
+        raise InputError(
+            f"{line.name or url.partition(':')[0]} cannot be locked: only git+ and http(s) addresses can",
+            "Give a git repository, an archive's address or a version on the index.",
+        )
+    line = replace(line, url=url)
+    if not line.filename.endswith(ARCHIVES):
+        way_out = "If it is a git repository, put git+ before it."
+        raise InputError(f"{shown} is not the address of a wheel or a source archive", way_out)
+    return line
+
+
+def _at_path(line: PipLine, word: str) -> PipLine:
+    if word.startswith("file:"):
+        word, _, fragment = word.partition("#")
+        line = _with_fragment(line, fragment)
+        word = unquote(re.sub(r"^file:(//(localhost)?(/(?=[A-Za-z]:))?)?", "", word))
+    if found := re.fullmatch(r"(.*)\[([^\]]*)\]", word):
+        word, line = found[1], replace(line, extras=_extras(found[2]))
+    if not word:
+        raise InputError("a path is missing here", "Write it like '-e .'.")
+    return replace(line, path=word.replace("\\", "/").rstrip("/") or "/")

@@ -1,0 +1,167 @@
+"""Unpack a wheel as pip does. The `installer` package knows the format; this gives it a tree to write to."""
+
+import base64
+import configparser
+import copy
+import io
+import os
+import posixpath
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from installer import install
+from installer.destinations import WheelDestination
+from installer.exceptions import InstallerError
+from installer.records import Hash, RecordEntry
+from installer.sources import WheelContentElement, WheelSource
+from installer.utils import Scheme, construct_record_file
+from isal import isal_zlib
+
+from envbuild.errors import InputError
+from envbuild.render.model import Python, Wheel
+from envbuild.sources.entry_point import launcher
+from envbuild.sources.pruning import Trimmer, chunks_of
+from envbuild.store import archives
+from envbuild.store.tree import CHUNK, PREFIX
+from envbuild.store.tree_cache import TreeWriter
+
+_PYTHON = f"/{PREFIX}/bin/python"
+
+
+def unpack(step: Wheel, archive: Path, writer: TreeWriter) -> None:
+    filename = step.file.filename
+    try:
+        with archives.reading(filename), zipfile.ZipFile(archive) as opened:
+            source = _Source(opened, filename)
+            destination = _Destination(step, source.distribution, writer)
+            # micromamba lists and exports only what pip or uv is said to have installed.
+            install(source, destination, {"INSTALLER": b"pip\n", "REQUESTED": b""})
+    # `installer` asserts that an entry point is well formed.
+    except (InstallerError, configparser.Error, AssertionError) as error:
+        reason = error.args[-1] if error.args else "it has a malformed entry point"
+        raise InputError(
+            f"{filename} is not a valid wheel: {reason}", "Use another version of it."
+        ) from error
+
+
+class _Source(WheelSource):
+    """Takes the names of its folders from the archive, since wheels spell them in more than one way."""
+
+    def __init__(self, archive: zipfile.ZipFile, filename: str) -> None:
+        self._archive = archive
+        self._members = {
+            archives.safe_name(info.filename, filename): info
+            for info in archive.infolist()
+            if not info.is_dir()
+        }
+        tops = sorted({name.partition("/")[0] for name in self._members if "/" in name})
+        found = [top for top in tops if top.endswith(".dist-info") and f"{top}/WHEEL" in self._members]
+        if len(found) != 1:
+            raise InstallerError(f"it has {len(found)} .dist-info folders, and not one")
+        name, _, version = found[0].removesuffix(".dist-info").rpartition("-")
+        super().__init__(name, version)
+        self._data = next((top for top in tops if top.endswith(".data")), super().data_dir)
+
+    @property
+    def data_dir(self) -> str:
+        return self._data
+
+    @property
+    def dist_info_filenames(self) -> list[str]:
+        start = f"{self.dist_info_dir}/"
+        return [name.removeprefix(start) for name in self._members if name.startswith(start)]
+
+    def read_dist_info(self, filename: str) -> str:
+        text = self._archive.read(self._members[f"{self.dist_info_dir}/{filename}"]).decode()
+        # `installer` reads entry points with interpolation on, and pip without.
+        return text.replace("%", "%%") if filename == "entry_points.txt" else text
+
+    def get_contents(self) -> Iterator[WheelContentElement]:
+        for name, info in self._members.items():
+            if "__pycache__/" not in name:
+                is_executable = bool(info.external_attr >> 16 & 0o111)
+                yield (name, "", ""), cast(BinaryIO, _Member(self._archive, info)), is_executable
+
+
+class _Member:
+    """Stands for a member's stream, so that a pruned file is never decompressed."""
+
+    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
+        self._archive, self._info = archive, info
+
+    def chunks(self) -> Iterator[bytes]:
+        """isal inflates twice as fast as zlib. The locked hash covers what the CRC would."""
+        if self._info.compress_type != zipfile.ZIP_DEFLATED:
+            with self._archive.open(self._info) as content:
+                yield from chunks_of(content)
+            return
+        raw = copy.copy(self._info)
+        raw.compress_type, raw.file_size = zipfile.ZIP_STORED, raw.compress_size
+        del raw.CRC
+        inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+        with self._archive.open(raw) as content:
+            for data in chunks_of(content):
+                while data and not inflater.eof:
+                    yield inflater.decompress(data, 4 * CHUNK)
+                    data = inflater.unconsumed_tail
+        yield inflater.flush()
+        if not inflater.eof:
+            raise EOFError(f"{self._info.filename} is cut short")
+
+
+class _Destination(WheelDestination):
+    def __init__(self, step: Wheel, distribution: str, writer: TreeWriter) -> None:
+        self._writer = writer
+        self._trimmer = Trimmer(step.trim, writer)
+        self._site = f"{PREFIX}/lib/{step.python.library}/site-packages"
+        self._folders = {
+            "purelib": self._site,
+            "platlib": self._site,
+            "scripts": f"{PREFIX}/bin",
+            "headers": f"{PREFIX}/include/{_headers(step.python)}/{distribution.replace('_', '-')}",
+            "data": PREFIX,
+        }
+        self._filename = step.file.filename
+
+    def write_script(self, name: str, module: str, attr: str, section: Any) -> RecordEntry:
+        return self.write_file(Scheme("scripts"), name, io.BytesIO(launcher(_PYTHON, module, attr)), True)
+
+    def write_file(
+        self, scheme: Scheme, path: "str | os.PathLike[str]", stream: BinaryIO, is_executable: bool
+    ) -> RecordEntry:
+        name = archives.safe_name(os.fspath(path), self._filename)
+        target = f"{self._folders[scheme]}/{name}"
+        # As with pip, an entry point wins over a script of the same name.
+        if target in self._writer.entries and scheme == "scripts":
+            return RecordEntry("", None, None)
+        if not self._trimmer.keeps(target):
+            return RecordEntry("", None, None)
+        chunks = stream.chunks() if isinstance(stream, _Member) else chunks_of(stream)
+        if scheme == "scripts":
+            chunks, is_executable = _with_our_python(chunks), True
+        entry = self._writer.entries[target] = self._trimmer.write(
+            target, chunks, 0o755 if is_executable else 0o644
+        )
+        encoded = base64.urlsafe_b64encode(bytes.fromhex(entry.digest)).decode().rstrip("=")
+        if self._folders[scheme] != self._site:
+            name = posixpath.relpath(f"/{target}", f"/{self._site}")
+        return RecordEntry(name, Hash("sha256", encoded), entry.size)
+
+    def finalize_installation(
+        self, scheme: Scheme, record_file_path: str, records: Iterable[tuple[Scheme, RecordEntry]]
+    ) -> None:
+        kept = {record.path: (scheme, record) for _, record in records if record.path}
+        with construct_record_file(kept[path] for path in sorted(kept)) as text:
+            self.write_file(scheme, record_file_path, text, False)
+
+
+def _headers(python: Python) -> str:
+    return python.library + "m" * (python.version in ("3.3", "3.4", "3.5", "3.6", "3.7"))
+
+
+def _with_our_python(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(chunks, b"")
+    yield f"#!{_PYTHON}\n".encode() + first.partition(b"\n")[2] if first.startswith(b"#!python") else first
+    yield from chunks

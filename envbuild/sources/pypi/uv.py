@@ -1,0 +1,120 @@
+"""Ask uv which versions of Python packages go together."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from envbuild.errors import HostError, InputError
+from envbuild.net.http import Http, redact
+from envbuild.sources.pypi.loopback_index import Relay
+from envbuild.sources.pypi.target import Target
+
+_NETWORK_WORDS = ("Failed to fetch", "error sending request", "Request failed after", "Failed to download")
+
+
+@dataclass(frozen=True)
+class Request:
+    specs: Sequence[str]
+    target: Target
+    preferred: Mapping[str, str]
+    constraints: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    prereleases: bool = False
+
+
+@dataclass(frozen=True)
+class Pin:
+    version: str
+    needed_by: tuple[str, ...]
+
+
+class Unsolvable(InputError):
+    """uv's own explanation."""
+
+
+def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
+    target = request.target
+    with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch, relay.serving():
+        folder = Path(scratch)
+        texts = {
+            "requirements.in": request.specs,
+            "resolved.txt": [f"{name}=={version}" for name, version in request.preferred.items()],
+            "constraints.txt": request.constraints,
+            "overrides.txt": request.overrides,
+        }
+        for name, lines in texts.items():
+            (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+        command = [
+            *(find_uv_bin(), "pip", "compile", "requirements.in", "--output-file=resolved.txt"),
+            *("--constraints=constraints.txt", "--overrides=overrides.txt", "--no-build"),
+            # Otherwise uv tries every Python on PATH for that version, which can take a second.
+            *(f"--python={sys.executable}", f"--python-version={target.python}"),
+            "--python-platform=x86_64-manylinux_2_17",
+            *("--annotation-style=line", "--no-header", "--no-config", "--no-python-downloads"),
+            *("--color=never", "--no-progress", "--cache-dir=cache"),
+        ]
+        if target.cutoff:
+            command.append(f"--exclude-newer={target.cutoff.isoformat()}")
+        if request.prereleases:
+            command.append("--prerelease=allow")
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=_variables(relay.url, http),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        # Even if uv found a way round: without that page, it may have picked the wrong one.
+        for error in relay.page_errors:
+            raise error
+        if done.returncode:
+            raise _failure(done.stderr, relay)
+        return _parse((folder / "resolved.txt").read_text(encoding="utf-8"))
+
+
+def _variables(index: str, http: Http) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    # We may have to download a whole wheel before we can answer.
+    variables |= {"UV_DEFAULT_INDEX": index, "UV_HTTP_TIMEOUT": "3600"}
+    direct = ",".join(filter(None, (os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1")))
+    variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
+    if http.ca_bundle:
+        variables["SSL_CERT_FILE"] = http.ca_bundle
+    if http.proxy:
+        variables |= {"HTTP_PROXY": http.proxy, "HTTPS_PROXY": http.proxy}
+    return variables
+
+
+def _parse(text: str) -> dict[str, Pin]:
+    pins = {}
+    for found in re.finditer(r"^([\w.-]+)==(\S+)[ \t]*(?:# via (.*))?$", text, re.MULTILINE):
+        users = (user.strip() for user in (found[3] or "").split(","))
+        pins[str(canonicalize_name(found[1]))] = Pin(found[2], tuple(one for one in users if one[:1] != "-"))
+    return pins
+
+
+def _failure(stderr: str, relay: Relay) -> Exception:
+    unwrapped = unquote("".join(stderr.split()))
+    for filename, error in relay.file_errors.items():
+        if filename in unwrapped:
+            return error
+    stderr = redact(stderr.replace(relay.url, "the index"))
+    # In the matrix's words, and without advice about options that only uv has.
+    stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
+        "exclude-newer", "as_of"
+    )
+    lines = [line for line in stderr.splitlines() if line.strip() and not line.startswith("warning:")]
+    text = "\n".join(lines if len(lines) <= 30 else [*lines[:8], "...", *lines[-20:]])
+    if any(words in text for words in _NETWORK_WORDS):
+        return HostError(f"the package index cannot be read:\n{text}", "Check the network, or set a mirror.")
+    return Unsolvable(text)

@@ -1,1 +1,0 @@
-"""Look at a repository, and propose a first matrix for it."""
