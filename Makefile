@@ -27,7 +27,8 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(find dockerfiles matrices -name '*.sh')
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $$(find dockerfiles envbuild matrices -name '*.sh')
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(BENCH)

@@ -15,10 +15,11 @@ from benchmarks.floor import download_and_unpack
 from benchmarks.measure import US, Results
 from benchmarks.peers import PEER_LABEL, Peer
 from envbuild import paths
-from envbuild.build.clean.engine_items import prune_records
 from envbuild.check import sandbox
+from envbuild.engine.cleanup import remove_build_cache
 from envbuild.engine.container import container
 from envbuild.parsing.text import file_named
+from envbuild.sources.model import Group
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace
 
@@ -73,7 +74,7 @@ class Bench:
         """And the peers' images that a later round has replaced."""
         for image in self._engine.api.images(filters={"label": PEER_LABEL, "dangling": True}):
             self._engine.untag(image["Id"])
-        prune_records(
+        remove_build_cache(
             self._engine, [one for one in self._build_cache() if one["ID"] not in self._others_cache]
         )
 
@@ -131,8 +132,8 @@ class Bench:
                 with timed(cold, peer.tool):
                     peer.build(cold=True)
             with tempfile.TemporaryDirectory(dir=self.scratch) as folder, timed(cold, FLOOR):
-                locked, fetcher = self.workspace.lock[name], self.workspace.fetcher
-                download_and_unpack(locked, fetcher, self.scratch / MAMBA, Path(folder))
+                locked = self.workspace.lock[name]
+                download_and_unpack(locked, self.scratch / MAMBA, Path(folder))
             self._remove_our_images()
             with timed(f"Empty engine, {name}, s", US):
                 self._build(name)
@@ -153,10 +154,16 @@ class Bench:
 
     def _use(self, peer: Peer) -> None:
         lenet = next(check for check in peer.environment.checks if check.name == "lenet")
-        data = self.workspace.lock["cpu"].input("checks/lenet", "data")
+        data = self.workspace.lock["cpu"].inputs[Group.check("lenet", "data")].file
         files = [*sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in lenet.files})]
         files += sandbox.saved(
-            sandbox.input_tar(self.workspace.fetcher, data, lenet.inputs["data"], "envbuild/inputs/data")
+            sandbox.input_tar(
+                self.workspace.store,
+                self.workspace.fetcher,
+                data,
+                lenet.inputs["data"],
+                "envbuild/inputs/data",
+            )
         )
         importing = "import time; t = time.perf_counter(); import mindspore; print(time.perf_counter() - t)"
         script = f'for i in $(seq 10); do python -c "{importing}"; done; {lenet.run}'

@@ -7,13 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from envbuild.lock.model import Locked
+from envbuild.net.config import load_config
+from envbuild.sources.connections import open_connections
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 
-def download_and_unpack(locked: Locked, like: Fetcher, micromamba: Path, folder: Path) -> None:
-    fetcher = Fetcher(Store(folder), like.http, like.sources)
+def download_and_unpack(locked: Locked, micromamba: Path, folder: Path) -> None:
+    with open_connections(load_config(), Store(folder)) as connections:
+        _unpack_all(locked, connections.fetcher, micromamba, folder)
+
+
+def _unpack_all(locked: Locked, fetcher: Fetcher, micromamba: Path, folder: Path) -> None:
     files = [
         file for name in ("debian", "conda", "pypi") for file in locked.section(name).installed().values()
     ]

@@ -11,10 +11,11 @@ import rattler
 
 from envbuild.engine.container import container
 from envbuild.lock.model import Locked
-from envbuild.lock.resolvers import Resolvers
-from envbuild.matrix.input import Input
 from envbuild.plan.model import Environment
-from envbuild.sources.conda.resolver import conda_build
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.spec import conda_build
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.model import FileRequest
 from envbuild.store import archives, tarstream
 from envbuild.workspace import Workspace
 
@@ -59,10 +60,12 @@ class Peer:
         engine, fetcher = self.workspace.engine, self.workspace.fetcher
         self._archive = self.scratch / f"{self.tool}-base.tar.gz"
         if not self._archive.exists():
-            package = Resolvers(fetcher).single(self.tool, Input(conda=self.tool), "bookworm")
+            package = CONDA.resolver(self.workspace.connections, refresh=False).resolve_file(
+                FileRequest(CONDA.name, self.tool), self.tool
+            )
             program = self.scratch / self.tool
             take = {f"bin/{self.tool}": "."}
-            for _, _, content in archives.taken(fetcher.path(package), package.filename, take):
+            for _, _, content in archives.matching_members(fetcher.path(package), package.filename, take):
                 program.write_bytes(content.read())
             program.chmod(0o755)
             with container(engine, debian, ["true"]) as box, gzip.open(self._archive, "wb", 6) as out:
@@ -86,7 +89,7 @@ class Peer:
         if cold:
             self.load_base()
         layers = self.environment.layers[1:]
-        apt = " ".join(package for layer in layers for package in layer.traits.apt)
+        apt = " ".join(package for layer in layers for package in layer.settings.specs(DEBIAN))
         steps = (_APT.format(apt) if apt else "") + (_PIXI if self.tool == "pixi" else _MICROMAMBA)
         # What a person would have had to find out for the image to work at all.
         variables = self.environment.variables
@@ -107,7 +110,7 @@ class Peer:
         conda = self._locked.section("conda").installed().values()
         pip = self._locked.section("pypi").installed().values()
         channel = rattler.Channel("conda-forge").base_url
-        yield "ca.pem", Path(str(self.workspace.fetcher.http.ca_bundle)).read_text()
+        yield "ca.pem", Path(str(self.workspace.connections.http.ca_bundle)).read_text()
         yield "conda.txt", "@EXPLICIT\n" + "".join(f"{channel}{file.path}\n" for file in conda)
         yield "requirements.txt", "".join(f"{file.name}=={file.version}\n" for file in pip) + extra
         lines = [

@@ -1,21 +1,24 @@
-"""The lock and the image as they stand. What is handed to others is never resolved or built on the way."""
+"""Find an environment's image in the engine or the store. Nothing here resolves, builds or pulls."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envbuild import atomic
-from envbuild.build import history
 from envbuild.errors import InputError
 from envbuild.hashing import digest
-from envbuild.image.config import INPUTS_LABEL, Image, describe, made_from
+from envbuild.image.config import INPUTS_LABEL
+from envbuild.image.lookup import Image, find_by_inputs, inspect_image
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.render.model import Recipe
+from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
 
 if TYPE_CHECKING:
-    from envbuild.build.builder import Stored
+    from envbuild.image.contents import Contents
+    from envbuild.image.stored import StoredImage
 
 
 def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
@@ -30,18 +33,18 @@ def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
 def own_image(workspace: Workspace, environment: Environment) -> Image | None:
     """The image under the environment's tag, unless another matrix of the same name has put it there."""
     engine, tag = workspace.engine, environment.image
-    tagged = describe(engine, tag)
+    tagged = inspect_image(engine, tag)
     if not tagged or is_current(workspace, environment, tagged):
         return tagged
-    others = history.read(workspace, tag)
-    own = others.pop(history.matrix_of(workspace), [])
-    if own[:1] == [tagged.engine_id] or (not own and was_chosen(workspace, tagged)):
+    others = workspace.history.read(tag)
+    own = others.pop(workspace.history.matrix, [])
+    if own[:1] == [tagged.engine_id] or (not own and was_pulled_by_tag(workspace, tagged)):
         return tagged
     found = None
     if not workspace.why_stale(environment):
-        found = made_from(engine, workspace.recipe(environment).key)
+        found = find_by_inputs(engine, workspace.recipe(environment).key)
     if not found and any(tagged.engine_id in ids and Path(path).exists() for path, ids in others.items()):
-        found = describe(engine, own[0]) if own else None
+        found = inspect_image(engine, own[0]) if own else None
         return found and replace(found, reference=tag)
     return replace(found, reference=tag) if found else tagged
 
@@ -57,13 +60,13 @@ def existing_image(workspace: Workspace, environment: Environment) -> Image:
     )
 
 
-def image_in_store(workspace: Workspace, environment: Environment) -> "Stored | None":
+def image_in_store(workspace: Workspace, environment: Environment) -> "StoredImage | None":
     """What the matrix and lock describe, if it has been built with this store. Use it under using_store()."""
     from envbuild.build.builder import stored_image
 
     if workspace.why_stale(environment):
         return None
-    return stored_image(workspace.recipe(environment), workspace.fetcher)
+    return stored_image(workspace.recipe(environment), workspace.fetcher, TreeCache(workspace.store))
 
 
 def is_current(workspace: Workspace, environment: Environment, image: Image | None) -> bool:
@@ -74,12 +77,12 @@ def is_current(workspace: Workspace, environment: Environment, image: Image | No
     return inputs == workspace.recipe(environment).key or inputs == workspace.inputs_in_0_1(environment)
 
 
-def note_chosen(workspace: Workspace, image: Image) -> None:
+def record_pulled_by_tag(workspace: Workspace, image: Image) -> None:
     """Remember that the user asked for this very image, though the lock describes another."""
     atomic.write_text(workspace.store.folder("chosen") / digest(image.reference), image.id)
 
 
-def was_chosen(workspace: Workspace, image: Image) -> bool:
+def was_pulled_by_tag(workspace: Workspace, image: Image) -> bool:
     note = workspace.store.root / "chosen" / digest(image.reference)
     return note.exists() and note.read_bytes() == image.id.encode()
 
@@ -97,3 +100,21 @@ def current_image(workspace: Workspace, environment: Environment) -> Image:
             f"Run `envbuild build {environment.name}`.",
         )
     return image
+
+
+def contents_of(workspace: Workspace, names: Iterable[str]) -> "list[Contents]":
+    """Read the files of some images, each named by its environment or by its reference."""
+    from envbuild.image.contents import read_contents
+
+    found = []
+    with workspace.using_store():
+        for name in names:
+            environment = None if ":" in name else workspace.plan.environments.get(name)
+            image = (
+                own_image(workspace, environment) if environment else inspect_image(workspace.engine, name)
+            )
+            if not image:
+                reference = environment.image if environment else name
+                raise InputError(f"the engine has no image {reference}", "Build or pull it first.")
+            found.append((image, image_in_store(workspace, environment) if environment else None))
+        return [read_contents(workspace.engine, image, stored) for image, stored in found]

@@ -5,15 +5,16 @@ from contextlib import ExitStack, closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from envbuild.build import history
 from envbuild.check.options import DATA_INPUT, CheckOptions, check_names
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
-from envbuild.image.config import Image, Method, built_by, describe
-from envbuild.local_images import existing_image, is_current, warn_if_stale
+from envbuild.image.config import BuildMethod
+from envbuild.image.lookup import Image, find_up_to_date, inspect_image
+from envbuild.local_images import existing_image, is_current, own_image, warn_if_stale, was_pulled_by_tag
 from envbuild.plan.model import Environment
 from envbuild.progress import say
+from envbuild.publish.names import registry_of
 from envbuild.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def build(
     no_cache: bool = False,
     registry: str | None = None,
     jobs: int = 1,
-    builder: Method = "direct",
+    builder: BuildMethod = "direct",
 ) -> list[Outcome]:
     """With `checks` None, the images are not checked. What `registry` has is pulled instead of built."""
     if checks:
@@ -41,7 +42,9 @@ def build(
         from envbuild.build.builder import Builder
 
         cleanup.enter_context(workspace.using_store())
-        made = Builder(workspace.engine, workspace.fetcher, no_cache=no_cache, jobs=jobs, method=builder)
+        made = Builder(
+            workspace.engine, workspace.store, workspace.fetcher, no_cache=no_cache, jobs=jobs, method=builder
+        )
         return cleanup.enter_context(closing(made))
 
     def start(environment: Environment) -> Callable[[], Image]:
@@ -52,7 +55,7 @@ def build(
             names = {file.sha256: file.filename for file in workspace.lock[environment.name].files()}
             return partial(build_as_released, engine, workspace.store, released, names, no_cache=no_cache)
         recipe = workspace.recipe(environment)
-        image = None if no_cache else built_by(engine, recipe, builder)
+        image = None if no_cache else find_up_to_date(engine, recipe, builder)
         if not image and registry and not no_cache and not workspace.offline and builder == "direct":
             image = _published(workspace, environment, registry)
         if image:
@@ -62,7 +65,7 @@ def build(
 
     def finish(environment: Environment) -> Image:
         image = waiting[environment.name]()
-        history.note(workspace, environment.image, image)
+        workspace.history.record(workspace.engine, environment.image, image)
         return image
 
     with cleanup:
@@ -87,6 +90,20 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     return [_outcome(workspace, one, existing, checks) for one in environments]
 
 
+def ensure_image(workspace: Workspace, environment: Environment) -> Image:
+    """Make the environment's tag name a current image, without checking it. This is silent if it does."""
+    image = own_image(workspace, environment)
+    if image and (is_current(workspace, environment, image) or was_pulled_by_tag(workspace, image)):
+        warn_if_stale(workspace, environment, image)
+        if (workspace.engine.image(environment.image) or {}).get("Id") != image.engine_id:
+            workspace.engine.tag(image.engine_id, environment.image)
+        return image
+    (outcome,) = build(workspace, [environment], None, registry=registry_of(workspace, None))
+    if outcome.error:
+        raise outcome.error
+    return existing_image(workspace, environment)
+
+
 def _up_to_date(image: Image) -> Image:
     say(f"{image.reference} is up to date")
     return image
@@ -95,7 +112,7 @@ def _up_to_date(image: Image) -> Image:
 def _published(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
     from envbuild.publish.pull import pull
 
-    image = describe(workspace.engine, environment.image)
+    image = inspect_image(workspace.engine, environment.image)
     if is_current(workspace, environment, image):
         return image
     try:
@@ -118,12 +135,14 @@ def _outcome(
     try:
         image = obtain(environment)
         if checks:
-            from envbuild.check.record import Record
+            from envbuild.check.record import VerdictRecord
             from envbuild.check.runner import Runner
 
             locked = workspace.lock[environment.name]
-            record = Record(workspace.store, environment, locked, image.id)
-            runner = Runner(workspace.engine, workspace.fetcher, environment, locked, image, checks)
+            record = VerdictRecord(workspace.store, environment, locked, image.id)
+            runner = Runner(
+                workspace.engine, workspace.store, workspace.fetcher, environment, locked, image, checks
+            )
             # Verdicts are read from logs that are named after the image, which another run would overwrite.
             with workspace.store.exclusive(digest("checks", environment.image), _announcer(environment)):
                 for result in runner.run():

@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from envbuild import legacy
-from envbuild.build import history
 from envbuild.build.builder import Builder, stored_image
 from envbuild.engine.client import Engine
 from envbuild.errors import EnvbuildError, InputError, as_envbuild_error
-from envbuild.image.config import INPUTS_LABEL, SCRATCH_REPOSITORY, Image, built_by
+from envbuild.image.config import INPUTS_LABEL, SCRATCH_REPOSITORY
 from envbuild.image.contents import Difference, differences, read_contents
+from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish.pull import published_image
 from envbuild.render.model import Recipe
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
 
 
@@ -72,7 +74,7 @@ def verify_environment(
                     f"{image.reference} was built by envbuild {legacy.VERSION}, which wrote other bytes",
                     f"Verify it with envbuild {legacy.VERSION}, or build and push it again.",
                 )
-            result = verify(workspace.engine, workspace.fetcher, recipe, image, fingerprint)
+            result = verify(workspace.engine, workspace.store, workspace.fetcher, recipe, image, fingerprint)
     except (EnvbuildError, OSError) as error:
         return Verified(environment.name, environment.image, error=as_envbuild_error(error))
     return Verified(environment.name, image.reference, image, result)
@@ -80,31 +82,33 @@ def verify_environment(
 
 def _local_image(workspace: Workspace, environment: Environment) -> Image:
     recipe = workspace.recipe(environment)
-    if image := built_by(workspace.engine, recipe, "dockerfile"):
+    if image := find_up_to_date(workspace.engine, recipe, "dockerfile"):
         return image
-    with closing(Builder(workspace.engine, workspace.fetcher)) as builder:
+    with closing(Builder(workspace.engine, workspace.store, workspace.fetcher)) as builder:
         image = builder.build(recipe)
-    history.note(workspace, environment.image, image)
+    workspace.history.record(workspace.engine, environment.image, image)
     return image
 
 
 def verify(
-    engine: Engine, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
+    engine: Engine, store: Store, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
 ) -> Verification:
     by_id = image.method == "direct"
     with ExitStack() as cleanup:
         # Apart from the store and under a name of its own, so that a bad rebuild replaces nothing good.
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=fetcher.store.folder("partial")))
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=store.folder("partial")))
         tag = f"{SCRATCH_REPOSITORY}-{secrets.token_hex(4)}:rebuilt"
         cleanup.callback(engine.untag, tag)
         builder = cleanup.enter_context(
-            closing(Builder(engine, fetcher, no_cache=True, scratch=Path(scratch)))
+            closing(Builder(engine, store, fetcher, no_cache=True, scratch=Path(scratch)))
         )
         rebuilt = builder.build(recipe, tag)
         say(f"{recipe.image}: reading its files")
         again = read_contents(engine, rebuilt, stored_image(recipe, fetcher, builder.trees))
     same_bytes = rebuilt.id == image.id
-    contents = again if same_bytes else read_contents(engine, image, stored_image(recipe, fetcher))
+    contents = (
+        again if same_bytes else read_contents(engine, image, stored_image(recipe, fetcher, TreeCache(store)))
+    )
     found = list(differences(contents, again, times=by_id))
     if by_id and not same_bytes and not found:
         pairs = zip(image.layer_names, image.layers, rebuilt.layers, strict=False)

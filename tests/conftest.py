@@ -3,10 +3,17 @@ import subprocess
 import sys
 import textwrap
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
 from tests.support.server import Server
+
+# Integration tests share a store that lasts from run to run, and it is never the developer's own.
+os.environ["ENVBUILD_CACHE"] = os.environ.get("ENVBUILD_TEST_CACHE") or platformdirs.user_cache_dir(
+    "envbuild-tests"
+)
+os.environ.pop("ENVBUILD_REGISTRY", None)
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,9 +3,10 @@
 import json
 
 from envbuild import atomic, paths
-from envbuild.lock.model import Question
-from envbuild.lock.resolvers import Resolvers
-from envbuild.sources.connections import open_fetcher
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.request import CondaRequest
+from envbuild.sources.connections import open_user_connections
+from envbuild.sources.model import Group
 
 # Podman links SQLite without declaring it.
 WANTED = ("podman=5.8", "libsqlite")
@@ -24,8 +25,10 @@ UNUSED = (
 
 
 def main() -> None:
-    resolvers = Resolvers(open_fetcher(), refresh=True)
-    files = resolvers.solve("conda", Question({"__glibc": "2.28"}, {"engine": WANTED}), ())["engine"]
+    group = Group.installed("engine")
+    request = CondaRequest(specs={group: WANTED}, virtual={"__glibc": "2.28"})
+    with open_user_connections() as connections:
+        files = CONDA.resolver(connections, refresh=True).resolve(request, (), None)[group]
     lines = [
         json.dumps(file.model_dump(exclude_defaults=True, exclude={"depends", "conflicts"}))
         for file in files

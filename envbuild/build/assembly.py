@@ -7,7 +7,7 @@ chain of steps that each need all the layers below them.
 import posixpath
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -16,30 +16,34 @@ from envbuild.build import inputs
 from envbuild.build.containers import Containers
 from envbuild.build.loader import Loader
 from envbuild.build.unpacker import NotStored, Unpacker
+from envbuild.cancellation import Cancellation
 from envbuild.hashing import digest
 from envbuild.image.stack import Stack, key_of
 from envbuild.progress import say
-from envbuild.render.model import Archive, Bytecode, Layer, Recipe, Run, Stage, Unpack, unpack_steps
+from envbuild.render.model import Recipe, Stage
+from envbuild.steps import Bytecode, LayerSteps, Run, TarInput, Unpack, unpack_steps
+from envbuild.store.blobs import Store
 from envbuild.store.tree import Entry, Tree
-from envbuild.store.tree_cache import TreeWriter
+from envbuild.store.tree_cache import TreeCache, TreeWriter
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Runtime:
     """What it takes to run a step whose result the store lacks."""
 
     loader: Loader
     containers: Containers
-    keep_going: Callable[[], None]
+    store: Store
+    cancellation: Cancellation
 
 
 class Assembly:
-    def __init__(self, recipe: Recipe, unpacker: Unpacker, workshop: Workshop | None) -> None:
-        """With no workshop, a step that would have to run raises NotStored."""
+    def __init__(self, recipe: Recipe, unpacker: Unpacker, cache: TreeCache, runtime: Runtime | None) -> None:
+        """With no runtime, a step that would have to run raises NotStored."""
         self._recipe = recipe
         self._unpacker = unpacker
-        self._cache = unpacker.cache
-        self._workshop = workshop
+        self._cache = cache
+        self._runtime = runtime
         # One container compiles on all cores. Lower layers go first, since higher ones load after them.
         self._compiling = ThreadPoolExecutor(1, thread_name_prefix="bytecode")
         self._bytecode: dict[str, Future[list[Tree]]] = {}
@@ -69,24 +73,24 @@ class Assembly:
             self._announced.add(stage.name)
             say(f"{self._recipe.image}: building layer {stage.name}")
 
-    def _with_layer(self, stack: Stack, stage: Stage, layer: Layer) -> Stack:
+    def _with_layer(self, stack: Stack, stage: Stage, layer: LayerSteps) -> Stack:
         results = [self._run(step, stack, stage) for step in layer.steps if isinstance(step, Run)]
         compiled = [self._bytecode[step.key].result() for step in layer.steps if isinstance(step, Bytecode)]
         trees = (
-            *self._unpacker.trees(layer).values(),
+            *self._unpacker.trees(layer),
             *(tree for some in compiled for tree in some),
             *results,
         )
         stack = stack.with_layer(stage.name, trees)
-        if self._workshop:
-            self._workshop.loader.send_soon(stack)
+        if self._runtime:
+            self._runtime.loader.send_soon(stack)
         return stack
 
-    def _needed_workshop(self) -> Workshop:
-        if not self._workshop:
+    def _needed_runtime(self) -> Runtime:
+        if not self._runtime:
             raise NotStored
-        self._workshop.keep_going()
-        return self._workshop
+        self._runtime.cancellation.check()
+        return self._runtime
 
     def _run(self, run: Run, stack: Stack, stage: Stage) -> Tree:
         if inputs.is_needless(run, self._unpacker):
@@ -94,7 +98,7 @@ class Assembly:
         key = digest(run.key, _libraries_of(stack) if run.reads == "libraries" else stack.key)
         if tree := self._cache.find(key):
             return tree
-        workshop = self._needed_workshop()
+        runtime = self._needed_runtime()
 
         def fill(writer: TreeWriter) -> None:
             self._announce(stage)
@@ -102,9 +106,9 @@ class Assembly:
             for layer in run.tools:
                 on = self._with_layer(on, stage, layer)
             given = inputs.gather(run, self._unpacker)
-            workshop.containers.run(stage.name, stage.name, run, workshop.loader.image(on), given, writer)
+            runtime.containers.run(stage.name, stage.name, run, runtime.loader.image(on), given, writer)
 
-        return self._cache.obtain(key, fill, workshop.keep_going)
+        return self._cache.obtain(key, fill, runtime.cancellation)
 
     def _start_compiling(self, interpreter: Stack) -> None:
         for stage in self._recipe.stages:
@@ -121,10 +125,10 @@ class Assembly:
             if sources
         }
         if not all(map(self._cache.find, packages)):
-            workshop, store = self._needed_workshop(), self._unpacker.fetcher.store
+            runtime = self._needed_runtime()
             with (
-                store.exclusive(digest(*packages), workshop.keep_going),
-                tempfile.TemporaryFile(dir=store.folder("partial")) as file,
+                runtime.store.exclusive(digest(*packages), runtime.cancellation.check),
+                tempfile.TemporaryFile(dir=runtime.store.folder("partial")) as file,
             ):
                 if missing := {
                     key: sources for key, sources in packages.items() if not self._cache.find(key)
@@ -132,15 +136,15 @@ class Assembly:
                     given = inputs.gather(step.run, self._unpacker) | inputs.for_bytecode(
                         list(missing.values())
                     )
-                    everything = TreeWriter(file, workshop.keep_going)
-                    on = workshop.loader.image(interpreter)
-                    workshop.containers.run(
+                    everything = TreeWriter(file, runtime.cancellation)
+                    on = runtime.loader.image(interpreter)
+                    runtime.containers.run(
                         stage.name, f"{stage.name}.bytecode", step.run, on, given, everything
                     )
                     compiled = _by_source(everything.entries)
                     for key, sources in missing.items():
                         own = [compiled[path] for path in sources if path in compiled]
-                        self._cache.obtain(key, partial(_copy, everything, own), workshop.keep_going)
+                        self._cache.obtain(key, partial(_copy, everything, own), runtime.cancellation)
         return [tree for key in packages if (tree := self._cache.find(key))]
 
 
@@ -148,7 +152,7 @@ def _lent_files(stage: Stage) -> Iterator[Unpack]:
     """The pruned files that its source builds will want. Other steps may turn out to be needless."""
     for step in (step for layer in stage.layers for step in layer.steps):
         if isinstance(step, Run) and step.result == "output":
-            yield from (part for one in step.inputs if isinstance(one, Archive) for part in one.steps)
+            yield from (part for one in step.inputs if isinstance(one, TarInput) for part in one.steps)
 
 
 def _libraries_of(stack: Stack) -> str:

@@ -1,55 +1,42 @@
 """Build recipes into images in an engine."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 from envbuild.build import buildkit_run, context
-from envbuild.build.assembly import Assembly, Workshop
+from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, list_folders
 from envbuild.build.loader import Loader
+from envbuild.build.reconfigure import replace_config
 from envbuild.build.unpacker import NotStored, Unpacker
-from envbuild.engine.buildkit import Target
+from envbuild.cancellation import Cancellation
+from envbuild.engine.buildkit import BuildTarget
 from envbuild.engine.client import Engine
 from envbuild.hashing import digest
-from envbuild.image import config as seal
-from envbuild.image.archive import digest_of
-from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, Image, Method, built_by
+from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
+from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.image.stack import Stack
+from envbuild.image.stored import StoredImage
 from envbuild.lock import base_image
 from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.tree import Damaged
+from envbuild.store.tree import DamagedTree
 from envbuild.store.tree_cache import TreeCache
 
 
-@dataclass(frozen=True)
-class Stored:
-    """An image whose every step has its result in the store."""
-
-    stack: Stack
-    digests: Sequence[str]
-    config: bytes
-
-    @property
-    def id(self) -> str:
-        return digest_of(self.config)
-
-
-def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache | None = None) -> Stored | None:
+def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> StoredImage | None:
     """Needs no engine. None if the store lacks part of it, as it always does of a base image."""
-    trees = trees or TreeCache(fetcher.store)
     if recipe.base:
         return None
     with (
-        closing(Unpacker(fetcher, trees, stored_only=True)) as unpacker,
-        closing(Assembly(recipe, unpacker, None)) as assembly,
+        closing(Unpacker(fetcher, trees, Cancellation(), stored_only=True)) as unpacker,
+        closing(Assembly(recipe, unpacker, trees, None)) as assembly,
     ):
         try:
             stack = assembly.stack(Stack())
@@ -57,12 +44,14 @@ def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache | None = Non
             return None
     digests = [known for layer in stack.layers if (known := trees.digest_of(layer.key))]
     return (
-        Stored(stack, digests, _config(recipe, stack, digests)) if len(digests) == len(stack.layers) else None
+        StoredImage(stack, digests, _config(recipe, stack, digests))
+        if len(digests) == len(stack.layers)
+        else None
     )
 
 
 def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:
-    return seal.config_of(recipe, [layer.name for layer in stack.layers], digests)
+    return config_of(recipe, [layer.name for layer in stack.layers], digests)
 
 
 class Builder:
@@ -71,25 +60,28 @@ class Builder:
     def __init__(
         self,
         engine: Engine,
+        store: Store,
         fetcher: Fetcher,
         *,
         no_cache: bool = False,
         jobs: int = 1,
-        method: Method = "direct",
+        method: BuildMethod = "direct",
         scratch: Path | None = None,
     ) -> None:
         """With `scratch`, steps' results go to that folder and not to the store."""
-        self.trees = TreeCache(fetcher.store, reuse=not no_cache, folder=scratch)
+        self.trees = TreeCache(store, reuse=not no_cache, folder=scratch)
         self._engine = engine
-        self._store = fetcher.store
+        self._store = store
         self._no_cache = no_cache
         self._method = method
-        self._unpacker = Unpacker(fetcher, self.trees)
+        self._cancellation = Cancellation()
+        self._unpacker = Unpacker(fetcher, self.trees, self._cancellation)
         self._jobs = ThreadPoolExecutor(jobs, thread_name_prefix="build") if jobs > 1 else None
         self._running: dict[str, Future[Image]] = {}
         self._containers: set[Containers] = set()
 
     def close(self) -> None:
+        self._cancellation.cancel()
         self._unpacker.close()
         for containers in list(self._containers):
             containers.stop()
@@ -110,12 +102,12 @@ class Builder:
         announce = cache(lambda: say(f"{recipe.image}: waiting for another envbuild to finish building it"))
 
         def waiting() -> None:
-            self._unpacker.keep_going()
+            self._cancellation.check()
             announce()
 
         # Builds of one name share their scratch tags and their logs.
         with self._store.exclusive(digest("build", tag), waiting):
-            if not self._no_cache and (image := built_by(self._engine, recipe, self._method)):
+            if not self._no_cache and (image := find_up_to_date(self._engine, recipe, self._method)):
                 return image
             scratch = f"{LAYER_REPOSITORY}:{digest(str(self._store.root), tag)[:16]}-"
             build = self._directly if self._method == "direct" else self._through_dockerfile
@@ -123,7 +115,7 @@ class Builder:
             while True:
                 try:
                     return build(recipe, tag, scratch)
-                except Damaged as error:
+                except DamagedTree as error:
                     if error.cause in dropped:
                         raise
                     dropped.add(error.cause)
@@ -131,29 +123,23 @@ class Builder:
                     self._unpacker.forget_missing()
 
     def _directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
-        with self._workshop(recipe, scratch) as (workshop, assembly):
+        with self._runtime(recipe, scratch) as (runtime, assembly):
             stack = Stack()
             if recipe.base:
-                workshop.loader.base = name = base_image.held(self._engine, recipe.base)
+                runtime.loader.base = name = base_image.stable_tag(self._engine, recipe.base, recipe.platform)
                 fill = partial(list_folders, self._engine, name)
-                known = self.trees.obtain(digest("folders", recipe.base.content), fill, workshop.keep_going)
+                known = self.trees.obtain(digest("folders", recipe.base.content), fill, runtime.cancellation)
                 stack = Stack((), known.entries, recipe.base.content)
             stack = assembly.stack(stack)
-            return workshop.loader.finish(stack, partial(_config, recipe, stack), tag)
+            return runtime.loader.finish(stack, partial(_config, recipe, stack), tag)
 
     @contextmanager
-    def _workshop(self, recipe: Recipe, scratch: str) -> Iterator[tuple[Workshop, Assembly]]:
-        ending = threading.Event()
-
-        def keep_going() -> None:
-            self._unpacker.keep_going()
-            if ending.is_set():
-                raise KeyboardInterrupt
-
-        loader = Loader(self._engine, self.trees, recipe.image, scratch, keep_going)
+    def _runtime(self, recipe: Recipe, scratch: str) -> Iterator[tuple[Runtime, Assembly]]:
+        cancellation = self._cancellation.child()
+        loader = Loader(self._engine, self.trees, recipe.image, recipe.platform, scratch, cancellation)
         containers = Containers(self._engine, recipe.image, self._store.root)
-        workshop = Workshop(loader, containers, keep_going)
-        assembly = Assembly(recipe, self._unpacker, workshop)
+        runtime = Runtime(loader, containers, self._store, cancellation)
+        assembly = Assembly(recipe, self._unpacker, self.trees, runtime)
         self._containers.add(containers)
         finished = False
         with ExitStack() as cleanup:
@@ -162,20 +148,27 @@ class Builder:
             cleanup.callback(containers.close)
             cleanup.callback(assembly.close)
             cleanup.callback(containers.stop)
-            cleanup.callback(ending.set)
+            cleanup.callback(cancellation.cancel)
             try:
-                yield workshop, assembly
+                yield runtime, assembly
             except KeyboardInterrupt:
+                self._cancellation.cancel()
                 self._unpacker.close()
                 raise
             finished = True
 
     def _through_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
-        arguments = {"BASE_IMAGE": base_image.held(self._engine, recipe.base)} if recipe.base else {}
-        target = Target("", f"{scratch}dockerfile", arguments, {LAYER_LABEL: seal.DOCKERFILE}, self._no_cache)
+        arguments = (
+            {"BASE_IMAGE": base_image.stable_tag(self._engine, recipe.base, recipe.platform)}
+            if recipe.base
+            else {}
+        )
+        target = BuildTarget(
+            "", f"{scratch}dockerfile", arguments, {LAYER_LABEL: DOCKERFILE}, self._no_cache, recipe.platform
+        )
         files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
-        buildkit_run.build(self._engine, self._store, recipe.image, seal.DOCKERFILE, target, files)
+        buildkit_run.build(self._engine, self._store, recipe.image, DOCKERFILE, target, files)
         try:
-            return seal.seal(self._engine, recipe, target.tag, None, tag)
+            return replace_config(self._engine, recipe, target.tag, None, tag)
         finally:
             self._engine.untag(target.tag)

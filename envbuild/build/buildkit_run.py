@@ -13,7 +13,12 @@ from envbuild.store.blobs import Store
 
 
 def build(
-    engine: Engine, store: Store, image: str, name: str, target: buildkit.Target, context: Iterable[bytes]
+    engine: Engine,
+    store: Store,
+    image: str,
+    name: str,
+    target: buildkit.BuildTarget,
+    context: Iterable[bytes],
 ) -> None:
     """`name` is what the messages call the layer that is built."""
     path = logs.path_for(store.root, image, f"build-{name}")

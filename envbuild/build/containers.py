@@ -14,9 +14,10 @@ from envbuild.build import inputs
 from envbuild.build.failure import failure
 from envbuild.engine.client import Engine
 from envbuild.engine.container import Container, container
+from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError
-from envbuild.render.model import Run
-from envbuild.sources.pruning import chunks_of
+from envbuild.sources.pruning import read_chunks
+from envbuild.steps import Run
 from envbuild.store.tree import DELETED, Entry, link
 from envbuild.store.tree_cache import TreeWriter
 
@@ -59,9 +60,11 @@ class Containers:
         path = logs.path_for(self._cache, self._image, f"build-{log_name}")
         command = ["/usr/bin/perl", f"{_INPUTS}/step.pl", *run.arguments(save=True)]
         # Volumes are not part of what changes, and they are spared the overlay, which on FUSE is slow.
-        settings = {"user": "0:0", "hostname": _HOSTNAME, "working_dir": "/", "volumes": [_INPUTS, _WORK]}
+        options = ContainerOptions(
+            user="0:0", hostname=_HOSTNAME, working_dir="/", anonymous_volumes=(_INPUTS, _WORK)
+        )
         with ExitStack() as cleanup, progress.activity(f"{self._image}, {stage}: {run.title}"):
-            box = cleanup.enter_context(container(self._engine, on, command, host=None, **settings))
+            box = cleanup.enter_context(container(self._engine, on, command, options))
             with self._guard:
                 if self._closed:
                     raise KeyboardInterrupt
@@ -103,7 +106,7 @@ def _take_result(box: Container, run: Run, writer: TreeWriter) -> None:
                     if info.name == _DELETED:
                         writer.entries |= dict.fromkeys(_paths(content), DELETED)
                     else:
-                        writer.entries[name] = writer.write(chunks_of(content), info.mode)
+                        writer.entries[name] = writer.write(read_chunks(content), info.mode)
                 elif info.islnk():
                     writer.entries[name] = writer.entries[info.linkname.removeprefix("./")]
                 else:
@@ -129,7 +132,9 @@ def list_folders(engine: Engine, image: str, writer: TreeWriter) -> None:
         rf" -o \( -type d -o -type l \) -printf '%P\0%y %m %U %G %l\0' >{_WORK}/listing"
     )
     output = io.BytesIO()
-    with container(engine, image, ["/bin/sh", "-c", script], user="0:0", volumes=[_WORK]) as box:
+    with container(
+        engine, image, ["/bin/sh", "-c", script], ContainerOptions(user="0:0", anonymous_volumes=(_WORK,))
+    ) as box:
         if box.run(None, output):
             said = logs.printable(output.getvalue().decode(errors="replace"))[-500:]
             raise HostError(f"the base image's files cannot be listed: {said}", "See the engine's own log.")

@@ -13,8 +13,9 @@ from envbuild.errors import InputError
 from envbuild.image.stack import Stack
 from envbuild.image.tar import EPOCH, Tar
 from envbuild.render import dockerfile
-from envbuild.render.model import Bytecode, Recipe
+from envbuild.render.model import Recipe
 from envbuild.render.scripts import own_script
+from envbuild.steps import Bytecode
 from envbuild.store.tree import FOLDER, in_memory
 
 _MARK = ".envbuild-context"
@@ -35,7 +36,7 @@ def context_files(recipe: Recipe, name: str, unpacker: Unpacker) -> Inputs:
             stage, stacks[one.name] = one.name, stacks.get(one.parent, Stack())
         elif isinstance(one, dockerfile.Add):
             lower = stacks[stage]
-            stacks[stage] = lower.with_layer(stage, unpacker.trees(one.layer).values(), even_if_equal=True)
+            stacks[stage] = lower.with_layer(stage, unpacker.trees(one.layer), even_if_equal=True)
             found[one.path] = _for_add(lower, stacks[stage])
         elif isinstance(one, dockerfile.Execute):
             given = inputs.gather(one.run, unpacker)

@@ -9,10 +9,9 @@ from pathlib import PurePosixPath
 from envbuild.build.unpacker import Unpacker
 from envbuild.image.stack import Stack
 from envbuild.image.tar import Tar
-from envbuild.render.model import Archive, Bytecode, DebSet, Download, LinkScripts, Run
-from envbuild.sources.debian import unpack as deb
+from envbuild.steps import Bytecode, PackageSet, Run, TarInput
 from envbuild.store import tarstream
-from envbuild.store.tree import PREFIX, Entry, Reader, Tree, in_memory, joined
+from envbuild.store.tree import PREFIX, Entry, EntryReader, Tree, in_memory, joined
 
 Inputs = dict[str, Entry | Tar]
 """Regular files only, so that any host can hold them in a folder. Whole trees travel as tars."""
@@ -23,19 +22,17 @@ _BATCH = 100
 
 
 def is_needless(run: Run, unpacker: Unpacker) -> bool:
-    return any(isinstance(one, LinkScripts) and not _link_scripts(one, unpacker) for one in run.inputs)
+    return any(isinstance(one, PackageSet) and one.is_empty(unpacker) for one in run.inputs)
 
 
 def gather(run: Run, unpacker: Unpacker) -> Inputs:
     found: Inputs = {}
     for one in run.inputs:
-        if isinstance(one, Archive):
+        if isinstance(one, TarInput):
             unpacker.start(one.steps)
             found[one.path] = _merged(map(unpacker.tree, one.steps))
-        elif isinstance(one, LinkScripts):
-            found["link-scripts"] = in_memory(_link_scripts(one, unpacker).encode())
-        elif isinstance(one, DebSet):
-            found |= _for_dpkg(one, unpacker)
+        elif isinstance(one, PackageSet):
+            found |= one.files(unpacker)
         else:
             found |= unpacker.tree(one).entries
     return found
@@ -64,7 +61,7 @@ def chunks_of(file: Entry | Tar) -> Iterator[bytes]:
     if isinstance(file, Tar):
         yield from file.chunks()
         return
-    with closing(Reader()) as reader:
+    with closing(EntryReader()) as reader:
         yield from reader.chunks(file)
 
 
@@ -94,18 +91,3 @@ def for_bytecode(packages: Sequence[Mapping[str, Entry]]) -> Inputs:
 def _merged(trees: Iterable[Tree]) -> Tar:
     layers = Stack().with_layer("inputs", trees).layers
     return Tar(layers[0].entries if layers else {})
-
-
-def _link_scripts(scripts: LinkScripts, unpacker: Unpacker) -> str:
-    return "".join(unpacker.tree(package).notes["link_scripts"] for package in scripts.packages)
-
-
-def _for_dpkg(debs: DebSet, unpacker: Unpacker) -> Inputs:
-    left = unpacker.left_to_dpkg(debs)
-    texts = deb.dpkg_inputs([unpacker.tree(step) for step in debs.packages if step.key not in left])
-    found: Inputs = {path: in_memory(text.encode(errors="surrogateescape")) for path, text in texts}
-    whole = [Download(f"debs/{step.file.filename}", step.file) for step in debs.packages if step.key in left]
-    unpacker.start(whole)
-    for download in whole:
-        found |= unpacker.tree(download).entries
-    return found

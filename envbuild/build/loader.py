@@ -7,19 +7,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from envbuild import progress
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.cancellation import Cancellation
+from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
-from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL, Image, describe
-from envbuild.image.stack import Layer, Stack
+from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL
+from envbuild.image.lookup import Image, inspect_image
+from envbuild.image.stack import ImageLayer, Stack
 from envbuild.image.tar import Tar
+from envbuild.platforms import Platform
 from envbuild.store import tarstream
 from envbuild.store.tree_cache import TreeCache
 
-Config = Callable[[Sequence[str]], bytes]
+MakeConfig = Callable[[Sequence[str]], bytes]
 """An image's config, from the digests of its layers."""
 
 _PARTIAL = "partial"
@@ -28,10 +31,10 @@ _WORTH_SENDING = 20_000_000
 _NEWEST_IMAGES = 40
 
 
-def _partial_config(digests: Sequence[str]) -> bytes:
+def _partial_config(platform: Platform, digests: Sequence[str]) -> bytes:
     config = {
-        "architecture": "amd64",
-        "os": "linux",
+        "architecture": platform.architecture,
+        "os": platform.os,
         "config": {"Labels": {LAYER_LABEL: _PARTIAL}},
         "rootfs": {"type": "layers", "diff_ids": list(digests)},
     }
@@ -42,7 +45,13 @@ class Loader:
     """Serves one build. Engines know a layer by all those below it, so layers are sent in order."""
 
     def __init__(
-        self, engine: Engine, cache: TreeCache, title: str, scratch: str, keep_going: Callable[[], None]
+        self,
+        engine: Engine,
+        cache: TreeCache,
+        title: str,
+        platform: Platform,
+        scratch: str,
+        cancellation: Cancellation,
     ) -> None:
         """`scratch` is the start of the tags that keep the unfinished image's layers in the engine."""
         self.base = ""
@@ -51,7 +60,9 @@ class Loader:
         self._cache = cache
         self._title = title
         self._scratch = scratch
-        self._keep_going = keep_going
+        self._cancellation = cancellation
+        self._platform = platform
+        self._partial_config = partial(_partial_config, platform)
         self._sending = threading.Lock()
         self._images: dict[str, str] = {}
         self._tags: set[str] = set()
@@ -66,18 +77,18 @@ class Loader:
     def image(self, stack: Stack) -> str:
         """The engine's ID of an image with these layers."""
         if stack.key not in self._images:
-            self._images[stack.key] = self._load(stack, _partial_config, stack.key).engine_id
+            self._images[stack.key] = self._load(stack, self._partial_config, stack.key).engine_id
         return self._images[stack.key]
 
-    def finish(self, stack: Stack, config: Config, tag: str) -> Image:
+    def finish(self, stack: Stack, config: MakeConfig, tag: str) -> Image:
         return replace(self._load(stack, config, "whole", tag), reference=tag)
 
     def close(self, *, finished: bool) -> None:
         """After a failure this build's layers stay in the engine, so that the next try need not send them."""
         self._wanted = Stack()
         self._background.shutdown()
-        with suppress(HostError), engine_errors():
-            for image in self._engine.api.images(filters={"reference": f"{self._scratch}*"}):
+        with suppress(HostError):
+            for image in self._engine.list_images(reference=f"{self._scratch}*"):
                 for tag in image["RepoTags"] or ():
                     name = tag[tag.find(self._scratch) :]
                     if self._scratch in tag and (finished or name not in self._tags):
@@ -99,11 +110,7 @@ class Loader:
         # containerd keeps a pulled layer under its compressed digest, and accepts an image that lacks one.
         if self._engine.uses_containerd_store:
             return set()
-        with engine_errors():
-            listed = [
-                self._engine.api.images(filters={"label": one})
-                for one in (LAYERS_LABEL, f"{LAYER_LABEL}={_PARTIAL}")
-            ]
+        listed = [self._engine.list_images(label=one) for one in (LAYERS_LABEL, f"{LAYER_LABEL}={_PARTIAL}")]
         found = (self._engine.image(one["Id"]) for some in listed for one in some[:_NEWEST_IMAGES])
         return {chain for image in found if image for chain in _prefixes(image["RootFS"]["Layers"])}
 
@@ -121,7 +128,7 @@ class Loader:
         self._tags.add(tag := f"{self._scratch}{name[:16]}")
         return tag
 
-    def _load(self, stack: Stack, config: Config, name: str, tag: str | None = None) -> Image:
+    def _load(self, stack: Stack, config: MakeConfig, name: str, tag: str | None = None) -> Image:
         scratch = self._scratch_tag(name)
         # containerd's store drops the image that a load takes a tag from, and another build may be using it.
         tags = [scratch, *([tag] if tag and not self._engine.uses_containerd_store else [])]
@@ -140,7 +147,7 @@ class Loader:
                     "Free some of its disk (`envbuild clean`)." if is_full else "See the engine's own log."
                 )
                 raise HostError(f"the engine did not take {self._title}: {error}", way_out)
-        if not (image := describe(self._engine, scratch)):
+        if not (image := inspect_image(self._engine, scratch)):
             raise HostError(
                 f"the engine stopped while it was loading {self._title}", "Run the command again."
             )
@@ -148,7 +155,9 @@ class Loader:
             self._engine.tag(image.engine_id, tag)
         return image
 
-    def _send(self, stack: Stack, present: Sequence[str], config: Config, tags: Sequence[str]) -> str | None:
+    def _send(
+        self, stack: Stack, present: Sequence[str], config: MakeConfig, tags: Sequence[str]
+    ) -> str | None:
         """Returns the engine's complaint, if it has one.
 
         An engine receives an archive whole before it unpacks any of it. So the layers go in several, and
@@ -158,7 +167,7 @@ class Loader:
         loads: list[Future[str | None]] = []
         pool = ThreadPoolExecutor(2, thread_name_prefix="send")
 
-        def send(layers: Sequence[Layer], config: Config, tags: Sequence[str]) -> None:
+        def send(layers: Sequence[ImageLayer], config: MakeConfig, tags: Sequence[str]) -> None:
             before, sent = loads[-1:], threading.Event()
 
             def members() -> Iterator[bytes]:
@@ -175,7 +184,7 @@ class Loader:
         try:
             ends = [] if self._engine.uses_containerd_store else _cuts(stack.layers, len(present))
             for end in ends:
-                send(stack.layers[:end], _partial_config, [self._scratch_tag(f"{end}-{stack.key}")])
+                send(stack.layers[:end], self._partial_config, [self._scratch_tag(f"{end}-{stack.key}")])
                 if error := _complaint(load for load in loads if load.done()):
                     return error
             send(stack.layers, config, tags)
@@ -186,7 +195,7 @@ class Loader:
         self._chains.update(_prefixes(digests))
         return None
 
-    def _layer_members(self, layers: Sequence[Layer], digests: list[str]) -> Iterator[bytes]:
+    def _layer_members(self, layers: Sequence[ImageLayer], digests: list[str]) -> Iterator[bytes]:
         """`digests` are those of the lowest layers, which are not sent. The others' are appended to it."""
         missing = layers[len(digests) - len(self._base_layers) :]
         if not self._engine.uses_containerd_store:
@@ -197,20 +206,22 @@ class Loader:
             sent = 0
             for layer in missing:
                 for chunk in archive.layer_member(_names(len(digests) + 1)[-1], layer, digests):
-                    self._keep_going()
+                    self._cancellation.check()
                     report(sent := sent + len(chunk))
                     yield chunk
                 self._cache.note_digest(layer.key, digests[-1])
 
     def _ending(
-        self, layers: Sequence[Layer], digests: Sequence[str], config: bytes, tags: Sequence[str]
+        self, layers: Sequence[ImageLayer], digests: Sequence[str], config: bytes, tags: Sequence[str]
     ) -> Iterator[bytes]:
         if not self._engine.uses_containerd_store:
             yield archive.docker_ending(config, tags, _names(len(digests)))
             return
         own = zip(digests[len(self._base_layers) :], layers, strict=True)
         blobs = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
-        yield from archive.oci_index(config, [*self._base_blobs, *blobs], f"docker.io/library/{tags[0]}")
+        yield from archive.oci_index(
+            config, [*self._base_blobs, *blobs], f"docker.io/library/{tags[0]}", self._platform
+        )
         yield tarstream.END
 
     @cached_property
@@ -220,7 +231,6 @@ class Loader:
             return []
         blobs, order = {}, []
         with (
-            engine_errors(),
             self._engine.save(self.base) as saved,
             tarfile.open(fileobj=saved, mode="r|") as tar,
         ):
@@ -242,7 +252,7 @@ def _names(count: int) -> list[str]:
     return [f"{number}.tar" for number in range(count)]
 
 
-def _cuts(layers: Sequence[Layer], start: int) -> Iterator[int]:
+def _cuts(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:
     """Where to divide the layers from `start` on, so that every part is worth a request."""
     sizes = [layer.size for layer in layers]
     for end in range(start + 1, len(sizes)):

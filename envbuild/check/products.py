@@ -16,7 +16,7 @@ def collect(box: Container, folder: str, tar: Path) -> None:
         file.writelines(box.get(folder))
 
 
-def handed_on(tar: Path, folder: str) -> Iterator[bytes]:
+def as_members(tar: Path, folder: str) -> Iterator[bytes]:
     """Tar members that put the files into a later check's container."""
     yield tarstream.folder(folder)
     for name, info, content in _files(tar):

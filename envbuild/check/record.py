@@ -10,33 +10,33 @@ from envbuild.check.options import check_names
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.hashing import digest
 from envbuild.lock.model import Locked
-from envbuild.lock.requests import check_owner
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.render.scripts import read_script
+from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
 
 
 def check_digests(environment: Environment, locked: Locked | None) -> dict[str, str]:
     """By name, a hash of what each check does. A verdict says nothing of a check that has changed since."""
     built_in = [
-        json.dumps([traits.reports, traits.host_libraries, traits.optional_libraries])
-        for traits in (layer.traits for layer in environment.layers)
+        json.dumps([settings.reports, settings.host_libraries, settings.optional_libraries])
+        for settings in (layer.settings for layer in environment.layers)
     ]
     digests = {name: digest(name, *built_in) for name in check_names(environment)}
     for check in environment.checks:
-        groups = (f"{check_owner(check.name)}/{name}" for name in check.inputs)
+        groups = (Group.check(check.name, name) for name in check.inputs)
         digests[check.name] = digest(
             check.model_dump_json(exclude={"files"}, exclude_defaults=True),
             # A check never sees its files' folders, which differ in a bundle.
             *(Path(name).name for name in check.files),
             *(read_script(file_named(name)) for name in check.files),
-            *(file.sha256 for group in groups if locked for file in locked.group("inputs", group)),
+            *(locked.inputs[group].file.sha256 for group in groups if locked and group in locked.inputs),
         )
     return digests
 
 
-class Record:
+class VerdictRecord:
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
         self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)

@@ -36,7 +36,7 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Outcome:
-    """One environment's."""
+    """The result for one environment: its image, its checks, or the error that stopped it."""
 
     name: str
     image: str
@@ -50,6 +50,11 @@ class Outcome:
         if self.error:
             return self.error.exit_status
         return int(any(check.verdict.status == "failed" for check in self.checks))
+
+    @property
+    def ok(self) -> bool:
+        """Whether there was no error and no check failed. A skipped check is not a failure."""
+        return self.exit_status == 0
 
     def as_json(self) -> dict[str, Any]:
         checks = [check.as_json() for check in self.checks]

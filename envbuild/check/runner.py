@@ -10,21 +10,28 @@ from pathlib import Path
 
 from envbuild import logs
 from envbuild.check import libraries, products, protocol, sandbox, versions
-from envbuild.check.gpu import Gpus, find_gpus
+from envbuild.check.gpu import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
-from envbuild.engine.flags import Flags, host_flags
-from envbuild.image.config import Image
+from envbuild.engine.facts import engine_facts
+from envbuild.engine.flags import HostFlags
+from envbuild.engine.host.hardware import find_hardware
+from envbuild.image.lookup import Image
 from envbuild.lock.model import Locked
-from envbuild.lock.requests import check_owner
 from envbuild.matrix.check import Check
 from envbuild.parsing.text import file_named
+from envbuild.plan.host_flags import flags_for, hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.render.scripts import own_script
+from envbuild.sources.model import Group
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+
+# Scripts for envbuild 0.1.0 import CheckOptions from here.
+__all__ = ["CheckOptions", "Runner"]
 
 _BUILT_IN_SECONDS = 600
 
@@ -32,6 +39,7 @@ _BUILT_IN_SECONDS = 600
 @dataclass
 class Runner:
     engine: Engine
+    store: Store
     fetcher: Fetcher
     environment: Environment
     locked: Locked
@@ -43,11 +51,13 @@ class Runner:
         statuses: dict[str, Status] = {}
         with tempfile.TemporaryDirectory(prefix="envbuild-checks-") as scratch:
             for name in selected(self.environment, self.options.only):
-                log = logs.path_for(self.fetcher.store.root, self.environment.image, f"check-{name}")
+                log = logs.path_for(self.store.root, self.environment.image, f"check-{name}")
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
                 if check := declared.get(name):
-                    verdict = self._hindrance(check, statuses) or self._declared(check, log, Path(scratch))
+                    verdict = self._unmet_precondition(check, statuses) or self._declared(
+                        check, log, Path(scratch)
+                    )
                 else:
                     verdict = self._versions(log) if name == "versions" else self._libraries(log)
                 statuses[name] = verdict.status
@@ -56,20 +66,20 @@ class Runner:
                 yield result
 
     @cached_property
-    def _gpus(self) -> Gpus:
+    def _gpus(self) -> GpuAccess:
         environment = self.environment
         if any(check.gpus for check in environment.checks) or any(
-            one.traits.stand_ins for one in environment.layers
+            one.settings.stand_ins for one in environment.layers
         ):
             return find_gpus(self.engine, self.image)
-        return Gpus(0)
+        return GpuAccess(0)
 
     @cached_property
     def _sandbox(self) -> sandbox.Sandbox:
         stand_ins = [
-            sandbox.stand_in_tar(self.fetcher, self.locked.input(layer.name, name), wanted)
+            sandbox.stand_in_tar(self.store, self.fetcher, self.locked.input(layer.name, name), wanted)
             for layer in self.environment.layers
-            for name, wanted in layer.traits.stand_ins.items()
+            for name, wanted in layer.settings.stand_ins.items()
             if not self._gpus.count
         ]
         return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
@@ -83,10 +93,10 @@ class Runner:
         )
 
     def _libraries(self, log: Path) -> Verdict:
-        traits = [layer.traits for layer in self.environment.layers]
-        excused = [pattern for one in traits for pattern in (*one.host_libraries, *one.optional_libraries)]
+        settings = [layer.settings for layer in self.environment.layers]
+        excused = [pattern for one in settings for pattern in (*one.host_libraries, *one.optional_libraries)]
         # The image alone is judged: with no GPU and no stand-ins, the answer is the same on every host.
-        bare = sandbox.Sandbox(self.engine, self.image, gpus=Flags(), stand_ins=())
+        bare = sandbox.Sandbox(self.engine, self.image, gpus=HostFlags(), stand_ins=())
         return self._built_in(
             bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, excused), log
         )
@@ -109,7 +119,7 @@ class Runner:
         with log.open(encoding="utf-8", errors="replace") as lines:
             return judge(lines)
 
-    def _hindrance(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
+    def _unmet_precondition(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
         """Why the check cannot run here, if it cannot."""
         if check.gpus > self._gpus.count:
             have = self._gpus.count
@@ -135,7 +145,7 @@ class Runner:
                 lambda: self._files(check, scratch),
                 root=check.root,
                 nodes=check.nodes,
-                flags=host_flags(self.engine, self.environment) if check.hardware else None,
+                flags=self._hardware_flags() if check.hardware else None,
             ) as box,
             log.open("wb") as output,
         ):
@@ -146,18 +156,22 @@ class Runner:
             say(f"{self.environment.image}: kept what {check.name} made in {folder}")
         return _timed_out(check.timeout, log) if status is None else protocol.judge(status, log)
 
-    def _files(self, check: Check, scratch: Path) -> sandbox.Files:
+    def _hardware_flags(self) -> HostFlags:
+        facts, hosts = engine_facts(self.engine), self.environment.host_needs
+        return flags_for(hosts, facts, find_hardware(hardware_query(hosts, gpus=False), facts))
+
+    def _files(self, check: Check, scratch: Path) -> sandbox.TarMembers:
         parts = [sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in check.files})]
         parts += [
-            products.handed_on(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
+            products.as_members(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
         ]
         for name, wanted in check.inputs.items():
             folder = f"envbuild/inputs/{name}"
             if name == DATA_INPUT and self.options.data:
                 parts.append(sandbox.user_folder(self.options.data, folder))
             else:
-                file = self.locked.input(check_owner(check.name), name)
-                parts.append(sandbox.saved(sandbox.input_tar(self.fetcher, file, wanted, folder)))
+                file = self.locked.inputs[Group.check(check.name, name)].file
+                parts.append(sandbox.saved(sandbox.input_tar(self.store, self.fetcher, file, wanted, folder)))
         return itertools.chain.from_iterable(parts)
 
 

@@ -3,19 +3,20 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
-from envbuild.engine.flags import Flags
+from envbuild.engine.flags import HostFlags
+from envbuild.engine.options import ContainerOptions
 from envbuild.hashing import digest
-from envbuild.image.config import Image
+from envbuild.image.lookup import Image
 from envbuild.matrix.input import Input
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 OUT = "/envbuild/out"
@@ -24,7 +25,7 @@ _USER = "12345:12345"
 _STAND_INS = "envbuild/stand-ins"
 _GRACE_SECONDS = 60
 
-Files = Iterable[bytes]
+TarMembers = Iterable[bytes]
 """Tar members, without the closing blocks."""
 
 
@@ -32,7 +33,7 @@ Files = Iterable[bytes]
 class Sandbox:
     engine: Engine
     image: Image
-    gpus: Flags
+    gpus: HostFlags
     stand_ins: tuple[Path, ...]
     """Tars of libraries that stand in for the host's."""
 
@@ -41,11 +42,11 @@ class Sandbox:
         self,
         script: str,
         limit: int,
-        files: Callable[[], Files],
+        files: Callable[[], TarMembers],
         *,
         root: bool = False,
         nodes: int = 1,
-        flags: Flags | None = None,
+        flags: HostFlags | None = None,
     ) -> Iterator[Container]:
         """`files` is called once for each node."""
         root = root or self.engine.single_user
@@ -53,32 +54,33 @@ class Sandbox:
         if self.stand_ins:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-        host: dict[str, Any] = {"shm_size": "1g", **self.gpus.host_config()}
-        if flags:
-            host |= flags.host_config()
-            variables |= flags.variables
+        flags = flags or HostFlags()
+        flags = replace(
+            flags, gpus=self.gpus.gpus, through_cdi=self.gpus.through_cdi, shm_size=flags.shm_size or "1g"
+        )
         # We stop it at its limit. `timeout` does so if we have been killed.
         backstop = ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]
-        arguments = (self.engine, self.image.engine_id, [*backstop, "bash", "-eo", "pipefail", "-c", script])
-        settings: dict[str, Any] = {
-            "host": host,
-            "user": "0:0" if root else _USER,
-            "environment": variables,
-            "working_dir": OUT,
-        }
+        command = [*backstop, "bash", "-eo", "pipefail", "-c", script]
+        options = ContainerOptions(
+            user="0:0" if root else _USER,
+            environment={**variables, **flags.variables},
+            working_dir=OUT,
+            flags=flags,
+        )
+        arguments = (self.engine, self.image.engine_id, command, options)
 
         def prepare(box: Container) -> None:
             box.put(self._tar(files()))
 
         if nodes > 1:
-            with cluster(*arguments, nodes=nodes, prepare=prepare, **settings) as box:
+            with cluster(*arguments, nodes=nodes, prepare=prepare) as box:
                 yield box
         else:
-            with container(*arguments, **settings) as box:
+            with container(*arguments) as box:
                 prepare(box)
                 yield box
 
-    def _tar(self, files: Files) -> Iterator[bytes]:
+    def _tar(self, files: TarMembers) -> Iterator[bytes]:
         for name in ("out", "home"):
             yield tarstream.folder(f"envbuild/{name}", 0o777)
         for path in self.stand_ins:
@@ -93,7 +95,7 @@ def saved(path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def input_tar(fetcher: Fetcher, file: Artifact, wanted: Input, folder: str) -> Path:
+def input_tar(store: Store, fetcher: Fetcher, file: Artifact, wanted: Input, folder: str) -> Path:
     """Tar members that put a locked input, or what `take` picks from it, into a folder."""
 
     def members() -> Iterator[bytes]:
@@ -101,20 +103,20 @@ def input_tar(fetcher: Fetcher, file: Artifact, wanted: Input, folder: str) -> P
         if not wanted.take:
             yield from tarstream.file(f"{folder}/{file.filename}", path)
             return
-        for name, size, content in archives.taken(path, file.filename, wanted.take):
+        for name, size, content in archives.matching_members(path, file.filename, wanted.take):
             yield from tarstream.stream(f"{folder}/{name}", size, content, 0o755)
 
     key = digest(
         "input", file.sha256, file.filename, folder, *(part for pair in wanted.take.items() for part in pair)
     )
-    return fetcher.store.derive(key, lambda out: out.writelines(members()))
+    return store.derive(key, lambda out: out.writelines(members()))
 
 
-def stand_in_tar(fetcher: Fetcher, file: Artifact, wanted: Input) -> Path:
-    return input_tar(fetcher, file, wanted, _STAND_INS)
+def stand_in_tar(store: Store, fetcher: Fetcher, file: Artifact, wanted: Input) -> Path:
+    return input_tar(store, fetcher, file, wanted, _STAND_INS)
 
 
-def programs(files: Mapping[str, bytes]) -> Files:
+def programs(files: Mapping[str, bytes]) -> TarMembers:
     return [tarstream.data(f"envbuild/checks/{name}", content, 0o755) for name, content in files.items()]
 
 

@@ -3,21 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from packaging.utils import canonicalize_name, canonicalize_version
+from packaging.utils import canonicalize_version
 
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan import versions
 from envbuild.plan.model import Environment
+from envbuild.render.scripts import read_script
+from envbuild.sources.registry import PACKAGE_SOURCES
 
 PROGRAM = "versions.sh"
 _SHOWN = 6
 
 
 def probes(environment: Environment) -> dict[str, bytes]:
-    layers = environment.layers
-    return {
-        f"{layer.name}.reports": layer.traits.reports.encode() for layer in layers if layer.traits.reports
+    """Return the scripts that ask the image for its packages and for its components' versions."""
+    scripts = {f"{source.name}.packages": read_script(source.list_script) for source in PACKAGE_SOURCES}
+    return scripts | {
+        f"{layer.name}.reports": layer.settings.reports.encode()
+        for layer in environment.layers
+        if layer.settings.reports
     }
 
 
@@ -26,20 +31,22 @@ def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Ver
     for line in lines:
         if len(fields := line.rstrip("\n").split("\t")) == 3:
             kind, name, version = fields
-            found[kind][canonicalize_name(name) if kind == "pypi" else name] = version.strip()
+            found[kind][name] = version.strip()
     faults = []
     for layer in environment.layers:
-        if layer.traits.reports:
+        if layer.settings.reports:
             expected, reported = str(locked.version_of(layer)), found["component"].get(layer.name)
             if not reported:
                 faults.append(f"{layer.name} does not report its version")
             elif not _agrees(reported, expected):
                 faults.append(f"{layer.name} reports {reported}, the lock has {expected}")
     count = 0
-    for section in ("debian", "conda", "pypi"):
+    for source in PACKAGE_SOURCES:
+        section = source.name
+        present = {source.normalise(name): version for name, version in found[section].items()}
         for name, file in locked.section(section).installed().items():
             count += 1
-            have = found[section].get(name)
+            have = present.get(name)
             if have is None:
                 faults.append(f"{section} package {name} is not installed")
             # A package from git or a folder may be locked with no version.

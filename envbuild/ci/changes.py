@@ -16,9 +16,9 @@ from envbuild.matrix.load import Location
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.render.files import Files
-from envbuild.render.model import Copy
+from envbuild.render.files import FileCollector
 from envbuild.render.scripts import read_script
+from envbuild.steps import Copy
 from envbuild.workspace import Workspace
 
 # Today's envbuild reads both versions of the matrix. Where it is in the repository itself, a change to how
@@ -58,14 +58,14 @@ def identity(workspace: Workspace, environment: Environment) -> str:
     if locked and not workspace.why_stale(environment):
         return digest(workspace.recipe(environment).key, locked.recipe, *checks)
     asked: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
-    asked += [str(environment.conda_as_of), repr(environment.origins)]
+    asked += [str(environment.conda_as_of), repr(environment.repositories)]
     asked += [f"{name}={value}" for name, value in environment.variables.items()]
     for layer in environment.layers:
-        traits = layer.traits
-        asked += [layer.name, str(layer.version), traits.model_dump_json(exclude={"checks"})]
-        asked += [read_script(file_named(name)) for name in (traits.compile, traits.script) if name]
+        settings = layer.settings
+        asked += [layer.name, str(layer.version), settings.model_dump_json(exclude={"checks"})]
+        asked += [read_script(file_named(name)) for name in (settings.compile, settings.script) if name]
         copies = {**layer.files, **{project.name: project.folder for project in layer.projects}}
-        asked.append(Copy(tuple(Files(environment).copies(copies))).key)
+        asked.append(Copy(tuple(FileCollector(environment).copies(copies))).key)
         asked += layer.commands
     return digest(*asked, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
 

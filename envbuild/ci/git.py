@@ -12,7 +12,7 @@ from envbuild.errors import HostError, InputError
 
 
 @dataclass(frozen=True)
-class Repository:
+class GitRepository:
     root: Path
 
     def commit(self, revision: str) -> str:
@@ -54,14 +54,14 @@ class Repository:
         return done.stdout
 
 
-def repository_of(folder: Path) -> Repository:
+def repository_of(folder: Path) -> GitRepository:
     found = _git(folder, "rev-parse", "--show-toplevel")
     if found.returncode:
         raise InputError(
             f"{folder.absolute()} is not in a git repository that can be read ({found.stderr.strip()})",
             "Commit the matrix and its lock to one, and name that matrix with -m.",
         )
-    return Repository(Path(found.stdout.rstrip("\n")).resolve())
+    return GitRepository(Path(found.stdout.rstrip("\n")).resolve())
 
 
 def _git(folder: Path, *arguments: str, **variables: str) -> "subprocess.CompletedProcess[str]":

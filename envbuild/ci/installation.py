@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from envbuild import __version__, paths
+from envbuild.net.urls import strip_credentials
 from envbuild.progress import say
 
 
@@ -23,9 +24,7 @@ def requirement(root: Path) -> str:
     address = urlsplit(str(origin["url"]))
     if address.scheme == "file":
         return _committed_wheel(Path(url2pathname(address.path)).resolve(), root)
-    # A login must not get into a committed file. ssh's 'git@' is none.
-    host = address.netloc if address.netloc.startswith("git@") else address.netloc.rpartition("@")[2]
-    url = address._replace(netloc=host, query="").geturl()
+    url = strip_credentials(str(origin["url"]))
     if source := origin.get("vcs_info"):
         return f"{source['vcs']}+{url}@{source['commit_id']}"
     return url

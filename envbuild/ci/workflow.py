@@ -1,7 +1,6 @@
 """Write the CI system's own file for a matrix."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from envbuild.ci import installation
 from envbuild.ci.git import repository_of
 from envbuild.errors import EnvbuildError, InputError
 from envbuild.matrix.load import LOCAL_MATRIX
+from envbuild.net.urls import has_login
 from envbuild.progress import say
 from envbuild.workspace import Workspace
 
@@ -59,7 +59,7 @@ def write_workflow(
         say(f"The jobs will need {workspace.lock_path}: run `envbuild lock`, and commit it.")
     stem = "envbuild" if matrix.name == LOCAL_MATRIX.name else matrix.stem
     path = output or root / (f".github/workflows/{stem}.yml" if provider == "github" else ".gitlab-ci.yml")
-    if install and re.search(r"https?://[^/\s]*@", install):
+    if install and has_login(install):
         raise InputError("--install holds a login, which would be committed", "Keep it in the CI's secrets.")
     workflow = Workflow(
         name=workspace.matrix.name,

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import typer
 
-from envbuild import atomic, logs
+from envbuild import logs
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.ci.report import words
-from envbuild.ci.report import write as files
+from envbuild.ci.report.write import write_reports
 from envbuild.cli.output import print_json, print_table
 from envbuild.diagnose.explain.search import advice
 from envbuild.errors import BuildError
@@ -38,14 +38,7 @@ def finish(
         print_json([outcome.as_json() for outcome in outcomes])
     else:
         print_table(words.HEADINGS, words.rows(outcomes))
-    if junit:
-        from envbuild.ci.report.junit import junit_xml
-
-        atomic.write_text(junit, junit_xml(outcomes))
-    if summary:
-        files.append_summary(summary, outcomes)
-    if report:
-        files.write_page(report, workspace, outcomes)
+    write_reports(outcomes, lambda: workspace.engine, junit=junit, summary=summary, page=report)
     raise typer.Exit(max(outcome.exit_status for outcome in outcomes))
 
 

@@ -8,24 +8,26 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from envbuild.engine.client import Engine
+from envbuild.platforms import Platform
 
 
 @dataclass(frozen=True)
-class Target:
+class BuildTarget:
     stage: str
     """Empty for the last one."""
     tag: str
     arguments: Mapping[str, str]
     labels: Mapping[str, str]
     no_cache: bool
+    platform: Platform
 
 
-def build(engine: Engine, target: Target, context: Iterable[bytes], log: BinaryIO) -> str | None:
+def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: BinaryIO) -> str | None:
     """Returns the engine's error, if the build failed."""
     parameters = {
         "version": "2",
         "networkmode": "none",
-        "platform": "linux/amd64",
+        "platform": str(target.platform),
         "target": target.stage,
         "t": target.tag,
         "buildargs": json.dumps(dict(target.arguments)),

@@ -12,6 +12,7 @@ import requests
 import urllib3
 
 from envbuild.errors import HostError
+from envbuild.platforms import Platform
 
 
 @contextmanager
@@ -94,8 +95,9 @@ class Engine:
                     if line.strip():
                         yield json.loads(line)
 
-    def stream(self, path: str, parameters: Mapping[str, str] | None = None) -> IO[bytes]:
-        """The body of a large answer. Read it under engine_errors()."""
+    @contextmanager
+    def stream(self, path: str, parameters: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
+        """Open the body of a large response."""
         url = f"{self.api.base_url}/v{self.api.api_version}/{path}"
         with engine_errors():
             # Docker would compress it if it were allowed to.
@@ -103,11 +105,35 @@ class Engine:
             response = self.api.get(url, params=parameters, headers=headers, stream=True, timeout=None)
             if not response.ok:
                 raise docker.errors.APIError(path, response, response.text.strip())
-        return cast(IO[bytes], response.raw)
+            with response.raw:
+                yield cast(IO[bytes], response.raw)
 
-    def save(self, reference: str) -> IO[bytes]:
-        """The image as `docker save` writes it."""
-        return self.stream(f"images/{reference}/get")
+    @contextmanager
+    def save(self, reference: str) -> Iterator[IO[bytes]]:
+        """Open the image as the tar stream that `docker save` writes."""
+        with self.stream(f"images/{reference}/get") as archive:
+            yield archive
+
+    def list_images(self, **filters: str) -> list[dict[str, Any]]:
+        """List the images that match a `label` or `reference` filter, the newest first."""
+        with engine_errors():
+            return list(self.api.images(filters=filters))
+
+    def layer_sizes(self, reference: str) -> list[int]:
+        """Return the size of each entry in the image's history, the lowest first."""
+        with engine_errors():
+            return [entry["Size"] for entry in reversed(self.api.history(reference))]
+
+    def pull(self, repository: str, version: str, platform: Platform) -> str | None:
+        """Pull a tag or a digest. Returns the engine's error message, if there is one."""
+        try:
+            with engine_errors():
+                messages = list(
+                    self.api.pull(repository, version, stream=True, decode=True, platform=str(platform))
+                )
+        except HostError as error:
+            return error.cause
+        return next((message["error"] for message in messages if "error" in message), None)
 
     def tag(self, image: str, name: str) -> None:
         repository, _, label = name.rpartition(":")

@@ -1,13 +1,14 @@
 """Several containers of one image on a private network, ready for ssh and mpirun between them."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from dataclasses import replace
 
 from envbuild import paths
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import CONTAINER_LABEL, Container, container
+from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError, InputError
 from envbuild.store import tarstream
 
@@ -17,8 +18,6 @@ NO_CLUSTER = "an engine with one user id can give containers no private network 
 
 _SHARED = "/envbuild/cluster/shared"
 _START = ("/bin/bash", "/envbuild/cluster/node.sh")
-# These describe the user's own session, which is on the first node alone.
-_FIRST_NODE_ONLY = ("tty", "stdin_open", "ports", "port_bindings")
 
 
 @contextmanager
@@ -26,18 +25,15 @@ def cluster(
     engine: Engine,
     image: str,
     command: Sequence[str],
+    options: ContainerOptions,
     *,
     nodes: int,
-    prepare: Callable[[Container], None] = lambda _node: None,
-    host: Mapping[str, Any] | None = None,
-    environment: Mapping[str, str] | None = None,
-    user: str = "0:0",
+    prepare: Callable[[Container], None],
     internal: bool = True,
-    **settings: Any,
 ) -> Iterator[Container]:
     """Like `container`: yields node1, not yet started, which will run `command`. The others are running.
 
-    `prepare` is called with each node before it starts, to put files in. `user` is UID:GID. The nodes are
+    `prepare` is called with each node before it starts, to put files in. The user is UID:GID. The nodes are
     node1, node2 and so on. $ENVBUILD_NODES lists them, and so does HOSTFILE, which mpirun reads unasked.
     Unless `internal` is false, they reach each other and nothing else.
     """
@@ -49,44 +45,46 @@ def cluster(
     variables = {
         "ENVBUILD_NODES": " ".join(names),
         "OMPI_MCA_orte_default_hostfile": HOSTFILE,
-        **(environment or {}),
+        **options.environment,
     }
     with ExitStack() as stack:
         network = stack.enter_context(_private_network(engine, internal=internal))
 
-        def create(name: str, words: Sequence[str], own: Mapping[str, Any], **rest: Any) -> Container:
-            node = stack.enter_context(
-                container(
-                    engine,
-                    image,
-                    [*_START, *words],
-                    host={**own, "network_mode": network},
-                    networking_config={"EndpointsConfig": {network: {"Aliases": [name]}}},
-                    hostname=name,
-                    environment=variables,
-                    user=user,
-                    **rest,
-                )
-            )
+        user = options.user or "0:0"
+        shared = replace(
+            options,
+            user=user,
+            environment=variables,
+            network=network,
+            flags=replace(options.flags, network=None),
+        )
+
+        def create(name: str, words: Sequence[str], own: ContainerOptions) -> Container:
+            own = replace(own, hostname=name, network_alias=name)
+            node = stack.enter_context(container(engine, image, [*_START, *words], own))
             prepare(node)
             node.put(_files(names, _passwd(node, user)))
             return node
 
-        volumes = [*settings.pop("volumes", ()), _SHARED]
-        first = create(names[0], command, host or {}, volumes=volumes, **settings)
-        # volumes_from brings the first node's bind mounts too, and a second copy of one is an error.
-        other_host = {
-            key: value for key, value in _shared(host or {}).items() if key not in ("binds", "mounts")
-        }
+        first = create(
+            names[0], command, replace(shared, anonymous_volumes=(*shared.anonymous_volumes, _SHARED))
+        )
+        # The user's terminal and ports are on the first node alone. volumes_from brings its mounts too, and
+        # a second copy of one is an error.
+        worker = replace(
+            shared,
+            tty=False,
+            stdin_open=False,
+            ports=(),
+            mounts=(),
+            anonymous_volumes=(),
+            volumes_from=(first.name,),
+        )
         for name in names[1:]:
-            other = create(name, (), {**other_host, "volumes_from": [first.name]}, **_shared(settings))
+            other = create(name, (), worker)
             with engine_errors():
                 engine.api.start(other.name)
         yield first
-
-
-def _shared(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key not in _FIRST_NODE_ONLY}
 
 
 @contextmanager

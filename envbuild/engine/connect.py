@@ -1,12 +1,10 @@
 """Find an engine: Docker, then an installed Podman, then the embedded one."""
 
-import hashlib
-import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,17 +15,18 @@ import docker.utils
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError, InputError, suggest
 from envbuild.progress import say
+from envbuild.store.blobs import Store
+from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
     from envbuild.engine.service import Service
-    from envbuild.store.fetcher import Fetcher
 
 KINDS = ("docker", "podman", "embedded")
 _TIMEOUT = 1800
 
 
-def connect(fetcher: "Fetcher | None" = None) -> Engine:
-    """`fetcher` is for the embedded engine's own files."""
+def connect(store: Store, fetcher: Fetcher) -> Engine:
+    """Connect to the first engine that answers. The embedded one is downloaded into the store."""
     wanted = os.environ.get("ENVBUILD_ENGINE", "").lower()
     if wanted and wanted not in KINDS:
         raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{wanted}'", suggest(wanted, KINDS))
@@ -42,14 +41,12 @@ def connect(fetcher: "Fetcher | None" = None) -> Engine:
     if sys.platform != "linux":
         raise HostError(f"no container engine answers{why}", "Start Docker Desktop, or a Podman machine.")
     from envbuild.engine import embedded
-    from envbuild.sources.connections import open_fetcher
 
     if reason := embedded.why_unsupported():
         raise HostError(f"no container engine answers{why}, and {reason}", "Install Docker or Podman.")
     lead = "Using" if wanted else f"No Docker or Podman answers{why}, so using"
-    source = fetcher or open_fetcher()
-    say(f"{lead} the embedded Podman in {embedded.home_of(source.store.root)}")
-    return _served(embedded.embedded_service(source), "embedded")
+    say(f"{lead} the embedded Podman in {embedded.home_of(store.root)}")
+    return _served(embedded.embedded_service(store, fetcher), "embedded")
 
 
 def _open(address: str | None, refusals: list[str], kind: str, **settings: Any) -> Engine | None:
@@ -80,7 +77,8 @@ def _docker(refusals: list[str]) -> Engine | None:
 
 
 def _docker_addresses() -> Iterator[tuple[str | None, dict[str, Any]]]:
-    yield from _current_context()
+    if context := _current_context():
+        yield context.pop("base_url"), {"use_ssh_client": True, **context}
     if sys.platform == "win32":
         yield None, {}
         return
@@ -95,21 +93,12 @@ def _docker_addresses() -> Iterator[tuple[str | None, dict[str, Any]]]:
     yield from ((f"unix://{path}", {}) for path in usual if os.path.exists(path))
 
 
-def _current_context() -> Iterator[tuple[str, dict[str, Any]]]:
-    folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        name = (
-            os.environ.get("DOCKER_CONTEXT")
-            or json.loads((folder / "config.json").read_bytes())["currentContext"]
-        )
-        key = hashlib.sha256(name.encode()).hexdigest()
-        host = json.loads((folder / "contexts/meta" / key / "meta.json").read_bytes())["Endpoints"]["docker"][
-            "Host"
-        ]
-        variables = {"DOCKER_HOST": host}
-        if (certificates := folder / "contexts/tls" / key / "docker").is_dir():
-            variables |= {"DOCKER_CERT_PATH": str(certificates), "DOCKER_TLS_VERIFY": "1"}
-        yield host, {"use_ssh_client": True, **docker.utils.kwargs_from_env(variables)}
+def _current_context() -> dict[str, Any]:
+    """Return the connection settings of the context that `docker context use` chose, if it is readable."""
+    try:
+        return dict(docker.ContextAPI.kwargs_from_context())
+    except Exception:  # For a damaged context, the package raises a bare Exception.
+        return {}
 
 
 def _podman(refusals: list[str]) -> Engine | None:

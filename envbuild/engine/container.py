@@ -3,11 +3,12 @@
 import secrets
 import tarfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import IO
 
 from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError
 
 CONTAINER_LABEL = "envbuild.container"
@@ -33,7 +34,6 @@ class Container:
     def open(self, path: str) -> Iterator[IO[bytes]]:
         """A regular file's content, as a stream. Raises a TarError for anything else."""
         with (
-            engine_errors(),
             self._engine.stream(f"containers/{self.name}/archive", {"path": path}) as answer,
             tarfile.open(fileobj=answer, mode="r|", bufsize=1 << 16) as archive,
         ):
@@ -82,28 +82,23 @@ class Container:
 
 @contextmanager
 def container(
-    engine: Engine,
-    image: str,
-    command: Sequence[str],
-    *,
-    host: Mapping[str, Any] | None = None,
-    **settings: Any,
+    engine: Engine, image: str, command: Sequence[str], options: ContainerOptions | None = None
 ) -> Iterator[Container]:
-    """`host` goes to the `docker` package's create_host_config, `settings` to its create_container."""
+    """Create a container without starting it, and remove it afterwards."""
+    options = options or ContainerOptions()
     # Named by us, so that it can be removed even if we are interrupted before the engine has answered.
     name = f"envbuild-{secrets.token_hex(6)}"
-    # The host's own log driver may be one that cannot be read back.
-    host = {"network_mode": "none", "log_config": {"type": "json-file"}, **(host or {})}
     try:
         with engine_errors():
             engine.api.create_container(
                 image,
                 list(command),
                 name=name,
+                entrypoint=[""],
                 labels={CONTAINER_LABEL: "1"},
-                host_config=engine.api.create_host_config(**host),
+                host_config=engine.api.create_host_config(**options.host_config()),
                 use_config_proxy=False,
-                **{"entrypoint": [""], **settings},
+                **options.container_config(),
             )
         yield Container(engine, name)
     finally:

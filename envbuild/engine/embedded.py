@@ -14,7 +14,8 @@ from envbuild.errors import HostError
 from envbuild.hashing import digest
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
-from envbuild.store.extract import unpack
+from envbuild.store.blobs import Store
+from envbuild.store.extract import extract
 from envbuild.store.fetcher import Fetcher
 
 _OLDEST_GLIBC = (2, 28)
@@ -40,10 +41,10 @@ def why_unsupported() -> str | None:
     return None
 
 
-def embedded_service(fetcher: Fetcher) -> Service:
-    home = paths.own_folder(home_of(fetcher.store.root))
+def embedded_service(store: Store, fetcher: Fetcher) -> Service:
+    home = paths.own_folder(home_of(store.root))
     runtime = runtime_folder(str(home))
-    with fetcher.store.exclusive("engine"):
+    with store.exclusive("engine"):
         prefix = _install(fetcher, home)
         _configure(home, prefix, runtime)
     variables = {
@@ -85,7 +86,7 @@ def _install(fetcher: Fetcher, home: Path) -> Path:
                 for member in archives.members(fetcher.path(file), file.filename)
                 if not member[0].name.startswith(("info/", "include/", "share/man/", "share/locale/"))
             )
-            unpack(wanted, draft, file.filename)
+            extract(wanted, draft, file.filename)
         _relocate(draft / "bin/runc", prefix)
         draft.rename(prefix)
     return prefix

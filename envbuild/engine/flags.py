@@ -1,28 +1,21 @@
 """The container flags that components bring, for the API and as `docker run` words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from docker.types import DeviceRequest, Ulimit
-from docker.utils import parse_bytes
 
-from envbuild.engine.client import Engine
-from envbuild.engine.facts import EngineFacts, engine_facts
-from envbuild.engine.host.hardware import Hardware, find_hardware, wishes
 from envbuild.engine.host.nvidia import CDI_KIND
-from envbuild.matrix.host import Host
-from envbuild.plan.model import Environment
 
-UNLIMITED = -1
-ALL = "all"
-Gpus = str | int | tuple[str, ...]
+ALL_GPUS = "all"
+GpuSelection = str | int | tuple[str, ...]
 """ALL, a count, or indexes and UUIDs."""
 
 
 @dataclass(frozen=True)
-class Flags:
-    gpus: Gpus = 0
+class HostFlags:
+    gpus: GpuSelection = 0
     through_cdi: bool = False
     shm_size: str | None = None
     devices: tuple[str, ...] = ()
@@ -74,45 +67,3 @@ class Flags:
         if isinstance(self.gpus, tuple):
             return DeviceRequest(device_ids=list(self.gpus), capabilities=[["gpu"]])
         return DeviceRequest(count=self.gpus if isinstance(self.gpus, int) else -1, capabilities=[["gpu"]])
-
-
-def host_flags(engine: Engine, environment: Environment) -> Flags:
-    """Everything but GPUs."""
-    facts, hosts = engine_facts(engine), wishes(environment)
-    return flags_for(hosts, facts, find_hardware(hosts, facts, gpus=False))
-
-
-def flags_for(hosts: Sequence[Host], engine: EngineFacts, hardware: Hardware) -> Flags:
-    """GPUs are left off: whoever starts the container chooses them."""
-    present = [device for host in hosts for device in host.devices if device.path in hardware.devices]
-    ulimits = {
-        name: UNLIMITED if limit == "unlimited" else int(limit)
-        for device in present
-        for name, limit in device.ulimits.items()
-    }
-    for name, ceiling in hardware.hard_limits.items() if engine.rootless else ():
-        if name in ulimits and not 0 <= ulimits[name] <= ceiling:
-            ulimits[name] = ceiling
-    flags = Flags(
-        through_cdi=engine.is_podman or hardware.toolkit == "cdi",
-        shm_size=max((host.shm_size for host in hosts if host.shm_size), key=parse_bytes, default=None),
-        devices=tuple(dict.fromkeys(device.path for device in present)),
-        cap_add=tuple(sorted({name for device in present for name in device.cap_add})),
-        ulimits=ulimits,
-    )
-    if any(host.adb for host in hosts):
-        flags = _with_adb(flags, engine, hardware)
-    # Without privileges, the host's group ids mean nothing in a container.
-    groups = () if engine.rootless else {hardware.devices[path] for path in flags.devices} - {0}
-    return replace(flags, groups=tuple(sorted(groups)))
-
-
-def _with_adb(flags: Flags, engine: EngineFacts, hardware: Hardware) -> Flags:
-    port = hardware.android.server_port
-    if port and engine.in_desktop:
-        return replace(flags, variables={"ADB_SERVER_SOCKET": f"tcp:host.docker.internal:{port}"})
-    if port:
-        # The server listens on the host's loopback only.
-        return replace(flags, network="host", variables={"ANDROID_ADB_SERVER_PORT": str(port)})
-    nodes = () if engine.in_desktop else hardware.android.usb_nodes
-    return replace(flags, devices=(*flags.devices, *(node for node in nodes if node in hardware.devices)))

@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from envbuild.image.stack import Layer
+from envbuild.image.stack import ImageLayer
 from envbuild.image.tar import Tar
+from envbuild.platforms import Platform
 from envbuild.store import tarstream
 
 OCI = "application/vnd.oci.image"
@@ -25,7 +26,7 @@ def layer_descriptor(digest: str, size: int, start: bytes = b"") -> Descriptor:
     return {"mediaType": f"{OCI}.layer.v1.tar{suffix}", "digest": digest, "size": size}
 
 
-def layer_member(name: str, layer: Layer, digests: list[str]) -> Iterator[bytes]:
+def layer_member(name: str, layer: ImageLayer, digests: list[str]) -> Iterator[bytes]:
     """A layer as a member of an archive. Its digest is appended to `digests` once it has gone by."""
     tar, total = Tar(layer.entries), hashlib.sha256()
     yield tarstream.opening(name, tar.size)
@@ -46,7 +47,9 @@ def docker_ending(config: bytes, tags: Sequence[str], layer_names: Sequence[str]
     )
 
 
-def oci_index(config: bytes, layers: Iterable[Descriptor], reference: str) -> Iterator[bytes]:
+def oci_index(
+    config: bytes, layers: Iterable[Descriptor], reference: str, platform: Platform
+) -> Iterator[bytes]:
     """Every member of an OCI layout but the layers."""
     settings = {"mediaType": f"{OCI}.config.v1+json", "digest": digest_of(config), "size": len(config)}
     manifest = _document("manifest", config=settings, layers=list(layers))
@@ -54,7 +57,7 @@ def oci_index(config: bytes, layers: Iterable[Descriptor], reference: str) -> It
         "mediaType": f"{OCI}.manifest.v1+json",
         "digest": digest_of(manifest),
         "size": len(manifest),
-        "platform": {"os": "linux", "architecture": "amd64"},
+        "platform": {"os": platform.os, "architecture": platform.architecture},
         "annotations": {
             "org.opencontainers.image.ref.name": reference.rpartition(":")[2],
             "io.containerd.image.name": reference,

@@ -9,17 +9,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any
 
-from envbuild.build.builder import Stored
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.client import Engine
 from envbuild.errors import HostError
-from envbuild.image.config import Image
+from envbuild.image.lookup import Image
+from envbuild.image.stored import StoredImage
 from envbuild.image.tar import EPOCH, WHITEOUT
 
 _RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
 
 
 @dataclass(frozen=True)
-class File:
+class FileState:
     content: str
     """A SHA-256, a link's target, or the kind of file."""
     mode: str
@@ -30,7 +30,7 @@ class File:
 
 @dataclass(frozen=True)
 class Contents:
-    files: Mapping[str, File]
+    files: Mapping[str, FileState]
     run: Mapping[str, object]
 
     @cached_property
@@ -40,7 +40,7 @@ class Contents:
         return "sha256:" + hashlib.sha256(json.dumps([rows, self.run], sort_keys=True).encode()).hexdigest()
 
 
-def read_contents(engine: Engine, image: Image, stored: Stored | None = None) -> Contents:
+def read_contents(engine: Engine, image: Image, stored: StoredImage | None = None) -> Contents:
     """If `stored` is this image, the store's index has all that is needed, and no file is read."""
     if not stored or stored.id != image.id:
         return _from_engine(engine, image)
@@ -48,7 +48,7 @@ def read_contents(engine: Engine, image: Image, stored: Stored | None = None) ->
     files = {}
     for path, entry in stored.stack.files.items():
         content = {"file": entry.digest, "link": f"-> {entry.digest}"}.get(entry.kind, entry.kind)
-        files[f"/{path}"] = File(content, f"{entry.mode:o}", "0:0", EPOCH, layer_of[path])
+        files[f"/{path}"] = FileState(content, f"{entry.mode:o}", "0:0", EPOCH, layer_of[path])
     return Contents(files, _run_settings(json.loads(stored.config)["config"]))
 
 
@@ -58,12 +58,11 @@ def _run_settings(config: Mapping[str, Any]) -> dict[str, object]:
 
 
 def _from_engine(engine: Engine, image: Image) -> Contents:
-    layers: dict[str, dict[str, File]] = {}
+    layers: dict[str, dict[str, FileState]] = {}
     links: dict[str, str] = {}
     order: list[str] = []
     try:
         with (
-            engine_errors(),
             engine.save(image.engine_id) as saved,
             tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as archive,
         ):
@@ -83,19 +82,19 @@ def _from_engine(engine: Engine, image: Image) -> Contents:
         ) from error
     names = image.layer_names
     names = [f"#{number}" for number in range(1, len(order) - len(names) + 1)] + names
-    files: dict[str, File] = {}
+    files: dict[str, FileState] = {}
     for name, member in zip(names, order, strict=False):
         _lay(files, layers[links.get(member, member)], name)
     return Contents(files, _run_settings((engine.image(image.engine_id) or {}).get("Config", {})))
 
 
-def _layer_files(stream: IO[bytes]) -> dict[str, File]:
+def _layer_files(stream: IO[bytes]) -> dict[str, FileState]:
     """Empty for the archive's other members, which cannot be told from layers by name."""
     try:
         layer = tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16)  # noqa: SIM115
     except tarfile.ReadError:
         return {}
-    files: dict[str, File] = {}
+    files: dict[str, FileState] = {}
     with layer:
         for info in layer:
             if info.islnk():
@@ -108,7 +107,7 @@ def _layer_files(stream: IO[bytes]) -> dict[str, File]:
             else:
                 content = f"-> {info.linkname}" if info.issym() else "folder" if info.isdir() else "special"
             mode = "777" if info.issym() else f"{info.mode & 0o7777:o}"
-            files[_absolute(info.name)] = File(content, mode, f"{info.uid}:{info.gid}", int(info.mtime))
+            files[_absolute(info.name)] = FileState(content, mode, f"{info.uid}:{info.gid}", int(info.mtime))
     files.pop("/", None)
     return files
 
@@ -117,7 +116,7 @@ def _absolute(name: str) -> str:
     return posixpath.normpath("/" + name.lstrip("/"))
 
 
-def _lay(files: dict[str, File], layer: Mapping[str, File], name: str) -> None:
+def _lay(files: dict[str, FileState], layer: Mapping[str, FileState], name: str) -> None:
     for path in layer:
         folder, base = posixpath.split(path)
         if base.startswith(WHITEOUT):

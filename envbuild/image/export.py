@@ -14,16 +14,17 @@ from pathlib import Path
 from typing import IO, BinaryIO, Protocol
 
 from envbuild import atomic, logs, progress
-from envbuild.build.builder import Stored
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
-from envbuild.image.config import Image
+from envbuild.image.lookup import Image
+from envbuild.image.stored import StoredImage
 from envbuild.image.tar import Tar
+from envbuild.platforms import Platform
 from envbuild.store import tarstream
 
 
-class Source(Protocol):
+class Exporter(Protocol):
     """Where an image is read from."""
 
     @property
@@ -33,9 +34,10 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class FromStore:
-    stored: Stored
+class StoreExporter:
+    stored: StoredImage
     reference: str
+    platform: Platform
 
     def write_docker(self, path: Path) -> None:
         names = [f"{digest.removeprefix('sha256:')}.tar" for digest in self.stored.digests]
@@ -47,7 +49,7 @@ class FromStore:
         pairs = zip(self.stored.digests, self.stored.stack.layers, strict=True)
         layers = [archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in pairs]
         with atomic.replacing(path) as file:
-            file.writelines(archive.oci_index(self.stored.config, layers, self.reference))
+            file.writelines(archive.oci_index(self.stored.config, layers, self.reference, self.platform))
             self._write_layers(list(map(archive.blob_name, self.stored.digests)), file)
             file.write(tarstream.END)
 
@@ -61,11 +63,12 @@ class FromStore:
 
 
 @dataclass(frozen=True)
-class FromEngine:
+class EngineExporter:
     """For an image that was pulled, or whose layers the store no longer has."""
 
     engine: Engine
     image: Image
+    platform: Platform
 
     @property
     def reference(self) -> str:
@@ -82,18 +85,18 @@ class FromEngine:
             self._save(self.image.engine_id, saved)
             saved.seek(0)
             with atomic.replacing(path) as file:
-                file.writelines(as_oci(saved, self.reference))
+                file.writelines(as_oci(saved, self.reference, self.platform))
 
     def _save(self, name: str, file: BinaryIO) -> None:
         progress.say(f"{self.reference}: reading it from the engine")
         size = self.image.size
-        with engine_errors(), self.engine.save(name) as saved, progress.bar(self.reference, size) as report:
+        with self.engine.save(name) as saved, progress.bar(self.reference, size) as report:
             while chunk := saved.read(1 << 20):
                 file.write(chunk)
                 report(min(file.tell(), size))
 
 
-def write_apptainer(image: Source, path: Path) -> None:
+def write_apptainer(image: Exporter, path: Path) -> None:
     program = shutil.which("apptainer") or shutil.which("singularity")
     if not program:
         raise HostError(
@@ -117,13 +120,13 @@ def write_apptainer(image: Source, path: Path) -> None:
         os.replace(scratch / "image.sif", path)
 
 
-def as_oci(saved: IO[bytes], reference: str) -> Iterator[bytes]:
+def as_oci(saved: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:
     """From what any engine saves. The config is kept byte for byte, and with it the image's ID."""
     with tarfile.open(fileobj=saved, mode="r:") as tar:
         (entry,) = json.load(_member(tar, "manifest.json"))
         layers = {name: _descriptor(_member(tar, name)) for name in entry["Layers"]}
         config = _member(tar, entry["Config"]).read()
-        yield from archive.oci_index(config, map(layers.__getitem__, entry["Layers"]), reference)
+        yield from archive.oci_index(config, map(layers.__getitem__, entry["Layers"]), reference, platform)
         for digest, name in {layer["digest"]: name for name, layer in layers.items()}.items():
             yield from tarstream.stream(archive.blob_name(digest), layers[name]["size"], _member(tar, name))
         yield tarstream.END

@@ -1,8 +1,7 @@
 """A CycloneDX bill of the packages that the lock puts into an image."""
 
-import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from cyclonedx.contrib.license.factories import LicenseFactory
 from cyclonedx.model import HashAlgorithm, HashType, Property
@@ -10,30 +9,33 @@ from cyclonedx.model.bom import Bom
 from cyclonedx.model.component import Component, ComponentType
 from cyclonedx.model.license import DisjunctiveLicense, License
 from cyclonedx.output.json import JsonV1Dot6
-from packageurl import PackageURL
 from packaging.utils import parse_wheel_filename
 
 from envbuild import __version__
-from envbuild.image import licences
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment, Layer
 from envbuild.progress import say
 from envbuild.render.model import Recipe
+from envbuild.sources.protocol import Description
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.registry import SOURCES, source_of
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
 
 def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetcher) -> str:
     files = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
-    declared = _licences(list(files), fetcher)
-    vendor, _, release = (
-        locked.base.system if locked.base else f"debian {environment.base.debian}"
-    ).partition(" ")
-    parts = {
-        file: _component(file, layer, declared[file], package_url(file, vendor, release))
-        for file, layer in files.items()
-    }
+    system_name = locked.base.system if locked.base else f"debian {environment.base.debian}"
+    vendor, _, release = system_name.partition(" ")
+    described: dict[Artifact, Description] = {}
+    for source in SOURCES:
+        # A wheel is a Python package, wherever it was downloaded from.
+        own = [
+            file for file in files if source is (PYPI if file.filename.endswith(".whl") else source_of(file))
+        ]
+        described |= zip(own, source.describe(own, fetcher, system_name), strict=True)
+    parts = {file: _component(file, layer, described[file]) for file, layer in files.items()}
     system = Component(
         name=vendor or "linux", version=release or None, type=ComponentType.OPERATING_SYSTEM, bom_ref="system"
     )
@@ -54,7 +56,7 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
     bom.register_dependency(image, bom.components)
     by_name = {(file.kind, file.name): part for file, part in parts.items()}
     for file, part in parts.items():
-        needed = (by_name.get((file.kind, name)) for name in _needs(file))
+        needed = (by_name.get((file.kind, name)) for name in described[file].dependencies)
         bom.register_dependency(part, [one for one in needed if one and one is not part])
     return JsonV1Dot6(bom).output_as_string(indent=2) + "\n"
 
@@ -62,7 +64,7 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
 def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
     """Not the installers, compilers and test data, which are locked too but are in no image."""
     yield from locked.packages(layer.name)
-    for name in layer.traits.inputs:
+    for name in layer.settings.inputs:
         file = locked.input(layer.name, name)
         if file.filename.endswith(".whl"):
             project, version, _, _ = parse_wheel_filename(file.filename)
@@ -81,66 +83,21 @@ def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]
         yield Component(name=project.name, bom_ref=f"project:{project.name}")
 
 
-def _licences(files: Sequence[Artifact], fetcher: Fetcher) -> Mapping[Artifact, list[str]]:
-    found = {file: [file.license] if file.license else [] for file in files}
-    readable = [file for file in files if file.kind in ("deb", "pypi") or file.filename.endswith(".whl")]
-    unknown = [file for file in readable if not found[file]]
-    fetcher.start(unknown)
-    found |= {file: licences.declared(file, fetcher.path(file)) for file in unknown}
-    # A Debian package may leave its copyright file to a sibling from the same source.
-    debs = [file for file in files if file.kind == "deb"]
-    of_source = {_debian_source(file): found[file] for file in debs if found[file]}
-    return found | {file: of_source.get(_debian_source(file), []) for file in debs if not found[file]}
-
-
-def _debian_source(file: Artifact) -> str:
-    """The pool has a folder for each source package."""
-    return file.path.split("/")[-2] if file.path.startswith("pool/") else file.name
-
-
-def _component(file: Artifact, layer: str, declared: Sequence[str], purl: PackageURL) -> Component:
-    # Scanners know the Python distributions in a conda package by their PyPI names.
-    inside = (entry.partition("==") for entry in file.provides if file.kind == "conda")
-    pypi = [PackageURL("pypi", None, name, version) for name, _, version in inside]
+def _component(file: Artifact, layer: str, description: Description) -> Component:
+    purl = description.purl
     return Component(
         name=file.name,
         version=file.version or None,
         purl=purl,
         bom_ref=str(purl),
         hashes=[HashType(alg=HashAlgorithm.SHA_256, content=file.sha256)],
-        licenses=_as_licences(declared),
+        licenses=_as_licences(description.licences),
         properties=[Property(name="envbuild.layer", value=layer)],
         components=[
             Component(name=one.name, version=one.version, purl=one, bom_ref=f"{purl}#{one.name}")
-            for one in pypi
+            for one in description.contains
         ],
     )
-
-
-def package_url(file: Artifact, vendor: str, release: str) -> PackageURL:
-    if file.kind == "deb":
-        details = {"arch": file.filename.removesuffix(".deb").rpartition("_")[2], "distro": release}
-        if (source := _debian_source(file)) != file.name:
-            # Debian's security notices name the source package.
-            details["upstream"] = source
-        is_own = file.source.startswith(("debian", vendor))
-        return PackageURL("deb", vendor if is_own else file.source, file.name, file.version, details)
-    if file.kind == "conda":
-        kind = "conda" if file.filename.endswith(".conda") else "tar.bz2"
-        build = file.filename.removesuffix(f".{kind}").rpartition("-")[2]
-        details = {
-            "build": build,
-            "channel": file.source,
-            "subdir": file.path.partition("/")[0],
-            "type": kind,
-        }
-        return PackageURL("conda", None, file.name, file.version, details)
-    if file.kind == "pypi" or file.filename.endswith(".whl"):
-        origin = {"vcs_url": f"git+{file.url}@{file.commit}"} if file.commit else {"file_name": file.filename}
-        return PackageURL("pypi", None, file.name, file.version, origin)
-    # A query may hold a token.
-    details = {"checksum": f"sha256:{file.sha256}", "download_url": file.path.partition("?")[0]}
-    return PackageURL("generic", None, file.name, file.version or None, details)
 
 
 def _as_licences(declared: Sequence[str]) -> list[License]:
@@ -151,9 +108,3 @@ def _as_licences(declared: Sequence[str]) -> list[License]:
     return [
         one if isinstance(one, DisjunctiveLicense) else DisjunctiveLicense(name=one.value) for one in found
     ]
-
-
-def _needs(file: Artifact) -> Iterator[str]:
-    for spec in file.depends:
-        for choice in spec.split("|") if file.kind == "deb" else [spec]:
-            yield re.split(r"[ :=<>!~(\[]", choice.strip())[0]

@@ -15,7 +15,7 @@ _MAX_LINKS = 40
 
 
 @dataclass(frozen=True)
-class Layer:
+class ImageLayer:
     name: str
     entries: Mapping[str, Entry]
     """At their real paths, with every folder above them."""
@@ -40,7 +40,7 @@ def key_of(entries: Mapping[str, Entry]) -> str:
 class Stack:
     """An image in the making. Adding a layer gives a new stack, so a step can branch off at any point."""
 
-    layers: tuple[Layer, ...] = ()
+    layers: tuple[ImageLayer, ...] = ()
     files: Mapping[str, Entry] = field(default_factory=dict)
     """All that the layers add up to. Of a base image, only the folders and links are known."""
     base: str = ""
@@ -52,15 +52,15 @@ class Stack:
 
     def with_layer(self, name: str, trees: Iterable[Tree], *, even_if_equal: bool = False) -> "Stack":
         """Lay trees on top, in order. If they change nothing, no layer is added."""
-        laying = _Laying(name, self.files, even_if_equal)
+        laying = _LayerBuilder(name, self.files, even_if_equal)
         for tree in trees:
             laying.add(tree)
         if not laying.changed:
             return self
-        return Stack((*self.layers, Layer(name, laying.laid)), laying.files, self.base)
+        return Stack((*self.layers, ImageLayer(name, laying.laid)), laying.files, self.base)
 
 
-class _Laying:
+class _LayerBuilder:
     """Writes through links to folders, as a program would. A layer's tar would replace the link."""
 
     def __init__(self, name: str, lower: Mapping[str, Entry], even_if_equal: bool) -> None:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from envbuild.build import buildkit_run
-from envbuild.engine.buildkit import Target
+from envbuild.build.reconfigure import replace_config
+from envbuild.engine.buildkit import BuildTarget
 from envbuild.engine.client import Engine
-from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, Image, built_by, seal
+from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY
+from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.legacy.model import Entry, Recipe, Stage
 from envbuild.legacy.repack import write_repacked
 from envbuild.legacy.rootfs import write_rootfs
@@ -23,7 +25,7 @@ def build(
     engine: Engine, store: Store, recipe: Recipe, filenames: Mapping[str, str], *, no_cache: bool
 ) -> Image:
     """The store has every file already. `filenames` gives the locked ones' names by SHA-256."""
-    if not no_cache and (image := built_by(engine, recipe, "direct")):
+    if not no_cache and (image := find_up_to_date(engine, recipe, "direct")):
         say(f"{recipe.image} is up to date")
         return image
     for stage in recipe.stages:
@@ -31,13 +33,15 @@ def build(
             if no_cache or not engine.image(_tag(stage)):
                 arguments = {stage.below.argument: _tag(stage.below)} if stage.below else {}
                 if recipe.base and not stage.below:
-                    arguments = {"BASE_IMAGE": base_image.held(engine, recipe.base)}
-                target = Target(stage.name, _tag(stage), arguments, {LAYER_LABEL: stage.name}, no_cache)
+                    arguments = {"BASE_IMAGE": base_image.stable_tag(engine, recipe.base, recipe.platform)}
+                target = BuildTarget(
+                    stage.name, _tag(stage), arguments, {LAYER_LABEL: stage.name}, no_cache, recipe.platform
+                )
                 files = [(entry, _content(entry, store, filenames)) for entry in stage.entries]
                 buildkit_run.build(
                     engine, store, recipe.image, stage.name, target, _context(recipe.dockerfile, files)
                 )
-    return seal(
+    return replace_config(
         engine, recipe, _tag(recipe.stages[-1]), [stage.name for stage in recipe.stages], recipe.image
     )
 
@@ -57,7 +61,7 @@ def _content(entry: Entry, store: Store, filenames: Mapping[str, str]) -> Path:
         elif entry.form == "repacked":
             write_repacked(*packages[0], entry.patterns, file)
         else:
-            for _, _, member in archives.taken(*packages[0], {entry.patterns[0]: "."}):
+            for _, _, member in archives.matching_members(*packages[0], {entry.patterns[0]: "."}):
                 shutil.copyfileobj(member, file, 1 << 20)
                 break
 

@@ -12,17 +12,21 @@ from functools import cache
 from pathlib import Path
 
 from envbuild.legacy.model import Entry, Stage, digest_of_hashes
-from envbuild.lock.model import Locked, build_group
-from envbuild.lock.requests import DPKG_TOOLS, TOOLS
-from envbuild.matrix.tools import platform
+from envbuild.lock.model import Locked
+from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
 from envbuild.render import final_files
-from envbuild.render.files import Files
+from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import component_parts, lock_in_image, variables_seen
 from envbuild.render.scripts import read_script
-from envbuild.render.stages import needed_first
+from envbuild.sources.conda import CONDA
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.debian.install import DPKG_TOOLS
+from envbuild.sources.layering import in_dependency_order
+from envbuild.sources.model import BASE_GROUP, Group
+from envbuild.sources.pypi import PYPI
 from envbuild.store.artifact import Artifact
 from envbuild.templates import fill
 
@@ -56,7 +60,7 @@ def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hash
 
 def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> list[Stage]:
     environment = replace(environment, variables=recipe.variables)
-    files = Files(environment, hashes)
+    files = FileCollector(environment, hashes)
     stages = [_base(_Work(locked, files))]
     for index, layer in enumerate(environment.layers[1:], 1):
         work = _Work(locked, files)
@@ -76,7 +80,7 @@ def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Pa
 
 
 def _base(work: "_Work") -> Stage:
-    debs = work.locked.group("debian", "base")
+    debs = work.locked.group(DEBIAN, BASE_GROUP)
     if image := work.locked.base:
         work.run("begin.sh")
         work.run("adopt-base.sh")
@@ -97,7 +101,7 @@ def _base(work: "_Work") -> Stage:
 class _Work:
     """One stage's scripts and inputs."""
 
-    def __init__(self, locked: Locked, files: Files) -> None:
+    def __init__(self, locked: Locked, files: FileCollector) -> None:
         self.locked = locked
         self.steps: list[str] = []
         self.runs_foreign_code = False
@@ -129,21 +133,21 @@ class _Work:
 
     def describe(self, layer: Layer) -> bool:
         """False if the layer had nothing to do."""
-        traits = layer.traits
+        settings = layer.settings
         self.run("begin.sh")
         sources = self._install_packages(layer)
         if layer.files:
             self._add_copies("", layer.files)
             self.run("copy-files.sh")
-        if sources or traits.compile or layer.projects or layer.commands:
+        if sources or settings.compile or layer.projects or layer.commands:
             self._build_from_source(layer, sources)
-        if traits.script:
-            self._run_own("script", traits.script)
+        if settings.script:
+            self._run_own("script", settings.script)
         if len(self.steps) == 1:
             return False
-        if traits.prune:
-            self.add_text("prune", "".join(f"{pattern}\n" for pattern in traits.prune))
-        self.add_scripts("bytecode.py", *["strip.pl"] * traits.strip)
+        if settings.prune:
+            self.add_text("prune", "".join(f"{pattern}\n" for pattern in settings.prune))
+        self.add_scripts("bytecode.py", *["strip.pl"] * settings.strip)
         self.run("collect.sh")
         self.run("export.sh")
         return True
@@ -154,9 +158,15 @@ class _Work:
 
     def _add_tools(self, *names: str) -> None:
         for name in names:
-            patterns = tuple(platform().tools[name].take)
+            patterns = tuple(toolchain().tools[name].take)
             self.add(
-                Entry(f"tools/{name}", "taken", (self.locked.input(TOOLS, name).sha256,), patterns, 0o755)
+                Entry(
+                    f"tools/{name}",
+                    "taken",
+                    (self.locked.inputs[Group.tool(name)].file.sha256,),
+                    patterns,
+                    0o755,
+                )
             )
 
     def _add_copies(self, folder: str, copies: Mapping[str, Path]) -> None:
@@ -183,11 +193,11 @@ class _Work:
         self.runs_foreign_code = True
 
     def _install_packages(self, layer: Layer) -> list[Artifact]:
-        locked, prune = self.locked, layer.traits.prune
-        self.install_debs("debs", locked.group("debian", layer.name))
-        if conda := locked.group("conda", layer.name):
+        locked, prune = self.locked, layer.settings.prune
+        self.install_debs("debs", locked.group(DEBIAN, Group.installed(layer.name)))
+        if conda := locked.group(CONDA, Group.installed(layer.name)):
             order = ""
-            for file in needed_first(conda):
+            for file in in_dependency_order(conda):
                 name = file.filename
                 if name.endswith(".tar.bz2") or (prune and 0 < (file.size or 0) < _SMALL_CONDA_BYTES):
                     name = name.removesuffix(".tar.bz2").removesuffix(".conda") + ".conda"
@@ -198,10 +208,10 @@ class _Work:
             self.add_text("conda/order", order)
             self._add_tools("micromamba")
             self.run("install-conda.sh")
-        python = locked.group("pypi", layer.name)
+        python = locked.group(PYPI, Group.installed(layer.name))
         wheels = [file for file in python if file.filename.endswith(".whl")]
         sources = [file for file in python if file not in wheels]
-        for name, wanted in layer.traits.inputs.items():
+        for name, wanted in layer.settings.inputs.items():
             if wanted.install:
                 wheels.append(locked.input(layer.name, name))
             else:
@@ -214,11 +224,11 @@ class _Work:
         return sources
 
     def _build_from_source(self, layer: Layer, sources: list[Artifact]) -> None:
-        if compilers := self.locked.group("debian", build_group(layer.name)):
+        if compilers := self.locked.group(DEBIAN, Group.build(layer.name)):
             self.run("collect.sh")
             self.install_debs("build-debs", compilers)
-        if layer.traits.compile:
-            self._run_own("compile", layer.traits.compile)
+        if layer.settings.compile:
+            self._run_own("compile", layer.settings.compile)
         for file in sources:
             self._add_files(f"sources/{file.name}/archive", [file])
             self._add_source(layer, file.name, file.subdirectory, file.editable, file.given_version)
@@ -229,7 +239,7 @@ class _Work:
                 layer, project.name, None, project.editable, "0" if project.version_from_git else None
             )
         names = [
-            *(file.name for file in needed_first(sources)),
+            *(file.name for file in in_dependency_order(sources)),
             *(project.name for project in layer.projects),
         ]
         if names:
@@ -237,7 +247,7 @@ class _Work:
             self.run("build-wheels.sh")
         if compilers:
             self.run("begin.sh")
-        if layer.traits.compile or "editable.py" in self._entries:
+        if layer.settings.compile or "editable.py" in self._entries:
             self.run("install-staged.sh")
         if names:
             self.run("install-wheels.sh", "/tmp/envbuild/wheels")
@@ -251,7 +261,7 @@ class _Work:
     def _add_source(
         self, layer: Layer, name: str, subdirectory: str | None, editable: bool, version: str | None
     ) -> None:
-        self._add_files(f"sources/{name}/requires", self.locked.group("pypi", build_group(layer.name, name)))
+        self._add_files(f"sources/{name}/requires", self.locked.group(PYPI, Group.build(layer.name, name)))
         self.add_text(f"sources/{name}/subdirectory", subdirectory or "")
         if version:
             self.add_text(f"sources/{name}/version", version)

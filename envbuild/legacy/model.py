@@ -8,6 +8,7 @@ from typing import Literal
 
 from envbuild.hashing import digest
 from envbuild.lock.model import BaseImage
+from envbuild.platforms import LINUX_AMD64, Platform
 
 Form = Literal["text", "file", "locked", "taken", "merged", "repacked"]
 
@@ -68,6 +69,7 @@ class Recipe:
     labels: Mapping[str, str]
     command: tuple[str, ...]
     base: BaseImage | None
+    platform: Platform = LINUX_AMD64
 
     @property
     def key(self) -> str:

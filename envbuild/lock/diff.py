@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from envbuild.lock.model import SECTIONS, Locked
+from envbuild.lock.encoding import group_name
+from envbuild.lock.model import Locked
+from envbuild.sources.model import Role
 from envbuild.store.artifact import Artifact
 
 
@@ -34,10 +36,9 @@ def changes(old: Mapping[str, Locked], new: Mapping[str, Locked]) -> Iterator[Ch
 
 def _packages(locked: Locked) -> dict[str, Artifact]:
     return {
-        f"{file.kind} {file.name}" + (f" (for {group})" if "/" in group else ""): file
-        for section in SECTIONS
-        for group, files in locked.section(section).groups.items()
-        for file in files
+        f"{file.kind} {file.name}"
+        + ("" if group.role is Role.INSTALLED else f" (for {group_name(group)})"): file
+        for group, file in locked.entries()
     }
 
 

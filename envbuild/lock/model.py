@@ -3,39 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from packaging.utils import canonicalize_name
-
 from envbuild.plan.model import Layer
+from envbuild.sources.conda import CONDA
+from envbuild.sources.model import FileRequest, Group, Section
+from envbuild.sources.protocol import Source
+from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
-
-Groups = Mapping[str, tuple[Artifact, ...]]
-"""Files by who uses them. A layer's name is what that layer installs; names with a slash are in no image
-as packages: `LAYER/build...` serves its builds, and the others are single inputs."""
-
-SECTIONS = ("debian", "conda", "pypi", "inputs")
-SECTION_OF = {"apt": "debian", "conda": "conda", "pip": "pypi"}
-
-
-@dataclass(frozen=True)
-class Question:
-    """What one resolver was asked, word for word. While it stays the same, so does the answer."""
-
-    given: Mapping[str, str] = field(default_factory=dict)
-    wanted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Specs by group, lowest layer first."""
-
-
-@dataclass(frozen=True)
-class Section:
-    question: Question = field(default_factory=Question)
-    groups: Groups = field(default_factory=dict)
-
-    def files(self) -> Iterator[Artifact]:
-        for group in self.groups.values():
-            yield from group
-
-    def installed(self) -> dict[str, Artifact]:
-        return {file.name: file for name, group in self.groups.items() if "/" not in name for file in group}
 
 
 @dataclass(frozen=True)
@@ -72,37 +45,54 @@ class BaseImage:
 
 
 @dataclass(frozen=True)
+class LockedInput:
+    """A single file, and the request that it answers."""
+
+    request: FileRequest
+    file: Artifact
+
+
+@dataclass(frozen=True)
 class Locked:
+    """One environment's entry in the lock."""
+
     sections: Mapping[str, Section]
+    """The packages, by the name of their source."""
     recipe: str = ""
     """A digest of the components, templates and scripts, which decide the image's bytes too."""
     made_by: str = ""
     base: BaseImage | None = None
+    inputs: Mapping[Group, LockedInput] = field(default_factory=dict)
+    """The single files of components, tools and checks."""
 
-    def section(self, name: str) -> Section:
-        return self.sections.get(name, Section())
+    def section(self, source: str) -> Section:
+        return self.sections.get(source, Section())
 
-    def group(self, section: str, name: str) -> tuple[Artifact, ...]:
-        return self.section(section).groups.get(name, ())
+    def group(self, source: Source, group: Group) -> tuple[Artifact, ...]:
+        return self.section(source.name).groups.get(group, ())
 
-    def input(self, owner: str, name: str) -> Artifact:
-        return self.group("inputs", f"{owner}/{name}")[0]
+    def input(self, layer: str, name: str) -> Artifact:
+        return self.inputs[Group.input(layer, name)].file
+
+    def entries(self) -> Iterator[tuple[Group, Artifact]]:
+        """Yield each use of a file, with the group that gives its role."""
+        for section in self.sections.values():
+            yield from ((group, file) for group, files in section.groups.items() for file in files)
+        yield from ((group, one.file) for group, one in self.inputs.items())
 
     def files(self) -> list[Artifact]:
-        return list({file.sha256: file for part in self.sections.values() for file in part.files()}.values())
+        """Return every file once, whatever it is for."""
+        return list({file.sha256: file for _, file in self.entries()}.values())
 
     def packages(self, layer: str) -> list[Artifact]:
-        return [file for section in SECTION_OF.values() for file in self.group(section, layer)]
+        """Return the packages that one layer installs."""
+        return [file for source in PACKAGE_SOURCES for file in self.group(source, Group.installed(layer))]
 
     def version_of(self, layer: Layer) -> str | None:
-        """A component's exact version: its package's, or else the one asked."""
-        if not (package := layer.traits.package):
+        """Return a component's exact version: that of its package, or else the one that was asked for."""
+        if not (package := layer.settings.package):
             return layer.version
-        name = canonicalize_name(package.name) if package.kind == "pip" else package.name
-        file = self.section(SECTION_OF[package.kind]).installed().get(name)
-        inherited = self.base.conda_version(name) if self.base and package.kind == "conda" else None
+        name = package.source.normalise(package.name)
+        file = self.section(package.source.name).installed().get(name)
+        inherited = self.base.conda_version(name) if self.base and package.source is CONDA else None
         return file.version if file else inherited or layer.version
-
-
-def build_group(layer: str, package: str | None = None) -> str:
-    return f"{layer}/build/{package}" if package else f"{layer}/build"

@@ -1,191 +1,155 @@
-"""What each resolver is asked for an environment. Pure, so a lock's freshness is known offline."""
+"""What each source is asked for an environment. This is pure, so a lock's freshness is known offline.
 
-import json
+Only this module knows how sources depend on one another: conda needs the system's glibc, and PyPI needs
+conda's Python.
+"""
+
 import re
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
-from envbuild.lock.model import Locked, Question, build_group
+from envbuild.lock.model import Locked
 from envbuild.matrix.input import Input
-from envbuild.matrix.tools import platform
-from envbuild.plan.layers import BASE
+from envbuild.matrix.tools import toolchain
 from envbuild.plan.model import Environment
-from envbuild.plan.repositories import CONDA_FORGE
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.request import CondaRequest, PipPreferences
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.debian.install import DPKG_TOOLS
+from envbuild.sources.debian.request import BaseSystem, DebianRequest
+from envbuild.sources.model import BASE_GROUP, FileRequest, Group, Request
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.spec import parse_pip
 
-TOOLS = "tools"
-DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
-_PIP_WISHES = ("pip_bounds", "pip_constraints", "pip_only")
+_Specs = dict[Group, tuple[str, ...]]
 
 
-def question(section: str, environment: Environment, below: Locked) -> Question:
-    """`below` holds the answers of the sections before this one."""
-    asked = {"debian": _debian, "conda": _conda, "pypi": _pypi, "inputs": _inputs}[section](
-        environment, below
-    )
-    return asked if asked.wanted else Question()
+def request_for(source: PackageSource, environment: Environment, below: Locked) -> Request:
+    """`below` holds the sections of the sources before this one. A request with no specs asks for nothing."""
+    specs = _specs(source, environment, below)
+    if not specs:
+        return Request()
+    if with_options := _WITH_OPTIONS.get(source.name):
+        return with_options(environment, below, specs)
+    return source.request_type(specs=specs, platform=environment.platform)
 
 
-def _specs(specs: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted(set(specs)))
+def file_requests(environment: Environment) -> dict[Group, FileRequest]:
+    """Return the requests for the single files that tools, components and checks need."""
+    requests = {}
+    for group, wanted in _inputs(environment):
+        ((source, spec),) = wanted.specs().items()
+        release = environment.base.debian if source is DEBIAN else None
+        requests[group] = FileRequest(
+            source.name, spec, wanted.sha256, wanted.size, wanted.tag, release, environment.platform
+        )
+    return requests
 
 
-def _debian(environment: Environment, below: Locked) -> Question:
-    wanted = {}
-    for layer in environment.layers:
-        if layer.traits.apt:
-            wanted[layer.name] = _specs(layer.traits.apt)
-        if layer.traits.build_apt:
-            wanted[build_group(layer.name)] = _specs(layer.traits.build_apt)
-    given = {"release": environment.base.debian}
-    if below.base:
-        given = {"release": below.base.release, "system": below.base.system, "image": below.base.content}
-    if environment.base.security:
-        given["security"] = "true"
-    # Only where something is asked of it, so that a bare base stays the one that others share.
-    for repository in environment.origins.apt if wanted.keys() - {BASE} else ():
-        given |= repository.as_given()
-    return Question(given, wanted)
-
-
-def _glibc(below: Locked) -> str:
-    if below.base:
-        return below.base.glibc
-    return re.split("[-+]", below.section("debian").installed()["libc6"].version)[0]
-
-
-def _conda(environment: Environment, below: Locked) -> Question:
-    virtual = {
-        name: version for layer in environment.layers for name, version in layer.traits.virtual.items()
-    }
+def _specs(source: PackageSource, environment: Environment, below: Locked) -> _Specs:
     has_python = bool(below.base and below.base.conda_version("python"))
-    wanted = {
-        layer.name: _specs(layer.traits.conda)
-        for layer in environment.layers
-        if layer.traits.conda and not (layer.implied and has_python)
-    }
-    origins = environment.origins
-    optional = {
-        "as_of": environment.conda_as_of.isoformat() if environment.conda_as_of else "",
-        "channels": " ".join(origins.channels) if origins.channels != (CONDA_FORGE,) else "",
-        "replaced_channels": " ".join(origins.replaced_channels),
-        "installed": " ".join(below.base.conda) if below.base else "",
-        **_pip_wishes(environment),
-    }
-    given = {"__glibc": _glibc(below), **virtual} | {key: text for key, text in optional.items() if text}
-    return Question(given, wanted)
-
-
-def _pip_wishes(environment: Environment) -> dict[str, str]:
-    """What the environment's own pip packages ask of those that conda may install in pip's place."""
-    options = environment.origins.pip
-    own = [spec for layer in environment.layers if not layer.version for spec in layer.traits.pip]
-    asked = [line for line in map(parse_pip, own) if not line.marker]
-    limits = [line for line in map(parse_pip, options.constraints) if not line.marker]
-    tied = [tie.partition("=")[0] for tie in options.ties]
-    placed = {one.name for one in asked if one.is_direct or any(fnmatchcase(one.name, tie) for tie in tied)}
-    bounds = {
-        "pip_bounds": {line.name + line.specifier for line in asked if line.specifier},
-        "pip_constraints": {line.name + line.specifier for line in limits if line.specifier},
-        "pip_only": placed - {""},
-    }
-    return {key: " ".join(sorted(texts)) for key, texts in bounds.items()}
-
-
-def _pypi(environment: Environment, below: Locked) -> Question:
-    wanted = {}
+    found: _Specs = {}
     for layer in environment.layers:
-        if layer.traits.pip:
-            wanted[layer.name] = _specs(layer.traits.pip)
-        for project in layer.projects:
-            wanted[build_group(layer.name, project.name)] = project.build_requires
-    if not wanted:
-        return Question()
-    conda = below.section("conda").installed()
+        # The base image's own Python replaces the one that pip packages would bring along.
+        if (specs := layer.settings.specs(source)) and not (source is CONDA and layer.implied and has_python):
+            found[Group.installed(layer.name)] = tuple(sorted(set(specs)))
+        if source is DEBIAN and layer.settings.build_apt:
+            found[Group.build(layer.name)] = tuple(sorted(set(layer.settings.build_apt)))
+        for project in layer.projects if source is PYPI else ():
+            found[Group.build(layer.name, project.name)] = project.build_requires
+    return found
+
+
+def _debian(environment: Environment, below: Locked, specs: _Specs) -> Request:
+    # A bare base ignores the repositories, so that it stays the one that other environments share.
+    repositories = environment.repositories.apt if specs.keys() - {BASE_GROUP} else ()
+    return DebianRequest(
+        specs=specs,
+        platform=environment.platform,
+        release=below.base.release if below.base else environment.base.debian,
+        security=environment.base.security,
+        image=BaseSystem(below.base.system, below.base.content) if below.base else None,
+        repositories=tuple(sorted(repositories, key=lambda one: one.name)),
+    )
+
+
+def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
+    virtual = {"__glibc": _glibc(below)}
+    for layer in environment.layers:
+        virtual |= layer.settings.virtual
+    return CondaRequest(
+        specs=specs,
+        platform=environment.platform,
+        virtual=virtual,
+        channels=environment.repositories.channels,
+        replaced_channels=environment.repositories.replaced_channels,
+        as_of=environment.conda_as_of,
+        installed=below.base.conda if below.base else (),
+        pip=_pip_preferences(environment),
+    )
+
+
+def _pypi(environment: Environment, below: Locked, specs: _Specs) -> Request:
+    conda = below.section(CONDA.name).installed()
     python = (
         conda["python"].version if "python" in conda else below.base and below.base.conda_version("python")
     )
     if not python:
         cause = f"{environment.name} has pip packages, but no Python"
         raise InputError(cause, "Add 'python' to its components, or to what its component requires.")
-    present = [name for file in conda.values() for name in file.provides]
-    given = {
-        "python": python,
-        "glibc": _glibc(below),
-        "from_conda": " ".join(sorted([*present, *(below.base.distributions if below.base else ())])),
-        **environment.origins.pip.as_given(),
+    present = [text for file in conda.values() for text in file.provides]
+    present += below.base.distributions if below.base else ()
+    return PypiRequest(
+        specs=specs,
+        platform=environment.platform,
+        python=python,
+        glibc=_glibc(below),
+        installed=tuple(text.partition("==")[::2] for text in sorted(present)),
+        options=environment.repositories.pip,
+        as_of=environment.as_of,
+    )
+
+
+_WITH_OPTIONS = {DEBIAN.name: _debian, CONDA.name: _conda, PYPI.name: _pypi}
+
+
+def _glibc(below: Locked) -> str:
+    if below.base:
+        return below.base.glibc
+    return re.split("[-+]", below.section(DEBIAN.name).installed()["libc6"].version)[0]
+
+
+def _pip_preferences(environment: Environment) -> PipPreferences:
+    options = environment.repositories.pip
+    own = [spec for layer in environment.layers if not layer.version for spec in layer.settings.specs(PYPI)]
+    asked = [line for line in map(parse_pip, own) if not line.marker]
+    limits = [line for line in map(parse_pip, options.constraints) if not line.marker]
+    placed = {
+        one.name
+        for one in asked
+        if one.is_direct or any(fnmatchcase(one.name, pattern) for pattern, _ in options.routes)
     }
-    if environment.as_of:
-        given["as_of"] = environment.as_of.isoformat()
-    return Question(given, wanted)
+    bounds, constraints = (
+        tuple(sorted({line.name + line.specifier for line in lines if line.specifier}))
+        for lines in (asked, limits)
+    )
+    return PipPreferences(bounds, constraints, tuple(sorted(placed - {""})))
 
 
-def single_inputs(environment: Environment) -> Iterator[tuple[str, Input]]:
-    """Each single input, with its group's name."""
-    tools = platform().tools
-    traits = [layer.traits for layer in environment.layers]
-    for name in DPKG_TOOLS:
-        yield f"{TOOLS}/{name}", tools[name]
-    if any(one.conda for one in traits):
-        yield f"{TOOLS}/micromamba", tools["micromamba"]
-    has_projects = any(layer.projects for layer in environment.layers)
-    if has_projects or any(
-        one.pip or any(wanted.install for wanted in one.inputs.values()) for one in traits
-    ):
-        yield f"{TOOLS}/uv", tools["uv"]
+def _inputs(environment: Environment) -> Iterator[tuple[Group, Input]]:
+    settings = [layer.settings for layer in environment.layers]
+    tools = list(DPKG_TOOLS)
+    if any(one.specs(CONDA) for one in settings):
+        tools.append("micromamba")
+    installs_input = any(wanted.install for one in settings for wanted in one.inputs.values())
+    if installs_input or any(layer.projects or layer.settings.specs(PYPI) for layer in environment.layers):
+        tools.append("uv")
+    yield from ((Group.tool(name), toolchain().tools[name]) for name in tools)
     for layer in environment.layers:
-        for name, wanted in (layer.traits.inputs | layer.traits.stand_ins).items():
-            yield f"{layer.name}/{name}", wanted
+        for name, wanted in (layer.settings.inputs | layer.settings.stand_ins).items():
+            yield Group.input(layer.name, name), wanted
     for check in environment.checks:
-        for name, wanted in check.inputs.items():
-            yield f"{check_owner(check.name)}/{name}", wanted
-
-
-def check_owner(check: str) -> str:
-    return f"checks/{check}"
-
-
-def _inputs(environment: Environment, _below: Locked) -> Question:
-    wanted = {}
-    for group, one in single_inputs(environment):
-        origin = one.model_dump(exclude_none=True, exclude={"take", "install"})
-        if one.apt:
-            origin["release"] = environment.base.debian
-        wanted[group] = tuple(f"{key}: {value}" for key, value in sorted(origin.items()))
-    return Question({}, dict(sorted(wanted.items())))
-
-
-def difference(old: Question, new: Question) -> str:
-    """The first thing that a stale lock lacks, in words."""
-    for key in sorted(old.given.keys() | new.given.keys()) if old.wanted and new.wanted else ():
-        if old.given.get(key) != new.given.get(key):
-            now = json.dumps(new.given.get(key))
-            return f"{key} is now {now}" if len(now) < 200 else f"its {key} changed"
-    for group in sorted(old.wanted.keys() | new.wanted.keys()):
-        before, after = set(old.wanted.get(group, ())), set(new.wanted.get(group, ()))
-        if before != after:
-            return f"{min(after - before)} is new" if after - before else f"{min(before - after)} is gone"
-    return "its layers changed order"
-
-
-def same(old: Question, new: Question) -> bool:
-    return old.given == new.given and list(old.wanted.items()) == list(new.wanted.items())
-
-
-def only_other_pip_wishes(old: Question, new: Question, present: Collection[str]) -> bool:
-    """True if conda's answer still holds: all that is new is pip's wishes for packages not in `present`."""
-    if not same(*(replace(one, given=_without_wishes(one.given)) for one in (old, new))):
-        return False
-    for key in _PIP_WISHES:
-        before, after = (set(one.given.get(key, "").split()) for one in (old, new))
-        gone, added = ({parse_pip(text).name for text in texts} for texts in (before - after, after - before))
-        # A wish that is gone may be what kept a package of conda's out.
-        if gone - added or any(name in present for name in added):
-            return False
-    return True
-
-
-def _without_wishes(given: Mapping[str, str]) -> dict[str, str]:
-    return {key: text for key, text in given.items() if key not in _PIP_WISHES}
+        yield from ((Group.check(check.name, name), wanted) for name, wanted in check.inputs.items())

@@ -1,84 +1,45 @@
-"""One door to the resolvers. Each is loaded on first use, since most runs need none."""
+"""The resolvers of one command. Each is made on first use, since most commands need none."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, cast
 
-from envbuild.lock.model import BaseImage, Groups, Question
-from envbuild.matrix.input import Input
+from envbuild.lock.model import BaseImage
+from envbuild.platforms import Platform
+from envbuild.sources.model import FileRequest, Groups, Request
+from envbuild.sources.protocol import BaseShell, Connections, PackageResolver, PackageSource
+from envbuild.sources.registry import SOURCES
 from envbuild.store.artifact import Artifact
-from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
     from envbuild.engine.client import Engine
-    from envbuild.sources.conda.resolver import CondaResolver
-    from envbuild.sources.debian.index import DebianIndex
-    from envbuild.sources.pypi.resolver import PypiResolver
-
-
-def _connect() -> "Engine":
-    from envbuild.engine.connect import connect
-
-    return connect()
 
 
 class Resolvers:
     def __init__(
-        self, fetcher: Fetcher, *, refresh: bool = False, engine: Callable[[], "Engine"] = _connect
+        self, connections: Connections, engine: Callable[[], "Engine"], *, refresh: bool = False
     ) -> None:
-        """Only a base image needs the engine."""
-        self._engine = cache(engine)
-        self._fetcher = fetcher
-        self._refresh = refresh
+        """`engine` is called only for a base image."""
+        self._engine = engine
+        sources = {source.name: source for source in SOURCES}
+        self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))
 
-    @cached_property
-    def _debian(self) -> "DebianIndex":
-        from envbuild.sources.debian.index import DebianIndex
-
-        return DebianIndex(self._fetcher)
-
-    @cached_property
-    def _conda(self) -> "CondaResolver":
-        from envbuild.sources.conda.resolver import CondaResolver
-
-        return CondaResolver(self._fetcher, refresh=self._refresh)
-
-    @cached_property
-    def _pypi(self) -> "PypiResolver":
-        from envbuild.sources.pypi.resolver import PypiResolver
-
-        return PypiResolver(self._fetcher)
-
-    def solve(
-        self, section: str, question: Question, preferred: Sequence[Artifact], base: BaseImage | None = None
+    def packages(
+        self, source: PackageSource, request: Request, preferred: Sequence[Artifact], base: BaseImage | None
     ) -> Groups:
-        """Of two preferred files for one package, the first counts."""
-        if section == "conda":
-            return self._conda.solve(question, preferred)
-        if section == "pypi":
-            return self._pypi.solve(question, preferred)
-        from envbuild.lock import base_image
-        from envbuild.sources.debian import resolver as apt
+        resolver = cast(PackageResolver, self._resolver_of(source.name))
+        shell = BaseShell(base.reference, partial(self._run_in, base, request.platform)) if base else None
+        return resolver.resolve(request, preferred, shell)
 
-        if base is None:
-            return apt.solve_from_scratch(self._fetcher, self._debian, question, preferred)
-        status = base_image.dpkg_status(self._engine(), base)
-        return apt.solve_on_image(self._fetcher, self._debian, question, preferred, base, status)
+    def file(self, request: FileRequest, name: str) -> Artifact:
+        return self._resolver_of(request.source).resolve_file(request, name)
 
-    def base_image(self, reference: str, *, refresh: bool) -> BaseImage:
+    def base_image(self, reference: str, platform: Platform, *, refresh: bool) -> BaseImage:
         from envbuild.lock import base_image
 
-        return base_image.pin(self._engine(), reference, refresh=refresh)
+        return base_image.pin(self._engine(), reference, platform, refresh=refresh)
 
-    def single(self, name: str, wanted: Input, release: str) -> Artifact:
-        if wanted.conda:
-            return self._conda.single(wanted.conda)
-        if wanted.pip:
-            return self._pypi.single(wanted.pip, wanted.tag)
-        if wanted.apt:
-            from envbuild.sources.debian.solver import Solver
+    def _run_in(self, base: BaseImage, platform: Platform, script: str) -> bytes:
+        from envbuild.lock import base_image
 
-            return Solver(self._debian.lists(release)).single(wanted.apt)
-        url = str(wanted.url)
-        sha256, size = (wanted.sha256, wanted.size) if wanted.sha256 else self._fetcher.pin(url, name)
-        return Artifact(kind="url", name=name, source="url", path=url, sha256=sha256, size=size)
+        return base_image.run_script(self._engine(), base, platform, script)

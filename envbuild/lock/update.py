@@ -1,152 +1,126 @@
-"""Bring an environment's lock up to date, changing only what has to change."""
+"""Bring a lock file up to date with its matrix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
 
 from packaging.utils import canonicalize_name
 
-from envbuild.errors import InputError
-from envbuild.lock import requests as questions
-from envbuild.lock.model import SECTIONS, BaseImage, Groups, Locked, Question, Section
+from envbuild import __version__, atomic
+from envbuild.errors import BuildError, HostError, InputError, suggest
+from envbuild.hashing import digest
+from envbuild.lock import file as lock_file
+from envbuild.lock.environment import Upgrade, lock_environment, why_stale
+from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
-from envbuild.plan import versions
-from envbuild.plan.model import Environment
+from envbuild.plan.model import Environment, Plan
 from envbuild.progress import say
-from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
 
-# When one of these changes, the user is asking for other versions, so the old ones are not kept.
-_STARTS_AFRESH = ("release", "security", "as_of", "image")
+
+class RecipeDigests(Protocol):
+    """Gives the digest that the lock records of a recipe. Recipes are made by a later step."""
+
+    def digest(self, environment: Environment) -> str: ...
+
+    def why_changed(self, environment: Environment, locked: Locked) -> str | None: ...
 
 
 @dataclass(frozen=True)
-class Upgrade:
-    everything: bool = False
-    packages: frozenset[str] = frozenset()
+class LockUpdater:
+    path: Path
+    plan: Plan
+    parents: Sequence[Path]
+    """The matrices that this one extends. Starting from their locks keeps their layers."""
+    recipes: RecipeDigests
+    store: Store
+    make_resolvers: Callable[[bool], Resolvers]
+    """Its argument says whether indexes must be downloaded anew."""
+    shipped: bool
+    """Whether the lock is part of envbuild, and so is never written."""
+    frozen: bool
+    """Whether the user has forbidden changes with --locked."""
+    offline: bool
 
-    def covers(self, file: Artifact) -> bool:
-        return self.everything or canonicalize_name(file.name) in self.packages
+    def update(
+        self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None
+    ) -> tuple[dict[str, Locked], bool] | None:
+        """Return the new lock and whether it was written, or None if `lock` can stay as it is."""
+        stale = {one.name: why for one in environments if (why := why_stale(one, lock.get(one.name)))}
+        changed = {
+            one.name: why
+            for one in environments
+            if one.name not in stale and (why := self.recipes.why_changed(one, lock[one.name]))
+        }
+        if stale or upgrade:
+            self._refuse_if_read_only(stale)
+        for name, why in changed.items():
+            say(f"{name}: {why}")
+        gone = lock.keys() - self.plan.environments.keys()
+        if self.shipped or self.frozen or not (stale or changed or gone or upgrade):
+            return None
+        with self.store.exclusive(digest(str(self.path.resolve()))):
+            # Another envbuild may have written it while we waited.
+            before = lock_file.read_lock(self.path)
+            after = self._resolve(before, environments, upgrade or Upgrade())
+            text = lock_file.dumps(after)
+            if text == lock_file.dumps(before):
+                return after, False
+            atomic.write_text(self.path, text)
+        say(f"Wrote {self.path}")
+        return after, True
 
+    def check(self, lock: Mapping[str, Locked], names: Sequence[str]) -> None:
+        """Raise BuildError if `update` would change the named entries, or any entry if none is named."""
+        found = {
+            one.name: why_stale(one, lock.get(one.name)) or self.recipes.why_changed(one, lock[one.name])
+            for one in self.plan.select(names)
+        }
+        if not names:
+            found |= dict.fromkeys(lock.keys() - found.keys(), "it is no longer in the matrix")
+        if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
+            raise BuildError(f"{self.path} is out of date:{stale}", "Run `envbuild lock`.")
 
-def why_stale(environment: Environment, locked: Locked | None) -> str | None:
-    if locked is None:
-        return "it is not in the lock"
-    if environment.base.image != (locked.base and locked.base.reference):
-        return f"its base is now {environment.base.image or environment.base.debian}"
-    for name in SECTIONS:
-        old, new = locked.section(name).question, questions.question(name, environment, locked)
-        if not questions.same(old, new):
-            return questions.difference(old, new)
-    return None
-
-
-def update(
-    environment: Environment,
-    old: Locked | None,
-    siblings: Sequence[Locked],
-    upgrade: Upgrade,
-    resolvers: Resolvers,
-) -> Locked:
-    old = old or Locked({})
-    base = _base(environment, old, siblings, upgrade, resolvers)
-    sections: dict[str, Section] = {}
-    for name in SECTIONS:
-        question = questions.question(name, environment, Locked(sections, base=base))
-        before = old.section(name)
-        others = [sibling.section(name) for sibling in siblings]
-        if not question.wanted:
-            continue
-        if _still_answers(before, question) and not any(map(upgrade.covers, before.files())):
-            sections[name] = replace(before, question=question)
-        elif not before.groups and (twin := _twin(others, question)):
-            sections[name] = twin
-        elif name == "inputs":
-            own = [] if upgrade.everything else [before]
-            sections[name] = Section(
-                question, _inputs(environment, question, own, others, upgrade, resolvers)
+    def _refuse_if_read_only(self, stale: dict[str, str]) -> None:
+        name, why = next(iter(stale.items()), ("", ""))
+        cause = f"{self.path} is out of date for {name}: {why}" if stale else "the lock cannot be upgraded"
+        if self.shipped:
+            raise InputError(
+                f"{cause}; it is part of envbuild, and is never written",
+                "Start a matrix of your own with `envbuild init`.",
             )
-        else:
-            say(f"{environment.name}: resolving {name} packages")
-            preferred = [file for file in _own(before, question) if not upgrade.covers(file)]
-            preferred += _of_siblings(others, question)
-            sections[name] = Section(question, resolvers.solve(name, question, preferred, base))
-    locked = replace(old, sections=sections, base=base)
-    _hold_to_rules(environment, locked)
-    return locked
+        if self.frozen:
+            raise InputError(cause, "Run `envbuild lock`, or leave out --locked.")
 
-
-def _base(
-    environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
-) -> BaseImage | None:
-    if not (reference := environment.base.image):
-        return None
-    known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
-    kept = next((base for base in known if base and base.reference == reference), None)
-    return kept or resolvers.base_image(reference, refresh=upgrade.everything)
-
-
-def _still_answers(before: Section, question: Question) -> bool:
-    """Adding a pip package seldom concerns conda, whose index takes seconds to read."""
-    files = list(before.files())
-    present: set[str] = {canonicalize_name(file.name) for file in files}
-    present |= {text.partition("==")[0] for file in files for text in file.provides}
-    return questions.only_other_pip_wishes(before.question, question, present)
-
-
-def _twin(others: Iterable[Section], question: Question) -> Section | None:
-    return next((other for other in others if questions.same(other.question, question)), None)
-
-
-def _comparable(old: Question, new: Question) -> bool:
-    return all(old.given.get(key) == new.given.get(key) for key in _STARTS_AFRESH)
-
-
-def _own(before: Section, question: Question) -> Iterable[Artifact]:
-    if not _comparable(before.question, question):
-        return ()
-    return [*before.installed().values(), *before.files()]
-
-
-def _of_siblings(others: Iterable[Section], question: Question) -> Iterable[Artifact]:
-    """What others locked for the very same request, so that equal components give equal layers."""
-    for other in others:
-        if _comparable(other.question, question) and other.question.given.get("python") == question.given.get(
-            "python"
-        ):
-            for group, files in other.groups.items():
-                layer = group.partition("/")[0]
-                if layer in question.wanted and other.question.wanted.get(layer) == question.wanted[layer]:
-                    yield from files
-
-
-def _inputs(
-    environment: Environment,
-    question: Question,
-    own: list[Section],
-    others: list[Section],
-    upgrade: Upgrade,
-    resolvers: Resolvers,
-) -> Groups:
-    known = {part.question.wanted[group]: files for part in others for group, files in part.groups.items()}
-    for part in own:
-        kept = {group: files for group, files in part.groups.items() if not upgrade.covers(files[0])}
-        known |= {part.question.wanted[group]: files for group, files in kept.items()}
-    groups = {}
-    for group, wanted in questions.single_inputs(environment):
-        asked = question.wanted[group]
-        if asked not in known:
-            known[asked] = (resolvers.single(group.rpartition("/")[2], wanted, environment.base.debian),)
-        groups[group] = known[asked]
-    return groups
-
-
-def _hold_to_rules(environment: Environment, locked: Locked) -> None:
-    """A partial version may resolve to one that the rules applied to it do not cover."""
-    for layer in environment.layers:
-        version = locked.version_of(layer)
-        for allowed in layer.allowed:
-            if version and not versions.overlaps(version, allowed):
-                raise InputError(
-                    f"{environment.name}: {layer.name} {layer.version} resolves to {version}, "
-                    f"but was planned as {versions.describe(allowed)}",
-                    f"Write a fuller version, such as '{layer.name}: {version}'.",
-                )
+    def _resolve(
+        self, before: dict[str, Locked], environments: Sequence[Environment], upgrade: Upgrade
+    ) -> dict[str, Locked]:
+        files = [file for one in environments if one.name in before for file in before[one.name].files()]
+        known = {canonicalize_name(file.name) for file in files}
+        for name in sorted(upgrade.packages - known) if known else ():
+            raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
+        upgrading = upgrade != Upgrade()
+        resolvers = self.make_resolvers(upgrading)
+        lock = lock_file.inherited(self.parents) | before
+        unasked = lock.keys() - before.keys() - {one.name for one in environments}
+        done: list[Locked] = []
+        for one in environments:
+            # In an upgrade, siblings that have not had theirs would pull the versions back.
+            siblings = done if upgrading else [locked for name, locked in lock.items() if name != one.name]
+            try:
+                locked = lock_environment(one, lock.get(one.name), siblings, upgrade, resolvers)
+            except HostError as error:
+                if self.offline:
+                    cause = f"{self.path} is out of date for {one.name}, and resolving needs the network"
+                    raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
+                raise
+            if locked != lock.get(one.name) or self.recipes.why_changed(one, locked):
+                locked = replace(locked, recipe=self.recipes.digest(one), made_by=__version__)
+            lock[one.name] = locked
+            done.append(locked)
+        return {
+            name: locked
+            for name, locked in lock.items()
+            if name in self.plan.environments and name not in unasked
+        }

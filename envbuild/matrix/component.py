@@ -1,13 +1,16 @@
 """What a component file may hold. A component is data: envbuild knows none of them by name."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.host import Host
+from envbuild.matrix.host import HostNeeds
 from envbuild.matrix.input import Input
-from envbuild.matrix.schema import Contents
+from envbuild.matrix.schema import Additions
+from envbuild.matrix.source_fields import PackageKey
 from envbuild.parsing.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse, text_rule
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.registry import PACKAGE_SOURCES
 
 Range = Annotated[
     str,
@@ -15,7 +18,7 @@ Range = Annotated[
 ]
 
 
-class Need(Model):
+class Rule(Model):
     """A compatibility rule on another component, which it also brings along unless `optional`."""
 
     allow: Many[Range] = ("*",)
@@ -31,11 +34,15 @@ class Need(Model):
         return {"allow": data} if isinstance(data, str | list) else data
 
 
-class Package(Model):
+class MainPackage(Model):
     """The package that is asked for at the component's version."""
 
-    kind: Literal["apt", "conda", "pip"]
+    kind: PackageKey
     name: Line
+
+    @property
+    def source(self) -> PackageSource:
+        return next(source for source in PACKAGE_SOURCES if source.matrix_key == self.kind)
 
     @model_validator(mode="before")
     @classmethod
@@ -53,11 +60,11 @@ def _not_empty(pattern: str) -> str:
     return pattern
 
 
-class Traits(Contents):
+class LayerSettings(Additions):
     """Everything that can differ between a component's versions."""
 
-    package: Package | None = None
-    requires: dict[Name, Need] = Field(default_factory=dict)
+    package: MainPackage | None = None
+    requires: dict[Name, Rule] = Field(default_factory=dict)
     inputs: dict[Name, Input] = Field(default_factory=dict)
     compile: Line | None = None
     """A shell file that runs with `build_apt` present, and installs under $DESTDIR."""
@@ -71,7 +78,7 @@ class Traits(Contents):
     """conda's virtual packages, such as __cuda."""
     reports: Prose | None = None
     """A command that prints the version that the running image really has."""
-    host: Host = Field(default_factory=Host)
+    host: HostNeeds = Field(default_factory=HostNeeds)
     redistributable: bool = True
     """False if its licence forbids publishing an image that holds it."""
     host_libraries: Many[Line] = ()
@@ -79,11 +86,11 @@ class Traits(Contents):
     """Libraries that checks get in place of `host_libraries` where there is no GPU."""
 
 
-class Release(Traits):
+class VersionVariant(LayerSettings):
     when: Many[Range]
 
 
-class Component(Traits):
+class Component(LayerSettings):
     title: Line
     summary: Line
     order: int = Field(default=60, ge=1, le=89)
@@ -92,5 +99,5 @@ class Component(Traits):
     stands_for: Many[Line] = ()
     """conda packages that, with a version in an environment.yml, choose this component."""
     conflicts: Many[Name] = ()
-    versions: Many[Release] = ()
+    versions: Many[VersionVariant] = ()
     """If given, the last entry that matches is laid over the rest, and other versions are refused."""

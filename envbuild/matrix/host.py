@@ -1,8 +1,9 @@
 """What a component needs from the machine that runs it: `run` makes flags of it, and `doctor` verdicts."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import ByteSize, Field, TypeAdapter
 
 from envbuild.parsing.fields import Line, Many, Model, Name, matching
 
@@ -16,7 +17,7 @@ Capabilities = Annotated[
         "Write it like 3.0..7.5, or 5.3.. for no upper end.",
     ),
 ]
-Size = Annotated[str, matching(r"[1-9]\d*[kmg]", "a size", "Write it like 512m or 2g.", lower=True)]
+ShmSize = Annotated[str, matching(r"[1-9]\d*[kmg]", "a size", "Write it like 512m or 2g.", lower=True)]
 DevicePath = Annotated[str, matching(r"/dev(/\w[\w.-]*)+", "a device", "Write a path under /dev.")]
 Privilege = Annotated[str, matching(r"[A-Z_]+", "a Linux capability", "Write it like IPC_LOCK.")]
 Limit = Annotated[str, matching(r"\d+|unlimited", "a limit", "Write a number, or 'unlimited'.", lower=True)]
@@ -44,10 +45,15 @@ class Device(Model):
     """What happens on a host that lacks it."""
 
 
-class Host(Model):
+class HostNeeds(Model):
     gpu: Gpu | None = None
-    shm_size: Size | None = None
+    shm_size: ShmSize | None = None
     """The size of /dev/shm. The largest that any component asks for is used."""
     devices: Many[Device] = ()
     adb: bool = False
     """Connect containers to the host's Android devices."""
+
+
+def largest_shm_size(hosts: Iterable[HostNeeds]) -> str | None:
+    sizes = [host.shm_size for host in hosts if host.shm_size]
+    return max(sizes, key=lambda size: TypeAdapter(ByteSize).validate_python(f"{size}ib"), default=None)

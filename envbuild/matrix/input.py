@@ -2,16 +2,15 @@
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import AptSpec, CondaSpec, Line, Model, Sha256, Url, refuse
+from envbuild.matrix.source_fields import InputSpecs
+from envbuild.parsing.fields import Line, Sha256, refuse
+from envbuild.sources.protocol import Source
+from envbuild.sources.registry import SOURCES
 
 
-class Input(Model):
+class Input(InputSpecs):
     """One locked file, taken without its dependencies."""
 
-    apt: AptSpec | None = None
-    conda: CondaSpec | None = None
-    pip: Line | None = None
-    url: Url | None = None
     sha256: Sha256 | None = None
     size: int | None = None
     tag: Line | None = None
@@ -21,8 +20,14 @@ class Input(Model):
     take: dict[Line, Line] = Field(default_factory=dict)
     """For a check: patterns of the archive's members, each with the name to give it ('.' keeps its own)."""
 
+    def specs(self) -> dict[Source, str]:
+        """Return the spec under each source's key. A valid input has exactly one."""
+        written = {source: getattr(self, source.matrix_key) for source in SOURCES}
+        return {source: spec for source, spec in written.items() if spec is not None}
+
     @model_validator(mode="after")
     def _one_origin(self) -> "Input":
-        if sum(origin is not None for origin in (self.apt, self.conda, self.pip, self.url)) != 1:
-            raise refuse("an input needs exactly one origin", "Give one of apt, conda, pip or url.")
+        if len(self.specs()) != 1:
+            *others, last = (source.matrix_key for source in SOURCES)
+            raise refuse("an input needs exactly one origin", f"Give one of {', '.join(others)} or {last}.")
         return self

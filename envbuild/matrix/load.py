@@ -18,7 +18,7 @@ LOCAL_MATRIX = Path("envbuild.yaml")
 MAX_EXTENDS = 16
 
 
-class Catalogue(Mapping[str, Component]):
+class ComponentCatalogue(Mapping[str, Component]):
     """Components by name, each read on first use. A later folder's file hides an earlier one's."""
 
     def __init__(self, *folders: Path) -> None:
@@ -47,7 +47,7 @@ class Matrix:
     path: Path
     name: str
     spec: MatrixFile
-    components: Catalogue
+    components: ComponentCatalogue
     problems: tuple[Problem, ...]
     """Found while reading. Planning raises them, together with its own."""
     parents: tuple[Path, ...] = ()
@@ -83,7 +83,7 @@ def load_matrix(path: Path) -> Matrix:
         chain[parent] = _read(parent, problems)
     spec = reduce(_extended, reversed(chain.values()))
     folders = (file.parent / "components" for file in reversed(chain))
-    components = Catalogue(paths.MATRICES / "components", *folders)
+    components = ComponentCatalogue(paths.MATRICES / "components", *folders)
     return Matrix(path, spec.name or image_name_for(path), spec, components, tuple(problems), (*chain,)[1:])
 
 

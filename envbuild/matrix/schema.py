@@ -7,16 +7,13 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from envbuild.errors import MatrixError, Problem
 from envbuild.matrix.check import Check
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
-from envbuild.matrix.tools import platform
+from envbuild.matrix.source_fields import PackageLists
 from envbuild.parsing.fields import (
-    AptSpec,
-    CondaSpec,
     Day,
     Line,
     Many,
     Model,
     Name,
-    PipSpec,
     Prose,
     VariableName,
     VariableValue,
@@ -25,6 +22,9 @@ from envbuild.parsing.fields import (
     refuse,
 )
 from envbuild.parsing.text import place_of
+from envbuild.sources.debian.releases import known_releases
+from envbuild.sources.debian.spec import AptSpec
+from envbuild.sources.protocol import PackageSource
 
 MAX_ENVIRONMENTS = 20_000
 
@@ -65,7 +65,7 @@ def _as_mapping(value: Any) -> Any:
 
 
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
-Files = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
+FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 
 
@@ -81,7 +81,7 @@ class Base(Model):
     def _name_alone(cls, data: Any) -> Any:
         if not isinstance(data, str):
             return data
-        return {"debian" if data.lower() in platform().releases else "image": data}
+        return {"debian" if data.lower() in known_releases().releases else "image": data}
 
     @model_validator(mode="after")
     def _one_origin(self) -> "Base":
@@ -102,12 +102,9 @@ class AsOf(Model):
         return {"pypi": data} if isinstance(data, str) else data
 
 
-class Contents(Model):
+class Additions(PackageLists):
     """What a component or an environment adds to an image."""
 
-    apt: Many[AptSpec] = Field(default=(), description="Debian packages.")
-    conda: Many[CondaSpec] = Field(default=(), description="conda packages.")
-    pip: Many[PipSpec] = Field(default=(), description="pip requirements, addresses and local projects.")
     build_apt: Many[AptSpec] = Field(
         default=(), description="Debian packages for source builds; not in the image."
     )
@@ -118,8 +115,11 @@ class Contents(Model):
         description="Patterns of libraries that may be missing, or (from /) of files that may miss some.",
     )
 
+    def specs(self, source: PackageSource) -> tuple[str, ...]:
+        return tuple(getattr(self, source.matrix_key))
 
-class EnvironmentSpec(Contents):
+
+class EnvironmentSpec(Additions):
     """One image, or with a list under `components` one for each combination."""
 
     extends: Line | None = Field(
@@ -135,7 +135,9 @@ class EnvironmentSpec(Contents):
         default="builds", description="How much of each conda_file entry to keep."
     )
     skip: Many[Line] = Field(default=(), description="Packages of those files to leave out.")
-    files: Files = Field(default_factory=dict, description="Paths to copy in, each with an optional target.")
+    files: FileTargets = Field(
+        default_factory=dict, description="Paths to copy in, each with an optional target."
+    )
     compile: Many[Prose] = Field(default=(), description="Offline build commands that have 'build_apt'.")
     run: Many[Prose] = Field(default=(), description="Offline build commands, run last.")
 

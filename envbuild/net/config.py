@@ -22,12 +22,12 @@ def _bytes(value: object) -> int:
 Size = Annotated[int, BeforeValidator(_bytes)]
 
 
-class Mirrors(Model):
+class _Preset(Model):
     mirrors: dict[Line, Many[Line]] = Field(default_factory=dict)
     """A source's name, or the start of a `url` input, with the addresses to try in order."""
 
 
-class Config(Mirrors):
+class Config(_Preset):
     preset: Name | None = None
     defaults: bool = True
     """Whether to go on to the machine's and the public addresses after a source's mirrors."""
@@ -38,11 +38,11 @@ class Config(Mirrors):
 
 
 class _Presets(Model):
-    presets: dict[Name, Mirrors]
+    presets: dict[Name, _Preset]
 
 
 @cache
-def _presets() -> dict[str, Mirrors]:
+def _presets() -> dict[str, _Preset]:
     return read_strictly(_Presets, paths.DOCKERFILES / "mirrors.yaml").presets
 
 

@@ -1,10 +1,7 @@
 """The HTTP client: proxies, certificates, logins, retries and resuming are handled here, once."""
 
-import email.utils
 import os
-import re
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -13,8 +10,10 @@ import requests
 import urllib3
 
 from envbuild import __version__
+from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError, InputError
 from envbuild.net.config import Config
+from envbuild.net.urls import strip_credentials
 
 T = TypeVar("T")
 
@@ -40,20 +39,16 @@ class _TryAgain(Unavailable):
         self.pause = pause
 
 
-class NoSource(HostError):
+class DownloadFailed(HostError):
     """No address gave it."""
 
     def __init__(self, what: str, failures: Mapping[str, Unavailable], way_out: str) -> None:
-        tried = "".join(f"\n  {redact(address)}: {redact(str(why))}" for address, why in failures.items())
+        tried = "".join(
+            f"\n  {strip_credentials(address)}: {strip_credentials(str(why))}"
+            for address, why in failures.items()
+        )
         super().__init__(f"cannot get {what}{tried or ': no address is known for its source'}", way_out)
         self.absent = bool(failures) and all(why.status in (404, 410) for why in failures.values())
-
-
-def redact(text: str) -> str:
-    """Text without the logins, conda tokens and query strings of the addresses in it."""
-    text = re.sub(r"(://)[^/\s]*@", r"\1***@", text)
-    text = re.sub(r"(://[^/\s]+/t/)[^/\s]+", r"\1***", text)
-    return re.sub(r"(://[^\s?]+\?)\S+", r"\1***", text)
 
 
 def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, way_out: str = "") -> T:
@@ -63,15 +58,15 @@ def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, w
             return attempt(address)
         except Unavailable as why:
             failures[address] = why
-    raise NoSource(what, failures, way_out or "Check the network, or set a mirror (docs/network.md).")
+    raise DownloadFailed(what, failures, way_out or "Check the network, or set a mirror (docs/network.md).")
 
 
 class Http:
-    def __init__(self, config: Config, *, offline: bool = False) -> None:
+    def __init__(self, config: Config, cancellation: Cancellation, *, offline: bool = False) -> None:
         self.offline = offline
         self.proxy = config.proxy
         self.ca_bundle = _ca_bundle(config)
-        self.stopping = threading.Event()
+        self._cancellation = cancellation
         self._threads = threading.local()
 
     def read(self, url: str, accept: str = "*/*") -> requests.Response:
@@ -102,7 +97,7 @@ class Http:
                     have = file.truncate(file.seek(0))
                 # Raw, since some servers label a .tar.gz as gzip-encoded, and the hash is of the file.
                 while chunk := response.raw.read1(1 << 20, decode_content=False):
-                    self._pause(0)
+                    self._cancellation.check()
                     have += file.write(chunk)
                     report(have)
                     if limit is not None and have > limit:
@@ -126,11 +121,7 @@ class Http:
                 pause = None
             if tries == ATTEMPTS or (pause or 0) > _LONGEST_PAUSE:
                 raise Unavailable(reason)
-            self._pause(_FIRST_PAUSE * 2 ** (tries - 1) if pause is None else pause)
-
-    def _pause(self, seconds: float) -> None:
-        if self.stopping.wait(seconds):
-            raise KeyboardInterrupt
+            self._cancellation.sleep(_FIRST_PAUSE * 2 ** (tries - 1) if pause is None else pause)
 
     def _request(self, url: str, headers: dict[str, str], *, stream: bool) -> requests.Response:
         if self.offline:
@@ -175,12 +166,10 @@ def _ca_bundle(config: Config) -> str | None:
 
 
 def _retry_after(header: str | None) -> float | None:
-    if header is None:
+    try:
+        return urllib3.Retry().parse_retry_after(header) if header else None
+    except urllib3.exceptions.InvalidHeader:
         return None
-    if header.strip().isdecimal():
-        return float(header)
-    moment = email.utils.parsedate_tz(header)
-    return max(0.0, email.utils.mktime_tz(moment) - time.time()) if moment else None
 
 
 def _network_trouble(error: Exception) -> tuple[str, bool]:

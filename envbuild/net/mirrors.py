@@ -1,26 +1,19 @@
-"""From a source's name, which is all that a lock holds, to the addresses to try."""
+"""Turn a repository's name, which is all that a lock holds, into the addresses to try."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from urllib.parse import quote
 
 from envbuild.errors import InputError
-from envbuild.net import machine
 from envbuild.net.config import Config
 from envbuild.net.urls import VARIABLE
-from envbuild.plan.repositories import CONDA_FORGE, PYPI
-
-DEBIAN = "debian"
-DEBIAN_SECURITY = "debian-security"
-
-_SNAPSHOT = "https://snapshot.debian.org/archive"
 
 
-class Sources:
+class Mirrors:
     def __init__(self, config: Config, declared: Callable[[], Mapping[str, str]] = dict) -> None:
-        """`declared` gives the addresses that the matrix and its dependency files hold."""
+        """`declared` returns the addresses that the matrix and its dependency files give, by name."""
         self._config = config
         self._read_declared = declared
 
@@ -28,16 +21,24 @@ class Sources:
     def _declared(self) -> Mapping[str, str]:
         return self._read_declared()
 
-    def addresses(self, source: str, snapshot: str | None = None, *, kind: str = "") -> list[str]:
-        """Roots with no closing slash. `snapshot` is a time at which Debian's archive had what is wanted."""
-        found = list(self._config.mirrors.get(source, ()))
+    def roots(self, repository: str, defaults: Iterable[str]) -> list[str]:
+        """Return the user's mirrors, then `defaults` unless the settings forbid it."""
+        found = list(self.configured(repository))
         if self._config.defaults or not found:
-            found += self._defaults(source, kind)
-            if snapshot and source in (DEBIAN, DEBIAN_SECURITY):
-                found += [f"{root}/{source}/{snapshot}" for root in self._snapshot_archives()]
+            found += defaults
         return list(dict.fromkeys(address.rstrip("/") for address in found))
 
-    def addresses_of_url(self, url: str) -> list[str]:
+    def configured(self, repository: str) -> tuple[str, ...]:
+        """Return the mirrors that the settings file gives."""
+        return self._config.mirrors.get(repository, ())
+
+    def declared(self, repository: str) -> Iterator[str]:
+        """Yield the address that the matrix gives, if it gives one."""
+        if repository in self._declared:
+            yield _expanded(self._declared[repository], repository)
+
+    def for_url(self, url: str) -> list[str]:
+        """Return the addresses to try for a file that is given by its URL."""
         mirrored = [
             mirror.rstrip("/") + "/" + url.removeprefix(start).lstrip("/")
             for start, mirrors in self._config.mirrors.items()
@@ -47,25 +48,6 @@ class Sources:
         if mirrored and not self._config.defaults:
             return mirrored
         return [*mirrored, _expanded(self._declared.get(url, url), url)]
-
-    def _snapshot_archives(self) -> tuple[str, ...]:
-        return self._config.mirrors.get("debian-snapshot", (_SNAPSHOT,))
-
-    def _defaults(self, source: str, kind: str) -> Iterator[str]:
-        if source in (DEBIAN, DEBIAN_SECURITY):
-            yield from machine.debian_mirrors(source)
-        elif source == PYPI:
-            from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
-            yield from machine.pip_indexes()
-            yield PYPI_SIMPLE_ENDPOINT
-        elif source != CONDA_FORGE and source in self._declared:
-            yield _expanded(self._declared[source], source)
-        elif kind == "conda" or source == CONDA_FORGE:
-            from rattler import Channel
-
-            yield from machine.conda_mirrors(source)
-            yield Channel(source).base_url
 
 
 def _expanded(address: str, subject: str) -> str:

@@ -1,27 +1,34 @@
-"""Addresses as people write them, which may hold a login, and the forms of them that may be shown."""
+"""URLs that may hold credentials. This is the only module that knows how to remove them."""
 
 import hashlib
 import re
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+# ssh needs its user name, which is no secret unless a password follows it.
+_SECRET_LOGIN = re.compile(r"(?<=://)(?:(?<!ssh://)|(?=[^/\s@]*:[^/\s]*@))[^/\s]*@")
+_CONDA_TOKEN = re.compile(r"(://[^/\s]+)/t/[^/\s'\"#]+")
+# A quotation mark ends a query only where it closes the string that the URL is written in.
+_QUERY = re.compile(r"((?:://|\$\{\w+\})[^\s?#]*)\?(?:[^\s#'\"]|['\"](?=[^\s#,:.)\]}]))*")
 
 
-def public(address: str) -> str:
-    """Without its login, conda token and query. ssh's user is no secret, and is needed."""
-    if not address.startswith("ssh://") or re.match(r"ssh://[^/@]*:[^/]*@", address):
-        address = _LOGIN.sub("", address, count=1)
-    return re.sub(r"(://[^/]+)/t/[^/]+", r"\1", address.partition("?")[0])
+def strip_credentials(text: str) -> str:
+    """Remove the login, conda token and query from every URL in the text. The URLs stay usable."""
+    return _QUERY.sub(r"\1", _CONDA_TOKEN.sub(r"\1", _SECRET_LOGIN.sub("", text)))
 
 
-def without_logins(text: str) -> str:
-    """Any text, with every web address in it made public."""
-    return re.sub(r"https?://[^\s'\"#]+", lambda found: public(found[0]), text)
+def has_credentials(text: str) -> bool:
+    return text != strip_credentials(text)
 
 
-def source_name(kind: str, address: str) -> str:
+def has_login(text: str) -> bool:
+    """Whether a URL in the text has a user name or password before its host."""
+    return bool(_SECRET_LOGIN.search(text))
+
+
+def repository_name(kind: str, address: str) -> str:
     """For a source that has no name in the matrix. A lock holds no hosts, so this is a hash."""
-    return f"{kind}-{hashlib.sha256(public(address).rstrip('/').encode()).hexdigest()[:8]}"
+    return f"{kind}-{hashlib.sha256(strip_credentials(address).rstrip('/').encode()).hexdigest()[:8]}"
 
 
 def is_remote(address: str) -> bool:

@@ -11,8 +11,6 @@ from pydantic_core import PydanticCustomError
 
 from envbuild.errors import InputError
 from envbuild.parsing.text import located, place_of, plain_line
-from envbuild.sources.conda.spec import parse_conda
-from envbuild.sources.pypi.spec import parse_pip
 
 T = TypeVar("T")
 
@@ -48,14 +46,8 @@ def _one_line(value: str) -> str:
     return value
 
 
-def _requirement(value: str) -> str:
-    if re.match(r"\s*-(?!e|-editable)", value):
-        way_out = "Name a file under 'requirements', and an index under 'indexes'."
-        raise refuse(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
-    return _parsed_by(parse_pip, value)
-
-
-def _parsed_by(parse: Callable[[str], object], value: str) -> str:
+def parsed_by(parse: Callable[[str], object], value: str) -> str:
+    """Return a package's spec on one clean line, or refuse it with the error that `parse` raises."""
     value = plain_line(value).strip()
     try:
         # A component's version is put in later, and the result is read again.
@@ -99,7 +91,6 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Prose = Annotated[str, text_rule(str)]
 Line = Annotated[str, text_rule(_one_line)]
 Day = Annotated[datetime.date, BeforeValidator(_day)]
-PipSpec = Annotated[str, text_rule(_requirement)]
 Name = Annotated[
     str,
     matching(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", "a name", "Use letters, digits and dashes.", lower=True),
@@ -108,34 +99,11 @@ CheckName = Annotated[
     str, matching(r"\w[\w. +-]{0,79}", "a check name", "Use up to 80 letters, digits, dots and dashes.")
 ]
 VersionText = Annotated[str, text_rule(_version)]
-AptSpec = Annotated[
-    str,
-    matching(
-        r"[a-z0-9][a-z0-9+.-]+(=([A-Za-z0-9.+:~*-]|\{version\})+)?",
-        "a Debian package",
-        "Write one name an entry, like [git, curl], or name=version.",
-    ),
-]
-CondaSpec = Annotated[str, text_rule(lambda value: _parsed_by(parse_conda, value))]
 VariableName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name", "Use letters, digits and underscores.")
 ]
 VariableValue = Annotated[Line, BeforeValidator(lambda value: "" if value is None else value)]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256", "Give all 64 hex digits.", lower=True)]
-Url = Annotated[
-    str,
-    text_rule(lambda value: _public_url(value.strip())),
-]
-
-
-def _public_url(value: str) -> str:
-    # The value is never echoed: it may hold a password.
-    if not re.fullmatch(r"https?://[^\s/@]+/\S*", value):
-        raise refuse(
-            "this is not an http(s) address free of credentials",
-            "Write https://host/path, and keep logins in ~/.netrc.",
-        )
-    return value
 
 
 class Model(BaseModel):

@@ -1,6 +1,6 @@
 """Text files as editors save them, and strings that remember where they were written."""
 
-import codecs
+import json
 import re
 from pathlib import Path
 
@@ -10,13 +10,8 @@ MAX_FILE_BYTES = 4 * 2**20
 MAX_SPEC = 4096
 NOWHERE = Place("(command line)", 0)
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_COMMENT = re.compile(rb"(?m)^((?:[^#'\"\n]*[ \t])?#)([^\r\n]*)")
+_COMMENT = re.compile(r"(?m)^((?:[^#'\"\n]*[ \t])?#).*")
+
 _LOOK_ALIKES = str.maketrans(
     dict.fromkeys("\t\xa0\u2009\u202f\u3000", " ")
     | dict.fromkeys("\ufeff\u200b", "")
@@ -66,14 +61,20 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and not data.isascii():
-        # A comment in GBK or Latin-1 is no reason to refuse the rest.
-        data = _COMMENT.sub(lambda found: found[1] + found[2].decode(errors="replace").encode(), data)
-    try:
-        text = data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        place = Place(str(path), data.count(b"\n", 0, error.start) + 1)
-        raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")]) from error
+    text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors="replace"))
+    # A comment in GBK or Latin-1 does no harm. A value would be silently wrong, unless the file means U+FFFD.
+    if text.count("\ufffd") > data.count("\ufffd".encode()):
+        before, undecodable, _ = _COMMENT.sub(r"\1", text).partition("\ufffd")
+        if undecodable:
+            place = Place(str(path), before.count("\n") + 1)
+            raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")])
     # The fence of a block copied out of a README. Its lines stay, so that the others keep their numbers.
     return re.sub(r"(?m)^```\w*[ ]*$", "", text) if text.lstrip().startswith("```") else text
+
+
+def read_settings(path: Path) -> str:
+    """Read another program's settings file. One that cannot be read counts as empty."""
+    try:
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""

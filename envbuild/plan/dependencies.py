@@ -12,30 +12,33 @@ from packaging.utils import canonicalize_name
 from envbuild.errors import InputError, Place, Problem, suggest
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.matrix.tools import platform
-from envbuild.net.urls import without_logins
+from envbuild.matrix.tools import toolchain
+from envbuild.net.urls import strip_credentials
 from envbuild.parsing.text import Text, file_named, located, place_of
 from envbuild.plan import versions
 from envbuild.plan.axes import Choice
-from envbuild.plan.model import LocalProject
-from envbuild.plan.naming import Naming
-from envbuild.plan.repositories import CONDA_FORGE, Origins
+from envbuild.plan.naming import RepositoryNames
+from envbuild.plan.repositories import Repositories
 from envbuild.project.conda_file import CondaFile, read_conda_file
 from envbuild.project.python_project import local_project
-from envbuild.project.requirements_file import Requirements, Wish, read_requirements
-from envbuild.sources.conda.spec import CondaLine, parse_conda
+from envbuild.project.requirements_file import RequirementLine, Requirements, read_requirements
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import CondaRequirement, parse_conda
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
 
 
 @dataclass
-class Gathered:
+class Dependencies:
     pip: list[str] = field(default_factory=list)
     conda: list[str] = field(default_factory=list)
     projects: dict[str, LocalProject] = field(default_factory=dict)
     components: Choice = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     needs_python: Place | None = None
-    origins: Origins = field(default_factory=Origins)
+    repositories: Repositories = field(default_factory=Repositories)
 
 
 class _Skips:
@@ -59,21 +62,21 @@ def _plain(name: str) -> str:
     return name if name == "." else canonicalize_name(name)
 
 
-class Gatherer:
+class DependencyReader:
     def __init__(self, matrix: Matrix, problems: list[Problem]) -> None:
         self._matrix = matrix
         self._problems = problems
-        self._naming = Naming(matrix.spec, problems)
+        self._naming = RepositoryNames(matrix.spec, problems)
         self._requirements: dict[tuple[str, str], Requirements] = {}
         self._conda_files: dict[tuple[str, str], CondaFile] = {}
 
-    def gather(self, spec: EnvironmentSpec) -> Gathered:
-        result, skips = Gathered(), _Skips(spec.skip)
+    def gather(self, spec: EnvironmentSpec) -> Dependencies:
+        result, skips = Dependencies(), _Skips(spec.skip)
         conda_files = [self._conda_file(_text(name)) for name in spec.conda_file]
         pip_files = [file.pip for file in conda_files] + [self._pip_file(_text(n)) for n in spec.requirements]
         refused = [file.refused for file in conda_files] + [file.refused for file in pip_files]
         for text, problem in itertools.chain(*refused):
-            if not skips.cover(*re.findall(r"[\w.-]+", without_logins(text))):
+            if not skips.cover(*re.findall(r"[\w.-]+", strip_credentials(text))):
                 self._problems.append(problem)
         self._gather_pip(result, spec, pip_files, skips)
         self._gather_conda(result, spec, conda_files, skips)
@@ -81,7 +84,9 @@ class Gatherer:
         for pattern in skips.idle - set(self._matrix.spec.defaults.skip):
             cause = f"'skip' names '{pattern}', which no dependency file lists"
             self._problems.append(Problem(place_of(pattern), cause, suggest(pattern, skips.seen)))
-        result.origins = replace(result.origins, apt=self._naming.apt, addresses=self._naming.addresses)
+        result.repositories = replace(
+            result.repositories, apt=self._naming.apt, addresses=self._naming.addresses
+        )
         return result
 
     def _conda_file(self, name: Text) -> CondaFile:
@@ -95,37 +100,47 @@ class Gatherer:
         return self._requirements[key]
 
     def _gather_pip(
-        self, result: Gathered, spec: EnvironmentSpec, files: list[Requirements], skips: _Skips
+        self, result: Dependencies, spec: EnvironmentSpec, files: list[Requirements], skips: _Skips
     ) -> None:
-        own = [Wish(parse_pip(text), _text(text)) for text in spec.pip]
-        replaced = {wish.line.known_as for wish in own}
+        own = [RequirementLine(parse_pip(text), _text(text)) for text in spec.specs(PYPI)]
+        replaced = {requirement.line.known_as for requirement in own}
 
-        def kept(wishes: Iterable[Wish]) -> list[Wish]:
-            wanted = (wish for wish in wishes if not skips.cover(wish.line.known_as))
-            return [wish for wish in wanted if wish.line.known_as not in replaced]
+        def kept(requirements: Iterable[RequirementLine]) -> list[RequirementLine]:
+            wanted = (
+                requirement for requirement in requirements if not skips.cover(requirement.line.known_as)
+            )
+            return [requirement for requirement in wanted if requirement.line.known_as not in replaced]
 
-        wishes = kept(wish for file in files for wish in file.wishes)
-        constraints = kept(wish for file in files for wish in file.constraints)
+        requirements = kept(requirement for file in files for requirement in file.requirements)
+        constraints = kept(requirement for file in files for requirement in file.constraints)
         # A constraint may say where a package comes from.
-        asked = {wish.line.name for wish in wishes}
-        wishes += [wish for wish in constraints if wish.line.is_direct and wish.line.name in asked]
-        for wish in (*own, *wishes):
-            result.needs_python = result.needs_python or wish.written.place
+        asked = {requirement.line.name for requirement in requirements}
+        requirements += [
+            requirement
+            for requirement in constraints
+            if requirement.line.is_direct and requirement.line.name in asked
+        ]
+        for requirement in (*own, *requirements):
+            result.needs_python = result.needs_python or requirement.written.place
             try:
-                self._add_pip(result, wish, lambda name: name in replaced or skips.cover(name))
+                self._add_pip(result, requirement, lambda name: name in replaced or skips.cover(name))
             except InputError as error:
-                self._problems.append(Problem(wish.written.place, error.cause, error.way_out))
+                self._problems.append(Problem(requirement.written.place, error.cause, error.way_out))
         result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]
-        hashes = {f"{one.line.name}={sha256}" for one in (*wishes, *constraints) for sha256 in one.hashes}
+        hashes = {(one.line.name, sha256) for one in (*requirements, *constraints) for sha256 in one.hashes}
         bounds = {str(replace(one.line, extras=())) for one in constraints if not one.line.is_direct}
         options = self._naming.pip_options(option for file in files for option in file.options)
-        options = replace(options, constraints=tuple(sorted(bounds)), hashes=tuple(sorted(hashes)))
-        result.origins = replace(result.origins, pip=options)
+        options = replace(
+            options, constraints=tuple(sorted(bounds)), hashes=tuple(sorted(hashes, key="=".join))
+        )
+        result.repositories = replace(result.repositories, pip=options)
 
-    def _add_pip(self, result: Gathered, wish: Wish, left_out: Callable[[str], bool]) -> None:
-        line, place = wish.line, wish.written.place
+    def _add_pip(
+        self, result: Dependencies, requirement: RequirementLine, left_out: Callable[[str], bool]
+    ) -> None:
+        line, place = requirement.line, requirement.written.place
         if not line.is_direct:
-            result.pip.append(wish.written)
+            result.pip.append(requirement.written)
             return
         path = file_named(located(line.path, place))
         if line.path and not path.exists():
@@ -139,14 +154,14 @@ class Gatherer:
             result.projects[project.name] = project
             for text in requires:
                 if not left_out((needed := parse_pip(text)).name):
-                    self._add_pip(result, Wish(needed, located(text, place)), left_out)
+                    self._add_pip(result, RequirementLine(needed, located(text, place)), left_out)
         else:
-            result.pip.append(located(str(self._naming.direct(line, wish.written)), place))
+            result.pip.append(located(str(self._naming.direct(line, requirement.written)), place))
 
     def _gather_conda(
-        self, result: Gathered, spec: EnvironmentSpec, files: list[CondaFile], skips: _Skips
+        self, result: Dependencies, spec: EnvironmentSpec, files: list[CondaFile], skips: _Skips
     ) -> None:
-        own = [(parse_conda(text), place_of(text)) for text in spec.conda]
+        own = [(parse_conda(text), place_of(text)) for text in spec.specs(CONDA)]
         replaced = {line.name for line, _ in own}
         listed = [
             (line, place)
@@ -169,20 +184,20 @@ class Gatherer:
                 line = replace(line, channel=self._naming.channel(written[-1]))
             result.conda.append(located(str(line), place))
         names = {name: self._naming.channel(name) for name in written}
-        result.origins = replace(
-            result.origins,
+        result.repositories = replace(
+            result.repositories,
             channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
             replaced_channels=tuple(old for old, new in names.items() if old != new and ":" not in old),
         )
         for file in files:
             result.variables |= file.variables
-        interpreter = platform().interpreter
+        interpreter = toolchain().interpreter
         if files and result.needs_python and interpreter not in result.components:
             # As in conda itself, the file's other packages decide.
             result.components[located(interpreter, result.needs_python)] = versions.LATEST
 
     def _chooses_component(
-        self, result: Gathered, spec: EnvironmentSpec, line: CondaLine, place: Place
+        self, result: Dependencies, spec: EnvironmentSpec, line: CondaRequirement, place: Place
     ) -> bool:
         """Whether the entry is a component's to install. One with a range stays, to bound that component."""
         if not (name := self._stood_for.get(line.name)):
@@ -193,13 +208,13 @@ class Gatherer:
             version = line.version if spec.conda_pins != "names" else ".".join(line.version.split(".")[:2])
             result.components[located(name, place)] = located(version, place)
             return True
-        if name == platform().interpreter:
+        if name == toolchain().interpreter:
             result.components[located(name, place)] = located(versions.LATEST, place)
         return False
 
     @cached_property
     def _stood_for(self) -> dict[str, str]:
-        catalogue, interpreter = self._matrix.components, platform().interpreter
+        catalogue, interpreter = self._matrix.components, toolchain().interpreter
         return {interpreter: interpreter} | {
             p: name for name in catalogue for p in catalogue[name].stands_for
         }
@@ -209,7 +224,7 @@ def _text(value: str) -> Text:
     return located(value, place_of(value))
 
 
-def _loosened(line: CondaLine, pins: str) -> CondaLine:
+def _loosened(line: CondaRequirement, pins: str) -> CondaRequirement:
     if pins == "names":
         return replace(line, bounds="")
     return replace(line, bounds=f"={line.version}") if pins == "versions" and line.build else line

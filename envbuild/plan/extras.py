@@ -7,24 +7,33 @@ from pathlib import Path
 from typing import Any
 
 from envbuild.errors import InputError, Problem, suggest
-from envbuild.matrix.component import Traits
+from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.parsing.text import file_named, located, place_of
-from envbuild.plan.dependencies import Gathered
+from envbuild.plan.dependencies import Dependencies
 from envbuild.plan.model import Layer
+from envbuild.sources.conda import CONDA
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.registry import PACKAGE_SOURCES
 
 PROJECT_FOLDER = "/opt/project"
 # Engines and the build mount over these, so nothing in them reaches a layer.
 _NOT_KEPT = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
 
 
-def extra_layers(spec: EnvironmentSpec, gathered: Gathered, problems: list[Problem]) -> Iterator[Layer]:
+def extra_layers(
+    spec: EnvironmentSpec, dependencies: Dependencies, problems: list[Problem]
+) -> Iterator[Layer]:
     compilers = {"build_apt": spec.build_apt}
-    for kind, packages in (("apt", spec.apt), ("conda", gathered.conda), ("pip", gathered.pip)):
-        if packages:
-            traits = _traits(**{kind: tuple(packages)}, **(compilers if kind == "pip" else {}))
-            yield Layer(f"extra-{kind}", f"{kind} extras", f"The environment's own {kind} packages.", traits)
-    if projects := tuple(gathered.projects.values()):
+    with_files = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
+    for source in PACKAGE_SOURCES:
+        if packages := with_files.get(source.name, spec.specs(source)):
+            kind = source.matrix_key
+            settings = _traits(**{kind: tuple(packages)}, **(compilers if source is PYPI else {}))
+            yield Layer(
+                f"extra-{kind}", f"{kind} extras", f"The environment's own {kind} packages.", settings
+            )
+    if projects := tuple(dependencies.projects.values()):
         summary = "The projects that are installed from local folders."
         yield Layer("extra-local", "local projects", summary, _traits(**compilers), projects=projects)
     if files := _files(spec.files, problems):
@@ -36,8 +45,8 @@ def extra_layers(spec: EnvironmentSpec, gathered: Gathered, problems: list[Probl
         yield Layer("extra-run", "run steps", "The environment's own commands.", _traits(), commands=spec.run)
 
 
-def _traits(**fields: Any) -> Traits:
-    return Traits().model_copy(update=fields)
+def _traits(**fields: Any) -> LayerSettings:
+    return LayerSettings().model_copy(update=fields)
 
 
 def _files(written: Mapping[str, str | None], problems: list[Problem]) -> dict[str, Path]:

@@ -5,17 +5,18 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from envbuild.matrix.component import Package, Traits
+from envbuild.matrix.component import LayerSettings, MainPackage
 from envbuild.matrix.schema import Base
-from envbuild.matrix.tools import platform
 from envbuild.parsing.text import located, place_of
 from envbuild.plan import versions
 from envbuild.plan.model import Layer
-from envbuild.plan.rules import Chosen
+from envbuild.plan.rules import SelectedComponent
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.debian.releases import known_releases
+from envbuild.sources.model import BASE
 
 T = TypeVar("T")
 
-BASE = "base"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 CONDA_BIN = "/opt/conda/bin"
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
@@ -23,17 +24,22 @@ _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
 
 def base_layer(base: Base) -> Layer:
     if base.image:
-        return Layer(BASE, base.image, f"The image {base.image}.", Traits.model_construct())
-    packages = platform().releases.get(base.debian, ())
+        return Layer(BASE, base.image, f"The image {base.image}.", LayerSettings.model_construct())
+    packages = known_releases().releases.get(base.debian, ())
     summary = f"Debian {base.debian}, bootstrapped from its locked packages."
-    return Layer(BASE, "Debian", summary, Traits.model_construct(apt=packages))
+    return Layer(
+        BASE,
+        "Debian",
+        summary,
+        LayerSettings.model_construct().model_copy(update={DEBIAN.matrix_key: packages}),
+    )
 
 
-def component_layer(chosen: Chosen) -> Layer:
+def component_layer(chosen: SelectedComponent) -> Layer:
     component = _fill(chosen.component.model_copy(update={"versions": ()}), chosen.version)
     if package := component.package:
         spec = located(_package_spec(package, chosen.version), chosen.place)
-        component = component.model_copy(update={package.kind: (spec, *getattr(component, package.kind))})
+        component = component.model_copy(update={package.kind: (spec, *component.specs(package.source))})
     return Layer(chosen.name, component.title, component.summary, component, chosen.version, chosen.allowed)
 
 
@@ -52,12 +58,8 @@ def variables(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
     return result
 
 
-def _package_spec(package: Package, version: str) -> str:
-    if version == versions.LATEST:
-        return package.name
-    if package.kind == "pip":
-        return f"{package.name}=={version}" + (".*" if version.replace(".", "").isdigit() else "")
-    return f"{package.name}={version}" + ("*" if package.kind == "apt" else "")
+def _package_spec(package: MainPackage, version: str) -> str:
+    return package.name if version == versions.LATEST else package.source.spec_for(package.name, version)
 
 
 def _fill(value: T, version: str) -> T:

@@ -7,25 +7,15 @@ from pathlib import Path
 
 from envbuild.errors import InputError, suggest
 from envbuild.matrix.check import Check
-from envbuild.matrix.component import Traits
+from envbuild.matrix.component import LayerSettings
+from envbuild.matrix.host import HostNeeds
 from envbuild.matrix.schema import Base
-from envbuild.plan.repositories import Origins
-
-__all__ = ["Environment", "Layer", "LocalProject", "Plan"]
+from envbuild.plan.repositories import Repositories
+from envbuild.platforms import LINUX_AMD64, Platform
+from envbuild.sources.pypi.project import LocalProject
 
 COMPONENT_SUFFIX = ".component"
 """Sets apart the layer of a component that has the name of one of the environment's other layers."""
-
-
-@dataclass(frozen=True)
-class LocalProject:
-    """A Python project in a folder of the user's. Its needs are locked; its code is theirs to change."""
-
-    name: str
-    folder: Path
-    editable: bool
-    build_requires: tuple[str, ...]
-    version_from_git: bool
 
 
 @dataclass(frozen=True)
@@ -35,7 +25,7 @@ class Layer:
     name: str
     title: str
     summary: str
-    traits: Traits
+    settings: LayerSettings
     version: str | None = None
     """As asked, so it may be partial. Only components have one."""
     allowed: tuple[tuple[str, ...], ...] = ()
@@ -46,6 +36,11 @@ class Layer:
     files: Mapping[str, Path] = field(default_factory=dict)
     """Paths in the image, each with the file or folder to copy there."""
     commands: tuple[str, ...] = ()
+
+    @property
+    def traits(self) -> LayerSettings:
+        """The name that scripts for envbuild 0.1.0 have for `settings`."""
+        return self.settings
 
 
 @dataclass(frozen=True)
@@ -58,9 +53,14 @@ class Environment:
     variables: Mapping[str, str]
     checks: tuple[Check, ...]
     conda_as_of: datetime.date | None = None
-    origins: Origins = field(default_factory=Origins)
+    repositories: Repositories = field(default_factory=Repositories)
     never_copied: tuple[Path, ...] = ()
     """The matrix's lock, which changes with every other environment."""
+    platform: Platform = LINUX_AMD64
+
+    @property
+    def host_needs(self) -> list[HostNeeds]:
+        return [layer.settings.host for layer in self.layers]
 
     @property
     def components(self) -> dict[str, str]:
@@ -74,7 +74,7 @@ class Plan:
     @property
     def addresses(self) -> dict[str, str]:
         """The matrix's own sources, as written. They may hold logins."""
-        return {k: v for one in self.environments.values() for k, v in one.origins.addresses.items()}
+        return {k: v for one in self.environments.values() for k, v in one.repositories.addresses.items()}
 
     def select(self, names: Iterable[str]) -> list[Environment]:
         """The named environments, or all of them if none is named."""

@@ -10,17 +10,22 @@ from packaging.utils import canonicalize_name
 from envbuild.errors import Problem
 from envbuild.hashing import sha256_of
 from envbuild.matrix.schema import MatrixFile
-from envbuild.net.urls import is_remote, public, source_name
+from envbuild.net.urls import has_credentials, is_remote, repository_name, strip_credentials
 from envbuild.parsing.text import file_named, located, place_of
-from envbuild.plan.repositories import CONDA_FORGE, PYPI, AptOrigin, PipOptions
-from envbuild.sources.pypi.spec import LOCAL, PipLine
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.debian.locate import MAIN_ARCHIVE, SECURITY_ARCHIVE, SNAPSHOT_ARCHIVE
+from envbuild.sources.debian.request import DebianRepository
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.request import PipOptions
+from envbuild.sources.pypi.spec import PipRequirement
+from envbuild.store.artifact import LOCAL
 
-_RESERVED = (PYPI, CONDA_FORGE, "debian", "debian-security", "debian-snapshot", "git", "url")
+_RESERVED = (DEFAULT_INDEX, CONDA_FORGE, MAIN_ARCHIVE, SECURITY_ARCHIVE, SNAPSHOT_ARCHIVE, "git", "url")
 # Anaconda's own channels. Their terms bind companies, and conda-forge has nearly all of their packages.
 _DEFAULTS = ("defaults", "default", "anaconda", "main", "free", "pkgs/main", "pkgs/free", "pkgs/r")
 
 
-class Naming:
+class RepositoryNames:
     """One for a matrix. `addresses` grows as its environments are planned."""
 
     def __init__(self, spec: MatrixFile, problems: list[Problem]) -> None:
@@ -37,7 +42,7 @@ class Naming:
     def pip_options(self, options: Iterable[tuple[str, str]]) -> PipOptions:
         """The matrix's indexes, with what the requirements files' options add."""
         declared = self._spec.indexes
-        index: tuple[str, ...] = (PYPI,)
+        index: tuple[str, ...] = (DEFAULT_INDEX,)
         extra = [name for name, one in declared.items() if not one.packages]
         flat = [name for name, one in declared.items() if one.flat]
         lists: dict[str, list[str]] = {"--pre": [], "--no-binary": [], "--only-binary": [], "--no-index": []}
@@ -60,11 +65,9 @@ class Naming:
             index=index,
             extra_indexes=tuple(name for name in dict.fromkeys(extra) if name not in index),
             flat=tuple(sorted(set(flat))),
-            ties=tuple(
-                f"{canonicalize_name(p)}={name}" for name in declared for p in declared[name].packages
-            ),
+            routes=tuple((canonicalize_name(p), name) for name in declared for p in declared[name].packages),
             undated=tuple(name for name, one in declared.items() if not one.dated),
-            prereleases=tuple(lists["--pre"][:1]),
+            prereleases=bool(lists["--pre"]),
             no_binary=tuple(lists["--no-binary"]),
             only_binary=tuple(lists["--only-binary"]),
         )
@@ -72,19 +75,19 @@ class Naming:
     def channel(self, written: str) -> str:
         if not _is_name(written):
             known = self._known(written, self._spec.channels)
-            if not known and public(written).rstrip("/").endswith(f"/{CONDA_FORGE}"):
+            if not known and strip_credentials(written).rstrip("/").endswith(f"/{CONDA_FORGE}"):
                 return CONDA_FORGE  # A mirror, which is the business of each machine's settings.
-            return known or self._register(source_name("channel", written), written)
+            return known or self._register(repository_name("channel", written), written)
         if other := self._spec.channels.get(written):
             return other if _is_name(other) else written
         return CONDA_FORGE if written in _DEFAULTS else written
 
-    def direct(self, line: PipLine, written: str) -> PipLine:
+    def direct(self, line: PipRequirement, written: str) -> PipRequirement:
         """With an address that may be locked. A local archive is known by its content."""
         if not line.path:
-            if line.url != public(line.url):
-                self.addresses[public(line.url)] = located(line.url, place_of(written))
-            return replace(line, url=public(line.url))
+            if has_credentials(line.url):
+                self.addresses[strip_credentials(line.url)] = located(line.url, place_of(written))
+            return replace(line, url=strip_credentials(line.url))
         path = file_named(located(line.path, place_of(written)))
         url = f"{LOCAL}{sha256_of(path)[:16]}/{re.sub(r'[^A-Za-z0-9._+!-]', '_', path.name)}"
         self.addresses[url] = path.resolve().as_uri()
@@ -96,15 +99,17 @@ class Naming:
         own, usual = ("".join(url.split("/")[2:3]).split(".") for url in (written, PYPI_SIMPLE_ENDPOINT))
         # PyPI has also been a subdomain of python.org.
         if kind == "index" and own in (usual, [usual[0], "python", usual[-1]]):
-            return PYPI
-        return self._known(written, self._spec.indexes) or self._register(source_name(kind, written), written)
+            return DEFAULT_INDEX
+        return self._known(written, self._spec.indexes) or self._register(
+            repository_name(kind, written), written
+        )
 
     def _known(self, written: str, names: Iterable[str]) -> str | None:
         """The matrix's name for an address, which then also takes the login that a file gives."""
         for name in names:
             address = self.addresses.get(name, "")
-            if public(address).rstrip("/") == public(written).rstrip("/"):
-                if address == public(address):
+            if strip_credentials(address).rstrip("/") == strip_credentials(written).rstrip("/"):
+                if not has_credentials(address):
                     self.addresses[name] = written
                 return name
         return None
@@ -122,14 +127,14 @@ class Naming:
         if not is_remote(address) and not address.startswith("file://"):
             folder = file_named(address)
             if not folder.exists():
-                cause = f"{public(address)} is neither an http(s) address nor a folder"
+                cause = f"{strip_credentials(address)} is neither an http(s) address nor a folder"
                 self._problems.append(Problem(place_of(address), cause, "Correct it, or remove it."))
             address = folder.resolve().as_uri()
-        if name not in self.addresses or address != public(address):
+        if name not in self.addresses or has_credentials(address):
             self.addresses[name] = address
         return name
 
-    def _repository(self, name: str) -> AptOrigin:
+    def _repository(self, name: str) -> DebianRepository:
         written, key = self._spec.apt_repositories[name], ""
         self._declare(name, written.url)
         if written.key and (path := file_named(written.key)).is_file():
@@ -139,7 +144,7 @@ class Naming:
         elif written.key:
             way_out = "Save the repository's public key beside the matrix, and give its path."
             self._problems.append(Problem(place_of(written.key), f"there is no key file {path}", way_out))
-        return AptOrigin(name, written.suite or "", written.components, key, written.packages)
+        return DebianRepository(name, written.suite or "", written.components, key, written.packages)
 
 
 def _is_name(channel: str) -> bool:

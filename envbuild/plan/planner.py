@@ -7,13 +7,18 @@ from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
-from envbuild.matrix.tools import platform
-from envbuild.net.urls import public
+from envbuild.matrix.tools import toolchain
+from envbuild.net.urls import has_credentials
 from envbuild.parsing.document import repeated
 from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
-from envbuild.plan.dependencies import Gathered, Gatherer
+from envbuild.plan.dependencies import Dependencies, DependencyReader
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Plan
+from envbuild.platforms import LINUX_AMD64
+from envbuild.sources.conda import CONDA
+from envbuild.sources.debian.releases import known_releases
+from envbuild.sources.model import BASE
+from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import parse_pip
 
 BUILT_IN_CHECKS = ("versions", "libraries")
@@ -35,7 +40,7 @@ class _Planner:
         self._matrix = matrix
         self.problems = list(matrix.problems)
         self._layers: dict[tuple[str, str, Place], Layer] = {}
-        self._gatherer = Gatherer(matrix, self.problems)
+        self._dependency_reader = DependencyReader(matrix, self.problems)
 
     def environments(self) -> dict[str, Environment]:
         defaults = self._with_lower_keys(self._matrix.spec.defaults)
@@ -47,13 +52,13 @@ class _Planner:
         axes.check_count(entries)
         result: dict[str, Environment] = {}
         for pattern, spec in entries.items():
-            gathered = self._gatherer.gather(spec)
-            own_layers = tuple(extras.extra_layers(spec, gathered, self.problems))
+            dependencies = self._dependency_reader.gather(spec)
+            own_layers = tuple(extras.extra_layers(spec, dependencies, self.problems))
             for name, choice in axes.expand(pattern, spec, self.problems):
                 if name in result:
                     self.problems.append(repeated(name, result[name].name))
                 else:
-                    result[name] = self._environment(name, choice, spec, gathered, own_layers)
+                    result[name] = self._environment(name, choice, spec, dependencies, own_layers)
         return result
 
     def _entry(self, pattern: str) -> EnvironmentSpec:
@@ -84,56 +89,59 @@ class _Planner:
         name: str,
         choice: axes.Choice,
         spec: EnvironmentSpec,
-        gathered: Gathered,
+        dependencies: Dependencies,
         own_layers: tuple[Layer, ...],
     ) -> Environment:
         matrix = self._matrix
         base = spec.base or matrix.spec.base
-        if base.debian not in platform().releases:
+        if base.debian not in known_releases().releases:
             cause = f"unknown Debian release '{base.debian}'"
             self.problems.append(
-                Problem(place_of(base.debian), cause, suggest(base.debian, platform().releases))
+                Problem(place_of(base.debian), cause, suggest(base.debian, known_releases().releases))
             )
         # What the matrix says outranks what the dependency files do.
-        choice = gathered.components | {
-            key: version for key, version in choice.items() if version or key not in gathered.components
+        choice = dependencies.components | {
+            key: version for key, version in choice.items() if version or key not in dependencies.components
         }
-        taken = {layers.BASE, *(layer.name for layer in own_layers)}
+        taken = {BASE, *(layer.name for layer in own_layers)}
         components = [
             replace(layer, name=layer.name + COMPONENT_SUFFIX) if layer.name in taken else layer
-            for layer in self._components(choice, gathered)
+            for layer in self._components(choice, dependencies)
         ]
-        contents = [*(layer.traits for layer in components), spec]
+        contents = [*(layer.settings for layer in components), spec]
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}
         self.problems += order_problems(checks.values())
         for check in checks.values():
             self.problems += _check_problems(check)
         conda_path = (
-            {"PATH": layers.CONDA_BIN} if gathered.conda or any(one.conda for one in contents) else {}
+            {"PATH": layers.CONDA_BIN}
+            if dependencies.conda or any(one.specs(CONDA) for one in contents)
+            else {}
         )
-        variables = [*(layer.traits.env for layer in components), gathered.variables, spec.env]
+        variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
         as_of = spec.as_of or matrix.spec.as_of or AsOf()
         bottom = layers.base_layer(base)
-        traits = bottom.traits.model_copy(update={"optional_libraries": spec.optional_libraries})
+        settings = bottom.settings.model_copy(update={"optional_libraries": spec.optional_libraries})
         return Environment(
             name=name,
             image=f"{matrix.name}:{name}",
             base=base,
             as_of=as_of.pypi,
-            layers=(replace(bottom, traits=traits), *components, *own_layers),
+            layers=(replace(bottom, settings=settings), *components, *own_layers),
             variables=layers.variables([conda_path, *variables]),
             checks=tuple(checks.values()),
             conda_as_of=as_of.conda,
-            origins=gathered.origins,
+            repositories=dependencies.repositories,
             never_copied=(matrix.path.with_suffix(".lock"),),
+            platform=LINUX_AMD64,
         )
 
-    def _components(self, choice: axes.Choice, gathered: Gathered) -> list[Layer]:
-        interpreter = platform().interpreter
+    def _components(self, choice: axes.Choice, dependencies: Dependencies) -> list[Layer]:
+        interpreter = toolchain().interpreter
         implied = interpreter not in choice
-        if implied and gathered.needs_python:
-            choice = {located(interpreter, gathered.needs_python): None} | choice
+        if implied and dependencies.needs_python:
+            choice = {located(interpreter, dependencies.needs_python): None} | choice
         chosen = rules.choose(choice, self._matrix.components, self.problems)
         return [
             replace(self._layer(one), implied=True)
@@ -142,12 +150,12 @@ class _Planner:
             for one in chosen
         ]
 
-    def _layer(self, chosen: rules.Chosen) -> Layer:
+    def _layer(self, chosen: rules.SelectedComponent) -> Layer:
         key = (chosen.name, chosen.version, chosen.place)
         if key not in self._layers:
             self._layers[key] = layer = layers.component_layer(chosen)
             self.problems += _pip_problems(layer)
-            self.problems += _missing_files(layer.traits.script, layer.traits.compile)
+            self.problems += _missing_files(layer.settings.script, layer.settings.compile)
         return replace(self._layers[key], allowed=chosen.allowed)
 
 
@@ -158,13 +166,13 @@ def _check_problems(check: Check) -> Iterator[Problem]:
 
 
 def _pip_problems(layer: Layer) -> Iterator[Problem]:
-    for spec in layer.traits.pip:
+    for spec in layer.settings.specs(PYPI):
         try:
             line = parse_pip(spec)
         except InputError as error:
             yield Problem(place_of(spec), error.cause, f"Give {layer.name} a version in the matrix.")
             continue
-        if line.path or line.url != public(line.url):
+        if line.path or has_credentials(line.url):
             cause = (
                 f"a component cannot take {line.known_as} from a local path, or with a login in its address"
             )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from envbuild.errors import Place, Problem, suggest
-from envbuild.matrix.component import Component, Need
+from envbuild.matrix.component import Component, Rule
 from envbuild.matrix.schema import overlay
 from envbuild.parsing.text import place_of
 from envbuild.plan import versions
@@ -12,7 +12,7 @@ from envbuild.plan.axes import Choice
 
 
 @dataclass(frozen=True)
-class Chosen:
+class SelectedComponent:
     name: str
     version: str
     component: Component
@@ -22,7 +22,9 @@ class Chosen:
     """The line of the matrix that asked for it, or for what brought it."""
 
 
-def choose(asked: Choice, catalogue: Mapping[str, Component], problems: list[Problem]) -> list[Chosen]:
+def choose(
+    asked: Choice, catalogue: Mapping[str, Component], problems: list[Problem]
+) -> list[SelectedComponent]:
     """The environment's components, lowest layer first."""
     waiting: dict[str, Place] = {}
     for name in asked:
@@ -30,7 +32,7 @@ def choose(asked: Choice, catalogue: Mapping[str, Component], problems: list[Pro
             waiting[name] = place_of(asked[name] or name)
         else:
             problems.append(Problem(place_of(name), f"unknown component '{name}'", suggest(name, catalogue)))
-    chosen: dict[str, Chosen] = {}
+    chosen: dict[str, SelectedComponent] = {}
     refused: set[str] = set()
     while waiting:
         # Higher layers decide first: a framework picks its CUDA, not the other way round.
@@ -55,7 +57,7 @@ def choose(asked: Choice, catalogue: Mapping[str, Component], problems: list[Pro
     return sorted(chosen.values(), key=lambda one: (one.component.order, one.name))
 
 
-def _version(asked: str | None, component: Component, needs: list[Need]) -> str:
+def _version(asked: str | None, component: Component, needs: list[Rule]) -> str:
     def suits(version: str) -> bool:
         return all(versions.within(version, need.allow) for need in needs)
 
@@ -69,23 +71,23 @@ def _version(asked: str | None, component: Component, needs: list[Need]) -> str:
 
 
 def _at_version(
-    name: str, version: str, component: Component, needs: list[Need], place: Place, problems: list[Problem]
-) -> Chosen | None:
+    name: str, version: str, component: Component, needs: list[Rule], place: Place, problems: list[Problem]
+) -> SelectedComponent | None:
     allowed = tuple(need.allow for need in needs)
     component = _following(component, version)
     if not component.versions:
-        return Chosen(name, version, component, allowed, place)
+        return SelectedComponent(name, version, component, allowed, place)
     for release in reversed(component.versions):
         if versions.overlaps(version, release.when):
             merged = component.model_copy(update=overlay(component, release))
             # With no package, no resolver will make a partial version whole.
             whole = [text for text in release.when if ".." not in text and text.startswith(f"{version}.")]
             version = whole[-1] if whole and not merged.package else version
-            return Chosen(name, version, merged, (*allowed, release.when), place)
+            return SelectedComponent(name, version, merged, (*allowed, release.when), place)
     if broken := [need for need in needs if not versions.overlaps(version, need.allow)]:
         # The broken rule says more than "no such version" would.
         bare = Component.model_construct(title=component.title, summary="", order=component.order)
-        return Chosen(name, version, bare, (broken[0].allow,), place)
+        return SelectedComponent(name, version, bare, (broken[0].allow,), place)
     known = versions.describe(text for release in component.versions for text in release.when)
     problems.append(Problem(place, f"there is no recipe for {name} {version}", f"Use {name} {known}."))
     return None
@@ -105,7 +107,7 @@ def _following(component: Component, version: str) -> Component:
 
 
 def _broken_rules(
-    one: Chosen, chosen: Mapping[str, Chosen], catalogue: Mapping[str, Component]
+    one: SelectedComponent, chosen: Mapping[str, SelectedComponent], catalogue: Mapping[str, Component]
 ) -> Iterator[Problem]:
     for name in one.component.conflicts:
         if name in chosen:

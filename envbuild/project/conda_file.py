@@ -7,8 +7,9 @@ from typing import Any
 from envbuild.errors import InputError, Place, Problem, suggest
 from envbuild.parsing.document import parse_document
 from envbuild.parsing.text import Text, file_named, located, place_of, read_text
-from envbuild.project.requirements_file import Requirements, logical_lines, parse_requirements
-from envbuild.sources.conda.spec import CondaLine, parse_conda
+from envbuild.project.requirements_file import Requirements, parse_requirements
+from envbuild.sources.conda.spec import CondaRequirement, parse_conda
+from envbuild.sources.pypi.spec import logical_lines
 
 # The image has one prefix and no named environments, so `name` and `prefix` say nothing to us.
 _KEYS = ("name", "prefix", "channels", "dependencies", "variables", "platforms", "category")
@@ -19,7 +20,7 @@ _ELSEWHERE = {"win", "win32", "win64", "osx", "arm64", "aarch64", "ppc64le"}
 @dataclass
 class CondaFile:
     channels: list[Text] = field(default_factory=list)
-    packages: list[tuple[CondaLine, Place]] = field(default_factory=list)
+    packages: list[tuple[CondaRequirement, Place]] = field(default_factory=list)
     pip: Requirements = field(default_factory=Requirements)
     variables: dict[str, str] = field(default_factory=dict)
     refused: list[tuple[str, Problem]] = field(default_factory=list)

@@ -4,20 +4,32 @@ import json
 import re
 from pathlib import Path
 
-from envbuild.errors import Place, Problem
+from envbuild import atomic
+from envbuild.errors import InputError, Place, Problem
 from envbuild.matrix.load import image_name_for
-from envbuild.matrix.tools import platform
+from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import located
 from envbuild.project import python_version
 from envbuild.project.conda_file import CondaFile, read_conda_file
 from envbuild.project.requirements_file import read_requirements
 from envbuild.project.survey import Survey, is_for_side_use, survey
 from envbuild.project.system_needs import system_needs
-from envbuild.sources.pypi.listing import Pages
+from envbuild.sources.connections import open_user_connections
+from envbuild.sources.pypi.listing import IndexPages
 from envbuild.templates import fill
 
 
-def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
+def write_first_matrix(path: Path, *, offline: bool) -> list[str]:
+    """Write a matrix for the folder that `path` is in. Returns the files that it was made from."""
+    if path.exists():
+        raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
+    with open_user_connections(offline=offline) as connections:
+        text, used = propose(path, IndexPages(connections.http, connections.mirrors))
+    atomic.write_text(path, text)
+    return used
+
+
+def propose(path: Path, pages: IndexPages) -> tuple[str, list[str]]:
     """The matrix to write at `path`, and what it was made from."""
     found = survey(path.parent)
     conda_file, requirements = _chosen(found)
@@ -29,14 +41,16 @@ def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
     conda = read_conda_file(located(conda_file, place), problems) if conda_file else CondaFile()
     pip = read_requirements(located(requirements, place), problems) if requirements else conda.pip
     version = None
-    if not any(line.name == platform().interpreter and line.bounds for line, _ in conda.packages):
-        lines = [wish.line for wish in (*pip.wishes, *pip.constraints)]
+    if not any(line.name == toolchain().interpreter and line.bounds for line, _ in conda.packages):
+        lines = [requirement.line for requirement in (*pip.requirements, *pip.constraints)]
         version = found.python or python_version.choose(pages, lines, found.last_commit)
     installs_itself = not (conda_file or requirements)
     others = [
         name for name in (*found.conda_files, *found.requirements) if name not in (conda_file, requirements)
     ]
-    apt, optional_libraries = system_needs({wish.line.name for wish in (*pip.wishes, *conda.pip.wishes)})
+    apt, optional_libraries = system_needs(
+        {requirement.line.name for requirement in (*pip.requirements, *conda.pip.requirements)}
+    )
     text = fill(
         "init-repository.yaml.j2",
         name=image_name_for(path),
@@ -45,7 +59,7 @@ def propose(path: Path, pages: Pages) -> tuple[str, list[str]]:
         conda_file=conda_file and _scalar(conda_file),
         requirements=requirements and _scalar(requirements),
         installs_itself=installs_itself,
-        has_pip=bool(pip.wishes or conda.pip.wishes) or installs_itself,
+        has_pip=bool(pip.requirements or conda.pip.requirements) or installs_itself,
         others=others,
         apt=apt,
         optional_libraries=optional_libraries,

@@ -8,14 +8,13 @@ from packaging.requirements import Requirement
 
 from envbuild.errors import InputError
 from envbuild.parsing.text import read_text
-from envbuild.plan.model import LocalProject
-from envbuild.sources.pypi.project import BUILD_FILES, read_project, worth_reading
-from envbuild.sources.pypi.spec import PipLine
+from envbuild.sources.pypi.project import BUILD_FILES, LocalProject, read_project, worth_reading
+from envbuild.sources.pypi.spec import PipRequirement
 
 _EXTRA = re.compile(r"extra == \"([^\"]+)\"")
 
 
-def local_project(line: PipLine, folder: Path) -> tuple[LocalProject, list[str]]:
+def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, list[str]]:
     """The project, and its own requirements with those of the extras that `line` asks for."""
     if not any((folder / name).is_file() for name in BUILD_FILES):
         raise InputError(
@@ -40,9 +39,9 @@ def _with_extras(requires: tuple[str, ...], own_name: str, extras: set[str]) -> 
     for text in requires:
         if (extra := _EXTRA.search(text)) and extra[1] not in extras:
             continue
-        wish = Requirement(re.sub(rf"( and|;) {_EXTRA.pattern}$", "", text).strip())
-        if wish.name != own_name:
-            found.append(str(wish))
-        elif not wish.extras <= extras:  # One extra may be made of others.
-            return _with_extras(requires, own_name, extras | wish.extras)
+        requirement = Requirement(re.sub(rf"( and|;) {_EXTRA.pattern}$", "", text).strip())
+        if requirement.name != own_name:
+            found.append(str(requirement))
+        elif not requirement.extras <= extras:  # One extra may be made of others.
+            return _with_extras(requires, own_name, extras | requirement.extras)
     return found

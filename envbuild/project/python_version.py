@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envbuild.errors import HostError
-from envbuild.plan.repositories import PYPI
+from envbuild.platforms import LINUX_AMD64
 from envbuild.progress import say
-from envbuild.sources.pypi.listing import Offer, Pages
-from envbuild.sources.pypi.spec import PipLine
-from envbuild.sources.pypi.target import Target, rank
+from envbuild.sources.pypi.listing import Candidate, IndexPages
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.spec import PipRequirement
+from envbuild.sources.pypi.target import TargetPython, file_priority
 
 _GLIBC = "2.36"
 _OLDEST_MINOR = 6
@@ -25,43 +26,45 @@ def by_date(day: datetime.date) -> int:
     return min(max(minor, _OLDEST_MINOR if day < datetime.date(2019, 6, 27) else 7), _NEWEST_MINOR)
 
 
-def choose(pages: Pages, lines: Sequence[PipLine], as_of: datetime.date | None) -> str:
+def choose(pages: IndexPages, lines: Sequence[PipRequirement], as_of: datetime.date | None) -> str:
     """The date decides, unless more of the versions asked for have wheels for another Python."""
     likely = by_date(as_of or datetime.date.today())
     bounded = [line for line in lines if line.specifier and not line.marker]
     try:
         with ThreadPoolExecutor(8) as pool:
-            offers = list(pool.map(lambda line: pages.offers(PYPI, line.name), bounded))
+            candidates = list(pool.map(lambda line: pages.candidates(DEFAULT_INDEX, line.name), bounded))
     except HostError:
         say("The package index cannot be reached, so the date alone chose the Python version.")
-        bounded, offers = [], []
+        bounded, candidates = [], []
 
     def merit(minor: int) -> tuple[int, int, int]:
-        target = Target(f"3.{minor}.99", _GLIBC, as_of)
-        served = sum(_has_wheel(line, some, target) for line, some in zip(bounded, offers, strict=True))
+        target = TargetPython(f"3.{minor}.99", _GLIBC, as_of, LINUX_AMD64)
+        served = sum(_has_wheel(line, some, target) for line, some in zip(bounded, candidates, strict=True))
         served += sum(
-            rank(one.filename, target.order) is not None for one in lines if one.url and not one.git
+            file_priority(one.filename, target.tag_priorities) is not None
+            for one in lines
+            if one.url and not one.git
         )
         return served, -abs(minor - likely), -minor
 
     return f"3.{max(range(_OLDEST_MINOR, _NEWEST_MINOR + 1), key=merit)}"
 
 
-def _has_wheel(line: PipLine, offers: Sequence[Offer], target: Target) -> bool:
+def _has_wheel(line: PipRequirement, candidates: Sequence[Candidate], target: TargetPython) -> bool:
     # PyPI's 1.9.0 is built for the same Pythons as another index's 1.9.0+cu111.
     bounds = SpecifierSet(",".join(part.partition("+")[0] for part in line.specifier.split(",")))
     return any(
-        offer.file.package_type == "wheel"
-        and bounds.contains(offer.version, True)
-        and not (target.cutoff and offer.uploaded and offer.uploaded > target.cutoff)
-        and rank(offer.file.filename, target.order) is not None
-        and _runs_on(offer, target)
-        for offer in offers
+        candidate.file.package_type == "wheel"
+        and bounds.contains(candidate.version, True)
+        and not (target.cutoff and candidate.uploaded and candidate.uploaded > target.cutoff)
+        and file_priority(candidate.file.filename, target.tag_priorities) is not None
+        and _runs_on(candidate, target)
+        for candidate in candidates
     )
 
 
-def _runs_on(offer: Offer, target: Target) -> bool:
+def _runs_on(candidate: Candidate, target: TargetPython) -> bool:
     try:
-        return SpecifierSet(offer.file.requires_python or "").contains(target.python)
+        return SpecifierSet(candidate.file.requires_python or "").contains(target.python)
     except InvalidSpecifier:
         return True

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
-from envbuild.net.urls import is_remote, without_logins
-from envbuild.parsing.text import Text, file_named, located, place_of, plain_line, read_text
-from envbuild.sources.pypi.spec import PipLine, parse_pip
+from envbuild.errors import InputError, MatrixError, Problem, suggest
+from envbuild.net.urls import is_remote, strip_credentials
+from envbuild.parsing.text import Text, file_named, located, place_of, read_text
+from envbuild.sources.pypi.spec import PipRequirement, logical_lines, parse_pip, uncommented
 
 MAX_INCLUDE_DEPTH = 32
 MAX_REQUIREMENTS = 10_000
@@ -25,16 +25,16 @@ _BUILD_OPTIONS = {"--global-option", "--install-option", "--config-settings", "-
 
 
 @dataclass(frozen=True)
-class Wish:
-    line: PipLine
+class RequirementLine:
+    line: PipRequirement
     written: Text
     hashes: tuple[str, ...] = ()
 
 
 @dataclass
 class Requirements:
-    wishes: list[Wish] = field(default_factory=list)
-    constraints: list[Wish] = field(default_factory=list)
+    requirements: list[RequirementLine] = field(default_factory=list)
+    constraints: list[RequirementLine] = field(default_factory=list)
     options: list[tuple[str, Text]] = field(default_factory=list)
     """Long names, each with its value."""
     refused: list[tuple[str, Problem]] = field(default_factory=list)
@@ -51,24 +51,8 @@ def read_requirements(name: Text, problems: list[Problem]) -> Requirements:
 def parse_requirements(lines: Iterable[str], problems: list[Problem]) -> Requirements:
     """For the items of a YAML list, which know their places."""
     reader = _Reader(problems)
-    reader.read((located(_uncommented(line), place_of(line)) for line in lines), constraining=False)
+    reader.read((located(uncommented(line), place_of(line)) for line in lines), constraining=False)
     return reader.result
-
-
-def logical_lines(text: str, file: str) -> Iterator[Text]:
-    """Without comments, and with continued lines joined."""
-    parts: list[str] = []
-    for number, line in enumerate([*text.split("\n"), ""], 1):
-        if not parts and line.lstrip()[:1] in ("", "#"):
-            continue
-        parts.append(_uncommented(line).removesuffix("\\"))
-        if not _uncommented(line).endswith("\\"):
-            yield located(" ".join(parts).strip(), Place(file, number - len(parts) + 1))
-            parts.clear()
-
-
-def _uncommented(line: str) -> str:
-    return re.split(r"(?:^|\s)#", plain_line(line), maxsplit=1)[0].strip()
 
 
 class _Reader:
@@ -83,7 +67,7 @@ class _Reader:
         # conda's documentation long had people write `-r file:requirements.txt`.
         path = file_named(located(re.sub("^file:(//)?", "", name), name.place))
         if is_remote(name):
-            cause = f"{without_logins(name)} is on the web, where it can change"
+            cause = f"{strip_credentials(name)} is on the web, where it can change"
             self._refuse(name, cause, "Save it beside this file, and name the copy.")
         elif not path.is_file():
             way_out = suggest(path.name, (file.name for file in path.parent.glob("*.txt")))
@@ -141,14 +125,14 @@ class _Reader:
             cause = "this --hash " + ("is not a SHA-256" if wanted else "belongs to no requirement")
             raise InputError(cause, "Write --hash=sha256:HEX, and end the line before it with a backslash.")
         if wanted:
-            wish = Wish(wanted, located(line[:cut].strip(), line.place), tuple(sums))
-            (self.result.constraints if constraining else self.result.wishes).append(wish)
+            requirement = RequirementLine(wanted, located(line[:cut].strip(), line.place), tuple(sums))
+            (self.result.constraints if constraining else self.result.requirements).append(requirement)
 
     def _refuse(self, where: Text, cause: str, way_out: str) -> None:
         self._problems.append(Problem(where.place, cause, way_out))
 
 
-def _options(text: str, wanted: PipLine | None) -> Iterator[tuple[str, str]]:
+def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, str]]:
     try:
         # A backslash here is Windows' separator, not an escape.
         words = iter(shlex.split(text.replace("\\", "/")))
@@ -168,5 +152,5 @@ def _options(text: str, wanted: PipLine | None) -> Iterator[tuple[str, str]]:
         if option in _WITH_VALUE | _FLAGS:
             yield option, value
         elif option not in _IDLE | _IDLE_WITH_VALUE:
-            shown = without_logins(word).partition("=")[0]
+            shown = strip_credentials(word).partition("=")[0]
             raise InputError(f"unknown option {shown}", suggest(shown, _WITH_VALUE | _FLAGS))

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from envbuild import paths
-from envbuild.parsing.fields import AptSpec, Line, Many, Model
+from envbuild.parsing.fields import Line, Many, Model
 from envbuild.parsing.validate import read_strictly
+from envbuild.sources.debian.spec import AptSpec
 
 
 class _Entry(Model):

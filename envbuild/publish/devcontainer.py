@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from docker.utils import parse_bytes
-
 from envbuild import atomic
 from envbuild.errors import InputError
+from envbuild.matrix.host import largest_shm_size
 from envbuild.plan.model import Environment
 
 _FOLDER = ".devcontainer"
@@ -15,10 +14,10 @@ _FOLDER = ".devcontainer"
 
 def settings(environment: Environment, image: str) -> dict[str, Any]:
     """Devices are left out: the file is shared, and a container does not start on a host that lacks one."""
-    hosts = [layer.traits.host for layer in environment.layers]
+    hosts = environment.host_needs
     found: dict[str, Any] = {"name": environment.image, "image": image, "init": True}
-    if sizes := [host.shm_size for host in hosts if host.shm_size]:
-        found["runArgs"] = ["--shm-size", max(sizes, key=parse_bytes)]
+    if size := largest_shm_size(hosts):
+        found["runArgs"] = ["--shm-size", size]
     if any(host.gpu for host in hosts):
         found["hostRequirements"] = {"gpu": "optional"}
     return found

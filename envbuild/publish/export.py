@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from envbuild.errors import InputError
-from envbuild.image import export as archives
+from envbuild.image.export import EngineExporter, Exporter, StoreExporter, write_apptainer
 from envbuild.local_images import existing_image, image_in_store, locked_recipe, own_image, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import names as address
+from envbuild.publish import names
 from envbuild.publish.devcontainer import write_devcontainer
 from envbuild.publish.policy import restricted_components
 from envbuild.workspace import Workspace
@@ -21,8 +21,8 @@ def export(
     """Returns the file that was written. `registry` is the flag's value."""
     if kind == "devcontainer":
         name = environment.image
-        if where := address.registry_of(workspace, registry):
-            name = str(address.immutable(where, environment, locked_recipe(workspace, environment).key))
+        if where := names.registry_of(workspace, registry):
+            name = str(names.immutable(where, environment, locked_recipe(workspace, environment).key))
         return write_devcontainer(environment, name, path)
     if registry is not None:
         raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
@@ -35,7 +35,7 @@ def export(
         if restricted := restricted_components(environment):
             say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
         if kind == "apptainer":
-            archives.write_apptainer(source, path)
+            write_apptainer(source, path)
         elif kind == "oci":
             source.write_oci(path)
         else:
@@ -43,10 +43,10 @@ def export(
     return path
 
 
-def _source(workspace: Workspace, environment: Environment) -> archives.Source:
+def _source(workspace: Workspace, environment: Environment) -> Exporter:
     stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
     if stored and (not image or image.id == stored.id):
-        return archives.FromStore(stored, environment.image)
+        return StoreExporter(stored, environment.image, environment.platform)
     image = image or existing_image(workspace, environment)
     warn_if_stale(workspace, environment, image)
-    return archives.FromEngine(workspace.engine, image)
+    return EngineExporter(workspace.engine, image, environment.platform)

@@ -2,8 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
 
+from envbuild.engine.reference import Reference
 from envbuild.errors import InputError
 from envbuild.parsing.text import place_of
 from envbuild.plan.model import Environment
@@ -17,19 +17,6 @@ _LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _HOST = re.compile(rf"({_LABEL}(\.{_LABEL})*|\[[0-9a-f:]+\])(:[0-9]{{1,5}})?")
 _FOLDER = re.compile(r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*")
 _TAG = re.compile(rf"\w[\w.-]{{0,{_LONGEST_TAG - 1}}}", re.ASCII)
-
-
-@dataclass(frozen=True)
-class Reference:
-    repository: str
-    tag: str
-
-    @property
-    def host(self) -> str:
-        return self.repository.partition("/")[0]
-
-    def __str__(self) -> str:
-        return f"{self.repository}:{self.tag}"
 
 
 def registry_of(workspace: Workspace, given: str | None) -> str | None:
@@ -86,7 +73,7 @@ def immutable(registry: str, environment: Environment, inputs: str) -> Reference
     return Reference(moving(registry, environment).repository, f"{name}-{inputs[:HASH_LENGTH]}")
 
 
-def chosen(registry: str, environment: Environment, tag: str) -> Reference:
+def from_tag(registry: str, environment: Environment, tag: str) -> Reference:
     """From a whole tag, or the hash at the end of one."""
     if re.fullmatch(f"[0-9a-f]{{{HASH_LENGTH}}}", tag):
         return immutable(registry, environment, tag)

@@ -17,7 +17,7 @@ class Policy:
 
 
 def restricted_components(environment: Environment) -> list[str]:
-    return [layer.name for layer in environment.layers if not layer.traits.redistributable]
+    return [layer.name for layer in environment.layers if not layer.settings.redistributable]
 
 
 def admit(

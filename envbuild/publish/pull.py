@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from envbuild.build import history
-from envbuild.engine import registry as transfer
+from envbuild.engine import remote
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
+from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, HostError
 from envbuild.hashing import digest
 from envbuild.image.archive import digest_of
-from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, Image, describe, sealed_config
-from envbuild.local_images import is_current, locked_recipe, note_chosen, warn_if_stale
+from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, canonical_config
+from envbuild.image.lookup import Image, inspect_image
+from envbuild.local_images import is_current, locked_recipe, record_pulled_by_tag, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import names as address
-from envbuild.publish.names import Reference
+from envbuild.publish import names
 from envbuild.publish.result import Transferred
 from envbuild.render.final_files import LOCK_IN_IMAGE
 from envbuild.render.recipe import ENVIRONMENT_LABEL, lock_in_image
@@ -30,20 +30,20 @@ def pull(
     """Give the published image the environment's local tag. With `tag`, it need not match the lock."""
     engine = workspace.engine
     with (
-        workspace.store.exclusive(digest(str(address.moving(registry, environment)))),
+        workspace.store.exclusive(digest(str(names.moving(registry, environment)))),
         ExitStack() as cleanup,
     ):
         if tag is None:
             image = cleanup.enter_context(published_image(workspace, environment, registry))
         else:
-            reference = address.chosen(registry, environment, tag)
-            cleanup.enter_context(transfer.borrowed(engine, reference))
+            reference = names.from_tag(registry, environment, tag)
+            cleanup.enter_context(remote.temporary_tag(engine, reference))
             image = _older_image(workspace, environment, reference)
         engine.tag(image.engine_id, environment.image)
     local = replace(image, reference=environment.image)
-    history.note(workspace, environment.image, local)
+    workspace.history.record(workspace.engine, environment.image, local)
     if not is_current(workspace, environment, local):
-        note_chosen(workspace, local)
+        record_pulled_by_tag(workspace, local)
     return Transferred(environment.name, environment.image, image.id, image.size, tags=(image.reference,))
 
 
@@ -57,11 +57,11 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
     )
     absent = []
     for inputs in (locked_recipe(workspace, environment).key, workspace.inputs_in_0_1(environment)):
-        reference = address.immutable(registry, environment, inputs)
-        with transfer.borrowed(engine, reference):
+        reference = names.immutable(registry, environment, inputs)
+        with remote.temporary_tag(engine, reference):
             try:
                 image = _fetch(engine, environment, reference, way_out)
-            except transfer.Absent as error:
+            except remote.Absent as error:
                 absent.append(error)
                 continue
             if why := _mismatch(workspace, environment, image, inputs):
@@ -79,8 +79,8 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
 def _older_image(workspace: Workspace, environment: Environment, reference: Reference) -> Image:
     image = _fetch(workspace.engine, environment, reference, "Give a tag that `envbuild push` printed.")
     inputs = image.labels.get(INPUTS_LABEL, "")
-    own_tag = address.immutable("", environment, inputs).tag
-    stem = own_tag[: -address.HASH_LENGTH]
+    own_tag = names.immutable("", environment, inputs).tag
+    stem = own_tag[: -names.HASH_LENGTH]
     names_inputs = reference.tag.startswith(stem) and len(reference.tag) == len(own_tag)
     if image.labels.get(ENVIRONMENT_LABEL) != environment.name or (names_inputs and reference.tag != own_tag):
         raise BuildError(
@@ -94,12 +94,12 @@ def _older_image(workspace: Workspace, environment: Environment, reference: Refe
 def _fetch(engine: Engine, environment: Environment, reference: Reference, if_absent: str) -> Image:
     say(f"{environment.image}: pulling {reference}")
     try:
-        transfer.pull(engine, reference)
-    except transfer.Absent as error:
-        raise transfer.Absent(error.cause, if_absent) from error
-    if image := describe(engine, str(reference)):
+        remote.pull(engine, reference, environment.platform)
+    except remote.Absent as error:
+        raise remote.Absent(error.cause, if_absent) from error
+    if image := inspect_image(engine, str(reference)):
         return image
-    raise transfer.failure("pull", reference, "the engine stopped before it had the image")
+    raise remote.failure("pull", reference, "the engine stopped before it had the image")
 
 
 def _mismatch(workspace: Workspace, environment: Environment, image: Image, inputs: str) -> str | None:
@@ -110,8 +110,8 @@ def _mismatch(workspace: Workspace, environment: Environment, image: Image, inpu
         return f"it has {len(image.layers)} layers, not {len(image.layer_names)}"
     recipe = workspace.recipe(environment)
     variables = [f"{name}={value}" for name, value in recipe.variables.items()]
-    config = sealed_config(
-        {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers
+    config = canonical_config(
+        {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers, recipe.platform
     )
     if image.id != digest_of(config):
         return "its configuration differs"

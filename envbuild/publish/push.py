@@ -1,17 +1,18 @@
 """Publish a checked image under its immutable tag, then move the environment's tag to it."""
 
 from envbuild import logs
-from envbuild.check.record import Record
-from envbuild.engine import registry as transfer
+from envbuild.check.record import VerdictRecord
+from envbuild.engine import remote
 from envbuild.engine.client import Engine
+from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError
 from envbuild.hashing import digest
-from envbuild.image.config import INPUTS_LABEL, Image, describe
+from envbuild.image.config import INPUTS_LABEL
+from envbuild.image.lookup import Image, inspect_image
 from envbuild.local_images import current_image
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish import names as address
-from envbuild.publish.names import Reference
+from envbuild.publish import names
 from envbuild.publish.policy import Policy, admit
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
@@ -20,18 +21,18 @@ from envbuild.workspace import Workspace
 def push(workspace: Workspace, environment: Environment, registry: str, policy: Policy) -> Transferred:
     engine = workspace.engine
     image = current_image(workspace, environment)
-    record = Record(workspace.store, environment, workspace.lock[environment.name], image.id)
+    record = VerdictRecord(workspace.store, environment, workspace.lock[environment.name], image.id)
     for caveat in admit(environment, record.results, record.never_ran, policy):
         say(f"{environment.image}: {logs.printable(caveat)}")
-    fixed = address.immutable(registry, environment, image.labels[INPUTS_LABEL])
-    moving = address.moving(registry, environment)
+    fixed = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
+    moving = names.moving(registry, environment)
     with workspace.store.exclusive(digest(str(moving))):
         if not policy.overwrite:
             _refuse_to_replace(engine, environment, image, fixed)
         say(f"{environment.image}: pushing {fixed}")
         # In this order, a push that breaks leaves the environment's tag on a whole, older image.
-        pushed = transfer.push(engine, image.engine_id, fixed)
-        transfer.push(engine, image.engine_id, moving)
+        pushed = remote.push(engine, image.engine_id, fixed)
+        remote.push(engine, image.engine_id, moving)
     return Transferred(
         environment.name,
         environment.image,
@@ -47,12 +48,12 @@ def push(workspace: Workspace, environment: Environment, registry: str, policy: 
 
 def _refuse_to_replace(engine: Engine, environment: Environment, image: Image, fixed: Reference) -> None:
     """Registries let any tag be overwritten. Every engine can pull, and for an equal image that is free."""
-    with transfer.borrowed(engine, fixed):
+    with remote.temporary_tag(engine, fixed):
         try:
-            transfer.pull(engine, fixed)
-        except (transfer.Absent, transfer.Denied):
+            remote.pull(engine, fixed, environment.platform)
+        except (remote.Absent, remote.Denied):
             return
-        published = describe(engine, str(fixed))
+        published = inspect_image(engine, str(fixed))
     if published and published.id != image.id:
         raise BuildError(
             f"{fixed} is published already, as {published.id}; the image here is {image.id}",

@@ -23,7 +23,7 @@ def bake_file(environments: Sequence[Environment]) -> str:
         targets[name] = {
             "context": one.name,
             "tags": [_PREFIX + one.image],
-            "platforms": ["linux/amd64"],
+            "platforms": [str(one.platform)],
             "network": "none",
         }
     document = {

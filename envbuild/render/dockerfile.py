@@ -4,7 +4,8 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from envbuild.render.model import Bytecode, Layer, Package, Recipe, Run, Unpack
+from envbuild.render.model import Recipe
+from envbuild.steps import Bytecode, LayerSteps, PackageStep, Run, Unpack
 from envbuild.templates import comment, fill
 
 BASE_IMAGE = "${BASE_IMAGE}"
@@ -26,11 +27,11 @@ class From:
 @dataclass(frozen=True)
 class Add:
     path: str
-    layer: Layer
+    layer: LayerSteps
 
     @property
     def packages(self) -> list[str]:
-        files = (step.file for step in self.layer.steps if isinstance(step, Package))
+        files = (step.file for step in self.layer.steps if isinstance(step, PackageStep))
         text = comment(", ".join(sorted(f"{file.name}={file.version}".rstrip("=") for file in files)))
         return textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False)
 
@@ -86,7 +87,7 @@ class _Writer:
         self.is_open = False
         self._count = 0
 
-    def layer(self, layer: Layer) -> Iterator[Instruction]:
+    def layer(self, layer: LayerSteps) -> Iterator[Instruction]:
         in_place, results = [], []
         for step in layer.steps:
             if isinstance(step, Run) and step.result == "changes" and not step.tools:

@@ -12,17 +12,17 @@ from typing import Any
 
 from envbuild import atomic, paths
 from envbuild.hashing import digest, sha256_of
-from envbuild.net.urls import public, without_logins
+from envbuild.net.urls import has_credentials, strip_credentials
 from envbuild.parsing.text import place_of, read_text
 from envbuild.plan.model import Environment
 from envbuild.project.walk import walk
-from envbuild.render.model import File
+from envbuild.steps import CopiedFile
 
 # A file that is written twice within the clock's step keeps its times, and some file systems step by 2 s.
 _SETTLED_NS = 2 * 10**9
 
 
-class Files:
+class FileCollector:
     """Lists files for one recipe, and remembers where the content of each is."""
 
     def __init__(self, environment: Environment, hashes: Path | None = None) -> None:
@@ -31,51 +31,51 @@ class Files:
         """By SHA-256: the content itself, or the path of a file that has it."""
         self._hashes = hashes
         self._left_out = {os.path.realpath(path) for path in environment.never_copied}
-        written = environment.origins.addresses.values()
+        written = environment.repositories.addresses.values()
         self._with_logins = {
-            os.path.realpath(place_of(address).file) for address in written if address != public(address)
+            os.path.realpath(place_of(address).file) for address in written if has_credentials(address)
         }
 
-    def text(self, path: str, content: bytes | str, mode: int = 0o644) -> File:
+    def text(self, path: str, content: bytes | str, mode: int = 0o644) -> CopiedFile:
         data = content.encode() if isinstance(content, str) else content
         sha256 = hashlib.sha256(data).hexdigest()
         self.contents[sha256] = data
-        return File(path, mode, sha256, len(data))
+        return CopiedFile(path, mode, sha256, len(data))
 
-    def copies(self, copies: Mapping[str, Path]) -> Iterator[File]:
+    def copies(self, copies: Mapping[str, Path]) -> Iterator[CopiedFile]:
         """`copies` maps paths in the image to files or folders here."""
         for target, source in copies.items():
             source = source.resolve()
-            memory = _Memory(self._hashes and self._hashes / digest(os.fsencode(source)))
+            memory = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
             if source.is_dir():
                 yield from self._folder(target.strip("/"), source, memory)
             else:
                 yield self._file(target.strip("/"), str(source), source.stat(), memory)
             memory.save()
 
-    def _folder(self, target: str, source: Path, memory: "_Memory") -> Iterator[File]:
+    def _folder(self, target: str, source: Path, memory: "_HashCache") -> Iterator[CopiedFile]:
         if target:
-            yield File(target)
+            yield CopiedFile(target)
         for name, entry in walk(source, memory.ignored):
             path = f"{target}/{name}" if target else name
             if entry.is_symlink():
-                yield File(path, 0o777, target=Path(entry).readlink().as_posix())
+                yield CopiedFile(path, 0o777, target=Path(entry).readlink().as_posix())
             elif entry.is_dir():
-                yield File(path)
+                yield CopiedFile(path)
             elif entry.path not in self._left_out:
                 yield self._file(path, entry.path, entry.stat(), memory)
 
-    def _file(self, path: str, source: str, status: os.stat_result, memory: "_Memory") -> File:
+    def _file(self, path: str, source: str, status: os.stat_result, memory: "_HashCache") -> CopiedFile:
         if source in self._with_logins:
-            return self.text(path, without_logins(read_text(Path(source))))
+            return self.text(path, strip_credentials(read_text(Path(source))))
         sha256, is_script = memory.look_at(source, status)
         self.contents.setdefault(sha256, source)
         # Windows has no execute bit, so a script is known by its first line too.
         is_program = is_script or (os.name != "nt" and status.st_mode & 0o100)
-        return File(path, 0o755 if is_program else 0o644, sha256, status.st_size)
+        return CopiedFile(path, 0o755 if is_program else 0o644, sha256, status.st_size)
 
 
-class _Memory:
+class _HashCache:
     """What the last run learnt of a file or folder. As in git, a changed status means a new read."""
 
     def __init__(self, path: Path | None) -> None:

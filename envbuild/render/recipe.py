@@ -7,14 +7,18 @@ from pathlib import Path
 
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
-from envbuild.lock.model import BaseImage, Locked, Question, Section
+from envbuild.lock.model import BaseImage, Locked
 from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan.model import Environment
 from envbuild.render import final_files, scripts
-from envbuild.render.files import Files
-from envbuild.render.model import LAYER_FORMAT, Copy, File, Layer, Python, Recipe, Stage
-from envbuild.render.stages import Stager
+from envbuild.render.files import FileCollector
+from envbuild.render.model import Recipe, Stage
+from envbuild.render.stages import StageBuilder
+from envbuild.render.step_factory import RecipeSteps
+from envbuild.sources.conda import CONDA
+from envbuild.sources.model import Role
+from envbuild.steps import LAYER_FORMAT, CopiedFile, Copy, Interpreter, LayerSteps
 
 ENVIRONMENT_LABEL = "envbuild.environment"
 _COMMAND = ("/bin/bash",)
@@ -27,7 +31,7 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     """`hashes` is a folder that keeps the hashes of the user's files from one run to the next."""
     if locked.base:
         environment = replace(environment, variables=_over(locked.base, environment.variables))
-    files = Files(environment, hashes)
+    files = FileCollector(environment, hashes)
     copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
     sizes = {
         file.sha256: file.size or 0 for layer in environment.layers for file in locked.packages(layer.name)
@@ -36,14 +40,21 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
     room = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
     while True:
-        stages = _stages(environment, Stager(locked, files, _python(locked), set(large)), copied)
+        stages = _stages(environment, RecipeSteps(locked, files, set(large)), copied)
         excess = sum(len(stage.layers) for stage in stages) - room
         if excess <= 0 or not large:
             break
         large = large[:-excess]
     labels = _labels(environment, locked)
     return Recipe(
-        environment.image, locked.base, stages, environment.variables, labels, _COMMAND, files.contents
+        environment.image,
+        locked.base,
+        stages,
+        environment.variables,
+        labels,
+        _COMMAND,
+        files.contents,
+        environment.platform,
     )
 
 
@@ -55,36 +66,43 @@ def recipe_digest(environment: Environment) -> str:
 def component_parts(environment: Environment) -> Iterable[str | bytes]:
     for layer in environment.layers:
         if layer.version:
-            traits = layer.traits
-            yield from (layer.name, *traits.prune, *(f"{name}={value}" for name, value in traits.env.items()))
-            yield from ["strip"] * traits.strip
+            settings = layer.settings
             yield from (
-                scripts.read_script(file_named(name)) for name in (traits.compile, traits.script) if name
+                layer.name,
+                *settings.prune,
+                *(f"{name}={value}" for name, value in settings.env.items()),
+            )
+            yield from ["strip"] * settings.strip
+            yield from (
+                scripts.read_script(file_named(name)) for name in (settings.compile, settings.script) if name
             )
 
 
-def _stages(environment: Environment, stager: Stager, copied: Sequence[Sequence[File]]) -> tuple[Stage, ...]:
-    locked = stager.locked
-    stages = [stager.base(environment.layers[0])]
+def _stages(
+    environment: Environment, steps: RecipeSteps, copied: Sequence[Sequence[CopiedFile]]
+) -> tuple[Stage, ...]:
+    locked = steps.locked
+    builder = StageBuilder(locked, steps, _python(locked))
+    stages = [builder.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
-        stages.append(stager.stage(layer, copied[index], variables_seen(environment, index, locked)))
+        stages.append(builder.stage(layer, copied[index], variables_seen(environment, index, locked)))
     texts = final_files.closing_files(environment.variables, lock_in_image(environment, locked))
     closing = (
-        Copy(tuple(stager.files.text(path, text) for path, text in texts.items())),
-        stager.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
+        Copy(tuple(steps.text(path, text) for path, text in texts.items())),
+        steps.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
     )
     summary = "What depends on all the layers: the variables, the lock and the loader's cache."
-    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (Layer(closing),)))
+    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (LayerSteps(closing),)))
 
 
-def _python(locked: Locked) -> Python | None:
-    if file := locked.section("conda").installed().get("python"):
+def _python(locked: Locked) -> Interpreter | None:
+    if file := locked.section(CONDA.name).installed().get("python"):
         version, build = file.version, file.filename
     elif known := [one for one in (locked.base.conda if locked.base else ()) if one.startswith("python=")]:
         _, version, build = known[0].split("=")
     else:
         return None
-    return Python(".".join(version.split(".")[:2]), bool(re.search(r"_cp3\d+t\b", build)))
+    return Interpreter(".".join(version.split(".")[:2]), bool(re.search(r"_cp3\d+t\b", build)))
 
 
 def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
@@ -116,16 +134,12 @@ def variables_seen(environment: Environment, index: int, locked: Locked) -> Mapp
     layer = environment.layers[index]
     if layer.version is None:
         return environment.variables
-    seen = layers.variables(lower.traits.env for lower in environment.layers[: index + 1])
+    seen = layers.variables(lower.settings.env for lower in environment.layers[: index + 1])
     seen = _over(locked.base, seen) if locked.base else seen
     return seen | {"VERSION": str(locked.version_of(layer))}
 
 
 def lock_in_image(environment: Environment, locked: Locked) -> str:
     """The part of the lock that made the image. A new check or a new envbuild must not change it."""
-    inputs = locked.section("inputs")
-    wanted = {
-        group: specs for group, specs in inputs.question.wanted.items() if not group.startswith("checks/")
-    }
-    kept = Section(Question({}, wanted), {group: inputs.groups[group] for group in wanted})
-    return lock_file.dumps({environment.name: Locked({**locked.sections, "inputs": kept}, base=locked.base)})
+    inputs = {group: one for group, one in locked.inputs.items() if group.role is not Role.CHECK}
+    return lock_file.dumps({environment.name: Locked(locked.sections, base=locked.base, inputs=inputs)})

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from envbuild import paths
 from envbuild.hashing import digest
-from envbuild.render.files import Files
-from envbuild.render.model import Copy, File, Trim
+from envbuild.render.files import FileCollector
+from envbuild.sources.pruning import ALWAYS_PRUNED
+from envbuild.steps import CopiedFile, Copy, Pruning
 
 # What every Run step needs besides its own scripts.
 _RUNNER = ("step.pl", "common.sh", "bytecode.sh", "bytecode.py", "java-certificates.pl")
@@ -41,15 +42,17 @@ def all_code() -> str:
     return digest(*map(_code, sorted(path.name for path in (paths.SCRIPTS / "build").glob("*.*"))))
 
 
-def script_files(files: Files, names: Iterable[str]) -> tuple[File, ...]:
+def script_files(files: FileCollector, names: Iterable[str]) -> tuple[CopiedFile, ...]:
     return tuple(files.text(name, own_script(f"build/{name}"))._replace(code=_code(name)) for name in names)
 
 
-def runner(files: Files, scripts: Iterable[str], variables: Mapping[str, str], trim: Trim | None) -> Copy:
+def runner(
+    files: FileCollector, scripts: Iterable[str], variables: Mapping[str, str], trim: Pruning | None
+) -> Copy:
     """The input with a step's scripts and settings. With no `trim`, none of its result is pruned."""
     settings = {"variables": "".join(f"{name}={value}\n" for name, value in variables.items())}
     if trim:
-        settings["prune"] = "".join(f"{pattern}\n" for pattern in (*trim.prune, "*/__pycache__"))
+        settings["prune"] = "".join(f"{pattern}\n" for pattern in (*trim.prune, ALWAYS_PRUNED))
         settings |= {"strip": ""} if trim.strip else {}
     names = dict.fromkeys((*_RUNNER, *(script.partition("=")[0] for script in scripts)))
     return Copy((*script_files(files, names), *(files.text(name, text) for name, text in settings.items())))

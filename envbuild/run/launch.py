@@ -4,17 +4,15 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-from docker.types import Mount
-from docker.utils.ports import build_port_bindings
 
 from envbuild.engine.facts import EngineFacts
-from envbuild.engine.flags import ALL, Flags, flags_for
+from envbuild.engine.flags import ALL_GPUS, HostFlags
 from envbuild.engine.host.hardware import Hardware
+from envbuild.engine.options import ContainerOptions, Volume
 from envbuild.errors import InputError
-from envbuild.matrix.host import Host
-from envbuild.run.options import WORK, Request, Variable, Volume
+from envbuild.matrix.host import HostNeeds
+from envbuild.plan.host_flags import flags_for
+from envbuild.run.options import WORK, RunOptions, Variable
 from envbuild.run.user import ROOT, User
 
 
@@ -26,7 +24,7 @@ class Launch:
     volumes: tuple[Volume, ...]
     variables: tuple[Variable, ...]
     ports: tuple[str, ...]
-    flags: Flags
+    flags: HostFlags
     engine: EngineFacts
     tty: bool
 
@@ -34,31 +32,22 @@ class Launch:
     def user_ids(self) -> str:
         return f"{self.user.uid}:{self.user.gid}"
 
-    def host_config(self) -> dict[str, Any]:
-        return {
-            "network_mode": "default",
+    def container_options(self) -> ContainerOptions:
+        return ContainerOptions(
+            user=self.user_ids,
+            working_dir=WORK,
+            environment={one.name: one.value for one in self.variables},
+            mounts=self.volumes,
+            ports=self.ports,
+            network="default",
+            flags=self.flags,
             # The output goes to the caller, and a second copy would fill the engine's disk.
-            "log_config": {"type": "none"},
-            "binds": [one.short for one in self.volumes if one.short],
-            "mounts": [
-                Mount(one.target, one.source, "bind", one.read_only) for one in self.volumes if not one.short
-            ],
-            "port_bindings": build_port_bindings(self.ports),
-            "security_opt": ["label=disable"] if self.engine.selinux else None,
-            "userns_mode": "host" if self.engine.remaps_users else None,
-            **self.flags.host_config(),
-        }
-
-    def settings(self) -> dict[str, Any]:
-        return {
-            "user": self.user_ids,
-            "working_dir": WORK,
-            "ports": [
-                tuple(port.split("/")) if "/" in port else port for port in build_port_bindings(self.ports)
-            ],
-            "stdin_open": True,
-            "tty": self.tty,
-        }
+            keep_log=False,
+            stdin_open=True,
+            tty=self.tty,
+            disable_selinux_labels=self.engine.selinux,
+            host_user_namespace=self.engine.remaps_users,
+        )
 
     def words(self) -> Iterator[str]:
         """The same container, started by the engine's own client."""
@@ -88,8 +77,8 @@ class Caller:
 
 def plan_launch(
     image: str,
-    hosts: Sequence[Host],
-    request: Request,
+    hosts: Sequence[HostNeeds],
+    request: RunOptions,
     caller: Caller,
     engine: EngineFacts,
     hardware: Hardware,
@@ -99,7 +88,7 @@ def plan_launch(
     usable = any(host.gpu for host in hosts) and hardware.nvidia.cards and hardware.toolkit
     flags = replace(
         flags,
-        gpus=(ALL if usable else 0) if request.gpus is None else request.gpus,
+        gpus=(ALL_GPUS if usable else 0) if request.gpus is None else request.gpus,
         shm_size=request.shm_size or flags.shm_size,
         network=request.network or flags.network or _usual_network(request, engine),
         groups=tuple(sorted({*flags.groups, *user.groups})),
@@ -134,7 +123,7 @@ def plan_launch(
     )
 
 
-def _usual_network(request: Request, engine: EngineFacts) -> str | None:
+def _usual_network(request: RunOptions, engine: EngineFacts) -> str | None:
     """The embedded engine cannot count on a bridge's tools, or on the /dev/net/tun that slirp4netns needs."""
     if not engine.embedded:
         return None

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from docker.utils.ports import split_port
-
-from envbuild.engine.flags import ALL, Gpus
+from envbuild.engine.flags import ALL_GPUS, GpuSelection
+from envbuild.engine.options import Volume, is_port_mapping
 from envbuild.errors import InputError
 
 WORK = "/work"
@@ -21,22 +20,6 @@ _VOLUME = re.compile(
 
 
 @dataclass(frozen=True)
-class Volume:
-    source: str
-    target: str
-    read_only: bool = False
-    named: bool = False
-    """The source is one of the engine's volumes, and not a path."""
-
-    @property
-    def short(self) -> str | None:
-        """As -v writes it, if it can: past a drive letter, it has no way to write a colon."""
-        if ":" in self.source[2:]:
-            return None
-        return f"{self.source}:{self.target}" + (":ro" if self.read_only else "")
-
-
-@dataclass(frozen=True)
 class Variable:
     name: str
     value: str
@@ -45,12 +28,12 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Request:
+class RunOptions:
     command: tuple[str, ...]
     volumes: tuple[Volume, ...] = ()
     variables: tuple[Variable, ...] = ()
     ports: tuple[str, ...] = ()
-    gpus: Gpus | None = None
+    gpus: GpuSelection | None = None
     """None leaves it to the components and the host."""
     root: bool = False
     shm_size: str | None = None
@@ -89,22 +72,15 @@ def parse_variables(texts: list[str]) -> tuple[Variable, ...]:
 
 
 def parse_port(text: str) -> str:
-    numbers = re.findall(r"\d+", ":".join(text.split(":")[-2:]))
-    try:
-        if not text.isprintable() or any(int(number) > 65535 for number in numbers):
-            raise ValueError(text)
-        split_port(text)
-    except ValueError as error:
-        raise InputError(
-            f"-p {text!r} is not a port", "Write it like 8888:8888 or 127.0.0.1:8080:80."
-        ) from error
+    if not is_port_mapping(text):
+        raise InputError(f"-p {text!r} is not a port", "Write it like 8888:8888 or 127.0.0.1:8080:80.")
     return text
 
 
-def parse_gpus(text: str) -> Gpus:
+def parse_gpus(text: str) -> GpuSelection:
     value = text.strip("\"' ").removeprefix("count=")
-    if value in (ALL, "none"):
-        return ALL if value == ALL else 0
+    if value in (ALL_GPUS, "none"):
+        return ALL_GPUS if value == ALL_GPUS else 0
     if re.fullmatch("[0-9]{1,3}", value):
         return int(value)
     names = tuple(value.removeprefix("device=").split(","))

@@ -17,17 +17,16 @@ from envbuild.engine.attach import run_attached
 from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
 from envbuild.engine.facts import engine_facts
-from envbuild.engine.host.hardware import find_hardware, wishes
-from envbuild.errors import HostError, InputError
+from envbuild.engine.host.hardware import find_hardware
+from envbuild.engine.options import Volume
+from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.hashing import digest
-from envbuild.image.config import Image
-from envbuild.local_images import existing_image, is_current, own_image, warn_if_stale, was_chosen
+from envbuild.plan.host_flags import hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.publish.names import registry_of
 from envbuild.render.scripts import own_script
 from envbuild.run.launch import Caller, Launch, plan_launch
-from envbuild.run.options import Request, Volume
+from envbuild.run.options import RunOptions
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace
@@ -35,23 +34,28 @@ from envbuild.workspace import Workspace
 _INIT = "/envbuild/init.pl"
 
 
-def run(workspace: Workspace, environment: Environment, request: Request) -> int:
+def run(workspace: Workspace, environment: Environment, request: RunOptions) -> int:
     """Returns the command's exit status."""
     launch = _launch(workspace, environment, request)
-    image = _obtain(workspace, environment).engine_id
+    workspace.ensure_locked([environment])
+    try:
+        image = pipeline.ensure_image(workspace, environment).engine_id
+    except EnvbuildError as error:
+        error.args = ("\n".join([str(error), *advice(error.cause, workspace.location.path)]),)
+        raise
     _make_folders(launch)
-    variables = {one.name: one.value for one in launch.variables}
+    options = launch.container_options()
     if launch.tty:
-        variables["ENVBUILD_TERMINAL"] = "x".join(map(str, terminal.size()))
+        size = "x".join(map(str, terminal.size()))
+        options = replace(options, environment={**options.environment, "ENVBUILD_TERMINAL": size})
     engine, command = workspace.engine, ["/usr/bin/perl", _INIT, *launch.command]
-    settings = {"host": launch.host_config(), "environment": variables, **launch.settings()}
     prepare = partial(_prepare, launch)
     if request.nodes:
         opened = cluster(
-            engine, image, command, nodes=request.nodes, prepare=prepare, internal=False, **settings
+            engine, image, command, options, nodes=request.nodes, prepare=prepare, internal=False
         )
     else:
-        opened = container(engine, image, command, **settings)
+        opened = container(engine, image, command, options)
     try:
         with opened as box:
             if not request.nodes:
@@ -62,7 +66,7 @@ def run(workspace: Workspace, environment: Environment, request: Request) -> int
         raise HostError(error.cause, "\n".join(known) or error.way_out) from error
 
 
-def command_line(workspace: Workspace, environment: Environment, request: Request) -> str:
+def command_line(workspace: Workspace, environment: Environment, request: RunOptions) -> str:
     if request.nodes:
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = _launch(workspace, environment, request)
@@ -76,36 +80,20 @@ def command_line(workspace: Workspace, environment: Environment, request: Reques
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
-def _launch(workspace: Workspace, environment: Environment, request: Request) -> Launch:
+def _launch(workspace: Workspace, environment: Environment, request: RunOptions) -> Launch:
     if request.nodes is not None:
         if not 1 <= request.nodes <= MAX_NODES:
             raise InputError(f"--nodes {request.nodes} is out of range", f"Ask for 1 to {MAX_NODES}.")
         if request.network:
             raise InputError("nodes have a network of their own", "Leave out --network.")
-    hosts, engine = wishes(environment), engine_facts(workspace.engine)
+    hosts, engine = environment.host_needs, engine_facts(workspace.engine)
     wants_gpu = any(host.gpu for host in hosts)
-    hardware = find_hardware(hosts, engine, gpus=wants_gpu)
+    hardware = find_hardware(hardware_query(hosts, gpus=wants_gpu), engine)
     me = Caller(caller(), os.getcwd(), terminal.kind())
     launch = plan_launch(environment.image, hosts, request, me, engine, hardware)
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
         say(f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
     return launch
-
-
-def _obtain(workspace: Workspace, environment: Environment) -> Image:
-    """Quiet if the image is there and current, since stderr is the command's too."""
-    workspace.ensure_locked([environment])
-    image = own_image(workspace, environment)
-    if image and (is_current(workspace, environment, image) or was_chosen(workspace, image)):
-        warn_if_stale(workspace, environment, image)
-        if (workspace.engine.image(environment.image) or {}).get("Id") != image.engine_id:
-            workspace.engine.tag(image.engine_id, environment.image)
-        return image
-    (outcome,) = pipeline.build(workspace, [environment], None, registry=registry_of(workspace, None))
-    if error := outcome.error:
-        error.args = ("\n".join([str(error), *advice(error.cause, workspace.location.path)]),)
-        raise error
-    return existing_image(workspace, environment)
 
 
 def _prepare(launch: Launch, box: Container) -> None:

@@ -1,13 +1,33 @@
-"""The user's store, with a fetcher that follows the user's settings."""
+"""Put together the store, the HTTP client and the fetcher that one command uses."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from envbuild import paths
-from envbuild.net.config import load_config
+from envbuild.cancellation import Cancellation
+from envbuild.net.config import Config, load_config
 from envbuild.net.http import Http
-from envbuild.net.mirrors import Sources
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.protocol import Connections
+from envbuild.sources.registry import source_of
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 
-def open_fetcher(*, offline: bool = False) -> Fetcher:
-    config = load_config()
-    return Fetcher(Store(paths.cache_folder()), Http(config, offline=offline), Sources(config))
+@contextmanager
+def open_connections(
+    config: Config, store: Store, declared: Callable[[], Mapping[str, str]] = dict, *, offline: bool = False
+) -> Iterator[Connections]:
+    """`declared` returns the addresses that the matrix gives. Downloads stop when the block ends."""
+    cancellation = Cancellation()
+    http, mirrors = Http(config, cancellation, offline=offline), Mirrors(config, declared)
+    with closing(Fetcher(store, http, mirrors, source_of, cancellation)) as fetcher:
+        try:
+            yield Connections(store, http, mirrors, fetcher)
+        finally:
+            cancellation.cancel()
+
+
+def open_user_connections(*, offline: bool = False) -> AbstractContextManager[Connections]:
+    """Use the user's settings and store. This is for commands that have no matrix."""
+    return open_connections(load_config(), Store(paths.cache_folder()), offline=offline)

@@ -1,12 +1,16 @@
-"""Share out one solution among layers: each package goes to the lowest layer that needs it."""
+"""Divide one resolution among layers, and order packages for installation."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from envbuild.sources.model import Group, Role
+from envbuild.store.artifact import Artifact
 
 
-def share_out(
-    roots: Mapping[str, Iterable[str]], needs: Callable[[str], Iterable[str]]
-) -> dict[str, list[str]]:
-    """A group with a slash in its name is thrown away after its build, so it gives later layers nothing."""
+def assign_to_groups(
+    roots: Mapping[Group, Iterable[str]], needs: Callable[[str], Iterable[str]]
+) -> dict[Group, list[str]]:
+    """Give each package to the lowest layer that needs it. A build's packages serve no later layer."""
     below: set[str] = set()
     result = {}
     for group, names in roots.items():
@@ -17,6 +21,20 @@ def share_out(
                 own.add(name)
                 waiting += needs(name)
         result[group] = sorted(own)
-        if "/" not in group:
+        if group.role is Role.INSTALLED:
             below |= own
     return result
+
+
+def in_dependency_order(packages: Iterable[Artifact]) -> Iterator[Artifact]:
+    """In an order that lets each one's install script count on its dependencies."""
+    waiting = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
+
+    def visit(name: str) -> Iterator[Artifact]:
+        if file := waiting.pop(name, None):
+            for spec in file.depends:
+                yield from visit(re.split(r"[ =<>!~\[]", spec)[0])
+            yield file
+
+    for name in list(waiting):
+        yield from visit(name)

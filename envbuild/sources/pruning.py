@@ -3,26 +3,37 @@
 import re
 import tarfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import translate
 from functools import cache, partial
 from typing import IO
 
-from envbuild.render.model import Trim
+from envbuild.steps import (
+    PackageStep,
+    Pruning,
+    RunInput,
+    TarInput,
+    Unpack,
+)
 from envbuild.store.archives import Member
 from envbuild.store.tree import CHUNK, PREFIX, Entry, link
 from envbuild.store.tree_cache import TreeWriter
 
+ALWAYS_PRUNED = "*/__pycache__"
+"""Packages' own bytecode records times, so it is compiled anew."""
 _SMALLEST_STRIPPED = 16 * 1024
 
 
-def chunks_of(content: IO[bytes]) -> Iterator[bytes]:
+def read_chunks(content: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(content.read, CHUNK), b"")
 
 
 def pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """As in step.pl, a path goes if it, or a folder above it, matches and is not spared."""
-    # Packages' own bytecode records times, so it is compiled anew.
-    unwanted = re.compile("|".join(translate(one) for one in (*patterns, "*/__pycache__") if one[0] != "!"))
+    """Return a test for paths to leave out: those that match, or are in a folder that does, unless spared.
+
+    A pattern that starts with `!` spares. step.pl applies the same rule to what a Run step makes.
+    """
+    unwanted = re.compile("|".join(translate(one) for one in (*patterns, ALWAYS_PRUNED) if one[0] != "!"))
     spared = re.compile("|".join(translate(one[1:]) for one in patterns if one[0] == "!") or "(?!)")
 
     @cache
@@ -34,8 +45,8 @@ def pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
     return is_pruned
 
 
-class Trimmer:
-    def __init__(self, trim: Trim, writer: TreeWriter) -> None:
+class PruningWriter:
+    def __init__(self, trim: Pruning, writer: TreeWriter) -> None:
         self._trim = trim
         self._writer = writer
         self._is_pruned = pruner(trim.prune)
@@ -64,7 +75,7 @@ class Trimmer:
             if not (path := place(info, content)) or not self.keeps(path):
                 continue
             if content:
-                entries[info.name] = self.write(path, chunks_of(content), info.mode)
+                entries[info.name] = self.write(path, read_chunks(content), info.mode)
             elif info.isdir():
                 entries[info.name] = Entry("folder", info.mode)
             elif info.issym():
@@ -76,6 +87,16 @@ class Trimmer:
         # These are hard links to files that were left out, whose content has gone by.
         for info, content in members() if orphans else ():
             if content and (names := orphans.get(info.name)):
-                entry = self.write(names[0][1], chunks_of(content), info.mode)
+                entry = self.write(names[0][1], read_chunks(content), info.mode)
                 entries |= {name: entry for name, _ in names}
         return entries
+
+
+def pruned_files_input(packages: Iterable[PackageStep]) -> list[RunInput]:
+    """Scripts may use the files that their layer prunes. Only bzip2 is too slow to be read again for that."""
+    steps: tuple[Unpack, ...] = tuple(
+        replace(one, trim=replace(one.trim, inverted=True))
+        for one in packages
+        if one.trim.prune and not one.file.filename.endswith(".tar.bz2")
+    )
+    return [TarInput("pruned.tar", steps)] if steps else []

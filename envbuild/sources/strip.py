@@ -18,7 +18,7 @@ from envbuild.store.tree_cache import TreeWriter
 _MAGIC = b"\x7fELF\x02\x01"
 _STRUCTS: Any = ELFStructs(little_endian=True, elfclass=64)
 _STRUCTS.create_basic_structs()
-_STRUCTS.create_advanced_structs(None, "EM_X86_64", None)
+_STRUCTS.create_advanced_structs(None, None, None)
 _HEADER_BYTES, _SEGMENT_BYTES, _SECTION_BYTES = 64, 56, 64
 
 

@@ -82,7 +82,9 @@ def safe_name(name: str, archive: str, *, link: bool = False) -> str:
     return clean
 
 
-def taken(path: Path, filename: str, take: Mapping[str, str]) -> Iterator[tuple[str, int, IO[bytes]]]:
+def matching_members(
+    path: Path, filename: str, take: Mapping[str, str]
+) -> Iterator[tuple[str, int, IO[bytes]]]:
     """The regular files that match a pattern, as (new name, size, content)."""
     unmatched = set(take)
     for info, content in members(path, filename):

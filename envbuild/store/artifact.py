@@ -1,23 +1,28 @@
 """One locked file."""
 
-from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
-Kind = Literal["deb", "conda", "pypi", "url"]
+LOCAL = "local:"
+"""The start of the address of a user's own file. Only the plan can turn such an address into a path."""
 
 
 class Artifact(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    """A file that the lock pins by its SHA-256. The fields are written to the lock in this order."""
 
-    kind: Kind
+    model_config = ConfigDict(frozen=True, defer_build=True, serialize_by_alias=True)
+
+    kind: str
+    """The `file_kind` of its source, such as deb."""
     name: str
     version: str = ""
-    source: str
-    """A name, never a host, so that one lock serves every mirror."""
+    repository: str = Field(
+        validation_alias=AliasChoices("source", "repository"), serialization_alias="source"
+    )
+    """The name of its archive, channel or index. It is never a host, so one lock serves every mirror."""
     path: str
-    """Under the source's root; for pypi the file's name, and for url the address."""
+    """Under the repository's root; for pypi the file's name, and for url the address."""
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
     size: int | None = None
     license: str | None = None
@@ -29,7 +34,7 @@ class Artifact(BaseModel):
     provides: tuple[str, ...] = ()
     """For deb its virtual packages; for conda the Python distributions in it, as name==version."""
     flat: bool = False
-    """Its source is one page or folder of files, not an index."""
+    """Its repository is one page or folder of files, not an index."""
     url: str | None = None
     """Of a Python package that is given by its address, or of its git repository. It holds no login."""
     commit: str | None = Field(default=None, pattern="^[0-9a-f]{40,64}$")
@@ -39,6 +44,16 @@ class Artifact(BaseModel):
     editable: bool = False
     given_version: str | None = None
     """For a source that would ask git for its version: what it is told instead."""
+
+    @property
+    def source(self) -> str:
+        """The name that the lock and envbuild 0.1.0 have for `repository`."""
+        return self.repository
+
+    @property
+    def direct_url(self) -> str | None:
+        """Its own address, if it does not come from a repository."""
+        return self.path if self.kind == "url" else self.url
 
     @property
     def filename(self) -> str:

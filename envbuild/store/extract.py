@@ -8,7 +8,7 @@ from envbuild.errors import InputError
 from envbuild.store.archives import Member
 
 
-def unpack(members: Iterable[Member], folder: Path, archive: str) -> None:
+def extract(members: Iterable[Member], folder: Path, archive: str) -> None:
     folder = folder.resolve()
     for info, content in members:
         path = folder / info.name

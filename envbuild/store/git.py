@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, cast
 
 from envbuild.errors import HostError
-from envbuild.net.http import Http, Unavailable, redact
-from envbuild.net.urls import public, with_login_of
+from envbuild.net.http import Http, Unavailable
+from envbuild.net.urls import has_credentials, strip_credentials, with_login_of
 from envbuild.store import tarstream
 from envbuild.store.blobs import Store
 
@@ -28,7 +28,9 @@ def archive(
 ) -> tuple[str, str]:
     """Put what `ref` (empty for the default branch) names into the store. Returns its commit and hash."""
     if not shutil.which("git"):
-        raise HostError(f"{public(url)} is a git repository, and there is no git here", "Install git.")
+        raise HostError(
+            f"{strip_credentials(url)} is a git repository, and there is no git here", "Install git."
+        )
     with tempfile.TemporaryDirectory(dir=store.folder("partial"), ignore_cleanup_errors=True) as scratch:
         repository = _Repository(scratch, http, url)
         commit = repository.fetch(ref)
@@ -49,9 +51,9 @@ class _Repository:
         self._http = http
         self._url = url
         settings = {"core.protectNTFS": "false", "gc.auto": "0", "maintenance.auto": "false"}
-        if public(url) != url:
+        if has_credentials(url):
             # In the environment, not the command line, where other users could read a password.
-            settings[f"url.{url}.insteadOf"] = public(url)
+            settings[f"url.{url}.insteadOf"] = strip_credentials(url)
         if http.proxy:
             settings["http.proxy"] = http.proxy
         if http.ca_bundle:
@@ -72,14 +74,14 @@ class _Repository:
 
     def fetch(self, ref: str) -> str:
         try:
-            self._git(*_FETCH, "--depth=1", "--", public(self._url), ref or "HEAD")
+            self._git(*_FETCH, "--depth=1", "--", strip_credentials(self._url), ref or "HEAD")
             ref = "FETCH_HEAD"
         except Unavailable as why:
             # A short commit, or one that the server will not give alone, is found in the whole history.
             if not (re.fullmatch("[0-9a-f]{4,64}", ref) or "shallow" in str(why)):
                 raise
             everything = ("+HEAD:refs/default", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-            self._git(*_FETCH, "--", public(self._url), *everything)
+            self._git(*_FETCH, "--", strip_credentials(self._url), *everything)
         try:
             return self._git("rev-parse", "--verify", f"{ref or 'default'}^{{commit}}").decode().strip()
         except Unavailable:
@@ -92,7 +94,7 @@ class _Repository:
     def as_it_was(self, branch: str, tip: str, moment: datetime.datetime) -> str:
         last = ("rev-list", "-1", "--first-parent", f"--min-age={int(moment.timestamp())}", tip)
         if not self._git(*last) and Path(self._folder, "shallow").exists():
-            self._git(*_FETCH, "--unshallow", "--", public(self._url), branch or "HEAD")
+            self._git(*_FETCH, "--unshallow", "--", strip_credentials(self._url), branch or "HEAD")
         if commit := self._git(*last).decode().strip():
             return commit
         raise Unavailable(f"it has no commit as of {moment.date()}; name one after an @", 404)
@@ -154,7 +156,9 @@ class _Repository:
             capture_output=True,
         )
         if done.returncode:
-            lines = redact(done.stderr.decode(errors="replace")).strip().splitlines() or ["git failed"]
+            lines = strip_credentials(done.stderr.decode(errors="replace")).strip().splitlines() or [
+                "git failed"
+            ]
             reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
             raise Unavailable(reason.removeprefix("fatal: "), 404 if _ABSENT.search(reason) else None)
         return done.stdout

@@ -48,14 +48,14 @@ class Tree:
     """True for what a container changed: each entry then takes the place of whatever is at its path."""
 
 
-class Damaged(HostError):
+class DamagedTree(HostError):
     """A stored tree is gone or fails its hashes. It has been dropped, so a second try makes it anew."""
 
     def __init__(self, source: Path) -> None:
         super().__init__(f"{source} was damaged or removed while it was in use", "Run the command again.")
 
 
-class Reader:
+class EntryReader:
     """Reads the content of entries and verifies it. The last file stays open, since neighbours share one."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class Reader:
             try:
                 self._path, self._file = source, source.open("rb")
             except FileNotFoundError:
-                raise Damaged(source) from None
+                raise DamagedTree(source) from None
         total = hashlib.sha256()
         for chunk in read_range(self._file, entry.offset, entry.size):
             total.update(chunk)
@@ -83,7 +83,7 @@ class Reader:
         if total.hexdigest() != entry.digest:
             self.close()
             source.unlink(missing_ok=True)
-            raise Damaged(source)
+            raise DamagedTree(source)
 
 
 def read_range(file: BinaryIO, offset: int, size: int) -> Iterator[bytes]:

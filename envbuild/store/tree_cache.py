@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from envbuild.cancellation import Cancellation
 from envbuild.store.blobs import TREES, Store
 from envbuild.store.tree import Entry, Tree, read_range
 
@@ -22,21 +23,21 @@ _TRAILER = 32 + 8
 class TreeWriter:
     """Collects one tree. Contents go straight to disk, so a package of any size needs little memory."""
 
-    def __init__(self, file: BinaryIO, keep_going: Callable[[], None]) -> None:
+    def __init__(self, file: BinaryIO, cancellation: Cancellation) -> None:
         self.entries: dict[str, Entry] = {}
         self.notes: dict[str, Any] = {}
         self.replaces = False
         self.file = file
         self.end = 0
         """Where the next content goes."""
-        self._keep_going = keep_going
+        self._cancellation = cancellation
         self._offsets: dict[str, int] = {}
 
     def write(self, chunks: Iterable[bytes], mode: int = 0o644) -> Entry:
         """Store a file's content. `chunks` may come from `read`."""
         start, total = self.end, hashlib.sha256()
         for chunk in chunks:
-            self._keep_going()
+            self._cancellation.check()
             total.update(chunk)
             if self.file.tell() != self.end:
                 self.file.seek(self.end)
@@ -81,23 +82,23 @@ class TreeCache:
         self._known.pop(key, None)
         (self._folder / key).unlink(missing_ok=True)
 
-    def obtain(self, key: str, fill: Callable[[TreeWriter], None], keep_going: Callable[[], None]) -> Tree:
+    def obtain(self, key: str, fill: Callable[[TreeWriter], None], cancellation: Cancellation) -> Tree:
         """The tree, made if need be. Of several threads or processes that want it, only one makes it."""
         if tree := self.find(key):
             return tree
-        with self._store.exclusive(key, keep_going):
+        with self._store.exclusive(key, cancellation.check):
             if not self.find(key):
-                with self.writing(key, keep_going) as writer:
+                with self.writing(key, cancellation) as writer:
                     fill(writer)
         return self._known[key]
 
     @contextmanager
-    def writing(self, key: str, keep_going: Callable[[], None]) -> Iterator[TreeWriter]:
+    def writing(self, key: str, cancellation: Cancellation) -> Iterator[TreeWriter]:
         path = self._folder / key
         draft = path.with_name(f"{key}.{secrets.token_hex(4)}.tmp")
         try:
             with draft.open("w+b", buffering=1 << 18) as file:
-                writer = TreeWriter(file, keep_going)
+                writer = TreeWriter(file, cancellation)
                 yield writer
                 writer.finish()
             # No fsync: what a power cut tears fails its hash when it is read.

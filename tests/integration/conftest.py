@@ -12,6 +12,7 @@ import pytest
 
 from envbuild import paths
 from envbuild.engine.connect import connect
+from envbuild.sources.connections import open_user_connections
 from tests.conftest import Cli
 
 # testcontainers' reaper is an image that would have to be pulled.
@@ -27,9 +28,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("publishing" if is_apart else "engine"))
 
 
+def open_engine():
+    with open_user_connections() as connections:
+        return connect(connections.store, connections.fetcher)
+
+
+@pytest.fixture(scope="session")
+def fetcher():
+    with open_user_connections() as connections:
+        yield connections.fetcher
+
+
 @pytest.fixture(scope="session")
 def engine():
-    connected = connect()
+    connected = open_engine()
     if connected.kind != "docker":
         # testcontainers looks only for Docker, and envbuild must not then take Podman for it.
         os.environ |= {"DOCKER_HOST": f"unix://{connected.socket_path}", "ENVBUILD_ENGINE": connected.kind}
@@ -38,7 +50,7 @@ def engine():
 
 
 class Project(Cli):
-    """A folder whose images have a name of their own. It shares the user's store and layers, for speed."""
+    """A folder whose images have a name of their own. It shares the tests' store and layers, for speed."""
 
     def __init__(self, folder):
         super().__init__(folder)
@@ -87,7 +99,7 @@ def shell(image, script, **options):
     """Run a script in an image through testcontainers, and return its output."""
     from testcontainers.core.container import DockerContainer
 
-    with closing(connect()) as engine:
+    with closing(open_engine()) as engine:
         if engine.single_user:
             options.pop("user", None)
     with DockerContainer(image, command="sleep infinity", network_mode="none", **options) as box:

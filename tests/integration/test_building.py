@@ -11,8 +11,9 @@ import pytest
 from envbuild import paths
 from envbuild.engine import buildkit
 from envbuild.engine.container import CONTAINER_LABEL
-from envbuild.image.config import describe
 from envbuild.image.contents import read_contents
+from envbuild.image.lookup import inspect_image
+from envbuild.platforms import LINUX_AMD64
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.conftest import shell
@@ -147,9 +148,9 @@ def test_a_context_can_go_through_a_session(project, engine, monkeypatch):
     monkeypatch.setattr(engine, "uses_containerd_store", True)
     data = os.urandom(3_000_000)
     context = [tarstream.data("Dockerfile", b"FROM scratch AS a\nCOPY data /"), tarstream.data("data", data)]
-    target = buildkit.Target("a", f"{project.name}:a", {}, {}, no_cache=False)
+    target = buildkit.BuildTarget("a", f"{project.name}:a", {}, {}, no_cache=False, platform=LINUX_AMD64)
     assert buildkit.build(engine, target, [*context, tarstream.END], io.BytesIO()) is None
-    files = read_contents(engine, describe(engine, target.tag)).files
+    files = read_contents(engine, inspect_image(engine, target.tag)).files
     assert files["/data"].content == sha256(data)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from envbuild.lock.file import read_lock
 from envbuild.paths import default_matrix
-from envbuild.sources.connections import open_fetcher
+from envbuild.sources.model import Group
 from envbuild.store import archives
 from tests.integration.conftest import shell
 
@@ -42,9 +42,9 @@ def test_the_dockerfile_gives_the_same_files(project):
     assert "same files" in project("diff", "-m", "mindspore", "cpu", built["image"]).stdout
 
 
-def test_shuffled_labels_fail_lenet(cpu, tmp_path):
-    data = read_lock(default_matrix().with_suffix(".lock"))["cpu"].input("checks/lenet", "data")
-    for name, _, content in archives.taken(open_fetcher().path(data), data.filename, {"*-ubyte.gz": "."}):
+def test_shuffled_labels_fail_lenet(cpu, fetcher, tmp_path):
+    data = read_lock(default_matrix().with_suffix(".lock"))["cpu"].inputs[Group.check("lenet", "data")].file
+    for name, _, content in archives.matching_members(fetcher.path(data), data.filename, {"*-ubyte.gz": "."}):
         raw = gzip.decompress(content.read())
         if name.startswith("train-labels"):
             raw = raw[:8] + bytes(random.Random(1).sample(raw[8:], len(raw) - 8))

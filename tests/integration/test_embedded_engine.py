@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from envbuild.engine import embedded
-from envbuild.engine.connect import connect
-from envbuild.image.config import describe
 from envbuild.image.contents import read_contents
-from tests.integration.conftest import Project
+from envbuild.image.lookup import inspect_image
+from tests.integration.conftest import Project, open_engine
 from tests.integration.test_building import component
 
 pytestmark = pytest.mark.skipif(bool(embedded.why_unsupported()), reason=str(embedded.why_unsupported()))
@@ -42,7 +41,7 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
             checks: [{name: long, run: sleep 999}]
     """)
     image = project.json("build", "a", "--no-test")["a"]["image"]
-    expected = read_contents(engine, describe(engine, image)).fingerprint
+    expected = read_contents(engine, inspect_image(engine, image)).fingerprint
 
     cache = tmp_path_factory.mktemp("cache")
     (cache / "logs").mkdir()
@@ -54,7 +53,7 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
     checks = other.json("build", "--bundle", "a.bundle", "--offline")["a"]["checks"]
     assert {check["status"] for check in checks.values()} == {"passed"}
     assert expected in other("diff", "a", "a").stdout
-    assert other.json("build", "a", "--no-test")["a"]["id"] == describe(engine, image).id
+    assert other.json("build", "a", "--no-test")["a"]["id"] == inspect_image(engine, image).id
     assert not processes_using(cache)
 
     with other.start("build", "b") as running:
@@ -72,7 +71,7 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
 
     for name in ("ENVBUILD_CACHE", "ENVBUILD_ENGINE"):
         monkeypatch.setenv(name, other.variables[name])
-    inner = connect()
+    inner = open_engine()
     try:
         derived = io.BytesIO(f"FROM {image}\nENV MINE=1\n".encode())
         assert "error" not in str(list(inner.api.build(fileobj=derived, tag="mine:1", decode=True)))

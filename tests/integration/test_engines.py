@@ -17,6 +17,7 @@ import pytest
 from envbuild import paths
 from envbuild.engine import embedded
 from envbuild.engine.container import container
+from envbuild.engine.options import ContainerOptions, Volume
 from tests.conftest import Cli
 from tests.integration.test_cpu import CPU_ID
 
@@ -47,6 +48,11 @@ START = """
 """
 
 
+class NestingOptions(ContainerOptions):
+    def host_config(self):
+        return super().host_config() | NESTING
+
+
 @contextmanager
 def inner_docker(project, engine, name):
     """Gives a user of that engine, and a client."""
@@ -59,11 +65,9 @@ def inner_docker(project, engine, name):
     project("build", "--no-test")
     settings = settings | {"bridge": "none", "iptables": False, "group": str(os.getgid())}
     with tempfile.TemporaryDirectory() as folder:
-        host = NESTING | {"binds": [f"{folder}:/socket"]}
+        options = NestingOptions(mounts=(Volume(folder, "/socket"),), anonymous_volumes=("/var/lib/docker",))
         command = ["sh", "-c", START, json.dumps(settings)]
-        with container(
-            engine, f"{project.name}:docker", command, host=host, volumes=["/var/lib/docker"]
-        ) as box:
+        with container(engine, f"{project.name}:docker", command, options) as box:
             engine.api.start(box.name)
             while b"API listen on" not in (said := engine.api.logs(box.name)):
                 assert engine.api.inspect_container(box.name)["State"]["Running"], said.decode()

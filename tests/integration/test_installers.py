@@ -9,10 +9,12 @@ from dataclasses import replace
 import pytest
 
 from envbuild.build.builder import Builder, stored_image
-from envbuild.image.config import describe
 from envbuild.image.contents import differences, read_contents
+from envbuild.image.lookup import inspect_image
 from envbuild.render.recipe import render
-from envbuild.render.stages import needed_first
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.layering import in_dependency_order
+from envbuild.sources.model import Group
 from envbuild.workspace import open_workspace
 from tests.support import installers
 
@@ -48,7 +50,9 @@ BY_ORDER_OF_INSTALLERS = {"nvcc-cuda124": [("/opt/conda/lib/libarcher.so", "adde
 def as_packages_give_it(environment):
     """With nothing pruned or stripped, and with no steps of the components' own."""
     plain = {"prune": (), "strip": False, "script": None, "compile": None, "inputs": {}}
-    layers = (replace(layer, traits=layer.traits.model_copy(update=plain)) for layer in environment.layers)
+    layers = (
+        replace(layer, settings=layer.settings.model_copy(update=plain)) for layer in environment.layers
+    )
     return replace(environment, layers=tuple(layers))
 
 
@@ -64,9 +68,9 @@ def without_sources(locked):
 def script_for(environment, locked):
     lines = ["export DEBIAN_FRONTEND=noninteractive SOURCE_DATE_EPOCH=946684800 LC_ALL=C.UTF-8; cd /inputs"]
     for layer in environment.layers[1:]:
-        if debs := sorted(file.filename for file in locked.group("debian", layer.name)):
+        if debs := sorted(file.filename for file in locked.group(DEBIAN, Group.installed(layer.name))):
             lines += [f"dpkg --force-depends --unpack {shlex.join(debs)}", "dpkg --configure --pending"]
-    conda = needed_first(locked.section("conda").installed().values())
+    conda = in_dependency_order(locked.section("conda").installed().values())
     listed = shlex.join(["@EXPLICIT", *(f"file:///inputs/{file.filename}" for file in conda)])
     lines += [
         f"printf '%s\\n' {listed} >explicit.txt",
@@ -85,16 +89,16 @@ def compare(project, engine, name, expected=()):
         environment = workspace.plan.environments[name]
         workspace.ensure_locked([environment])
         environment, locked = as_packages_give_it(environment), without_sources(workspace.lock[name])
-        with workspace.using_store(), closing(Builder(engine, workspace.fetcher)) as builder:
+        with workspace.using_store(), closing(Builder(engine, workspace.store, workspace.fetcher)) as builder:
             ours = builder.build(recipe := render(environment, locked))
-            our_files = read_contents(engine, ours, stored_image(recipe, workspace.fetcher))
+            our_files = read_contents(engine, ours, stored_image(recipe, workspace.fetcher, builder.trees))
         wanted = [file for layer in environment.layers[1:] for file in locked.packages(layer.name)]
         files = {file.filename: workspace.fetcher.path(file) for file in wanted}
     files["micromamba"] = installers.micromamba()
     theirs = f"{project.name}:theirs"
     installers.run(engine, f"{project.name}:bare", script_for(environment, locked), files, commit=theirs)
 
-    found = differences(read_contents(engine, describe(engine, theirs)), our_files)
+    found = differences(read_contents(engine, inspect_image(engine, theirs)), our_files)
     launchers = installers.run(
         engine, ours.engine_id, r"grep -lx '    sys.exit(.*())' /opt/conda/bin/* || true"
     )

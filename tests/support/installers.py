@@ -4,6 +4,7 @@ import io
 import re
 
 from envbuild.engine.container import container
+from envbuild.engine.options import ContainerOptions
 from envbuild.store import tarstream
 from tests.support import tools
 
@@ -30,7 +31,9 @@ def micromamba():
 def run(engine, image, script, files=(), *, commit=None):
     """Run a script with `files` (paths by name) in /inputs, and return its output. `commit` is a tag."""
     output = io.BytesIO()
-    with container(engine, image, ["bash", "-ec", script], volumes=["/inputs"]) as box:
+    with container(
+        engine, image, ["bash", "-ec", script], ContainerOptions(anonymous_volumes=("/inputs",))
+    ) as box:
         members = (chunk for name, path in dict(files).items() for chunk in tarstream.file(name, path, 0o755))
         box.put(members, "/inputs")
         assert box.run(None, output) == 0, output.getvalue().decode()[-3000:]

@@ -8,8 +8,8 @@ import rattler
 
 from envbuild import paths
 from envbuild.net.config import load_config
-from envbuild.net.mirrors import Sources
-from envbuild.plan.repositories import CONDA_FORGE
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.conda.locate import CONDA_FORGE, roots
 
 
 def installed(package):
@@ -18,7 +18,7 @@ def installed(package):
     prefix = home / package
 
     async def install():
-        channel = Sources(load_config()).addresses(CONDA_FORGE)[0]
+        channel = roots(Mirrors(load_config()), CONDA_FORGE)[0]
         records = await rattler.solve(
             [channel],
             [package],

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from envbuild.errors import InputError
 from envbuild.legacy.repack import write_repacked
 from envbuild.store import archives, tarstream
-from envbuild.store.extract import unpack
+from envbuild.store.extract import extract
 from tests.support.packages import tar
 
 
@@ -32,7 +32,7 @@ from tests.support.packages import tar
 def test_entries_that_lead_outside_are_refused(tmp_path, archive):
     (tmp_path / "a.tar").write_bytes(archive)
     with pytest.raises(InputError, match="leads outside"):
-        unpack(archives.members(tmp_path / "a.tar", "a.tar"), tmp_path / "into", "a.tar")
+        extract(archives.members(tmp_path / "a.tar", "a.tar"), tmp_path / "into", "a.tar")
     assert not (tmp_path / "escaped").exists()
 
 

@@ -1,6 +1,5 @@
 """What a bundle keeps of the plan."""
 
-from envbuild.engine.host.hardware import wishes
 from envbuild.publish.bundle import manifest
 from envbuild.workspace import open_workspace
 from tests.support.packages import sha256
@@ -17,4 +16,4 @@ def test_a_bundled_check_gets_the_hardware_that_the_components_ask_for(cli, tmp_
             saved = manifest.save(environment, workspace.recipe(environment), keep)
             read = manifest.SavedEnvironment.model_validate_json(saved.model_dump_json())
             bundled = manifest.load_environment(environment.name, read, lambda name, _sha256: tmp_path / name)
-            assert wishes(bundled) == wishes(environment)
+            assert bundled.host_needs == environment.host_needs

@@ -6,8 +6,9 @@ import pysequoia
 import pytest
 
 from envbuild.errors import HostError
+from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.index import DebianIndex
-from tests.support.fetching import fetcher_for
+from tests.support.fetching import connections_for
 from tests.support.packages import deb, sha256, stanza
 
 LIST = "/dists/bookworm/main/binary-amd64/Packages.xz"
@@ -35,14 +36,16 @@ def key():
 
 @pytest.fixture
 def read(server, key, tmp_path):
-    fetcher = fetcher_for(tmp_path, {"debian": server.url})
-    return lambda: DebianIndex(fetcher, [key.extract_certificate().fingerprint]).lists("bookworm")[0]
+    made = connections_for(tmp_path, {"debian": server.url})
+    return lambda: DebianIndex(
+        made.store, made.http, made.mirrors, [key.extract_certificate().fingerprint]
+    ).lists("bookworm", LINUX_AMD64)[0]
 
 
 def test_a_signed_index_is_read(server, key, read):
     publish(server, key)
     (git,) = read().named("git")
-    assert (git.source, git.path, git.snapshot) == ("debian", "pool/git_1.deb", "20260712T101637Z")
+    assert (git.repository, git.path, git.snapshot) == ("debian", "pool/git_1.deb", "20260712T101637Z")
 
 
 def test_a_mirror_cannot_bring_its_own_key(server, read):

@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError
-from envbuild.lock.model import Question
+from envbuild.lock.encoding import group_name, package_group
+from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.index import PackageList
-from envbuild.sources.debian.solver import Solver
+from envbuild.sources.debian.solver import DebianSolver
 from tests.support.packages import stanza
 
 
@@ -14,9 +15,12 @@ def listing(*stanzas):
 
 
 def solve(packages, preferred=(), **wanted):
-    question = Question({}, {group.replace("_", "/"): tuple(specs) for group, specs in wanted.items()})
-    groups = Solver([packages], preferred).solve(question, packages.essential())
-    return {group: [f"{file.name}={file.version}" for file in files] for group, files in groups.items()}
+    specs = {package_group(group.replace("_", "/")): specs for group, specs in wanted.items()}
+    groups = DebianSolver([packages], LINUX_AMD64, preferred).solve(specs, packages.essential())
+    return {
+        group_name(group): [f"{file.name}={file.version}" for file in files]
+        for group, files in groups.items()
+    }
 
 
 def test_versioned_dependencies_use_debians_order():

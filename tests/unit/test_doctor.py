@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from envbuild import paths
-from envbuild.diagnose.doctor.facts import Disk, Facts, Image, Source, System
+from envbuild.diagnose.doctor.facts import DiskFacts, Facts, ImageFacts, RepositoryFacts, SystemFacts
 from envbuild.diagnose.doctor.gpu import how_it_runs
 from envbuild.diagnose.doctor.gpu_code import read_scan
 from envbuild.diagnose.doctor.judge import judge
@@ -22,21 +22,19 @@ from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia
 from envbuild.matrix.load import load_matrix
 from envbuild.net.config import Config
-from envbuild.net.http import Http
-from envbuild.net.mirrors import Sources
+from envbuild.net.mirrors import Mirrors
 from envbuild.plan.planner import make_plan
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
-from envbuild.store.fetcher import Fetcher
 
 GB = 10**9
 PLAN = make_plan(load_matrix(paths.default_matrix()))
 DOCKER = EngineFacts("Docker", "20.10.24+dfsg1")
 HEALTHY = Facts(
     engine=DOCKER,
-    store_disk=Disk("/store", 99 * GB, 1),
-    engine_disk=Disk("/engine", 99 * GB, 2),
-    image=Image(inputs_size=GB, download_size=GB),
+    store_disk=DiskFacts("/store", 99 * GB, 1),
+    engine_disk=DiskFacts("/engine", 99 * GB, 2),
+    image=ImageFacts(inputs_size=GB, download_size=GB),
 )
 MX940, TI1050, TI2080 = Card("GeForce 940MX", "5.0"), Card("GTX 1050 Ti", "6.1"), Card("RTX 2080 Ti", "7.5")
 RTX3090, RTX4090, H100 = Card("RTX 3090", "8.6"), Card("RTX 4090", "8.9"), Card("H100", "9.0")
@@ -61,17 +59,19 @@ def test_a_940mx_is_too_old_for_mindspore():
 
 @pytest.mark.parametrize("hardware", [gpu("465.12", TI1050), Hardware()])
 def test_a_1050_ti_needs_a_newer_wsl2_kernel_even_if_the_old_one_hides_it(hardware):
-    failure = said("failed", hardware=hardware, system=System(kernel="4.19.104-microsoft-standard"))
+    failure = said("failed", hardware=hardware, system=SystemFacts(kernel="4.19.104-microsoft-standard"))
     assert "4.19.121 or later" in failure
     assert "wsl --update" in failure
-    assert not said("failed", hardware=hardware, system=System(kernel="5.15.90.1-microsoft-standard-WSL2"))
+    assert not said(
+        "failed", hardware=hardware, system=SystemFacts(kernel="5.15.90.1-microsoft-standard-WSL2")
+    )
 
 
 def test_wsl_is_seen_from_windows_and_wsl_1_is_named():
     desktop = replace(DOCKER, in_desktop=True, kernel="4.19.104-microsoft-standard")
-    assert "too old" in said("failed", system=System("Windows", "AMD64", "10"), engine=desktop)
-    assert "WSL 1" in said("failed", system=System(kernel="4.4.0-19041-Microsoft"))
-    assert not said("failed", system=System(kernel="4.15.0-generic"))
+    assert "too old" in said("failed", system=SystemFacts("Windows", "AMD64", "10"), engine=desktop)
+    assert "WSL 1" in said("failed", system=SystemFacts(kernel="4.4.0-19041-Microsoft"))
+    assert not said("failed", system=SystemFacts(kernel="4.15.0-generic"))
 
 
 def test_a_2080_ti_needs_more_than_driver_410():
@@ -127,7 +127,9 @@ def test_which_code_a_card_runs(capability, targets, how):
 
 
 def test_the_real_code_overrules_a_declared_range():
-    image = Image(built=True, gpu_code={"/lib/liba.so": ("sm_70",), "/lib/libb.so": ("sm_53", "compute_53")})
+    image = ImageFacts(
+        built=True, gpu_code={"/lib/liba.so": ("sm_70",), "/lib/libb.so": ("sm_53", "compute_53")}
+    )
     assert "in liba.so; the first has sm_70" in said("failed", hardware=gpu("440.33", TI1050), image=image)
     assert "compiles libb.so" in said("ok", hardware=gpu("440.33", TI2080), image=image)
 
@@ -141,25 +143,27 @@ def test_engines():
 
 def test_other_processors_need_emulation():
     arm = replace(DOCKER, architecture="aarch64")
-    assert "Rosetta" in said("warning", system=System("Darwin", "arm64"), engine=arm)
-    assert "qemu-user-static" in said("failed", system=System("Linux", "aarch64", "", False), engine=arm)
-    assert not said("failed", system=System("Linux", "aarch64", "", True), engine=arm)
+    assert "Rosetta" in said("warning", system=SystemFacts("Darwin", "arm64"), engine=arm)
+    assert "qemu-user-static" in said("failed", system=SystemFacts("Linux", "aarch64", "", False), engine=arm)
+    assert not said("failed", system=SystemFacts("Linux", "aarch64", "", True), engine=arm)
 
 
 def test_disks():
-    assert "/engine" in said("failed", engine_disk=Disk("/engine", GB, 2))
-    assert "/engine" in said("warning", engine_disk=Disk("/engine", 3 * GB, 2))
-    assert "ENVBUILD_CACHE" in said("failed", store_disk=Disk("/store", GB // 2, 1))
-    shared = Disk("/one", 5 * GB // 2, 1)
+    assert "/engine" in said("failed", engine_disk=DiskFacts("/engine", GB, 2))
+    assert "/engine" in said("warning", engine_disk=DiskFacts("/engine", 3 * GB, 2))
+    assert "ENVBUILD_CACHE" in said("failed", store_disk=DiskFacts("/store", GB // 2, 1))
+    shared = DiskFacts("/one", 5 * GB // 2, 1)
     assert "/one" in said("failed", store_disk=shared, engine_disk=shared)
-    assert not said("failed", engine_disk=Disk("/engine", GB, 2), image=Image(built=True, inputs_size=GB))
+    assert not said(
+        "failed", engine_disk=DiskFacts("/engine", GB, 2), image=ImageFacts(built=True, inputs_size=GB)
+    )
     assert "may not write" in said("failed", store_writable=False)
 
 
 def test_a_dead_source_fails_only_if_its_files_are_needed():
-    assert "mirror" in said("failed", sources=(Source("pypi", "timed out", 3),))
-    assert not said("failed", sources=(Source("pypi", "timed out", 0),))
-    assert not said("failed", None, sources=(Source("pypi", "timed out", 3),))
+    assert "mirror" in said("failed", sources=(RepositoryFacts("pypi", "timed out", 3),))
+    assert not said("failed", sources=(RepositoryFacts("pypi", "timed out", 0),))
+    assert not said("failed", None, sources=(RepositoryFacts("pypi", "timed out", 3),))
 
 
 def test_infiniband():
@@ -184,21 +188,25 @@ def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(ser
     server.files["/good/a.deb"] = b"content"
     secret = server.url.replace("://", "://wei:hunter2@")
     config = Config(defaults=False, mirrors={"up": (f"{secret}/bad", f"{secret}/good"), "down": (secret,)})
-    fetcher = Fetcher(Store(tmp_path / "store"), Http(config), Sources(config))
+    store = Store(tmp_path / "store")
     files = [
         Artifact(
-            kind="deb", name="a", source=name, path="a.deb", sha256=hashlib.sha256(name.encode()).hexdigest()
+            kind="deb",
+            name="a",
+            repository=name,
+            path="a.deb",
+            sha256=hashlib.sha256(name.encode()).hexdigest(),
         )
         for name in ("up", "down")
     ]
-    wheel = files[0].model_copy(update={"kind": "pypi", "source": "url", "sha256": "1" * 64})
+    wheel = files[0].model_copy(update={"kind": "pypi", "repository": "url", "sha256": "1" * 64})
     files += [wheel.model_copy(update={"url": url}) for url in (f"{server.url}/good/a.deb", "local:0/a.whl")]
-    direct, down, up = probe_sources(fetcher, files, count=True)
-    assert direct == Source(server.url.removeprefix("http://"), None, 1)
-    assert up == Source("up", None, 1)
+    direct, down, up = probe_sources(store, Mirrors(config), files, count=True)
+    assert direct == RepositoryFacts(server.url.removeprefix("http://"), None, 1)
+    assert up == RepositoryFacts("up", None, 1)
     assert "HTTP 404" in down.trouble
     assert "hunter2" not in down.trouble
-    assert not fetcher.store.root.exists()
+    assert not store.root.exists()
 
 
 def fat_binary(*entries):

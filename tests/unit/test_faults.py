@@ -30,7 +30,7 @@ def stored(cli, server):
     cli("lock")
     # Every other file of the lock becomes that one, so that fetching needs no outside network.
     only = Artifact(
-        kind="url", name="d", source="url", path=server.url + PATH, sha256=sha256(BODY), size=len(BODY)
+        kind="url", name="d", repository="url", path=server.url + PATH, sha256=sha256(BODY), size=len(BODY)
     )
     document = json.loads((cli.folder / "envbuild.lock").read_bytes())
     for entry in document["files"].values():

@@ -6,10 +6,14 @@ import ssl
 import pytest
 import trustme
 
+from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError
-from envbuild.net import http, machine
+from envbuild.net import http
 from envbuild.net.config import Config, load_config
-from envbuild.net.mirrors import Sources
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.conda import locate as conda_locate
+from envbuild.sources.debian import locate as debian_locate
+from envbuild.sources.pypi import locate as pypi_locate
 from envbuild.store.artifact import Artifact
 from tests.support.fetching import fetcher_for
 from tests.support.packages import sha256
@@ -19,7 +23,7 @@ BODY = bytes(range(256)) * 400
 FILE = Artifact(
     kind="deb",
     name="git",
-    source="debian",
+    repository="debian",
     path="pool/git.deb",
     sha256=sha256(BODY),
     size=len(BODY),
@@ -70,9 +74,9 @@ def test_retries_back_off_and_honour_retry_after(server, tmp_path):
         lambda asker: asker.reply(500),
         lambda asker: asker.reply(429, Retry_After=7),
     ]
-    fetcher = fetcher_for(tmp_path, {"debian": server.url})
-    pauses = []
-    fetcher.http.stopping.wait = pauses.append
+    pauses, cancellation = [], Cancellation()
+    cancellation.sleep = pauses.append
+    fetcher = fetcher_for(tmp_path, {"debian": server.url}, cancellation=cancellation)
     assert fetcher.path(FILE).read_bytes() == BODY
     assert pauses[:3] == [0.001, 0.002, 7]
 
@@ -86,7 +90,7 @@ def test_mirrors_are_tried_in_order_past_a_404_a_wrong_hash_and_an_endless_file(
 
 
 def test_a_file_that_left_the_pool_comes_from_the_snapshot_archive(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(machine, "debian_mirrors", lambda _archive: [])
+    monkeypatch.setattr(debian_locate, "debian_mirrors", lambda _archive: [])
     server.files[f"/old/debian/20260101T000000Z{PATH}"] = BODY
     mirrors = {"debian": server.url, "debian-snapshot": f"{server.url}/old"}
     assert fetcher_for(tmp_path, mirrors, defaults=True).path(FILE).read_bytes() == BODY
@@ -144,7 +148,7 @@ def test_own_mirrors_come_before_the_preset_and_the_machines(tmp_path, monkeypat
     (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://machine.example/simple\n")
     monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    addresses = Sources(load_config()).addresses("pypi")
+    addresses = pypi_locate.roots(Mirrors(load_config()), "pypi")
     assert addresses[0] == "https://mine.example/simple"
     assert ".cn/" in addresses[1]
     assert 1 < addresses.index("https://machine.example/simple") < len(addresses) - 1
@@ -153,7 +157,7 @@ def test_own_mirrors_come_before_the_preset_and_the_machines(tmp_path, monkeypat
 def test_the_machines_conda_and_apt_settings(tmp_path, monkeypatch):
     (tmp_path / "condarc").write_text("custom_channels: {conda-forge: 'https://conda.example/cloud'}\n")
     monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
-    assert "https://conda.example/cloud/conda-forge" in Sources(Config()).addresses("conda-forge")
+    assert "https://conda.example/cloud/conda-forge" in conda_locate.roots(Mirrors(Config()), "conda-forge")
     (tmp_path / "sources.list").write_text(
         "deb [arch=amd64] https://vendor.example/linux/debian bookworm stable\n"
         "# deb https://old.example/debian bookworm main\n"
@@ -161,5 +165,5 @@ def test_the_machines_conda_and_apt_settings(tmp_path, monkeypatch):
     )
     (tmp_path / "sources.list.d").mkdir()
     (tmp_path / "sources.list.d/a.sources").write_text("URIs: https://two.example/debian\nComponents: main\n")
-    found = list(machine.debian_mirrors("debian", tmp_path))
+    found = list(debian_locate.debian_mirrors("debian", tmp_path))
     assert found == ["https://one.example/debian/", "https://two.example/debian"]

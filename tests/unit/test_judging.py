@@ -1,7 +1,7 @@
 """How the built-in checks and the comparison of images read their findings."""
 
 from envbuild.check import libraries
-from envbuild.image.contents import Contents, File, differences
+from envbuild.image.contents import Contents, FileState, differences
 
 SITE = "/opt/conda/lib/python3.11/site-packages"
 
@@ -28,7 +28,7 @@ def test_a_scan_that_broke_off_does_not_pass():
 
 def test_the_fingerprint_covers_all_but_times_and_layers():
     def image(content="c", mode="644", owner="0:0", time=1, layer="a", path="/x", variable="A=1"):
-        return Contents({path: File(content, mode, owner, time, layer)}, {"Env": [variable]})
+        return Contents({path: FileState(content, mode, owner, time, layer)}, {"Env": [variable]})
 
     assert image().fingerprint == image(time=2, layer="b").fingerprint
     others = [

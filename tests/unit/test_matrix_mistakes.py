@@ -101,7 +101,7 @@ PLAIN = "# 注释\nenvironments:\n  a:\n    components:\n      python: 3.10\n   
 def test_files_as_editors_save_them(tmp_path, saved):
     environment = plan_of(tmp_path, saved)["a"]
     assert environment.components == {"python": "3.10"}
-    assert environment.layers[-1].traits.apt == ("git",)
+    assert environment.layers[-1].settings.apt == ("git",)
 
 
 def test_names_in_capitals_and_anchors(tmp_path):
@@ -134,7 +134,7 @@ def test_axes_exclusions_and_defaults(tmp_path):
         "py39": "3.9",
         "py310": "3.10",
     }
-    assert plan["py39"].layers[-1].traits.apt == ("curl", "git")
+    assert plan["py39"].layers[-1].settings.apt == ("curl", "git")
     assert (plan["py39"].variables["A"], plan["py39"].variables["B"]) == ("1", "2")
     assert plan["py39"].variables["PATH"].startswith("/mine:/opt/conda/bin:")
 

@@ -13,11 +13,12 @@ from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.android import Android, find_android
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia, find_toolkit
+from envbuild.engine.options import Volume
 from envbuild.errors import InputError
-from envbuild.matrix.host import Host
+from envbuild.matrix.host import HostNeeds
 from envbuild.run import options as request
 from envbuild.run.launch import Caller, plan_launch
-from envbuild.run.options import Request, Variable, Volume
+from envbuild.run.options import RunOptions, Variable
 from envbuild.run.user import User, account_files, safe_name
 from tests.support.adb import adb_server
 
@@ -25,9 +26,9 @@ DOCKER = EngineFacts("Docker", "20.10")
 PODMAN = EngineFacts("Podman", "5.8", rootless=True)
 WEI = Caller(User("wei", 1001, 100), "/home/wei/project")
 GPU = Hardware(Nvidia("440.33", (Card("RTX 2080 Ti", "7.5"),)), toolkit="hook")
-CUDA = Host.model_validate({"gpu": {}, "shm_size": "2g"})
-ADB = Host(adb=True)
-UCX = Host.model_validate(
+CUDA = HostNeeds.model_validate({"gpu": {}, "shm_size": "2g"})
+ADB = HostNeeds(adb=True)
+UCX = HostNeeds.model_validate(
     {
         "shm_size": "512m",
         "devices": {
@@ -41,7 +42,7 @@ UCX = Host.model_validate(
 
 
 def launch(*hosts, engine=DOCKER, hardware=None, caller=WEI, command=("true",), **asked):
-    return plan_launch("demo:a", hosts, Request(command, **asked), caller, engine, hardware or Hardware())
+    return plan_launch("demo:a", hosts, RunOptions(command, **asked), caller, engine, hardware or Hardware())
 
 
 def line(*hosts, **given):
@@ -50,7 +51,7 @@ def line(*hosts, **given):
 
 def test_gpus_are_given_only_if_wanted_present_and_passable():
     assert "--gpus all" in line(CUDA, hardware=GPU)
-    assert launch(CUDA, hardware=GPU).host_config()["device_requests"][0]["Count"] == -1
+    assert launch(CUDA, hardware=GPU).container_options().host_config()["device_requests"][0]["Count"] == -1
     assert "--gpus" not in line(UCX, hardware=GPU)
     assert "--gpus" not in line(CUDA)
     assert "--gpus" not in line(CUDA, hardware=replace(GPU, toolkit=None))
@@ -71,7 +72,10 @@ def test_chosen_gpus_on_both_engines(text, docker, podman):
     assert docker in line(gpus=gpus)
     names = [f"nvidia.com/gpu={name}" for name in podman]
     assert " ".join(f"--device {name}" for name in names) in line(gpus=gpus, engine=PODMAN)
-    assert launch(gpus=gpus, engine=PODMAN).host_config()["device_requests"][0]["DeviceIDs"] == names
+    assert (
+        launch(gpus=gpus, engine=PODMAN).container_options().host_config()["device_requests"][0]["DeviceIDs"]
+        == names
+    )
 
 
 def test_no_gpus_also_overrules_a_default_nvidia_runtime():

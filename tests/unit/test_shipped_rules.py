@@ -38,7 +38,7 @@ def test_lite_brings_what_it_needs(tmp_path):
 def test_openmpi_is_compiled_only_where_conda_has_no_ucx(tmp_path):
     def openmpi(version):
         layers = planned(tmp_path, f"openmpi: {version}").layers
-        return next(layer.traits for layer in layers if layer.name == "openmpi")
+        return next(layer.settings for layer in layers if layer.name == "openmpi")
 
     assert (openmpi("4.0.3").compile, openmpi("4.0.3").conda) == ("openmpi-compile.sh", ())
     assert (openmpi("4.1.2").compile, openmpi("4.1.2").conda) == (None, ("openmpi=4.1.2",))

@@ -3,15 +3,14 @@
 import datetime
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from envbuild.build import times
 from envbuild.build.clean.item import Item
-from envbuild.engine.client import Engine, engine_errors
-from envbuild.engine.container import CONTAINER_LABEL
-from envbuild.errors import HostError
-from envbuild.image.config import INPUTS_LABEL, LAYER_LABEL, LAYER_REPOSITORY, SCRATCH_REPOSITORY, is_sealed
+from envbuild.engine import cleanup
+from envbuild.engine.client import Engine
+from envbuild.image.config import INPUTS_LABEL, LAYER_LABEL, LAYER_REPOSITORY, SCRATCH_REPOSITORY
+from envbuild.image.lookup import is_envbuild_image
 from envbuild.store.blobs import Store
 
 _PODMAN_PREFIX = re.compile("^(localhost|docker.io(/library)?)/")
@@ -27,16 +26,14 @@ _ANYONES_STEP = re.compile(
 
 def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     """In the order in which they can be freed."""
-    with engine_errors():
-        containers = engine.api.containers(all=True, filters={"label": CONTAINER_LABEL})
-        images = engine.api.images(filters={"label": LAYER_LABEL}) + engine.api.images(
-            filters={"label": INPUTS_LABEL}
-        )
-        records = [] if engine.is_podman else engine.api.df().get("BuildCache") or []
-    stopped = [one["Id"] for one in containers if one["State"] != "running"]
-    yield Item("stopped containers", len(stopped), None, lambda: _remove_containers(engine, stopped))
-    idle = _idle_networks(engine, [one for one in containers if one["Id"] not in stopped])
-    yield Item("networks of ended clusters", len(idle), None, lambda: _remove_networks(engine, idle))
+    images = [*engine.list_images(label=LAYER_LABEL), *engine.list_images(label=INPUTS_LABEL)]
+    records = cleanup.build_cache(engine)
+    stopped = cleanup.stopped_containers(engine)
+    yield Item("stopped containers", len(stopped), None, lambda: cleanup.remove_containers(engine, stopped))
+    unused = cleanup.unused_networks(engine)
+    yield Item(
+        "networks of ended clusters", len(unused), None, lambda: cleanup.remove_networks(engine, unused)
+    )
     layers, finished, replaced = _sort_images(engine, images)
     yield _images("finished images", engine, finished, precious=True)
     yield _images("images that a later build replaced", engine, replaced)
@@ -44,16 +41,9 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     spans = times.read(store)
     ours = [record for record in records if _is_ours(record, spans)]
     size = sum(record["Size"] for record in ours)
-    yield Item("BuildKit's cache of our builds", len(ours), size, lambda: prune_records(engine, ours))
-
-
-def _idle_networks(engine: Engine, running: list[dict[str, Any]]) -> list[str]:
-    if engine.single_user:  # It makes no clusters.
-        return []
-    with engine_errors():
-        networks = engine.api.networks(filters={"label": CONTAINER_LABEL})
-    used = {name for one in running for name in (one.get("NetworkSettings") or {}).get("Networks") or ()}
-    return [one["Name"] for one in networks if one["Name"] not in used]
+    yield Item(
+        "BuildKit's cache of our builds", len(ours), size, lambda: cleanup.remove_build_cache(engine, ours)
+    )
 
 
 def _sort_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list[str], list[str], list[str]]:
@@ -63,7 +53,7 @@ def _sort_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list[str
         layers += [tag for tag in tags if _OUR_TAG.match(_PODMAN_PREFIX.sub("", tag))]
         if LAYER_LABEL in image["Labels"] and not tags:
             layers.append(image["Id"])
-        elif is_sealed(engine, image["Id"]):
+        elif is_envbuild_image(engine, image["Id"]):
             title = image["Labels"].get("org.opencontainers.image.title")
             finished += [tag for tag in tags if _PODMAN_PREFIX.sub("", tag) == title]
             replaced += [] if tags else [image["Id"]]
@@ -78,19 +68,6 @@ def _images(title: str, engine: Engine, references: list[str], *, precious: bool
     return Item(title, len(references), None, free, precious)
 
 
-def _remove_containers(engine: Engine, names: list[str]) -> None:
-    """A cluster's volume has no name, so it goes with the last of its nodes."""
-    for name in names:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_container(name, v=True)
-
-
-def _remove_networks(engine: Engine, names: list[str]) -> None:
-    for name in names:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_network(name)
-
-
 def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
     description = record.get("Description") or ""
     if _OUR_STEP.search(description):
@@ -99,13 +76,3 @@ def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
     seconds = datetime.datetime.strptime(f"{whole}+0000", "%Y-%m-%dT%H:%M:%S%z").timestamp()
     seconds += float(fraction[0] or 0) if fraction else 0
     return bool(_ANYONES_STEP.search(description)) and any(start <= seconds <= end for start, end in spans)
-
-
-def prune_records(engine: Engine, records: list[dict[str, Any]]) -> None:
-    names = [record["ID"] for record in records]
-    # The filter is a regular expression. A record goes only after its children, so there are two passes.
-    for _ in range(2):
-        for start in range(0, len(names), 200):
-            with engine_errors():
-                filters: Any = {"id": "|".join(names[start : start + 200])}
-                engine.api.prune_builds(filters=filters, all=True)

@@ -1,6 +1,7 @@
 """List everything, and free what was asked."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from envbuild.build.clean.engine_items import engine_items
 from envbuild.build.clean.item import Item
@@ -8,13 +9,11 @@ from envbuild.build.clean.store_items import cache_items
 from envbuild.engine.connect import connect
 from envbuild.errors import HostError
 from envbuild.progress import say
-from envbuild.sources.connections import open_fetcher
+from envbuild.sources.connections import open_user_connections
 
 
 def sweep(*, everything: bool, dry_run: bool) -> Iterator[tuple[Item, bool]]:
     """Each kind of thing that exists, and whether it is (or would be) freed."""
-    # Offline, so that no engine is downloaded only to be found empty.
-    fetcher = open_fetcher(offline=True)
 
     def handle(items: Iterator[Item]) -> Iterator[tuple[Item, bool]]:
         for item in [item for item in items if item.count]:
@@ -23,13 +22,13 @@ def sweep(*, everything: bool, dry_run: bool) -> Iterator[tuple[Item, bool]]:
                 item.free()
             yield item, goes
 
-    try:
-        engine = connect(fetcher)
-    except HostError as error:
-        say(f"Leaving the engine out: {error.cause}")
-    else:
+    # Offline, so that no engine is downloaded only to be found empty.
+    with open_user_connections(offline=True) as connections:
         try:
-            yield from handle(engine_items(engine, fetcher.store))
-        finally:
-            engine.close()
-    yield from handle(cache_items(fetcher.store.root))
+            engine = connect(connections.store, connections.fetcher)
+        except HostError as error:
+            say(f"Leaving the engine out: {error.cause}")
+        else:
+            with closing(engine):
+                yield from handle(engine_items(engine, connections.store))
+        yield from handle(cache_items(connections.store.root))

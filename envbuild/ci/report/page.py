@@ -7,14 +7,14 @@ import jinja2
 from envbuild import __version__, logs
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.ci.report import curve, words
-from envbuild.ci.report.layers import Stacks, users_of
+from envbuild.ci.report.layers import LayerSizes, users_of
 from envbuild.progress import human_size
 
 _LOG_LINES = 200
 _COLOURS = 6
 
 
-def page(title: str, outcomes: Sequence[Outcome], stacks: Stacks) -> str:
+def page(title: str, outcomes: Sequence[Outcome], stacks: LayerSizes) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,

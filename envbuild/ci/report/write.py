@@ -1,24 +1,43 @@
 """Write the reports that were asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from envbuild import atomic
 from envbuild.check.result import Outcome
 from envbuild.ci.report import markdown
-from envbuild.ci.report.layers import Stacks, read_stacks
+from envbuild.ci.report.layers import LayerSizes, read_layer_sizes
+from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.progress import say
-from envbuild.workspace import Workspace
 
 
-def write_page(path: Path, workspace: Workspace, outcomes: Sequence[Outcome]) -> None:
+def write_reports(
+    outcomes: Sequence[Outcome],
+    engine: Callable[[], Engine],
+    *,
+    junit: Path | None,
+    summary: Path | None,
+    page: Path | None,
+) -> None:
+    """`engine` is called only for the HTML page, which shows the images' layers."""
+    if junit:
+        from envbuild.ci.report.junit import junit_xml
+
+        atomic.write_text(junit, junit_xml(outcomes))
+    if summary:
+        _append_summary(summary, outcomes)
+    if page:
+        _write_page(page, engine, outcomes)
+
+
+def _write_page(path: Path, engine: Callable[[], Engine], outcomes: Sequence[Outcome]) -> None:
     from envbuild.ci.report.page import page
 
-    stacks: Stacks = {}
+    stacks: LayerSizes = {}
     try:
         if any(outcome.id for outcome in outcomes):
-            stacks = read_stacks(workspace.engine, outcomes)
+            stacks = read_layer_sizes(engine(), outcomes)
     except HostError as error:
         # A report is most wanted when things have gone wrong.
         say(f"{path} will not show the layers: {error.cause}")
@@ -26,7 +45,7 @@ def write_page(path: Path, workspace: Workspace, outcomes: Sequence[Outcome]) ->
     atomic.write_text(path, page(title, outcomes, stacks))
 
 
-def append_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
+def _append_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a", encoding="utf-8", errors="replace") as file:
         file.write(markdown.summary(outcomes))

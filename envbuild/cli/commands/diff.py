@@ -44,21 +44,12 @@ def _locks(a: Path, b: Path, as_json: bool) -> bool:
 
 
 def _images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
-    from envbuild.image.config import describe
-    from envbuild.image.contents import differences, read_contents
-    from envbuild.local_images import image_in_store, own_image
+    from envbuild.image.contents import differences
+    from envbuild.local_images import contents_of
     from envbuild.workspace import open_workspace
 
-    with open_workspace(matrix) as workspace, workspace.using_store():
-        sides = []
-        for side in (a, b):
-            environment = None if ":" in side else workspace.plan.environments.get(side)
-            image = own_image(workspace, environment) if environment else describe(workspace.engine, side)
-            if not image:
-                reference = environment.image if environment else side
-                raise InputError(f"the engine has no image {reference}", "Build or pull it first.")
-            sides.append((image, image_in_store(workspace, environment) if environment else None))
-        old, new = (read_contents(workspace.engine, *side) for side in sides)
+    with open_workspace(matrix) as workspace:
+        old, new = contents_of(workspace, [a, b])
     found = list(differences(old, new))
     if as_json:
         print_json([asdict(difference) for difference in found])

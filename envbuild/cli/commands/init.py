@@ -1,7 +1,7 @@
 """envbuild init"""
 
 from envbuild.cli import options
-from envbuild.errors import InputError, MatrixError
+from envbuild.errors import MatrixError
 from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild init"
@@ -9,18 +9,12 @@ EXAMPLE = "Example: envbuild init"
 
 def command(matrix: options.Matrix = None, offline: options.Offline = False) -> None:
     """Start a matrix in this folder, from its requirements.txt or environment.yml if it has one."""
-    from envbuild import atomic
     from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
     from envbuild.plan.planner import make_plan
-    from envbuild.project.init import propose
-    from envbuild.sources.connections import open_fetcher
-    from envbuild.sources.pypi.listing import Pages
+    from envbuild.project.init import write_first_matrix
 
     path = matrix or LOCAL_MATRIX
-    if path.exists():
-        raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
-    text, used = propose(path, Pages(open_fetcher(offline=offline)))
-    atomic.write_text(path, text)
+    used = write_first_matrix(path, offline=offline)
     origin = f", from {' and '.join(used)}" if used else ""
     print(
         f"Wrote {path}{origin}. Edit it, then run: envbuild build --all" + (f" -m {path}" if matrix else "")

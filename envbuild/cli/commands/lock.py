@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from envbuild.cli import options
-from envbuild.errors import BuildError, InputError
+from envbuild.errors import InputError
 from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild lock --upgrade-package numpy"
@@ -26,25 +26,16 @@ def command(
     ] = None,
 ) -> None:
     """Resolve every input to an exact file, changing as little as possible."""
-    from packaging.utils import canonicalize_name
 
-    from envbuild.lock.update import Upgrade
+    from envbuild.lock.environment import Upgrade
     from envbuild.workspace import open_workspace
 
-    wish = (
-        Upgrade(upgrade, frozenset(map(canonicalize_name, packages or ()))) if upgrade or packages else None
-    )
-    if check and wish:
+    wanted = Upgrade.of(upgrade, packages or ())
+    if check and wanted:
         raise InputError("--check changes nothing, so it cannot upgrade", "Give one or the other.")
     with open_workspace(matrix) as workspace:
         environments = workspace.plan.select(names or ())
         if check:
-            found = {
-                one.name: workspace.why_stale(one) or workspace.recipe_change(one) for one in environments
-            }
-            if not names:
-                found |= dict.fromkeys(workspace.lock.keys() - found.keys(), "it is no longer in the matrix")
-            if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
-                raise BuildError(f"{workspace.lock_path} is out of date:{stale}", "Run `envbuild lock`.")
-        if check or not workspace.ensure_locked(environments, wish):
+            workspace.lock_updater.check(workspace.lock, names or ())
+        if check or not workspace.ensure_locked(environments, wanted):
             say(f"{workspace.lock_path} is up to date")

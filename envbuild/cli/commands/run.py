@@ -86,18 +86,25 @@ def command(
     offline: options.Offline = False,
 ) -> None:
     """Run a command in an environment, as yourself and in this folder."""
-    from envbuild.run import options as request
     from envbuild.run import session
+    from envbuild.run.options import (
+        RunOptions,
+        parse_gpus,
+        parse_port,
+        parse_size,
+        parse_variables,
+        parse_volume,
+    )
     from envbuild.workspace import open_workspace
 
-    asked = request.Request(
+    asked = RunOptions(
         command=tuple(words),
-        volumes=tuple(map(request.parse_volume, volumes or ())),
-        variables=request.parse_variables(variables or []),
-        ports=tuple(map(request.parse_port, ports or ())),
-        gpus=None if gpus is None else request.parse_gpus(gpus),
+        volumes=tuple(map(parse_volume, volumes or ())),
+        variables=parse_variables(variables or []),
+        ports=tuple(map(parse_port, ports or ())),
+        gpus=None if gpus is None else parse_gpus(gpus),
         root=root,
-        shm_size=None if shm_size is None else request.parse_size(shm_size),
+        shm_size=None if shm_size is None else parse_size(shm_size),
         network=network,
         nodes=nodes,
     )

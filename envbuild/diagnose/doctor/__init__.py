@@ -1,1 +1,1 @@
-"""Can this host build and run an environment? Facts are gathered once, and verdicts are pure functions."""
+"""Decide whether this machine can build and run an environment, from facts that are gathered once."""

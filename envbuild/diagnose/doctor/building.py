@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from envbuild.diagnose.doctor.facts import Disk, Facts, Status, Verdict
+from envbuild.diagnose.doctor.facts import Diagnosis, DiskFacts, Facts, Severity
+from envbuild.platforms import Platform
 from envbuild.progress import human_size
 
 # RUN --mount needs the BuildKit that came with it.
 _OLDEST_DOCKER = (20, 10)
-_AMD64 = ("x86_64", "amd64")
 # An image is about twice its compressed inputs, and a build holds its context and its stages besides.
 _IMAGE_FACTOR = 2
 _BUILD_FACTOR = 8
@@ -20,43 +20,51 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.split(r"[^0-9.]", version)[0].split(".") if part)
 
 
-def judge_engine(facts: Facts) -> Iterator[Verdict]:
+def judge_engine(facts: Facts) -> Iterator[Diagnosis]:
     if not (engine := facts.engine):
-        yield Verdict("engine", "failed", *(facts.engine_trouble or ("none was found", "")))
+        yield Diagnosis("engine", "failed", *(facts.engine_trouble or ("none was found", "")))
         return
     title = f"{engine.name} {engine.version}"
     if engine.system != "linux":
-        yield Verdict("engine", "failed", f"{title} runs {engine.system} containers", "Switch to Linux ones.")
+        yield Diagnosis(
+            "engine", "failed", f"{title} runs {engine.system} containers", "Switch to Linux ones."
+        )
     elif not engine.is_podman and () < numbers(engine.version) < _OLDEST_DOCKER:
         way_out = "Upgrade to Docker 20.10 or later, or set ENVBUILD_ENGINE=embedded."
-        yield Verdict("engine", "failed", f"{title} is too old", way_out)
+        yield Diagnosis("engine", "failed", f"{title} is too old", way_out)
     elif engine.single_user:
         way_out = "For those, ask the admin for subordinate ids and newuidmap, or for Docker."
-        yield Verdict("engine", "warning", f"{title} has one user id: no --nodes or two-node checks", way_out)
+        yield Diagnosis(
+            "engine", "warning", f"{title} has one user id: no --nodes or two-node checks", way_out
+        )
     else:
-        yield Verdict("engine", "ok", title + (", without privileges" if engine.rootless else ""))
+        yield Diagnosis("engine", "ok", title + (", without privileges" if engine.rootless else ""))
 
 
-def judge_processor(facts: Facts) -> Iterator[Verdict]:
+def judge_processor(facts: Facts, platform: Platform) -> Iterator[Diagnosis]:
     machine = facts.engine.architecture if facts.engine else facts.system.machine
     in_desktop = facts.engine and facts.engine.in_desktop
-    if machine.lower() in _AMD64:
-        yield Verdict("processor", "ok", machine)
+    if machine.lower() in (platform.machine, platform.architecture):
+        yield Diagnosis("processor", "ok", machine)
     elif facts.system.emulates_amd64 is False and not in_desktop:
-        finding = f"{machine} cannot run linux/amd64 images, and no emulator is registered"
-        yield Verdict("processor", "failed", finding, "Install qemu-user-static, or use an x86-64 machine.")
+        finding = f"{machine} cannot run {platform} images, and no emulator is registered"
+        yield Diagnosis(
+            "processor", "failed", finding, f"Install qemu-user-static, or use an {platform.title} machine."
+        )
     else:
-        finding = f"{machine} runs linux/amd64 images under emulation: slowly, and perhaps without AVX"
+        finding = f"{machine} runs {platform} images under emulation: slowly, and perhaps without AVX"
         rosetta = "Turn on Rosetta in the engine's settings. " if facts.system.name == "Darwin" else ""
-        yield Verdict("processor", "warning", finding, rosetta + "Train on an x86-64 machine.")
+        yield Diagnosis("processor", "warning", finding, f"{rosetta}Train on an {platform.title} machine.")
 
 
-def judge_disks(facts: Facts) -> Iterator[Verdict]:
+def judge_disks(facts: Facts) -> Iterator[Diagnosis]:
     store, engine, image = facts.store_disk, facts.engine_disk, facts.image
     move = "set ENVBUILD_CACHE to another folder"
     if not facts.store_writable:
         where = store.folder if store else "the store"
-        yield Verdict("disk", "failed", f"you may not write to {where}", f"Mend its permissions, or {move}.")
+        yield Diagnosis(
+            "disk", "failed", f"you may not write to {where}", f"Mend its permissions, or {move}."
+        )
         return
     inputs = 0 if image.built else image.inputs_size or 0
     least, ample = inputs * _IMAGE_FACTOR, inputs * _BUILD_FACTOR
@@ -72,30 +80,30 @@ def judge_disks(facts: Facts) -> Iterator[Verdict]:
         yield _room(engine, least, ample, "move the engine's data to a larger disk")
     elif facts.engine and ample:
         finding = f"the engine's disk cannot be seen from here; a build may take {human_size(ample)}"
-        yield Verdict("disk", "warning", finding, "Check its size in the engine's settings.")
+        yield Diagnosis("disk", "warning", finding, "Check its size in the engine's settings.")
 
 
-def _room(disk: Disk, least: int, ample: int, otherwise: str) -> Verdict:
+def _room(disk: DiskFacts, least: int, ample: int, otherwise: str) -> Diagnosis:
     finding = f"{human_size(disk.free)} free for {disk.folder}"
     if ample:
         finding += f"; a build may take {human_size(ample)}"
     if disk.free >= ample:
-        return Verdict("disk", "ok", finding)
+        return Diagnosis("disk", "ok", finding)
     way_out = f"Free some (`envbuild clean`), or {otherwise}."
-    return Verdict("disk", "failed" if disk.free < least else "warning", finding, way_out)
+    return Diagnosis("disk", "failed" if disk.free < least else "warning", finding, way_out)
 
 
-def judge_sources(facts: Facts, *, needed: bool) -> Iterator[Verdict]:
+def judge_sources(facts: Facts, *, needed: bool) -> Iterator[Diagnosis]:
     """`needed` says that an environment was named, so that its files must come from somewhere."""
     for source in facts.sources:
         finding = f"{source.name}: {source.trouble}"
         if not source.trouble:
-            yield Verdict("source", "ok", f"{source.name} answers")
+            yield Diagnosis("source", "ok", f"{source.name} answers")
         elif source.files_missing == 0:
-            yield Verdict("source", "warning", finding, "The store has all of its files, so builds go on.")
+            yield Diagnosis("source", "warning", finding, "The store has all of its files, so builds go on.")
         else:
-            status: Status = "failed" if needed and not facts.image.built else "warning"
+            status: Severity = "failed" if needed and not facts.image.built else "warning"
             way_out = (
                 "Set a mirror or a proxy (docs/network.md), use `envbuild fetch --add FILE`, or a bundle."
             )
-            yield Verdict("source", status, finding, way_out)
+            yield Diagnosis("source", status, finding, way_out)

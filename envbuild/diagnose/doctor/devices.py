@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from envbuild.diagnose.doctor.facts import Facts, Verdict
-from envbuild.engine.flags import flags_for
-from envbuild.matrix.host import Host
+from envbuild.diagnose.doctor.facts import Diagnosis, Facts
+from envbuild.matrix.host import HostNeeds
+from envbuild.plan.host_flags import flags_for
 
 _PHONE_STATES = {
     "unauthorized": "Unlock it, and allow USB debugging in the prompt.",
@@ -12,7 +12,7 @@ _PHONE_STATES = {
 }
 
 
-def judge_devices(facts: Facts, hosts: Sequence[Host]) -> Iterator[Verdict]:
+def judge_devices(facts: Facts, hosts: Sequence[HostNeeds]) -> Iterator[Diagnosis]:
     given = flags_for(hosts, facts.engine, facts.hardware).ulimits if facts.engine else {}
     for device in {one.path: one for host in hosts for one in host.devices}.values():
         capped = [
@@ -21,26 +21,26 @@ def judge_devices(facts: Facts, hosts: Sequence[Host]) -> Iterator[Verdict]:
             if given.get(name, -1) >= 0 and (wanted == "unlimited" or given[name] < int(wanted))
         ]
         if device.path not in facts.hardware.devices:
-            yield Verdict(device.title, "warning", f"there is no {device.path}", device.without)
+            yield Diagnosis(device.title, "warning", f"there is no {device.path}", device.without)
         elif capped:
             way_out = "Ask the admin to raise your limit in /etc/security/limits.conf."
-            yield Verdict(device.title, "warning", f"it is there, but {', '.join(capped)}", way_out)
+            yield Diagnosis(device.title, "warning", f"it is there, but {', '.join(capped)}", way_out)
         else:
-            yield Verdict(device.title, "ok", device.path)
+            yield Diagnosis(device.title, "ok", device.path)
 
 
-def judge_phones(facts: Facts, hosts: Sequence[Host]) -> Iterator[Verdict]:
+def judge_phones(facts: Facts, hosts: Sequence[HostNeeds]) -> Iterator[Diagnosis]:
     if not any(host.adb for host in hosts):
         return
     android = facts.hardware.android
     for serial, state in android.phones.items():
         if state == "device":
-            yield Verdict("adb", "ok", f"{serial}, through the host's adb server")
+            yield Diagnosis("adb", "ok", f"{serial}, through the host's adb server")
         else:
             way_out = _PHONE_STATES.get(state, "Install Android's udev rules, and join the group plugdev.")
-            yield Verdict("adb", "warning", f"{serial} is {state}", way_out)
+            yield Diagnosis("adb", "warning", f"{serial} is {state}", way_out)
     if android.usb_nodes and not android.server_port:
-        yield Verdict("adb", "ok", f"on USB at {', '.join(android.usb_nodes)}")
+        yield Diagnosis("adb", "ok", f"on USB at {', '.join(android.usb_nodes)}")
     elif not android.phones:
         way_out = "Plug one in with USB debugging on. On macOS and Windows, also run `adb start-server`."
-        yield Verdict("adb", "warning", "no Android device was found", way_out)
+        yield Diagnosis("adb", "warning", "no Android device was found", way_out)

@@ -6,11 +6,11 @@ from typing import Literal
 from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.hardware import Hardware
 
-Status = Literal["ok", "warning", "failed"]
+Severity = Literal["ok", "warning", "failed"]
 
 
 @dataclass(frozen=True)
-class System:
+class SystemFacts:
     name: str = "Linux"
     machine: str = "x86_64"
     kernel: str = ""
@@ -19,14 +19,14 @@ class System:
 
 
 @dataclass(frozen=True)
-class Disk:
+class DiskFacts:
     folder: str
     free: int
     device: int = 0
 
 
 @dataclass(frozen=True)
-class Source:
+class RepositoryFacts:
     name: str
     trouble: str | None
     files_missing: int | None
@@ -34,7 +34,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Image:
+class ImageFacts:
     built: bool = False
     inputs_size: int | None = None
     """Of everything locked. None while there is no lock."""
@@ -46,22 +46,22 @@ class Image:
 
 @dataclass(frozen=True)
 class Facts:
-    system: System = field(default_factory=System)
+    system: SystemFacts = field(default_factory=SystemFacts)
     engine: EngineFacts | None = None
     engine_trouble: tuple[str, str] | None = None
     """The cause and the way out."""
-    store_disk: Disk | None = None
+    store_disk: DiskFacts | None = None
     store_writable: bool = True
-    engine_disk: Disk | None = None
+    engine_disk: DiskFacts | None = None
     """Unknown for an engine in a virtual machine."""
-    sources: tuple[Source, ...] = ()
+    sources: tuple[RepositoryFacts, ...] = ()
     hardware: Hardware = field(default_factory=Hardware)
-    image: Image = field(default_factory=Image)
+    image: ImageFacts = field(default_factory=ImageFacts)
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Diagnosis:
     subject: str
-    status: Status
+    status: Severity
     finding: str
     way_out: str = ""

@@ -8,17 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from envbuild import paths
-from envbuild.diagnose.doctor.facts import Disk, Facts, Image, System
+from envbuild.diagnose.doctor.facts import DiskFacts, Facts, ImageFacts, SystemFacts
 from envbuild.diagnose.doctor.gpu_code import scan_image
 from envbuild.diagnose.doctor.probe import probe_sources
 from envbuild.engine.facts import engine_facts
-from envbuild.engine.host.hardware import find_hardware, wishes
+from envbuild.engine.host.hardware import find_hardware
 from envbuild.errors import HostError, as_envbuild_error
-from envbuild.image.config import describe
+from envbuild.image.lookup import inspect_image
 from envbuild.local_images import is_current
 from envbuild.lock import file as lock_file
-from envbuild.lock.model import SECTION_OF
+from envbuild.plan.host_flags import hardware_query
 from envbuild.plan.model import Environment
+from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
 from envbuild.workspace import Workspace
 
@@ -45,18 +46,22 @@ def gather(workspace: Workspace, environment: Environment | None) -> Facts:
         store_disk=_disk(workspace.store.root),
         store_writable=store.is_dir() and os.access(store, os.W_OK | os.X_OK),
         engine_disk=_disk(Path(engine.folder)) if engine and local else None,
-        sources=probe_sources(workspace.fetcher, files or _stand_ins(everything), count=bool(files)),
-        hardware=find_hardware((host for one in everything for host in wishes(one)), engine),
-        image=_image(workspace, environment, files, has_engine=bool(engine)) if environment else Image(),
+        sources=probe_sources(
+            workspace.store, workspace.connections.mirrors, files or _stand_ins(everything), count=bool(files)
+        ),
+        hardware=find_hardware(
+            hardware_query([host for one in everything for host in one.host_needs], gpus=True), engine
+        ),
+        image=_image(workspace, environment, files, has_engine=bool(engine)) if environment else ImageFacts(),
     )
 
 
-def _system() -> System:
+def _system() -> SystemFacts:
     emulates = None
     with suppress(OSError):
         handlers = [file.name for file in _BINFMT.iterdir()]
         emulates = any("x86_64" in name or "rosetta" in name.lower() for name in handlers)
-    return System(platform.system(), platform.machine(), platform.release(), emulates)
+    return SystemFacts(platform.system(), platform.machine(), platform.release(), emulates)
 
 
 def _nearest(path: Path) -> Path:
@@ -64,37 +69,39 @@ def _nearest(path: Path) -> Path:
     return next((one for one in (path, *path.parents) if os.path.exists(one)), path)
 
 
-def _disk(folder: Path) -> Disk | None:
+def _disk(folder: Path) -> DiskFacts | None:
     try:
-        return Disk(str(folder), shutil.disk_usage(_nearest(folder)).free, _nearest(folder).stat().st_dev)
+        return DiskFacts(
+            str(folder), shutil.disk_usage(_nearest(folder)).free, _nearest(folder).stat().st_dev
+        )
     except OSError:
         return None
 
 
 def _stand_ins(environments: list[Environment]) -> list[Artifact]:
     """Before there is a lock, files of the shipped one show whether the same sources answer."""
-    traits = [layer.traits for one in environments for layer in one.layers]
-    sections = [section for kind, section in SECTION_OF.items() if any(getattr(one, kind) for one in traits)]
+    settings = [layer.settings for one in environments for layer in one.layers]
+    sections = [source.name for source in PACKAGE_SOURCES if any(one.specs(source) for one in settings)]
     shipped = next(iter(lock_file.read_lock(lock_file.lock_path(paths.default_matrix())).values()))
     return [file for section in sections for file in shipped.section(section).files()]
 
 
 def _image(
     workspace: Workspace, environment: Environment, files: list[Artifact], *, has_engine: bool
-) -> Image:
+) -> ImageFacts:
     if not files:
-        return Image()
-    facts = Image(
+        return ImageFacts()
+    facts = ImageFacts(
         inputs_size=sum(file.size or 0 for file in files),
         download_size=sum(file.size or 0 for file in files if not workspace.store.path(file.sha256).exists()),
     )
-    image = describe(workspace.engine, environment.image) if has_engine else None
+    image = inspect_image(workspace.engine, environment.image) if has_engine else None
     if not image or not is_current(workspace, environment, image):
         return facts
     facts = replace(facts, built=True)
-    if not any(host.gpu for host in wishes(environment)):
+    if not any(host.gpu for host in environment.host_needs):
         return facts
-    optional = [pattern for layer in environment.layers for pattern in layer.traits.optional_libraries]
+    optional = [pattern for layer in environment.layers for pattern in layer.settings.optional_libraries]
     try:
         return replace(facts, gpu_code=scan_image(workspace.engine, image.engine_id, optional))
     except HostError as error:

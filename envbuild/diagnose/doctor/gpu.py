@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from envbuild.diagnose.doctor.building import numbers
-from envbuild.diagnose.doctor.facts import Facts, Status, Verdict
+from envbuild.diagnose.doctor.facts import Diagnosis, Facts, Severity
 from envbuild.engine.host.nvidia import Card
 from envbuild.matrix.host import Gpu
 from envbuild.plan import versions
@@ -17,25 +17,25 @@ Needs = Sequence[tuple[str, Gpu]]
 
 def needs_of(environment: Environment) -> Needs:
     layers = environment.layers
-    return [(f"{one.title} {one.version}", one.traits.host.gpu) for one in layers if one.traits.host.gpu]
+    return [(f"{one.title} {one.version}", one.settings.host.gpu) for one in layers if one.settings.host.gpu]
 
 
 def judge_gpu(
     facts: Facts, environment: Environment | None, siblings: Sequence[Environment]
-) -> Iterator[Verdict]:
+) -> Iterator[Diagnosis]:
     nvidia = facts.hardware.nvidia
     needs = [need for one in ([environment] if environment else siblings) for need in needs_of(one)]
     if not needs and (environment or not nvidia.cards):
         return
     # With no environment named, the user may have no use for the GPU.
-    bad: Status = "failed" if environment else "warning"
+    bad: Severity = "failed" if environment else "warning"
     yield from _wsl(facts, needs, bad)
     if nvidia.trouble:
         way_out = "If the driver was just updated, restart the host. Otherwise reinstall it."
-        yield Verdict("gpu", "warning", f"the NVIDIA driver does not answer: {nvidia.trouble}", way_out)
+        yield Diagnosis("gpu", "warning", f"the NVIDIA driver does not answer: {nvidia.trouble}", way_out)
     elif not nvidia.cards:
         way_out = "Images still build, and skip their GPU checks. If there is a card, install its driver."
-        yield Verdict("gpu", "warning", "no NVIDIA GPU was found", way_out)
+        yield Diagnosis("gpu", "warning", "no NVIDIA GPU was found", way_out)
     elif environment:
         yield _toolkit(facts, bad)
         yield _driver(facts, needs, siblings)
@@ -45,34 +45,34 @@ def judge_gpu(
         for card in dict.fromkeys(nvidia.cards):
             suited = _suited(card, nvidia.driver, siblings)
             finding = f"{_named(card)}, driver {nvidia.driver}, suits {suited or 'no environment here'}"
-            yield Verdict("gpu", "ok" if suited or not needs else "warning", finding)
+            yield Diagnosis("gpu", "ok" if suited or not needs else "warning", finding)
     if trouble := facts.image.scan_trouble:
-        yield Verdict("gpu code", "warning", trouble, "Only the declared ranges were compared.")
+        yield Diagnosis("gpu code", "warning", trouble, "Only the declared ranges were compared.")
 
 
-def _wsl(facts: Facts, needs: Needs, bad: Status) -> Iterator[Verdict]:
+def _wsl(facts: Facts, needs: Needs, bad: Severity) -> Iterator[Diagnosis]:
     kernel = facts.engine.kernel if facts.engine and facts.system.name == "Windows" else facts.system.kernel
     least = max((gpu.wsl_kernel for _, gpu in needs if gpu.wsl_kernel), key=numbers, default=None)
     if "microsoft" not in kernel.lower() or not least:
         return
     if kernel.endswith("-Microsoft"):
-        yield Verdict("wsl", bad, "WSL 1 has no GPUs", "Run `wsl --set-version DISTRIBUTION 2` in Windows.")
+        yield Diagnosis("wsl", bad, "WSL 1 has no GPUs", "Run `wsl --set-version DISTRIBUTION 2` in Windows.")
     elif numbers(kernel) < numbers(least):
         finding = f"the WSL2 kernel {kernel} is too old for GPUs, which need {least} or later"
-        yield Verdict("wsl", bad, finding, "Run `wsl --update` and `wsl --shutdown` in Windows.")
+        yield Diagnosis("wsl", bad, finding, "Run `wsl --update` and `wsl --shutdown` in Windows.")
     else:
-        yield Verdict("wsl", "ok", f"WSL2 kernel {kernel}")
+        yield Diagnosis("wsl", "ok", f"WSL2 kernel {kernel}")
 
 
-def _toolkit(facts: Facts, bad: Status) -> Verdict:
+def _toolkit(facts: Facts, bad: Severity) -> Diagnosis:
     if toolkit := facts.hardware.toolkit:
         means = "CDI" if toolkit == "cdi" else "NVIDIA's runtime"
-        return Verdict("toolkit", "ok", f"GPUs reach containers through {means}")
+        return Diagnosis("toolkit", "ok", f"GPUs reach containers through {means}")
     then = "restart Docker"
     if facts.engine and facts.engine.is_podman:
         then = "run `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
     way_out = f"Install nvidia-container-toolkit, and {then}."
-    return Verdict("toolkit", bad, "the engine cannot pass GPUs on", way_out)
+    return Diagnosis("toolkit", bad, "the engine cannot pass GPUs on", way_out)
 
 
 def _too_new_for(driver: str | None, needs: Needs) -> tuple[str, str] | None:
@@ -82,12 +82,12 @@ def _too_new_for(driver: str | None, needs: Needs) -> tuple[str, str] | None:
     return most if most and driver and numbers(driver) < numbers(most[1]) else None
 
 
-def _driver(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Verdict:
+def _driver(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Diagnosis:
     nvidia = facts.hardware.nvidia
     if not (short := _too_new_for(nvidia.driver, needs)):
-        return Verdict("driver", "ok", f"NVIDIA {nvidia.driver}")
+        return Diagnosis("driver", "ok", f"NVIDIA {nvidia.driver}")
     other = _suited(nvidia.cards[0], nvidia.driver, siblings)
-    return Verdict(
+    return Diagnosis(
         "driver",
         "failed",
         f"NVIDIA {nvidia.driver} is too old: {short[0]} needs {short[1]} or later",
@@ -118,14 +118,14 @@ def _suited(card: Card, driver: str | None, environments: Sequence[Environment])
     return " or ".join(names[:_SHOWN])
 
 
-def _cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Iterator[Verdict]:
+def _cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Iterator[Diagnosis]:
     nvidia = facts.hardware.nvidia
     cards = dict.fromkeys(nvidia.cards)
     # A weak card that drives the display does not stop the others.
-    bad: Status = "failed" if all(_misfit(one, needs) for one in cards) else "warning"
+    bad: Severity = "failed" if all(_misfit(one, needs) for one in cards) else "warning"
     for card in cards:
         if not (misfit := _misfit(card, needs)):
-            yield Verdict("gpu", "ok", _named(card))
+            yield Diagnosis("gpu", "ok", _named(card))
             yield from _code(card, facts.image.gpu_code)
             continue
         if other := _suited(card, nvidia.driver, siblings):
@@ -135,7 +135,7 @@ def _cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Itera
         else:
             way_out = "Train on the CPU." if misfit[0] == "old" else "Use an environment with a newer CUDA."
         way_out += " Or choose another card with --gpus device=N." if bad == "warning" else ""
-        yield Verdict("gpu", bad, f"{_named(card)} is too {misfit[0]} for {misfit[1]}", way_out)
+        yield Diagnosis("gpu", bad, f"{_named(card)} is too {misfit[0]} for {misfit[1]}", way_out)
 
 
 def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
@@ -151,12 +151,12 @@ def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "c
     return "compiled" if any(kind == "compute" for kind, _ in fitting) else None
 
 
-def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Verdict]:
+def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diagnosis]:
     if code is None:
         return
     runs = {path: how_it_runs(card.capability, targets) for path, targets in sorted(code.items())}
     if lacking := [path for path, how in runs.items() if not how]:
-        yield Verdict(
+        yield Diagnosis(
             "gpu code",
             "failed",
             f"no code for {_named(card)} in {_some(lacking)}; the first has {', '.join(code[lacking[0]])}",
@@ -164,11 +164,11 @@ def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Verd
         )
     elif slow := [path for path, how in runs.items() if how == "compiled"]:
         finding = f"all {len(runs)} GPU binaries run on it; the driver compiles {_some(slow)} at each start"
-        yield Verdict("gpu code", "ok", finding, "To keep the result, add `-e CUDA_CACHE_PATH=/work/.nv`.")
+        yield Diagnosis("gpu code", "ok", finding, "To keep the result, add `-e CUDA_CACHE_PATH=/work/.nv`.")
     elif runs:
-        yield Verdict("gpu code", "ok", f"all {len(runs)} GPU binaries have machine code for it")
+        yield Diagnosis("gpu code", "ok", f"all {len(runs)} GPU binaries have machine code for it")
     else:
-        yield Verdict("gpu code", "warning", "no binary in the image holds GPU code", "Use a GPU build.")
+        yield Diagnosis("gpu code", "warning", "no binary in the image holds GPU code", "Use a GPU build.")
 
 
 def _named(card: Card) -> str:

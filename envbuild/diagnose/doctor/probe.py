@@ -12,12 +12,14 @@ from urllib.parse import urlsplit
 
 import requests
 
-from envbuild.diagnose.doctor.facts import Source
+from envbuild.cancellation import Cancellation
+from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.errors import EnvbuildError
 from envbuild.net.config import load_config
 from envbuild.net.http import Http, Unavailable
-from envbuild.sources.pypi.spec import LOCAL
-from envbuild.store.artifact import Artifact
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.registry import source_of
+from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
@@ -62,36 +64,41 @@ def _soon(ask: Callable[[], T]) -> T:
     return result
 
 
-def probe_sources(fetcher: Fetcher, files: Iterable[Artifact], *, count: bool) -> tuple[Source, ...]:
+def probe_sources(
+    store: Store, mirrors: Mirrors, files: Iterable[Artifact], *, count: bool
+) -> tuple[RepositoryFacts, ...]:
     """Without `count` the files only stand for their sources, and what the store has means nothing."""
     groups: dict[str, list[Artifact]] = defaultdict(list)
     for file in files:
         # Git gives a commit whole or not at all, which is too much to ask for a file that is already here.
-        is_kept_commit = file.commit and fetcher.store.path(file.sha256).exists()
+        is_kept_commit = file.commit and store.path(file.sha256).exists()
         if not is_kept_commit and not (file.url or "").startswith(LOCAL):
-            groups[_source_of(file)].append(file)
+            groups[_repository_of(file)].append(file)
     missing = {
-        name: [file for file in group if not fetcher.store.path(file.sha256).exists()]
+        name: [file for file in group if not store.path(file.sha256).exists()]
         for name, group in groups.items()
     }
     samples = {name: min(missing[name] or groups[name], key=lambda file: file.size or 0) for name in groups}
     with tempfile.TemporaryDirectory(prefix="envbuild-doctor-") as scratch:
-        prober = Fetcher(Store(Path(scratch)), _Peek(load_config()), fetcher.sources)
+        cancellation = Cancellation()
+        prober = Fetcher(
+            Store(Path(scratch)), _Peek(load_config(), cancellation), mirrors, source_of, cancellation
+        )
         try:
             # One at a time, or the fetcher would announce a download.
             for sample in samples.values():
                 prober.start([sample])
             return tuple(
-                Source(name, _trouble(prober, samples[name]), len(missing[name]) if count else None)
+                RepositoryFacts(name, _trouble(prober, samples[name]), len(missing[name]) if count else None)
                 for name in sorted(groups)
             )
         finally:
+            cancellation.cancel()
             prober.close()
 
 
-def _source_of(file: Artifact) -> str:
-    address = file.path if file.kind == "url" else file.url
-    return urlsplit(address or "").netloc.rpartition("@")[2] or file.source
+def _repository_of(file: Artifact) -> str:
+    return urlsplit(file.direct_url or "").netloc.rpartition("@")[2] or file.repository
 
 
 def _trouble(prober: Fetcher, file: Artifact) -> str | None:

@@ -26,7 +26,7 @@ def _compiles(value: str) -> str:
     return value
 
 
-class Entry(Model):
+class KnownError(Model):
     match: Many[Annotated[Line, text_rule(_compiles)]] = Field(min_length=1)
     cause: Prose
     fix: Prose
@@ -36,7 +36,7 @@ class Entry(Model):
     """Used only for lines that no other entry explains."""
 
     @model_validator(mode="after")
-    def _placeholders_are_groups(self) -> "Entry":
+    def _placeholders_are_groups(self) -> "KnownError":
         for pattern in self.match:
             for name in PLACEHOLDER.findall(self.cause + self.fix):
                 if name not in re.compile(pattern).groupindex:
@@ -45,8 +45,8 @@ class Entry(Model):
 
 
 class Knowledge(Model):
-    errors: Many[Entry] = ()
-    libraries: Many[Entry] = ()
+    errors: Many[KnownError] = ()
+    libraries: Many[KnownError] = ()
     """What is known of a missing library, by its file's name, however the log says that it is missing."""
 
 

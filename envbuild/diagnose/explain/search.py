@@ -1,15 +1,16 @@
 """Find the known errors in a log of any size."""
 
-import codecs
-import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
+
+import webencodings
 
 from envbuild import logs
-from envbuild.diagnose.explain.knowledge import LIBRARY, PLACEHOLDER, Entry, Knowledge, load_knowledge
+from envbuild.diagnose.explain.knowledge import LIBRARY, PLACEHOLDER, Knowledge, KnownError, load_knowledge
 
 MAX_FINDINGS = 20
 _BLOCK = 1 << 20
@@ -30,18 +31,16 @@ def advice(text: str, matrix: Path | None = None) -> list[str]:
 
 
 def blocks(stream: BinaryIO) -> Iterator[str]:
-    """A log's text in large pieces that end with a line. Windows PowerShell writes its logs in UTF-16."""
-    data = stream.read(_BLOCK)
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=False)
+    """Yield a log's text in large pieces that end with a line. Windows PowerShell writes UTF-16 logs."""
+    pieces, _ = webencodings.iter_decode(iter(partial(stream.read, _BLOCK), b""), "utf-8")
     rest = ""
-    while data:
-        text = rest + decoder.decode(data)
+    for piece in cast(Iterator[str], pieces):
+        text = rest + piece
         # A progress bar can make one line of any length, which must not be held whole.
         end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
         yield text[:end]
-        rest, data = text[end:], stream.read(_BLOCK)
-    yield rest + decoder.decode(b"", final=True)
+        rest = text[end:]
+    yield rest
 
 
 def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
@@ -62,7 +61,7 @@ def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
 
 def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], str, str]]:
     """The first entry that matches a line explains it, as often as it matches there."""
-    owners: dict[int, Entry] = {}
+    owners: dict[int, KnownError] = {}
     for entry in knowledge.errors:
         for pattern in entry.match:
             for match in re.finditer(pattern, text, re.MULTILINE):
@@ -79,7 +78,7 @@ def _about_library(match: re.Match[str], knowledge: Knowledge) -> tuple[str, str
     return None
 
 
-def _filled(entry: Entry, match: re.Match[str]) -> tuple[str, str]:
+def _filled(entry: KnownError, match: re.Match[str]) -> tuple[str, str]:
     def fill(template: str) -> str:
         return PLACEHOLDER.sub(lambda name: match[name[1]] or "", template).strip()
 

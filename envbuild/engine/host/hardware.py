@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.android import Android, find_android
 from envbuild.engine.host.nvidia import Nvidia, Toolkit, find_nvidia, find_toolkit
-from envbuild.matrix.host import Host
-from envbuild.plan.model import Environment
 
 
 @dataclass(frozen=True)
@@ -23,21 +21,25 @@ class Hardware:
     """The caller's own limits, where finite. An engine without privileges cannot give more."""
 
 
-def wishes(environment: Environment) -> list[Host]:
-    return [layer.traits.host for layer in environment.layers]
+@dataclass(frozen=True)
+class HardwareQuery:
+    """What to look for. Asking the GPU driver or adb takes time, so nothing else is examined."""
+
+    device_paths: tuple[str, ...]
+    limits: frozenset[str]
+    android: bool
+    gpus: bool
 
 
-def find_hardware(hosts: Iterable[Host], engine: EngineFacts | None, *, gpus: bool = True) -> Hardware:
-    hosts = list(hosts)
-    devices = [device for host in hosts for device in host.devices]
-    android = find_android() if any(host.adb for host in hosts) else Android()
-    paths = [*(device.path for device in devices), *android.usb_nodes]
+def find_hardware(query: HardwareQuery, engine: EngineFacts | None) -> Hardware:
+    android = find_android() if query.android else Android()
+    paths = [*query.device_paths, *android.usb_nodes]
     return Hardware(
-        nvidia=find_nvidia() if gpus else Nvidia(),
+        nvidia=find_nvidia() if query.gpus else Nvidia(),
         toolkit=find_toolkit(engine) if engine else None,
         android=android,
         devices={path: os.stat(path).st_gid for path in paths if os.path.exists(path)},
-        hard_limits=_hard_limits({name for device in devices for name in device.ulimits}),
+        hard_limits=_hard_limits(query.limits),
     )
 
 

@@ -11,12 +11,13 @@ from envbuild.errors import HostError
 from envbuild.legacy import model as legacy
 from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
-from envbuild.matrix.component import Traits
+from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import Base
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
-from envbuild.render.model import LAYER_FORMAT, Copy, Recipe, Stage, unpack_steps
+from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_of
+from envbuild.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact
 
@@ -93,7 +94,7 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
             SavedLayer(
                 name=layer.name,
                 version=layer.version,
-                traits=layer.traits.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
+                traits=layer.settings.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
             )
             for layer in environment.layers
         ],
@@ -149,7 +150,8 @@ def load_first_format(
 def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str, str], Path]) -> Environment:
     """As much of the plan as the checks need. `program` gives a stored file its name back."""
     layers = tuple(
-        Layer(one.name, one.name, "", Traits.model_validate(one.traits), one.version) for one in saved.layers
+        Layer(one.name, one.name, "", LayerSettings.model_validate(one.traits), one.version)
+        for one in saved.layers
     )
     checks = tuple(
         Check.model_validate(one.settings | {"files": [str(program(*file)) for file in one.files.items()]})

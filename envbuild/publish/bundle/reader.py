@@ -12,7 +12,7 @@ from envbuild import atomic
 from envbuild.errors import HostError, InputError
 from envbuild.legacy import model as legacy
 from envbuild.lock import file as lock_file
-from envbuild.lock.update import Upgrade
+from envbuild.lock.environment import Upgrade
 from envbuild.matrix.load import Location
 from envbuild.plan.model import Environment, Plan
 from envbuild.progress import say

@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import __version__, atomic
-from envbuild.engine.client import engine_errors
 from envbuild.engine.embedded import engine_files
 from envbuild.hashing import sha256_of
 from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
-from envbuild.net.http import redact
+from envbuild.net.urls import strip_credentials
 from envbuild.parsing.text import read_text
 from envbuild.plan.model import Environment
+from envbuild.platforms import Platform
 from envbuild.publish.bundle import manifest
 from envbuild.render.dockerfile import dockerfile
 from envbuild.store import tarstream
@@ -24,10 +24,10 @@ from envbuild.store.artifact import Artifact
 from envbuild.workspace import Workspace
 
 
-def _saved_image(workspace: Workspace, base: BaseImage) -> Path:
+def _saved_image(workspace: Workspace, base: BaseImage, platform: Platform) -> Path:
     """Under envbuild's own name for it, so that loading it moves no tag of the user's."""
     engine, store = workspace.engine, workspace.store
-    with engine_errors(), engine.save(base_image.held(engine, base)) as archive:
+    with engine.save(base_image.stable_tag(engine, base, platform)) as archive:
         return store.path(store.write(partial(shutil.copyfileobj, archive)))
 
 
@@ -52,15 +52,19 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
     saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
     for name, locked in locks.items():
         if locked.base:
-            saved[name].base_image = keep(_saved_image(workspace, locked.base))
+            saved[name].base_image = keep(
+                _saved_image(workspace, locked.base, workspace.plan.environments[name].platform)
+            )
     described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
     # pydantic's own JSON cannot hold a file name that is not UTF-8.
-    document = described.model_dump(exclude={"environments": {"__all__": {"dockerfile", "stages"}}})
+    document = described.model_dump(
+        by_alias=True, exclude={"environments": {"__all__": {"dockerfile", "stages"}}}
+    )
     with atomic.replacing(path) as out:
         out.write(tarstream.data("bundle.json", json.dumps(document, separators=(",", ":")).encode()))
         # These three are for people. A source's address in the matrix may hold a login.
         matrix = workspace.location.path
-        out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
+        out.write(tarstream.data(f"matrix/{matrix.name}", strip_credentials(read_text(matrix)).encode()))
         out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
         for one in environments:
             text = dockerfile(workspace.recipe(one), one.name)

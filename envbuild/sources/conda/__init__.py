@@ -1,1 +1,48 @@
-"""conda."""
+"""Packages from conda channels."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.conda import install, locate
+from envbuild.sources.conda.request import CondaRequest
+from envbuild.sources.conda.spec import CondaSpec
+from envbuild.sources.protocol import (
+    Connections,
+    Description,
+    Installation,
+    InstallContext,
+    PackageResolver,
+    PackageSource,
+)
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+
+class CondaSource(PackageSource):
+    name = matrix_key = file_kind = "conda"
+    spec_type = input_type = CondaSpec
+    summary = "conda packages."
+    request_type = CondaRequest
+    list_script = Path(__file__).with_name("list.sh")
+
+    def resolver(self, connections: Connections, *, refresh: bool) -> PackageResolver:
+        from envbuild.sources.conda.channels import ChannelIndexes
+        from envbuild.sources.conda.resolver import CondaResolver
+
+        channels = ChannelIndexes(connections.store, connections.http, connections.mirrors, refresh=refresh)
+        return CondaResolver(channels, connections.fetcher)
+
+    def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        return locate.roots(mirrors, file.repository)
+
+    def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation:
+        return install.install(files, context)
+
+    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+        from envbuild.sources.conda.describe import describe
+
+        return map(describe, files)
+
+
+CONDA = CondaSource()

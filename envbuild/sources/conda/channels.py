@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import rattler
@@ -11,39 +12,42 @@ import zstandard
 from envbuild import atomic, progress
 from envbuild.errors import HostError
 from envbuild.net import transport
-from envbuild.net.http import Unavailable, first_of
-from envbuild.net.urls import public
-from envbuild.plan.repositories import CONDA_FORGE
-from envbuild.store.fetcher import Fetcher
+from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.mirrors import Mirrors
+from envbuild.net.urls import strip_credentials
+from envbuild.platforms import Platform
+from envbuild.sources.conda.locate import CONDA_FORGE, roots
+from envbuild.store.blobs import Store
 
-_SUBDIRS = ("linux-64", "noarch")
 _FRESH_SECONDS = 1800
 
 
-class Channels:
-    def __init__(self, fetcher: Fetcher, *, refresh: bool) -> None:
-        self._fetcher = fetcher
+class ChannelIndexes:
+    def __init__(self, store: Store, http: Http, mirrors: Mirrors, *, refresh: bool) -> None:
+        self._store = store
+        self._http = http
+        self._mirrors = mirrors
         self._refresh = refresh
-        self._indexes: dict[str, list[rattler.SparseRepoData]] = {}
+        self._indexes: dict[tuple[str, Platform], list[rattler.SparseRepoData]] = {}
 
-    def indexes(self, *names: str) -> list[rattler.SparseRepoData]:
+    def indexes(self, platform: Platform, *names: str) -> list[rattler.SparseRepoData]:
         for name in names:
-            if name not in self._indexes:
-                self._indexes[name] = self._load(name)
-        return [index for name in names for index in self._indexes[name]]
+            if (name, platform) not in self._indexes:
+                self._indexes[name, platform] = self._load(name, platform)
+        return [index for name in names for index in self._indexes[name, platform]]
 
     def name_of(self, record: rattler.RepoDataRecord) -> str:
-        names = {rattler.Channel(name).base_url.rstrip("/"): name for name in self._indexes}
+        names = {rattler.Channel(name).base_url.rstrip("/"): name for name, _ in self._indexes}
         return names[str(record.channel).rstrip("/")]
 
-    def _load(self, name: str) -> list[rattler.SparseRepoData]:
+    def _load(self, name: str, platform: Platform) -> list[rattler.SparseRepoData]:
         way_out = (
             "Check the network, or give its address in the matrix; "
             f"'channels: {{{name}: {CONDA_FORGE}}}' takes its packages from {CONDA_FORGE}."
         )
         paths = first_of(
-            self._fetcher.sources.addresses(name, kind="conda"),
-            self._subdirs,
+            roots(self._mirrors, name),
+            partial(self._subdirs, platform),
             f"the index of {name}",
             "" if name == CONDA_FORGE else way_out,
         )
@@ -54,25 +58,25 @@ class Channels:
                 path.unlink()
             raise HostError(f"the index of {name} is not a conda channel's", "Check its address.") from error
 
-    def _subdirs(self, root: str) -> dict[str, Path]:
+    def _subdirs(self, platform: Platform, root: str) -> dict[str, Path]:
         """A small channel may have only one."""
         paths = {}
-        for subdir in _SUBDIRS:
+        for subdir in (platform.conda_subdir, "noarch"):
             try:
                 paths[subdir] = self._repodata(f"{root}/{subdir}")
             except Unavailable as why:
-                if why.status != 404 or (not paths and subdir == _SUBDIRS[-1]):
+                if why.status != 404 or (not paths and subdir == "noarch"):
                     raise
         return paths
 
     def _repodata(self, folder: str) -> Path:
-        name = hashlib.sha256(public(folder).encode()).hexdigest()
-        path = self._fetcher.store.folder("indexes") / f"{name}.json"
+        name = hashlib.sha256(strip_credentials(folder).encode()).hexdigest()
+        path = self._store.folder("indexes") / f"{name}.json"
         # Only a large index is worth keeping. A small one is someone's own, and may have just changed.
         is_large = path.exists() and path.stat().st_size > 2**20
         if is_large and not self._refresh and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS:
             return path
-        http = self._fetcher.http
+        http = self._http
         with (
             progress.bar("conda index", None) as report,
             tempfile.TemporaryFile(dir=path.parent) as packed,

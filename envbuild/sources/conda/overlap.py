@@ -1,6 +1,6 @@
 """A package that both conda and pip would install is installed once: conda's, if it is what pip wants."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from packaging.specifiers import SpecifierSet
@@ -8,6 +8,7 @@ from rattler import RepoDataRecord
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from envbuild.progress import say
+from envbuild.sources.conda.request import PipPreferences
 from envbuild.sources.pypi.spec import parse_pip
 from envbuild.store.artifact import Artifact
 
@@ -16,15 +17,15 @@ _Records = list[RepoDataRecord]
 
 class Overlap:
     def __init__(
-        self, given: Mapping[str, str], python_packages: Callable[[_Records], Iterator[tuple[str, str]]]
+        self, pip: PipPreferences, python_packages: Callable[[_Records], Iterator[tuple[str, str]]]
     ) -> None:
         """`python_packages` gives conda's names, each with the name==version that pip would see."""
         self._python_packages = python_packages
-        self._pip_only = set(given.get("pip_only", "").split())
-        asked = [parse_pip(text) for text in given.get("pip_bounds", "").split()]
+        self._pip_only = set(pip.only)
+        asked = [parse_pip(text) for text in pip.bounds]
         self._asked = {line.name for line in asked}
         self._bounds: dict[str, SpecifierSet] = {}
-        for line in (*asked, *map(parse_pip, given.get("pip_constraints", "").split())):
+        for line in (*asked, *map(parse_pip, pip.constraints)):
             self._bounds[line.name] = self._bounds.get(line.name, SpecifierSet()) & line.specifier
 
     def settle(self, solve: Callable[[Iterable[str]], _Records]) -> _Records:

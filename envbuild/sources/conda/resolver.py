@@ -3,7 +3,6 @@
 import asyncio
 import bisect
 import datetime
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -12,16 +11,18 @@ from packaging.utils import canonicalize_name
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.lock.model import Groups, Question
 from envbuild.parsing.text import located, place_of
-from envbuild.plan.repositories import CONDA_FORGE
+from envbuild.platforms import Platform
 from envbuild.progress import say
-from envbuild.sources.conda.channels import Channels
+from envbuild.sources.conda.channels import ChannelIndexes
+from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.overlap import Overlap
-from envbuild.sources.conda.spec import CondaLine, parse_conda
-from envbuild.sources.layering import share_out
+from envbuild.sources.conda.request import CondaRequest
+from envbuild.sources.conda.spec import CondaRequirement, conda_build, package_name, parse_conda
+from envbuild.sources.layering import assign_to_groups
+from envbuild.sources.model import FileRequest, Groups, end_of
+from envbuild.sources.protocol import BaseShell
 from envbuild.sources.pypi.distributions import distributions_in
-from envbuild.sources.pypi.target import end_of
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
@@ -32,43 +33,45 @@ _LOOSER = "For an environment.yml, 'conda_pins: versions' or 'names' loosens eve
 
 
 class CondaResolver:
-    def __init__(self, fetcher: Fetcher, *, refresh: bool = False) -> None:
+    def __init__(self, channels: ChannelIndexes, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        self._channels = Channels(fetcher, refresh=refresh)
+        self._channels = channels
         self._opened: dict[str, Artifact] = {}
 
-    def single(self, spec: str) -> Artifact:
+    def resolve_file(self, request: FileRequest, name: str) -> Artifact:
+        spec, platform = request.spec, request.platform
         channels = [parse_conda(spec).channel or CONDA_FORGE]
-        self._refuse_absent([spec], channels)
-        records = self._matching(spec, channels)
+        self._refuse_absent([spec], channels, platform)
+        records = self._matching(spec, channels, platform)
         return self._artifact(max(records, key=lambda record: (record.version, record.build_number)))
 
-    def solve(self, question: Question, preferred: Sequence[Artifact]) -> Groups:
-        given = question.given
-        channels = given.get("channels", CONDA_FORGE).split()
-        day = datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None
-        inherited = {text.partition("=")[0]: text for text in given.get("installed", "").split()}
-        specs = [spec for specs in question.wanted.values() for spec in specs]
-        if replaced := given.get("replaced_channels"):
-            say(f"Using {' and '.join(channels)} in place of the channel {replaced.replace(' ', ' and ')}")
-            specs = [self._without_foreign_build(spec, channels) for spec in specs]
-        new = [spec for spec in specs if _name(spec) not in inherited]
-        self._refuse_absent(new, channels)
-        late = self._latecomers(new, channels, day) if day else []
-        preferred = [file for file in preferred if file.source in channels and file.name not in inherited]
+    def resolve(self, request: CondaRequest, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+        channels, day, platform = request.channels, request.as_of, request.platform
+        inherited = {text.partition("=")[0]: text for text in request.installed}
+        specs = [spec for specs in request.specs.values() for spec in specs]
+        if replaced := request.replaced_channels:
+            say(f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}")
+            specs = [self._without_foreign_build(spec, channels, platform) for spec in specs]
+        new = [spec for spec in specs if package_name(spec) not in inherited]
+        self._refuse_absent(new, channels, platform)
+        late = self._added_after_date(new, channels, platform, day) if day else []
+        preferred = [file for file in preferred if file.repository in channels and file.name not in inherited]
         self._opened |= {file.sha256: file for file in preferred}
-        kept = [self._record(file) for file in {file.name: file for file in reversed(preferred)}.values()]
+        kept = [
+            self._record(file, platform)
+            for file in {file.name: file for file in reversed(preferred)}.values()
+        ]
 
-        overlap = Overlap(given, self._python_packages)
+        overlap = Overlap(request.pip, self._python_packages)
 
         def attempt(constraints: Iterable[str]) -> _Records:
             solving = rattler.solve_with_sparse_repodata(
                 [_match_spec(spec) for spec in specs],
-                self._channels.indexes(*channels),
+                self._channels.indexes(platform, *channels),
                 locked_packages=kept,
                 additional_packages=late,
-                pinned_packages=[_inherited_record(text) for text in inherited.values()],
-                virtual_packages=_virtual(given),
+                pinned_packages=[_inherited_record(text, platform) for text in inherited.values()],
+                virtual_packages=_virtual(request.virtual),
                 constraints=list(constraints),
                 channel_priority=rattler.ChannelPriority.Flexible,
                 exclude_newer=end_of(day) if day else None,
@@ -88,12 +91,12 @@ class CondaResolver:
         if day:
             self._refuse_undated(records, specs)
         files = {file.name: file for file in self._with_distributions(records)}
-        shared = share_out(
+        shared = assign_to_groups(
             {
-                group: [name for name in map(_name, specs) if name in files]
-                for group, specs in question.wanted.items()
+                group: [name for name in map(package_name, specs) if name in files]
+                for group, specs in request.specs.items()
             },
-            lambda name: [needed for needed in map(_name, files[name].depends) if needed in files],
+            lambda name: [needed for needed in map(package_name, files[name].depends) if needed in files],
         )
         pips = overlap.left_to_pip(files.values())
         return {group: tuple(files[n] for n in names if n not in pips) for group, names in shared.items()}
@@ -105,28 +108,28 @@ class CondaResolver:
         for file in self._with_distributions(records):
             yield from ((file.name, text) for text in file.provides)
 
-    def _matching(self, spec: str, channels: Sequence[str]) -> _Records:
+    def _matching(self, spec: str, channels: Sequence[str], platform: Platform) -> _Records:
         line = parse_conda(spec)
-        wish = _match_spec(located(line.name + line.bounds, place_of(spec)))
-        indexes = self._channels.indexes(*([line.channel] if line.channel else channels))
+        wanted = _match_spec(located(line.name + line.bounds, place_of(spec)))
+        indexes = self._channels.indexes(platform, *([line.channel] if line.channel else channels))
         return [
-            record for index in indexes for record in index.load_records(line.name) if wish.matches(record)
+            record for index in indexes for record in index.load_records(line.name) if wanted.matches(record)
         ]
 
-    def _without_foreign_build(self, spec: str, channels: Sequence[str]) -> str:
+    def _without_foreign_build(self, spec: str, channels: Sequence[str], platform: Platform) -> str:
         line = parse_conda(spec)
-        if not line.build or self._matching(spec, channels):
+        if not line.build or self._matching(spec, channels, platform):
             return spec
         return located(str(replace(line, bounds=f"={line.version}")), place_of(spec))
 
-    def _refuse_absent(self, specs: Iterable[str], channels: Sequence[str]) -> None:
+    def _refuse_absent(self, specs: Iterable[str], channels: Sequence[str], platform: Platform) -> None:
         problems = []
-        for spec in (spec for spec in specs if not self._matching(spec, channels)):
+        for spec in (spec for spec in specs if not self._matching(spec, channels, platform)):
             line = parse_conda(spec)
-            if named := self._matching(str(replace(line, bounds="")), channels):
+            if named := self._matching(str(replace(line, bounds="")), channels, platform):
                 way_out = _nearest({record.version for record in named}, line)
             else:
-                indexes = self._channels.indexes(*channels)
+                indexes = self._channels.indexes(platform, *channels)
                 close = suggest(line.name, {name for index in indexes for name in index.package_names()})
                 way_out = f"{close} Or" if close.startswith("Did") else "Name its channel, or"
                 way_out += f" list it under 'pip'; 'skip: [{line.name}]' drops it from an environment.yml."
@@ -135,11 +138,13 @@ class CondaResolver:
         if problems:
             raise MatrixError(problems)
 
-    def _latecomers(self, specs: Iterable[str], channels: Sequence[str], day: datetime.date) -> _Records:
+    def _added_after_date(
+        self, specs: Iterable[str], channels: Sequence[str], platform: Platform, day: datetime.date
+    ) -> _Records:
         """conda-forge has taken in many old versions years later. One that is asked for passes the date."""
         passed: _Records = []
         for spec in specs:
-            found = self._matching(spec, channels)
+            found = self._matching(spec, channels, platform)
             days = [record.timestamp.date() if record.timestamp else day for record in found]
             if (first := min(days)) <= day:
                 continue
@@ -162,9 +167,9 @@ class CondaResolver:
                     f"Ask for one version, as in {name}={record.version}, or drop conda's as_of.",
                 )
 
-    def _record(self, file: Artifact) -> rattler.RepoDataRecord:
+    def _record(self, file: Artifact, platform: Platform) -> rattler.RepoDataRecord:
         """The channel's record of a locked file; or, if it has been withdrawn, one made from the lock."""
-        for index in self._channels.indexes(file.source):
+        for index in self._channels.indexes(platform, file.repository):
             for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH):
                 if record.file_name == file.filename:
                     return record
@@ -179,7 +184,7 @@ class CondaResolver:
             kind="conda",
             name=record.name.normalized,
             version=str(record.version),
-            source=self._channels.name_of(record),
+            repository=self._channels.name_of(record),
             path=f"{record.subdir}/{record.file_name}",
             sha256=record.sha256.hex(),
             size=record.size,
@@ -201,11 +206,12 @@ class CondaResolver:
                     break
             self._opened[file.sha256] = file.model_copy(update={"provides": distributions_in(paths)})
         return [
-            self._opened.get(file.sha256, file).model_copy(update={"source": file.source}) for file in files
+            self._opened.get(file.sha256, file).model_copy(update={"repository": file.repository})
+            for file in files
         ]
 
 
-def _nearest(versions: set[rattler.Version], line: CondaLine) -> str:
+def _nearest(versions: set[rattler.Version], line: CondaRequirement) -> str:
     offered = sorted(versions)
     if not line.version:
         return f"Its newest versions there are {', '.join(map(str, offered[-12:]))}."
@@ -214,10 +220,6 @@ def _nearest(versions: set[rattler.Version], line: CondaLine) -> str:
     place = bisect.bisect(offered, rattler.Version(line.version))
     near = ", ".join(map(str, offered[max(0, place - 4) : place + 4]))
     return f"The nearest versions there are {near}. One under the matrix's 'conda' replaces a file's entry."
-
-
-def conda_build(file: Artifact) -> str:
-    return file.filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
 
 
 def _made_record(file: Artifact) -> rattler.RepoDataRecord:
@@ -232,35 +234,31 @@ def _made_record(file: Artifact) -> rattler.RepoDataRecord:
         sha256=bytes.fromhex(file.sha256),
         size=file.size,
     )
-    root = rattler.Channel(file.source).base_url
+    root = rattler.Channel(file.repository).base_url
     return rattler.RepoDataRecord(package, file.filename, root + file.path, root)
 
 
-def _inherited_record(text: str) -> rattler.RepoDataRecord:
+def _inherited_record(text: str, platform: Platform) -> rattler.RepoDataRecord:
     """A base image's package, which has all that it needs already."""
     name, version, build = text.split("=")
-    path = f"linux-64/{name}-{version}-{build}.conda"
+    path = f"{platform.conda_subdir}/{name}-{version}-{build}.conda"
     return _made_record(
-        Artifact(kind="conda", name=name, version=version, source=CONDA_FORGE, path=path, sha256="0" * 64)
+        Artifact(kind="conda", name=name, version=version, repository=CONDA_FORGE, path=path, sha256="0" * 64)
     )
 
 
-def _virtual(given: Mapping[str, str]) -> list[rattler.GenericVirtualPackage]:
+def _virtual(versions: Mapping[str, str]) -> list[rattler.GenericVirtualPackage]:
     return [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
         )
-        for name, version in (_ALWAYS_VIRTUAL | dict(given)).items()
+        for name, version in (_ALWAYS_VIRTUAL | dict(versions)).items()
         if name.startswith("__")
     ]
 
 
 def _is_python_package(file: Artifact) -> bool:
-    return any(_name(spec) == "python" for spec in file.depends)
-
-
-def _name(spec: str) -> str:
-    return re.split(r"[ =<>!~\[]", spec.rpartition("::")[2])[0].lower()
+    return any(package_name(spec) == "python" for spec in file.depends)
 
 
 def _match_spec(spec: str) -> rattler.MatchSpec:

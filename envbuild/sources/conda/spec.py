@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from typing import Annotated
 
 from envbuild.errors import InputError
-from envbuild.net.urls import without_logins
+from envbuild.net.urls import strip_credentials
+from envbuild.parsing.fields import parsed_by, text_rule
 from envbuild.parsing.text import one_spec
+from envbuild.platforms import PLATFORMS
+from envbuild.store.artifact import Artifact
 
-_SUBDIR = "/(?:linux-64|noarch)"
+_SUBDIR = f"/(?:{'|'.join(one.conda_subdir for one in PLATFORMS.values())}|noarch)"
 _SPEC = re.compile(
     rf"(?:(\S+?)(?:{_SUBDIR})?::)?([A-Za-z0-9_][A-Za-z0-9_.-]*)"
     r"([ =<>!~\[][A-Za-z0-9_.*+=<>!~,| {}\[\]'\"-]*)?"
@@ -17,7 +21,7 @@ _PINNED = re.compile(r"(?:==?| )\s*(\d[\w.+!]*?)(?:\.?\*)?(?:[= ]([\w.*+]+))?")
 
 
 @dataclass(frozen=True)
-class CondaLine:
+class CondaRequirement:
     name: str
     bounds: str = ""
     """All that follows the name."""
@@ -36,14 +40,25 @@ class CondaLine:
         return (f"{self.channel}::" if self.channel else "") + self.name + self.bounds
 
 
-def parse_conda(text: str) -> CondaLine:
+def parse_conda(text: str) -> CondaRequirement:
     text = one_spec(text)
     if found := _FILE.fullmatch(text):
-        return CondaLine(found[2].lower(), f"={found[3]}={found[4]}", found[1])
+        return CondaRequirement(found[2].lower(), f"={found[3]}={found[4]}", found[1])
     if not (found := _SPEC.fullmatch(text)):
         way_out = "Write it like hdf5, hdf5=1.12, 'hdf5>=1.10,<2' or channel::hdf5."
         if "://" in text or text.startswith("-"):
             way_out = "If it is for pip, move it to the list under 'pip:'."
-        raise InputError(f"{without_logins(text)[:200]!r} is not a conda package", way_out)
+        raise InputError(f"{strip_credentials(text)[:200]!r} is not a conda package", way_out)
     bounds = re.sub(r"^ +(?=[=<>!~])", "", found[3] or "")
-    return CondaLine(found[2].lower(), bounds, found[1] or "")
+    return CondaRequirement(found[2].lower(), bounds, found[1] or "")
+
+
+CondaSpec = Annotated[str, text_rule(lambda value: parsed_by(parse_conda, value))]
+
+
+def package_name(spec: str) -> str:
+    return re.split(r"[ =<>!~\[]", spec.rpartition("::")[2])[0].lower()
+
+
+def conda_build(file: Artifact) -> str:
+    return file.filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from envbuild.errors import InputError
-from envbuild.render.model import Conda
 from envbuild.sources.entry_point import launcher
-from envbuild.sources.pruning import Trimmer
+from envbuild.sources.pruning import PruningWriter
+from envbuild.steps import Interpreter, Pruning
 from envbuild.store import archives
+from envbuild.store.artifact import Artifact
 from envbuild.store.tree import FOLDER, PREFIX, Entry
 from envbuild.store.tree_cache import TreeWriter
 
@@ -23,9 +24,11 @@ _ABOUT = {f"info/{name}" for name in ("index.json", "paths.json", "link.json", "
 _PATH_TYPES = {"file": "hardlink", "link": "softlink", "folder": "directory"}
 
 
-def unpack(step: Conda, archive: Path, writer: TreeWriter) -> None:
+def unpack(
+    file: Artifact, pruning: Pruning, python: Interpreter | None, archive: Path, writer: TreeWriter
+) -> None:
     """Gives the package's files, its entry points and its record in conda-meta."""
-    filename = step.file.filename
+    filename = file.filename
     about: dict[str, bytes] = {}
 
     def place(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
@@ -37,16 +40,16 @@ def unpack(step: Conda, archive: Path, writer: TreeWriter) -> None:
         archives.members(archive, filename, about=True) if filename.endswith(".conda") else ()
     ):
         place(info, content)
-    trimmer = Trimmer(step.trim, writer)
+    pruned_writer = PruningWriter(pruning, writer)
 
     def path_of(name: str) -> str:
         """A noarch package's files have their final paths only once its index.json has been read."""
-        if name.startswith(("site-packages/", "python-scripts/")) and step.python and _is_noarch(about):
+        if name.startswith(("site-packages/", "python-scripts/")) and python and _is_noarch(about):
             folder, _, rest = name.partition("/")
-            name = f"bin/{rest}" if folder == "python-scripts" else f"lib/{step.python.library}/{name}"
+            name = f"bin/{rest}" if folder == "python-scripts" else f"lib/{python.library}/{name}"
         return f"{PREFIX}/{name}"
 
-    found = trimmer.unpack(
+    found = pruned_writer.unpack(
         lambda: archives.members(archive, filename, for_image=True),
         lambda info, content: place(info, content) and path_of(info.name),
     )
@@ -59,20 +62,20 @@ def unpack(step: Conda, archive: Path, writer: TreeWriter) -> None:
         name = listed["_path"]
         path = path_of(archives.safe_name(name, filename))
         entry = FOLDER if listed.get("path_type") == "directory" else found.get(name)
-        if not entry or not trimmer.keeps(path):
+        if not entry or not pruned_writer.keeps(path):
             continue
         if (placeholder := listed.get("prefix_placeholder")) and entry.kind == "file":
             is_binary = listed.get("file_mode") == "binary"
             entry = writer.write(relocated(writer.read(entry), placeholder.encode(), is_binary), entry.mode)
         writer.entries[path] = entry
         rows.append(_row(path, entry, listed))
-    if step.trim.inverted:
+    if pruning.inverted:
         return
-    for path, script in _entry_points(step, about):
-        if trimmer.keeps(path):
+    for path, script in _entry_points(filename, python, about):
+        if pruned_writer.keeps(path):
             writer.entries[path] = writer.write([script], 0o755)
             rows.append({"_path": path.removeprefix(f"{PREFIX}/"), "path_type": "unix_python_entry_point"})
-    _record(step, json.loads(about["info/index.json"]), rows, writer)
+    _record(file, json.loads(about["info/index.json"]), rows, writer)
 
 
 def relocated(chunks: Iterable[bytes], placeholder: bytes, is_binary: bool) -> Iterator[bytes]:
@@ -125,27 +128,26 @@ def _row(path: str, entry: Entry, listed: Mapping[str, Any]) -> dict[str, Any]:
     return row | ({"sha256_in_prefix": entry.digest} if entry.kind == "file" else {})
 
 
-def _entry_points(step: Conda, about: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
-    if not step.python or not _is_noarch(about):
+def _entry_points(
+    filename: str, python: Interpreter | None, about: Mapping[str, bytes]
+) -> Iterator[tuple[str, bytes]]:
+    if not python or not _is_noarch(about):
         return
     for text in json.loads(about.get("info/link.json", b"{}")).get("noarch", {}).get("entry_points", ()):
         if not (parts := re.fullmatch(r"\s*([^\s=/]+)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?\s*", text)):
-            raise InputError(
-                f"{step.file.filename} has the bad entry point {text!r}", "Use another build of it."
-            )
-        python = f"/{PREFIX}/bin/python{step.python.version}"
+            raise InputError(f"{filename} has the bad entry point {text!r}", "Use another build of it.")
+        program = f"/{PREFIX}/bin/python{python.version}"
         yield (
-            f"{PREFIX}/bin/{archives.safe_name(parts[1], step.file.filename)}",
-            launcher(python, parts[2], parts[3]),
+            f"{PREFIX}/bin/{archives.safe_name(parts[1], filename)}",
+            launcher(program, parts[2], parts[3]),
         )
 
 
-def _record(step: Conda, index: dict[str, Any], rows: list[dict[str, Any]], writer: TreeWriter) -> None:
+def _record(file: Artifact, index: dict[str, Any], rows: list[dict[str, Any]], writer: TreeWriter) -> None:
     """It names the channel and not its address, which differs from mirror to mirror."""
-    file = step.file
     record = index | {
-        "channel": file.source,
-        "url": f"{file.source}/{file.path}",
+        "channel": file.repository,
+        "url": f"{file.repository}/{file.path}",
         "fn": file.filename,
         "sha256": file.sha256,
         "size": file.size or 0,

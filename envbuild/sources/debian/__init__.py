@@ -1,1 +1,53 @@
-"""Debian."""
+"""Debian's packages, and those of other apt repositories."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.debian import install, locate
+from envbuild.sources.debian.request import DebianRequest
+from envbuild.sources.debian.spec import AptSpec
+from envbuild.sources.protocol import (
+    Connections,
+    Description,
+    Installation,
+    InstallContext,
+    PackageResolver,
+    PackageSource,
+)
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+
+class DebianSource(PackageSource):
+    name = "debian"
+    matrix_key = "apt"
+    file_kind = "deb"
+    spec_type = input_type = AptSpec
+    summary = "Debian packages."
+    request_type = DebianRequest
+    list_script = Path(__file__).with_name("list.sh")
+
+    def spec_for(self, name: str, version: str) -> str:
+        return f"{name}={version}*"
+
+    def resolver(self, connections: Connections, *, refresh: bool) -> PackageResolver:
+        from envbuild.sources.debian.index import DebianIndex
+        from envbuild.sources.debian.resolver import DebianResolver
+
+        http, mirrors = connections.http, connections.mirrors
+        return DebianResolver(DebianIndex(connections.store, http, mirrors), http, mirrors)
+
+    def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        return locate.roots(mirrors, file.repository, file.snapshot)
+
+    def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation:
+        return install.install(files, context)
+
+    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+        from envbuild.sources.debian.describe import describe
+
+        return describe(files, fetcher, system)
+
+
+DEBIAN = DebianSource()

@@ -11,14 +11,15 @@ from pathlib import Path
 import pysequoia
 from debian.deb822 import Deb822, Release
 
-from envbuild.matrix.tools import platform
-from envbuild.net.http import Unavailable, first_of
-from envbuild.net.mirrors import DEBIAN, DEBIAN_SECURITY
+from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.mirrors import Mirrors
+from envbuild.platforms import Platform
+from envbuild.sources.debian.locate import MAIN_ARCHIVE, SECURITY_ARCHIVE, roots
+from envbuild.sources.debian.releases import known_releases
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
-from envbuild.store.fetcher import Fetcher
+from envbuild.store.blobs import Store
 
-_PACKAGES = "main/binary-amd64/Packages.xz"
 _KEYRING = "debian-archive-keyring"
 _STAMP = "%Y%m%dT%H%M%SZ"
 
@@ -26,9 +27,9 @@ _STAMP = "%Y%m%dT%H%M%SZ"
 class PackageList:
     """One Packages file. Entries are found by offset and parsed on demand: there are over 60,000."""
 
-    def __init__(self, text: bytes, source: str, snapshot: str | None) -> None:
+    def __init__(self, text: bytes, repository: str, snapshot: str | None) -> None:
         self._text = b"\n\n" + text.strip() + b"\n\n"
-        self.source = source
+        self.repository = repository
         self._snapshot = snapshot
         self._offsets: dict[str, list[int]] = defaultdict(list)
         self._providers: dict[str, list[int]] = defaultdict(list)
@@ -69,7 +70,7 @@ class PackageList:
             kind="deb",
             name=entry["Package"],
             version=entry["Version"],
-            source=self.source,
+            repository=self.repository,
             path=entry["Filename"].removeprefix("./"),
             sha256=entry["SHA256"],
             size=int(entry["Size"]),
@@ -81,52 +82,56 @@ class PackageList:
 
 
 class DebianIndex:
-    def __init__(self, fetcher: Fetcher, fingerprints: Iterable[str] | None = None) -> None:
-        self._fetcher = fetcher
-        self._fingerprints = set(fingerprints or platform().fingerprints)
-        self._lists: dict[str, PackageList] = {}
+    def __init__(
+        self, store: Store, http: Http, mirrors: Mirrors, fingerprints: Iterable[str] | None = None
+    ) -> None:
+        self._store = store
+        self._http = http
+        self._mirrors = mirrors
+        self._fingerprints = set(fingerprints or known_releases().fingerprints)
+        self._lists: dict[tuple[str, Platform], PackageList] = {}
         self._keys: list[pysequoia.Cert] = []
 
-    def lists(self, release: str, *, security: bool = False) -> list[PackageList]:
-        suites = [(DEBIAN, release)] + [(DEBIAN_SECURITY, f"{release}-security")] * security
-        return [self._list(source, suite) for source, suite in suites]
+    def lists(self, release: str, platform: Platform, *, security: bool = False) -> list[PackageList]:
+        suites = [(MAIN_ARCHIVE, release)] + [(SECURITY_ARCHIVE, f"{release}-security")] * security
+        return [self._list(repository, suite, platform) for repository, suite in suites]
 
-    def _list(self, source: str, suite: str) -> PackageList:
-        if suite not in self._lists:
+    def _list(self, repository: str, suite: str, platform: Platform) -> PackageList:
+        if (suite, platform) not in self._lists:
             now = datetime.datetime.now(datetime.timezone.utc).strftime(_STAMP)
-            self._lists[suite] = first_of(
-                self._fetcher.sources.addresses(source, now),
-                lambda root: self._read(root, source, suite),
+            self._lists[suite, platform] = first_of(
+                roots(self._mirrors, repository, now),
+                lambda root: self._read(root, repository, suite, platform),
                 f"Debian's index of {suite}",
             )
-        return self._lists[suite]
+        return self._lists[suite, platform]
 
-    def _read(self, root: str, source: str, suite: str) -> PackageList:
+    def _read(self, root: str, repository: str, suite: str, platform: Platform) -> PackageList:
         folder = f"{root}/dists/{suite}"
-        signed = self._fetcher.http.read(f"{folder}/InRelease").content
+        signed = self._http.read(f"{folder}/InRelease").content
         # Debian's keys are in one of its packages, so the list is needed before it can be trusted.
         # Nothing from it is used until the signed text has vouched for it below.
-        claimed = _packages_hash(Release(signed))
+        claimed = _packages_hash(Release(signed), platform)
         try:
-            text = lzma.decompress(self._download(f"{folder}/{_PACKAGES}", claimed).read_bytes())
+            text = lzma.decompress(
+                self._download(f"{folder}/{_packages_path(platform)}", claimed).read_bytes()
+            )
         except lzma.LZMAError as error:
             raise Unavailable("its package list is damaged") from error
         if not self._keys:
-            self._keys = self._known_keys(root, PackageList(text, source, None))
-        release = Release(verified(signed, self._keys))
-        if _packages_hash(release) != claimed or release.get("Codename") != suite:
+            self._keys = self._known_keys(root, PackageList(text, repository, None))
+        release = Release(signed_text(signed, self._keys))
+        if _packages_hash(release, platform) != claimed or release.get("Codename") != suite:
             raise Unavailable(f"the signed index is not that of {suite}")
-        now = datetime.datetime.now(datetime.timezone.utc)
-        if "Valid-Until" in release and email.utils.parsedate_to_datetime(release["Valid-Until"]) < now:
-            raise Unavailable(f"its index expired on {release['Valid-Until']}")
+        refuse_if_expired(release)
         # The snapshot archive takes in a release within hours, and replaced files stay for longer than a day.
         snapshot = email.utils.parsedate_to_datetime(release["Date"]) + datetime.timedelta(days=1)
-        return PackageList(text, source, snapshot.strftime(_STAMP))
+        return PackageList(text, repository, snapshot.strftime(_STAMP))
 
     def _download(self, url: str, sha256: str) -> Path:
-        store = self._fetcher.store
+        store = self._store
         if not store.find(sha256):
-            got = store.write(lambda file: self._fetcher.http.download(url, file, lambda _done: None))
+            got = store.write(lambda file: self._http.download(url, file, lambda _done: None))
             if got != sha256:
                 raise Unavailable(f"{url.rpartition('/')[2]} does not have the SHA-256 that the index gives")
         return store.path(sha256)
@@ -141,7 +146,7 @@ class DebianIndex:
         return [key for key in keys if key.fingerprint in self._fingerprints]
 
 
-def verified(signed: bytes, keys: list[pysequoia.Cert]) -> bytes:
+def signed_text(signed: bytes, keys: list[pysequoia.Cert]) -> bytes:
     """The text inside a clear-signed document."""
     try:
         result = pysequoia.verify(bytes=signed, store=lambda _ids: keys)
@@ -152,8 +157,23 @@ def verified(signed: bytes, keys: list[pysequoia.Cert]) -> bytes:
     return result.bytes
 
 
-def _packages_hash(release: Release) -> str:
+def refuse_if_expired(release: Release) -> None:
+    until = release.get("Valid-Until")
+    if until and email.utils.parsedate_to_datetime(until) < datetime.datetime.now(datetime.timezone.utc):
+        raise Unavailable(f"its index expired on {until}")
+
+
+def is_for(entry: bytes, platform: Platform) -> bool:
+    """Whether an entry of a package list can be installed on the platform."""
+    return bool(re.search(rb"(?m)^Architecture: (%s|all)$" % platform.debian_architecture.encode(), entry))
+
+
+def _packages_path(platform: Platform) -> str:
+    return f"main/binary-{platform.debian_architecture}/Packages.xz"
+
+
+def _packages_hash(release: Release, platform: Platform) -> str:
     for entry in release.get("SHA256", []):
-        if entry["name"] == _PACKAGES and re.fullmatch("[0-9a-f]{64}", entry["sha256"]):
+        if entry["name"] == _packages_path(platform) and re.fullmatch("[0-9a-f]{64}", entry["sha256"]):
             return str(entry["sha256"])
-    raise Unavailable("its index lists no amd64 packages")
+    raise Unavailable(f"its index lists no {platform.debian_architecture} packages")

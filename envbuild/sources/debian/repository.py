@@ -1,7 +1,5 @@
 """The package list of an apt repository that a matrix names, trusted through the matrix's key."""
 
-import datetime
-import email.utils
 import gzip
 import hashlib
 import lzma
@@ -14,52 +12,56 @@ from debian.deb822 import Release
 
 from envbuild.errors import InputError
 from envbuild.net import transport
-from envbuild.net.http import Unavailable, first_of
-from envbuild.plan.repositories import AptOrigin
-from envbuild.sources.debian.index import PackageList, verified
-from envbuild.store.fetcher import Fetcher
+from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.mirrors import Mirrors
+from envbuild.platforms import Platform
+from envbuild.sources.debian.index import PackageList, is_for, refuse_if_expired, signed_text
+from envbuild.sources.debian.locate import roots
+from envbuild.sources.debian.request import DebianRepository
 
 _FORMS: dict[str, Callable[[bytes], bytes]] = {".xz": lzma.decompress, ".gz": gzip.decompress, "": bytes}
 
 
-def repository_list(fetcher: Fetcher, origin: AptOrigin, release: str) -> PackageList:
-    keys = _keys(fetcher, origin)
-    suite = origin.suite or release
+def repository_list(
+    http: Http, mirrors: Mirrors, repository: DebianRepository, release: str, platform: Platform
+) -> PackageList:
+    keys = _keys(http, mirrors, repository)
+    suite = repository.suite or release
     is_flat = suite.endswith("/") or suite == "."
-    folders = [""] if is_flat else [f"{component}/binary-amd64/" for component in origin.components]
+    folders = (
+        [""]
+        if is_flat
+        else [f"{component}/binary-{platform.debian_architecture}/" for component in repository.components]
+    )
 
     def attempt(root: str) -> PackageList:
         top = f"{root}/{suite}".removesuffix("/").removesuffix("/.") if is_flat else f"{root}/dists/{suite}"
-        sums = _signed_sums(fetcher, top, keys) if origin.key else None
-        text = b"\n\n".join(_packages(fetcher, top, folder, sums) for folder in folders)
-        return PackageList(_usable(text), origin.name, None)
+        sums = _signed_sums(http, top, keys) if repository.key else None
+        text = b"\n\n".join(_packages(http, top, folder, sums) for folder in folders)
+        return PackageList(_usable(text, platform), repository.name, None)
 
     way_out = "Check its url, suite, components and key in the matrix, and its login."
-    addresses = fetcher.sources.addresses(origin.name)
-    return first_of(addresses, attempt, f"the index of the apt repository '{origin.name}'", way_out)
+    addresses = roots(mirrors, repository.name)
+    return first_of(addresses, attempt, f"the index of the apt repository '{repository.name}'", way_out)
 
 
-def _keys(fetcher: Fetcher, origin: AptOrigin) -> list[pysequoia.Cert]:
-    if not origin.key:
+def _keys(http: Http, mirrors: Mirrors, repository: DebianRepository) -> list[pysequoia.Cert]:
+    if not repository.key:
         return []
     try:
-        return pysequoia.Cert.split_bytes(
-            transport.read(fetcher.http, fetcher.sources.addresses(origin.key)[0])
-        )
+        return pysequoia.Cert.split_bytes(transport.read(http, roots(mirrors, repository.key)[0]))
     except RuntimeError as error:
-        cause = f"the key of the apt repository '{origin.name}' is not an OpenPGP public key"
+        cause = f"the key of the apt repository '{repository.name}' is not an OpenPGP public key"
         raise InputError(cause, "Download it again; `gpg --export` writes one.") from error
 
 
-def _signed_sums(fetcher: Fetcher, top: str, keys: list[pysequoia.Cert]) -> dict[str, str]:
+def _signed_sums(http: Http, top: str, keys: list[pysequoia.Cert]) -> dict[str, str]:
     try:
-        text = verified(transport.read(fetcher.http, f"{top}/InRelease"), keys)
+        text = signed_text(transport.read(http, f"{top}/InRelease"), keys)
     except Unavailable as why:
         if why.status != 404:
             raise
-        text, signature = (
-            transport.read(fetcher.http, f"{top}/{name}") for name in ("Release", "Release.gpg")
-        )
+        text, signature = (transport.read(http, f"{top}/{name}") for name in ("Release", "Release.gpg"))
         try:
             pysequoia.verify(
                 bytes=text, store=lambda _ids: keys, signature=pysequoia.Sig.from_bytes(signature)
@@ -67,19 +69,17 @@ def _signed_sums(fetcher: Fetcher, top: str, keys: list[pysequoia.Cert]) -> dict
         except RuntimeError as error:
             raise Unavailable("its index has no valid signature by a trusted key") from error
     release = Release(text)
-    until = release.get("Valid-Until")
-    if until and email.utils.parsedate_to_datetime(until) < datetime.datetime.now(datetime.timezone.utc):
-        raise Unavailable(f"its index expired on {until}")
+    refuse_if_expired(release)
     return {entry["name"].removeprefix("./"): entry["sha256"] for entry in release.get("SHA256", [])}
 
 
-def _packages(fetcher: Fetcher, top: str, folder: str, sums: dict[str, str] | None) -> bytes:
+def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) -> bytes:
     for ending, unpack in _FORMS.items():
         name = f"{folder}Packages{ending}"
         if sums is not None and name not in sums:
             continue
         try:
-            packed = transport.read(fetcher.http, f"{top}/{name}")
+            packed = transport.read(http, f"{top}/{name}")
         except Unavailable as why:
             if why.status != 404:
                 raise
@@ -93,8 +93,12 @@ def _packages(fetcher: Fetcher, top: str, folder: str, sums: dict[str, str] | No
     raise Unavailable(f"it has no {folder}Packages", 404)
 
 
-def _usable(text: bytes) -> bytes:
+def _usable(text: bytes, platform: Platform) -> bytes:
     """A flat repository lists every architecture together. A file with no SHA-256 cannot be locked."""
-    needed = (rb"(?m)^Architecture: (amd64|all)$", rb"(?m)^SHA256: [0-9a-f]{64}$", rb"(?m)^Filename: ")
+    needed = (rb"(?m)^SHA256: [0-9a-f]{64}$", rb"(?m)^Filename: ")
     entries = re.split(rb"\n\n+", text.replace(b"\r\n", b"\n"))
-    return b"\n\n".join(entry for entry in entries if all(re.search(field, entry) for field in needed))
+    return b"\n\n".join(
+        entry
+        for entry in entries
+        if is_for(entry, platform) and all(re.search(field, entry) for field in needed)
+    )

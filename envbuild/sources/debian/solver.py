@@ -2,7 +2,7 @@
 
 import fnmatch
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,9 +10,11 @@ from debian.deb822 import PkgRelation
 from debian.debian_support import Version
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.lock.model import Groups, Question
 from envbuild.parsing.text import place_of
+from envbuild.platforms import Platform
 from envbuild.sources.debian.index import PackageList
+from envbuild.sources.debian.locate import is_debians
+from envbuild.sources.model import Group, Groups, Role
 from envbuild.store.artifact import Artifact
 
 _COMPARE = {
@@ -38,10 +40,10 @@ class _Relation:
             return fnmatch.fnmatchcase(version, self.version)
         return bool(version) and bool(_COMPARE[self.sign](Version(version), Version(self.version)))
 
-    def met_by(self, package: Artifact) -> bool:
+    def met_by(self, package: Artifact, platform: Platform) -> bool:
         if package.name == self.name and self.admits(package.version):
             return True
-        provided = (_alternatives(text)[0] for text in package.provides)
+        provided = (_alternatives(text, platform)[0] for text in package.provides)
         return any(one.name == self.name and self.admits(one.version) for one in provided)
 
 
@@ -50,11 +52,11 @@ _Need = tuple[tuple[_Relation, ...], Artifact | None]
 
 
 @cache
-def _alternatives(text: str) -> tuple[_Relation, ...]:
+def _alternatives(text: str, platform: Platform) -> tuple[_Relation, ...]:
     return tuple(
         _Relation(one["name"], *(one["version"] or ()))
         for one in PkgRelation.parse_relations(text)[0]
-        if one["archqual"] in (None, "any", "native", "amd64")
+        if one["archqual"] in (None, "any", "native", platform.debian_architecture)
     )
 
 
@@ -63,23 +65,25 @@ def _root(spec: str) -> _Relation:
     return _Relation(name, "like" if version else "", version)
 
 
-class _Stuck(Exception):
+class _Conflict(Exception):
     def __init__(self, reason: str, blamed: Iterable[Artifact]) -> None:
         super().__init__(reason)
         self.blamed = list(blamed)
 
 
-class Solver:
+class DebianSolver:
     """Takes the first choice that works, as apt does. If a version is to blame, starts over without it."""
 
     def __init__(
         self,
         lists: Sequence[PackageList],
+        platform: Platform,
         preferred: Iterable[Artifact] = (),
         admits: Callable[[Artifact], bool] = lambda _file: True,
     ) -> None:
         self._admits = admits
         self._lists = lists
+        self._platform = platform
         self._preferred = {file.name: file for file in reversed(list(preferred)) if admits(file)}
         self._ruled_out: set[str] = set()
         self._known: dict[str, list[Artifact]] = {}
@@ -88,15 +92,15 @@ class Solver:
         self._check_exists([spec])
         return self._candidates(_root(spec))[0]
 
-    def solve(self, question: Question, essential: Iterable[str]) -> Groups:
-        self._check_exists([spec for specs in question.wanted.values() for spec in specs])
-        wanted = {group: [*map(_root, specs)] for group, specs in question.wanted.items()}
+    def solve(self, specs_by_group: Mapping[Group, Sequence[str]], essential: Iterable[str]) -> Groups:
+        self._check_exists([spec for specs in specs_by_group.values() for spec in specs])
+        wanted = {group: [*map(_root, specs)] for group, specs in specs_by_group.items()}
         next(iter(wanted.values())).extend(map(_Relation, sorted(essential)))
         first_reason = ""
         while True:
             try:
                 return self._solve(wanted)
-            except _Stuck as stuck:
+            except _Conflict as stuck:
                 first_reason = first_reason or str(stuck)
                 others = [file for file in stuck.blamed if len(self._versions(file.name)) > 1]
                 if not others:
@@ -114,20 +118,20 @@ class Solver:
                 offered = ", ".join(file.version for file in self._versions(relation.name))
                 names = [name for one in self._lists for name in one.names() if name[:2] == spec[:2]]
                 way_out = f"It has {offered}." if offered else suggest(relation.name, names)
-                others = [one.source for one in self._lists if not one.source.startswith("debian")]
+                others = [one.repository for one in self._lists if not is_debians(one.repository)]
                 cause = f"Debian has no package {spec}" + "".join(f", nor has {name}" for name in others)
                 problems.append(Problem(place_of(spec), cause, way_out))
         if problems:
             raise MatrixError(problems)
 
-    def _solve(self, wanted: dict[str, list[_Relation]]) -> Groups:
+    def _solve(self, wanted: dict[Group, list[_Relation]]) -> Groups:
         selection: _Selection = {}
         groups = {}
         for group, roots in wanted.items():
             grown = self._complete(selection, [((root,), None) for root in roots])
             groups[group] = tuple(grown[name] for name in sorted(grown.keys() - selection.keys()))
             # A build's packages are thrown away, so later layers cannot count on them.
-            if "/" not in group:
+            if group.role is Role.INSTALLED:
                 selection = grown
         return groups
 
@@ -144,9 +148,9 @@ class Solver:
             is_plain = len(alternatives) == 1 and any(
                 file.name == alternatives[0].name for file in candidates
             )
-            if is_plain and not _obstacles(candidates[0], selection):
+            if is_plain and not _obstacles(candidates[0], selection, self._platform):
                 selection[candidates[0].name] = candidates[0]
-                needs += _needs_of(candidates[0])
+                needs += _needs_of(candidates[0], self._platform)
             elif deciding:
                 selection = self._first_that_works(candidates, selection, alternatives, wanter)
             else:
@@ -160,27 +164,31 @@ class Solver:
         alternatives: tuple[_Relation, ...],
         wanter: Artifact | None,
     ) -> _Selection:
-        wish = " or ".join(f"{one.name} {one.sign} {one.version}".strip() for one in alternatives)
+        wanted = " or ".join(f"{one.name} {one.sign} {one.version}".strip() for one in alternatives)
         who = f"{wanter.name} {wanter.version}" if wanter else "the matrix"
-        reason = f"{who} needs {wish}, which the release does not have"
+        reason = f"{who} needs {wanted}, which the release does not have"
         blamed: list[Artifact] = []
         for candidate in reversed(candidates):
-            if obstacles := _obstacles(candidate, selection):
+            if obstacles := _obstacles(candidate, selection, self._platform):
                 reason = (
-                    f"{who} needs {wish}, which conflicts with {obstacles[0].name} {obstacles[0].version}"
+                    f"{who} needs {wanted}, which conflicts with {obstacles[0].name} {obstacles[0].version}"
                 )
                 blamed = obstacles + blamed
         for candidate in candidates:
-            if not _obstacles(candidate, selection):
+            if not _obstacles(candidate, selection, self._platform):
                 try:
-                    return self._complete(selection | {candidate.name: candidate}, _needs_of(candidate))
-                except _Stuck as stuck:
+                    return self._complete(
+                        selection | {candidate.name: candidate}, _needs_of(candidate, self._platform)
+                    )
+                except _Conflict as stuck:
                     reason, blamed = str(stuck), blamed + stuck.blamed
-        raise _Stuck(reason, blamed + ([wanter] if wanter else []))
+        raise _Conflict(reason, blamed + ([wanter] if wanter else []))
 
     def _met(self, alternatives: tuple[_Relation, ...], selection: _Selection) -> bool:
         return any(
-            relation.met_by(file) for relation in alternatives for file in _answering(relation, selection)
+            relation.met_by(file, self._platform)
+            for relation in alternatives
+            for file in _answering(relation, selection)
         )
 
     def _versions(self, name: str) -> list[Artifact]:
@@ -195,12 +203,15 @@ class Solver:
         providers = {file.name for one in self._lists for file in one.providing(relation.name)}
         names = [relation.name, *sorted(providers, key=lambda name: (name not in self._preferred, name))]
         return [
-            file for name in dict.fromkeys(names) for file in self._versions(name) if relation.met_by(file)
+            file
+            for name in dict.fromkeys(names)
+            for file in self._versions(name)
+            if relation.met_by(file, self._platform)
         ]
 
 
-def _needs_of(package: Artifact) -> list[_Need]:
-    return [(_alternatives(text), package) for text in package.depends]
+def _needs_of(package: Artifact, platform: Platform) -> list[_Need]:
+    return [(_alternatives(text, platform), package) for text in package.depends]
 
 
 def _answering(relation: _Relation, selection: _Selection) -> Iterator[Artifact]:
@@ -209,9 +220,13 @@ def _answering(relation: _Relation, selection: _Selection) -> Iterator[Artifact]
     yield from (file for file in selection.values() if file.provides)
 
 
-def _obstacles(candidate: Artifact, selection: _Selection) -> list[Artifact]:
+def _obstacles(candidate: Artifact, selection: _Selection, platform: Platform) -> list[Artifact]:
     def against(one: Artifact, other: Artifact) -> bool:
-        return any(relation.met_by(other) for text in one.conflicts for relation in _alternatives(text))
+        return any(
+            relation.met_by(other, platform)
+            for text in one.conflicts
+            for relation in _alternatives(text, platform)
+        )
 
     return [
         file

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import IO
 
 from envbuild.errors import InputError
-from envbuild.render.final_files import DPKG_FILTERS
-from envbuild.render.model import Deb
-from envbuild.sources.pruning import Trimmer
+from envbuild.sources.debian.system_files import DPKG_FILTERS
+from envbuild.sources.pruning import PruningWriter
+from envbuild.steps import Pruning
 from envbuild.store import archives
+from envbuild.store.artifact import Artifact
 from envbuild.store.tree import Tree
 from envbuild.store.tree_cache import TreeWriter
 
@@ -29,11 +30,11 @@ _DIVERTS = re.compile(rb"(?m)^[^#\n]*dpkg-(divert|statoverride) +(?!--list|--tru
 _ODD_FIELDS = re.compile(r"(?mi)^(status|conffiles|config-version|filename|size|md5sum|triggers-\w+):")
 
 
-def unpack(step: Deb, archive: Path, writer: TreeWriter) -> None:
+def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) -> None:
     """Gives the package's files and those of /var/lib/dpkg/info. Its notes serve the functions below."""
     from debian.deb822 import Deb822
 
-    filename = step.file.filename
+    filename = file.filename
     control = {
         info.name: (content.read(), info.mode)
         for info, content in archives.members(archive, filename, about=True)
@@ -48,13 +49,13 @@ def unpack(step: Deb, archive: Path, writer: TreeWriter) -> None:
         listed[info.name] = info
         return _real(info.name) if _passes_filters(info) else None
 
-    entries = Trimmer(step.trim, writer).unpack(
+    entries = PruningWriter(pruning, writer).unpack(
         lambda: archives.members(archive, filename, for_image=True), place
     )
     for name, entry in entries.items():
         # A package that has /bin as a link means that link, and not the folder that it leads to.
         writer.entries[name if name in _MERGED else _real(name)] = entry
-    if step.trim.inverted:
+    if pruning.inverted:
         return
 
     def lines(name: str) -> list[str]:

@@ -1,1 +1,63 @@
-"""PyPI."""
+"""Python packages from PyPI, other indexes, URLs and git repositories."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from envbuild.net.http import Http
+from envbuild.net.mirrors import Mirrors
+from envbuild.parsing.fields import Line
+from envbuild.sources.protocol import (
+    Connections,
+    Description,
+    Installation,
+    InstallContext,
+    PackageResolver,
+    PackageSource,
+)
+from envbuild.sources.pypi import install, locate
+from envbuild.sources.pypi.request import PypiRequest
+from envbuild.sources.pypi.spec import PipSpec
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+
+class PypiSource(PackageSource):
+    name = file_kind = "pypi"
+    matrix_key = "pip"
+    spec_type = PipSpec
+    input_type = Line
+    summary = "pip requirements, addresses and local projects."
+    request_type = PypiRequest
+    list_script = Path(__file__).with_name("list.sh")
+
+    def spec_for(self, name: str, version: str) -> str:
+        return f"{name}=={version}" + (".*" if version.replace(".", "").isdigit() else "")
+
+    def normalise(self, name: str) -> str:
+        return canonicalize_name(name)
+
+    def resolver(self, connections: Connections, *, refresh: bool) -> PackageResolver:
+        from envbuild.sources.pypi.listing import IndexPages
+        from envbuild.sources.pypi.resolver import PypiResolver
+
+        pages = IndexPages(connections.http, connections.mirrors)
+        return PypiResolver(pages, connections.store, connections.http, connections.fetcher)
+
+    def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        return mirrors.for_url(file.url) if file.url else locate.roots(mirrors, file.repository)
+
+    def download_url(self, file: Artifact, address: str, http: Http) -> str:
+        return address if file.url else locate.file_url(http, address, file)
+
+    def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation:
+        return install.install(files, context)
+
+    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+        from envbuild.sources.pypi.describe import describe
+
+        return describe(files, fetcher)
+
+
+PYPI = PypiSource()

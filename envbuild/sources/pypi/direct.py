@@ -6,30 +6,35 @@ from dataclasses import dataclass, replace
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.net.http import NoSource, first_of
-from envbuild.net.urls import public
+from envbuild.net.http import DownloadFailed
+from envbuild.net.urls import strip_credentials
 from envbuild.progress import say
 from envbuild.sources.pypi.metadata import project_in
-from envbuild.sources.pypi.project import Project, normal_version
-from envbuild.sources.pypi.spec import PipLine
-from envbuild.sources.pypi.target import Target, rank
-from envbuild.store import git
+from envbuild.sources.pypi.project import ProjectMetadata, normal_version
+from envbuild.sources.pypi.spec import PipRequirement
+from envbuild.sources.pypi.target import TargetPython, file_priority
 from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 
 @dataclass(frozen=True)
-class Direct:
+class DirectReference:
     file: Artifact
-    project: Project
+    project: ProjectMetadata
 
 
 def lock_direct(
-    fetcher: Fetcher, line: PipLine, place: Place, target: Target, preferred: Sequence[Artifact]
-) -> Direct:
+    store: Store,
+    fetcher: Fetcher,
+    line: PipRequirement,
+    place: Place,
+    target: TargetPython,
+    preferred: Sequence[Artifact],
+) -> DirectReference:
     try:
-        return _lock(fetcher, replace(line, url=public(line.url)), target, preferred)
-    except NoSource as error:
+        return _lock(store, fetcher, replace(line, url=strip_credentials(line.url)), target, preferred)
+    except DownloadFailed as error:
         way_out = f"Check the address, or replace it: list {line.known_as} under 'pip' in the matrix."
         if error.absent:
             raise MatrixError([Problem(place, error.cause, way_out)]) from error
@@ -39,10 +44,12 @@ def lock_direct(
         raise MatrixError([Problem(place, error.cause, error.way_out)]) from error
 
 
-def _lock(fetcher: Fetcher, line: PipLine, target: Target, preferred: Sequence[Artifact]) -> Direct:
+def _lock(
+    store: Store, fetcher: Fetcher, line: PipRequirement, target: TargetPython, preferred: Sequence[Artifact]
+) -> DirectReference:
     is_wheel = not line.git and line.filename.endswith(".whl")
-    if is_wheel and rank(line.filename, target.order) is None:
-        cause = f"{line.filename} is not a wheel for Python {target.python} on Linux x86-64"
+    if is_wheel and file_priority(line.filename, target.tag_priorities) is None:
+        cause = f"{line.filename} is not a wheel for Python {target.python} on Linux {target.platform.title}"
         raise InputError(cause, "Name another wheel, or change the Python version.")
     kept = next((file for file in preferred if _answers(file, line)), None)
     commit = kept.commit if kept else None
@@ -50,17 +57,13 @@ def _lock(fetcher: Fetcher, line: PipLine, target: Target, preferred: Sequence[A
         sha256 = fetcher.path(kept).name
     elif line.git:
         say(f"Fetching {line.url} {line.ref}".strip())
-        commit, sha256 = first_of(
-            fetcher.sources.addresses_of_url(line.url),
-            lambda address: git.archive(fetcher.store, fetcher.http, address, line.ref, target.cutoff),
-            f"{line.known_as} from git",
-        )
+        commit, sha256 = fetcher.pin_commit(line.url, line.ref, target.cutoff, f"{line.known_as} from git")
     else:
         sha256 = fetcher.pin(line.url, line.filename)[0]
     if line.sha256 and line.sha256 != sha256:
         cause = f"{line.filename} has the SHA-256 {sha256}, not the one in its address"
         raise InputError(cause, "Check where the file came from.")
-    path = fetcher.store.path(sha256)
+    path = store.path(sha256)
     project = project_in(path, f"{line.known_as}.tar" if line.git else line.filename, line.subdirectory)
     # What follows #egg= is often not the project's real name.
     name = canonicalize_name(project.name or line.known_as)
@@ -71,7 +74,7 @@ def _lock(fetcher: Fetcher, line: PipLine, target: Target, preferred: Sequence[A
         kind="pypi",
         name=name,
         version=project.version,
-        source="git" if line.git else "url",
+        repository="git" if line.git else "url",
         path=f"{name}-{commit[:12]}.tar" if commit else line.filename,
         sha256=sha256,
         size=path.stat().st_size,
@@ -82,8 +85,8 @@ def _lock(fetcher: Fetcher, line: PipLine, target: Target, preferred: Sequence[A
         editable=line.editable and not is_wheel,
         given_version=given_version,
     )
-    return Direct(file, project)
+    return DirectReference(file, project)
 
 
-def _answers(file: Artifact, line: PipLine) -> bool:
+def _answers(file: Artifact, line: PipRequirement) -> bool:
     return (file.url, file.ref or "") == (line.url, line.ref) and line.sha256 in ("", file.sha256)

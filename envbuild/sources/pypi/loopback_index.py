@@ -20,7 +20,7 @@ LONG_AGO = "1990-01-01T00:00:00Z"
 
 
 @dataclass(frozen=True)
-class Release:
+class ServedRelease:
     """One version of a project, as uv is shown it."""
 
     metadata: Callable[[], bytes] | None
@@ -31,10 +31,10 @@ class Release:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Relay:
-    def __init__(self, releases: Callable[[str], Mapping[str, Release]]) -> None:
+class LoopbackIndex:
+    def __init__(self, releases: Callable[[str], Mapping[str, ServedRelease]]) -> None:
         self._releases = releases
-        self._shown: dict[str, Mapping[str, Release]] = {}
+        self._shown: dict[str, Mapping[str, ServedRelease]] = {}
         self.url = ""
         self.page_errors: list[EnvbuildError] = []
         self.file_errors: dict[str, EnvbuildError] = {}
@@ -43,12 +43,12 @@ class Relay:
     @contextmanager
     def serving(self) -> Iterator[None]:
         # Other users of this machine can reach the port, but cannot guess the path.
-        token, relay = secrets.token_hex(16), self
+        token, index = secrets.token_hex(16), self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 given, *parts = map(unquote, self.path.strip("/").split("/"))
-                body = relay.answer(parts) if secrets.compare_digest(given.encode(), token.encode()) else None
+                body = index.answer(parts) if secrets.compare_digest(given.encode(), token.encode()) else None
                 with suppress(OSError):
                     self.send_response(400 if body is None else 200)
                     self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")

@@ -6,7 +6,13 @@ import zipfile
 from pathlib import Path
 
 from envbuild.errors import InputError
-from envbuild.sources.pypi.project import BUILD_FILES, Project, normal_version, read_project, worth_reading
+from envbuild.sources.pypi.project import (
+    BUILD_FILES,
+    ProjectMetadata,
+    normal_version,
+    read_project,
+    worth_reading,
+)
 from envbuild.store import archives
 
 _MAX_TEXT_BYTES = 4 * 2**20
@@ -21,11 +27,11 @@ def wheel_metadata(path: Path, filename: str) -> bytes:
         raise InputError(f"{filename} is not a wheel", "Check where it came from.") from error
 
 
-def project_in(path: Path, filename: str, subdirectory: str = "") -> Project:
+def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMetadata:
     if filename.endswith(".whl"):
         fields = email.message_from_bytes(wheel_metadata(path, filename))
         requires = tuple(fields.get_all("Requires-Dist", ()))
-        return Project(
+        return ProjectMetadata(
             filename.partition("-")[0], normal_version(fields["Version"] or ""), requires, (), False
         )
     by_root: dict[str, dict[str, str]] = {}

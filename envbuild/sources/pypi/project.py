@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import tomli
@@ -18,8 +19,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from envbuild.project.requirements_file import logical_lines
 from envbuild.sources.pypi.setup_py import SetupPy
+from envbuild.sources.pypi.spec import logical_lines
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _LEGACY = ("setuptools>=40.8.0", "wheel")
@@ -30,7 +31,7 @@ _WORTH_READING = re.compile(
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectMetadata:
     name: str
     version: str
     """Empty if only running the project's code would tell."""
@@ -44,7 +45,7 @@ def worth_reading(path: str) -> bool:
     return bool(_WORTH_READING.fullmatch(path))
 
 
-def read_project(files: Mapping[str, str]) -> Project:
+def read_project(files: Mapping[str, str]) -> ProjectMetadata:
     """`files` holds the texts that are `worth_reading`, by their paths under the project's root."""
     toml: dict[str, Any] = {}
     with suppress(tomli.TOMLDecodeError):
@@ -74,7 +75,7 @@ def read_project(files: Mapping[str, str]) -> Project:
         # setuptools would fetch `setup_requires` itself, which the offline build forbids.
         tools += [*_LEGACY, *_lines(cfg.get("options", "setup_requires", fallback=""), files)]
         tools += _lines(script.value("setup_requires"), files) or script.texts("setup_requires")
-    return Project(
+    return ProjectMetadata(
         name=canonicalize_name(field("name")) if re.fullmatch(r"[A-Za-z0-9][\w.-]*", field("name")) else "",
         version=normal_version(field("version")),
         requires=tuple(dict.fromkeys(map(str, _valid(declared)))),
@@ -113,11 +114,11 @@ def _lines(value: Any, files: Mapping[str, str], depth: int = 0) -> list[str]:
 def _under(heading: str, texts: Iterable[str]) -> Iterator[str]:
     """`heading` is setuptools' EXTRA, :MARKER or EXTRA:MARKER."""
     extra, _, marker = heading.partition(":")
-    for wish in _valid(texts):
-        conditions = [f"({one})" for one in (wish.marker, marker) if one]
+    for requirement in _valid(texts):
+        conditions = [f"({one})" for one in (requirement.marker, marker) if one]
         conditions += [f"extra == '{canonicalize_name(extra)}'"] if extra else []
-        wish.marker = None
-        yield f"{wish} ; {' and '.join(conditions)}" if conditions else str(wish)
+        requirement.marker = None
+        yield f"{requirement} ; {' and '.join(conditions)}" if conditions else str(requirement)
 
 
 def _from_egg_info(files: Mapping[str, str]) -> Iterator[str]:
@@ -175,3 +176,14 @@ def _from_setup_py(script: SetupPy, files: Mapping[str, str]) -> Iterator[str]:
     extras = script.value("extras_require")
     for heading, texts in extras.items() if isinstance(extras, dict) else ():
         yield from _under(heading, _lines(texts, files))
+
+
+@dataclass(frozen=True)
+class LocalProject:
+    """A Python project in a folder of the user's. Its needs are locked; its code is theirs to change."""
+
+    name: str
+    folder: Path
+    editable: bool
+    build_requires: tuple[str, ...]
+    version_from_git: bool

@@ -3,23 +3,28 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.lock.model import Groups, Question, build_group
+from envbuild.net.http import Http
 from envbuild.parsing.text import located, place_of
-from envbuild.plan.repositories import PYPI, PipOptions
-from envbuild.sources.layering import share_out
-from envbuild.sources.pypi.direct import Direct, lock_direct
-from envbuild.sources.pypi.listing import Listing, Pages, best
+from envbuild.sources.layering import assign_to_groups
+from envbuild.sources.model import FileRequest, Group, Groups, Role
+from envbuild.sources.protocol import BaseShell
+from envbuild.sources.pypi.direct import DirectReference, lock_direct
+from envbuild.sources.pypi.listing import IndexPages, PackageFinder, best
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.metadata import project_in
-from envbuild.sources.pypi.solver import Solver, artifact_of
-from envbuild.sources.pypi.spec import PipLine, parse_pip
-from envbuild.sources.pypi.target import Target, ranks
+from envbuild.sources.pypi.request import PypiRequest
+from envbuild.sources.pypi.solver import PypiSolver, artifact_of
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
+from envbuild.sources.pypi.target import TargetPython, tag_priorities
 from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 # Before this, setuptools could not serve as a build back end.
@@ -29,60 +34,64 @@ _ALWAYS_OWN = ("setuptools", "wheel", "packaging")
 
 
 class PypiResolver:
-    def __init__(self, fetcher: Fetcher) -> None:
+    def __init__(self, pages: IndexPages, store: Store, http: Http, fetcher: Fetcher) -> None:
+        self._store = store
+        self._solver = partial(PypiSolver, store, http, fetcher)
         self._fetcher = fetcher
-        self._pages = Pages(fetcher)
+        self._pages = pages
 
-    def single(self, spec: str, tag: str | None) -> Artifact:
+    def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         """The newest wheel with that tag, or with no tag given a pure wheel or else the source."""
+        spec, tag = request.spec, request.tag
         try:
-            wish = Requirement(spec)
+            requirement = Requirement(spec)
         except InvalidRequirement as error:
             problem = Problem(
                 place_of(spec), f"{spec!r} is not a pip requirement", "Write it like uv==0.9.0."
             )
             raise MatrixError([problem]) from error
-        name = canonicalize_name(wish.name)
-        order = ranks(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
-        offers = self._pages.offers(PYPI, name)
-        for version in sorted(wish.specifier.filter({offer.version for offer in offers}), reverse=True):
-            offer = best((offer for offer in offers if offer.version == version), order)
-            if offer and (tag is None or offer.file.package_type == "wheel"):
-                return artifact_of(self._fetcher, name, offer)
+        name = canonicalize_name(requirement.name)
+        order = tag_priorities(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
+        candidates = self._pages.candidates(DEFAULT_INDEX, name)
+        for version in sorted(
+            requirement.specifier.filter({candidate.version for candidate in candidates}), reverse=True
+        ):
+            candidate = best((candidate for candidate in candidates if candidate.version == version), order)
+            if candidate and (tag is None or candidate.file.package_type == "wheel"):
+                return artifact_of(self._fetcher, name, candidate)
         cause = f"the index has no file for {spec}" + (f" with the tag {tag}" if tag else "")
         raise MatrixError([Problem(place_of(spec), cause, "Check the name, the version and the tag.")])
 
-    def solve(self, question: Question, preferred: Sequence[Artifact]) -> Groups:
-        given = question.given
-        as_of = datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None
-        listing = Listing(
-            self._pages, PipOptions.from_given(given), Target(given["python"], given["glibc"], as_of)
+    def resolve(self, request: PypiRequest, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+        as_of = request.as_of
+        finder = PackageFinder(
+            self._pages, request.options, TargetPython(request.python, request.glibc, as_of, request.platform)
         )
-        installed = dict(one.split("==") for one in given["from_conda"].split())
-        directs: dict[str, Direct] = {}
+        installed = dict(request.installed)
+        directs: dict[str, DirectReference] = {}
         roots = {
             group: [
-                self._by_name(spec, listing.target, preferred, directs)
+                self._by_name(spec, finder.target, preferred, directs)
                 for spec in specs
-                if listing.target.meets(parse_pip(spec).marker)
+                if finder.target.meets(parse_pip(spec).marker)
             ]
-            for group, specs in question.wanted.items()
-            if "/" not in group
+            for group, specs in request.specs.items()
+            if group.role is Role.INSTALLED
         }
-        _refuse_second_copies(roots, listing, installed, directs)
+        _refuse_second_copies(roots, finder, installed, directs)
         specs = [spec for specs in roots.values() for spec in specs]
         # Before that day the preferred files include build tools that are too new for the image itself.
         reuse = not as_of or as_of >= _FIRST_BUILD_DAY
-        files, pins = Solver(self._fetcher, listing, preferred, installed, directs, reuse).solve(specs)
+        files, pins = self._solver(finder, preferred, installed, directs, reuse).solve(specs)
         needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
-        shared = share_out(
+        shared = assign_to_groups(
             {
                 group: [name for spec in specs if (name := parse_pip(spec).name) in pins]
                 for group, specs in roots.items()
             },
             needs.__getitem__,
         )
-        groups: dict[str, tuple[Artifact, ...]] = {}
+        groups: dict[Group, tuple[Artifact, ...]] = {}
         present = dict(installed)
         for group, names in shared.items():
             sources = [name for name in names if not files[name].filename.endswith(".whl")]
@@ -92,37 +101,40 @@ class PypiResolver:
                 file = files[name]
                 project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
                 if (wanted := tuple(project.build_requires)) not in tools:
-                    tools[wanted] = self._build_tools(file.filename, wanted, listing, present, preferred)
-                groups[build_group(group, name)] = tools[wanted]
+                    tools[wanted] = self._build_tools(file.filename, wanted, finder, present, preferred)
+                groups[Group.build(group.owner, name)] = tools[wanted]
                 files[name] = file.model_copy(
                     update={"depends": tuple(n for n in needs[name] if n in sources)}
                 )
             present |= {name: files[name].version for name in sources if files[name].version}
             groups[group] = tuple(files[name] for name in names)
-        for group in question.wanted.keys() - roots.keys():
-            name = group.rpartition("/")[2]
-            groups[group] = self._build_tools(name, question.wanted[group], listing, present, preferred)
+        for group in request.specs.keys() - roots.keys():
+            groups[group] = self._build_tools(group.name, request.specs[group], finder, present, preferred)
         return groups
 
     def _by_name(
-        self, spec: str, target: Target, preferred: Sequence[Artifact], directs: dict[str, Direct]
+        self,
+        spec: str,
+        target: TargetPython,
+        preferred: Sequence[Artifact],
+        directs: dict[str, DirectReference],
     ) -> str:
         """A package that is given by its address is locked now, and from here on asked for by its name."""
         line = parse_pip(spec)
         if not line.is_direct:
             return spec
         name = self._add_direct(line, place_of(spec), target, preferred, directs)
-        return located(str(PipLine(name, line.extras)), place_of(spec))
+        return located(str(PipRequirement(name, line.extras)), place_of(spec))
 
     def _add_direct(
         self,
-        line: PipLine,
+        line: PipRequirement,
         place: Place,
-        target: Target,
+        target: TargetPython,
         preferred: Sequence[Artifact],
-        directs: dict[str, Direct],
+        directs: dict[str, DirectReference],
     ) -> str:
-        direct = lock_direct(self._fetcher, line, place, target, preferred)
+        direct = lock_direct(self._store, self._fetcher, line, place, target, preferred)
         name = direct.file.name
         if directs.setdefault(name, direct).file.sha256 != direct.file.sha256:
             raise MatrixError([Problem(place, f"{name} is given by two addresses", "Keep one of them.")])
@@ -137,25 +149,25 @@ class PypiResolver:
         self,
         subject: str,
         wanted: Sequence[str],
-        listing: Listing,
+        finder: PackageFinder,
         present: Mapping[str, str],
         preferred: Sequence[Artifact],
     ) -> tuple[Artifact, ...]:
         """An extension must be compiled against the very framework that it will run with."""
-        as_of = listing.target.as_of
-        options = replace(listing.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
+        as_of = finder.target.as_of
+        options = replace(finder.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
         if not options.index:
-            options = replace(options, index=(PYPI,))
-        tools = Listing(
-            self._pages, options, replace(listing.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
+            options = replace(options, index=(DEFAULT_INDEX,))
+        tools = PackageFinder(
+            self._pages, options, replace(finder.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
         )
         beside = {name: version for name, version in present.items() if name not in _ALWAYS_OWN}
         try:
             try:
-                files, _ = Solver(self._fetcher, tools, preferred, beside, reuse_stored=True).solve(wanted)
+                files, _ = self._solver(tools, preferred, beside, reuse_stored=True).solve(wanted)
             except InputError:
                 # It asks for other versions than the image has, as oldest-supported-numpy does.
-                files, _ = Solver(self._fetcher, tools, preferred, {}).solve(wanted)
+                files, _ = self._solver(tools, preferred, {}).solve(wanted)
         except InputError as error:
             cause = f"{subject} cannot be built, since {error.cause}"
             raise InputError(
@@ -165,17 +177,17 @@ class PypiResolver:
 
 
 def _refuse_second_copies(
-    roots: Mapping[str, list[str]],
-    listing: Listing,
+    roots: Mapping[Group, list[str]],
+    finder: PackageFinder,
     installed: Mapping[str, str],
-    directs: Mapping[str, Direct],
+    directs: Mapping[str, DirectReference],
 ) -> None:
     """conda's copy stands in for pip's, but not for one that was asked for from a certain place."""
-    tied = {tie.partition("=")[2] for tie in listing.options.ties} - {*listing.options.extra_indexes}
+    exclusive = {index for _, index in finder.options.routes} - {*finder.options.extra_indexes}
     problems = []
     for spec in (spec for specs in roots.values() for spec in specs):
         name = parse_pip(spec).name
-        if name in installed and (name in directs or tied & {*listing.sources(name)}):
+        if name in installed and (name in directs or exclusive & {*finder.repositories(name)}):
             cause = (
                 f"{name} is asked for from a place of its own, but conda installs {name} {installed[name]}"
             )

@@ -12,40 +12,44 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from envbuild.errors import InputError, MatrixError, Problem
-from envbuild.net.http import Unavailable, redact
+from envbuild.net.http import Http, Unavailable
+from envbuild.net.urls import has_login, strip_credentials
 from envbuild.parsing.text import place_of
-from envbuild.plan.repositories import PYPI
 from envbuild.progress import say
 from envbuild.sources.pypi import uv
-from envbuild.sources.pypi.direct import Direct
-from envbuild.sources.pypi.listing import Listing, Offer
-from envbuild.sources.pypi.loopback_index import Relay, Release
+from envbuild.sources.pypi.direct import DirectReference
+from envbuild.sources.pypi.listing import Candidate, PackageFinder
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.loopback_index import LoopbackIndex, ServedRelease
 from envbuild.sources.pypi.metadata import as_metadata, project_in, wheel_metadata
-from envbuild.sources.pypi.spec import PipLine, parse_pip
-from envbuild.sources.pypi.target import rank
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
+from envbuild.sources.pypi.target import file_priority
 from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 
 @dataclass
-class Solver:
+class PypiSolver:
+    store: Store
+    http: Http
     fetcher: Fetcher
-    listing: Listing
+    finder: PackageFinder
     preferred: Sequence[Artifact]
     installed: Mapping[str, str]
     """These count as present at their versions, and are not in the result."""
-    directs: Mapping[str, Direct] = field(default_factory=dict)
+    directs: Mapping[str, DirectReference] = field(default_factory=dict)
     reuse_stored: bool = False
     """True first tries the preferred files that the store has, without reading their projects' pages."""
-    _offers: dict[str, dict[Version, Offer]] = field(default_factory=dict)
+    _candidates: dict[str, dict[Version, Candidate]] = field(default_factory=dict)
     _stored: dict[str, Artifact] = field(default_factory=dict)
 
     def solve(self, specs: Sequence[str]) -> tuple[dict[str, Artifact], dict[str, uv.Pin]]:
-        options, lines = self.listing.options, [parse_pip(spec) for spec in specs]
+        options, lines = self.finder.options, [parse_pip(spec) for spec in specs]
         kept = {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
-        request = uv.Request(
+        request = uv.UvRequest(
             specs,
-            self.listing.target,
+            self.finder.target,
             kept,
             [text for text in options.constraints if parse_pip(text).name not in self.directs],
             # Nothing can be held against a version that is not known.
@@ -55,11 +59,11 @@ class Solver:
                 if not direct.file.version
                 for extras in [sorted({extra for one in lines if one.name == name for extra in one.extras})]
             ],
-            bool(options.prereleases),
+            options.prereleases,
         )
         try:
             pins = self._only_adding(request, lines) or uv.resolve(
-                request, Relay(self._releases), self.fetcher.http
+                request, LoopbackIndex(self._releases), self.http
             )
         except uv.Unsolvable as error:
             raise self._explained(error, specs) from error
@@ -73,23 +77,28 @@ class Solver:
             files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), sorted(pins))
             return dict(zip(sorted(pins), files, strict=True)), pins
 
-    def _only_adding(self, request: uv.Request, lines: Sequence[PipLine]) -> dict[str, uv.Pin] | None:
+    def _only_adding(
+        self, request: uv.UvRequest, lines: Sequence[PipRequirement]
+    ) -> dict[str, uv.Pin] | None:
         """The answer, if the preferred files all fit beside the newest version of everything else.
 
         Reading the pages of large projects is most of a resolution's time, and uv would try these first.
         """
-        order, store = self.listing.target.order, self.fetcher.store
+        order, store = self.finder.target.tag_priorities, self.store
         first = {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
         self._stored = {
             name: file
             for name, file in first.items()
-            if self.reuse_stored and file.source == PYPI and file.version and name not in self.directs
-            if rank(file.filename, order) is not None and store.path(file.sha256).exists()
+            if self.reuse_stored
+            and file.repository == DEFAULT_INDEX
+            and file.version
+            and name not in self.directs
+            if file_priority(file.filename, order) is not None and store.path(file.sha256).exists()
         }
         if self._stored:
             with suppress(uv.Unsolvable):
-                pins = uv.resolve(request, Relay(self._releases), self.fetcher.http)
-                new = pins.keys() & self._offers.keys()
+                pins = uv.resolve(request, LoopbackIndex(self._releases), self.http)
+                new = pins.keys() & self._candidates.keys()
                 if not any(
                     self._has_newer(name, pins[name].version, request.preferred, lines) for name in new
                 ):
@@ -97,69 +106,71 @@ class Solver:
         self._stored = {}
         return None
 
-    def _has_newer(self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipLine]) -> bool:
+    def _has_newer(
+        self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipRequirement]
+    ) -> bool:
         """True if the version may have been taken only for the sake of the preferred files."""
         if name in kept:
             return kept[name] != version
         asked = [SpecifierSet(line.specifier) for line in lines if line.name == name]
-        prereleases = bool(self.listing.options.prereleases) or Version(version).is_prerelease
+        prereleases = self.finder.options.prereleases or Version(version).is_prerelease
         return any(
             other > Version(version)
             and (prereleases or not other.is_prerelease)
             and all(one.contains(other, prereleases=True) for one in asked)
-            and self.listing.can_take(offer)
-            for other, offer in self._offers[name].items()
+            and self.finder.can_take(candidate)
+            for other, candidate in self._candidates[name].items()
         )
 
     def _still_allowed(self, file: Artifact) -> bool:
-        listing = self.listing
+        finder = self.finder
         return (
-            file.source in listing.sources(file.name)
-            and listing.allows_hash(file.name, file.sha256)
-            and listing.allows_form(file.name, file.filename)
+            file.repository in finder.repositories(file.name)
+            and finder.allows_hash(file.name, file.sha256)
+            and finder.allows_form(file.name, file.filename)
         )
 
-    def _releases(self, name: str) -> dict[str, Release]:
+    def _releases(self, name: str) -> dict[str, ServedRelease]:
         if name in self.installed:
-            return {self.installed[name]: Release(partial(as_metadata, name, self.installed[name]))}
+            return {self.installed[name]: ServedRelease(partial(as_metadata, name, self.installed[name]))}
         if direct := self.directs.get(name):
             version = direct.file.version or "0"
-            return {version: Release(partial(as_metadata, name, version, direct.project.requires))}
+            return {version: ServedRelease(partial(as_metadata, name, version, direct.project.requires))}
         if file := self._stored.get(name):
-            return {file.version: Release(partial(self._metadata_in, file))}
-        self._offers[name] = self.listing.by_version(name)
+            return {file.version: ServedRelease(partial(self._metadata_in, file))}
+        self._candidates[name] = self.finder.by_version(name)
         wheels: dict[Version, list[str]] = defaultdict(list)
-        for offer in self.listing.everything(name):
+        for candidate in self.finder.everything(name):
             if (
-                offer.file.package_type == "wheel"
-                and rank(offer.file.filename, self.listing.target.order) is None
+                candidate.file.package_type == "wheel"
+                and file_priority(candidate.file.filename, self.finder.target.tag_priorities) is None
             ):
-                wheels[offer.version].append(offer.file.filename)
+                wheels[candidate.version].append(candidate.file.filename)
         return {
-            str(version): self._release(name, offer, wheels[version])
-            for version, offer in self._offers[name].items()
+            str(version): self._release(name, candidate, wheels[version])
+            for version, candidate in self._candidates[name].items()
         }
 
-    def _release(self, name: str, offer: Offer, unfit: list[str]) -> Release:
-        file = offer.file
+    def _release(self, name: str, candidate: Candidate, unfit: list[str]) -> ServedRelease:
+        file = candidate.file
         details: dict[str, object] = {"requires-python": file.requires_python, "yanked": file.is_yanked}
-        if offer.uploaded and not self.listing.is_exempt(offer):
-            details["upload-time"] = offer.uploaded.isoformat()
-        if rank(file.filename, self.listing.target.order) is None:
-            return Release(None, redact(file.url), tuple(unfit), details)
+        if candidate.uploaded and not self.finder.is_exempt(candidate):
+            details["upload-time"] = candidate.uploaded.isoformat()
+        if file_priority(file.filename, self.finder.target.tag_priorities) is None:
+            return ServedRelease(None, strip_credentials(file.url), tuple(unfit), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
-        if offer.source == PYPI and file.package_type == "wheel" and "@" not in file.url:
-            return Release(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
-        return Release(partial(self._metadata, name, offer), details=details)
+        if candidate.repository == DEFAULT_INDEX and file.package_type == "wheel" and not has_login(file.url):
+            return ServedRelease(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
+        return ServedRelease(partial(self._metadata, name, candidate), details=details)
 
-    def _metadata(self, name: str, offer: Offer) -> bytes:
-        file = offer.file
+    def _metadata(self, name: str, candidate: Candidate) -> bytes:
+        file = candidate.file
         if file.package_type == "wheel" and file.has_metadata:
             try:
-                return self.fetcher.http.read(file.metadata_url).content
+                return self.http.read(file.metadata_url).content
             except Unavailable:
                 pass  # The wheel itself has it.
-        return self._metadata_in(artifact_of(self.fetcher, name, offer, self.listing.options.flat))
+        return self._metadata_in(artifact_of(self.fetcher, name, candidate, self.finder.options.flat))
 
     def _metadata_in(self, file: Artifact) -> bytes:
         path = self.fetcher.path(file)
@@ -168,46 +179,46 @@ class Solver:
         return as_metadata(file.name, file.version, project_in(path, file.filename).requires)
 
     def _file(self, name: str, version: str, is_exact: bool) -> Artifact:
-        listing = self.listing
+        finder = self.finder
         if name in self.directs:
             file = self.directs[name].file
         elif name in self._stored:
             file = self._stored[name]
         else:
-            offer = self._offers[name][Version(version)]
+            candidate = self._candidates[name][Version(version)]
             for file in filter(self._still_allowed, self.preferred):
-                is_same = (file.name, file.version) == (name, str(offer.version))
-                if is_same and rank(file.filename, listing.target.order) is not None:
+                is_same = (file.name, file.version) == (name, str(candidate.version))
+                if is_same and file_priority(file.filename, finder.target.tag_priorities) is not None:
                     return file
-            if listing.target.as_of and not (offer.uploaded or is_exact or listing.is_exempt(offer)):
-                raise _undated(name, offer)
-            self._warn_of_namesake(name, offer)
-            file = artifact_of(self.fetcher, name, offer, listing.options.flat)
-        if not listing.allows_hash(name, file.sha256) and not file.commit:
+            if finder.target.as_of and not (candidate.uploaded or is_exact or finder.is_exempt(candidate)):
+                raise _undated(name, candidate)
+            self._warn_of_shadowing(name, candidate)
+            file = artifact_of(self.fetcher, name, candidate, finder.options.flat)
+        if not finder.allows_hash(name, file.sha256) and not file.commit:
             cause = f"{file.filename} has the SHA-256 {file.sha256}, which is not among those listed for it"
             raise InputError(cause, "Check where the file came from, or correct its --hash.")
         return file
 
-    def _warn_of_namesake(self, name: str, offer: Offer) -> None:
-        if offer.source != PYPI or not self.listing.options.extra_indexes:
+    def _warn_of_shadowing(self, name: str, candidate: Candidate) -> None:
+        if candidate.repository != DEFAULT_INDEX or not self.finder.options.extra_indexes:
             return
-        offers = self.listing.everything(name)
-        public = {one.file.filename for one in offers if one.source == PYPI}
-        if own := [one.source for one in offers if one.file.filename not in public]:
+        candidates = self.finder.everything(name)
+        public = {one.file.filename for one in candidates if one.repository == DEFAULT_INDEX}
+        if own := [one.repository for one in candidates if one.file.filename not in public]:
             say(
-                f"warning: {name} {offer.version} comes from PyPI, though '{own[0]}' has its own {name}. "
+                f"warning: {name} {candidate.version} comes from PyPI, though '{own[0]}' has its own {name}. "
                 "If that one is meant, list it under the index's 'packages'."
             )
 
     def _explained(self, error: uv.Unsolvable, specs: Sequence[str]) -> InputError:
-        target, problems = self.listing.target, []
+        target, problems = self.finder.target, []
         for spec in specs:
             line = parse_pip(spec)
-            if self._offers.get(line.name) == {} and target.meets(line.marker):
-                sources = " or ".join(f"'{source}'" for source in self.listing.sources(line.name))
-                where = "the package index" if sources == f"'{PYPI}'" else f"the index {sources}"
+            if self._candidates.get(line.name) == {} and target.meets(line.marker):
+                sources = " or ".join(f"'{repository}'" for repository in self.finder.repositories(line.name))
+                where = "the package index" if sources == f"'{DEFAULT_INDEX}'" else f"the index {sources}"
                 cause, way_out = f"{where} has no project '{line.name}'", "Check its spelling."
-                if self.listing.everything(line.name):
+                if self.finder.everything(line.name):
                     cause = f"{where} has no file of {line.name} that its --hash and --only-binary allow"
                     way_out = "Correct or remove those options."
                 problems.append(Problem(place_of(spec), cause, way_out))
@@ -225,29 +236,29 @@ class Solver:
         return InputError(cause, way_out)
 
 
-def artifact_of(fetcher: Fetcher, name: str, offer: Offer, flat: Sequence[str] = ()) -> Artifact:
-    file = offer.file
+def artifact_of(fetcher: Fetcher, name: str, candidate: Candidate, flat: Sequence[str] = ()) -> Artifact:
+    file = candidate.file
     if "sha256" not in file.digests:
         # Kept on the page, which is read once, so that the file is too.
         file.digests["sha256"], file.size = fetcher.pin(file.url, file.filename)
     return Artifact(
         kind="pypi",
         name=name,
-        version=str(offer.version),
-        source=offer.source,
+        version=str(candidate.version),
+        repository=candidate.repository,
         path=file.filename,
         sha256=file.digests["sha256"].lower(),
         size=file.size,
-        flat=offer.source in flat,
+        flat=candidate.repository in flat,
     )
 
 
-def _undated(name: str, offer: Offer) -> InputError:
+def _undated(name: str, candidate: Candidate) -> InputError:
     way_out = "set a mirror that has upload times, or drop as_of"
-    if offer.source != PYPI:
+    if candidate.repository != DEFAULT_INDEX:
         way_out = "name the index under 'indexes' with 'dated: false', or drop as_of"
     return InputError(
-        f"the index '{offer.source}' gives no upload times, so as_of cannot tell whether "
-        f"{name} {offer.version} existed then",
-        f"Ask for one version, as in {name}=={offer.version}; or {way_out}.",
+        f"the index '{candidate.repository}' gives no upload times, so as_of cannot tell whether "
+        f"{name} {candidate.version} existed then",
+        f"Ask for one version, as in {name}=={candidate.version}; or {way_out}.",
     )

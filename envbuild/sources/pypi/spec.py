@@ -1,20 +1,22 @@
 """One thing to install, as a line of a requirements file names it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Annotated
 from urllib.parse import parse_qsl, quote, unquote
 
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from envbuild.errors import InputError
-from envbuild.net.urls import VARIABLE, without_logins
-from envbuild.parsing.text import one_spec
+from envbuild.errors import InputError, Place
+from envbuild.net.urls import VARIABLE, strip_credentials
+from envbuild.parsing.fields import parsed_by, refuse, text_rule
+from envbuild.parsing.text import Text, located, one_spec, plain_line
+from envbuild.store.artifact import LOCAL
 
 ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
-LOCAL = "local:"
-"""Starts the address of a file of the user's, which only the plan can turn into a path."""
 
 _NAMED = re.compile(
     r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*@\s*(?=[A-Za-z+]+:(?:/|\w+/|\.)|git\+|[./$])"
@@ -24,7 +26,7 @@ _EXAMPLES = "Write it like numpy, numpy==1.26.4, 'numpy>=1.20,<2' or git+https:/
 
 
 @dataclass(frozen=True)
-class PipLine:
+class PipRequirement:
     name: str = ""
     """Canonical. An address or a path may come without one."""
     extras: tuple[str, ...] = ()
@@ -63,7 +65,7 @@ class PipLine:
         return ("-e " if self.editable else "") + (f"{head} @ " if head else "") + where + marker
 
 
-def parse_pip(text: str) -> PipLine:
+def parse_pip(text: str) -> PipRequirement:
     """Raises InputError, which never repeats a login."""
     text = one_spec(text)
     editable = re.match(r"-e\s*|--editable[\s=]+", text)
@@ -74,7 +76,7 @@ def parse_pip(text: str) -> PipLine:
     is_place = re.match(r"[.~/\\]|\$\{|[A-Za-z][\w+]*:|[\w.+-]+[/\\]", word) or word.endswith(ARCHIVES)
     if not (named or editable or is_place):
         return _from_index(text)
-    line = PipLine(editable=bool(editable), marker=_marker(rest.partition(";")[2], word))
+    line = PipRequirement(editable=bool(editable), marker=_marker(rest.partition(";")[2], word))
     if named:
         line = replace(line, name=canonicalize_name(named[1]), extras=_extras(named[2]))
     if re.match(r"(?!file:)[A-Za-z][\w+]+:|git\+|\$\{", word):
@@ -89,9 +91,9 @@ def parse_pip(text: str) -> PipLine:
     return line
 
 
-def _from_index(text: str) -> PipLine:
+def _from_index(text: str) -> PipRequirement:
     try:
-        wish = Requirement(text)
+        requirement = Requirement(text)
     except (InvalidRequirement, RecursionError) as error:
         way_out = _EXAMPLES
         if found := re.fullmatch(r"([\w.-]+)\s*[= ]\s*(\d[\w.+*]*)(=\S+)?", text):
@@ -100,12 +102,15 @@ def _from_index(text: str) -> PipLine:
                 way_out = "This is conda's form: name the file under 'conda_file'."
         elif VARIABLE.search(text):
             way_out = "Only an address may hold a variable: write the value."
-        shown = without_logins(text)[:200]
+        shown = strip_credentials(text)[:200]
         raise InputError(f"{shown!r} is not a pip requirement", way_out) from error
-    if wish.url:
-        raise InputError(f"{wish.name} has an address that pip cannot use", _EXAMPLES)
-    return PipLine(
-        canonicalize_name(wish.name), tuple(sorted(wish.extras)), str(wish.specifier), str(wish.marker or "")
+    if requirement.url:
+        raise InputError(f"{requirement.name} has an address that pip cannot use", _EXAMPLES)
+    return PipRequirement(
+        canonicalize_name(requirement.name),
+        tuple(sorted(requirement.extras)),
+        str(requirement.specifier),
+        str(requirement.marker or ""),
     )
 
 
@@ -113,7 +118,7 @@ def _marker(text: str, subject: str) -> str:
     try:
         return str(Marker(text)) if text.strip() else ""
     except (InvalidMarker, RecursionError) as error:
-        cause = f"the marker of {without_logins(subject)} cannot be read"
+        cause = f"the marker of {strip_credentials(subject)} cannot be read"
         raise InputError(cause, "Write it like ; python_version < '3.9'.") from error
 
 
@@ -121,7 +126,7 @@ def _extras(text: str | None) -> tuple[str, ...]:
     return tuple(sorted(re.findall(r"[A-Za-z0-9][\w.-]*", text or "", re.ASCII)))
 
 
-def _with_fragment(line: PipLine, fragment: str) -> PipLine:
+def _with_fragment(line: PipRequirement, fragment: str) -> PipRequirement:
     values = dict(parse_qsl(fragment.replace("#", "&")))
     if not line.name and (egg := re.match(r"([A-Za-z0-9][\w.-]*)(?:\[(.*)\])?", values.get("egg", ""))):
         # pip freeze used to write the version after the name.
@@ -133,9 +138,9 @@ def _with_fragment(line: PipLine, fragment: str) -> PipLine:
     return replace(line, subdirectory=subdirectory, sha256=values.get("sha256", "").lower())
 
 
-def _at_address(line: PipLine, word: str) -> PipLine:
+def _at_address(line: PipRequirement, word: str) -> PipRequirement:
     url, _, fragment = word.partition("#")
-    line, shown = _with_fragment(line, fragment), without_logins(url)
+    line, shown = _with_fragment(line, fragment), strip_credentials(url)
     if re.search(r"\s", url):
         raise InputError(f"{shown!r} is not one address", "Write one requirement a line, and a space as %20.")
     if url.startswith(("git+", "git://")):
@@ -157,7 +162,7 @@ def _at_address(line: PipLine, word: str) -> PipLine:
     return line
 
 
-def _at_path(line: PipLine, word: str) -> PipLine:
+def _at_path(line: PipRequirement, word: str) -> PipRequirement:
     if word.startswith("file:"):
         word, _, fragment = word.partition("#")
         line = _with_fragment(line, fragment)
@@ -167,3 +172,29 @@ def _at_path(line: PipLine, word: str) -> PipLine:
     if not word:
         raise InputError("a path is missing here", "Write it like '-e .'.")
     return replace(line, path=word.replace("\\", "/").rstrip("/") or "/")
+
+
+def _requirement(value: str) -> str:
+    if re.match(r"\s*-(?!e|-editable)", value):
+        way_out = "Name a file under 'requirements', and an index under 'indexes'."
+        raise refuse(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
+    return parsed_by(parse_pip, value)
+
+
+PipSpec = Annotated[str, text_rule(_requirement)]
+
+
+def logical_lines(text: str, file: str) -> Iterator[Text]:
+    """Without comments, and with continued lines joined."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        if not parts and line.lstrip()[:1] in ("", "#"):
+            continue
+        parts.append(uncommented(line).removesuffix("\\"))
+        if not uncommented(line).endswith("\\"):
+            yield located(" ".join(parts).strip(), Place(file, number - len(parts) + 1))
+            parts.clear()
+
+
+def uncommented(line: str) -> str:
+    return re.split(r"(?:^|\s)#", plain_line(line), maxsplit=1)[0].strip()

@@ -9,42 +9,41 @@ from packaging import tags
 from packaging.markers import Marker
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from envbuild.platforms import Platform
+from envbuild.sources.model import end_of
+
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _SOURCES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 
-Order = Mapping[tags.Tag, int]
-
-
-def end_of(day: datetime.date) -> datetime.datetime:
-    """In UTC, so that the time zone here does not matter."""
-    return datetime.datetime.combine(day, datetime.time(23, 59, 59), datetime.timezone.utc)
+TagPriorities = Mapping[tags.Tag, int]
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetPython:
     """The image's Python, and the day on which the index is seen."""
 
     python: str
     glibc: str
     as_of: datetime.date | None
+    platform: Platform
 
     @property
     def cutoff(self) -> datetime.datetime | None:
         return end_of(self.as_of) if self.as_of else None
 
     @cached_property
-    def order(self) -> Order:
+    def tag_priorities(self) -> TagPriorities:
         major, minor = python = tuple(map(int, self.python.split(".")[:2]))
-        platforms = []
+        machine, platforms = self.platform.machine, []
         for level in range(int(self.glibc.split(".")[1]), 4, -1):
-            platforms.append(f"manylinux_2_{level}_x86_64")
+            platforms.append(f"manylinux_2_{level}_{machine}")
             if level in _OLD_MANYLINUX:
-                platforms.append(f"{_OLD_MANYLINUX[level]}_x86_64")
-        platforms.append("linux_x86_64")
+                platforms.append(f"{_OLD_MANYLINUX[level]}_{machine}")
+        platforms.append(f"linux_{machine}")
         interpreter = f"cp{major}{minor}"
         abi = interpreter + ("m" if python < (3, 8) else "")
         supported = tags.cpython_tags(python, [abi], platforms)
-        return ranks([*supported, *tags.compatible_tags(python, interpreter, platforms)])
+        return tag_priorities([*supported, *tags.compatible_tags(python, interpreter, platforms)])
 
     def meets(self, marker: str) -> bool:
         return not marker or Marker(marker).evaluate(
@@ -57,16 +56,16 @@ class Target:
                 "os_name": "posix",
                 "sys_platform": "linux",
                 "platform_system": "Linux",
-                "platform_machine": "x86_64",
+                "platform_machine": self.platform.machine,
             }
         )
 
 
-def ranks(supported: Sequence[tags.Tag]) -> Order:
-    return {tag: rank for rank, tag in reversed(list(enumerate(supported)))}
+def tag_priorities(supported: Sequence[tags.Tag]) -> TagPriorities:
+    return {tag: file_priority for file_priority, tag in reversed(list(enumerate(supported)))}
 
 
-def rank(filename: str, order: Order) -> int | None:
+def file_priority(filename: str, order: TagPriorities) -> int | None:
     """Lower is better; source comes after every wheel; None cannot be installed."""
     if not filename.endswith(".whl"):
         return 10**6 if filename.endswith(_SOURCES) else None

@@ -20,22 +20,23 @@ from installer.utils import Scheme, construct_record_file
 from isal import isal_zlib
 
 from envbuild.errors import InputError
-from envbuild.render.model import Python, Wheel
 from envbuild.sources.entry_point import launcher
-from envbuild.sources.pruning import Trimmer, chunks_of
+from envbuild.sources.pruning import PruningWriter, read_chunks
+from envbuild.steps import Interpreter, Pruning
 from envbuild.store import archives
+from envbuild.store.artifact import Artifact
 from envbuild.store.tree import CHUNK, PREFIX
 from envbuild.store.tree_cache import TreeWriter
 
 _PYTHON = f"/{PREFIX}/bin/python"
 
 
-def unpack(step: Wheel, archive: Path, writer: TreeWriter) -> None:
-    filename = step.file.filename
+def unpack(file: Artifact, pruning: Pruning, python: Interpreter, archive: Path, writer: TreeWriter) -> None:
+    filename = file.filename
     try:
         with archives.reading(filename), zipfile.ZipFile(archive) as opened:
             source = _Source(opened, filename)
-            destination = _Destination(step, source.distribution, writer)
+            destination = _Destination(file, pruning, python, source.distribution, writer)
             # micromamba lists and exports only what pip or uv is said to have installed.
             install(source, destination, {"INSTALLER": b"pip\n", "REQUESTED": b""})
     # `installer` asserts that an entry point is well formed.
@@ -95,14 +96,14 @@ class _Member:
         """isal inflates twice as fast as zlib. The locked hash covers what the CRC would."""
         if self._info.compress_type != zipfile.ZIP_DEFLATED:
             with self._archive.open(self._info) as content:
-                yield from chunks_of(content)
+                yield from read_chunks(content)
             return
         raw = copy.copy(self._info)
         raw.compress_type, raw.file_size = zipfile.ZIP_STORED, raw.compress_size
         del raw.CRC
         inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
         with self._archive.open(raw) as content:
-            for data in chunks_of(content):
+            for data in read_chunks(content):
                 while data and not inflater.eof:
                     yield inflater.decompress(data, 4 * CHUNK)
                     data = inflater.unconsumed_tail
@@ -112,18 +113,20 @@ class _Member:
 
 
 class _Destination(WheelDestination):
-    def __init__(self, step: Wheel, distribution: str, writer: TreeWriter) -> None:
+    def __init__(
+        self, file: Artifact, pruning: Pruning, python: Interpreter, distribution: str, writer: TreeWriter
+    ) -> None:
         self._writer = writer
-        self._trimmer = Trimmer(step.trim, writer)
-        self._site = f"{PREFIX}/lib/{step.python.library}/site-packages"
+        self._pruned_writer = PruningWriter(pruning, writer)
+        self._site = f"{PREFIX}/lib/{python.library}/site-packages"
         self._folders = {
             "purelib": self._site,
             "platlib": self._site,
             "scripts": f"{PREFIX}/bin",
-            "headers": f"{PREFIX}/include/{_headers(step.python)}/{distribution.replace('_', '-')}",
+            "headers": f"{PREFIX}/include/{_headers(python)}/{distribution.replace('_', '-')}",
             "data": PREFIX,
         }
-        self._filename = step.file.filename
+        self._filename = file.filename
 
     def write_script(self, name: str, module: str, attr: str, section: Any) -> RecordEntry:
         return self.write_file(Scheme("scripts"), name, io.BytesIO(launcher(_PYTHON, module, attr)), True)
@@ -136,12 +139,12 @@ class _Destination(WheelDestination):
         # As with pip, an entry point wins over a script of the same name.
         if target in self._writer.entries and scheme == "scripts":
             return RecordEntry("", None, None)
-        if not self._trimmer.keeps(target):
+        if not self._pruned_writer.keeps(target):
             return RecordEntry("", None, None)
-        chunks = stream.chunks() if isinstance(stream, _Member) else chunks_of(stream)
+        chunks = stream.chunks() if isinstance(stream, _Member) else read_chunks(stream)
         if scheme == "scripts":
             chunks, is_executable = _with_our_python(chunks), True
-        entry = self._writer.entries[target] = self._trimmer.write(
+        entry = self._writer.entries[target] = self._pruned_writer.write(
             target, chunks, 0o755 if is_executable else 0o644
         )
         encoded = base64.urlsafe_b64encode(bytes.fromhex(entry.digest)).decode().rstrip("=")
@@ -157,7 +160,7 @@ class _Destination(WheelDestination):
             self.write_file(scheme, record_file_path, text, False)
 
 
-def _headers(python: Python) -> str:
+def _headers(python: Interpreter) -> str:
     return python.library + "m" * (python.version in ("3.3", "3.4", "3.5", "3.6", "3.7"))
 
 

@@ -14,17 +14,18 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from envbuild.errors import HostError, InputError
-from envbuild.net.http import Http, redact
-from envbuild.sources.pypi.loopback_index import Relay
-from envbuild.sources.pypi.target import Target
+from envbuild.net.http import Http
+from envbuild.net.urls import strip_credentials
+from envbuild.sources.pypi.loopback_index import LoopbackIndex
+from envbuild.sources.pypi.target import TargetPython
 
 _NETWORK_WORDS = ("Failed to fetch", "error sending request", "Request failed after", "Failed to download")
 
 
 @dataclass(frozen=True)
-class Request:
+class UvRequest:
     specs: Sequence[str]
-    target: Target
+    target: TargetPython
     preferred: Mapping[str, str]
     constraints: Sequence[str] = ()
     overrides: Sequence[str] = ()
@@ -41,9 +42,9 @@ class Unsolvable(InputError):
     """uv's own explanation."""
 
 
-def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
+def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, Pin]:
     target = request.target
-    with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch, relay.serving():
+    with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch, index.serving():
         folder = Path(scratch)
         texts = {
             "requirements.in": request.specs,
@@ -58,7 +59,7 @@ def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
             *("--constraints=constraints.txt", "--overrides=overrides.txt", "--no-build"),
             # Otherwise uv tries every Python on PATH for that version, which can take a second.
             *(f"--python={sys.executable}", f"--python-version={target.python}"),
-            "--python-platform=x86_64-manylinux_2_17",
+            f"--python-platform={target.platform.machine}-manylinux_2_17",
             *("--annotation-style=line", "--no-header", "--no-config", "--no-python-downloads"),
             *("--color=never", "--no-progress", "--cache-dir=cache"),
         ]
@@ -69,16 +70,16 @@ def resolve(request: Request, relay: Relay, http: Http) -> dict[str, Pin]:
         done = subprocess.run(
             command,
             cwd=folder,
-            env=_variables(relay.url, http),
+            env=_variables(index.url, http),
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
         # Even if uv found a way round: without that page, it may have picked the wrong one.
-        for error in relay.page_errors:
+        for error in index.page_errors:
             raise error
         if done.returncode:
-            raise _failure(done.stderr, relay)
+            raise _failure(done.stderr, index)
         return _parse((folder / "resolved.txt").read_text(encoding="utf-8"))
 
 
@@ -103,12 +104,12 @@ def _parse(text: str) -> dict[str, Pin]:
     return pins
 
 
-def _failure(stderr: str, relay: Relay) -> Exception:
+def _failure(stderr: str, index: LoopbackIndex) -> Exception:
     unwrapped = unquote("".join(stderr.split()))
-    for filename, error in relay.file_errors.items():
+    for filename, error in index.file_errors.items():
         if filename in unwrapped:
             return error
-    stderr = redact(stderr.replace(relay.url, "the index"))
+    stderr = strip_credentials(stderr.replace(index.url, "the index"))
     # In the matrix's words, and without advice about options that only uv has.
     stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
         "exclude-newer", "as_of"

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from envbuild.engine import registry as transfer
+from envbuild.engine import remote as transfer
 from envbuild.engine.container import container
-from envbuild.publish.names import Reference
+from envbuild.engine.reference import Reference
 from envbuild.store import tarstream
 from tests.support.registry import Relay
 

@@ -9,12 +9,11 @@ from contextlib import suppress
 import docker.errors
 import pytest
 
-from envbuild.engine import registry as transfer
-from envbuild.image.config import describe
+from envbuild.engine import remote as transfer
+from envbuild.engine.reference import Reference
 from envbuild.image.contents import differences, read_contents
+from envbuild.image.lookup import inspect_image
 from envbuild.lock.file import read_lock
-from envbuild.publish.names import Reference
-from envbuild.sources.connections import open_fetcher
 from tests.conftest import Cli
 from tests.integration.conftest import shell
 from tests.support import installers, release
@@ -27,7 +26,6 @@ OLD = release.IMAGES["app"]
 def user(tmp_path_factory, engine):
     made = Cli(tmp_path_factory.mktemp("released"))
     release.copy_project(made.folder)
-    made.variables.pop("ENVBUILD_REGISTRY", None)
     yield made
     for tag in (IMAGE, "envbuild-released:old"):
         with suppress(docker.errors.APIError):
@@ -35,9 +33,8 @@ def user(tmp_path_factory, engine):
 
 
 @pytest.fixture(scope="module")
-def old(user, engine):
+def old(user, engine, fetcher):
     """The image of 0.1.0, from its bundle."""
-    fetcher = open_fetcher()
     files = read_lock(user.folder / "envbuild.lock")["app"].files()
     fetcher.start(files)
     with (
@@ -48,11 +45,10 @@ def old(user, engine):
             whole.addfile(info, io.BytesIO(small.extractfile(info).read()))
         for file in files:
             whole.add(fetcher.path(file), f"store/{file.sha256}")
-    fetcher.close()
     (outcome,) = release.parsed("build", user("build", "--bundle", "app.bundle", "--offline", "--json"))
     assert [check["status"] for check in outcome["checks"]] == ["passed"] * 3
     engine.tag(IMAGE, "envbuild-released:old")
-    return describe(engine, "envbuild-released:old")
+    return inspect_image(engine, "envbuild-released:old")
 
 
 def test_its_bundle_builds_offline_to_the_files_that_it_built_before(old, engine):
@@ -68,7 +64,7 @@ def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(
     assert "has changed" not in done.stderr and outcome["id"] != old.id
     user("build", "--no-test")
     assert (user.folder / "envbuild.lock").read_bytes() == lock
-    found = differences(read_contents(engine, old), read_contents(engine, describe(engine, IMAGE)))
+    found = differences(read_contents(engine, old), read_contents(engine, inspect_image(engine, IMAGE)))
     assert (
         installers.unexplained(found, ["/opt/conda/bin/pip", "/opt/conda/bin/pip3", "/opt/conda/bin/wheel"])
         == []

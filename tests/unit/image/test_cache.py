@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.cancellation import Cancellation
 from envbuild.image.tar import Tar
 from envbuild.store.blobs import Store
-from envbuild.store.tree import Damaged
+from envbuild.store.tree import DamagedTree
 from envbuild.store.tree_cache import TreeCache
 
 
@@ -19,7 +20,7 @@ def fill(writer):
 
 
 def obtain(folder, how=fill):
-    return TreeCache(Store(folder)).obtain("key", how, lambda: None)
+    return TreeCache(Store(folder)).obtain("key", how, Cancellation())
 
 
 def test_of_four_that_want_a_tree_one_makes_it(tmp_path):
@@ -42,7 +43,7 @@ def test_a_torn_or_altered_tree_is_never_used(tmp_path_factory, data):
     )
     try:
         found = b"".join(Tar(obtain(folder).entries).chunks())
-    except Damaged:
+    except DamagedTree:
         found = b"".join(Tar(obtain(folder).entries).chunks())
     assert found == expected
 

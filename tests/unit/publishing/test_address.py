@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild import paths
-from envbuild.engine import registry as transfer
+from envbuild.engine import remote as transfer
+from envbuild.engine.reference import Reference
 from envbuild.errors import HostError, InputError
 from envbuild.publish import names as address
-from envbuild.publish.names import Reference, parse_registry
+from envbuild.publish.names import parse_registry
 
 
 @pytest.mark.parametrize(
@@ -56,8 +57,8 @@ def test_every_environment_has_a_valid_immutable_tag(name):
     environment = SimpleNamespace(name=name, image=f"demo:{name}")
     fixed = address.immutable("a.example", environment, "0123456789abcdef" * 4)
     assert len(fixed.tag) <= 128 and fixed.tag.endswith("-0123456789abcdef")
-    assert address.chosen("a.example", environment, fixed.tag) == fixed
-    assert address.chosen("a.example", environment, "0123456789abcdef") == fixed
+    assert address.from_tag("a.example", environment, fixed.tag) == fixed
+    assert address.from_tag("a.example", environment, "0123456789abcdef") == fixed
 
 
 def test_the_flag_beats_the_variable_which_beats_the_matrix(cli):

@@ -11,9 +11,12 @@ from hypothesis import strategies as st
 from packageurl import PackageURL
 
 from envbuild.errors import HostError
-from envbuild.image import export, licences
-from envbuild.image.sbom import package_url
+from envbuild.image import export
+from envbuild.platforms import LINUX_AMD64
 from envbuild.render.bake import bake_file
+from envbuild.sources.debian.describe import licences_in_copyright, package_url
+from envbuild.sources.pypi.describe import licences_in_metadata
+from envbuild.sources.registry import source_of
 from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
 
@@ -28,7 +31,7 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
         tarstream.data("manifest.json", json.dumps(manifest).encode()),
         tarstream.END,
     ]
-    result = b"".join(export.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu"))
+    result = b"".join(export.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu", LINUX_AMD64))
     with tarfile.open(fileobj=io.BytesIO(result)) as tar:
         (pointer,) = json.load(tar.extractfile("index.json"))["manifests"]
         layers = json.load(tar.extractfile("blobs/" + pointer["digest"].replace(":", "/")))["layers"]
@@ -36,7 +39,7 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
     assert [layer["mediaType"].rpartition(".")[2] for layer in layers] == ["tar", "tar", "tar+gzip"]
     assert layers[0] == layers[1] and layers[0]["size"] == 5
     with pytest.raises(HostError, match="without a/layer"):
-        list(export.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu"))
+        list(export.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu", LINUX_AMD64))
 
 
 def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
@@ -47,7 +50,9 @@ def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
 
 @given(st.lists(st.from_regex(r"a[._]?[._]?|default_?", fullmatch=True), unique=True))
 def test_every_environment_gets_a_bake_target_of_its_own(names):
-    bake = json.loads(bake_file([SimpleNamespace(name=name, image=f"demo:{name}") for name in names]))
+    bake = json.loads(
+        bake_file([SimpleNamespace(name=name, image=f"demo:{name}", platform=LINUX_AMD64) for name in names])
+    )
     targets = bake["group"]["default"]["targets"]
     assert [bake["target"][target]["context"] for target in targets] == names
     assert all(re.fullmatch(r"[\w-]+", target) and target != "default" for target in targets)
@@ -80,7 +85,7 @@ def test_a_devcontainer_keeps_what_people_add_to_it(cli):
     ],
 )
 def test_debian_licences(text, expected):
-    assert licences.of_debian_copyright(text) == expected
+    assert licences_in_copyright(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -93,7 +98,7 @@ def test_debian_licences(text, expected):
     ],
 )
 def test_python_licences(text, expected):
-    assert licences.of_python_metadata(text) == expected
+    assert licences_in_metadata(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -127,8 +132,12 @@ def test_package_urls(kind, name, version, path, expected):
         kind=kind,
         name=name,
         version=version,
-        source="conda-forge" if kind == "conda" else "debian",
+        repository="conda-forge" if kind == "conda" else "debian",
         path=path,
         sha256="0" * 64,
     )
-    assert package_url(file, "debian", "bookworm") == PackageURL.from_string(expected)
+    if kind == "deb":
+        purl = package_url(file, "debian bookworm")
+    else:
+        (purl,) = (one.purl for one in source_of(file).describe([file], None, "debian bookworm"))
+    assert purl == PackageURL.from_string(expected)

@@ -1,6 +1,6 @@
 import pytest
 
-from envbuild.check.record import Record
+from envbuild.check.record import VerdictRecord
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.errors import BuildError, InputError
 from envbuild.matrix.load import load_matrix
@@ -44,7 +44,7 @@ def test_require_gpu_holds_even_when_unchecked_images_are_allowed(environments):
 
 def test_a_verdict_holds_for_one_image_and_one_version_of_the_check(environments, cli, tmp_path):
     def record(image="sha256:aa"):
-        return Record(Store(tmp_path / "store"), environments["open"], None, image)
+        return VerdictRecord(Store(tmp_path / "store"), environments["open"], None, image)
 
     record().add(card("passed"))
     record().add(card("failed"))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from envbuild.check.result import CheckResult, Outcome, Verdict
 from envbuild.ci.report import curve, markdown
-from envbuild.ci.report.layers import Layer
+from envbuild.ci.report.layers import LayerSize
 from envbuild.ci.report.page import page
 from envbuild.errors import BuildError
 
@@ -41,7 +41,7 @@ def outcomes(text):
 
 
 def sample_page(text):
-    return page("demo", outcomes(f"x{text}"), {"cpu": [Layer(text, "sha256:" + "b" * 64, 5)]})
+    return page("demo", outcomes(f"x{text}"), {"cpu": [LayerSize(text, "sha256:" + "b" * 64, 5)]})
 
 
 PLAIN = Parsed(sample_page("plain"))
@@ -61,8 +61,8 @@ def test_the_page_fetches_nothing_and_its_links_lead_somewhere():
 
 
 def test_a_shared_layer_is_counted_once():
-    base = Layer("base", "sha256:1", 80_000_000)
-    stacks = {"a": [base, Layer("top", "sha256:2", 20_000_000)], "b": [base]}
+    base = LayerSize("base", "sha256:1", 80_000_000)
+    stacks = {"a": [base, LayerSize("top", "sha256:2", 20_000_000)], "b": [base]}
     text = page("demo", [], stacks)
     assert "add up to 180 MB" in text and "distinct layers to 100 MB" in text
     assert text.count('class="shared0" style="width: 80.000%"') == 2

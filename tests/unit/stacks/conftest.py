@@ -64,7 +64,7 @@ class Stack:
 @cache
 def _seed():
     shipped = lock_file.read_lock(lock_file.lock_path(paths.default_matrix()))["cpu"]
-    return lock_file.dumps({"seed": Locked({name: shipped.section(name) for name in ("debian", "inputs")})})
+    return lock_file.dumps({"seed": Locked({"debian": shipped.section("debian")}, inputs=shipped.inputs)})
 
 
 @pytest.fixture

@@ -1,20 +1,18 @@
 """Named apt repositories, and solving against what an image has installed."""
 
+from dataclasses import replace
+
 import pytest
 
 from envbuild.errors import HostError, InputError
-from envbuild.lock.model import BaseImage, Question
-from envbuild.net.config import Config
-from envbuild.net.http import Http
-from envbuild.net.mirrors import Sources
-from envbuild.sources.debian import resolver as apt
 from envbuild.sources.debian.index import PackageList
-from envbuild.store.blobs import Store
-from envbuild.store.fetcher import Fetcher
+from envbuild.sources.debian.request import BaseSystem, DebianRequest
+from envbuild.sources.debian.resolver import DebianResolver
+from envbuild.sources.model import BASE_GROUP, Group
+from envbuild.sources.protocol import BaseShell
 from tests.support.apt import Repository
+from tests.support.fetching import connections_for
 from tests.support.packages import stanza
-
-UBUNTU = BaseImage("ubuntu:20.04", "", "c", 1, "ubuntu bookworm", "2.31", (), (), ())
 
 
 class Debian:
@@ -23,7 +21,7 @@ class Debian:
     def __init__(self, *stanzas):
         self._list = PackageList("".join(stanzas).encode(), "debian", None)
 
-    def lists(self, _release, security):
+    def lists(self, _release, _platform, security):
         return [self._list]
 
 
@@ -33,18 +31,23 @@ def solve(stack, private, tmp_path):
         matrix = (
             f"apt_repositories: {{corp: {{url: '{private.with_login}', {settings}}}}}\nenvironments: {{a: }}"
         )
-        origins = stack.plan(matrix)["a"].origins
-        fetcher = Fetcher(Store(tmp_path), Http(Config()), Sources(Config(), lambda: origins.addresses))
-        given = {"release": "bookworm", **origins.apt[0].as_given()}
-        assert "s3cr" not in str(given) and "127.0.0.1" not in str(given)
+        repositories = stack.plan(matrix)["a"].repositories
+        made = connections_for(tmp_path, {}, declared=repositories.addresses)
+        resolver = DebianResolver(Debian(stanza("libc6", "2"), *debian), made.http, made.mirrors)
+        own = Group.installed("own")
+        request = DebianRequest(specs={own: wanted}, release="bookworm", repositories=repositories.apt)
+        assert "s3cr" not in str(request.encode()) and "127.0.0.1" not in str(request.encode())
         if status:
-            groups = apt.solve_on_image(fetcher, None, Question(given, {"own": wanted}), (), UBUNTU, status)
+            request = replace(request, image=BaseSystem("ubuntu bookworm", "c"))
+            groups = resolver.resolve(request, (), BaseShell("ubuntu:20.04", lambda _script: status))
         else:
-            question = Question(given, {"base": ("libc6",), "own": wanted})
-            groups = apt.solve_from_scratch(fetcher, Debian(stanza("libc6", "2"), *debian), question, ())
-        for file in groups["own"]:
-            assert file.source == "debian" or fetcher.path(file).exists()
-        return {group: [f"{f.source} {f.name} {f.version}" for f in files] for group, files in groups.items()}
+            groups = resolver.resolve(replace(request, specs={BASE_GROUP: ("libc6",), own: wanted}), (), None)
+        for file in groups[own]:
+            assert file.repository == "debian" or made.fetcher.path(file).exists()
+        return {
+            group.owner: [f"{f.repository} {f.name} {f.version}" for f in files]
+            for group, files in groups.items()
+        }
 
     return solve
 

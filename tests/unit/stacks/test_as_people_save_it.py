@@ -32,7 +32,9 @@ def test_the_plan_is_the_same(stack, form):
         stack.write(name, FORMS[form](text))
     environment = stack.plan()["a"]
     assert environment.components == {"python": "3.10"} and environment.variables["A"] == "b c"
-    assert environment.layers[-1].traits.pip == ("six", "numpy==1.19") and environment.origins.pip.hashes
+    assert (
+        environment.layers[-1].settings.pip == ("six", "numpy==1.19") and environment.repositories.pip.hashes
+    )
 
 
 def test_a_value_in_another_encoding_is_not_guessed(stack):

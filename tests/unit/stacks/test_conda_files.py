@@ -46,7 +46,7 @@ def test_the_matrix_outranks_the_file_and_the_file_chooses_components(stack):
         """
     )
     assert plan["py39"].components == {"python": "3.9", "cuda": "10.2"}
-    assert plan["py39"].layers[-1].traits.conda == ("numpy",)
+    assert plan["py39"].layers[-1].settings.conda == ("numpy",)
 
 
 def test_what_both_name_is_installed_once_at_pips_version(stack):
@@ -103,7 +103,7 @@ def test_a_private_channel_with_a_login_and_a_tie(stack, private):
     files = (
         stack.lock(f"channels: {{corp: '{private.with_login}/corp'}}\n{FILE}").section("conda").installed()
     )
-    assert {name: file.source for name, file in files.items()} == {"acme": "corp", "zlib": "conda-forge"}
+    assert {name: file.repository for name, file in files.items()} == {"acme": "corp", "zlib": "conda-forge"}
     assert "s3cr" not in stack.lock_text() and "127.0.0.1" not in stack.lock_text()
     assert "acme" in stack.fetch_afresh()
     stack.write("environment.yml", f"channels: ['{private.with_login}/corp']\ndependencies: [acme]")
@@ -130,8 +130,8 @@ def test_the_lists_that_conda_prints(stack):
         "explicit.txt", "@EXPLICIT\nhttps://example.com/conda-forge/linux-64/xz-tools-5.2-h1_0.tar.bz2#ab12"
     )
     layers = stack.plan("environments: {a: {conda_file: [export.txt, explicit.txt]}}")["a"].layers
-    assert layers[-2].traits.conda == ("zlib=1.2=0", "conda-forge::xz-tools=5.2=h1_0")
-    assert layers[-1].traits.pip == ("tqdm==4.1",)
+    assert layers[-2].settings.conda == ("zlib=1.2=0", "conda-forge::xz-tools=5.2=h1_0")
+    assert layers[-1].settings.pip == ("tqdm==4.1",)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_a_parents_paths_and_components_stay_its_own(stack):
     )
     environment = stack.plan("extends: lab/common.yaml\nenvironments: {a: {pip: toml, run: x}}")["a"]
     assert environment.variables["V"] == "v2"
-    assert environment.layers[-2].traits.pip == ("toml", "six") and environment.layers[-1].commands == (
+    assert environment.layers[-2].settings.pip == ("toml", "six") and environment.layers[-1].commands == (
         "x",
         "x",
     )
@@ -86,6 +86,6 @@ def test_the_manuals_component_works(stack):
     stack.write("components/jax.yaml", page.split("```yaml\n")[1].partition("```")[0])
     environment = stack.plan("environments: {a: {components: {jax: 0.4.30}}}")["a"]
     assert environment.components["python"] == "3.11"
-    assert environment.layers[-1].traits.pip == ("jax==0.4.30.*", "jaxlib==0.4.30.*")
+    assert environment.layers[-1].settings.pip == ("jax==0.4.30.*", "jaxlib==0.4.30.*")
     with pytest.raises(MatrixError, match="Give jax a version"):
         stack.plan("environments: {a: {components: {jax: latest}}}")

@@ -25,14 +25,14 @@ def test_the_date_is_the_last_commits_and_the_pins_choose_the_python(stack, monk
     _, environment = init(stack, monkeypatch, files)
     assert environment.as_of == environment.conda_as_of == datetime.date(2021, 12, 1)
     assert environment.components == {"python": "3.7"}
-    assert environment.layers[-1].traits.pip == ("tensorflow==1.15", "SoundFile")
-    assert environment.layers[-2].traits.apt == ("libsndfile1",)
+    assert environment.layers[-1].settings.pip == ("tensorflow==1.15", "SoundFile")
+    assert environment.layers[-2].settings.apt == ("libsndfile1",)
     assert "requirements-dev.txt" in stack.matrix.read_text(encoding="utf-8")
 
 
 def test_a_conda_file_is_found_by_its_content_and_its_faults_are_told(stack, monkeypatch):
     _, environment = init(stack, monkeypatch, {"conda/my env.yaml": "dependencies: [python=3.6, hdf5]"})
-    assert environment.components == {"python": "3.6"} and environment.layers[-1].traits.conda == ("hdf5",)
+    assert environment.components == {"python": "3.6"} and environment.layers[-1].settings.conda == ("hdf5",)
     stack.matrix.unlink()
     stack.write("requirements.txt", "numpy=1.19")
     assert "requirements.txt:1" in Cli(stack.folder)("init").stderr
@@ -40,7 +40,7 @@ def test_a_conda_file_is_found_by_its_content_and_its_faults_are_told(stack, mon
 
 def test_a_package_with_no_dependency_file_installs_itself(stack, monkeypatch):
     _, environment = init(stack, monkeypatch, {"pyproject.toml": "[project]\nname='p'\ndependencies=['six']"})
-    assert environment.layers[-2].traits.pip == ("six",) and environment.layers[-1].projects[0].name == "p"
+    assert environment.layers[-2].settings.pip == ("six",) and environment.layers[-1].projects[0].name == "p"
 
 
 @pytest.mark.parametrize(

@@ -21,12 +21,12 @@ from hypothesis import strategies as st
 from envbuild import paths
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
-from envbuild.lock.model import Section
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
 from envbuild.render.dockerfile import dockerfile
-from envbuild.render.model import Copy, unpack_steps
 from envbuild.render.recipe import ENVIRONMENT_LABEL, render
+from envbuild.sources.model import Group, Section
+from envbuild.steps import Copy, unpack_steps
 from envbuild.store.artifact import Artifact
 
 _PIECES = [
@@ -62,7 +62,7 @@ def recipe_of(entry, files=(), name="a", component=None, package=None):
             return None
         locked = shipped()
         if package:
-            pypi = Section(groups={"extra-pip": (package,)})
+            pypi = Section(groups={Group.installed("extra-pip"): (package,)})
             locked = replace(locked, sections={**locked.sections, "pypi": pypi})
         try:
             (environment,) = make_plan(load_matrix(folder / "m.yaml")).environments.values()
@@ -149,7 +149,7 @@ def test_a_packages_name(kind, text):
 @given(HOSTILE, HOSTILE)
 def test_what_an_index_calls_a_file(name, version):
     def make(text):
-        fields = {"kind": "pypi", "source": "pypi", "sha256": "0" * 64, "version": version}
+        fields = {"kind": "pypi", "repository": "pypi", "sha256": "0" * 64, "version": version}
         try:
             package = Artifact(name=text, path=f"{text}.tar.gz", **fields)
         except ValueError:

@@ -2,12 +2,12 @@
 
 import pytest
 
-from envbuild.render.files import Files
+from envbuild.render.files import FileCollector
 
 
 def copied(stack):
     environment = stack.plan("environments: {a: }")["a"]
-    return {file.path for file in Files(environment).copies({"": stack.folder / "src"})}
+    return {file.path for file in FileCollector(environment).copies({"": stack.folder / "src"})}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import tarfile
 
 import pytest
 
-from envbuild.lock.update import Upgrade
+from envbuild.lock.environment import Upgrade
+from envbuild.sources.model import Group
+from envbuild.sources.pypi import PYPI
 from tests.support.indexes import Index, commit, git, sdist, wheel
 
 FILE = "environments: {a: {requirements: requirements.txt}}"
@@ -36,7 +38,7 @@ def test_a_tied_package_never_comes_from_a_public_namesake(stack, private, capsy
         .section("pypi")
         .installed()["acme-core"]
     )
-    assert (file.source, file.sha256) == ("corp", own)
+    assert (file.repository, file.sha256) == ("corp", own)
     del private.files["/simple/acme-core/"]
     stack.write("envbuild.yaml", (matrix % (private.with_login, ", packages: 'acme*'")))
     assert "acme-core" in stack.refusal()
@@ -134,7 +136,10 @@ def test_a_source_is_read_and_never_run_here(stack, tmp_path):
     locked = stack.lock("environments: {a: {pip: ext}}")
     assert locked.section("pypi").installed().keys() == {"ext", "torch"} and not witness.exists()
     # It is built against the torch beside it, not a second one.
-    assert {file.name for file in locked.group("pypi", "extra-pip/build/ext")} == {"setuptools", "wheel"}
+    assert {file.name for file in locked.group(PYPI, Group.build("extra-pip", "ext"))} == {
+        "setuptools",
+        "wheel",
+    }
 
 
 def test_a_branch_is_locked_to_its_commit_until_it_is_upgraded(stack, tmp_path):

@@ -13,7 +13,7 @@ SUM = "a" * 64
 
 
 def pip_of(environment):
-    return [str(parse_pip(spec)) for layer in environment.layers for spec in layer.traits.pip]
+    return [str(parse_pip(spec)) for layer in environment.layers for spec in layer.settings.pip]
 
 
 def problems_of(stack, text, matrix=MATRIX):
@@ -48,8 +48,8 @@ def test_everything_that_pip_reads(stack):
         'dataclasses ; python_version < "3.7"',
         "torch==1.7.1+cu110",
     ]
-    options = environment.origins.pip
-    assert (options.constraints, options.hashes) == (("protobuf<4",), (f"requests={SUM}",))
+    options = environment.repositories.pip
+    assert (options.constraints, options.hashes) == (("protobuf<4",), (("requests", SUM),))
     assert len(options.extra_indexes) == 2 and options.flat == options.extra_indexes[1:]
     assert options.prereleases and options.only_binary == ("scipy",)
     assert "secret" not in repr(environment) and "example.com" not in str(options.as_given())

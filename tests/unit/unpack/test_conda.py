@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import InputError
-from envbuild.render.model import Conda, Python, Trim
 from envbuild.sources.conda import unpack as conda
+from envbuild.sources.conda.steps import CondaStep
+from envbuild.steps import Interpreter, Pruning
 from tests.support.packages import tar
 from tests.support.unpacking import artifact, unpacked
 
@@ -20,7 +21,7 @@ pieces = st.lists(st.sampled_from([PLACEHOLDER, PLACEHOLDER[:9], b"\0", b"\n", b
 def files_of(folder, members, prune=(), **index):
     content = tar({**members, "info/index.json": json.dumps(INDEX | index).encode()}, "bz2")
     file, path = artifact(folder, "conda", "sample-1-0.tar.bz2", content)
-    return unpacked(conda.unpack, Conda(file, Trim(prune), Python("3.9")), path)[0]
+    return unpacked(CondaStep(file, Pruning(prune), Interpreter("3.9")), path)[0]
 
 
 @given(pieces.map(b"".join), st.integers(1, 40))

@@ -2,8 +2,9 @@
 
 import pytest
 
-from envbuild.render.model import Deb, Trim
 from envbuild.sources.debian import unpack as deb
+from envbuild.sources.debian.steps import DebStep
+from envbuild.steps import Pruning
 from envbuild.store.tree import Tree
 from tests.support import packages
 from tests.support.unpacking import artifact, unpacked
@@ -14,7 +15,7 @@ CONTROL = {"./control": b"Package: sample\nArchitecture: amd64\nMulti-Arch: same
 def unpack(folder, files, scripts=None, compression="xz"):
     content = packages.deb(files, CONTROL | (scripts or {}), compression)
     file, path = artifact(folder, "deb", "sample_1_amd64.deb", content)
-    found, writer = unpacked(deb.unpack, Deb(file, Trim()), path)
+    found, writer = unpacked(DebStep(file, Pruning()), path)
     return found, Tree(writer.entries, writer.notes)
 
 

@@ -8,8 +8,8 @@ import posixpath
 import pytest
 
 from envbuild.errors import InputError
-from envbuild.render.model import Python, Trim, Wheel
-from envbuild.sources.pypi import unpack as wheel
+from envbuild.sources.pypi.steps import WheelStep
+from envbuild.steps import Interpreter, Pruning
 from tests.support.components import zip_of
 from tests.support.unpacking import artifact, unpacked
 
@@ -23,7 +23,7 @@ ABOUT = {
 
 def files_of(folder, content, prune=()):
     file, path = artifact(folder, "pypi", "sam_ple-1-py3-none-any.whl", content)
-    return unpacked(wheel.unpack, Wheel(file, Trim(prune), Python("3.7")), path)[0]
+    return unpacked(WheelStep(file, Pruning(prune), Interpreter("3.7")), path)[0]
 
 
 def test_every_data_folder_has_its_place_and_the_record_lists_exactly_what_is_there(tmp_path):

@@ -10,9 +10,10 @@ from typing import Any
 from envbuild import logs, progress
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.login import login_header
+from envbuild.engine.reference import Reference
 from envbuild.errors import HostError
-from envbuild.net.http import redact
-from envbuild.publish.names import Reference
+from envbuild.net.urls import strip_credentials
+from envbuild.platforms import Platform
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 _DIGEST = re.compile(r"digest: (sha256:[0-9a-f]{64})")
@@ -40,7 +41,7 @@ class Pushed:
 def push(engine: Engine, image: str, reference: Reference) -> Pushed:
     digest = None
     layers: dict[str, bool] = {}
-    with borrowed(engine, reference):
+    with temporary_tag(engine, reference):
         engine.tag(image, str(reference))
         for message in _transfer(engine, "push", f"images/{reference.repository}/push", {}, reference):
             status = message.get("status", "")
@@ -54,17 +55,20 @@ def push(engine: Engine, image: str, reference: Reference) -> Pushed:
     return Pushed(digest, None if engine.is_podman else sum(layers.values()))
 
 
-def pull(engine: Engine, reference: Reference) -> None:
-    path, wish = "images/create", {"fromImage": reference.repository, "platform": "linux/amd64"}
+def pull(engine: Engine, reference: Reference, platform: Platform) -> None:
+    path, parameters = "images/create", {"fromImage": reference.repository, "platform": str(platform)}
     if engine.is_podman:
         # Its Docker-compatible pull cannot be told to allow plain HTTP.
-        path, wish = "libpod/images/pull", {"reference": str(reference), "OS": "linux", "Arch": "amd64"}
-    for _ in _transfer(engine, "pull", path, wish, reference):
+        path, parameters = (
+            "libpod/images/pull",
+            {"reference": str(reference), "OS": platform.os, "Arch": platform.architecture},
+        )
+    for _ in _transfer(engine, "pull", path, parameters, reference):
         pass
 
 
 @contextmanager
-def borrowed(engine: Engine, reference: Reference) -> Iterator[None]:
+def temporary_tag(engine: Engine, reference: Reference) -> Iterator[None]:
     """A transfer needs the registry's name on the image. Left there, it would keep old images for ever."""
     was_there = engine.image(str(reference))
     try:
@@ -75,7 +79,7 @@ def borrowed(engine: Engine, reference: Reference) -> Iterator[None]:
 
 
 def failure(verb: str, reference: Reference, complaint: str) -> HostError:
-    complaint = redact(logs.printable(" ".join(complaint.split())))[:500]
+    complaint = strip_credentials(logs.printable(" ".join(complaint.split())))[:500]
     cause = f"cannot {verb} {reference}: {complaint}"
     # The user's names are in it too, and may be anything.
     words = complaint.replace(str(reference), "").replace(reference.repository, "")

@@ -1,0 +1,84 @@
+"""The public Python API, which `envbuild` exports. docs/api.md describes it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from envbuild import pipeline
+from envbuild.check.options import CheckOptions
+from envbuild.check.result import CheckResult, Outcome
+from envbuild.errors import BuildError, EnvbuildError, HostError, InputError
+from envbuild.lock.environment import Upgrade
+from envbuild.publish.names import registry_of
+from envbuild.workspace import Workspace, open_workspace
+
+__all__ = [
+    "BuildError",
+    "CheckOptions",
+    "CheckResult",
+    "EnvbuildError",
+    "HostError",
+    "InputError",
+    "OpenMatrix",
+    "Outcome",
+    "open_matrix",
+]
+
+_EVERY_CHECK = CheckOptions()
+
+
+@contextmanager
+def open_matrix(
+    path: str | os.PathLike[str] | None = None, *, locked: bool = False, offline: bool = False
+) -> Iterator["OpenMatrix"]:
+    """Open a matrix file, or a shipped matrix by its name. The default is that of the command line.
+
+    `locked` and `offline` mean what --locked and --offline do. For example:
+
+        with envbuild.open_matrix("envbuild.yaml") as matrix:
+            (outcome,) = matrix.build("train")
+            assert outcome.ok
+    """
+    with open_workspace(None if path is None else Path(path), locked=locked, offline=offline) as workspace:
+        yield OpenMatrix(workspace)
+
+
+class OpenMatrix:
+    """A matrix with its lock. A method that is given no environment's name works on all of them."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._plan = workspace.plan
+
+    @property
+    def environments(self) -> list[str]:
+        """The names of the environments, with every axis expanded."""
+        return list(self._plan.environments)
+
+    def lock(self, *names: str, upgrade: bool = False, upgrade_packages: str | Iterable[str] = ()) -> bool:
+        """Bring the lock file up to date, and return whether it changed."""
+        packages = [upgrade_packages] if isinstance(upgrade_packages, str) else upgrade_packages
+        return self._workspace.ensure_locked(self._plan.select(names), Upgrade.of(upgrade, packages))
+
+    def build(
+        self, *names: str, checks: CheckOptions | None = _EVERY_CHECK, pull: bool = True
+    ) -> list[Outcome]:
+        """Lock, build and check images. With `checks=None`, the checks are not run.
+
+        With `pull`, an image that the matrix's registry has is pulled instead. A failure is reported in its
+        environment's outcome, and does not stop the others.
+        """
+        registry = registry_of(self._workspace, None) if pull else None
+        return pipeline.build(self._workspace, self._plan.select(names), checks, registry=registry)
+
+    def test(self, *names: str, checks: CheckOptions = _EVERY_CHECK) -> list[Outcome]:
+        """Run the checks on images that are already built."""
+        return pipeline.test(self._workspace, self._plan.select(names), checks)
+
+    def image(self, name: str) -> str:
+        """Return the name of an environment's image in the engine, after building or pulling it if needed."""
+        (environment,) = self._plan.select([name])
+        self._workspace.ensure_locked([environment])
+        pipeline.ensure_image(self._workspace, environment)
+        return environment.image

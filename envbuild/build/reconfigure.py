@@ -1,0 +1,51 @@
+"""Give an image that the engine built from a Dockerfile envbuild's reproducible config."""
+
+import json
+import tarfile
+from collections.abc import Iterator, Sequence
+
+from envbuild.engine.client import Engine
+from envbuild.errors import HostError
+from envbuild.image import archive
+from envbuild.image.config import DOCKERFILE, ConfigSource, config_of
+from envbuild.image.lookup import Image, inspect_image
+from envbuild.store import tarstream
+
+
+def replace_config(
+    engine: Engine, recipe: ConfigSource, built: str, names: Sequence[str] | None, tag: str
+) -> Image:
+    """Give the layers that the engine has built our config, since it stamps its own with the present."""
+    details = engine.image(built)
+    if details is None:
+        raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
+    layers = details["RootFS"]["Layers"]
+    config = config_of(recipe, names or [DOCKERFILE] * len(layers), layers)
+    # Only containerd's store reads the layers of an archive when it has them already.
+    whole = engine.uses_containerd_store
+    error = engine.load(
+        _with_layers(engine, built, config, tag) if whole else _config_only(config, tag, layers)
+    )
+    image = inspect_image(engine, tag)
+    if error or not image:
+        raise HostError(f"the engine did not take {tag}: {error}", "See the engine's own log.")
+    return image
+
+
+def _config_only(config: bytes, tag: str, layers: Sequence[str]) -> Iterator[bytes]:
+    names = [f"{number}.tar" for number in range(len(layers))]
+    # Podman wants each file to be there, though it too reads none that it has.
+    yield from (tarstream.data(name, b"") for name in names)
+    yield archive.docker_ending(config, [tag], names)
+
+
+def _with_layers(engine: Engine, built: str, config: bytes, tag: str) -> Iterator[bytes]:
+    names: list[str] = []
+    with engine.save(built) as saved, tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as tar:
+        for info in tar:
+            content = tar.extractfile(info) if info.isreg() else None
+            if content and info.name == "manifest.json":
+                names = json.load(content)[0]["Layers"]
+            elif content and info.name.startswith("blobs/"):
+                yield from tarstream.stream(info.name, info.size, content)
+    yield archive.docker_ending(config, [tag], names)

@@ -1,0 +1,94 @@
+"""How a container is to be created. This turns envbuild's values into the `docker` package's arguments."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from docker.types import Mount
+from docker.utils.ports import build_port_bindings, split_port
+
+from envbuild.engine.flags import HostFlags
+
+
+@dataclass(frozen=True)
+class Volume:
+    source: str
+    target: str
+    read_only: bool = False
+    named: bool = False
+    """The source is one of the engine's volumes, and not a path."""
+
+    @property
+    def short(self) -> str | None:
+        """As -v writes it, if it can: past a drive letter, it has no way to write a colon."""
+        if ":" in self.source[2:]:
+            return None
+        return f"{self.source}:{self.target}" + (":ro" if self.read_only else "")
+
+
+@dataclass(frozen=True)
+class ContainerOptions:
+    """The defaults give a container with no network, whose output can be read back."""
+
+    user: str | None = None
+    hostname: str | None = None
+    working_dir: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    anonymous_volumes: tuple[str, ...] = ()
+    """Paths that get an empty volume, which is removed with the container."""
+    mounts: tuple[Volume, ...] = ()
+    volumes_from: tuple[str, ...] = ()
+    ports: tuple[str, ...] = ()
+    network: str = "none"
+    """The network, unless `flags` names one."""
+    network_alias: str | None = None
+    flags: HostFlags = field(default_factory=HostFlags)
+    keep_log: bool = True
+    stdin_open: bool = False
+    tty: bool = False
+    disable_selinux_labels: bool = False
+    host_user_namespace: bool = False
+
+    def host_config(self) -> dict[str, Any]:
+        """Return the arguments of `create_host_config`."""
+        return {
+            "network_mode": self.network,
+            # The host's own log driver may be one that cannot be read back.
+            "log_config": {"type": "json-file" if self.keep_log else "none"},
+            "binds": [one.short for one in self.mounts if one.short],
+            "mounts": [
+                Mount(one.target, one.source, "bind", one.read_only) for one in self.mounts if not one.short
+            ],
+            "volumes_from": list(self.volumes_from) or None,
+            "port_bindings": build_port_bindings(self.ports),
+            "security_opt": ["label=disable"] if self.disable_selinux_labels else None,
+            "userns_mode": "host" if self.host_user_namespace else None,
+            **self.flags.host_config(),
+        }
+
+    def container_config(self) -> dict[str, Any]:
+        """Return the arguments of `create_container`."""
+        ports = [tuple(port.split("/")) if "/" in port else port for port in build_port_bindings(self.ports)]
+        endpoints = {"EndpointsConfig": {self.network: {"Aliases": [self.network_alias]}}}
+        return {
+            "user": self.user,
+            "hostname": self.hostname,
+            "working_dir": self.working_dir,
+            "environment": dict(self.environment) or None,
+            "volumes": list(self.anonymous_volumes) or None,
+            "ports": ports or None,
+            "networking_config": endpoints if self.network_alias else None,
+            "stdin_open": self.stdin_open,
+            "tty": self.tty,
+        }
+
+
+def is_port_mapping(text: str) -> bool:
+    """Whether the text is a value for Docker's -p."""
+    numbers = re.findall(r"\d+", ":".join(text.split(":")[-2:]))
+    try:
+        split_port(text)
+    except ValueError:
+        return False
+    return text.isprintable() and all(int(number) <= 65535 for number in numbers)

@@ -1,0 +1,81 @@
+"""Find images in an engine, and read what envbuild recorded in them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from envbuild.engine.client import Engine
+from envbuild.image import archive
+from envbuild.image.config import (
+    CREATED,
+    DOCKERFILE,
+    INPUTS_LABEL,
+    LAYERS_LABEL,
+    BuildMethod,
+    ConfigSource,
+    canonical_config,
+)
+from envbuild.platforms import PLATFORMS
+
+
+@dataclass(frozen=True)
+class Image:
+    reference: str
+    id: str
+    """The digest of its config, whatever the engine calls its ID."""
+    engine_id: str
+    size: int
+    labels: Mapping[str, str]
+    variables: Mapping[str, str]
+    layers: tuple[str, ...]
+
+    @property
+    def layer_names(self) -> list[str]:
+        return self.labels.get(LAYERS_LABEL, "").split()
+
+    @property
+    def method(self) -> BuildMethod:
+        """Of a recipe's own layers the last is called `image`, whatever its components are called."""
+        return "dockerfile" if self.layer_names[-1:] == [DOCKERFILE] else "direct"
+
+
+def inspect_image(engine: Engine, reference: str) -> Image | None:
+    if not (details := engine.image(reference)):
+        return None
+    run = details["Config"]
+    labels = run.get("Labels") or {}
+    layers = tuple(details["RootFS"]["Layers"])
+    identity, size = details["Id"], details["Size"]
+    platform = PLATFORMS.get(f"{details.get('Os')}/{details.get('Architecture')}")
+    own = identity
+    if platform and LAYERS_LABEL in labels:
+        own = archive.digest_of(canonical_config(run, layers, platform))
+    if own != identity and engine.uses_containerd_store:
+        # That store names an image by its manifest, and gives its compressed size.
+        identity = own
+        size = sum(engine.layer_sizes(reference))
+    variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}
+    return Image(reference, identity, details["Id"], size, labels, variables, layers)
+
+
+def is_envbuild_image(engine: Engine, reference: str) -> bool:
+    """True of our own images, and false of one built on top of them, which has their labels too."""
+    details = engine.image(reference)
+    return (
+        details is not None and details["Created"] == CREATED and LAYERS_LABEL in details["Config"]["Labels"]
+    )
+
+
+def find_up_to_date(engine: Engine, recipe: ConfigSource, method: BuildMethod) -> Image | None:
+    """The image under the recipe's tag, if that is what this method makes of it."""
+    image = inspect_image(engine, recipe.image)
+    return (
+        image if image and image.labels.get(INPUTS_LABEL) == recipe.key and image.method == method else None
+    )
+
+
+def find_by_inputs(engine: Engine, inputs: str) -> Image | None:
+    """The image of the recipe with this key, whether or not it still has a tag."""
+    listed = engine.list_images(label=f"{INPUTS_LABEL}={inputs}")
+    return next(
+        (inspect_image(engine, one["Id"]) for one in listed if is_envbuild_image(engine, one["Id"])), None
+    )

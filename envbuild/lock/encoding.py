@@ -1,0 +1,99 @@
+"""Requests and groups as the strings of lock format 1. Everywhere else they are typed values."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from envbuild.errors import InputError
+from envbuild.sources.model import FileRequest, Group, Request, Role
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.registry import SOURCES
+
+
+class Encoded(NamedTuple):
+    """A request as the lock records it. The lock is fresh for as long as this stays the same."""
+
+    given: dict[str, str]
+    """The options."""
+    wanted: dict[str, tuple[str, ...]]
+    """The specs, by the name of their group."""
+
+    def difference(self, old: "Encoded") -> str | None:
+        """Describe the first change since `old`, or return None if there is none."""
+        for key in sorted(old.given.keys() | self.given.keys()) if old.wanted and self.wanted else ():
+            if old.given.get(key) != self.given.get(key):
+                now = json.dumps(self.given.get(key))
+                return f"{key} is now {now}" if len(now) < 200 else f"its {key} changed"
+        for group in sorted(old.wanted.keys() | self.wanted.keys()):
+            before, after = set(old.wanted.get(group, ())), set(self.wanted.get(group, ()))
+            if before != after:
+                return f"{min(after - before)} is new" if after - before else f"{min(before - after)} is gone"
+        return None if list(old.wanted.items()) == list(self.wanted.items()) else "its layers changed order"
+
+
+def encode_request(request: Request) -> Encoded:
+    wanted = {group_name(group): specs for group, specs in request.specs.items()}
+    return Encoded(dict(sorted(request.encode().items())), wanted)
+
+
+def decode_request(source: PackageSource, encoded: Encoded) -> Request:
+    request = source.request_type.decode(encoded.given)
+    if unknown := encoded.given.keys() - request.encode().keys():
+        raise _too_new(min(unknown))
+    return replace(request, specs={package_group(name): specs for name, specs in encoded.wanted.items()})
+
+
+def encode_file_requests(requests: Mapping[Group, FileRequest]) -> Encoded:
+    keys = {source.name: source.matrix_key for source in SOURCES}
+    wanted = {}
+    for group, one in requests.items():
+        values = {
+            keys[one.source]: one.spec,
+            "sha256": one.sha256,
+            "size": one.size,
+            "tag": one.tag,
+            "release": one.release,
+        }
+        wanted[group_name(group)] = tuple(
+            f"{key}: {values[key]}" for key in sorted(values) if values[key] is not None
+        )
+    return Encoded({}, dict(sorted(wanted.items())))
+
+
+def decode_file_request(lines: Iterable[str]) -> FileRequest:
+    values = dict(line.partition(": ")[::2] for line in lines)
+    sha256, size, tag, release = (values.pop(key, None) for key in ("sha256", "size", "tag", "release"))
+    if unknown := values.keys() - {source.matrix_key for source in SOURCES}:
+        raise _too_new(min(unknown))
+    (source,) = (source for source in SOURCES if source.matrix_key in values)
+    return FileRequest(
+        source.name, values[source.matrix_key], sha256, int(size) if size else None, tag, release
+    )
+
+
+def group_name(group: Group) -> str:
+    parts = {Role.BUILD: (group.owner, "build", group.name), Role.CHECK: ("checks", group.owner, group.name)}
+    return "/".join(filter(None, parts.get(group.role, (group.owner, group.name))))
+
+
+def package_group(name: str) -> Group:
+    """Read LAYER, LAYER/build or LAYER/build/PACKAGE."""
+    layer, is_build, package = name.partition("/build")
+    return Group.build(layer, package.removeprefix("/")) if is_build else Group.installed(layer)
+
+
+def input_group(name: str) -> Group:
+    """Read tools/NAME, LAYER/NAME or checks/CHECK/NAME."""
+    match name.split("/"):
+        case ["checks", check, input_name]:
+            return Group.check(check, input_name)
+        case [layer, input_name]:
+            return Group.input(layer, input_name)
+    raise ValueError(f"{name!r} is not the name of an input")
+
+
+def _too_new(option: str) -> InputError:
+    return InputError(
+        f"the lock has the option '{option}', which this envbuild does not know", "Upgrade envbuild."
+    )

@@ -1,0 +1,148 @@
+"""Bring one environment's entry up to date, changing only what has to change."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import InputError
+from envbuild.lock.encoding import encode_file_requests, encode_request
+from envbuild.lock.model import BaseImage, Locked, LockedInput
+from envbuild.lock.requests import file_requests, request_for
+from envbuild.lock.resolvers import Resolvers
+from envbuild.plan import versions
+from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.sources.model import Group, Request, Section
+from envbuild.sources.registry import PACKAGE_SOURCES
+from envbuild.store.artifact import Artifact
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """The locked versions that the user wants replaced by the newest ones."""
+
+    everything: bool = False
+    packages: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, everything: bool, packages: Iterable[str]) -> "Upgrade | None":
+        """Return None if nothing is to be upgraded."""
+        names = frozenset(map(canonicalize_name, packages))
+        return cls(everything, names) if everything or names else None
+
+    def covers(self, file: Artifact) -> bool:
+        return self.everything or canonicalize_name(file.name) in self.packages
+
+
+def why_stale(environment: Environment, locked: Locked | None) -> str | None:
+    """Describe the first thing that the matrix asks for and the lock lacks, or return None."""
+    if locked is None:
+        return "it is not in the lock"
+    if environment.base.image != (locked.base and locked.base.reference):
+        return f"its base is now {environment.base.image or environment.base.debian}"
+    for source in PACKAGE_SOURCES:
+        if change := _change(locked.section(source.name), request_for(source, environment, locked)):
+            return change
+    old = encode_file_requests({group: one.request for group, one in locked.inputs.items()})
+    return encode_file_requests(file_requests(environment)).difference(old)
+
+
+def lock_environment(
+    environment: Environment,
+    old: Locked | None,
+    siblings: Sequence[Locked],
+    upgrade: Upgrade,
+    resolvers: Resolvers,
+) -> Locked:
+    """`siblings` are the entries of other environments. Taking their files lets the images share layers."""
+    old = old or Locked({})
+    base = _base(environment, old, siblings, upgrade, resolvers)
+    sections: dict[str, Section] = {}
+    for source in PACKAGE_SOURCES:
+        name = source.name
+        request = request_for(source, environment, Locked(sections, base=base))
+        if not request.specs:
+            continue
+        before = old.section(name)
+        others = [sibling.section(name) for sibling in siblings]
+        still_holds = not _change(before, request) or request.is_answered_by(before)
+        if still_holds and not any(map(upgrade.covers, before.files())):
+            sections[name] = replace(before, request=request)
+        elif not before.groups and (
+            equal := next((one for one in others if not _change(one, request)), None)
+        ):
+            sections[name] = equal
+        else:
+            say(f"{environment.name}: resolving {name} packages")
+            own = (
+                [*before.installed().values(), *before.files()]
+                if request.keeps_versions_of(before.request)
+                else []
+            )
+            preferred = [*(file for file in own if not upgrade.covers(file)), *_shared_files(others, request)]
+            sections[name] = Section(request, resolvers.packages(source, request, preferred, base))
+    inputs = _inputs(environment, old, siblings, upgrade, resolvers)
+    locked = replace(old, sections=sections, base=base, inputs=inputs)
+    _check_rules(environment, locked)
+    return locked
+
+
+def _change(section: Section, request: Request) -> str | None:
+    return encode_request(request).difference(encode_request(section.request))
+
+
+def _base(
+    environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
+) -> BaseImage | None:
+    if not (reference := environment.base.image):
+        return None
+    known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
+    kept = next((base for base in known if base and base.reference == reference), None)
+    return kept or resolvers.base_image(reference, environment.platform, refresh=upgrade.everything)
+
+
+def _shared_files(others: Iterable[Section], request: Request) -> Iterator[Artifact]:
+    """Yield what other environments locked for a layer with the very same specs."""
+    for other in others:
+        for group, files in other.groups.items() if request.shares_files_with(other.request) else ():
+            layer = Group.installed(group.owner)
+            if layer in request.specs and other.request.specs.get(layer) == request.specs[layer]:
+                yield from files
+
+
+def _inputs(
+    environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
+) -> dict[Group, LockedInput]:
+    requests = file_requests(environment)
+    # Where there is a choice, the later entry wins: first of all the environment's own, and then that of
+    # the first sibling with exactly the same inputs.
+    equal = [
+        one for one in siblings if {group: some.request for group, some in one.inputs.items()} == requests
+    ]
+    lenders = [*siblings, *equal[:1]] if not old.inputs else siblings
+    known = {one.request: one.file for sibling in lenders for one in sibling.inputs.values()}
+    kept = {group: one for group, one in old.inputs.items() if not upgrade.covers(one.file)}
+    known |= {one.request: one.file for one in kept.values()}
+    inputs = {}
+    for group, request in requests.items():
+        if group in kept and kept[group].request == request:
+            inputs[group] = kept[group]
+            continue
+        if request not in known:
+            known[request] = resolvers.file(request, group.name)
+        inputs[group] = LockedInput(request, known[request])
+    return inputs
+
+
+def _check_rules(environment: Environment, locked: Locked) -> None:
+    """A partial version may resolve to one that the rules applied to it do not cover."""
+    for layer in environment.layers:
+        version = locked.version_of(layer)
+        for allowed in layer.allowed:
+            if version and not versions.overlaps(version, allowed):
+                raise InputError(
+                    f"{environment.name}: {layer.name} {layer.version} resolves to {version}, "
+                    f"but was planned as {versions.describe(allowed)}",
+                    f"Write a fuller version, such as '{layer.name}: {version}'.",
+                )

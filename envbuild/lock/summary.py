@@ -1,0 +1,23 @@
+"""What a layer installs and downloads, as `show` reports it."""
+
+from typing import Any
+
+from envbuild.lock.model import Locked
+from envbuild.plan.model import Layer
+from envbuild.sources.registry import PACKAGE_SOURCES
+
+
+def layer_summary(layer: Layer, locked: Locked | None) -> dict[str, Any]:
+    """List the locked packages, the largest first. Without a lock, list the specs instead."""
+    settings = layer.settings
+    if locked is None:
+        asked = [spec for source in PACKAGE_SOURCES for spec in settings.specs(source)]
+        return {"name": layer.name, "version": layer.version, "download": None, "packages": asked}
+    files = [*locked.packages(layer.name), *(locked.input(layer.name, name) for name in settings.inputs)]
+    files.sort(key=lambda file: -(file.size or 0))
+    return {
+        "name": layer.name,
+        "version": locked.version_of(layer),
+        "download": sum(file.size or 0 for file in files),
+        "packages": [f"{file.name} {file.version}".strip() for file in files],
+    }

@@ -1,0 +1,22 @@
+"""The fields that a matrix has for each registered source."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field, create_model
+
+from envbuild.parsing.fields import Many, Model
+from envbuild.sources.registry import PACKAGE_SOURCES, SOURCES
+
+if TYPE_CHECKING:
+    PackageLists = Model
+    InputSpecs = Model
+    PackageKey = str
+else:
+    _lists = {
+        one.matrix_key: (Many[one.spec_type], Field(default=(), description=one.summary))
+        for one in PACKAGE_SOURCES
+    }
+    PackageLists = create_model("PackageLists", __base__=Model, **_lists)
+    _specs = {one.matrix_key: (one.input_type | None, None) for one in SOURCES}
+    InputSpecs = create_model("InputSpecs", __base__=Model, **_specs)
+    PackageKey = Literal[tuple(_lists)]

@@ -1,0 +1,70 @@
+"""Write environments as Dockerfiles, or as whole folders that `docker build` takes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from envbuild import atomic
+from envbuild.cancellation import Cancellation
+from envbuild.errors import BuildError
+from envbuild.plan.model import Environment
+from envbuild.render import bake
+from envbuild.render.dockerfile import dockerfile
+from envbuild.workspace import Workspace
+
+
+def write_dockerfiles(
+    workspace: Workspace, environments: Sequence[Environment], folder: Path
+) -> Iterator[Path]:
+    """Yield each file's path once it is up to date. A file that is right already keeps its time."""
+    workspace.ensure_locked(environments)
+    for path, text in _dockerfiles(workspace, environments, folder):
+        if not _holds(path, text):
+            atomic.write_text(path, text)
+        yield path
+
+
+def check_dockerfiles(workspace: Workspace, environments: Sequence[Environment], folder: Path) -> None:
+    """Raise BuildError if the lock or one of the files is out of date."""
+    if any(map(workspace.why_stale, environments)):
+        raise BuildError(f"{workspace.lock_path} is out of date", "Run `envbuild render`.")
+    workspace.ensure_locked(environments)
+    if stale := [
+        str(path) for path, text in _dockerfiles(workspace, environments, folder) if not _holds(path, text)
+    ]:
+        raise BuildError("out of date: " + ", ".join(stale), "Run `envbuild render`.")
+
+
+def write_contexts(workspace: Workspace, environments: Sequence[Environment], folder: Path) -> Iterator[Path]:
+    """Yield each path once it is written. Several environments get a subfolder each, and a bake file."""
+    workspace.ensure_locked(environments)
+    for environment in environments:
+        path = folder / environment.name if len(environments) > 1 else folder
+        _write_context(workspace, environment, path)
+        yield path
+    if len(environments) > 1:
+        atomic.write_text(folder / bake.FILE, bake.bake_file(environments))
+        yield folder / bake.FILE
+
+
+def _dockerfiles(
+    workspace: Workspace, environments: Iterable[Environment], folder: Path
+) -> Iterator[tuple[Path, str]]:
+    for one in environments:
+        yield folder / f"{one.name}.Dockerfile", dockerfile(workspace.recipe(one), one.name)
+
+
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
+
+
+def _write_context(workspace: Workspace, environment: Environment, folder: Path) -> None:
+    from envbuild.build.context import write_folder
+    from envbuild.build.unpacker import Unpacker
+    from envbuild.store.tree_cache import TreeCache
+
+    with (
+        workspace.using_store(),
+        closing(Unpacker(workspace.fetcher, TreeCache(workspace.store), Cancellation())) as unpacker,
+    ):
+        write_folder(workspace.recipe(environment), environment.name, folder, unpacker)

@@ -1,0 +1,32 @@
+"""The layers that install conda packages."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from envbuild.sources.conda.steps import CondaStep, LinkScripts
+from envbuild.sources.layering import in_dependency_order
+from envbuild.sources.protocol import Installation, InstallContext
+from envbuild.sources.pruning import pruned_files_input
+from envbuild.steps import LayerSteps
+from envbuild.store.artifact import Artifact
+
+
+def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
+    packages = [CondaStep(file, context.pruning, context.python) for file in in_dependency_order(files)]
+    if not packages:
+        return Installation()
+    steps = context.steps
+    layers = steps.layers(packages)
+    # Large packages lie below the small ones, but conda may install them later, and then their files win.
+    small = 0
+    later = []
+    for package in packages:
+        if not steps.is_large(package.file):
+            small += 1
+        elif small:
+            later.append((small, package))
+    layers[-1] = replace(layers[-1], yields_to=tuple(later))
+    inputs = [LinkScripts(tuple(packages)), *pruned_files_input(packages)]
+    link = steps.run("running link scripts", ["link-scripts.sh"], inputs, context.pruning)
+    has_python = any(one.file.name == "python" for one in packages)
+    return Installation([*layers, LayerSteps((link,))], packages, len(layers) if has_python else None)

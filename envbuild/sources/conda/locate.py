@@ -1,0 +1,41 @@
+"""The addresses of a conda channel: mirrors, then the matrix's, the machine's or the public one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from envbuild.net.mirrors import Mirrors
+from envbuild.parsing.text import read_settings
+
+CONDA_FORGE = "conda-forge"
+
+
+def roots(mirrors: Mirrors, channel: str) -> list[str]:
+    def defaults() -> Iterator[str]:
+        if channel != CONDA_FORGE and (declared := list(mirrors.declared(channel))):
+            yield from declared
+            return
+        from rattler import Channel
+
+        yield from conda_mirrors(channel)
+        yield Channel(channel).base_url
+
+    return mirrors.roots(channel, defaults())
+
+
+def conda_mirrors(channel: str) -> Iterator[str]:
+    if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
+        yield f"{alias.rstrip('/')}/{channel}"
+    named = [Path(file)] if (file := os.environ.get("CONDARC")) else []
+    for path in (*named, Path.home() / ".condarc", Path.home() / ".mambarc", Path("/etc/conda/.condarc")):
+        with suppress(yaml.YAMLError, AttributeError, TypeError):
+            settings = yaml.safe_load(read_settings(path)) or {}
+            yield from (settings.get("mirrored_channels") or {}).get(channel, [])
+            for root in ((settings.get("custom_channels") or {}).get(channel), settings.get("channel_alias")):
+                if root:
+                    yield f"{root.rstrip('/')}/{channel}"
+            listed = settings.get("channels") or []
+            yield from (url for url in listed if "://" in url and url.rstrip("/").endswith(f"/{channel}"))

@@ -1,0 +1,82 @@
+"""What the conda resolver is asked."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, replace
+
+from packaging.utils import canonicalize_name
+
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.model import Request, Section
+from envbuild.sources.pypi.spec import parse_pip
+
+_LISTS = ("channels", "replaced_channels", "installed", "pip_bounds", "pip_constraints", "pip_only")
+
+
+@dataclass(frozen=True)
+class PipPreferences:
+    """What the environment's pip packages ask of the Python packages that conda may install instead."""
+
+    bounds: tuple[str, ...] = ()
+    """Requirements with a version, such as numpy<2."""
+    constraints: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    """Names of packages that pip takes from a particular place, so that conda's must be left out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CondaRequest(Request):
+    virtual: Mapping[str, str]
+    """The versions of virtual packages, such as __glibc and __cuda."""
+    channels: tuple[str, ...] = (CONDA_FORGE,)
+    """The highest priority comes first."""
+    replaced_channels: tuple[str, ...] = ()
+    """Channels for which another stands in, so that build strings written for them mean nothing."""
+    as_of: datetime.date | None = None
+    installed: tuple[str, ...] = ()
+    """The base image's packages, as name=version=build."""
+    pip: PipPreferences = PipPreferences()
+
+    def keeps_versions_of(self, old: Request) -> bool:
+        return isinstance(old, CondaRequest) and old.as_of == self.as_of
+
+    def is_answered_by(self, old: Section) -> bool:
+        """Adding a pip package seldom concerns conda, whose index takes seconds to read."""
+        before = old.request
+        if not isinstance(before, CondaRequest) or list(before.specs) != list(self.specs):
+            return False
+        if replace(before, pip=self.pip) != self:
+            return False
+        present: set[str] = {canonicalize_name(file.name) for file in old.files()}
+        present |= {text.partition("==")[0] for file in old.files() for text in file.provides}
+        for was, now in zip(map(set, astuple(before.pip)), map(set, astuple(self.pip)), strict=True):
+            gone, added = ({parse_pip(text).name for text in texts} for texts in (was - now, now - was))
+            # A preference that is gone may be what kept one of conda's packages out.
+            if gone - added or added & present:
+                return False
+        return True
+
+    def encode(self) -> dict[str, str]:
+        channels = () if self.channels == (CONDA_FORGE,) else self.channels
+        lists = (
+            channels,
+            self.replaced_channels,
+            self.installed,
+            self.pip.bounds,
+            self.pip.constraints,
+            self.pip.only,
+        )
+        given = {key: " ".join(words) for key, words in zip(_LISTS, lists, strict=True) if words}
+        return {**self.virtual, **given, **({"as_of": self.as_of.isoformat()} if self.as_of else {})}
+
+    @classmethod
+    def decode(cls, given: Mapping[str, str]) -> "CondaRequest":
+        channels, replaced, installed, *pip = (tuple(given.get(key, "").split()) for key in _LISTS)
+        return cls(
+            virtual={key: text for key, text in given.items() if key not in (*_LISTS, "as_of")},
+            channels=channels or (CONDA_FORGE,),
+            replaced_channels=replaced,
+            as_of=datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None,
+            installed=installed,
+            pip=PipPreferences(*pip),
+        )

@@ -1,0 +1,62 @@
+"""The layers that install Debian packages, and those that bootstrap the base."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from envbuild.sources.debian.steps import DebSet, DebStep
+from envbuild.sources.debian.system_files import system_files
+from envbuild.sources.protocol import Installation, InstallContext, StepFactory
+from envbuild.sources.pruning import pruned_files_input
+from envbuild.steps import CopiedFile, Copy, Download, LayerSteps, Pruning, RunInput
+from envbuild.store.artifact import Artifact
+
+DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
+
+
+def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
+    if not (debs := _steps(files, context.pruning)):
+        return Installation()
+    steps = context.steps
+    layers: list[LayerSteps] = []
+    together = DebSet(debs, (), "dpkg")
+    if context.system_is_known:
+        lower = tuple(one for one in (*context.base, *context.below) if isinstance(one, DebStep))
+        together = DebSet(debs, lower, "either", len(context.base))
+        layers = [replace(layer, package_set=together) for layer in steps.layers(debs)]
+    unpacked = [step for layer in layers for step in layer.steps if isinstance(step, DebStep)]
+    inputs: list[RunInput] = [
+        together,
+        *steps.tools(*DPKG_TOOLS),
+        *pruned_files_input(debs if unpacked else ()),
+    ]
+    configure = steps.run("configuring Debian packages", ["install-debs.sh"], inputs, context.pruning)
+    return Installation([*layers, LayerSteps((configure,))], unpacked)
+
+
+def bootstrap(
+    files: Sequence[Artifact], extra_files: Sequence[CopiedFile], steps: StepFactory
+) -> Installation:
+    """The host unpacks the essential packages, and dpkg then runs their scripts."""
+    debs = _steps(files, Pruning())
+    together = DebSet(debs, (), "host")
+    examples = [Download("apt-sources", one, "*/examples/*sources*") for one in files if one.name == "apt"]
+    inputs: list[RunInput] = [
+        together,
+        *examples,
+        *steps.tools(*DPKG_TOOLS),
+        Copy(steps.scripts("install-debs.sh")),
+    ]
+    configure = steps.run("configuring Debian", ["configure-base.sh"], inputs, Pruning())
+    # base-passwd's preinst would write the same, but Podman makes up its own if these are missing.
+    accounts = [
+        Download(f"etc/{name}", one, f"usr/share/base-passwd/{name}.master", 0o644)
+        for one in files
+        if one.name == "base-passwd"
+        for name in ("passwd", "group")
+    ]
+    unpacked = LayerSteps((Copy((*extra_files, *system_files(steps))), *accounts, *debs), together)
+    return Installation([unpacked, LayerSteps((configure,))], debs)
+
+
+def _steps(files: Iterable[Artifact], pruning: Pruning) -> tuple[DebStep, ...]:
+    return tuple(DebStep(file, pruning) for file in sorted(files, key=lambda file: file.filename))

@@ -1,0 +1,60 @@
+"""The addresses of Debian's archive: the user's mirrors, this machine's, and then the snapshot archive."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from envbuild.net.mirrors import Mirrors
+from envbuild.parsing.text import read_settings
+
+MAIN_ARCHIVE = "debian"
+SECURITY_ARCHIVE = "debian-security"
+SNAPSHOT_ARCHIVE = "debian-snapshot"
+_SNAPSHOT = "https://snapshot.debian.org/archive"
+
+
+def is_debians(repository: str) -> bool:
+    """Whether the repository is one of Debian's own, and not one that a matrix names."""
+    return repository.startswith(MAIN_ARCHIVE)
+
+
+def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> list[str]:
+    """`snapshot` is a time at which Debian's archive had what is wanted."""
+
+    def defaults() -> Iterator[str]:
+        if repository not in (MAIN_ARCHIVE, SECURITY_ARCHIVE):
+            yield from mirrors.declared(repository)
+            return
+        yield from debian_mirrors(repository)
+        for root in mirrors.configured(SNAPSHOT_ARCHIVE) or (_SNAPSHOT,) if snapshot else ():
+            yield f"{root}/{repository}/{snapshot}"
+
+    return mirrors.roots(repository, defaults())
+
+
+def debian_mirrors(archive: str, folder: Path = Path("/etc/apt")) -> Iterator[str]:
+    """`archive` is debian or debian-security, which is how every mirror's address ends."""
+    for address, components in _apt_entries(folder):
+        if "main" not in components:
+            continue
+        listed = [address]
+        if address.startswith("mirror+file:"):
+            listed = re.findall(
+                r"^https?://\S+", read_settings(Path(address.partition(":")[2])), re.MULTILINE
+            )
+        yield from (url for url in listed if re.fullmatch(rf"https?://.*/{archive}/?", url))
+
+
+def _apt_entries(folder: Path) -> Iterator[tuple[str, list[str]]]:
+    from debian.deb822 import Deb822
+
+    for path in (folder / "sources.list", *sorted(folder.glob("sources.list.d/*.list"))):
+        for found in re.finditer(
+            r"^deb\s+(?:\[.*?\]\s+)?(\S+)\s+\S+([^#\n]*)", read_settings(path), re.MULTILINE
+        ):
+            yield found[1], found[2].split()
+    for path in sorted(folder.glob("sources.list.d/*.sources")):
+        for entry in Deb822.iter_paragraphs(read_settings(path).splitlines()):
+            if entry.get("Enabled", "yes") != "no":
+                for address in entry.get("URIs", "").split():
+                    yield address, entry.get("Components", "").split()

@@ -1,0 +1,76 @@
+"""What the Debian resolver is asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from envbuild.sources.model import Request
+
+_SEPARATOR = " | "
+_REPOSITORY = "repository "
+
+
+@dataclass(frozen=True)
+class DebianRepository:
+    """An apt repository that a matrix names."""
+
+    name: str
+    suite: str
+    """Empty for the base's release."""
+    components: tuple[str, ...]
+    key: str
+    """The name that the address of its key file is declared under; empty if it is trusted without one."""
+    packages: tuple[str, ...]
+    """Patterns of the packages that come only from this repository."""
+
+
+@dataclass(frozen=True)
+class BaseSystem:
+    """The base image that the packages are installed on."""
+
+    system: str
+    """Such as 'debian bookworm'."""
+    content: str
+    """The hash that the lock pins the image by."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DebianRequest(Request):
+    release: str
+    security: bool = False
+    image: BaseSystem | None = None
+    """None if the system is bootstrapped."""
+    repositories: tuple[DebianRepository, ...] = ()
+    """In the order of their names."""
+
+    def keeps_versions_of(self, old: Request) -> bool:
+        return isinstance(old, DebianRequest) and (
+            (old.release, old.security, old.image) == (self.release, self.security, self.image)
+        )
+
+    def encode(self) -> dict[str, str]:
+        given = {"release": self.release}
+        if self.image:
+            given |= {"system": self.image.system, "image": self.image.content}
+        if self.security:
+            given["security"] = "true"
+        for one in self.repositories:
+            parts = (one.suite, " ".join(one.components), one.key, " ".join(one.packages))
+            given[_REPOSITORY + one.name] = _SEPARATOR.join(parts)
+        return given
+
+    @classmethod
+    def decode(cls, given: Mapping[str, str]) -> "DebianRequest":
+        repositories = []
+        for title, text in sorted(given.items()):
+            if title.startswith(_REPOSITORY):
+                suite, components, key, packages = text.split(_SEPARATOR)
+                name = title.removeprefix(_REPOSITORY)
+                repositories.append(
+                    DebianRepository(name, suite, (*components.split(),), key, (*packages.split(),))
+                )
+        return cls(
+            release=given["release"],
+            security="security" in given,
+            image=BaseSystem(given["system"], given["image"]) if "image" in given else None,
+            repositories=tuple(repositories),
+        )

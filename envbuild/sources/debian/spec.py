@@ -1,0 +1,14 @@
+"""A Debian package, as a matrix names it."""
+
+from typing import Annotated
+
+from envbuild.parsing.fields import matching
+
+AptSpec = Annotated[
+    str,
+    matching(
+        r"[a-z0-9][a-z0-9+.-]+(=([A-Za-z0-9.+:~*-]|\{version\})+)?",
+        "a Debian package",
+        "Write one name an entry, like [git, curl], or name=version.",
+    ),
+]

@@ -1,0 +1,130 @@
+"""What a source is asked for, and what it answers."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+from envbuild.platforms import LINUX_AMD64, Platform
+from envbuild.store.artifact import Artifact
+
+
+class Role(Enum):
+    """What a locked file is for."""
+
+    INSTALLED = "installed"
+    """A package in the image."""
+    BUILD = "build"
+    """A compiler or a build requirement, which is present only while something is built."""
+    INPUT = "input"
+    """A single file that a component's scripts read, or that it installs as it is."""
+    TOOL = "tool"
+    """A program that envbuild's own steps run."""
+    CHECK = "check"
+    """Data for a check."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Files that have the same role and the same user."""
+
+    role: Role
+    owner: str
+    """The name of the layer or the check that uses them."""
+    name: str = ""
+    """The name of the input or tool, or of the package that is built. Other groups have none."""
+
+    @staticmethod
+    def installed(layer: str) -> "Group":
+        return Group(Role.INSTALLED, layer)
+
+    @staticmethod
+    def build(layer: str, package: str = "") -> "Group":
+        return Group(Role.BUILD, layer, package)
+
+    @staticmethod
+    def input(layer: str, name: str) -> "Group":
+        # A lock cannot tell the inputs of a component called `tools` from envbuild's tools.
+        return Group(Role.TOOL if layer == "tools" else Role.INPUT, layer, name)
+
+    @staticmethod
+    def tool(name: str) -> "Group":
+        return Group(Role.TOOL, "tools", name)
+
+    @staticmethod
+    def check(check: str, name: str) -> "Group":
+        return Group(Role.CHECK, check, name)
+
+
+BASE = "base"
+"""The name of the lowest layer."""
+BASE_GROUP = Group.installed(BASE)
+
+Groups = Mapping[Group, tuple[Artifact, ...]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """Everything that decides which packages a resolver picks. A source with options adds fields for them."""
+
+    specs: Mapping[Group, tuple[str, ...]] = field(default_factory=dict)
+    """The packages as they were written, lowest layer first."""
+    platform: Platform = LINUX_AMD64
+
+    def encode(self) -> dict[str, str]:
+        """Return the options as lock format 1 writes them."""
+        return {}
+
+    @classmethod
+    def decode(cls, given: Mapping[str, str]) -> "Request":
+        """Read the options that `encode` wrote."""
+        return cls()
+
+    def keeps_versions_of(self, old: "Request") -> bool:
+        """Whether to prefer what was locked for `old`. If not, the user is asking for other versions."""
+        return True
+
+    def shares_files_with(self, other: "Request") -> bool:
+        """Whether to prefer what another environment locked for the same specs."""
+        return self.keeps_versions_of(other)
+
+    def is_answered_by(self, old: "Section") -> bool:
+        """Whether the old files still hold, although the request has changed. This saves a resolution."""
+        return False
+
+
+@dataclass(frozen=True)
+class FileRequest:
+    """A request for a single file, without its dependencies."""
+
+    source: str
+    spec: str
+    sha256: str | None = None
+    size: int | None = None
+    tag: str | None = None
+    """For PyPI, the tag of the wheel to take."""
+    release: str | None = None
+    """For Debian, the release to take the package from."""
+    platform: Platform = LINUX_AMD64
+
+
+@dataclass(frozen=True)
+class Section:
+    """One source's part of an environment's lock: the request, and the files that answer it."""
+
+    request: Request = field(default_factory=Request)
+    groups: Groups = field(default_factory=dict)
+
+    def files(self) -> Iterator[Artifact]:
+        for files in self.groups.values():
+            yield from files
+
+    def installed(self) -> dict[str, Artifact]:
+        """Return the packages that are in the image, by name."""
+        installed = (files for group, files in self.groups.items() if group.role is Role.INSTALLED)
+        return {file.name: file for files in installed for file in files}
+
+
+def end_of(day: datetime.date) -> datetime.datetime:
+    """Return the last second of an `as_of` day. It is in UTC, so the local time zone does not matter."""
+    return datetime.datetime.combine(day, datetime.time(23, 59, 59), datetime.timezone.utc)

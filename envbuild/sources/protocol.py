@@ -1,0 +1,182 @@
+"""What every source provides: it parses specs, resolves them, and locates, unpacks and describes files.
+
+Every command imports every source, so a source imports its resolver and its unpacker only on demand.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import quote
+
+from envbuild.net.http import Http
+from envbuild.net.mirrors import Mirrors
+from envbuild.sources.model import FileRequest, Groups, Request
+from envbuild.steps import (
+    CopiedFile,
+    Copy,
+    Download,
+    Interpreter,
+    LayerSteps,
+    PackageStep,
+    Pruning,
+    Run,
+    RunInput,
+)
+from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
+from envbuild.store.fetcher import Fetcher, Locator
+
+if TYPE_CHECKING:
+    from packageurl import PackageURL
+
+
+@dataclass(frozen=True)
+class Connections:
+    """What one command uses to reach repositories. A source hands its resolver the parts that it needs."""
+
+    store: Store
+    http: Http
+    mirrors: Mirrors
+    fetcher: Fetcher
+
+
+@dataclass(frozen=True)
+class BaseShell:
+    """Lets a resolver look into the base image."""
+
+    reference: str
+    run: Callable[[str], bytes]
+    """Runs a shell script there, and returns its output."""
+
+
+class Resolver(Protocol):
+    def resolve_file(self, request: FileRequest, name: str) -> Artifact:
+        """Pick a single file. `name` is what the matrix calls that input."""
+
+
+class PackageResolver(Resolver, Protocol):
+    def resolve(self, request: Any, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+        """Pick the packages for a request of the source's `request_type`, with their dependencies.
+
+        Files in `preferred` are kept where they fit. Of two for one package, the first counts.
+        """
+
+
+@dataclass(frozen=True)
+class Description:
+    """A package as an SBOM lists it."""
+
+    purl: "PackageURL"
+    licences: Sequence[str] = ()
+    dependencies: Sequence[str] = ()
+    """Names of packages from the same source."""
+    contains: "Sequence[PackageURL]" = ()
+
+
+class Source(Locator, Protocol):
+    """A kind of place that files come from."""
+
+    name: str
+    """Its one name in the code, in the lock's sections and in messages."""
+    matrix_key: str
+    """The key that a matrix writes its specs under."""
+    file_kind: str
+    """What the lock records as the `kind` of its files."""
+    input_type: Any
+    """The pydantic type that parses the spec of a single file."""
+
+    @abstractmethod
+    def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
+        """`refresh` forbids using an index that an earlier command downloaded."""
+
+    def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        return mirrors.roots(file.repository, mirrors.declared(file.repository))
+
+    def download_url(self, file: Artifact, address: str, http: Http) -> str:
+        return f"{address}/{quote(file.path, safe='/+~')}"
+
+    @abstractmethod
+    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+        """Describe each file, in order. `system` is the image's, such as 'debian bookworm'."""
+
+
+class StepFactory(Protocol):
+    """Makes the steps that need envbuild's scripts, its tools or the user's files."""
+
+    def run(
+        self, title: str, scripts: Sequence[str], inputs: Iterable[RunInput], pruning: Pruning | None, /
+    ) -> Run:
+        """Return a step that runs scripts of dockerfiles/scripts/build."""
+
+    def scripts(self, *names: str) -> tuple[CopiedFile, ...]:
+        """Return more of those scripts, for a step's own script to call."""
+
+    def tools(self, *names: str) -> list[Download]:
+        """Return inputs with programs of dockerfiles/tools.yaml."""
+
+    def text(self, path: str, content: str, mode: int = 0o644) -> CopiedFile: ...
+
+    def folder(self, path: str, folder: Path) -> Copy:
+        """Return a copy of one of the user's folders."""
+
+    def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
+        """Give each large package a layer of its own, and put the rest in one layer above those."""
+
+    def is_large(self, file: Artifact) -> bool: ...
+
+
+@dataclass(frozen=True)
+class InstallContext:
+    """Where in an image some packages are installed."""
+
+    layer: str
+    pruning: Pruning
+    steps: StepFactory
+    python: Interpreter | None
+    base: tuple[PackageStep, ...]
+    """The packages that the host unpacks in the base."""
+    below: tuple[PackageStep, ...]
+    """Those that it unpacks between the base and here."""
+    system_is_known: bool
+    """False if a base image or a script may have changed how the system's package manager behaves."""
+    wheel_inputs: tuple[Artifact, ...] = ()
+    """The component's inputs that have `install: true`."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The layers that install one component's packages from one source."""
+
+    layers: Sequence[LayerSteps] = ()
+    packages: Sequence[PackageStep] = ()
+    """Those that the host unpacks, in the order of installation."""
+    interpreter: int | None = None
+    """If Python is among the packages, how many of the layers it takes to run it."""
+
+
+class PackageSource(Source, Protocol):
+    """A source whose packages are resolved with their dependencies, and installed."""
+
+    spec_type: Any
+    """The pydantic type that parses one entry of the list under `matrix_key`."""
+    summary: str
+    """What the JSON Schema says of that list."""
+    request_type: type[Request] = Request
+    list_script: Path
+    """A bash script that prints the name, a tab and the version of each package in a running image."""
+
+    @abstractmethod
+    def resolver(self, connections: Connections, *, refresh: bool) -> PackageResolver: ...
+
+    @abstractmethod
+    def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation: ...
+
+    def spec_for(self, name: str, version: str) -> str:
+        """Return the spec that asks for a package at a version, which may be partial."""
+        return f"{name}={version}"
+
+    def normalise(self, name: str) -> str:
+        """Return a package's name as the lock has it."""
+        return name

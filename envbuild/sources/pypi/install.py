@@ -1,0 +1,58 @@
+"""The layers that install wheels, and the inputs of the step that builds the other packages."""
+
+from collections.abc import Iterable, Iterator
+
+from envbuild.errors import InputError
+from envbuild.sources.layering import in_dependency_order
+from envbuild.sources.model import Group, Section
+from envbuild.sources.protocol import Installation, InstallContext, StepFactory
+from envbuild.sources.pypi.project import LocalProject
+from envbuild.sources.pypi.steps import WheelStep
+from envbuild.steps import Copy, Download, RunInput, TarInput
+from envbuild.store.artifact import Artifact
+
+
+def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
+    wheels = [*(file for file in files if file.filename.endswith(".whl")), *context.wheel_inputs]
+    if not wheels:
+        return Installation()
+    if not context.python:
+        raise InputError(
+            f"{context.layer} installs a wheel, but there is no Python", "Have it require 'python'."
+        )
+    wheels.sort(key=lambda file: file.filename)
+    packages = [WheelStep(file, context.pruning, context.python) for file in wheels]
+    return Installation(context.steps.layers(packages), packages)
+
+
+def source_build_inputs(
+    locked: Section, layer: str, projects: Iterable[LocalProject], steps: StepFactory
+) -> Iterator[RunInput]:
+    """Yield what build-wheels.sh reads: a folder for each package to build, and the order of the builds."""
+    details: dict[str, dict[str, str | None]] = {}
+    files = locked.groups.get(Group.installed(layer), ())
+    for file in in_dependency_order(file for file in files if not file.filename.endswith(".whl")):
+        yield Download(f"sources/{file.name}/archive/{file.filename}", file)
+        details[file.name] = _details(file.subdirectory, file.given_version, file.editable)
+    for project in projects:
+        yield TarInput(f"sources/{project.name}/source.tar", (steps.folder("source", project.folder),))
+        details[project.name] = _details(None, "0" if project.version_from_git else None, project.editable)
+    if not details:
+        return
+    texts = [steps.text("sources/order", "".join(f"{name}\n" for name in details))]
+    for name, values in details.items():
+        texts += [
+            steps.text(f"sources/{name}/{key}", text) for key, text in values.items() if text is not None
+        ]
+        for file in locked.groups.get(Group.build(layer, name), ()):
+            yield Download(f"sources/{name}/requires/{file.filename}", file)
+    yield Copy((*texts, *steps.scripts("editable.py")))
+    yield from steps.tools("uv")
+
+
+def _details(subdirectory: str | None, version: str | None, editable: bool) -> dict[str, str | None]:
+    return {
+        "subdirectory": subdirectory or "",
+        "version": version or None,
+        "editable": "" if editable else None,
+    }

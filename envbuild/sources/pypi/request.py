@@ -1,0 +1,87 @@
+"""What the PyPI resolver is asked."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from envbuild.sources.model import Request
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+
+_SEPARATOR = " | "
+_LISTS = ("index", "extra_indexes", "flat", "undated", "constraints", "no_binary", "only_binary")
+# The lock's key for each field that holds pairs.
+_PAIRS = {"routes": "ties", "hashes": "hashes"}
+
+
+@dataclass(frozen=True)
+class PipOptions:
+    """pip's options. An index is given by its name, never by its address."""
+
+    index: tuple[str, ...] = (DEFAULT_INDEX,)
+    """The main index; none after --no-index."""
+    extra_indexes: tuple[str, ...] = ()
+    flat: tuple[str, ...] = ()
+    """The indexes that are one page or folder of files."""
+    routes: tuple[tuple[str, str], ...] = ()
+    """Patterns of package names, each with the only index that such packages may come from."""
+    undated: tuple[str, ...] = ()
+    """The indexes that `as_of` does not apply to."""
+    constraints: tuple[str, ...] = ()
+    hashes: tuple[tuple[str, str], ...] = ()
+    """Package names, each with a SHA-256 that --hash allows."""
+    prereleases: bool = False
+    no_binary: tuple[str, ...] = ()
+    only_binary: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PypiRequest(Request):
+    python: str
+    glibc: str
+    installed: tuple[tuple[str, str], ...] = ()
+    """The name and version of each distribution that conda or the base image provides."""
+    options: PipOptions = PipOptions()
+    as_of: datetime.date | None = None
+
+    def keeps_versions_of(self, old: Request) -> bool:
+        return isinstance(old, PypiRequest) and old.as_of == self.as_of
+
+    def shares_files_with(self, other: Request) -> bool:
+        return isinstance(other, PypiRequest) and (other.as_of, other.python) == (self.as_of, self.python)
+
+    def encode(self) -> dict[str, str]:
+        options = self.options
+        given = {
+            "python": self.python,
+            "glibc": self.glibc,
+            "from_conda": " ".join(map("==".join, self.installed)),
+        }
+        for name in _LISTS:
+            if (values := getattr(options, name)) != getattr(PipOptions, name):
+                given[name] = _SEPARATOR.join(values)
+        for name, key in _PAIRS.items():
+            if pairs := getattr(options, name):
+                given[key] = _SEPARATOR.join(map("=".join, pairs))
+        if options.prereleases:
+            given["prereleases"] = "*"
+        if self.as_of:
+            given["as_of"] = self.as_of.isoformat()
+        return given
+
+    @classmethod
+    def decode(cls, given: Mapping[str, str]) -> "PypiRequest":
+        def items(key: str) -> tuple[str, ...]:
+            return tuple(given[key].split(_SEPARATOR)) if given.get(key) else ()
+
+        options: dict[str, Any] = {name: items(name) for name in _LISTS if name in given}
+        options |= {
+            name: tuple(text.partition("=")[::2] for text in items(key)) for name, key in _PAIRS.items()
+        }
+        return cls(
+            python=given["python"],
+            glibc=given["glibc"],
+            installed=tuple(text.partition("==")[::2] for text in given["from_conda"].split()),
+            options=PipOptions(**options, prereleases="prereleases" in given),
+            as_of=datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None,
+        )

@@ -1,0 +1,61 @@
+"""Single files that are given by their URL."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+from envbuild.net.http import Http
+from envbuild.net.mirrors import Mirrors
+from envbuild.net.urls import strip_credentials
+from envbuild.parsing.fields import refuse, text_rule
+from envbuild.sources.model import FileRequest
+from envbuild.sources.protocol import Connections, Description, Resolver, Source
+from envbuild.store.artifact import Artifact
+from envbuild.store.fetcher import Fetcher
+
+
+def _public_url(value: str) -> str:
+    # The value is never echoed: it may hold a password.
+    if not re.fullmatch(r"https?://[^\s/@]+/\S*", value):
+        raise refuse(
+            "this is not an http(s) address free of credentials",
+            "Write https://host/path, and keep logins in ~/.netrc.",
+        )
+    return value
+
+
+class UrlResolver:
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+
+    def resolve_file(self, request: FileRequest, name: str) -> Artifact:
+        """Without a hash in the matrix, the first download is trusted."""
+        url = str(request.spec)
+        sha256, size = (request.sha256, request.size) if request.sha256 else self._fetcher.pin(url, name)
+        return Artifact(
+            kind=URL.file_kind, name=name, repository=URL.name, path=url, sha256=sha256, size=size
+        )
+
+
+class UrlSource(Source):
+    name = matrix_key = file_kind = "url"
+    input_type = Annotated[str, text_rule(lambda value: _public_url(value.strip()))]
+
+    def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
+        return UrlResolver(connections.fetcher)
+
+    def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        return mirrors.for_url(file.path)
+
+    def download_url(self, file: Artifact, address: str, http: Http) -> str:
+        return address
+
+    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+        from packageurl import PackageURL
+
+        for file in files:
+            details = {"checksum": f"sha256:{file.sha256}", "download_url": strip_credentials(file.path)}
+            yield Description(PackageURL("generic", None, file.name, file.version or None, details))
+
+
+URL = UrlSource()
