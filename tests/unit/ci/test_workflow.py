@@ -1,0 +1,32 @@
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from envbuild import paths
+from envbuild.ci.workflow import Workflow, workflow_text
+from envbuild.errors import InputError
+
+
+@settings(max_examples=25)
+@given(st.text(min_size=1) | st.sampled_from(['a "b": #c', "${{ github.token }}", "a\\"]))
+def test_names_stay_text_in_a_workflow(text):
+    try:
+        workflow = yaml.safe_load(workflow_text("github", Workflow("demo", "file", text, text, text)))
+    except InputError:
+        assert "$" in text or not text.isprintable()
+    else:
+        assert workflow["env"]["MATRIX"] == workflow["env"]["INSTALL"] == text
+
+
+@pytest.mark.parametrize("matrix", sorted(paths.MATRICES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_shipped_matrix_has_an_up_to_date_workflow_with_least_permissions(matrix):
+    file = f".github/workflows/{matrix.stem}.yml"
+    text = (paths.MATRICES.parent / file).read_text(encoding="utf-8")
+    expected = workflow_text("github", Workflow(matrix.stem, file, f"matrices/{matrix.name}", ".", "main"))
+    assert text == expected, f"run `envbuild ci init -m matrices/{matrix.name} --force`"
+    workflow = yaml.safe_load(text)
+    assert workflow["permissions"] == {}
+    assert [name for name, job in workflow["jobs"].items() if "write" in job["permissions"].values()] == [
+        "publish"
+    ]

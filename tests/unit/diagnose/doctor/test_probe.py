@@ -1,0 +1,35 @@
+import hashlib
+
+from envbuild.diagnose.doctor.facts import RepositoryFacts
+from envbuild.diagnose.doctor.probe import probe_sources
+from envbuild.net.config import Config
+from envbuild.net.mirrors import Mirrors
+from envbuild.store.artifact import Artifact
+from envbuild.store.blobs import Store
+
+
+def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(server, tmp_path, monkeypatch):
+    (tmp_path / "config.yaml").touch()
+    monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
+    server.files["/good/a.deb"] = b"content"
+    secret = server.url.replace("://", "://wei:hunter2@")
+    config = Config(defaults=False, mirrors={"up": (f"{secret}/bad", f"{secret}/good"), "down": (secret,)})
+    store = Store(tmp_path / "store")
+    files = [
+        Artifact(
+            kind="deb",
+            name="a",
+            repository=name,
+            path="a.deb",
+            sha256=hashlib.sha256(name.encode()).hexdigest(),
+        )
+        for name in ("up", "down")
+    ]
+    wheel = files[0].model_copy(update={"kind": "pypi", "repository": "url", "sha256": "1" * 64})
+    files += [wheel.model_copy(update={"url": url}) for url in (f"{server.url}/good/a.deb", "local:0/a.whl")]
+    direct, down, up = probe_sources(store, Mirrors(config), files, count=True)
+    assert direct == RepositoryFacts(server.url.removeprefix("http://"), None, 1)
+    assert up == RepositoryFacts("up", None, 1)
+    assert "HTTP 404" in down.trouble
+    assert "hunter2" not in down.trouble
+    assert not store.root.exists()

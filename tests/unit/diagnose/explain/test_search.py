@@ -1,0 +1,105 @@
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envbuild.diagnose.explain.knowledge import PLACEHOLDER, load_knowledge
+from envbuild.diagnose.explain.search import MAX_FINDINGS, advice, blocks, search
+
+KNOWLEDGE = load_knowledge()
+NOISE = "epoch: 1 step: 125, loss is 2.3\n[WARNING] ME: the library is loaded\n"
+MISSING = "{}: cannot open shared object file: No such file or directory"
+
+
+def findings(data):
+    return search(blocks(io.BytesIO(data if isinstance(data, bytes) else data.encode())), KNOWLEDGE)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("libcudnn.so.7: cannot open shared object file", "cuDNN 7"),
+        ("libcudnn_ops_infer.so.8 => not found", "cuDNN 8"),
+        ("libgmpxx.so.4: cannot open shared object file", "GMP"),
+        ("libcuda.so.1: cannot open shared object file", "without a GPU"),
+        ("Descriptors cannot not be created directly", "protobuf 4"),
+        ("Device target [CPU] is not supported in Pynative mode", "graph mode"),
+        ("no kernel image is available for execution", "compute capabilities"),
+        ("PML ucx cannot be selected", "UCX"),
+        ("uct_iface_open(posix/memory) failed: Out of memory", "/dev/shm"),
+        ('library "libc++_shared.so" not found', "NDK"),
+        ("adb: no devices/emulators found", "USB debugging"),
+        ("x2APIC is not supported", "AMD"),
+        ("version `GLIBC_2.99' not found (required by x)", "glibc 2.99"),
+    ],
+)
+def test_an_error_is_found_inside_a_longer_log(text, words):
+    (finding,) = findings(f"{NOISE}Error: {text}\n{NOISE}")
+    assert words in finding.cause
+    assert (finding.line, finding.text) == (3, f"Error: {text}")
+
+
+@pytest.mark.parametrize(
+    ("entry", "form"),
+    [*((one, "{}") for one in KNOWLEDGE.errors), *((one, MISSING) for one in KNOWLEDGE.libraries)],
+    ids=lambda value: getattr(value, "example", "")[:40],
+)
+def test_each_shipped_entry_explains_its_own_example(entry, form):
+    (finding,) = findings(form.format(entry.example))
+    assert all(part.strip() in finding.cause for part in PLACEHOLDER.split(entry.cause)[::2])
+    assert not PLACEHOLDER.search(finding.cause + finding.fix)
+
+
+@given(st.from_regex(r"libzz[a-z_+-]{0,20}\.so(\.[0-9]{1,2}){0,3}", fullmatch=True), st.text(max_size=200))
+def test_any_missing_library_is_named_whatever_surrounds_it(library, noise):
+    found = findings(f"{noise}\n/x/{MISSING.format(library)}\n{noise}".encode(errors="replace"))
+    assert [one.line for one in found if library in one.cause] == [noise.count("\n") + 2]
+
+
+@given(st.from_regex(r"[a-z][a-zA-Z0-9_]{0,40}", fullmatch=True))
+def test_any_missing_symbol_is_named(symbol):
+    (finding,) = findings(f"ImportError: x.so: undefined symbol: {symbol}")
+    assert symbol in finding.cause
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+def test_encodings_colours_and_line_ends_do_not_hide_an_error(encoding):
+    log = "训练\r\n10%\r20%\r\x1b[31mPML \x1b[1mucx\x1b[0m cannot be selected\r\n"
+    (finding,) = findings(log.encode(encoding))
+    assert finding.line == 2
+    assert "\x1b" not in finding.text
+
+
+def test_an_error_across_two_blocks_is_found_with_its_line():
+    lines = (2**20 - 10) // 2
+    (finding,) = findings("x\n" * lines + "PML ucx cannot be selected\n")
+    assert finding.line == lines + 1
+
+
+def test_each_cause_is_given_once_in_the_order_of_the_log():
+    log = "\n".join(["No module named 'a'", *[MISSING.format("libcudnn.so.7")] * 3])
+    assert [finding.line for finding in findings(log)] == [1, 2]
+    assert len(findings("\n".join(MISSING.format(f"libx{n}.so") for n in range(99)))) == MAX_FINDINGS
+
+
+def test_the_libraries_check_gets_advice_for_each_library():
+    reason = "not found: libcudnn.so.7 (needed by /opt/a.so), libnccl.so.2 (needed by /opt/b.so)"
+    first, second = advice(reason)
+    assert "cudnn: 7" in first
+    assert "NCCL" in second
+
+
+def test_the_command_reads_a_file_or_stdin(cli):
+    log = cli.write(NOISE + MISSING.format("libcudnn.so.7"), "train.log")
+    assert "Cause: cuDNN 7" in cli("explain", log).stdout
+    (finding,) = json.loads(cli("explain", "--json", stdin=log.read_text()).stdout)
+    assert finding["line"] == 3
+
+
+@pytest.mark.parametrize("text", ["", NOISE + "ValueError: shapes (3,) and (4,) not aligned"])
+def test_unknown_text_is_said_to_be_unknown(cli, text):
+    done = cli("explain", stdin=text, status=1)
+    assert "does not know" in done.stderr
+    assert not done.stdout

@@ -1,0 +1,130 @@
+"""`envbuild lock` against a loopback conda channel. The shipped lock answers for Debian."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from envbuild import paths
+from envbuild.lock import file as lock_file
+from tests.support.faults import disk_full_at, posix
+from tests.support.packages import sha256
+
+SHIPPED = paths.default_matrix().with_suffix(".lock")
+
+
+@pytest.fixture
+def channel(cli, server):
+    shutil.copy(SHIPPED, cli.folder / "envbuild.lock")
+    mirrors = dict.fromkeys(("conda-forge", "debian", "pypi"), server.url)
+    Path(cli.variables["ENVBUILD_CONFIG"]).write_text(json.dumps({"defaults": False, "mirrors": mirrors}))
+
+    def offer(*packages):
+        records = {}
+        for package in packages:
+            name, version, *depends = package.split()
+            record = {"name": name, "version": version, "build": "0", "build_number": 0, "size": 1}
+            record |= {"subdir": "linux-64", "depends": depends, "sha256": sha256(package.encode())}
+            records[f"{name}-{version}-0.conda"] = record
+        for subdir, listed in (("linux-64", records), ("noarch", {})):
+            index = {"info": {"subdir": subdir}, "packages": {}, "packages.conda": listed}
+            server.files[f"/{subdir}/repodata.json"] = json.dumps(index).encode()
+        shutil.rmtree(Path(cli.variables["ENVBUILD_CACHE"], "indexes"), ignore_errors=True)
+
+    return offer
+
+
+def conda_of(cli, name="a"):
+    installed = lock_file.read_lock(cli.folder / "envbuild.lock")[name].section("conda").installed()
+    return {name: file.version for name, file in installed.items()}
+
+
+def test_relocking_changes_only_what_has_to(cli, channel):
+    channel("hdf5 1 zlib", "zlib 1")
+    cli.write("environments: {a: {conda: [hdf5]}}")
+    cli("lock")
+    # zlib 1 is withdrawn, and still stays.
+    channel("hdf5 1 zlib", "hdf5 2 zlib", "zlib 2", "jq 1")
+    cli.write("environments: {a: {conda: [hdf5, jq]}}")
+    assert "jq is new" in cli("lock", "--check", status=1).stderr
+    shutil.copy(cli.folder / "envbuild.lock", cli.folder / "old.lock")
+    cli("lock")
+    assert conda_of(cli) == {"hdf5": "1", "zlib": "1", "jq": "1"}
+    changes = json.loads(cli("diff", "old.lock", "envbuild.lock", "--json", status=1).stdout)
+    assert changes == [{"environment": "a", "package": "conda jq", "old": None, "new": "1"}]
+    cli("lock", "--upgrade-package", "zlib")
+    assert conda_of(cli) == {"hdf5": "1", "zlib": "2", "jq": "1"}
+    cli("lock", "--check")
+
+
+def test_a_sibling_gets_the_same_files_for_the_same_request(cli, channel):
+    channel("gmp 6", "python 3.9", "pip 1", "setuptools 1", "wheel 1")
+    cli.write("environments: {a: {components: {python: 3.9}}}")
+    cli("lock")
+    channel("gmp 6", "python 3.9", "pip 1", "pip 2", "setuptools 1", "wheel 1")
+    cli.write("environments: {a: {components: {python: 3.9}}, b: {components: {python: 3.9, gmp: 6}}}")
+    cli("lock")
+    assert conda_of(cli, "b") == conda_of(cli) | {"gmp": "6"}
+
+
+def test_a_stale_lock_is_refused_under_locked_and_left_alone_on_failure(cli, channel):
+    channel("hdf5 1")
+    cli.write("environments: {a: {conda: [hdf6]}}")
+    assert "envbuild lock" in cli("render", "--locked", status=2).stderr
+    said = cli("lock", status=2).stderr
+    assert "envbuild.yaml:1" in said and "Did you mean 'hdf5'?" in said
+    assert (cli.folder / "envbuild.lock").read_bytes() == SHIPPED.read_bytes()
+
+
+def test_a_changed_recipe_is_reported_with_the_version_that_made_the_lock(cli, channel):
+    cli.write("environments: {a: }")
+    cli("lock")
+    path = cli.folder / "envbuild.lock"
+    document = json.loads(path.read_bytes())
+    document["environments"]["a"] |= {"recipe": "older", "made_by": "0.0.1"}
+    path.write_text(json.dumps(document))
+    assert "since envbuild 0.0.1 made the lock" in cli("render", "--locked").stderr
+    assert "0.0.1" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("<<<<<<< HEAD", "version control"), ('{"version": 9}', "Upgrade")]
+)
+def test_an_unreadable_lock_is_never_overwritten(cli, text, words):
+    cli.write("environments: {a: }")
+    cli.write(text, "envbuild.lock")
+    assert words in cli("lock", status=2).stderr
+    assert (cli.folder / "envbuild.lock").read_text() == text
+
+
+@pytest.mark.parametrize("matrix", sorted(paths.MATRICES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_shipped_locks_and_dockerfiles_are_current(cli, matrix):
+    cli("lock", "--check", "-m", matrix)
+    cli("render", "--check", "-m", matrix, "-o", paths.DOCKERFILES / "rendered")
+    text = matrix.with_suffix(".lock").read_text(encoding="utf-8")
+    lock = lock_file.loads(text, "lock")
+    assert lock_file.dumps(lock) == text
+    assert not [f.path for one in lock.values() for f in one.files() if f.kind != "url" and "://" in f.path]
+
+
+@posix
+def test_a_full_disk_or_a_kill_during_a_lock_write_keeps_the_old_lock(cli):
+    path = cli.folder / "envbuild.lock"
+    path.write_bytes(old := paths.default_matrix().with_suffix(".lock").read_bytes())
+    cli.write("environments: {a: }")
+    cli("lock", status=3, preexec_fn=disk_full_at(1000))
+    assert path.read_bytes() == old
+    # The kill comes at the last moment: all is written, and the rename is next.
+    program = (
+        "import os, sys; from envbuild.__main__ import main; sys.argv[1:] = ['lock']; "
+        "sys.addaudithook(lambda event, _: event == 'os.rename' and os.kill(os.getpid(), 9)); main()"
+    )
+    assert (
+        subprocess.run([sys.executable, "-Bc", program], cwd=cli.folder, env=cli.variables).returncode == -9
+    )
+    assert path.read_bytes() == old
+    cli("lock")
+    assert list(lock_file.read_lock(path)) == ["a"]

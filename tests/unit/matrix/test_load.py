@@ -1,0 +1,87 @@
+"""`extends`, and the limits that docs/matrix.md states."""
+
+import json
+
+import pytest
+
+from envbuild import paths
+from envbuild.errors import InputError, MatrixError
+from envbuild.lock import file as lock_file
+
+
+def test_extending_the_shipped_matrix_keeps_its_files_with_no_network(stack, server):
+    stack.matrix.with_suffix(".lock").unlink()
+    locked = stack.lock("extends: mindspore\nenvironments: {a: {extends: cpu, run: echo}}")
+    assert locked.sections == lock_file.read_lock(lock_file.lock_path(paths.default_matrix()))["cpu"].sections
+    assert not server.requests and list(json.loads(stack.lock_text())["environments"]) == ["a"]
+    assert stack.plan()["cpu"].image == "project:cpu"
+
+
+def test_a_parents_paths_and_components_stay_its_own(stack):
+    stack.write(
+        "lab/components/tool.yaml", "title: Tool\nsummary: Ours.\nscript: tool.sh\nenv: {V: 'v{version}'}"
+    )
+    stack.write("lab/components/tool.sh", "true")
+    stack.write("lab/needs.txt", "six")
+    stack.write(
+        "lab/common.yaml", "environments: {a: {components: {tool: 2}, requirements: needs.txt, run: x}}"
+    )
+    environment = stack.plan("extends: lab/common.yaml\nenvironments: {a: {pip: toml, run: x}}")["a"]
+    assert environment.variables["V"] == "v2"
+    assert environment.layers[-2].settings.pip == ("toml", "six") and environment.layers[-1].commands == (
+        "x",
+        "x",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("extends: envbuild.yaml", "extends itself"),
+        ("extends: mindspor", "Did you mean 'mindspore'?"),
+        ("environments: {a: {extends: b}, b: {extends: a}}", "extends itself"),
+        ("environments: {cpu: , a: {extends: cpus}}", "Did you mean 'cpu'?"),
+        ("environments: {a: {components: {cuda: 11.1, nvcc: }}}", "nvcc only from CUDA 12 on"),
+        ("environments: {a: {components: {cuda: 12.4, nvcc: 12.6}}}", "nvcc 12.6 needs CUDA 12.6, not 12.4"),
+        ("environments: {a: {files: [absent]}}", "there is no file"),
+        ("environments: {a: {files: {envbuild.yaml: /tmp/x}}}", "cannot keep a file at /tmp/x"),
+        ("base: {image: x, debian: trixie}\nenvironments: {a: }", "both 'image' and 'debian'"),
+        ("indexes: {pypi: 'https://h.io'}\nenvironments: {a: }", "one of envbuild's sources"),
+    ],
+)
+def test_a_slip_is_refused(stack, text, words):
+    with pytest.raises(MatrixError, match=r"envbuild\.yaml:1") as refused:
+        stack.plan(text)
+    assert words in str(refused.value)
+
+
+AXES = "environments:\n  'e{python}-{gmp}':\n    components: {python: [%s], gmp: [%s]}"
+
+
+def numbers(count):
+    return ", ".join(map(str, range(1, count + 1)))
+
+
+def chain(width, length):
+    lines = [f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * width)}]" for n in range(1, length)]
+    return "\n".join(["x-0: &a0 [x]", *lines])
+
+
+def test_ten_thousand_environments_are_planned(stack):
+    assert len(stack.plan(AXES % (numbers(100), numbers(100)))) == 10_000
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (AXES % (numbers(1000), numbers(1000)), "20,000 environments"),
+        ("#" * (4 * 2**20 + 1), "4 MiB"),
+        ("a: " + "[" * 100_000, "32 levels"),
+        (chain(1, 2000), "32 levels"),
+        (chain(9, 12), "250,000 values"),
+    ],
+    ids=["environments", "size", "nesting", "nesting by aliases", "aliases"],
+)
+def test_a_matrix_past_a_limit_is_refused(stack, text, words):
+    with pytest.raises(InputError, match=f"over the limit of {words}"):
+        stack.plan(text)

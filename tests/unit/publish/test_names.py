@@ -1,0 +1,81 @@
+import json
+import re
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envbuild import paths
+from envbuild.errors import InputError
+from envbuild.publish import names as address
+from envbuild.publish.names import parse_registry
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("ghcr.io/Team/Project/", "ghcr.io/team/project"),
+        ("https://images.example:8443/a_b", "images.example:8443/a_b"),
+        ("localhost", "localhost"),
+        ("[::1]:5000", "[::1]:5000"),
+    ],
+)
+def test_registries_are_read_as_people_write_them(written, meant):
+    assert parse_registry(written, "--registry") == meant
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("team", "docker.io/team"),
+        ("a.example/x:cpu", "no image name"),
+        ("a.example/../x", "not a"),
+        ("", "not a"),
+    ],
+)
+def test_other_text_is_refused(written, said):
+    with pytest.raises(InputError, match=said):
+        parse_registry(written, "--registry")
+
+
+@given(st.text() | st.from_regex(r"(https?://)?[a-zA-Z0-9.:/_ #%-]{1,20}", fullmatch=True))
+def test_what_is_accepted_is_safe_in_a_url_and_stays_as_it_is(text):
+    try:
+        registry = parse_registry(text, "--registry")
+    except InputError:
+        return
+    assert re.fullmatch(r"[a-z0-9.:/_\[\]-]+", registry) and ".." not in registry
+    assert parse_registry(registry, "--registry") == registry
+
+
+@given(st.from_regex(r"[a-zA-Z0-9_][a-zA-Z0-9_.-]{0,127}", fullmatch=True))
+def test_every_environment_has_a_valid_immutable_tag(name):
+    environment = SimpleNamespace(name=name, image=f"demo:{name}")
+    fixed = address.immutable("a.example", environment, "0123456789abcdef" * 4)
+    assert len(fixed.tag) <= 128 and fixed.tag.endswith("-0123456789abcdef")
+    assert address.from_tag("a.example", environment, fixed.tag) == fixed
+    assert address.from_tag("a.example", environment, "0123456789abcdef") == fixed
+
+
+def test_the_flag_beats_the_variable_which_beats_the_matrix(cli):
+    def image(*flag):
+        cli("export", "cpu", "-m", "shipped.yaml", "--format", "devcontainer", "-o", "out.json", *flag)
+        return json.loads((cli.folder / "out.json").read_bytes())["image"]
+
+    shipped = paths.default_matrix()
+    cli.write(shipped.read_text(encoding="utf-8") + "registry: matrix.invalid\n", "shipped.yaml")
+    shutil.copy(shipped.with_suffix(".lock"), cli.folder / "shipped.lock")
+    cli.variables["ENVBUILD_REGISTRY"] = ""
+    assert re.fullmatch(r"matrix.invalid/mindspore:cpu-[0-9a-f]{16}", image())
+    cli.variables["ENVBUILD_REGISTRY"] = "variable.invalid"
+    assert image().startswith("variable.invalid/")
+    assert image("--registry", "flag.invalid").startswith("flag.invalid/")
+
+
+def test_no_registry_or_one_with_a_login_is_bad_input(cli):
+    cli.variables["ENVBUILD_REGISTRY"] = ""
+    assert "ENVBUILD_REGISTRY" in cli("push", "cpu", status=2).stderr
+    said = cli("pull", "cpu", "--registry", "https://ada:hunter2@localhost:1/x", status=2).stderr
+    assert "docker login" in said and "hunter2" not in said
