@@ -1,4 +1,4 @@
-"""Pin an existing image, learn what is in it, and get that very image again."""
+"""Pin an existing image as a base, inspect its contents, and get exactly that image again later."""
 
 import hashlib
 import io
@@ -22,7 +22,11 @@ _SECONDS = 120
 
 
 def pin(engine: Engine, reference: str, platform: Platform, *, refresh: bool) -> BaseImage:
-    """Like `docker build`, this takes the engine's own copy where there is one."""
+    """Inspect an image, check that it can be a base, and return what the lock records about it.
+
+    Like `docker build`, this uses the engine's local copy if there is one. `refresh` pulls an image that came
+    from a registry again.
+    """
     details = engine.image(reference)
     if not details or (refresh and _digest(details, reference)):
         _pull(engine, reference, platform)
@@ -47,14 +51,14 @@ def pin(engine: Engine, reference: str, platform: Platform, *, refresh: bool) ->
     def reported(subject: str) -> list[str]:
         return [value.strip() for key, value in facts if key == subject]
 
-    if lacking := reported("lacks"):
-        raise unusable(f"it lacks {', '.join(lacking)}, which the build steps use")
+    if missing := reported("lacks"):
+        raise unusable(f"it lacks {', '.join(missing)}, which the build steps use")
     if not reported("glibc"):
         raise unusable("it has no glibc, which conda's and PyPI's binaries need")
     return BaseImage(
         reference=reference,
         digest=_digest(details, reference),
-        content=_content(details),
+        content=_content_hash(details),
         layers=len(details["RootFS"]["Layers"]),
         system="".join(reported("system")),
         glibc=reported("glibc")[0],
@@ -65,13 +69,16 @@ def pin(engine: Engine, reference: str, platform: Platform, *, refresh: bool) ->
 
 
 def obtain(engine: Engine, base: BaseImage, platform: Platform) -> str:
-    """The engine's ID of the pinned image, which is pulled if need be. Its tag may have moved on."""
+    """Return the engine's ID for the pinned image, pulling it if necessary.
+
+    The image is recognised by its content, because its tag may now point to another image.
+    """
     for name in (base.pinned, base.reference, _local_tag(base)):
-        if (details := engine.image(name)) and _content(details) == base.content:
+        if (details := engine.image(name)) and _content_hash(details) == base.content:
             return str(details["Id"])
     if base.digest:
         _pull(engine, base.pinned, platform)
-        if (details := engine.image(base.pinned)) and _content(details) == base.content:
+        if (details := engine.image(base.pinned)) and _content_hash(details) == base.content:
             return str(details["Id"])
     raise InputError(
         f"the engine's {base.reference} is gone, or is not the image that the lock pins",
@@ -80,7 +87,10 @@ def obtain(engine: Engine, base: BaseImage, platform: Platform) -> str:
 
 
 def stable_tag(engine: Engine, base: BaseImage, platform: Platform) -> str:
-    """A name for it that cannot move, and that a build never looks for in a registry."""
+    """Tag the pinned image, and return the tag.
+
+    The tag never points to another image, and a build never looks it up in a registry.
+    """
     engine.tag(obtain(engine, base, platform), _local_tag(base))
     return _local_tag(base)
 
@@ -96,8 +106,8 @@ def run_script(engine: Engine, base: BaseImage, platform: Platform, script: str)
 
 def _output(engine: Engine, image: str, script: str) -> bytes:
     output = io.BytesIO()
-    with container(engine, image, ["/bin/sh", "-c", script], ContainerOptions(user="0:0")) as box:
-        box.run(_SECONDS, output)
+    with container(engine, image, ["/bin/sh", "-c", script], ContainerOptions(user="0:0")) as shell:
+        shell.run(_SECONDS, output)
     return output.getvalue()
 
 
@@ -110,10 +120,11 @@ def _pull(engine: Engine, reference: str, platform: Platform) -> None:
 
 
 def _digest(details: Mapping[str, Any], reference: str) -> str:
+    """Return the image's manifest digest in its registry, or an empty string if it has none."""
     repository, _, written = split_reference(reference)
     repository = repository.removeprefix("docker.io/").removeprefix("library/")
-    for place, _, digest in (entry.partition("@") for entry in details.get("RepoDigests") or ()):
-        if place.removeprefix("docker.io/").removeprefix("library/") == repository:
+    for name, _, digest in (entry.partition("@") for entry in details.get("RepoDigests") or ()):
+        if name.removeprefix("docker.io/").removeprefix("library/") == repository:
             return written or str(digest)
     return written
 
@@ -122,5 +133,6 @@ def _variables(details: Mapping[str, Any]) -> list[str]:
     return list((details.get("Config") or {}).get("Env") or ())
 
 
-def _content(details: Mapping[str, Any]) -> str:
+def _content_hash(details: Mapping[str, Any]) -> str:
+    """Return a hash of the image's layers and environment variables."""
     return hashlib.sha256(json.dumps([details["RootFS"]["Layers"], _variables(details)]).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The package changes between two locks."""
+"""List the package changes between two locks."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from envbuild.store.artifact import Artifact
 
 @dataclass(frozen=True)
 class Change:
+    """One difference between two locks. `old` is None for an addition, and `new` for a removal."""
+
     environment: str
     package: str
     old: str | None
@@ -29,7 +31,7 @@ def changes(old: Mapping[str, Locked], new: Mapping[str, Locked]) -> Iterator[Ch
             one, other = before.get(package), after.get(package)
             if not (one and other and one.sha256 == other.sha256):
                 same_version = bool(one and other and one.version == other.version)
-                yield Change(name, package, _shown(one, same_version), _shown(other, same_version))
+                yield Change(name, package, _label(one, same_version), _label(other, same_version))
         if old[name].recipe != new[name].recipe:
             yield Change(name, "(recipe)", old[name].recipe[:12], new[name].recipe[:12])
 
@@ -42,7 +44,8 @@ def _packages(locked: Locked) -> dict[str, Artifact]:
     }
 
 
-def _shown(file: Artifact | None, same_version: bool) -> str | None:
+def _label(file: Artifact | None, same_version: bool) -> str | None:
+    """Return the file's version, or its name and hash if the version would not show the change."""
     if file is None:
         return None
     return f"{file.filename} ({file.sha256[:12]})" if same_version or not file.version else file.version

@@ -19,7 +19,7 @@ def fetch_all(fetcher: Fetcher, entries: Iterable[Locked]) -> list[Path]:
 
 
 def add_file(store: Store, entries: Iterable[Locked], path: Path) -> tuple[str, Artifact | None]:
-    """Store a file that the user downloaded. Returns its SHA-256, and the locked file that it is, if any."""
+    """Store a file that the user downloaded. Return its SHA-256 and the matching locked file, if any."""
     known = _by_hash(entries)
     same_name = next((file for file in known.values() if file.filename == path.name), None)
     if same_name and (sha256 := sha256_of(path)) not in known:

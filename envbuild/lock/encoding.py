@@ -1,4 +1,7 @@
-"""Requests and groups as the strings of lock format 1. Everywhere else they are typed values."""
+"""Convert requests and groups to and from the strings of lock format 1.
+
+Everywhere else they are typed values.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -12,7 +15,7 @@ from envbuild.sources.registry import SOURCES
 
 
 class Encoded(NamedTuple):
-    """A request as the lock records it. The lock is fresh for as long as this stays the same."""
+    """A request as the lock records it. The lock is up to date as long as this does not change."""
 
     given: dict[str, str]
     """The options."""
@@ -40,7 +43,7 @@ def encode_request(request: Request) -> Encoded:
 def decode_request(source: PackageSource, encoded: Encoded) -> Request:
     request = source.request_type.decode(encoded.given)
     if unknown := encoded.given.keys() - request.encode().keys():
-        raise _too_new(min(unknown))
+        raise _unknown_option_error(min(unknown))
     return replace(request, specs={package_group(name): specs for name, specs in encoded.wanted.items()})
 
 
@@ -65,7 +68,7 @@ def decode_file_request(lines: Iterable[str]) -> FileRequest:
     values = dict(line.partition(": ")[::2] for line in lines)
     sha256, size, tag, release = (values.pop(key, None) for key in ("sha256", "size", "tag", "release"))
     if unknown := values.keys() - {source.matrix_key for source in SOURCES}:
-        raise _too_new(min(unknown))
+        raise _unknown_option_error(min(unknown))
     (source,) = (source for source in SOURCES if source.matrix_key in values)
     return FileRequest(
         source.name, values[source.matrix_key], sha256, int(size) if size else None, tag, release
@@ -78,13 +81,13 @@ def group_name(group: Group) -> str:
 
 
 def package_group(name: str) -> Group:
-    """Read LAYER, LAYER/build or LAYER/build/PACKAGE."""
+    """Parse the name of a group of packages: LAYER, LAYER/build or LAYER/build/PACKAGE."""
     layer, is_build, package = name.partition("/build")
     return Group.build(layer, package.removeprefix("/")) if is_build else Group.installed(layer)
 
 
 def input_group(name: str) -> Group:
-    """Read tools/NAME, LAYER/NAME or checks/CHECK/NAME."""
+    """Parse the name of an input's group: tools/NAME, LAYER/NAME or checks/CHECK/NAME."""
     match name.split("/"):
         case ["checks", check, input_name]:
             return Group.check(check, input_name)
@@ -93,7 +96,7 @@ def input_group(name: str) -> Group:
     raise ValueError(f"{name!r} is not the name of an input")
 
 
-def _too_new(option: str) -> InputError:
+def _unknown_option_error(option: str) -> InputError:
     return InputError(
         f"the lock has the option '{option}', which this envbuild does not know", "Upgrade envbuild."
     )

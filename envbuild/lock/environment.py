@@ -27,7 +27,7 @@ class Upgrade:
 
     @classmethod
     def of(cls, everything: bool, packages: Iterable[str]) -> "Upgrade | None":
-        """Return None if nothing is to be upgraded."""
+        """Return the upgrade that the options ask for, or None if they ask for none."""
         names = frozenset(map(canonicalize_name, packages))
         return cls(everything, names) if everything or names else None
 
@@ -42,7 +42,7 @@ def why_stale(environment: Environment, locked: Locked | None) -> str | None:
     if environment.base.image != (locked.base and locked.base.reference):
         return f"its base is now {environment.base.image or environment.base.debian}"
     for source in PACKAGE_SOURCES:
-        if change := _change(locked.section(source.name), request_for(source, environment, locked)):
+        if change := _describe_change(locked.section(source.name), request_for(source, environment, locked)):
             return change
     old = encode_file_requests({group: one.request for group, one in locked.inputs.items()})
     return encode_file_requests(file_requests(environment)).difference(old)
@@ -55,7 +55,10 @@ def lock_environment(
     upgrade: Upgrade,
     resolvers: Resolvers,
 ) -> Locked:
-    """`siblings` are the entries of other environments. Taking their files lets the images share layers."""
+    """Return an up-to-date entry for the environment, resolving only what has changed since `old`.
+
+    `siblings` are the entries of other environments. Reusing their files lets the images share layers.
+    """
     old = old or Locked({})
     base = _base(environment, old, siblings, upgrade, resolvers)
     sections: dict[str, Section] = {}
@@ -66,11 +69,11 @@ def lock_environment(
             continue
         before = old.section(name)
         others = [sibling.section(name) for sibling in siblings]
-        still_holds = not _change(before, request) or request.is_answered_by(before)
-        if still_holds and not any(map(upgrade.covers, before.files())):
+        is_current = not _describe_change(before, request) or request.is_answered_by(before)
+        if is_current and not any(map(upgrade.covers, before.files())):
             sections[name] = replace(before, request=request)
         elif not before.groups and (
-            equal := next((one for one in others if not _change(one, request)), None)
+            equal := next((one for one in others if not _describe_change(one, request)), None)
         ):
             sections[name] = equal
         else:
@@ -88,13 +91,14 @@ def lock_environment(
     return locked
 
 
-def _change(section: Section, request: Request) -> str | None:
+def _describe_change(section: Section, request: Request) -> str | None:
     return encode_request(request).difference(encode_request(section.request))
 
 
 def _base(
     environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
 ) -> BaseImage | None:
+    """Return the pinned base image, if there is one. An existing pin is reused where possible."""
     if not (reference := environment.base.image):
         return None
     known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
@@ -103,7 +107,7 @@ def _base(
 
 
 def _shared_files(others: Iterable[Section], request: Request) -> Iterator[Artifact]:
-    """Yield what other environments locked for a layer with the very same specs."""
+    """Yield the files that other environments locked for a layer with exactly the same specs."""
     for other in others:
         for group, files in other.groups.items() if request.shares_files_with(other.request) else ():
             layer = Group.installed(group.owner)
@@ -114,14 +118,15 @@ def _shared_files(others: Iterable[Section], request: Request) -> Iterator[Artif
 def _inputs(
     environment: Environment, old: Locked, siblings: Sequence[Locked], upgrade: Upgrade, resolvers: Resolvers
 ) -> dict[Group, LockedInput]:
+    """Lock the environment's single files, reusing those that it or a sibling has already locked."""
     requests = file_requests(environment)
-    # Where there is a choice, the later entry wins: first of all the environment's own, and then that of
-    # the first sibling with exactly the same inputs.
+    # Later entries of `known` replace earlier ones. So the environment's own file has priority, followed by
+    # that of the first sibling with exactly the same inputs.
     equal = [
         one for one in siblings if {group: some.request for group, some in one.inputs.items()} == requests
     ]
-    lenders = [*siblings, *equal[:1]] if not old.inputs else siblings
-    known = {one.request: one.file for sibling in lenders for one in sibling.inputs.values()}
+    reusable = [*siblings, *equal[:1]] if not old.inputs else siblings
+    known = {one.request: one.file for sibling in reusable for one in sibling.inputs.values()}
     kept = {group: one for group, one in old.inputs.items() if not upgrade.covers(one.file)}
     known |= {one.request: one.file for one in kept.values()}
     inputs = {}
@@ -136,7 +141,10 @@ def _inputs(
 
 
 def _check_rules(environment: Environment, locked: Locked) -> None:
-    """A partial version may resolve to one that the rules applied to it do not cover."""
+    """Raise InputError if a component resolved to a version outside the range that it was planned for.
+
+    Rules are applied to the version in the matrix, which may be partial, before the exact one is known.
+    """
     for layer in environment.layers:
         version = locked.version_of(layer)
         for allowed in layer.allowed:

@@ -35,7 +35,10 @@ def read_lock(path: Path) -> dict[str, Locked]:
 
 
 def inherited(parents: Iterable[Path]) -> dict[str, Locked]:
-    """What the matrices that one extends have locked. Starting from that keeps their layers."""
+    """Return the entries locked by the matrices that this one extends.
+
+    Starting from those entries lets unchanged layers stay the same as the parents'.
+    """
     return {name: one for path in reversed([*parents]) for name, one in read_lock(lock_path(path)).items()}
 
 
@@ -50,7 +53,7 @@ def loads(data: bytes | str, origin: str) -> dict[str, Locked]:
         files = {key: Artifact.model_validate(entry) for key, entry in document["files"].items()}
         for file in files.values():
             source_of(file)  # Refuses a file of an unknown kind.
-        return {name: _locked(entry, files) for name, entry in document["environments"].items()}
+        return {name: _parse_entry(entry, files) for name, entry in document["environments"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         detail = f"no entry {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise InputError(
@@ -60,7 +63,7 @@ def loads(data: bytes | str, origin: str) -> dict[str, Locked]:
         ) from error
 
 
-def _locked(entry: dict[str, Any], files: Mapping[str, Artifact]) -> Locked:
+def _parse_entry(entry: dict[str, Any], files: Mapping[str, Artifact]) -> Locked:
     sections = {}
     for source in PACKAGE_SOURCES:
         if part := entry.get(source.name):
@@ -84,14 +87,16 @@ def _locked(entry: dict[str, Any], files: Mapping[str, Artifact]) -> Locked:
 
 
 def _key(file: Artifact) -> str:
+    """Return the key under which the lock lists a file."""
     key = f"{file.filename} {file.sha256[:12]}"
-    # The same bytes may come from two sources, or be installed in two ways.
+    # The same bytes may come from two repositories, or be installed in two ways.
     usual = file.repository in (DEFAULT_INDEX, CONDA_FORGE) or source_of(file) in (DEBIAN, URL)
     details = () if usual else (file.repository, file.ref, file.subdirectory, "editable" * file.editable)
     return " ".join(filter(None, (key, *details)))
 
 
 def _parts(locked: Locked) -> Iterator[tuple[str, Encoded, Groups]]:
+    """Yield the name, request and groups of each source's section, and then those of the inputs."""
     for source in PACKAGE_SOURCES:
         section = locked.section(source.name)
         yield source.name, encoding.encode_request(section.request), section.groups

@@ -13,23 +13,23 @@ from envbuild.store.artifact import Artifact
 
 @dataclass(frozen=True)
 class BaseImage:
-    """An existing image to start from, and what the resolvers must know of it."""
+    """An existing image to start from, and what the resolvers need to know about it."""
 
     reference: str
-    """As the matrix has it."""
+    """The image's name as it is written in the matrix."""
     digest: str
-    """Its manifest's in the registry; empty if it has never been in one."""
+    """The digest of its manifest in the registry, or empty if it has never been in a registry."""
     content: str
     """A hash of its layers and variables, which is the same on every engine."""
     layers: int
     system: str
-    """Such as 'debian bookworm'."""
+    """The distribution and its release, such as 'debian bookworm'."""
     glibc: str
     variables: tuple[str, ...]
     conda: tuple[str, ...]
-    """What is in /opt/conda, as name=version=build."""
+    """The conda packages in /opt/conda, as name=version=build."""
     distributions: tuple[str, ...]
-    """What pip finds installed there, as name==version."""
+    """The Python distributions that pip finds installed there, as name==version."""
 
     @property
     def pinned(self) -> str:
@@ -46,7 +46,7 @@ class BaseImage:
 
 @dataclass(frozen=True)
 class LockedInput:
-    """A single file, and the request that it answers."""
+    """A single locked file, and the request that it was resolved from."""
 
     request: FileRequest
     file: Artifact
@@ -59,7 +59,7 @@ class Locked:
     sections: Mapping[str, Section]
     """The packages, by the name of their source."""
     recipe: str = ""
-    """A digest of the components, templates and scripts, which decide the image's bytes too."""
+    """A digest of the components, templates and scripts, which also affect the image's contents."""
     made_by: str = ""
     base: BaseImage | None = None
     inputs: Mapping[Group, LockedInput] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Locked:
         return [file for source in PACKAGE_SOURCES for file in self.group(source, Group.installed(layer))]
 
     def version_of(self, layer: Layer) -> str | None:
-        """Return a component's exact version: that of its package, or else the one that was asked for."""
+        """Return the locked version of a component's package, or else the version that was asked for."""
         if not (package := layer.settings.package):
             return layer.version
         name = package.source.normalise(package.name)

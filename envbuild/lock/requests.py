@@ -1,7 +1,7 @@
-"""What each source is asked for an environment. This is pure, so a lock's freshness is known offline.
+"""Build the request that an environment makes of each source.
 
-Only this module knows how sources depend on one another: conda needs the system's glibc, and PyPI needs
-conda's Python.
+This does no I/O, so whether a lock is up to date can be checked offline. Only this module knows how sources
+depend on one another: conda needs the system's glibc, and PyPI needs conda's Python.
 """
 
 import re
@@ -28,7 +28,10 @@ _Specs = dict[Group, tuple[str, ...]]
 
 
 def request_for(source: PackageSource, environment: Environment, below: Locked) -> Request:
-    """`below` holds the sections of the sources before this one. A request with no specs asks for nothing."""
+    """Return the environment's request for one source. It has no specs if nothing is needed from it.
+
+    `below` holds the base image and the sections of the sources that are resolved before this one.
+    """
     specs = _specs(source, environment, below)
     if not specs:
         return Request()
@@ -40,11 +43,11 @@ def request_for(source: PackageSource, environment: Environment, below: Locked) 
 def file_requests(environment: Environment) -> dict[Group, FileRequest]:
     """Return the requests for the single files that tools, components and checks need."""
     requests = {}
-    for group, wanted in _inputs(environment):
-        ((source, spec),) = wanted.specs().items()
+    for group, declared in _inputs(environment):
+        ((source, spec),) = declared.specs().items()
         release = environment.base.debian if source is DEBIAN else None
         requests[group] = FileRequest(
-            source.name, spec, wanted.sha256, wanted.size, wanted.tag, release, environment.platform
+            source.name, spec, declared.sha256, declared.size, declared.tag, release, environment.platform
         )
     return requests
 
@@ -53,7 +56,7 @@ def _specs(source: PackageSource, environment: Environment, below: Locked) -> _S
     has_python = bool(below.base and below.base.conda_version("python"))
     found: _Specs = {}
     for layer in environment.layers:
-        # The base image's own Python replaces the one that pip packages would bring along.
+        # If the base image has Python, do not add the one that pip packages would otherwise imply.
         if (specs := layer.settings.specs(source)) and not (source is CONDA and layer.implied and has_python):
             found[Group.installed(layer.name)] = tuple(sorted(set(specs)))
         if source is DEBIAN and layer.settings.build_apt:
@@ -64,7 +67,8 @@ def _specs(source: PackageSource, environment: Environment, below: Locked) -> _S
 
 
 def _debian(environment: Environment, below: Locked, specs: _Specs) -> Request:
-    # A bare base ignores the repositories, so that it stays the one that other environments share.
+    # If only the base has Debian packages, ignore extra repositories, so that other environments can still
+    # share that base.
     repositories = environment.repositories.apt if specs.keys() - {BASE_GROUP} else ()
     return DebianRequest(
         specs=specs,
@@ -123,20 +127,21 @@ def _glibc(below: Locked) -> str:
 
 
 def _pip_preferences(environment: Environment) -> PipPreferences:
+    """Return what the environment's pip requirements mean for the choice of conda packages."""
     options = environment.repositories.pip
     own = [spec for layer in environment.layers if not layer.version for spec in layer.settings.specs(PYPI)]
-    asked = [line for line in map(parse_pip, own) if not line.marker]
-    limits = [line for line in map(parse_pip, options.constraints) if not line.marker]
-    placed = {
+    requirements = [line for line in map(parse_pip, own) if not line.marker]
+    constraint_lines = [line for line in map(parse_pip, options.constraints) if not line.marker]
+    pip_only = {
         one.name
-        for one in asked
+        for one in requirements
         if one.is_direct or any(fnmatchcase(one.name, pattern) for pattern, _ in options.routes)
     }
     bounds, constraints = (
         tuple(sorted({line.name + line.specifier for line in lines if line.specifier}))
-        for lines in (asked, limits)
+        for lines in (requirements, constraint_lines)
     )
-    return PipPreferences(bounds, constraints, tuple(sorted(placed - {""})))
+    return PipPreferences(bounds, constraints, tuple(sorted(pip_only - {""})))
 
 
 def _inputs(environment: Environment) -> Iterator[tuple[Group, Input]]:
@@ -144,12 +149,12 @@ def _inputs(environment: Environment) -> Iterator[tuple[Group, Input]]:
     tools = list(DPKG_TOOLS)
     if any(one.specs(CONDA) for one in settings):
         tools.append("micromamba")
-    installs_input = any(wanted.install for one in settings for wanted in one.inputs.values())
+    installs_input = any(declared.install for one in settings for declared in one.inputs.values())
     if installs_input or any(layer.projects or layer.settings.specs(PYPI) for layer in environment.layers):
         tools.append("uv")
     yield from ((Group.tool(name), toolchain().tools[name]) for name in tools)
     for layer in environment.layers:
-        for name, wanted in (layer.settings.inputs | layer.settings.stand_ins).items():
-            yield Group.input(layer.name, name), wanted
+        for name, declared in (layer.settings.inputs | layer.settings.stand_ins).items():
+            yield Group.input(layer.name, name), declared
     for check in environment.checks:
-        yield from ((Group.check(check.name, name), wanted) for name, wanted in check.inputs.items())
+        yield from ((Group.check(check.name, name), declared) for name, declared in check.inputs.items())

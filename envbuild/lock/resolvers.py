@@ -1,4 +1,4 @@
-"""The resolvers of one command. Each is made on first use, since most commands need none."""
+"""The resolvers that one command uses."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -16,10 +16,15 @@ if TYPE_CHECKING:
 
 
 class Resolvers:
+    """Passes each request to its source's resolver.
+
+    A resolver is created on first use, since most commands need none. `engine` is called only if there is a
+    base image.
+    """
+
     def __init__(
         self, connections: Connections, engine: Callable[[], "Engine"], *, refresh: bool = False
     ) -> None:
-        """`engine` is called only for a base image."""
         self._engine = engine
         sources = {source.name: source for source in SOURCES}
         self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))

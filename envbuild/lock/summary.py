@@ -8,11 +8,14 @@ from envbuild.sources.registry import PACKAGE_SOURCES
 
 
 def layer_summary(layer: Layer, locked: Locked | None) -> dict[str, Any]:
-    """List the locked packages, the largest first. Without a lock, list the specs instead."""
+    """Return a layer's name, version, download size and locked packages, the largest package first.
+
+    Without a lock, the specs are listed in place of the packages.
+    """
     settings = layer.settings
     if locked is None:
-        asked = [spec for source in PACKAGE_SOURCES for spec in settings.specs(source)]
-        return {"name": layer.name, "version": layer.version, "download": None, "packages": asked}
+        specs = [spec for source in PACKAGE_SOURCES for spec in settings.specs(source)]
+        return {"name": layer.name, "version": layer.version, "download": None, "packages": specs}
     files = [*locked.packages(layer.name), *(locked.input(layer.name, name) for name in settings.inputs)]
     files.sort(key=lambda file: -(file.size or 0))
     return {

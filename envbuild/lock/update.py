@@ -20,7 +20,10 @@ from envbuild.store.blobs import Store
 
 
 class RecipeDigests(Protocol):
-    """Gives the digest that the lock records of a recipe. Recipes are made by a later step."""
+    """Computes the recipe digest that the lock records.
+
+    This is a protocol because recipes are rendered after locking, by code that this package does not import.
+    """
 
     def digest(self, environment: Environment) -> str: ...
 
@@ -29,6 +32,8 @@ class RecipeDigests(Protocol):
 
 @dataclass(frozen=True)
 class LockUpdater:
+    """Checks a lock file against its plan, and rewrites the entries that are out of date."""
+
     path: Path
     plan: Plan
     parents: Sequence[Path]
@@ -36,7 +41,7 @@ class LockUpdater:
     recipes: RecipeDigests
     store: Store
     make_resolvers: Callable[[bool], Resolvers]
-    """Its argument says whether indexes must be downloaded anew."""
+    """Creates the resolvers. Its argument says whether they must download indexes again."""
     shipped: bool
     """Whether the lock is part of envbuild, and so is never written."""
     frozen: bool
@@ -57,8 +62,8 @@ class LockUpdater:
             self._refuse_if_read_only(stale)
         for name, why in changed.items():
             say(f"{name}: {why}")
-        gone = lock.keys() - self.plan.environments.keys()
-        if self.shipped or self.frozen or not (stale or changed or gone or upgrade):
+        removed = lock.keys() - self.plan.environments.keys()
+        if self.shipped or self.frozen or not (stale or changed or removed or upgrade):
             return None
         with self.store.exclusive(digest(str(self.path.resolve()))):
             # Another envbuild may have written it while we waited.
@@ -103,10 +108,10 @@ class LockUpdater:
         upgrading = upgrade != Upgrade()
         resolvers = self.make_resolvers(upgrading)
         lock = lock_file.inherited(self.parents) | before
-        unasked = lock.keys() - before.keys() - {one.name for one in environments}
+        unselected = lock.keys() - before.keys() - {one.name for one in environments}
         done: list[Locked] = []
         for one in environments:
-            # In an upgrade, siblings that have not had theirs would pull the versions back.
+            # In an upgrade, siblings that are not upgraded yet would bring the old versions back.
             siblings = done if upgrading else [locked for name, locked in lock.items() if name != one.name]
             try:
                 locked = lock_environment(one, lock.get(one.name), siblings, upgrade, resolvers)
@@ -122,5 +127,5 @@ class LockUpdater:
         return {
             name: locked
             for name, locked in lock.items()
-            if name in self.plan.environments and name not in unasked
+            if name in self.plan.environments and name not in unselected
         }

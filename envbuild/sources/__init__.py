@@ -1,1 +1,1 @@
-"""The places that packages come from. Each is a package that implements `protocol.Source`."""
+"""The sources, or kinds of package: debian, conda, pypi and url. Each implements `protocol.Source`."""

@@ -1,4 +1,4 @@
-"""Put together the store, the HTTP client and the fetcher that one command uses."""
+"""Create the store, the HTTP client and the fetcher that one command uses."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -18,7 +18,10 @@ from envbuild.store.fetcher import Fetcher
 def open_connections(
     config: Config, store: Store, declared: Callable[[], Mapping[str, str]] = dict, *, offline: bool = False
 ) -> Iterator[Connections]:
-    """`declared` returns the addresses that the matrix gives. Downloads stop when the block ends."""
+    """Yield the connections for one command, and cancel any downloads when the block ends.
+
+    `declared` returns the addresses that the matrix gives for its repositories.
+    """
     cancellation = Cancellation()
     http, mirrors = Http(config, cancellation, offline=offline), Mirrors(config, declared)
     with closing(Fetcher(store, http, mirrors, source_of, cancellation)) as fetcher:
@@ -29,5 +32,5 @@ def open_connections(
 
 
 def open_user_connections(*, offline: bool = False) -> AbstractContextManager[Connections]:
-    """Use the user's settings and store. This is for commands that have no matrix."""
+    """Open connections with the user's settings and store, for a command that has no matrix."""
     return open_connections(load_config(), Store(paths.cache_folder()), offline=offline)

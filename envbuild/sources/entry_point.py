@@ -1,6 +1,6 @@
-"""The script that an entry point becomes."""
+"""Generate the script that runs a Python entry point."""
 
-# The text is ours and not the `installer` package's, so that a new release of that cannot change an image.
+# The `installer` package has its own template, but a new release of it could then change an image.
 _TEXT = """\
 #!{python}
 import sys

@@ -10,16 +10,20 @@ from envbuild.store.artifact import Artifact
 def assign_to_groups(
     roots: Mapping[Group, Iterable[str]], needs: Callable[[str], Iterable[str]]
 ) -> dict[Group, list[str]]:
-    """Give each package to the lowest layer that needs it. A build's packages serve no later layer."""
+    """Assign each package to the lowest group that needs it, and return each group's package names.
+
+    `roots` holds the packages that each group asks for, and `needs` returns a package's dependencies. Build
+    packages are discarded after the build, so a later group that needs one gets it again.
+    """
     below: set[str] = set()
     result = {}
     for group, names in roots.items():
         own: set[str] = set()
-        waiting = list(names)
-        while waiting:
-            if (name := waiting.pop()) not in own and name not in below:
+        pending = list(names)
+        while pending:
+            if (name := pending.pop()) not in own and name not in below:
                 own.add(name)
-                waiting += needs(name)
+                pending += needs(name)
         result[group] = sorted(own)
         if group.role is Role.INSTALLED:
             below |= own
@@ -27,14 +31,14 @@ def assign_to_groups(
 
 
 def in_dependency_order(packages: Iterable[Artifact]) -> Iterator[Artifact]:
-    """In an order that lets each one's install script count on its dependencies."""
-    waiting = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
+    """Yield each package after its dependencies, so that its install script can use them."""
+    pending = {file.name: file for file in sorted(packages, key=lambda file: file.name)}
 
     def visit(name: str) -> Iterator[Artifact]:
-        if file := waiting.pop(name, None):
+        if file := pending.pop(name, None):
             for spec in file.depends:
                 yield from visit(re.split(r"[ =<>!~\[]", spec)[0])
             yield file
 
-    for name in list(waiting):
+    for name in list(pending):
         yield from visit(name)

@@ -1,4 +1,4 @@
-"""What a source is asked for, and what it answers."""
+"""The requests that resolvers take, and the groups of files that they return."""
 
 import datetime
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ class Role(Enum):
     BUILD = "build"
     """A compiler or a build requirement, which is present only while something is built."""
     INPUT = "input"
-    """A single file that a component's scripts read, or that it installs as it is."""
+    """A single file that a component's scripts read, or that the component installs unchanged."""
     TOOL = "tool"
     """A program that envbuild's own steps run."""
     CHECK = "check"
@@ -26,7 +26,7 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Group:
-    """Files that have the same role and the same user."""
+    """Identifies the files that have the same role and the same owner."""
 
     role: Role
     owner: str
@@ -68,28 +68,31 @@ class Request:
     """Everything that decides which packages a resolver picks. A source with options adds fields for them."""
 
     specs: Mapping[Group, tuple[str, ...]] = field(default_factory=dict)
-    """The packages as they were written, lowest layer first."""
+    """Each group's package specs as the user wrote them, lowest layer first."""
     platform: Platform = LINUX_AMD64
 
     def encode(self) -> dict[str, str]:
-        """Return the options as lock format 1 writes them."""
+        """Return the options as the strings of lock format 1."""
         return {}
 
     @classmethod
     def decode(cls, given: Mapping[str, str]) -> "Request":
-        """Read the options that `encode` wrote."""
+        """Return a request with the options that `encode` wrote."""
         return cls()
 
     def keeps_versions_of(self, old: "Request") -> bool:
-        """Whether to prefer what was locked for `old`. If not, the user is asking for other versions."""
+        """Return whether the resolver should prefer the versions that were locked for `old`.
+
+        It should not if the change means that the user wants other versions, as a new `as_of` does.
+        """
         return True
 
     def shares_files_with(self, other: "Request") -> bool:
-        """Whether to prefer what another environment locked for the same specs."""
+        """Return whether the resolver should prefer what another environment locked for the same specs."""
         return self.keeps_versions_of(other)
 
     def is_answered_by(self, old: "Section") -> bool:
-        """Whether the old files still hold, although the request has changed. This saves a resolution."""
+        """Return whether the old files still satisfy this changed request, which saves a resolution."""
         return False
 
 
@@ -110,7 +113,7 @@ class FileRequest:
 
 @dataclass(frozen=True)
 class Section:
-    """One source's part of an environment's lock: the request, and the files that answer it."""
+    """One source's part of an environment's lock: the request, and the files that it resolved to."""
 
     request: Request = field(default_factory=Request)
     groups: Groups = field(default_factory=dict)

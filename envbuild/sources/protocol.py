@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Connections:
-    """What one command uses to reach repositories. A source hands its resolver the parts that it needs."""
+    """The services through which one command reaches repositories.
+
+    Each source passes its resolver only the ones that it needs.
+    """
 
     store: Store
     http: Http
@@ -44,23 +47,28 @@ class Connections:
 
 @dataclass(frozen=True)
 class BaseShell:
-    """Lets a resolver look into the base image."""
+    """A shell in the base image, with which a resolver can inspect that image."""
 
     reference: str
     run: Callable[[str], bytes]
-    """Runs a shell script there, and returns its output."""
+    """Runs a shell script in the image, and returns its output."""
 
 
 class Resolver(Protocol):
+    """Chooses the exact files that satisfy a source's requests."""
+
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         """Pick a single file. `name` is what the matrix calls that input."""
 
 
 class PackageResolver(Resolver, Protocol):
+    """A resolver that also resolves packages together with their dependencies."""
+
     def resolve(self, request: Any, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
         """Pick the packages for a request of the source's `request_type`, with their dependencies.
 
-        Files in `preferred` are kept where they fit. Of two for one package, the first counts.
+        Files in `preferred` are kept if they satisfy the request. If it has two files of one package, the
+        first is used.
         """
 
 
@@ -76,10 +84,10 @@ class Description:
 
 
 class Source(Locator, Protocol):
-    """A kind of place that files come from."""
+    """A kind of package or file: debian, conda, pypi or url."""
 
     name: str
-    """Its one name in the code, in the lock's sections and in messages."""
+    """The source's name in the code, in the lock's sections and in messages."""
     matrix_key: str
     """The key that a matrix writes its specs under."""
     file_kind: str
@@ -89,17 +97,22 @@ class Source(Locator, Protocol):
 
     @abstractmethod
     def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
-        """`refresh` forbids using an index that an earlier command downloaded."""
+        """Return a resolver. With `refresh`, it does not reuse indexes that earlier commands downloaded."""
 
     def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
+        """Return the addresses to try for a file, in order."""
         return mirrors.roots(file.repository, mirrors.declared(file.repository))
 
     def download_url(self, file: Artifact, address: str, http: Http) -> str:
+        """Return the file's URL at one of its `addresses`."""
         return f"{address}/{quote(file.path, safe='/+~')}"
 
     @abstractmethod
     def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
-        """Describe each file, in order. `system` is the image's, such as 'debian bookworm'."""
+        """Yield an SBOM entry for each file, in order.
+
+        `system` is the image's operating system, such as 'debian bookworm'.
+        """
 
 
 class StepFactory(Protocol):
@@ -108,18 +121,18 @@ class StepFactory(Protocol):
     def run(
         self, title: str, scripts: Sequence[str], inputs: Iterable[RunInput], pruning: Pruning | None, /
     ) -> Run:
-        """Return a step that runs scripts of dockerfiles/scripts/build."""
+        """Return a step that runs the named scripts from dockerfiles/scripts/build."""
 
     def scripts(self, *names: str) -> tuple[CopiedFile, ...]:
-        """Return more of those scripts, for a step's own script to call."""
+        """Return the named build scripts as files, for a step's own script to call."""
 
     def tools(self, *names: str) -> list[Download]:
-        """Return inputs with programs of dockerfiles/tools.yaml."""
+        """Return the inputs that provide the named programs from dockerfiles/tools.yaml."""
 
     def text(self, path: str, content: str, mode: int = 0o644) -> CopiedFile: ...
 
     def folder(self, path: str, folder: Path) -> Copy:
-        """Return a copy of one of the user's folders."""
+        """Return a step that copies one of the user's folders."""
 
     def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
         """Give each large package a layer of its own, and put the rest in one layer above those."""
@@ -129,7 +142,7 @@ class StepFactory(Protocol):
 
 @dataclass(frozen=True)
 class InstallContext:
-    """Where in an image some packages are installed."""
+    """What a source needs to know about the place in the image where it installs packages."""
 
     layer: str
     pruning: Pruning
@@ -138,7 +151,7 @@ class InstallContext:
     base: tuple[PackageStep, ...]
     """The packages that the host unpacks in the base."""
     below: tuple[PackageStep, ...]
-    """Those that it unpacks between the base and here."""
+    """The packages that the host unpacks between the base and this layer."""
     system_is_known: bool
     """False if a base image or a script may have changed how the system's package manager behaves."""
     wheel_inputs: tuple[Artifact, ...] = ()
@@ -151,9 +164,9 @@ class Installation:
 
     layers: Sequence[LayerSteps] = ()
     packages: Sequence[PackageStep] = ()
-    """Those that the host unpacks, in the order of installation."""
+    """The packages that the host unpacks, in the order of installation."""
     interpreter: int | None = None
-    """If Python is among the packages, how many of the layers it takes to run it."""
+    """The number of `layers` that Python needs in order to run, or None if it is not among the packages."""
 
 
 class PackageSource(Source, Protocol):
@@ -162,7 +175,7 @@ class PackageSource(Source, Protocol):
     spec_type: Any
     """The pydantic type that parses one entry of the list under `matrix_key`."""
     summary: str
-    """What the JSON Schema says of that list."""
+    """The description of that list in the JSON Schema."""
     request_type: type[Request] = Request
     list_script: Path
     """A bash script that prints the name, a tab and the version of each package in a running image."""
@@ -178,5 +191,5 @@ class PackageSource(Source, Protocol):
         return f"{name}={version}"
 
     def normalise(self, name: str) -> str:
-        """Return a package's name as the lock has it."""
+        """Return a package's name in the form that the lock uses."""
         return name

@@ -1,4 +1,4 @@
-"""Put an archive's members into a tree, less what the component prunes and strips."""
+"""Write an archive's members into a tree, pruning and stripping them as the component asks."""
 
 import re
 import tarfile
@@ -20,7 +20,7 @@ from envbuild.store.tree import CHUNK, PREFIX, Entry, link
 from envbuild.store.tree_cache import TreeWriter
 
 ALWAYS_PRUNED = "*/__pycache__"
-"""Packages' own bytecode records times, so it is compiled anew."""
+"""The bytecode that packages ship records timestamps, so it is left out and compiled again."""
 _SMALLEST_STRIPPED = 16 * 1024
 
 
@@ -29,16 +29,17 @@ def read_chunks(content: IO[bytes]) -> Iterator[bytes]:
 
 
 def pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Return a test for paths to leave out: those that match, or are in a folder that does, unless spared.
+    """Return a function that tells whether a path is pruned.
 
-    A pattern that starts with `!` spares. step.pl applies the same rule to what a Run step makes.
+    A path is pruned if it, or a folder that contains it, matches a pattern. A pattern that starts with `!`
+    makes an exception. step.pl applies the same rule to the output of a Run step.
     """
     unwanted = re.compile("|".join(translate(one) for one in (*patterns, ALWAYS_PRUNED) if one[0] != "!"))
-    spared = re.compile("|".join(translate(one[1:]) for one in patterns if one[0] == "!") or "(?!)")
+    exceptions = re.compile("|".join(translate(one[1:]) for one in patterns if one[0] == "!") or "(?!)")
 
     @cache
     def is_pruned(path: str) -> bool:
-        if unwanted.match(path) and not spared.match(path):
+        if unwanted.match(path) and not exceptions.match(path):
             return True
         return bool(path) and is_pruned(path.rpartition("/")[0])
 
@@ -46,18 +47,21 @@ def pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
 
 
 class PruningWriter:
-    def __init__(self, trim: Pruning, writer: TreeWriter) -> None:
-        self._trim = trim
+    """Wraps a `TreeWriter` to leave out pruned files and strip debugging sections from binaries."""
+
+    def __init__(self, pruning: Pruning, writer: TreeWriter) -> None:
+        self._pruning = pruning
         self._writer = writer
-        self._is_pruned = pruner(trim.prune)
+        self._is_pruned = pruner(pruning.prune)
 
     def keeps(self, path: str) -> bool:
-        return self._is_pruned(f"/{path}") == self._trim.inverted
+        return self._is_pruned(f"/{path}") == self._pruning.inverted
 
     def write(self, path: str, chunks: Iterable[bytes], mode: int) -> Entry:
+        """Store a file's content, stripped if the component asks for that, and return its entry."""
         entry = self._writer.write(chunks, mode)
         is_candidate = entry.size > _SMALLEST_STRIPPED and (mode & 0o100 or ".so" in path.rpartition("/")[2])
-        if self._trim.strip and is_candidate and path.startswith(f"{PREFIX}/"):
+        if self._pruning.strip and is_candidate and path.startswith(f"{PREFIX}/"):
             from envbuild.sources.strip import strip_last
 
             entry = strip_last(self._writer, entry)
@@ -66,13 +70,16 @@ class PruningWriter:
     def unpack(
         self,
         members: Callable[[], Iterable[Member]],
-        place: Callable[[tarfile.TarInfo, IO[bytes] | None], str | None],
+        destination: Callable[[tarfile.TarInfo, IO[bytes] | None], str | None],
     ) -> dict[str, Entry]:
-        """Entries by their names in the archive. `place` gives a member's path, or None to leave it out."""
+        """Store an archive's members, and return their entries by their names in the archive.
+
+        `destination` returns a member's path in the image, or None to leave the member out.
+        """
         entries: dict[str, Entry] = {}
         orphans: dict[str, list[tuple[str, str]]] = {}
         for info, content in members():
-            if not (path := place(info, content)) or not self.keeps(path):
+            if not (path := destination(info, content)) or not self.keeps(path):
                 continue
             if content:
                 entries[info.name] = self.write(path, read_chunks(content), info.mode)
@@ -84,7 +91,7 @@ class PruningWriter:
                 entries[info.name] = entries[info.linkname]
             elif info.islnk():
                 orphans.setdefault(info.linkname, []).append((info.name, path))
-        # These are hard links to files that were left out, whose content has gone by.
+        # Orphans are hard links to files that were left out. Getting their content takes a second pass.
         for info, content in members() if orphans else ():
             if content and (names := orphans.get(info.name)):
                 entry = self.write(names[0][1], read_chunks(content), info.mode)
@@ -93,7 +100,11 @@ class PruningWriter:
 
 
 def pruned_files_input(packages: Iterable[PackageStep]) -> list[RunInput]:
-    """Scripts may use the files that their layer prunes. Only bzip2 is too slow to be read again for that."""
+    """Return an input with the files that the packages' layer prunes, since scripts may need them.
+
+    The packages are read a second time for this. Those in .tar.bz2 format are skipped, because bzip2 is too
+    slow.
+    """
     steps: tuple[Unpack, ...] = tuple(
         replace(one, trim=replace(one.trim, inverted=True))
         for one in packages

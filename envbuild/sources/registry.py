@@ -1,4 +1,4 @@
-"""The list of sources."""
+"""The list of all sources, and the look-up of a file's source."""
 
 from pkgutil import resolve_name
 

@@ -1,7 +1,7 @@
-"""Cut the debugging sections off an ELF file. Symbols stay, so a backtrace still has names.
+"""Remove the debugging sections from an ELF file. Symbols stay, so a backtrace still has names.
 
-binutils' strip lays a file out anew, which is known to break libraries that patchelf has edited, as it has
-most in wheels. This moves only what lies behind the last loaded byte.
+binutils' strip rewrites the whole layout, which is known to break libraries that patchelf has edited. That
+includes most libraries in wheels. This module only moves data that comes after the last loaded byte.
 """
 
 import hashlib
@@ -22,8 +22,8 @@ _STRUCTS.create_advanced_structs(None, None, None)
 _HEADER_BYTES, _SEGMENT_BYTES, _SECTION_BYTES = 64, 56, 64
 
 
-class _Window:
-    """One file among the contents of a tree."""
+class _EntryReader:
+    """Reads one file from a tree's stored contents, with offsets relative to the start of that file."""
 
     def __init__(self, file: BinaryIO, entry: Entry) -> None:
         self._file, self._entry = file, entry
@@ -39,9 +39,12 @@ class _Window:
 
 
 def strip_last(writer: TreeWriter, entry: Entry) -> Entry:
-    """Strip the file that was written last, where it lies. One that is not understood stays as it is."""
+    """Strip the most recently written file in place, and return its new entry.
+
+    A file that is not an ELF file with a known layout is left unchanged.
+    """
     try:
-        plan = _plan(_Window(writer.file, entry), entry.size)
+        plan = _plan(_EntryReader(writer.file, entry), entry.size)
     except (ELFError, ConstructError):
         return entry
     if not plan:
@@ -58,18 +61,21 @@ def strip_last(writer: TreeWriter, entry: Entry) -> Entry:
     return entry._replace(digest=total.hexdigest())
 
 
-def _plan(file: _Window, size: int) -> tuple[bytes, int, bytes] | None:
-    """The new header, the number of bytes that stay in place, and what follows them."""
+def _plan(file: _EntryReader, size: int) -> tuple[bytes, int, bytes] | None:
+    """Return the new header, the number of bytes that stay in place, and the bytes that follow them.
+
+    Return None if the file has nothing to strip, or cannot be stripped safely.
+    """
     if file.read(0, len(_MAGIC)) != _MAGIC:
         return None
     raw_header = file.read(0, _HEADER_BYTES)
     header = _STRUCTS.Elf_Ehdr.parse(raw_header)
     if not header.e_phnum or header.e_shstrndx >= header.e_shnum:
         return None
-    (listing,) = file.table(
+    (name_table,) = file.table(
         _STRUCTS.Elf_Shdr, header.e_shoff + header.e_shstrndx * _SECTION_BYTES, 1, _SECTION_BYTES
     )
-    names = file.read(listing.sh_offset, listing.sh_size)
+    names = file.read(name_table.sh_offset, name_table.sh_size)
     if b".debug_" not in names:
         return None
     segments = file.table(_STRUCTS.Elf_Phdr, header.e_phoff, header.e_phnum, _SEGMENT_BYTES)
@@ -79,7 +85,7 @@ def _plan(file: _Window, size: int) -> tuple[bytes, int, bytes] | None:
     )
     stored = [one for one in sections if one.sh_type != "SHT_NOBITS" and one.sh_size]
     ends = {id(one): one.sh_offset + one.sh_size for one in stored}
-    # Some programs carry data of their own behind the sections.
+    # Some programs append their own data after the sections, and must be left unchanged.
     if size != max(header.e_shoff + header.e_shnum * _SECTION_BYTES, *ends.values()):
         return None
     kept = max([loaded, *(ends[id(one)] for one in stored if one.sh_offset < loaded)])
@@ -89,7 +95,7 @@ def _plan(file: _Window, size: int) -> tuple[bytes, int, bytes] | None:
     tail = bytearray()
     for section in movable:
         if names.startswith(b".debug_", section.sh_name):
-            # An empty entry stays, since symbols name their sections by number.
+            # Keep an empty entry, because symbols refer to their sections by index.
             section.sh_type, section.sh_flags, section.sh_size = "SHT_NOBITS", 0, 0
         content = file.read(section.sh_offset, section.sh_size)
         tail += bytes(-(kept + len(tail)) % max(8, section.sh_addralign))

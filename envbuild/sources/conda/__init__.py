@@ -20,6 +20,8 @@ from envbuild.store.fetcher import Fetcher
 
 
 class CondaSource(PackageSource):
+    """The source of conda packages, which a matrix lists under `conda`."""
+
     name = matrix_key = file_kind = "conda"
     spec_type = input_type = CondaSpec
     summary = "conda packages."

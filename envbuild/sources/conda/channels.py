@@ -1,4 +1,4 @@
-"""The indexes of conda channels, fetched by our own client."""
+"""Download and cache the indexes of conda channels, using envbuild's own HTTP client."""
 
 import hashlib
 import tempfile
@@ -23,6 +23,8 @@ _FRESH_SECONDS = 1800
 
 
 class ChannelIndexes:
+    """Loads each channel's repodata on first use, in the form that rattler reads."""
+
     def __init__(self, store: Store, http: Http, mirrors: Mirrors, *, refresh: bool) -> None:
         self._store = store
         self._http = http
@@ -37,6 +39,7 @@ class ChannelIndexes:
         return [index for name in names for index in self._indexes[name, platform]]
 
     def name_of(self, record: rattler.RepoDataRecord) -> str:
+        """Return the name of the channel that a record came from."""
         names = {rattler.Channel(name).base_url.rstrip("/"): name for name, _ in self._indexes}
         return names[str(record.channel).rstrip("/")]
 
@@ -59,7 +62,10 @@ class ChannelIndexes:
             raise HostError(f"the index of {name} is not a conda channel's", "Check its address.") from error
 
     def _subdirs(self, platform: Platform, root: str) -> dict[str, Path]:
-        """A small channel may have only one."""
+        """Return the repodata files of the platform's subdir and noarch.
+
+        A small channel may have only one.
+        """
         paths = {}
         for subdir in (platform.conda_subdir, "noarch"):
             try:
@@ -72,7 +78,7 @@ class ChannelIndexes:
     def _repodata(self, folder: str) -> Path:
         name = hashlib.sha256(strip_credentials(folder).encode()).hexdigest()
         path = self._store.folder("indexes") / f"{name}.json"
-        # Only a large index is worth keeping. A small one is someone's own, and may have just changed.
+        # Only a large index is reused. A small one is probably the user's own, and may have just changed.
         is_large = path.exists() and path.stat().st_size > 2**20
         if is_large and not self._refresh and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS:
             return path

@@ -1,4 +1,4 @@
-"""conda packages as an SBOM lists them."""
+"""Describe conda packages for an SBOM."""
 
 from packageurl import PackageURL
 

@@ -17,14 +17,15 @@ def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
         return Installation()
     steps = context.steps
     layers = steps.layers(packages)
-    # Large packages lie below the small ones, but conda may install them later, and then their files win.
-    small = 0
+    # Large packages get layers below the small ones. If conda would install a large package later, its files
+    # must still overwrite theirs, so record how many small packages come before it.
+    small_count = 0
     later = []
     for package in packages:
         if not steps.is_large(package.file):
-            small += 1
-        elif small:
-            later.append((small, package))
+            small_count += 1
+        elif small_count:
+            later.append((small_count, package))
     layers[-1] = replace(layers[-1], yields_to=tuple(later))
     inputs = [LinkScripts(tuple(packages)), *pruned_files_input(packages)]
     link = steps.run("running link scripts", ["link-scripts.sh"], inputs, context.pruning)

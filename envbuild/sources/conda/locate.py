@@ -1,4 +1,4 @@
-"""The addresses of a conda channel: mirrors, then the matrix's, the machine's or the public one."""
+"""Find the addresses of a conda channel."""
 
 import os
 from collections.abc import Iterator
@@ -14,6 +14,12 @@ CONDA_FORGE = "conda-forge"
 
 
 def roots(mirrors: Mirrors, channel: str) -> list[str]:
+    """Return the addresses to try for a channel, in order.
+
+    The user's mirrors come first, followed by the matrix's address. For conda-forge, or if the matrix gives
+    none, they are followed by this machine's mirrors and the public address.
+    """
+
     def defaults() -> Iterator[str]:
         if channel != CONDA_FORGE and (declared := list(mirrors.declared(channel))):
             yield from declared
@@ -27,6 +33,7 @@ def roots(mirrors: Mirrors, channel: str) -> list[str]:
 
 
 def conda_mirrors(channel: str) -> Iterator[str]:
+    """Yield the addresses that this machine's conda settings give for the channel."""
     if alias := os.environ.get("CONDA_CHANNEL_ALIAS"):
         yield f"{alias.rstrip('/')}/{channel}"
     named = [Path(file)] if (file := os.environ.get("CONDARC")) else []

@@ -1,4 +1,4 @@
-"""What the conda resolver is asked."""
+"""The request that the conda resolver takes, and its encoding in the lock."""
 
 import datetime
 from collections.abc import Mapping
@@ -15,23 +15,25 @@ _LISTS = ("channels", "replaced_channels", "installed", "pip_bounds", "pip_const
 
 @dataclass(frozen=True)
 class PipPreferences:
-    """What the environment's pip packages ask of the Python packages that conda may install instead."""
+    """The pip requirements that limit which Python packages conda may install in pip's place."""
 
     bounds: tuple[str, ...] = ()
     """Requirements with a version, such as numpy<2."""
     constraints: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
-    """Names of packages that pip takes from a particular place, so that conda's must be left out."""
+    """The packages that pip takes from a specific index or URL, so that conda's copies must be left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CondaRequest(Request):
+    """A request for conda packages from some channels."""
+
     virtual: Mapping[str, str]
     """The versions of virtual packages, such as __glibc and __cuda."""
     channels: tuple[str, ...] = (CONDA_FORGE,)
-    """The highest priority comes first."""
+    """The channels to search, highest priority first."""
     replaced_channels: tuple[str, ...] = ()
-    """Channels for which another stands in, so that build strings written for them mean nothing."""
+    """The channels that another one replaces. Build strings written for them may not exist there."""
     as_of: datetime.date | None = None
     installed: tuple[str, ...] = ()
     """The base image's packages, as name=version=build."""
@@ -41,7 +43,10 @@ class CondaRequest(Request):
         return isinstance(old, CondaRequest) and old.as_of == self.as_of
 
     def is_answered_by(self, old: Section) -> bool:
-        """Adding a pip package seldom concerns conda, whose index takes seconds to read."""
+        """Return whether only the pip preferences changed, in a way that cannot affect the old packages.
+
+        Adding a pip package seldom affects conda, whose index takes seconds to read.
+        """
         before = old.request
         if not isinstance(before, CondaRequest) or list(before.specs) != list(self.specs):
             return False
@@ -50,9 +55,9 @@ class CondaRequest(Request):
         present: set[str] = {canonicalize_name(file.name) for file in old.files()}
         present |= {text.partition("==")[0] for file in old.files() for text in file.provides}
         for was, now in zip(map(set, astuple(before.pip)), map(set, astuple(self.pip)), strict=True):
-            gone, added = ({parse_pip(text).name for text in texts} for texts in (was - now, now - was))
-            # A preference that is gone may be what kept one of conda's packages out.
-            if gone - added or added & present:
+            removed, added = ({parse_pip(text).name for text in texts} for texts in (was - now, now - was))
+            # A removed preference may be the reason why one of conda's packages was left out.
+            if removed - added or added & present:
                 return False
         return True
 

@@ -29,19 +29,23 @@ from envbuild.store.fetcher import Fetcher
 
 _ALWAYS_VIRTUAL = {"__unix": "0", "__linux": "5.10"}
 _Records = list[rattler.RepoDataRecord]
-_LOOSER = "For an environment.yml, 'conda_pins: versions' or 'names' loosens every entry; 'skip' drops one."
+_LOOSEN_HINT = (
+    "For an environment.yml, 'conda_pins: versions' or 'names' loosens every entry; 'skip' drops one."
+)
 
 
 class CondaResolver:
+    """Resolves conda packages, and finds out which Python distributions they contain."""
+
     def __init__(self, channels: ChannelIndexes, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
         self._channels = channels
-        self._opened: dict[str, Artifact] = {}
+        self._inspected: dict[str, Artifact] = {}
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         spec, platform = request.spec, request.platform
         channels = [parse_conda(spec).channel or CONDA_FORGE]
-        self._refuse_absent([spec], channels, platform)
+        self._check_exists([spec], channels, platform)
         records = self._matching(spec, channels, platform)
         return self._artifact(max(records, key=lambda record: (record.version, record.build_number)))
 
@@ -51,12 +55,12 @@ class CondaResolver:
         specs = [spec for specs in request.specs.values() for spec in specs]
         if replaced := request.replaced_channels:
             say(f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}")
-            specs = [self._without_foreign_build(spec, channels, platform) for spec in specs]
+            specs = [self._drop_missing_build(spec, channels, platform) for spec in specs]
         new = [spec for spec in specs if package_name(spec) not in inherited]
-        self._refuse_absent(new, channels, platform)
+        self._check_exists(new, channels, platform)
         late = self._added_after_date(new, channels, platform, day) if day else []
         preferred = [file for file in preferred if file.repository in channels and file.name not in inherited]
-        self._opened |= {file.sha256: file for file in preferred}
+        self._inspected |= {file.sha256: file for file in preferred}
         kept = [
             self._record(file, platform)
             for file in {file.name: file for file in reversed(preferred)}.values()
@@ -80,29 +84,34 @@ class CondaResolver:
             return [record for record in asyncio.run(solving) if record.name.normalized not in inherited]
 
         try:
-            records = overlap.settle(attempt)
+            records = overlap.solve_within_bounds(attempt)
         except SolverError as error:
             dated = f" as of {day}" if day else ""
             explanation = "\n".join(line[:200] for line in str(error).splitlines()[:30])
             raise InputError(
                 f"the conda packages cannot be installed together{dated}:\n{explanation}",
-                f"Loosen or remove one of the versions above. {_LOOSER}",
+                f"Loosen or remove one of the versions above. {_LOOSEN_HINT}",
             ) from error
         if day:
             self._refuse_undated(records, specs)
         files = {file.name: file for file in self._with_distributions(records)}
-        shared = assign_to_groups(
+        assigned = assign_to_groups(
             {
                 group: [name for name in map(package_name, specs) if name in files]
                 for group, specs in request.specs.items()
             },
             lambda name: [needed for needed in map(package_name, files[name].depends) if needed in files],
         )
-        pips = overlap.left_to_pip(files.values())
-        return {group: tuple(files[n] for n in names if n not in pips) for group, names in shared.items()}
+        left_to_pip = overlap.left_to_pip(files.values())
+        return {
+            group: tuple(files[n] for n in names if n not in left_to_pip) for group, names in assigned.items()
+        }
 
     def _python_packages(self, records: _Records) -> Iterator[tuple[str, str]]:
-        """Each with what pip would call it. Equal names come first, since the others take a download."""
+        """Yield the name of each Python package, with the name==version that pip would see for it.
+
+        Guesses from conda's own names come first, because finding the real names requires a download.
+        """
         for file in filter(_is_python_package, map(self._artifact, records)):
             yield file.name, f"{canonicalize_name(file.name)}=={file.version}"
         for file in self._with_distributions(records):
@@ -116,18 +125,19 @@ class CondaResolver:
             record for index in indexes for record in index.load_records(line.name) if wanted.matches(record)
         ]
 
-    def _without_foreign_build(self, spec: str, channels: Sequence[str], platform: Platform) -> str:
+    def _drop_missing_build(self, spec: str, channels: Sequence[str], platform: Platform) -> str:
+        """Return the spec without its build string if the channels have no such build."""
         line = parse_conda(spec)
         if not line.build or self._matching(spec, channels, platform):
             return spec
         return located(str(replace(line, bounds=f"={line.version}")), place_of(spec))
 
-    def _refuse_absent(self, specs: Iterable[str], channels: Sequence[str], platform: Platform) -> None:
+    def _check_exists(self, specs: Iterable[str], channels: Sequence[str], platform: Platform) -> None:
         problems = []
         for spec in (spec for spec in specs if not self._matching(spec, channels, platform)):
             line = parse_conda(spec)
             if named := self._matching(str(replace(line, bounds="")), channels, platform):
-                way_out = _nearest({record.version for record in named}, line)
+                way_out = _nearest_versions_hint({record.version for record in named}, line)
             else:
                 indexes = self._channels.indexes(platform, *channels)
                 close = suggest(line.name, {name for index in indexes for name in index.package_names()})
@@ -141,8 +151,12 @@ class CondaResolver:
     def _added_after_date(
         self, specs: Iterable[str], channels: Sequence[str], platform: Platform, day: datetime.date
     ) -> _Records:
-        """conda-forge has taken in many old versions years later. One that is asked for passes the date."""
-        passed: _Records = []
+        """Return undated records for the pinned packages that reached their channel only after `day`.
+
+        conda-forge added many old versions years after their release, so `as_of` does not apply to a package
+        that is pinned to a version. For a package that is too new and not pinned, raise MatrixError.
+        """
+        exempt: _Records = []
         for spec in specs:
             found = self._matching(spec, channels, platform)
             days = [record.timestamp.date() if record.timestamp else day for record in found]
@@ -152,12 +166,15 @@ class CondaResolver:
                 way_out = f"It came on {first}: give its version, or move conda's as_of."
                 raise MatrixError([Problem(place_of(spec), f"there is no {spec} as of {day}", way_out)])
             say(f"Taking {spec}, though it came to its channel only on {first}")
-            earliest = (one for one, came in zip(found, days, strict=True) if (came - first).days <= 1)
-            passed += (_made_record(self._artifact(record)) for record in earliest)
-        return passed
+            earliest = (one for one, added in zip(found, days, strict=True) if (added - first).days <= 1)
+            exempt += (_record_from_file(self._artifact(record)) for record in earliest)
+        return exempt
 
     def _refuse_undated(self, records: _Records, specs: Iterable[str]) -> None:
-        """On conda-forge, only packages from before 2018 have no date."""
+        """Raise InputError for a package that has no date and is not pinned, since `as_of` cannot check it.
+
+        conda-forge is exempt, because only its packages from before 2018 have no date.
+        """
         versions = {line.name: line.version for line in map(parse_conda, specs)}
         for record in records:
             name, channel = record.name.normalized, self._channels.name_of(record)
@@ -168,12 +185,12 @@ class CondaResolver:
                 )
 
     def _record(self, file: Artifact, platform: Platform) -> rattler.RepoDataRecord:
-        """The channel's record of a locked file; or, if it has been withdrawn, one made from the lock."""
+        """Return the channel's record of a locked file, or one made from the lock if it has been removed."""
         for index in self._channels.indexes(platform, file.repository):
             for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH):
                 if record.file_name == file.filename:
                     return record
-        return _made_record(file)
+        return _record_from_file(file)
 
     def _artifact(self, record: rattler.RepoDataRecord) -> Artifact:
         if record.sha256 is None:
@@ -194,35 +211,42 @@ class CondaResolver:
         )
 
     def _with_distributions(self, records: _Records) -> list[Artifact]:
-        """Names differ between conda and PyPI, so ask each package itself what pip will find installed."""
+        """Return the records as files, with `provides` set to the Python distributions in each.
+
+        Names differ between conda and PyPI, so each package's file list is read to see what pip will find
+        installed.
+        """
         files = [self._artifact(record) for record in records]
-        unopened = [file for file in files if file.sha256 not in self._opened and _is_python_package(file)]
-        self._fetcher.start(unopened)
-        for file in unopened:
+        uninspected = [
+            file for file in files if file.sha256 not in self._inspected and _is_python_package(file)
+        ]
+        self._fetcher.start(uninspected)
+        for file in uninspected:
             paths = ""
             for info, content in archives.members(self._fetcher.path(file), file.filename, about=True):
                 if content and info.name in ("info/files", "info/paths.json"):
                     paths = content.read().decode(errors="replace")
                     break
-            self._opened[file.sha256] = file.model_copy(update={"provides": distributions_in(paths)})
+            self._inspected[file.sha256] = file.model_copy(update={"provides": distributions_in(paths)})
         return [
-            self._opened.get(file.sha256, file).model_copy(update={"repository": file.repository})
+            self._inspected.get(file.sha256, file).model_copy(update={"repository": file.repository})
             for file in files
         ]
 
 
-def _nearest(versions: set[rattler.Version], line: CondaRequirement) -> str:
-    offered = sorted(versions)
+def _nearest_versions_hint(versions: set[rattler.Version], line: CondaRequirement) -> str:
+    """Return a hint that lists the available versions closest to the requested one."""
+    available = sorted(versions)
     if not line.version:
-        return f"Its newest versions there are {', '.join(map(str, offered[-12:]))}."
-    if line.build and line.version in map(str, offered):
-        return f"It has that version, in other builds. {_LOOSER}"
-    place = bisect.bisect(offered, rattler.Version(line.version))
-    near = ", ".join(map(str, offered[max(0, place - 4) : place + 4]))
+        return f"Its newest versions there are {', '.join(map(str, available[-12:]))}."
+    if line.build and line.version in map(str, available):
+        return f"It has that version, in other builds. {_LOOSEN_HINT}"
+    position = bisect.bisect(available, rattler.Version(line.version))
+    near = ", ".join(map(str, available[max(0, position - 4) : position + 4]))
     return f"The nearest versions there are {near}. One under the matrix's 'conda' replaces a file's entry."
 
 
-def _made_record(file: Artifact) -> rattler.RepoDataRecord:
+def _record_from_file(file: Artifact) -> rattler.RepoDataRecord:
     package = rattler.PackageRecord(
         name=file.name,
         version=file.version,
@@ -239,10 +263,10 @@ def _made_record(file: Artifact) -> rattler.RepoDataRecord:
 
 
 def _inherited_record(text: str, platform: Platform) -> rattler.RepoDataRecord:
-    """A base image's package, which has all that it needs already."""
+    """Return a record for a base image's package. It lists no dependencies, since those are installed."""
     name, version, build = text.split("=")
     path = f"{platform.conda_subdir}/{name}-{version}-{build}.conda"
-    return _made_record(
+    return _record_from_file(
         Artifact(kind="conda", name=name, version=version, repository=CONDA_FORGE, path=path, sha256="0" * 64)
     )
 

@@ -1,4 +1,4 @@
-"""One conda package, as a matrix or an environment.yml names it."""
+"""Parse conda package specs, as a matrix or an environment.yml writes them."""
 
 import re
 from dataclasses import dataclass
@@ -22,14 +22,19 @@ _PINNED = re.compile(r"(?:==?| )\s*(\d[\w.+!]*?)(?:\.?\*)?(?:[= ]([\w.*+]+))?")
 
 @dataclass(frozen=True)
 class CondaRequirement:
+    """A parsed conda spec, such as conda-forge::hdf5=1.12."""
+
     name: str
     bounds: str = ""
-    """All that follows the name."""
+    """Everything that follows the name, such as '=1.12' or '>=1.10,<2'."""
     channel: str = ""
 
     @property
     def version(self) -> str:
-        """The version, whole or partial, if the bounds are only that and perhaps a build."""
+        """The pinned version, which may be partial.
+
+        It is empty unless the bounds are only a version, with or without a build string.
+        """
         return found[1] if (found := _PINNED.fullmatch(self.bounds)) else ""
 
     @property
@@ -61,4 +66,5 @@ def package_name(spec: str) -> str:
 
 
 def conda_build(file: Artifact) -> str:
+    """Return the build string from a package's file name."""
     return file.filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]

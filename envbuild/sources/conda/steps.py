@@ -13,11 +13,13 @@ from envbuild.store.tree_cache import TreeWriter
 
 @dataclass(frozen=True)
 class CondaStep(PackageStep):
+    """A step that unpacks one conda package on the host."""
+
     python: Interpreter | None
     kind: Literal["conda"] = "conda"
 
     has_python_files: ClassVar[bool] = True
-    # conda logs dates in this file, and needs it in order to recognise a prefix.
+    # conda needs this file to recognise a prefix. It stays empty, because conda would log dates in it.
     layer_files: ClassVar[Mapping[str, Entry]] = {f"{PREFIX}/conda-meta/history": in_memory(b"")}
 
     @cached_property

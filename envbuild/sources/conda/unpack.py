@@ -18,47 +18,49 @@ from envbuild.store.tree import FOLDER, PREFIX, Entry
 from envbuild.store.tree_cache import TreeWriter
 
 _NEW_PREFIX = f"/{PREFIX}".encode()
-# What conda-build used before packages named their own placeholder.
+# The placeholder that conda-build used before packages named their own.
 _OLD_PLACEHOLDER = "/opt/anaconda1anaconda2anaconda3"
-_ABOUT = {f"info/{name}" for name in ("index.json", "paths.json", "link.json", "files", "has_prefix")}
+_METADATA_FILES = {
+    f"info/{name}" for name in ("index.json", "paths.json", "link.json", "files", "has_prefix")
+}
 _PATH_TYPES = {"file": "hardlink", "link": "softlink", "folder": "directory"}
 
 
 def unpack(
     file: Artifact, pruning: Pruning, python: Interpreter | None, archive: Path, writer: TreeWriter
 ) -> None:
-    """Gives the package's files, its entry points and its record in conda-meta."""
+    """Write the package's files, its entry points and its conda-meta record into a tree."""
     filename = file.filename
-    about: dict[str, bytes] = {}
+    metadata: dict[str, bytes] = {}
 
-    def place(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
-        if info.name in _ABOUT and content:
-            about[info.name] = content.read()
+    def destination(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
+        if info.name in _METADATA_FILES and content:
+            metadata[info.name] = content.read()
         return None if info.name.startswith("info/") else f"{PREFIX}/{info.name}"
 
     for info, content in (
         archives.members(archive, filename, about=True) if filename.endswith(".conda") else ()
     ):
-        place(info, content)
+        destination(info, content)
     pruned_writer = PruningWriter(pruning, writer)
 
     def path_of(name: str) -> str:
-        """A noarch package's files have their final paths only once its index.json has been read."""
-        if name.startswith(("site-packages/", "python-scripts/")) and python and _is_noarch(about):
+        """Return a member's path in the image. For a noarch package, index.json must be read first."""
+        if name.startswith(("site-packages/", "python-scripts/")) and python and _is_noarch(metadata):
             folder, _, rest = name.partition("/")
             name = f"bin/{rest}" if folder == "python-scripts" else f"lib/{python.library}/{name}"
         return f"{PREFIX}/{name}"
 
     found = pruned_writer.unpack(
         lambda: archives.members(archive, filename, for_image=True),
-        lambda info, content: place(info, content) and path_of(info.name),
+        lambda info, content: destination(info, content) and path_of(info.name),
     )
-    if "info/index.json" not in about:
+    if "info/index.json" not in metadata:
         raise InputError(
             f"{filename} is not a conda package: it has no index.json", "Check where it came from."
         )
     rows = []
-    for listed in _listing(about):
+    for listed in _listing(metadata):
         name = listed["_path"]
         path = path_of(archives.safe_name(name, filename))
         entry = FOLDER if listed.get("path_type") == "directory" else found.get(name)
@@ -71,15 +73,18 @@ def unpack(
         rows.append(_row(path, entry, listed))
     if pruning.inverted:
         return
-    for path, script in _entry_points(filename, python, about):
+    for path, script in _entry_points(filename, python, metadata):
         if pruned_writer.keeps(path):
             writer.entries[path] = writer.write([script], 0o755)
             rows.append({"_path": path.removeprefix(f"{PREFIX}/"), "path_type": "unix_python_entry_point"})
-    _record(file, json.loads(about["info/index.json"]), rows, writer)
+    _write_record(file, json.loads(metadata["info/index.json"]), rows, writer)
 
 
 def relocated(chunks: Iterable[bytes], placeholder: bytes, is_binary: bool) -> Iterator[bytes]:
-    """With our prefix for the placeholder. In a binary each string keeps its length, by zeros at its end."""
+    """Yield the content with the placeholder replaced by the image's prefix.
+
+    In a binary file, each string is padded with zero bytes so that it keeps its length.
+    """
     if is_binary and len(placeholder) < len(_NEW_PREFIX):
         cause = f"a package was built in {placeholder.decode()}, which is too short to hold /{PREFIX}"
         raise InputError(cause, "Use another build of it.")
@@ -92,31 +97,34 @@ def relocated(chunks: Iterable[bytes], placeholder: bytes, is_binary: bool) -> I
             lambda one: one[0].replace(placeholder, _NEW_PREFIX).ljust(len(one[0]), b"\0"), data
         )
 
-    # No placeholder, and no string that holds one, reaches across the separator.
+    # Split only at the separator, which neither a placeholder nor a string that contains one can span.
     separator = b"\0" if is_binary else b"\n"
-    waiting: list[bytes] = []
+    pending: list[bytes] = []
     for chunk in chunks:
         whole, found, rest = chunk.rpartition(separator)
         if found:
-            yield replaced(b"".join([*waiting, whole, found]))
-            waiting = []
-        waiting.append(rest)
-    yield replaced(b"".join(waiting))
+            yield replaced(b"".join([*pending, whole, found]))
+            pending = []
+        pending.append(rest)
+    yield replaced(b"".join(pending))
 
 
-def _is_noarch(about: Mapping[str, bytes]) -> bool:
-    return re.search(rb'"noarch":\s*"python"', about.get("info/index.json", b"")) is not None
+def _is_noarch(metadata: Mapping[str, bytes]) -> bool:
+    return re.search(rb'"noarch":\s*"python"', metadata.get("info/index.json", b"")) is not None
 
 
-def _listing(about: Mapping[str, bytes]) -> list[dict[str, Any]]:
-    """What the package installs. Old packages have plain lists in place of paths.json."""
-    if "info/paths.json" in about:
-        return list(json.loads(about["info/paths.json"])["paths"])
-    names = about.get("info/files", b"").decode().splitlines()
+def _listing(metadata: Mapping[str, bytes]) -> list[dict[str, Any]]:
+    """Return an entry for each path that the package installs.
+
+    Old packages have the plain lists info/files and info/has_prefix in place of paths.json.
+    """
+    if "info/paths.json" in metadata:
+        return list(json.loads(metadata["info/paths.json"])["paths"])
+    names = metadata.get("info/files", b"").decode().splitlines()
     listed: dict[str, dict[str, Any]] = {
         name: {"_path": name} for name in filter(None, map(str.strip, names))
     }
-    for line in about.get("info/has_prefix", b"").decode().splitlines():
+    for line in metadata.get("info/has_prefix", b"").decode().splitlines():
         if words := [word.strip("\"'") for word in shlex.split(line, posix=False)]:
             placeholder, mode, name = words if len(words) == 3 else (_OLD_PLACEHOLDER, "text", line.strip())
             listed.get(name, {}).update(prefix_placeholder=placeholder, file_mode=mode)
@@ -129,11 +137,11 @@ def _row(path: str, entry: Entry, listed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _entry_points(
-    filename: str, python: Interpreter | None, about: Mapping[str, bytes]
+    filename: str, python: Interpreter | None, metadata: Mapping[str, bytes]
 ) -> Iterator[tuple[str, bytes]]:
-    if not python or not _is_noarch(about):
+    if not python or not _is_noarch(metadata):
         return
-    for text in json.loads(about.get("info/link.json", b"{}")).get("noarch", {}).get("entry_points", ()):
+    for text in json.loads(metadata.get("info/link.json", b"{}")).get("noarch", {}).get("entry_points", ()):
         if not (parts := re.fullmatch(r"\s*([^\s=/]+)\s*=\s*([\w.]+)\s*:\s*([\w.]+)\s*(\[.*\])?\s*", text)):
             raise InputError(f"{filename} has the bad entry point {text!r}", "Use another build of it.")
         program = f"/{PREFIX}/bin/python{python.version}"
@@ -143,8 +151,13 @@ def _entry_points(
         )
 
 
-def _record(file: Artifact, index: dict[str, Any], rows: list[dict[str, Any]], writer: TreeWriter) -> None:
-    """It names the channel and not its address, which differs from mirror to mirror."""
+def _write_record(
+    file: Artifact, index: dict[str, Any], rows: list[dict[str, Any]], writer: TreeWriter
+) -> None:
+    """Write the package's conda-meta record, and note which link scripts it has.
+
+    The record names the channel rather than its address, which differs from mirror to mirror.
+    """
     record = index | {
         "channel": file.repository,
         "url": f"{file.repository}/{file.path}",

@@ -20,6 +20,8 @@ from envbuild.store.fetcher import Fetcher
 
 
 class DebianSource(PackageSource):
+    """The source of .deb packages, which a matrix lists under `apt`."""
+
     name = "debian"
     matrix_key = "apt"
     file_kind = "deb"

@@ -1,4 +1,4 @@
-"""Debian packages as an SBOM lists them."""
+"""Describe Debian packages for an SBOM."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packageurl import PackageURL
 
-from envbuild.sources.debian.locate import is_debians
+from envbuild.sources.debian.locate import is_official
 from envbuild.sources.protocol import Description
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
@@ -33,12 +33,12 @@ def package_url(file: Artifact, system: str) -> PackageURL:
     if (source := _source_package(file)) != file.name:
         # Debian's security notices name the source package.
         details["upstream"] = source
-    is_own = is_debians(file.repository) or file.repository.startswith(vendor)
+    is_own = is_official(file.repository) or file.repository.startswith(vendor)
     return PackageURL("deb", vendor if is_own else file.repository, file.name, file.version, details)
 
 
 def _source_package(file: Artifact) -> str:
-    """The pool has a folder for each source package."""
+    """Return the name of the file's source package, which is the name of its folder in the pool."""
     return file.path.split("/")[-2] if file.path.startswith("pool/") else file.name
 
 
@@ -50,7 +50,11 @@ def _licences(file: Artifact, path: Path) -> list[str]:
 
 
 def licences_in_copyright(text: str) -> list[str]:
-    """Many of these files are prose, or bend the machine-readable format too far for its parser."""
+    """Return the names of the licences in a Debian copyright file.
+
+    This uses regular expressions, because many of these files are prose or break the machine-readable format
+    too badly for its parser.
+    """
     fields = re.findall(r"^License:[ \t]*(\S.*)", text, re.MULTILINE) if text.startswith("Format") else []
     names = [name.strip() for field in fields for name in re.split(r",? +(?:and|or|\|) +|, ", field)]
     cited = re.findall(r"/usr/share/common-licenses/([\w.+-]*[\w+])", text)

@@ -1,4 +1,4 @@
-"""Debian's package lists, trusted only through a signature by a key whose fingerprint we know."""
+"""Download Debian's package lists, and verify their signatures against keys with known fingerprints."""
 
 import datetime
 import email.utils
@@ -21,11 +21,14 @@ from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 
 _KEYRING = "debian-archive-keyring"
-_STAMP = "%Y%m%dT%H%M%SZ"
+_TIMESTAMP_FORMAT = "%Y%m%dT%H%M%SZ"
 
 
 class PackageList:
-    """One Packages file. Entries are found by offset and parsed on demand: there are over 60,000."""
+    """One Packages file.
+
+    It can have over 60,000 entries, so they are found by offset and parsed on demand.
+    """
 
     def __init__(self, text: bytes, repository: str, snapshot: str | None) -> None:
         self._text = b"\n\n" + text.strip() + b"\n\n"
@@ -47,19 +50,19 @@ class PackageList:
     def names(self) -> Iterable[str]:
         return self._offsets.keys()
 
-    def everything(self) -> list[Artifact]:
+    def all_packages(self) -> list[Artifact]:
         return [file for name in self._offsets for file in self.named(name)]
 
     def essential(self) -> list[str]:
-        return [self._at(offset).name for offset in self._essential]
+        return [self._entry_at(offset).name for offset in self._essential]
 
     def named(self, name: str) -> list[Artifact]:
-        return [self._at(offset) for offset in self._offsets.get(name, ())]
+        return [self._entry_at(offset) for offset in self._offsets.get(name, ())]
 
     def providing(self, name: str) -> list[Artifact]:
-        return [self._at(offset) for offset in self._providers.get(name, ())]
+        return [self._entry_at(offset) for offset in self._providers.get(name, ())]
 
-    def _at(self, offset: int) -> Artifact:
+    def _entry_at(self, offset: int) -> Artifact:
         entry = Deb822(self._text[self._text.rfind(b"\n\n", 0, offset) : self._text.find(b"\n\n", offset)])
 
         def relations(*fields: str) -> tuple[str, ...]:
@@ -82,6 +85,8 @@ class PackageList:
 
 
 class DebianIndex:
+    """Downloads and verifies the package lists of Debian's own archives, each once per command."""
+
     def __init__(
         self, store: Store, http: Http, mirrors: Mirrors, fingerprints: Iterable[str] | None = None
     ) -> None:
@@ -93,12 +98,13 @@ class DebianIndex:
         self._keys: list[pysequoia.Cert] = []
 
     def lists(self, release: str, platform: Platform, *, security: bool = False) -> list[PackageList]:
+        """Return the release's main package list, followed by the security list if that is asked for."""
         suites = [(MAIN_ARCHIVE, release)] + [(SECURITY_ARCHIVE, f"{release}-security")] * security
         return [self._list(repository, suite, platform) for repository, suite in suites]
 
     def _list(self, repository: str, suite: str, platform: Platform) -> PackageList:
         if (suite, platform) not in self._lists:
-            now = datetime.datetime.now(datetime.timezone.utc).strftime(_STAMP)
+            now = datetime.datetime.now(datetime.timezone.utc).strftime(_TIMESTAMP_FORMAT)
             self._lists[suite, platform] = first_of(
                 roots(self._mirrors, repository, now),
                 lambda root: self._read(root, repository, suite, platform),
@@ -109,8 +115,8 @@ class DebianIndex:
     def _read(self, root: str, repository: str, suite: str, platform: Platform) -> PackageList:
         folder = f"{root}/dists/{suite}"
         signed = self._http.read(f"{folder}/InRelease").content
-        # Debian's keys are in one of its packages, so the list is needed before it can be trusted.
-        # Nothing from it is used until the signed text has vouched for it below.
+        # Debian's keys are in one of its packages, so the list must be read before it can be verified. It is
+        # used only to find those keys until its hash has been checked against the signed text below.
         claimed = _packages_hash(Release(signed), platform)
         try:
             text = lzma.decompress(
@@ -124,9 +130,10 @@ class DebianIndex:
         if _packages_hash(release, platform) != claimed or release.get("Codename") != suite:
             raise Unavailable(f"the signed index is not that of {suite}")
         refuse_if_expired(release)
-        # The snapshot archive takes in a release within hours, and replaced files stay for longer than a day.
+        # The snapshot archive imports a release within hours, and replaced files stay in the archive for more
+        # than a day. So a snapshot from one day later has every file.
         snapshot = email.utils.parsedate_to_datetime(release["Date"]) + datetime.timedelta(days=1)
-        return PackageList(text, repository, snapshot.strftime(_STAMP))
+        return PackageList(text, repository, snapshot.strftime(_TIMESTAMP_FORMAT))
 
     def _download(self, url: str, sha256: str) -> Path:
         store = self._store
@@ -137,6 +144,7 @@ class DebianIndex:
         return store.path(sha256)
 
     def _known_keys(self, root: str, packages: PackageList) -> list[pysequoia.Cert]:
+        """Return the keys in Debian's keyring package whose fingerprints are trusted."""
         keys = []
         for file in packages.named(_KEYRING):
             path = self._download(f"{root}/{file.path}", file.sha256)
@@ -147,7 +155,7 @@ class DebianIndex:
 
 
 def signed_text(signed: bytes, keys: list[pysequoia.Cert]) -> bytes:
-    """The text inside a clear-signed document."""
+    """Verify a clear-signed document, and return the text inside it."""
     try:
         result = pysequoia.verify(bytes=signed, store=lambda _ids: keys)
     except RuntimeError as error:
@@ -164,7 +172,7 @@ def refuse_if_expired(release: Release) -> None:
 
 
 def is_for(entry: bytes, platform: Platform) -> bool:
-    """Whether an entry of a package list can be installed on the platform."""
+    """Return whether an entry of a package list can be installed on the platform."""
     return bool(re.search(rb"(?m)^Architecture: (%s|all)$" % platform.debian_architecture.encode(), entry))
 
 

@@ -14,18 +14,22 @@ DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")
 
 
 def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
+    """Return the layers that unpack and configure the packages.
+
+    The host unpacks what it can. If the system is not known, dpkg unpacks everything.
+    """
     if not (debs := _steps(files, context.pruning)):
         return Installation()
     steps = context.steps
     layers: list[LayerSteps] = []
-    together = DebSet(debs, (), "dpkg")
+    deb_set = DebSet(debs, (), "dpkg")
     if context.system_is_known:
         lower = tuple(one for one in (*context.base, *context.below) if isinstance(one, DebStep))
-        together = DebSet(debs, lower, "either", len(context.base))
-        layers = [replace(layer, package_set=together) for layer in steps.layers(debs)]
+        deb_set = DebSet(debs, lower, "either", len(context.base))
+        layers = [replace(layer, package_set=deb_set) for layer in steps.layers(debs)]
     unpacked = [step for layer in layers for step in layer.steps if isinstance(step, DebStep)]
     inputs: list[RunInput] = [
-        together,
+        deb_set,
         *steps.tools(*DPKG_TOOLS),
         *pruned_files_input(debs if unpacked else ()),
     ]
@@ -36,25 +40,25 @@ def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
 def bootstrap(
     files: Sequence[Artifact], extra_files: Sequence[CopiedFile], steps: StepFactory
 ) -> Installation:
-    """The host unpacks the essential packages, and dpkg then runs their scripts."""
+    """Return the base's layers: the host unpacks the essential packages, and dpkg then runs their scripts."""
     debs = _steps(files, Pruning())
-    together = DebSet(debs, (), "host")
+    deb_set = DebSet(debs, (), "host")
     examples = [Download("apt-sources", one, "*/examples/*sources*") for one in files if one.name == "apt"]
     inputs: list[RunInput] = [
-        together,
+        deb_set,
         *examples,
         *steps.tools(*DPKG_TOOLS),
         Copy(steps.scripts("install-debs.sh")),
     ]
     configure = steps.run("configuring Debian", ["configure-base.sh"], inputs, Pruning())
-    # base-passwd's preinst would write the same, but Podman makes up its own if these are missing.
+    # base-passwd's preinst would write the same files, but Podman generates its own if they are missing.
     accounts = [
         Download(f"etc/{name}", one, f"usr/share/base-passwd/{name}.master", 0o644)
         for one in files
         if one.name == "base-passwd"
         for name in ("passwd", "group")
     ]
-    unpacked = LayerSteps((Copy((*extra_files, *system_files(steps))), *accounts, *debs), together)
+    unpacked = LayerSteps((Copy((*extra_files, *system_files(steps))), *accounts, *debs), deb_set)
     return Installation([unpacked, LayerSteps((configure,))], debs)
 
 

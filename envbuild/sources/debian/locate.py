@@ -1,4 +1,7 @@
-"""The addresses of Debian's archive: the user's mirrors, this machine's, and then the snapshot archive."""
+"""Find the addresses of an apt repository.
+
+For Debian's archive these are the user's mirrors, this machine's mirrors, and then the snapshot archive.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,13 +16,17 @@ SNAPSHOT_ARCHIVE = "debian-snapshot"
 _SNAPSHOT = "https://snapshot.debian.org/archive"
 
 
-def is_debians(repository: str) -> bool:
-    """Whether the repository is one of Debian's own, and not one that a matrix names."""
+def is_official(repository: str) -> bool:
+    """Return whether the repository is one of Debian's own, rather than one that a matrix declares."""
     return repository.startswith(MAIN_ARCHIVE)
 
 
 def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> list[str]:
-    """`snapshot` is a time at which Debian's archive had what is wanted."""
+    """Return the addresses to try for a repository, in order.
+
+    `snapshot` is a time at which Debian's archive had the wanted file. If it is given, the snapshot archive
+    is tried too.
+    """
 
     def defaults() -> Iterator[str]:
         if repository not in (MAIN_ARCHIVE, SECURITY_ARCHIVE):
@@ -33,7 +40,10 @@ def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> lis
 
 
 def debian_mirrors(archive: str, folder: Path = Path("/etc/apt")) -> Iterator[str]:
-    """`archive` is debian or debian-security, which is how every mirror's address ends."""
+    """Yield the mirrors of an archive that this machine's apt is configured to use.
+
+    `archive` is 'debian' or 'debian-security'. A mirror is recognised by its address ending in that name.
+    """
     for address, components in _apt_entries(folder):
         if "main" not in components:
             continue

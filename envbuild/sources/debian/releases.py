@@ -9,6 +9,8 @@ from envbuild.sources.debian.spec import AptSpec
 
 
 class KnownReleases(Model):
+    """The contents of releases.yaml."""
+
     releases: dict[Name, Many[AptSpec]]
     """The packages that each release's base has besides the essential ones."""
     fingerprints: Many[str]

@@ -1,4 +1,4 @@
-"""The package list of an apt repository that a matrix names, trusted through the matrix's key."""
+"""Download the package list of an apt repository that a matrix declares, and verify it with its key."""
 
 import gzip
 import hashlib
@@ -19,7 +19,11 @@ from envbuild.sources.debian.index import PackageList, is_for, refuse_if_expired
 from envbuild.sources.debian.locate import roots
 from envbuild.sources.debian.request import DebianRepository
 
-_FORMS: dict[str, Callable[[bytes], bytes]] = {".xz": lzma.decompress, ".gz": gzip.decompress, "": bytes}
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".xz": lzma.decompress,
+    ".gz": gzip.decompress,
+    "": bytes,
+}
 
 
 def repository_list(
@@ -38,7 +42,7 @@ def repository_list(
         top = f"{root}/{suite}".removesuffix("/").removesuffix("/.") if is_flat else f"{root}/dists/{suite}"
         sums = _signed_sums(http, top, keys) if repository.key else None
         text = b"\n\n".join(_packages(http, top, folder, sums) for folder in folders)
-        return PackageList(_usable(text, platform), repository.name, None)
+        return PackageList(_usable_entries(text, platform), repository.name, None)
 
     way_out = "Check its url, suite, components and key in the matrix, and its login."
     addresses = roots(mirrors, repository.name)
@@ -56,6 +60,7 @@ def _keys(http: Http, mirrors: Mirrors, repository: DebianRepository) -> list[py
 
 
 def _signed_sums(http: Http, top: str, keys: list[pysequoia.Cert]) -> dict[str, str]:
+    """Verify the repository's Release file, and return the SHA-256 of each index file by its path."""
     try:
         text = signed_text(transport.read(http, f"{top}/InRelease"), keys)
     except Unavailable as why:
@@ -74,7 +79,8 @@ def _signed_sums(http: Http, top: str, keys: list[pysequoia.Cert]) -> dict[str, 
 
 
 def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) -> bytes:
-    for ending, unpack in _FORMS.items():
+    """Download and decompress a folder's Packages file, checking it against `sums` if those are given."""
+    for ending, unpack in _DECOMPRESSORS.items():
         name = f"{folder}Packages{ending}"
         if sums is not None and name not in sums:
             continue
@@ -93,8 +99,11 @@ def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) ->
     raise Unavailable(f"it has no {folder}Packages", 404)
 
 
-def _usable(text: bytes, platform: Platform) -> bytes:
-    """A flat repository lists every architecture together. A file with no SHA-256 cannot be locked."""
+def _usable_entries(text: bytes, platform: Platform) -> bytes:
+    """Return the entries that are for the platform and have a file name and a SHA-256.
+
+    A flat repository lists every architecture together, and a file with no SHA-256 cannot be locked.
+    """
     needed = (rb"(?m)^SHA256: [0-9a-f]{64}$", rb"(?m)^Filename: ")
     entries = re.split(rb"\n\n+", text.replace(b"\r\n", b"\n"))
     return b"\n\n".join(

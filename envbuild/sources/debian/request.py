@@ -1,4 +1,4 @@
-"""What the Debian resolver is asked."""
+"""The request that the Debian resolver takes, and its encoding in the lock."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ class DebianRepository:
 
     name: str
     suite: str
-    """Empty for the base's release."""
+    """The suite to use. If it is empty, the base's release is used."""
     components: tuple[str, ...]
     key: str
-    """The name that the address of its key file is declared under; empty if it is trusted without one."""
+    """The name under which its key file's address is declared, or empty if it is trusted without a key."""
     packages: tuple[str, ...]
     """Patterns of the packages that come only from this repository."""
 
@@ -28,19 +28,21 @@ class BaseSystem:
     """The base image that the packages are installed on."""
 
     system: str
-    """Such as 'debian bookworm'."""
+    """The distribution and its release, such as 'debian bookworm'."""
     content: str
     """The hash that the lock pins the image by."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DebianRequest(Request):
+    """A request for Debian packages from one release and any extra repositories."""
+
     release: str
     security: bool = False
     image: BaseSystem | None = None
-    """None if the system is bootstrapped."""
+    """The base image, or None if the system is bootstrapped."""
     repositories: tuple[DebianRepository, ...] = ()
-    """In the order of their names."""
+    """The extra repositories, sorted by name."""
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, DebianRequest) and (

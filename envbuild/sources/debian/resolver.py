@@ -13,7 +13,7 @@ from envbuild.net.mirrors import Mirrors
 from envbuild.parsing.text import place_of
 from envbuild.platforms import Platform
 from envbuild.sources.debian.index import DebianIndex, PackageList, is_for
-from envbuild.sources.debian.locate import is_debians
+from envbuild.sources.debian.locate import is_official
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.repository import repository_list
 from envbuild.sources.debian.request import DebianRequest
@@ -27,6 +27,8 @@ _READ_STATUS = "command -v apt-get >/dev/null && cat /var/lib/dpkg/status"
 
 
 class DebianResolver:
+    """Resolves Debian packages, either for a bootstrapped system or on top of a base image."""
+
     def __init__(self, index: DebianIndex, http: Http, mirrors: Mirrors) -> None:
         self._index = index
         self._http = http
@@ -47,25 +49,28 @@ class DebianResolver:
         platform = request.platform
         lists = self._index.lists(request.release, platform, security=request.security)
         essential = lists[0].essential()
-        if others := self._named_lists(request):
+        if others := self._extra_lists(request):
             # Another repository's newer copy of a base package is taken only where something needs it.
-            own = [file for file in preferred if is_debians(file.repository)]
+            own = [file for file in preferred if is_official(file.repository)]
             bare = DebianSolver(lists, platform, own).solve(
                 {BASE_GROUP: request.specs[BASE_GROUP]}, essential
             )
             preferred = [*preferred, *bare[BASE_GROUP]]
-        return DebianSolver([*lists, *others], platform, preferred, _admits(request)).solve(
+        return DebianSolver([*lists, *others], platform, preferred, _repository_filter(request)).solve(
             request.specs, essential
         )
 
     def _on_image(
         self, request: DebianRequest, preferred: Sequence[Artifact], base: BaseShell, system: str
     ) -> Groups:
-        """The base group of the answer holds the image's own packages that have to be upgraded."""
+        """Resolve on top of the packages that the base image already has.
+
+        The base group of the result holds those of the image's packages that have to be upgraded.
+        """
         platform, releases = request.platform, known_releases().releases
         installed = _installed(base.run(_READ_STATUS), platform)
         is_known = system.startswith("debian ") and request.release in releases
-        others = self._named_lists(request)
+        others = self._extra_lists(request)
         if not installed or not (is_known or others):
             first = next(spec for specs in request.specs.values() for spec in specs)
             cause = (
@@ -77,15 +82,15 @@ class DebianResolver:
                 [Problem(place_of(first), cause, way_out + "take the package from conda instead.")]
             )
         versions = {file.name: Version(file.version) for file in installed}
-        from_its_repository = _admits(request)
+        from_its_repository = _repository_filter(request)
 
-        def admits(file: Artifact) -> bool:
+        def is_allowed(file: Artifact) -> bool:
             is_newer = file.name not in versions or Version(file.version) > versions[file.name]
             return file.repository == _IN_IMAGE or (is_newer and from_its_repository(file))
 
         def attempt(security: bool) -> Groups:
             lists = self._index.lists(request.release, platform, security=security) if is_known else []
-            solver = DebianSolver([*lists, *others], platform, [*installed, *preferred], admits)
+            solver = DebianSolver([*lists, *others], platform, [*installed, *preferred], is_allowed)
             groups = solver.solve({BASE_GROUP: tuple(versions), **request.specs}, ())
             return {
                 **groups,
@@ -100,31 +105,34 @@ class DebianResolver:
             # An image with security updates needs the matching -dev packages.
             return attempt(True)
 
-    def _named_lists(self, request: DebianRequest) -> list[PackageList]:
+    def _extra_lists(self, request: DebianRequest) -> list[PackageList]:
         return [
             repository_list(self._http, self._mirrors, one, request.release, request.platform)
             for one in request.repositories
         ]
 
 
-def _admits(request: DebianRequest) -> Callable[[Artifact], bool]:
+def _repository_filter(request: DebianRequest) -> Callable[[Artifact], bool]:
     """Return a test for whether a package comes from a repository that the matrix allows for it."""
     routes = [(pattern, one.name) for one in request.repositories for pattern in one.packages]
     named = {one.name for one in request.repositories}
 
-    def admits(file: Artifact) -> bool:
+    def is_allowed(file: Artifact) -> bool:
         if allowed := [name for pattern, name in routes if fnmatchcase(file.name, pattern)]:
             return file.repository in allowed
-        return file.repository in named or is_debians(file.repository)
+        return file.repository in named or is_official(file.repository)
 
-    return admits
+    return is_allowed
 
 
 def _installed(status: bytes, platform: Platform) -> list[Artifact]:
-    """dpkg's database, read as a package list. No such file is ever fetched, so its hash is only a name."""
+    """Return the installed packages in dpkg's status file, by reading it as a package list.
+
+    These packages are never downloaded, so each gets a made-up hash that only identifies it.
+    """
     entries = [
         entry + b"\nFilename: installed\nSize: 0\nSHA256: " + hashlib.sha256(entry).hexdigest().encode()
         for entry in re.split(rb"\n\n+", status.strip())
         if re.search(rb"(?m)^Status: \S+ ok installed$", entry) and is_for(entry, platform)
     ]
-    return PackageList(b"\n\n".join(entries), _IN_IMAGE, None).everything()
+    return PackageList(b"\n\n".join(entries), _IN_IMAGE, None).all_packages()

@@ -13,7 +13,7 @@ from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.parsing.text import place_of
 from envbuild.platforms import Platform
 from envbuild.sources.debian.index import PackageList
-from envbuild.sources.debian.locate import is_debians
+from envbuild.sources.debian.locate import is_official
 from envbuild.sources.model import Group, Groups, Role
 from envbuild.store.artifact import Artifact
 
@@ -29,26 +29,28 @@ _Selection = dict[str, Artifact]
 
 @dataclass(frozen=True)
 class _Relation:
+    """A package name with an optional version constraint. The sign 'like' matches the version as a glob."""
+
     name: str
     sign: str = ""
     version: str = ""
 
-    def admits(self, version: str) -> bool:
+    def allows_version(self, version: str) -> bool:
         if not self.sign:
             return True
         if self.sign == "like":
             return fnmatch.fnmatchcase(version, self.version)
         return bool(version) and bool(_COMPARE[self.sign](Version(version), Version(self.version)))
 
-    def met_by(self, package: Artifact, platform: Platform) -> bool:
-        if package.name == self.name and self.admits(package.version):
+    def satisfied_by(self, package: Artifact, platform: Platform) -> bool:
+        if package.name == self.name and self.allows_version(package.version):
             return True
         provided = (_alternatives(text, platform)[0] for text in package.provides)
-        return any(one.name == self.name and self.admits(one.version) for one in provided)
+        return any(one.name == self.name and self.allows_version(one.version) for one in provided)
 
 
 _Need = tuple[tuple[_Relation, ...], Artifact | None]
-"""Alternatives, and the package that wants one of them."""
+"""A dependency's alternatives, and the package that depends on them (None for a requested package)."""
 
 
 @cache
@@ -60,65 +62,73 @@ def _alternatives(text: str, platform: Platform) -> tuple[_Relation, ...]:
     )
 
 
-def _root(spec: str) -> _Relation:
+def _parse_spec(spec: str) -> _Relation:
     name, _, version = spec.partition("=")
     return _Relation(name, "like" if version else "", version)
 
 
 class _Conflict(Exception):
+    """A dependency cannot be satisfied. `blamed` holds the packages for which another version may help."""
+
     def __init__(self, reason: str, blamed: Iterable[Artifact]) -> None:
         super().__init__(reason)
         self.blamed = list(blamed)
 
 
 class DebianSolver:
-    """Takes the first choice that works, as apt does. If a version is to blame, starts over without it."""
+    """Chooses a consistent set of packages from some package lists.
+
+    Like apt, it takes the first alternative that works. If a version causes a conflict, it excludes that
+    version and starts again.
+    """
 
     def __init__(
         self,
         lists: Sequence[PackageList],
         platform: Platform,
         preferred: Iterable[Artifact] = (),
-        admits: Callable[[Artifact], bool] = lambda _file: True,
+        is_allowed: Callable[[Artifact], bool] = lambda _file: True,
     ) -> None:
-        self._admits = admits
+        self._is_allowed = is_allowed
         self._lists = lists
         self._platform = platform
-        self._preferred = {file.name: file for file in reversed(list(preferred)) if admits(file)}
-        self._ruled_out: set[str] = set()
+        self._preferred = {file.name: file for file in reversed(list(preferred)) if is_allowed(file)}
+        self._excluded: set[str] = set()
         self._known: dict[str, list[Artifact]] = {}
 
     def single(self, spec: str) -> Artifact:
+        """Return the best file for a spec, without its dependencies."""
         self._check_exists([spec])
-        return self._candidates(_root(spec))[0]
+        return self._candidates(_parse_spec(spec))[0]
 
     def solve(self, specs_by_group: Mapping[Group, Sequence[str]], essential: Iterable[str]) -> Groups:
+        """Return the packages that each group adds. The `essential` packages go into the first group."""
         self._check_exists([spec for specs in specs_by_group.values() for spec in specs])
-        wanted = {group: [*map(_root, specs)] for group, specs in specs_by_group.items()}
+        wanted = {group: [*map(_parse_spec, specs)] for group, specs in specs_by_group.items()}
         next(iter(wanted.values())).extend(map(_Relation, sorted(essential)))
         first_reason = ""
         while True:
             try:
                 return self._solve(wanted)
-            except _Conflict as stuck:
-                first_reason = first_reason or str(stuck)
-                others = [file for file in stuck.blamed if len(self._versions(file.name)) > 1]
+            except _Conflict as conflict:
+                first_reason = first_reason or str(conflict)
+                others = [file for file in conflict.blamed if len(self._versions(file.name)) > 1]
                 if not others:
                     raise InputError(
                         f"the Debian packages cannot be installed together: {first_reason}",
                         "Remove one of them from 'apt', or change its version.",
                     ) from None
-                self._ruled_out.add(others[0].sha256)
+                self._excluded.add(others[0].sha256)
 
     def _check_exists(self, specs: list[str]) -> None:
         problems = []
         for spec in specs:
-            relation = _root(spec)
+            relation = _parse_spec(spec)
             if not self._candidates(relation):
-                offered = ", ".join(file.version for file in self._versions(relation.name))
+                available = ", ".join(file.version for file in self._versions(relation.name))
                 names = [name for one in self._lists for name in one.names() if name[:2] == spec[:2]]
-                way_out = f"It has {offered}." if offered else suggest(relation.name, names)
-                others = [one.repository for one in self._lists if not is_debians(one.repository)]
+                way_out = f"It has {available}." if available else suggest(relation.name, names)
+                others = [one.repository for one in self._lists if not is_official(one.repository)]
                 cause = f"Debian has no package {spec}" + "".join(f", nor has {name}" for name in others)
                 problems.append(Problem(place_of(spec), cause, way_out))
         if problems:
@@ -128,31 +138,32 @@ class DebianSolver:
         selection: _Selection = {}
         groups = {}
         for group, roots in wanted.items():
-            grown = self._complete(selection, [((root,), None) for root in roots])
-            groups[group] = tuple(grown[name] for name in sorted(grown.keys() - selection.keys()))
-            # A build's packages are thrown away, so later layers cannot count on them.
+            extended = self._complete(selection, [((root,), None) for root in roots])
+            groups[group] = tuple(extended[name] for name in sorted(extended.keys() - selection.keys()))
+            # Build packages are discarded after the build, so later layers cannot rely on them.
             if group.role is Role.INSTALLED:
-                selection = grown
+                selection = extended
         return groups
 
     def _complete(self, start: _Selection, needs: list[_Need]) -> _Selection:
+        """Return `start` extended with the packages that satisfy `needs`, and with their dependencies."""
         selection = dict(start)
         choices: list[_Need] = []
         while needs or choices:
-            # Choices wait, since what is needed anyway often settles them.
+            # Choices are put off, because a package that is required anyway often satisfies them.
             deciding = not needs
-            alternatives, wanter = need = choices.pop(0) if deciding else needs.pop(0)
-            if not alternatives or self._met(alternatives, selection):
+            alternatives, dependent = need = choices.pop(0) if deciding else needs.pop(0)
+            if not alternatives or self._is_satisfied(alternatives, selection):
                 continue
             candidates = [file for relation in alternatives for file in self._candidates(relation)]
             is_plain = len(alternatives) == 1 and any(
                 file.name == alternatives[0].name for file in candidates
             )
-            if is_plain and not _obstacles(candidates[0], selection, self._platform):
+            if is_plain and not _conflicting(candidates[0], selection, self._platform):
                 selection[candidates[0].name] = candidates[0]
                 needs += _needs_of(candidates[0], self._platform)
             elif deciding:
-                selection = self._first_that_works(candidates, selection, alternatives, wanter)
+                selection = self._first_that_works(candidates, selection, alternatives, dependent)
             else:
                 choices.append(need)
         return selection
@@ -162,42 +173,41 @@ class DebianSolver:
         candidates: list[Artifact],
         selection: _Selection,
         alternatives: tuple[_Relation, ...],
-        wanter: Artifact | None,
+        dependent: Artifact | None,
     ) -> _Selection:
         wanted = " or ".join(f"{one.name} {one.sign} {one.version}".strip() for one in alternatives)
-        who = f"{wanter.name} {wanter.version}" if wanter else "the matrix"
+        who = f"{dependent.name} {dependent.version}" if dependent else "the matrix"
         reason = f"{who} needs {wanted}, which the release does not have"
         blamed: list[Artifact] = []
         for candidate in reversed(candidates):
-            if obstacles := _obstacles(candidate, selection, self._platform):
-                reason = (
-                    f"{who} needs {wanted}, which conflicts with {obstacles[0].name} {obstacles[0].version}"
-                )
-                blamed = obstacles + blamed
+            if clashes := _conflicting(candidate, selection, self._platform):
+                reason = f"{who} needs {wanted}, which conflicts with {clashes[0].name} {clashes[0].version}"
+                blamed = clashes + blamed
         for candidate in candidates:
-            if not _obstacles(candidate, selection, self._platform):
+            if not _conflicting(candidate, selection, self._platform):
                 try:
                     return self._complete(
                         selection | {candidate.name: candidate}, _needs_of(candidate, self._platform)
                     )
-                except _Conflict as stuck:
-                    reason, blamed = str(stuck), blamed + stuck.blamed
-        raise _Conflict(reason, blamed + ([wanter] if wanter else []))
+                except _Conflict as conflict:
+                    reason, blamed = str(conflict), blamed + conflict.blamed
+        raise _Conflict(reason, blamed + ([dependent] if dependent else []))
 
-    def _met(self, alternatives: tuple[_Relation, ...], selection: _Selection) -> bool:
+    def _is_satisfied(self, alternatives: tuple[_Relation, ...], selection: _Selection) -> bool:
         return any(
-            relation.met_by(file, self._platform)
+            relation.satisfied_by(file, self._platform)
             for relation in alternatives
-            for file in _answering(relation, selection)
+            for file in _possible_matches(relation, selection)
         )
 
     def _versions(self, name: str) -> list[Artifact]:
+        """Return a package's remaining versions: the preferred one first, and then the newest first."""
         if name not in self._known:
-            listed = [file for one in self._lists for file in one.named(name) if self._admits(file)]
+            listed = [file for one in self._lists for file in one.named(name) if self._is_allowed(file)]
             listed.sort(key=lambda file: Version(file.version), reverse=True)
             kept = [self._preferred[name]] if name in self._preferred else []
             self._known[name] = kept + [file for file in listed if not kept or file.sha256 != kept[0].sha256]
-        return [file for file in self._known[name] if file.sha256 not in self._ruled_out]
+        return [file for file in self._known[name] if file.sha256 not in self._excluded]
 
     def _candidates(self, relation: _Relation) -> list[Artifact]:
         providers = {file.name for one in self._lists for file in one.providing(relation.name)}
@@ -206,7 +216,7 @@ class DebianSolver:
             file
             for name in dict.fromkeys(names)
             for file in self._versions(name)
-            if relation.met_by(file, self._platform)
+            if relation.satisfied_by(file, self._platform)
         ]
 
 
@@ -214,16 +224,19 @@ def _needs_of(package: Artifact, platform: Platform) -> list[_Need]:
     return [(_alternatives(text, platform), package) for text in package.depends]
 
 
-def _answering(relation: _Relation, selection: _Selection) -> Iterator[Artifact]:
+def _possible_matches(relation: _Relation, selection: _Selection) -> Iterator[Artifact]:
+    """Yield the selected packages that might satisfy the relation, by name or as a provider."""
     if relation.name in selection:
         yield selection[relation.name]
     yield from (file for file in selection.values() if file.provides)
 
 
-def _obstacles(candidate: Artifact, selection: _Selection, platform: Platform) -> list[Artifact]:
-    def against(one: Artifact, other: Artifact) -> bool:
+def _conflicting(candidate: Artifact, selection: _Selection, platform: Platform) -> list[Artifact]:
+    """Return the selected packages that cannot be installed together with the candidate."""
+
+    def conflicts_with(one: Artifact, other: Artifact) -> bool:
         return any(
-            relation.met_by(other, platform)
+            relation.satisfied_by(other, platform)
             for text in one.conflicts
             for relation in _alternatives(text, platform)
         )
@@ -231,5 +244,5 @@ def _obstacles(candidate: Artifact, selection: _Selection, platform: Platform) -
     return [
         file
         for file in selection.values()
-        if file.name == candidate.name or against(candidate, file) or against(file, candidate)
+        if file.name == candidate.name or conflicts_with(candidate, file) or conflicts_with(file, candidate)
     ]

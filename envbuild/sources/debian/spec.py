@@ -1,4 +1,4 @@
-"""A Debian package, as a matrix names it."""
+"""The syntax of a Debian package spec in a matrix."""
 
 from typing import Annotated
 

@@ -12,6 +12,8 @@ from envbuild.store.tree_cache import TreeWriter
 
 @dataclass(frozen=True)
 class DebStep(PackageStep):
+    """A step that unpacks one Debian package on the host."""
+
     kind: Literal["deb"] = "deb"
 
     @cached_property
@@ -32,9 +34,9 @@ class DebSet(PackageSet):
     lower: tuple[DebStep, ...]
     """The packages of the layers below."""
     unpacker: Literal["host", "either", "dpkg"]
-    """`either` leaves to dpkg only the packages that need it."""
+    """Who unpacks the packages. With `either`, the host does, except for those that need dpkg."""
     in_base: int = 0
-    """How many of `lower` are the base's."""
+    """The number of packages at the start of `lower` that belong to the base."""
     kind: Literal["debs"] = "debs"
 
     @cached_property
@@ -67,4 +69,5 @@ class DebSet(PackageSet):
 
 
 def _whole_file(deb: DebStep) -> Download:
+    """Return a step that provides the .deb file itself, for dpkg to unpack."""
     return Download(f"debs/{deb.file.filename}", deb.file)

@@ -29,7 +29,7 @@ def system_files(steps: StepFactory) -> list[CopiedFile]:
         # Some packages' scripts fail without these.
         *(CopiedFile(f"usr/share/man/man{number}") for number in range(1, 9)),
         CopiedFile("run/lock", 0o1777),
-        # base-files wants awk before mawk has been set up to provide it.
+        # base-files needs awk before mawk has been configured to provide it.
         CopiedFile("usr/bin/awk", 0o777, target="mawk"),
         steps.text("var/lib/dpkg/status", ""),
         steps.text("var/lib/dpkg/info/format", "1\n"),

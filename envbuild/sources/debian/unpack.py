@@ -26,12 +26,15 @@ _INCLUDED = tuple(
 )
 _SCRIPTS = ("preinst", "postinst", "config")
 _DIVERTS = re.compile(rb"(?m)^[^#\n]*dpkg-(divert|statoverride) +(?!--list|--truename)")
-# dpkg's status file cannot hold these as a package gives them.
-_ODD_FIELDS = re.compile(r"(?mi)^(status|conffiles|config-version|filename|size|md5sum|triggers-\w+):")
+# A control file with one of these fields cannot be copied unchanged into dpkg's status file.
+_RESERVED_FIELDS = re.compile(r"(?mi)^(status|conffiles|config-version|filename|size|md5sum|triggers-\w+):")
 
 
 def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) -> None:
-    """Gives the package's files and those of /var/lib/dpkg/info. Its notes serve the functions below."""
+    """Write the package's files, and its files in /var/lib/dpkg/info, into a tree.
+
+    The tree's notes record what `left_to_dpkg` and `dpkg_inputs` need to know about the package.
+    """
     from debian.deb822 import Deb822
 
     filename = file.filename
@@ -45,16 +48,16 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
         raise InputError(f"{filename} is not a Debian package: it names none", "Check where it came from.")
     listed: dict[str, tarfile.TarInfo] = {}
 
-    def place(info: tarfile.TarInfo, _content: IO[bytes] | None) -> str | None:
+    def destination(info: tarfile.TarInfo, _content: IO[bytes] | None) -> str | None:
         listed[info.name] = info
-        return _real(info.name) if _passes_filters(info) else None
+        return _merged_path(info.name) if _passes_filters(info) else None
 
     entries = PruningWriter(pruning, writer).unpack(
-        lambda: archives.members(archive, filename, for_image=True), place
+        lambda: archives.members(archive, filename, for_image=True), destination
     )
     for name, entry in entries.items():
-        # A package that has /bin as a link means that link, and not the folder that it leads to.
-        writer.entries[name if name in _MERGED else _real(name)] = entry
+        # If the package ships /bin itself as a link, keep it at /bin rather than move it to /usr/bin.
+        writer.entries[name if name in _MERGED else _merged_path(name)] = entry
     if pruning.inverted:
         return
 
@@ -81,36 +84,43 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
         "package": package,
         "stanza": stanza,
         "interests": [line for line in lines("triggers") if line.startswith("interest")],
-        "files": [_real(name) for name, info in listed.items() if not info.isdir()],
-        "folders": [_real(name) for name, info in listed.items() if info.isdir()],
+        "files": [_merged_path(name) for name, info in listed.items() if not info.isdir()],
+        "folders": [_merged_path(name) for name, info in listed.items() if info.isdir()],
         "diverts": any(_DIVERTS.search(control[name][0]) for name in _SCRIPTS if name in control)
         or any(name.startswith("etc/dpkg/") for name in listed),
         "needs_dpkg": "preinst" in control
         or "md5sums" not in control
-        or bool(_ODD_FIELDS.search(text))
+        or bool(_RESERVED_FIELDS.search(text))
         or not all(one and one.kind == "file" for one in conffiles.values()),
     }
 
 
-def _real(name: str) -> str:
+def _merged_path(name: str) -> str:
+    """Return the path on a merged-/usr system, where bin/sh is usr/bin/sh."""
     return f"usr/{name}" if name.partition("/")[0] in _MERGED else name
 
 
 def _passes_filters(info: tarfile.TarInfo) -> bool:
-    """As in dpkg, the last match decides, but folders and links on the way to an included path stay."""
+    """Return whether dpkg's path filters keep a member.
+
+    As in dpkg, the last matching filter decides, but folders and links that lead to an included path stay.
+    """
     path = f"/{info.name}"
     if not path.startswith(_FILTERED) or ((info.isdir() or info.issym()) and path.startswith(_INCLUDED)):
         return True
     return next((keep for keep, pattern in _FILTERS if pattern.match(path)), True)
 
 
-def left_to_dpkg(own: Mapping[str, Tree], lower: Sequence[Tree], lowest: int) -> set[str]:
-    """The keys of those in `own` that only dpkg can unpack. The first `lowest` of `lower` are the base's.
+def left_to_dpkg(own: Mapping[str, Tree], lower: Sequence[Tree], in_base: int) -> set[str]:
+    """Return the keys of the packages in `own` that only dpkg can unpack.
 
-    A preinst script must run before its package's files are there. Where two packages have one path, a
-    diversion or a Replaces decides. And a script that diverts may send any later package's file elsewhere.
+    `lower` holds the packages of the layers below, of which the first `in_base` belong to the base.
+
+    dpkg is needed for a package with a preinst script, which must run before the files exist. It is needed
+    when two packages have the same path, since a diversion or a Replaces field decides which wins. And it is
+    needed for all of them if a script adds diversions, which may redirect any later package's files.
     """
-    if any(tree.notes["diverts"] for tree in (*lower[lowest:], *own.values())):
+    if any(tree.notes["diverts"] for tree in (*lower[in_base:], *own.values())):
         return set(own)
     everything = (*lower, *own.values())
     owners = Counter(path for tree in everything for path in tree.notes["files"])
@@ -124,7 +134,10 @@ def left_to_dpkg(own: Mapping[str, Tree], lower: Sequence[Tree], lowest: int) ->
 
 
 def dpkg_inputs(unpacked: Sequence[Tree]) -> Iterator[tuple[str, str]]:
-    """The files from which install-debs.sh tells dpkg about packages that the host has unpacked."""
+    """Yield the path and text of each file that install-debs.sh needs to register packages with dpkg.
+
+    These are the packages that the host has already unpacked.
+    """
     notes = [tree.notes for tree in unpacked]
     yield "dpkg/status", "".join(f"{one['stanza']}\n" for one in notes)
     yield "dpkg/packages", "".join(f"{one['package']}\n" for one in notes)

@@ -24,6 +24,8 @@ from envbuild.store.fetcher import Fetcher
 
 
 class PypiSource(PackageSource):
+    """The source of Python packages, which a matrix lists under `pip`."""
+
     name = file_kind = "pypi"
     matrix_key = "pip"
     spec_type = PipSpec

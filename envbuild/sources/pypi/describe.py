@@ -1,4 +1,4 @@
-"""Python packages as an SBOM lists them."""
+"""Describe Python packages for an SBOM."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ def licences_in_metadata(data: bytes) -> list[str]:
     fields, _ = parse_email(data)
     if expression := fields.get("license_expression"):
         return [expression]
-    # The old field often holds a whole licence, or setuptools' placeholder.
+    # The older License field often holds the licence's full text, or setuptools' placeholder.
     written = fields.get("license", "").strip()
     if written not in ("", "UNKNOWN") and "\n" not in written and len(written) <= _LONGEST_NAME:
         return [written]

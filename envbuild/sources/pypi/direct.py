@@ -1,4 +1,4 @@
-"""Lock the Python packages that are given by an address: wheels, archives and git repositories."""
+"""Lock the Python packages that are given by URL: wheels, sdists and git repositories."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,8 @@ from envbuild.store.fetcher import Fetcher
 
 @dataclass(frozen=True)
 class DirectReference:
+    """A locked package that was given by URL, with the metadata that was read from it."""
+
     file: Artifact
     project: ProjectMetadata
 
@@ -32,6 +34,10 @@ def lock_direct(
     target: TargetPython,
     preferred: Sequence[Artifact],
 ) -> DirectReference:
+    """Pin a requirement's URL to a hash or commit, reusing a matching file from `preferred`.
+
+    Errors point to `place`, where the requirement was written.
+    """
     try:
         return _lock(store, fetcher, replace(line, url=strip_credentials(line.url)), target, preferred)
     except DownloadFailed as error:
@@ -51,7 +57,7 @@ def _lock(
     if is_wheel and file_priority(line.filename, target.tag_priorities) is None:
         cause = f"{line.filename} is not a wheel for Python {target.python} on Linux {target.platform.title}"
         raise InputError(cause, "Name another wheel, or change the Python version.")
-    kept = next((file for file in preferred if _answers(file, line)), None)
+    kept = next((file for file in preferred if _matches(file, line)), None)
     commit = kept.commit if kept else None
     if kept:
         sha256 = fetcher.path(kept).name
@@ -88,5 +94,5 @@ def _lock(
     return DirectReference(file, project)
 
 
-def _answers(file: Artifact, line: PipRequirement) -> bool:
+def _matches(file: Artifact, line: PipRequirement) -> bool:
     return (file.url, file.ref or "") == (line.url, line.ref) and line.sha256 in ("", file.sha256)

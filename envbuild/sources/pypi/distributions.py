@@ -1,4 +1,4 @@
-"""The Python distributions that a list of installed paths shows."""
+"""Find the Python distributions in a list of installed paths."""
 
 import re
 
@@ -10,7 +10,7 @@ _RECORD = re.compile(r"site-packages/([^/-]+)-([^/-]+?)(?:-py[\d.]+[^/]*?)?\.(?:
 
 
 def distributions_in(paths: str) -> tuple[str, ...]:
-    """As name==version."""
+    """Return name==version for each distribution whose metadata appears among the paths."""
     found = (
         (canonicalize_name(name), normal_version(version)) for name, version in set(_RECORD.findall(paths))
     )

@@ -33,10 +33,12 @@ def source_build_inputs(
     files = locked.groups.get(Group.installed(layer), ())
     for file in in_dependency_order(file for file in files if not file.filename.endswith(".whl")):
         yield Download(f"sources/{file.name}/archive/{file.filename}", file)
-        details[file.name] = _details(file.subdirectory, file.given_version, file.editable)
+        details[file.name] = _build_settings(file.subdirectory, file.given_version, file.editable)
     for project in projects:
         yield TarInput(f"sources/{project.name}/source.tar", (steps.folder("source", project.folder),))
-        details[project.name] = _details(None, "0" if project.version_from_git else None, project.editable)
+        details[project.name] = _build_settings(
+            None, "0" if project.version_from_git else None, project.editable
+        )
     if not details:
         return
     texts = [steps.text("sources/order", "".join(f"{name}\n" for name in details))]
@@ -50,7 +52,8 @@ def source_build_inputs(
     yield from steps.tools("uv")
 
 
-def _details(subdirectory: str | None, version: str | None, editable: bool) -> dict[str, str | None]:
+def _build_settings(subdirectory: str | None, version: str | None, editable: bool) -> dict[str, str | None]:
+    """Return the small files that tell build-wheels.sh how to build a package. None omits the file."""
     return {
         "subdirectory": subdirectory or "",
         "version": version or None,

@@ -1,4 +1,4 @@
-"""Which files the indexes offer for a project, and which of them an environment may take."""
+"""List the files that indexes have for a project, and select those that an environment may use."""
 
 import datetime
 import threading
@@ -24,6 +24,8 @@ from envbuild.sources.pypi.target import TagPriorities, TargetPython, file_prior
 
 @dataclass(frozen=True)
 class Candidate:
+    """One file of a project on an index."""
+
     repository: str
     version: Version
     file: DistributionPackage
@@ -31,18 +33,23 @@ class Candidate:
 
 
 class IndexPages:
-    """Each page is read once, from the first of a source's addresses that answers."""
+    """Reads and caches index pages. Each page comes from the first of the index's mirrors that responds."""
 
     def __init__(self, http: Http, mirrors: Mirrors) -> None:
         self._http = http
         self._mirrors = mirrors
         self._read: dict[tuple[str, str], list[DistributionPackage]] = {}
-        self._guards: dict[tuple[str, str], threading.Lock] = {}
-        self._dead: dict[str, Unavailable] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
+        self._unreachable: dict[str, Unavailable] = {}
 
     def candidates(
         self, repository: str, name: str, *, flat: bool = False, dated: bool = False
     ) -> list[Candidate]:
+        """Return a project's files on one index.
+
+        `flat` means that the index is a single page of files. `dated` prefers a mirror that gives upload
+        times.
+        """
         files = self._files(repository, "" if flat else name, dated)
         return [
             Candidate(repository, version, file, file.upload_time)
@@ -65,9 +72,9 @@ class IndexPages:
                     return undated or []
                 failures[root] = why
                 if why.status is None:
-                    self._dead[root] = why
+                    self._unreachable[root] = why
                 continue
-            # A mirror with no upload times is the last resort where a date is asked.
+            # If upload times are needed, a mirror without them is used only as a last resort.
             if (
                 not dated
                 or repository != DEFAULT_INDEX
@@ -84,9 +91,9 @@ class IndexPages:
         raise DownloadFailed(what, failures, "Check the network, the address and the login, or set a mirror.")
 
     def _page(self, root: str, name: str) -> list[DistributionPackage]:
-        if root in self._dead:
-            raise self._dead[root]
-        with self._guards.setdefault((root, name), threading.Lock()):
+        if root in self._unreachable:
+            raise self._unreachable[root]
+        with self._locks.setdefault((root, name), threading.Lock()):
             if (root, name) not in self._read:
                 http = self._http
                 files = simple.project_files(http, root, name) if name else simple.flat_files(http, root)
@@ -95,7 +102,10 @@ class IndexPages:
 
 
 class PackageFinder:
-    """The indexes as one environment sees them. Like pip, it takes the best version wherever that is."""
+    """Finds a project's files under one environment's options and target Python.
+
+    Like pip, it takes the best version from whichever index has it.
+    """
 
     def __init__(self, pages: IndexPages, options: PipOptions, target: TargetPython) -> None:
         self._pages = pages
@@ -106,6 +116,7 @@ class PackageFinder:
             self._hashes[name].add(sha256)
 
     def repositories(self, name: str) -> tuple[str, ...]:
+        """Return the indexes that a project may come from."""
         for pattern, repository in self.options.routes:
             if fnmatchcase(name, pattern):
                 return (repository,)
@@ -114,13 +125,15 @@ class PackageFinder:
     def allows_hash(self, name: str, sha256: str | None) -> bool:
         return sha256 is None or name not in self._hashes or sha256 in self._hashes[name]
 
-    def allows_form(self, name: str, filename: str) -> bool:
-        barred, other = self.options.only_binary, self.options.no_binary
+    def allows_format(self, name: str, filename: str) -> bool:
+        """Return whether --no-binary and --only-binary allow this wheel or sdist."""
+        forbidden, other = self.options.only_binary, self.options.no_binary
         if filename.endswith(".whl"):
-            barred, other = other, barred
-        return name not in barred and ("*" not in barred or name in other)
+            forbidden, other = other, forbidden
+        return name not in forbidden and ("*" not in forbidden or name in other)
 
-    def everything(self, name: str) -> list[Candidate]:
+    def all_candidates(self, name: str) -> list[Candidate]:
+        """Return all of a project's files on its indexes, whether or not they can be installed."""
         dated = self.target.as_of is not None
         candidates = [
             candidate
@@ -129,7 +142,7 @@ class PackageFinder:
                 repository, name, flat=repository in self.options.flat, dated=dated
             )
         ]
-        # An undated copy of a dated file is as old as that.
+        # A file with no upload time gets the time of the same file on another index.
         days = {
             _identity(candidate.file): candidate.uploaded for candidate in candidates if candidate.uploaded
         }
@@ -139,30 +152,35 @@ class PackageFinder:
         ]
 
     def by_version(self, name: str) -> dict[Version, Candidate]:
-        """The best file of each version. One that is too new or for another Python tells uv why not."""
+        """Return the best file of each version.
+
+        A version that is too new or is for another Python is included, so that uv can explain why it cannot
+        be used.
+        """
         files: dict[Version, list[Candidate]] = defaultdict(list)
-        for candidate in self.everything(name):
+        for candidate in self.all_candidates(name):
             filename, sha256 = candidate.file.filename, candidate.file.digests.get("sha256")
-            if self.allows_form(name, filename) and self.allows_hash(name, sha256):
+            if self.allows_format(name, filename) and self.allows_hash(name, sha256):
                 files[candidate.version].append(candidate)
         chosen = {}
         for version, candidates in files.items():
             in_time = [candidate for candidate in candidates if not self.too_new(candidate)]
-            first_source = [
+            from_first_index = [
                 candidate for candidate in in_time if candidate.repository == in_time[0].repository
             ]
             usable = (
-                best(group, self.target.tag_priorities) for group in (first_source, in_time, candidates)
+                best(group, self.target.tag_priorities) for group in (from_first_index, in_time, candidates)
             )
             wheels = (candidate for candidate in candidates if candidate.file.package_type == "wheel")
             linux = sorted(wheels, key=lambda candidate: "linux" not in candidate.file.filename)
             if (
-                shown := next(filter(None, usable), next(iter(linux), None))
-            ) and not self._needs_older_python(shown):
-                chosen[version] = shown
+                selected := next(filter(None, usable), next(iter(linux), None))
+            ) and not self._needs_older_python(selected):
+                chosen[version] = selected
         return chosen
 
-    def can_take(self, candidate: Candidate) -> bool:
+    def is_installable(self, candidate: Candidate) -> bool:
+        """Return whether the file suits the target Python, and is neither yanked nor too new."""
         with suppress(InvalidSpecifier):
             if not SpecifierSet(candidate.file.requires_python or "").contains(self.target.python, True):
                 return False
@@ -176,10 +194,14 @@ class PackageFinder:
         )
 
     def is_exempt(self, candidate: Candidate) -> bool:
+        """Return whether the file is on an index that `as_of` does not apply to."""
         return candidate.repository in self.options.undated
 
     def _needs_older_python(self, candidate: Candidate) -> bool:
-        """uv ignores an upper bound on Python, which pip obeys."""
+        """Return whether an upper bound excludes the target Python.
+
+        pip obeys such bounds, but uv does not.
+        """
         with suppress(InvalidSpecifier):
             bounds = SpecifierSet(candidate.file.requires_python or "")
             return any(
@@ -189,13 +211,14 @@ class PackageFinder:
 
 
 def best(candidates: Iterable[Candidate], order: TagPriorities) -> Candidate | None:
+    """Return the file that suits the tags best, or None if none can be installed. Yanked files come last."""
     usable = [candidate for candidate in candidates if candidate.file.package_type in ("wheel", "sdist")]
-    # Of equals, the last name has the highest build number.
+    # Among equally good files, the one whose name sorts last has the highest build number.
     usable.sort(key=lambda candidate: candidate.file.filename, reverse=True)
     ranked = [
-        (candidate, place)
+        (candidate, priority)
         for candidate in usable
-        if (place := file_priority(candidate.file.filename, order)) is not None
+        if (priority := file_priority(candidate.file.filename, order)) is not None
     ]
     return min(ranked, key=lambda pair: (pair[0].file.is_yanked, pair[1]))[0] if ranked else None
 

@@ -1,4 +1,4 @@
-"""The addresses of a Python package index, and of a file on it."""
+"""Find the addresses of a Python package index, and the URL of a file on it."""
 
 import configparser
 import os
@@ -31,7 +31,7 @@ def roots(mirrors: Mirrors, index: str) -> list[str]:
 
 
 def file_url(http: Http, root: str, file: Artifact) -> str:
-    """Look the file up on its project's page, since each index keeps its files where it likes."""
+    """Return a file's URL from its project's page, since each index has its own layout for files."""
     listed = (
         simple.flat_files(http, root)
         if file.flat
@@ -44,6 +44,7 @@ def file_url(http: Http, root: str, file: Artifact) -> str:
 
 
 def pip_indexes() -> Iterator[str]:
+    """Yield the index URLs that this machine's pip settings and uv's environment variables give."""
     yield from filter(None, map(os.environ.get, ("PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL")))
     name = "pip.ini" if os.name == "nt" else "pip.conf"
     folders = [

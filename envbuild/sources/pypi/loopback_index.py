@@ -1,7 +1,7 @@
-"""The one index that uv sees: ours, on loopback, for the length of one resolution.
+"""Serve the only index that uv sees, on the loopback interface, for the length of one resolution.
 
-So ties, hashes and dates are applied in one place, uv is given no login, and since a source is shown as a
-wheel with the metadata that reading it gives, no setup.py runs on this machine.
+This way index routes, hashes and dates are applied in one place, and uv never receives credentials. An sdist
+is presented as a wheel whose metadata was read statically, so no setup.py runs on this machine.
 """
 
 import json
@@ -21,24 +21,29 @@ LONG_AGO = "1990-01-01T00:00:00Z"
 
 @dataclass(frozen=True)
 class ServedRelease:
-    """One version of a project, as uv is shown it."""
+    """One version of a project, as it is presented to uv."""
 
     metadata: Callable[[], bytes] | None
-    """None lets uv read it from `url`."""
+    """Returns the release's metadata. If it is None, uv reads the metadata from `url`."""
     url: str = ""
-    unfit: tuple[str, ...] = ()
-    """If none of its files can be installed, its wheels' names, so that uv can say why."""
+    incompatible_wheels: tuple[str, ...] = ()
+    """The names of its wheels if none of its files can be installed, so that uv can explain why."""
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
 class LoopbackIndex:
+    """An HTTP server with the simple index API. `releases` returns a project's releases by version."""
+
     def __init__(self, releases: Callable[[str], Mapping[str, ServedRelease]]) -> None:
         self._releases = releases
-        self._shown: dict[str, Mapping[str, ServedRelease]] = {}
+        self._served: dict[str, Mapping[str, ServedRelease]] = {}
         self.url = ""
         self.page_errors: list[EnvbuildError] = []
         self.file_errors: dict[str, EnvbuildError] = {}
-        """By wheel name. uv also reads ahead, so these matter only if it then fails on one."""
+        """The errors from reading metadata, by wheel name.
+
+        uv also prefetches metadata, so an error matters only if uv then fails on that wheel.
+        """
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -48,7 +53,9 @@ class LoopbackIndex:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 given, *parts = map(unquote, self.path.strip("/").split("/"))
-                body = index.answer(parts) if secrets.compare_digest(given.encode(), token.encode()) else None
+                body = (
+                    index.respond(parts) if secrets.compare_digest(given.encode(), token.encode()) else None
+                )
                 with suppress(OSError):
                     self.send_response(400 if body is None else 200)
                     self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
@@ -67,12 +74,13 @@ class LoopbackIndex:
             finally:
                 server.shutdown()
 
-    def answer(self, parts: list[str]) -> bytes | None:
+    def respond(self, parts: list[str]) -> bytes | None:
+        """Return the project page or metadata at a path, or None if there is none or reading it failed."""
         try:
             match parts:
                 case [name]:
                     return self._page(name)
-                case [name, version, _] if read := self._shown[name][version].metadata:
+                case [name, version, _] if read := self._served[name][version].metadata:
                     return read()
         except (EnvbuildError, OSError) as error:
             if len(parts) == 1:
@@ -82,7 +90,7 @@ class LoopbackIndex:
         return None
 
     def _page(self, name: str) -> bytes:
-        self._shown[name] = releases = self._releases(name)
+        self._served[name] = releases = self._releases(name)
         files: list[dict[str, Any]] = []
         for version, release in releases.items():
             filename = _wheel_name(name, version)
@@ -94,7 +102,7 @@ class LoopbackIndex:
             }
             own = {"url": f"{self.url}/{name}/{quote(version)}/{quote(filename)}", "core-metadata": True}
             entry = {**entry, **release.details, **(own if release.metadata else {})}
-            files += [entry | {"filename": unfit} for unfit in release.unfit] or [entry]
+            files += [entry | {"filename": wheel} for wheel in release.incompatible_wheels] or [entry]
         return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
 
 
@@ -103,7 +111,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def server_bind(self) -> None:
-        """Without HTTPServer's look-up of this machine's name, which can take half a minute."""
+        """Bind without HTTPServer's look-up of this machine's name, which can take half a minute."""
         self.socket.bind(self.server_address)
         self.server_address = self.socket.getsockname()
 

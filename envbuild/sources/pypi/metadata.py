@@ -1,4 +1,4 @@
-"""What a wheel or a source archive says about itself."""
+"""Read the metadata of wheels and sdists, and write the metadata that uv is served."""
 
 import email
 import re
@@ -28,6 +28,7 @@ def wheel_metadata(path: Path, filename: str) -> bytes:
 
 
 def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMetadata:
+    """Return the metadata of the project in a wheel, an sdist or an archive of a git commit."""
     if filename.endswith(".whl"):
         fields = email.message_from_bytes(wheel_metadata(path, filename))
         requires = tuple(fields.get_all("Requires-Dist", ()))
@@ -59,9 +60,10 @@ def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMeta
 
 
 def as_metadata(name: str, version: str, requires: tuple[str, ...] = ()) -> bytes:
+    """Return a minimal METADATA file with the given name, version and requirements."""
     extras = sorted({extra for text in requires for extra in re.findall(r"extra == ['\"]([\w.-]+)", text)})
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     lines += [f"Provides-Extra: {extra}" for extra in extras]
-    # uv finds such a package in our index, where its address has put it.
+    # Drop the URL of a direct reference. That package is already locked, and the loopback index serves it.
     lines += [f"Requires-Dist: {re.sub(r'@ *[^ ;]+', '', text)}" for text in requires]
     return "".join(f"{line}\n" for line in lines).encode()

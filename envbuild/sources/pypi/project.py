@@ -1,7 +1,8 @@
-"""A Python project's name, version and needs, read from its source without running any of it.
+"""Read a Python project's name, version and requirements from its files, without running any of them.
 
-An old setup.py may not start on the host's Python, or may import a framework that only the image has.
-What reading misses is caught in the build, which holds each built wheel against what is installed.
+An old setup.py may not start on the host's Python, or may import a framework that only the image has. A
+requirement that is missed here is caught in the build, which checks each built wheel against what is
+installed.
 """
 
 import configparser
@@ -23,7 +24,7 @@ from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import logical_lines
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_LEGACY = ("setuptools>=40.8.0", "wheel")
+_LEGACY_BUILD_REQUIRES = ("setuptools>=40.8.0", "wheel")
 _WORTH_READING = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|PKG-INFO|([^/]+/)?[^/]+\.egg-info/requires\.txt"
     r"|[^/]*req[^/]*\.(txt|in)|req[^/]*/[^/]+\.(txt|in)"
@@ -32,21 +33,27 @@ _WORTH_READING = re.compile(
 
 @dataclass(frozen=True)
 class ProjectMetadata:
+    """What a project declares about itself, as far as that can be read without running its code."""
+
     name: str
     version: str
-    """Empty if only running the project's code would tell."""
+    """The version, or empty if it can only be found by running the project's code."""
     requires: tuple[str, ...]
-    """As a wheel's metadata has them, so those of an extra carry its marker."""
+    """The requirements in the form of Requires-Dist, so those of an extra carry its marker."""
     build_requires: tuple[str, ...]
     version_from_git: bool
 
 
 def worth_reading(path: str) -> bool:
+    """Return whether a file may hold metadata or requirements. `path` is relative to the project's root."""
     return bool(_WORTH_READING.fullmatch(path))
 
 
 def read_project(files: Mapping[str, str]) -> ProjectMetadata:
-    """`files` holds the texts that are `worth_reading`, by their paths under the project's root."""
+    """Return a project's metadata.
+
+    `files` holds the text of each file that is `worth_reading`, by its path under the project's root.
+    """
     toml: dict[str, Any] = {}
     with suppress(tomli.TOMLDecodeError):
         toml = tomli.loads(files.get("pyproject.toml", ""))
@@ -58,8 +65,8 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
     table, poetry = toml.get("project", {}), toml.get("tool", {}).get("poetry", {})
 
     def field(key: str) -> str:
-        offers = (info[key], table.get(key), poetry.get(key), script.value(key))
-        found = next((one for one in offers if isinstance(one, str)), None)
+        values = (info[key], table.get(key), poetry.get(key), script.value(key))
+        found = next((one for one in values if isinstance(one, str)), None)
         return found or cfg.get("metadata", key, fallback="")
 
     recorded = info.get_all("Requires-Dist") or list(_from_egg_info(files))
@@ -73,33 +80,38 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
     tools = list(system.get("requires", []))
     if system.get("build-backend", "setuptools").startswith("setuptools"):
         # setuptools would fetch `setup_requires` itself, which the offline build forbids.
-        tools += [*_LEGACY, *_lines(cfg.get("options", "setup_requires", fallback=""), files)]
-        tools += _lines(script.value("setup_requires"), files) or script.texts("setup_requires")
+        tools += [
+            *_LEGACY_BUILD_REQUIRES,
+            *_requirement_lines(cfg.get("options", "setup_requires", fallback=""), files),
+        ]
+        tools += _requirement_lines(script.value("setup_requires"), files) or script.texts("setup_requires")
     return ProjectMetadata(
         name=canonicalize_name(field("name")) if re.fullmatch(r"[A-Za-z0-9][\w.-]*", field("name")) else "",
         version=normal_version(field("version")),
-        requires=tuple(dict.fromkeys(map(str, _valid(declared)))),
-        build_requires=tuple(sorted({str(one) for one in _valid(tools) if not one.url})),
+        requires=tuple(dict.fromkeys(map(str, _parse_valid(declared)))),
+        build_requires=tuple(sorted({str(one) for one in _parse_valid(tools) if not one.url})),
         version_from_git=any(re.match(r"setuptools.scm|hatch.vcs|pbr", str(tool)) for tool in tools),
     )
 
 
 def normal_version(text: str) -> str:
+    """Return the normalised form of a version, or an empty string if it is not valid."""
     try:
         return str(Version(text))
     except InvalidVersion:
         return ""
 
 
-def _valid(texts: Iterable[str]) -> Iterator[Requirement]:
+def _parse_valid(texts: Iterable[str]) -> Iterator[Requirement]:
+    """Parse the requirements, skipping any that are not valid."""
     for text in texts:
         with suppress(InvalidRequirement):
-            # `>=1.5.*` was accepted when much of what we read was written.
+            # Older projects write `>=1.5.*`, which used to be accepted.
             yield Requirement(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", str(text)))
 
 
-def _lines(value: Any, files: Mapping[str, str], depth: int = 0) -> list[str]:
-    """Requirements from a list, from text with one a line, or from the files that `file:` or `-r` name."""
+def _requirement_lines(value: Any, files: Mapping[str, str], depth: int = 0) -> list[str]:
+    """Return the requirements in a list or in text with one per line, following `file:` and `-r`."""
     found: list[str] = []
     for text in value if isinstance(value, list) else [value]:
         for line in logical_lines(text, "") if isinstance(text, str) else ():
@@ -107,14 +119,17 @@ def _lines(value: Any, files: Mapping[str, str], depth: int = 0) -> list[str]:
                 found.append(line.partition(" --")[0])
             elif depth < 4:
                 for name in named[1].split(","):
-                    found += _lines(files.get(posixpath.normpath(name.strip())), files, depth + 1)
+                    found += _requirement_lines(files.get(posixpath.normpath(name.strip())), files, depth + 1)
     return found
 
 
-def _under(heading: str, texts: Iterable[str]) -> Iterator[str]:
-    """`heading` is setuptools' EXTRA, :MARKER or EXTRA:MARKER."""
+def _with_markers(heading: str, texts: Iterable[str]) -> Iterator[str]:
+    """Yield the requirements with the markers that `heading` implies.
+
+    `heading` has one of setuptools' forms: EXTRA, :MARKER or EXTRA:MARKER.
+    """
     extra, _, marker = heading.partition(":")
-    for requirement in _valid(texts):
+    for requirement in _parse_valid(texts):
         conditions = [f"({one})" for one in (requirement.marker, marker) if one]
         conditions += [f"extra == '{canonicalize_name(extra)}'"] if extra else []
         requirement.marker = None
@@ -129,17 +144,17 @@ def _from_egg_info(files: Mapping[str, str]) -> Iterator[str]:
         if line.startswith("["):
             heading = line.strip()[1:-1]
         else:
-            yield from _under(heading, [line])
+            yield from _with_markers(heading, [line])
 
 
 def _from_pyproject(toml: Mapping[str, Any], files: Mapping[str, str]) -> Iterator[str]:
     table = toml.get("project", {})
     yield from table.get("dependencies", [])
     for extra, texts in table.get("optional-dependencies", {}).items():
-        yield from _under(extra, texts)
+        yield from _with_markers(extra, texts)
     named = toml.get("tool", {}).get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file")
     for name in [named] if isinstance(named, str) else named or ():
-        yield from _lines(f"-r {name}", files)
+        yield from _requirement_lines(f"-r {name}", files)
 
 
 def _from_poetry(poetry: Mapping[str, Any]) -> Iterator[str]:
@@ -154,33 +169,33 @@ def _from_poetry(poetry: Mapping[str, Any]) -> Iterator[str]:
         text = name + ("" if bounds == "*" else f"=={bounds}" if bounds[:1].isdigit() else bounds)
         extras = [extra for extra, names in poetry.get("extras", {}).items() if name in names]
         for extra in extras if detail.get("optional") else [""]:
-            yield from _under(f"{extra}:{detail.get('markers', '')}", [text])
+            yield from _with_markers(f"{extra}:{detail.get('markers', '')}", [text])
 
 
 def _from_setup_cfg(cfg: configparser.RawConfigParser, files: Mapping[str, str]) -> Iterator[str]:
-    yield from _lines(cfg.get("options", "install_requires", fallback=""), files)
+    yield from _requirement_lines(cfg.get("options", "install_requires", fallback=""), files)
     for extra, text in cfg.items("options.extras_require") if "options.extras_require" in cfg else ():
-        yield from _under(extra, _lines(text, files))
+        yield from _with_markers(extra, _requirement_lines(text, files))
 
 
 def _from_setup_py(script: SetupPy, files: Mapping[str, str]) -> Iterator[str]:
-    listed = _lines(script.value("install_requires"), files)
+    listed = _requirement_lines(script.value("install_requires"), files)
     if not listed and script.has("install_requires") and script.value("install_requires") != []:
-        # Computed, which nearly always means read from a file that the script names.
+        # The value is computed, which nearly always means that it is read from a file that the script names.
         for texts in (script.texts("install_requires"), script.texts()):
             named = [path for text in texts for path in files if "req" in text and path.endswith(text[-60:])]
             if named := [path for path in named if path.endswith((".txt", ".in"))]:
-                listed = _lines(files[min(named, key=len)], files)
+                listed = _requirement_lines(files[min(named, key=len)], files)
                 break
     yield from listed
     extras = script.value("extras_require")
     for heading, texts in extras.items() if isinstance(extras, dict) else ():
-        yield from _under(heading, _lines(texts, files))
+        yield from _with_markers(heading, _requirement_lines(texts, files))
 
 
 @dataclass(frozen=True)
 class LocalProject:
-    """A Python project in a folder of the user's. Its needs are locked; its code is theirs to change."""
+    """A Python project in one of the user's folders. Its requirements are locked, but its code is not."""
 
     name: str
     folder: Path

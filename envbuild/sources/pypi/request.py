@@ -1,4 +1,4 @@
-"""What the PyPI resolver is asked."""
+"""The request that the PyPI resolver takes, and its encoding in the lock."""
 
 import datetime
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ class PipOptions:
     """pip's options. An index is given by its name, never by its address."""
 
     index: tuple[str, ...] = (DEFAULT_INDEX,)
-    """The main index; none after --no-index."""
+    """The main index. The tuple is empty after --no-index."""
     extra_indexes: tuple[str, ...] = ()
     flat: tuple[str, ...] = ()
     """The indexes that are one page or folder of files."""
@@ -37,6 +37,8 @@ class PipOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class PypiRequest(Request):
+    """A request for Python packages, for one version of Python and glibc."""
+
     python: str
     glibc: str
     installed: tuple[tuple[str, str], ...] = ()

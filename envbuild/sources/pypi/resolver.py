@@ -1,4 +1,4 @@
-"""Lock an environment's Python packages, and what each source among them needs in order to be built."""
+"""Lock an environment's Python packages, and the build requirements of each sdist among them."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -27,13 +27,15 @@ from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
-# Before this, setuptools could not serve as a build back end.
+# Before this date, setuptools could not serve as a build backend.
 _FIRST_BUILD_DAY = datetime.date(2019, 6, 1)
-# conda's are today's, which an old setup.py may not run under.
-_ALWAYS_OWN = ("setuptools", "wheel", "packaging")
+# A build always gets its own copies of these. conda's are recent, and may break an old setup.py.
+_NEVER_FROM_IMAGE = ("setuptools", "wheel", "packaging")
 
 
 class PypiResolver:
+    """Resolves Python packages and their build requirements, and divides them among the layers."""
+
     def __init__(self, pages: IndexPages, store: Store, http: Http, fetcher: Fetcher) -> None:
         self._store = store
         self._solver = partial(PypiSolver, store, http, fetcher)
@@ -41,7 +43,10 @@ class PypiResolver:
         self._pages = pages
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
-        """The newest wheel with that tag, or with no tag given a pure wheel or else the source."""
+        """Return the newest wheel with the request's tag.
+
+        Without a tag, return the newest version's pure Python wheel, or else its sdist.
+        """
         spec, tag = request.spec, request.tag
         try:
             requirement = Requirement(spec)
@@ -71,20 +76,20 @@ class PypiResolver:
         directs: dict[str, DirectReference] = {}
         roots = {
             group: [
-                self._by_name(spec, finder.target, preferred, directs)
+                self._named_spec(spec, finder.target, preferred, directs)
                 for spec in specs
                 if finder.target.meets(parse_pip(spec).marker)
             ]
             for group, specs in request.specs.items()
             if group.role is Role.INSTALLED
         }
-        _refuse_second_copies(roots, finder, installed, directs)
+        _refuse_conda_duplicates(roots, finder, installed, directs)
         specs = [spec for specs in roots.values() for spec in specs]
-        # Before that day the preferred files include build tools that are too new for the image itself.
+        # With an earlier as_of, the preferred files include build tools that are too new for the image.
         reuse = not as_of or as_of >= _FIRST_BUILD_DAY
         files, pins = self._solver(finder, preferred, installed, directs, reuse).solve(specs)
         needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
-        shared = assign_to_groups(
+        assigned = assign_to_groups(
             {
                 group: [name for spec in specs if (name := parse_pip(spec).name) in pins]
                 for group, specs in roots.items()
@@ -93,33 +98,36 @@ class PypiResolver:
         )
         groups: dict[Group, tuple[Artifact, ...]] = {}
         present = dict(installed)
-        for group, names in shared.items():
-            sources = [name for name in names if not files[name].filename.endswith(".whl")]
-            present |= {name: files[name].version for name in names if name not in sources}
+        for group, names in assigned.items():
+            sdists = [name for name in names if not files[name].filename.endswith(".whl")]
+            present |= {name: files[name].version for name in names if name not in sdists}
             tools: dict[tuple[str, ...], tuple[Artifact, ...]] = {}
-            for name in sources:
+            for name in sdists:
                 file = files[name]
                 project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
-                if (wanted := tuple(project.build_requires)) not in tools:
-                    tools[wanted] = self._build_tools(file.filename, wanted, finder, present, preferred)
-                groups[Group.build(group.owner, name)] = tools[wanted]
+                if (requires := tuple(project.build_requires)) not in tools:
+                    tools[requires] = self._build_tools(file.filename, requires, finder, present, preferred)
+                groups[Group.build(group.owner, name)] = tools[requires]
                 files[name] = file.model_copy(
-                    update={"depends": tuple(n for n in needs[name] if n in sources)}
+                    update={"depends": tuple(n for n in needs[name] if n in sdists)}
                 )
-            present |= {name: files[name].version for name in sources if files[name].version}
+            present |= {name: files[name].version for name in sdists if files[name].version}
             groups[group] = tuple(files[name] for name in names)
         for group in request.specs.keys() - roots.keys():
             groups[group] = self._build_tools(group.name, request.specs[group], finder, present, preferred)
         return groups
 
-    def _by_name(
+    def _named_spec(
         self,
         spec: str,
         target: TargetPython,
         preferred: Sequence[Artifact],
         directs: dict[str, DirectReference],
     ) -> str:
-        """A package that is given by its address is locked now, and from here on asked for by its name."""
+        """Return a spec that asks for the package by name.
+
+        A package that is given by URL is locked first, and added to `directs`.
+        """
         line = parse_pip(spec)
         if not line.is_direct:
             return spec
@@ -134,6 +142,7 @@ class PypiResolver:
         preferred: Sequence[Artifact],
         directs: dict[str, DirectReference],
     ) -> str:
+        """Lock a package and those dependencies that it gives by URL into `directs`, and return its name."""
         direct = lock_direct(self._store, self._fetcher, line, place, target, preferred)
         name = direct.file.name
         if directs.setdefault(name, direct).file.sha256 != direct.file.sha256:
@@ -148,12 +157,16 @@ class PypiResolver:
     def _build_tools(
         self,
         subject: str,
-        wanted: Sequence[str],
+        requires: Sequence[str],
         finder: PackageFinder,
         present: Mapping[str, str],
         preferred: Sequence[Artifact],
     ) -> tuple[Artifact, ...]:
-        """An extension must be compiled against the very framework that it will run with."""
+        """Resolve the build requirements of `subject`, and return those that the image does not provide.
+
+        The versions in `present` are used if possible, because an extension must be compiled against the same
+        framework that it will run with.
+        """
         as_of = finder.target.as_of
         options = replace(finder.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
         if not options.index:
@@ -161,13 +174,13 @@ class PypiResolver:
         tools = PackageFinder(
             self._pages, options, replace(finder.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
         )
-        beside = {name: version for name, version in present.items() if name not in _ALWAYS_OWN}
+        provided = {name: version for name, version in present.items() if name not in _NEVER_FROM_IMAGE}
         try:
             try:
-                files, _ = self._solver(tools, preferred, beside, reuse_stored=True).solve(wanted)
+                files, _ = self._solver(tools, preferred, provided, reuse_stored=True).solve(requires)
             except InputError:
-                # It asks for other versions than the image has, as oldest-supported-numpy does.
-                files, _ = self._solver(tools, preferred, {}).solve(wanted)
+                # The build needs other versions than the image has, as oldest-supported-numpy does.
+                files, _ = self._solver(tools, preferred, {}).solve(requires)
         except InputError as error:
             cause = f"{subject} cannot be built, since {error.cause}"
             raise InputError(
@@ -176,13 +189,16 @@ class PypiResolver:
         return tuple(files.values())
 
 
-def _refuse_second_copies(
+def _refuse_conda_duplicates(
     roots: Mapping[Group, list[str]],
     finder: PackageFinder,
     installed: Mapping[str, str],
     directs: Mapping[str, DirectReference],
 ) -> None:
-    """conda's copy stands in for pip's, but not for one that was asked for from a certain place."""
+    """Raise MatrixError if conda installs a package that pip must take from a specific URL or index.
+
+    For any other package, conda's copy is used in place of pip's.
+    """
     exclusive = {index for _, index in finder.options.routes} - {*finder.options.extra_indexes}
     problems = []
     for spec in (spec for specs in roots.values() for spec in specs):

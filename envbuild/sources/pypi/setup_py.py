@@ -1,4 +1,4 @@
-"""What a setup.py passes to setup(), as far as reading it can tell. It is never run on the host."""
+"""Find the arguments of setup() by parsing a setup.py, which is never run on the host."""
 
 import ast
 import warnings
@@ -9,6 +9,8 @@ _MAX_STEPS = 20
 
 
 class SetupPy:
+    """The arguments that a setup.py passes to setup(), as far as static analysis can tell."""
+
     def __init__(self, text: str) -> None:
         try:
             with warnings.catch_warnings():
@@ -19,20 +21,20 @@ class SetupPy:
         self._names: dict[str, ast.expr] = {}
         self._arguments: dict[str, ast.expr] = {}
         for node in ast.walk(self._module):
-            self._note(node)
-        # Only additions that are sure to happen: one under an `if` may be for another system.
+            self._record(node)
+        # Count only top-level additions. One under an `if` may be meant for another system.
         for statement in self._module.body:
-            self._note_addition(statement)
+            self._record_addition(statement)
 
     def has(self, argument: str) -> bool:
         return argument in self._arguments
 
     def value(self, argument: str) -> Any:
-        """Text, lists and dicts of text; None in place of whatever is computed."""
+        """Return an argument's value as strings, lists and dicts, with None for any part that is computed."""
         return self._evaluate(self._arguments.get(argument), _MAX_STEPS)
 
     def texts(self, argument: str | None = None) -> Iterator[str]:
-        """The string constants in one argument's expression, or in the whole file."""
+        """Yield the string constants in one argument's expression, or in the whole file."""
         root = self._arguments.get(argument) if argument else self._module
         if isinstance(root, ast.Name):
             root = self._names.get(root.id)
@@ -40,11 +42,12 @@ class SetupPy:
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 yield node.value
 
-    def _note(self, node: ast.AST) -> None:
+    def _record(self, node: ast.AST) -> None:
+        """Record the node if it is an assignment, a call of setup(), or a dict of its arguments."""
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                 if isinstance(target, ast.Name):
-                    # With two assignments, which one counts is only known by running it.
+                    # If a name is assigned twice, only running the script would tell which value is used.
                     unknown = target.id in self._names
                     self._names[target.id] = ast.Constant(None) if unknown else node.value
         elif isinstance(node, ast.Call):
@@ -59,7 +62,8 @@ class SetupPy:
             if "name" in keys and "version" in keys:
                 self._arguments = dict(zip(map(str, keys), node.values, strict=True)) | self._arguments
 
-    def _note_addition(self, statement: ast.stmt) -> None:
+    def _record_addition(self, statement: ast.stmt) -> None:
+        """Record the statement if it adds to a variable with `+=`, `extend` or `append`."""
         match statement:
             case ast.AugAssign(target=ast.Name(id=name), op=ast.Add(), value=more):
                 pass

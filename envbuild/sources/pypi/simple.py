@@ -1,4 +1,4 @@
-"""Project pages of a Python package index."""
+"""Read the pages of a Python package index that has the simple API."""
 
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 def project_files(http: Http, index: str, project: str, wanted: str = "") -> "list[DistributionPackage]":
-    """With `wanted`, files of other names may be left out: parsing a large project's takes half a second."""
+    """Return the files that an index lists for a project.
+
+    If `wanted` is a file name, other files may be left out, because parsing all of a large project's files
+    takes half a second.
+    """
     import pypi_simple
 
     name = canonicalize_name(project)
@@ -32,7 +36,7 @@ def project_files(http: Http, index: str, project: str, wanted: str = "") -> "li
 
 
 def flat_files(http: Http, address: str) -> "list[DistributionPackage]":
-    """Every package that one page links to, or that one folder holds."""
+    """Return every package file that one page links to, or that one folder holds."""
     import pypi_simple
 
     if not (path := transport.path_of(address)):
@@ -55,6 +59,7 @@ def is_of(file: "DistributionPackage", project: str) -> bool:
 
 
 def _with_logins(root: str, files: "list[DistributionPackage]") -> "list[DistributionPackage]":
+    """Return the files with the index's credentials added to their URLs, where those apply."""
     # A page on the web must not make us read this machine's files.
     files = [file for file in files if transport.path_of(root) or not transport.path_of(file.url)]
     for file in files:

@@ -1,4 +1,4 @@
-"""One resolution: what uv is shown of each project, and the file that each version it picks stands for."""
+"""Run one resolution: decide what uv sees of each project, and choose a file for each version it picks."""
 
 import re
 from collections import defaultdict
@@ -31,20 +31,23 @@ from envbuild.store.fetcher import Fetcher
 
 @dataclass
 class PypiSolver:
+    """Resolves one list of requirements with uv. An instance is used for a single resolution."""
+
     store: Store
     http: Http
     fetcher: Fetcher
     finder: PackageFinder
     preferred: Sequence[Artifact]
     installed: Mapping[str, str]
-    """These count as present at their versions, and are not in the result."""
+    """The versions of packages that are already installed, by name. They are left out of the result."""
     directs: Mapping[str, DirectReference] = field(default_factory=dict)
     reuse_stored: bool = False
-    """True first tries the preferred files that the store has, without reading their projects' pages."""
+    """Whether to first try the preferred files that are in the store, without reading their index pages."""
     _candidates: dict[str, dict[Version, Candidate]] = field(default_factory=dict)
     _stored: dict[str, Artifact] = field(default_factory=dict)
 
     def solve(self, specs: Sequence[str]) -> tuple[dict[str, Artifact], dict[str, uv.Pin]]:
+        """Return the chosen files and uv's pins, both by package name."""
         options, lines = self.finder.options, [parse_pip(spec) for spec in specs]
         kept = {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
         request = uv.UvRequest(
@@ -52,7 +55,7 @@ class PypiSolver:
             self.finder.target,
             kept,
             [text for text in options.constraints if parse_pip(text).name not in self.directs],
-            # Nothing can be held against a version that is not known.
+            # Override the requirements on a package whose version is unknown, since no bound can be checked.
             [
                 name + (f"[{','.join(extras)}]" if extras else "")
                 for name, direct in self.directs.items()
@@ -62,11 +65,11 @@ class PypiSolver:
             options.prereleases,
         )
         try:
-            pins = self._only_adding(request, lines) or uv.resolve(
+            pins = self._resolve_with_stored(request, lines) or uv.resolve(
                 request, LoopbackIndex(self._releases), self.http
             )
         except uv.Unsolvable as error:
-            raise self._explained(error, specs) from error
+            raise self._explain_failure(error, specs) from error
         pins = {name: pin for name, pin in pins.items() if name not in self.installed}
         exact = {
             line.name
@@ -77,12 +80,14 @@ class PypiSolver:
             files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), sorted(pins))
             return dict(zip(sorted(pins), files, strict=True)), pins
 
-    def _only_adding(
+    def _resolve_with_stored(
         self, request: uv.UvRequest, lines: Sequence[PipRequirement]
     ) -> dict[str, uv.Pin] | None:
-        """The answer, if the preferred files all fit beside the newest version of everything else.
+        """Resolve with the preferred files in the store as the only versions of their projects.
 
-        Reading the pages of large projects is most of a resolution's time, and uv would try these first.
+        Return None unless they are all compatible with the newest version of every other package. This
+        shortcut exists because reading the pages of large projects takes most of a resolution's time, and uv
+        would try the preferred versions first anyway.
         """
         order, store = self.finder.target.tag_priorities, self.store
         first = {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
@@ -109,16 +114,16 @@ class PypiSolver:
     def _has_newer(
         self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipRequirement]
     ) -> bool:
-        """True if the version may have been taken only for the sake of the preferred files."""
+        """Return whether the version may have been chosen only for compatibility with the preferred files."""
         if name in kept:
             return kept[name] != version
-        asked = [SpecifierSet(line.specifier) for line in lines if line.name == name]
+        specifiers = [SpecifierSet(line.specifier) for line in lines if line.name == name]
         prereleases = self.finder.options.prereleases or Version(version).is_prerelease
         return any(
             other > Version(version)
             and (prereleases or not other.is_prerelease)
-            and all(one.contains(other, prereleases=True) for one in asked)
-            and self.finder.can_take(candidate)
+            and all(one.contains(other, prereleases=True) for one in specifiers)
+            and self.finder.is_installable(candidate)
             for other, candidate in self._candidates[name].items()
         )
 
@@ -127,10 +132,11 @@ class PypiSolver:
         return (
             file.repository in finder.repositories(file.name)
             and finder.allows_hash(file.name, file.sha256)
-            and finder.allows_form(file.name, file.filename)
+            and finder.allows_format(file.name, file.filename)
         )
 
     def _releases(self, name: str) -> dict[str, ServedRelease]:
+        """Return the releases of a project to serve to uv, by version."""
         if name in self.installed:
             return {self.installed[name]: ServedRelease(partial(as_metadata, name, self.installed[name]))}
         if direct := self.directs.get(name):
@@ -140,7 +146,7 @@ class PypiSolver:
             return {file.version: ServedRelease(partial(self._metadata_in, file))}
         self._candidates[name] = self.finder.by_version(name)
         wheels: dict[Version, list[str]] = defaultdict(list)
-        for candidate in self.finder.everything(name):
+        for candidate in self.finder.all_candidates(name):
             if (
                 candidate.file.package_type == "wheel"
                 and file_priority(candidate.file.filename, self.finder.target.tag_priorities) is None
@@ -151,13 +157,13 @@ class PypiSolver:
             for version, candidate in self._candidates[name].items()
         }
 
-    def _release(self, name: str, candidate: Candidate, unfit: list[str]) -> ServedRelease:
+    def _release(self, name: str, candidate: Candidate, incompatible_wheels: list[str]) -> ServedRelease:
         file = candidate.file
         details: dict[str, object] = {"requires-python": file.requires_python, "yanked": file.is_yanked}
         if candidate.uploaded and not self.finder.is_exempt(candidate):
             details["upload-time"] = candidate.uploaded.isoformat()
         if file_priority(file.filename, self.finder.target.tag_priorities) is None:
-            return ServedRelease(None, strip_credentials(file.url), tuple(unfit), details)
+            return ServedRelease(None, strip_credentials(file.url), tuple(incompatible_wheels), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
         if candidate.repository == DEFAULT_INDEX and file.package_type == "wheel" and not has_login(file.url):
             return ServedRelease(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
@@ -169,7 +175,7 @@ class PypiSolver:
             try:
                 return self.http.read(file.metadata_url).content
             except Unavailable:
-                pass  # The wheel itself has it.
+                pass  # Read it from the wheel instead.
         return self._metadata_in(artifact_of(self.fetcher, name, candidate, self.finder.options.flat))
 
     def _metadata_in(self, file: Artifact) -> bytes:
@@ -179,6 +185,7 @@ class PypiSolver:
         return as_metadata(file.name, file.version, project_in(path, file.filename).requires)
 
     def _file(self, name: str, version: str, is_exact: bool) -> Artifact:
+        """Return the file to lock for a version that uv picked. `is_exact` means that the user pinned it."""
         finder = self.finder
         if name in self.directs:
             file = self.directs[name].file
@@ -191,7 +198,7 @@ class PypiSolver:
                 if is_same and file_priority(file.filename, finder.target.tag_priorities) is not None:
                     return file
             if finder.target.as_of and not (candidate.uploaded or is_exact or finder.is_exempt(candidate)):
-                raise _undated(name, candidate)
+                raise _undated_error(name, candidate)
             self._warn_of_shadowing(name, candidate)
             file = artifact_of(self.fetcher, name, candidate, finder.options.flat)
         if not finder.allows_hash(name, file.sha256) and not file.commit:
@@ -202,7 +209,7 @@ class PypiSolver:
     def _warn_of_shadowing(self, name: str, candidate: Candidate) -> None:
         if candidate.repository != DEFAULT_INDEX or not self.finder.options.extra_indexes:
             return
-        candidates = self.finder.everything(name)
+        candidates = self.finder.all_candidates(name)
         public = {one.file.filename for one in candidates if one.repository == DEFAULT_INDEX}
         if own := [one.repository for one in candidates if one.file.filename not in public]:
             say(
@@ -210,15 +217,16 @@ class PypiSolver:
                 "If that one is meant, list it under the index's 'packages'."
             )
 
-    def _explained(self, error: uv.Unsolvable, specs: Sequence[str]) -> InputError:
+    def _explain_failure(self, error: uv.Unsolvable, specs: Sequence[str]) -> InputError:
+        """Return an error that explains uv's failure in terms of the matrix."""
         target, problems = self.finder.target, []
         for spec in specs:
             line = parse_pip(spec)
             if self._candidates.get(line.name) == {} and target.meets(line.marker):
-                sources = " or ".join(f"'{repository}'" for repository in self.finder.repositories(line.name))
-                where = "the package index" if sources == f"'{DEFAULT_INDEX}'" else f"the index {sources}"
+                indexes = " or ".join(f"'{repository}'" for repository in self.finder.repositories(line.name))
+                where = "the package index" if indexes == f"'{DEFAULT_INDEX}'" else f"the index {indexes}"
                 cause, way_out = f"{where} has no project '{line.name}'", "Check its spelling."
-                if self.finder.everything(line.name):
+                if self.finder.all_candidates(line.name):
                     cause = f"{where} has no file of {line.name} that its --hash and --only-binary allow"
                     way_out = "Correct or remove those options."
                 problems.append(Problem(place_of(spec), cause, way_out))
@@ -237,9 +245,10 @@ class PypiSolver:
 
 
 def artifact_of(fetcher: Fetcher, name: str, candidate: Candidate, flat: Sequence[str] = ()) -> Artifact:
+    """Return a candidate as a locked file. If the index gives no SHA-256, download the file to compute it."""
     file = candidate.file
     if "sha256" not in file.digests:
-        # Kept on the page, which is read once, so that the file is too.
+        # Save the hash in the cached page, so that the file is downloaded only once.
         file.digests["sha256"], file.size = fetcher.pin(file.url, file.filename)
     return Artifact(
         kind="pypi",
@@ -253,7 +262,7 @@ def artifact_of(fetcher: Fetcher, name: str, candidate: Candidate, flat: Sequenc
     )
 
 
-def _undated(name: str, candidate: Candidate) -> InputError:
+def _undated_error(name: str, candidate: Candidate) -> InputError:
     way_out = "set a mirror that has upload times, or drop as_of"
     if candidate.repository != DEFAULT_INDEX:
         way_out = "name the index under 'indexes' with 'dated: false', or drop as_of"

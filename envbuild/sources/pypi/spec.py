@@ -1,4 +1,4 @@
-"""One thing to install, as a line of a requirements file names it."""
+"""Parse pip requirements, as a matrix or a line of a requirements file writes them."""
 
 import re
 from collections.abc import Iterator
@@ -27,8 +27,10 @@ _EXAMPLES = "Write it like numpy, numpy==1.26.4, 'numpy>=1.20,<2' or git+https:/
 
 @dataclass(frozen=True)
 class PipRequirement:
+    """A parsed pip requirement: a package on an index, at a URL, in a git repository or at a local path."""
+
     name: str = ""
-    """Canonical. An address or a path may come without one."""
+    """The canonical name. It may be empty for a URL or a path."""
     extras: tuple[str, ...] = ()
     specifier: str = ""
     marker: str = ""
@@ -50,7 +52,7 @@ class PipRequirement:
 
     @property
     def known_as(self) -> str:
-        """What `skip` calls it: its name, or else that of its repository, file or folder."""
+        """The name that `skip` matches: the package's name, or that of its repository, file or folder."""
         return self.name or canonicalize_name(self.filename.removesuffix(".git")) if self.path != "." else "."
 
     def __str__(self) -> str:
@@ -66,23 +68,23 @@ class PipRequirement:
 
 
 def parse_pip(text: str) -> PipRequirement:
-    """Raises InputError, which never repeats a login."""
+    """Parse one requirement. If it is not valid, raise an InputError that never includes credentials."""
     text = one_spec(text)
     editable = re.match(r"-e\s*|--editable[\s=]+", text)
     rest = text[editable.end() :] if editable else text
     named = _NAMED.match(rest)
     rest = rest[named.end() :] if named else rest
     word = rest.partition(";")[0].strip().strip("'\"")
-    is_place = re.match(r"[.~/\\]|\$\{|[A-Za-z][\w+]*:|[\w.+-]+[/\\]", word) or word.endswith(ARCHIVES)
-    if not (named or editable or is_place):
-        return _from_index(text)
+    is_location = re.match(r"[.~/\\]|\$\{|[A-Za-z][\w+]*:|[\w.+-]+[/\\]", word) or word.endswith(ARCHIVES)
+    if not (named or editable or is_location):
+        return _parse_index_requirement(text)
     line = PipRequirement(editable=bool(editable), marker=_marker(rest.partition(";")[2], word))
     if named:
         line = replace(line, name=canonicalize_name(named[1]), extras=_extras(named[2]))
     if re.match(r"(?!file:)[A-Za-z][\w+]+:|git\+|\$\{", word):
-        line = _at_address(line, word)
+        line = _parse_url(line, word)
     else:
-        line = _at_path(line, word)
+        line = _parse_path(line, word)
     if not line.name and line.filename.endswith(".whl"):
         try:
             line = replace(line, name=parse_wheel_filename(line.filename)[0])
@@ -91,7 +93,7 @@ def parse_pip(text: str) -> PipRequirement:
     return line
 
 
-def _from_index(text: str) -> PipRequirement:
+def _parse_index_requirement(text: str) -> PipRequirement:
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError) as error:
@@ -138,7 +140,7 @@ def _with_fragment(line: PipRequirement, fragment: str) -> PipRequirement:
     return replace(line, subdirectory=subdirectory, sha256=values.get("sha256", "").lower())
 
 
-def _at_address(line: PipRequirement, word: str) -> PipRequirement:
+def _parse_url(line: PipRequirement, word: str) -> PipRequirement:
     url, _, fragment = word.partition("#")
     line, shown = _with_fragment(line, fragment), strip_credentials(url)
     if re.search(r"\s", url):
@@ -162,7 +164,7 @@ def _at_address(line: PipRequirement, word: str) -> PipRequirement:
     return line
 
 
-def _at_path(line: PipRequirement, word: str) -> PipRequirement:
+def _parse_path(line: PipRequirement, word: str) -> PipRequirement:
     if word.startswith("file:"):
         word, _, fragment = word.partition("#")
         line = _with_fragment(line, fragment)
@@ -185,7 +187,7 @@ PipSpec = Annotated[str, text_rule(_requirement)]
 
 
 def logical_lines(text: str, file: str) -> Iterator[Text]:
-    """Without comments, and with continued lines joined."""
+    """Yield each line with its location, after removing comments and joining continued lines."""
     parts: list[str] = []
     for number, line in enumerate([*text.split("\n"), ""], 1):
         if not parts and line.lstrip()[:1] in ("", "#"):

@@ -11,6 +11,8 @@ from envbuild.store.tree_cache import TreeWriter
 
 @dataclass(frozen=True)
 class WheelStep(PackageStep):
+    """A step that unpacks one wheel on the host."""
+
     python: Interpreter
     kind: Literal["wheel"] = "wheel"
 

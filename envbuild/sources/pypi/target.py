@@ -13,14 +13,14 @@ from envbuild.platforms import Platform
 from envbuild.sources.model import end_of
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
-_SOURCES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+_SDIST_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
 
 TagPriorities = Mapping[tags.Tag, int]
 
 
 @dataclass(frozen=True)
 class TargetPython:
-    """The image's Python, and the day on which the index is seen."""
+    """The Python that packages are resolved for, with its platform and the `as_of` date."""
 
     python: str
     glibc: str
@@ -46,6 +46,7 @@ class TargetPython:
         return tag_priorities([*supported, *tags.compatible_tags(python, interpreter, platforms)])
 
     def meets(self, marker: str) -> bool:
+        """Return whether an environment marker is true in the image. An empty marker always is."""
         return not marker or Marker(marker).evaluate(
             {
                 **dict.fromkeys(("python_full_version", "implementation_version"), self.python),
@@ -62,25 +63,29 @@ class TargetPython:
 
 
 def tag_priorities(supported: Sequence[tags.Tag]) -> TagPriorities:
-    return {tag: file_priority for file_priority, tag in reversed(list(enumerate(supported)))}
+    """Return each tag's priority, which is its first position in `supported`."""
+    return {tag: priority for priority, tag in reversed(list(enumerate(supported)))}
 
 
 def file_priority(filename: str, order: TagPriorities) -> int | None:
-    """Lower is better; source comes after every wheel; None cannot be installed."""
+    """Return a file's priority, or None if it cannot be installed.
+
+    Lower is better, and an sdist comes after every wheel.
+    """
     if not filename.endswith(".whl"):
-        return 10**6 if filename.endswith(_SOURCES) else None
-    if order.keys().isdisjoint(its_tags := _tags("-".join(filename[:-4].split("-")[-3:]))):
+        return 10**6 if filename.endswith(_SDIST_SUFFIXES) else None
+    if order.keys().isdisjoint(wheel_tags := _tags("-".join(filename[:-4].split("-")[-3:]))):
         return None
     try:
         parse_wheel_filename(filename)
     except InvalidWheelFilename:
         return None
-    return min(order[tag] for tag in its_tags if tag in order)
+    return min(order[tag] for tag in wheel_tags if tag in order)
 
 
 @cache
 def _tags(text: str) -> frozenset[tags.Tag]:
-    """A project's thousands of wheels share a few dozen of these."""
+    """Parse a wheel's tags. This is cached because a project's thousands of wheels share a few dozen."""
     try:
         return tags.parse_tag(text)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Unpack a wheel as pip does. The `installer` package knows the format; this gives it a tree to write to."""
+"""Unpack a wheel as pip does. The `installer` package reads the format, and writes here into a tree."""
 
 import base64
 import configparser
@@ -37,7 +37,7 @@ def unpack(file: Artifact, pruning: Pruning, python: Interpreter, archive: Path,
         with archives.reading(filename), zipfile.ZipFile(archive) as opened:
             source = _Source(opened, filename)
             destination = _Destination(file, pruning, python, source.distribution, writer)
-            # micromamba lists and exports only what pip or uv is said to have installed.
+            # micromamba lists and exports a distribution only if its INSTALLER file says pip or uv.
             install(source, destination, {"INSTALLER": b"pip\n", "REQUESTED": b""})
     # `installer` asserts that an entry point is well formed.
     except (InstallerError, configparser.Error, AssertionError) as error:
@@ -48,7 +48,11 @@ def unpack(file: Artifact, pruning: Pruning, python: Interpreter, archive: Path,
 
 
 class _Source(WheelSource):
-    """Takes the names of its folders from the archive, since wheels spell them in more than one way."""
+    """A wheel for `installer` to read.
+
+    The names of the .dist-info and .data folders come from the archive, since wheels spell them in more than
+    one way.
+    """
 
     def __init__(self, archive: zipfile.ZipFile, filename: str) -> None:
         self._archive = archive
@@ -87,13 +91,17 @@ class _Source(WheelSource):
 
 
 class _Member:
-    """Stands for a member's stream, so that a pruned file is never decompressed."""
+    """A lazy substitute for a member's stream, so that a pruned file is never decompressed."""
 
     def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
         self._archive, self._info = archive, info
 
     def chunks(self) -> Iterator[bytes]:
-        """isal inflates twice as fast as zlib. The locked hash covers what the CRC would."""
+        """Yield the member's decompressed content.
+
+        This uses isal, which is twice as fast as zlib. The CRC is skipped, since the locked hash already
+        covers the file.
+        """
         if self._info.compress_type != zipfile.ZIP_DEFLATED:
             with self._archive.open(self._info) as content:
                 yield from read_chunks(content)
@@ -113,6 +121,8 @@ class _Member:
 
 
 class _Destination(WheelDestination):
+    """Receives the files from `installer`, and writes those that are not pruned into a tree."""
+
     def __init__(
         self, file: Artifact, pruning: Pruning, python: Interpreter, distribution: str, writer: TreeWriter
     ) -> None:
@@ -123,7 +133,7 @@ class _Destination(WheelDestination):
             "purelib": self._site,
             "platlib": self._site,
             "scripts": f"{PREFIX}/bin",
-            "headers": f"{PREFIX}/include/{_headers(python)}/{distribution.replace('_', '-')}",
+            "headers": f"{PREFIX}/include/{_include_folder(python)}/{distribution.replace('_', '-')}",
             "data": PREFIX,
         }
         self._filename = file.filename
@@ -143,7 +153,7 @@ class _Destination(WheelDestination):
             return RecordEntry("", None, None)
         chunks = stream.chunks() if isinstance(stream, _Member) else read_chunks(stream)
         if scheme == "scripts":
-            chunks, is_executable = _with_our_python(chunks), True
+            chunks, is_executable = _rewrite_shebang(chunks), True
         entry = self._writer.entries[target] = self._pruned_writer.write(
             target, chunks, 0o755 if is_executable else 0o644
         )
@@ -160,11 +170,12 @@ class _Destination(WheelDestination):
             self.write_file(scheme, record_file_path, text, False)
 
 
-def _headers(python: Interpreter) -> str:
+def _include_folder(python: Interpreter) -> str:
     return python.library + "m" * (python.version in ("3.3", "3.4", "3.5", "3.6", "3.7"))
 
 
-def _with_our_python(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _rewrite_shebang(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield a script's content, with a `#!python` line pointed at the image's Python."""
     first = next(chunks, b"")
     yield f"#!{_PYTHON}\n".encode() + first.partition(b"\n")[2] if first.startswith(b"#!python") else first
     yield from chunks

@@ -1,4 +1,4 @@
-"""Ask uv which versions of Python packages go together."""
+"""Run uv to find compatible versions of Python packages."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _NETWORK_WORDS = ("Failed to fetch", "error sending request", "Request failed af
 
 @dataclass(frozen=True)
 class UvRequest:
+    """The inputs of one `uv pip compile`. `preferred` maps package names to the versions to keep."""
+
     specs: Sequence[str]
     target: TargetPython
     preferred: Mapping[str, str]
@@ -34,12 +36,14 @@ class UvRequest:
 
 @dataclass(frozen=True)
 class Pin:
+    """A version that uv picked, and the names of the packages that depend on it."""
+
     version: str
     needed_by: tuple[str, ...]
 
 
 class Unsolvable(InputError):
-    """uv's own explanation."""
+    """uv found no solution. The cause is uv's own explanation."""
 
 
 def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, Pin]:
@@ -75,7 +79,7 @@ def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, P
             encoding="utf-8",
             errors="replace",
         )
-        # Even if uv found a way round: without that page, it may have picked the wrong one.
+        # Fail even if uv found a solution: without that page, it may have picked the wrong one.
         for error in index.page_errors:
             raise error
         if done.returncode:
@@ -85,7 +89,7 @@ def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, P
 
 def _variables(index: str, http: Http) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    # We may have to download a whole wheel before we can answer.
+    # The timeout is long because the loopback index may download a whole wheel before it responds.
     variables |= {"UV_DEFAULT_INDEX": index, "UV_HTTP_TIMEOUT": "3600"}
     direct = ",".join(filter(None, (os.environ.get("NO_PROXY") or os.environ.get("no_proxy"), "127.0.0.1")))
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
@@ -105,12 +109,13 @@ def _parse(text: str) -> dict[str, Pin]:
 
 
 def _failure(stderr: str, index: LoopbackIndex) -> Exception:
+    """Return the error to raise for a failed run of uv."""
     unwrapped = unquote("".join(stderr.split()))
     for filename, error in index.file_errors.items():
         if filename in unwrapped:
             return error
     stderr = strip_credentials(stderr.replace(index.url, "the index"))
-    # In the matrix's words, and without advice about options that only uv has.
+    # Use the matrix's terms, and drop advice about options that only uv has.
     stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
         "exclude-newer", "as_of"
     )

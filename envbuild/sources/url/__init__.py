@@ -25,11 +25,13 @@ def _public_url(value: str) -> str:
 
 
 class UrlResolver:
+    """Pins a URL to the hash of its content."""
+
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
-        """Without a hash in the matrix, the first download is trusted."""
+        """Return the file at the URL. If the matrix gives no hash, the first download is trusted."""
         url = str(request.spec)
         sha256, size = (request.sha256, request.size) if request.sha256 else self._fetcher.pin(url, name)
         return Artifact(
@@ -38,6 +40,8 @@ class UrlResolver:
 
 
 class UrlSource(Source):
+    """The source of single files that the matrix gives by URL."""
+
     name = matrix_key = file_kind = "url"
     input_type = Annotated[str, text_rule(lambda value: _public_url(value.strip()))]
 
