@@ -12,9 +12,9 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    # With the default of 700, a fifth of a short run goes into searching modules and locks for garbage.
+    # With the default threshold of 700, garbage collection takes a fifth of a short run.
     gc.set_threshold(200_000)
-    # Others' plugins have no business with a user's matrix, and pydantic reads every package to find them.
+    # Third-party plugins should not see a user's matrix, and pydantic scans every package to find them.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -26,21 +26,24 @@ def main() -> None:
 
         make_app(*sys.argv[1:2])(prog_name="envbuild")
     except KeyboardInterrupt:
-        _leave(INTERRUPTED)
-    except SystemExit as done:
-        if done.code == INTERRUPTED:
-            _leave(INTERRUPTED)
+        _exit_immediately(INTERRUPTED)
+    except SystemExit as exit_request:
+        if exit_request.code == INTERRUPTED:
+            _exit_immediately(INTERRUPTED)
         raise
     except (EnvbuildError, OSError) as caught:
         error = as_envbuild_error(caught)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     finally:
-        gc.freeze()  # Python would search everything once more on its way out.
+        gc.freeze()  # Skip the full garbage collection that Python runs at exit.
 
 
-def _leave(status: int) -> None:
-    """At once: a download's thread may be waiting on a silent server, and what it wrote can be resumed."""
+def _exit_immediately(status: int) -> None:
+    """Exit without waiting for other threads.
+
+    A download may be blocked on an unresponsive server, and what it has written can be resumed later.
+    """
     print("Interrupted.", file=sys.stderr, flush=True)
     os._exit(status)
 

@@ -1,4 +1,4 @@
-"""Every error that a user can meet. Each class has its exit status; the CLI catches them in one place."""
+"""The errors that users see. Each class has an exit status, and `__main__` catches them in one place."""
 
 import difflib
 import errno
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 class EnvbuildError(Exception):
-    """What went wrong, and the way out."""
+    """The base of all errors shown to users. `cause` says what went wrong, and `way_out` how to fix it."""
 
     exit_status = 1
 
@@ -30,12 +30,13 @@ class InputError(EnvbuildError):
 
 
 class HostError(EnvbuildError):
-    """This machine, its engine or its network is in the way."""
+    """A problem with this machine, its container engine or its network."""
 
     exit_status = 3
 
 
 def as_envbuild_error(error: EnvbuildError | OSError) -> EnvbuildError:
+    """Convert an OSError to a HostError with a remedy. An EnvbuildError is returned unchanged."""
     if isinstance(error, EnvbuildError):
         return error
     where = f"{error.filename}: " if error.filename else ""
@@ -49,6 +50,8 @@ def as_envbuild_error(error: EnvbuildError | OSError) -> EnvbuildError:
 
 @dataclass(frozen=True, order=True)
 class Place:
+    """A line in a file."""
+
     file: str
     line: int
 
@@ -58,6 +61,8 @@ class Place:
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """One mistake in a user's file: where it is, what is wrong and how to fix it."""
+
     place: Place
     cause: str
     way_out: str
@@ -67,7 +72,7 @@ class Problem:
 
 
 class MatrixError(InputError):
-    """All the problems of a matrix, together."""
+    """All the problems found in a matrix or another input file, reported together."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = sorted(set(problems))
@@ -77,7 +82,7 @@ class MatrixError(InputError):
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The way out of a misspelt name: the nearest real one, else a few of them."""
+    """Return the remedy for a misspelt name: the closest known name, or else a list of choices."""
     names = sorted(known)
     if close := difflib.get_close_matches(word.lower(), names, n=1):
         return f"Did you mean '{close[0]}'?"

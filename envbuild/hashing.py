@@ -13,7 +13,8 @@ def sha256_of(path: Path) -> str:
 
 
 def digest(*parts: str | bytes) -> str:
-    total = hashlib.sha256()
+    """Return one SHA-256 for a sequence of values. Each is hashed separately, so their boundaries count."""
+    hasher = hashlib.sha256()
     for part in parts:
-        total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
-    return total.hexdigest()
+        hasher.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return hasher.hexdigest()

@@ -1,4 +1,4 @@
-"""The logs of builds and checks."""
+"""Locate and read the log files of builds and checks."""
 
 import re
 from pathlib import Path
@@ -10,17 +10,19 @@ _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\
 
 
 def path_for(cache: Path, image: str, step: str) -> Path:
+    """Return the path of the log for one step of an image, and create its folder."""
     folder = own_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
     folder.mkdir(parents=True, exist_ok=True)
     return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
 
 
 def printable(text: str) -> str:
-    """Without colour codes and control characters, which a terminal would obey and XML forbids."""
+    """Remove colour codes and control characters, which a terminal would interpret and XML forbids."""
     return _UNPRINTABLE.sub("", text)
 
 
 def last_lines(path: Path, count: int) -> list[str]:
+    """Return the last `count` non-blank lines of a log, made printable and cut to 500 characters."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         lines = file.read().decode(errors="replace").splitlines()

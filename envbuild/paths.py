@@ -1,4 +1,4 @@
-"""Where envbuild's own data, cache and settings are."""
+"""The locations of envbuild's packaged data, cache and settings file."""
 
 import os
 from contextlib import suppress
@@ -26,7 +26,10 @@ def cache_folder() -> Path:
 
 
 def own_folder(folder: Path) -> Path:
-    """Make a folder of the cache. `clean` knows ours by the mark, whatever the user keeps beside them."""
+    """Create a folder in the cache if it is missing, and return it.
+
+    A new folder gets a marker file, by which `envbuild clean` tells it from any folders of the user's.
+    """
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
         (folder / OWN_MARK).touch()
@@ -39,4 +42,5 @@ def config_file() -> Path:
 
 
 def config_is_named() -> bool:
+    """Return whether ENVBUILD_CONFIG sets the path of the settings file."""
     return bool(os.environ.get("ENVBUILD_CONFIG"))

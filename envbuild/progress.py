@@ -1,4 +1,4 @@
-"""What envbuild is doing, on stderr. Results go to stdout and are the CLI's business."""
+"""Progress messages and bars, on stderr. The CLI prints results separately, on stdout."""
 
 import sys
 import threading
@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_guard = threading.Lock()
+_lock = threading.Lock()
 _bars: "Progress | None" = None
 
 
 def say(message: str) -> None:
-    # While bars are showing, rich stands in for sys.stderr and prints above them.
+    """Print a status message on stderr."""
+    # While bars are showing, rich replaces sys.stderr and prints above them.
     sys.stderr.write(message + "\n")
     sys.stderr.flush()
 
@@ -29,7 +30,10 @@ def human_size(size: int) -> str:
 
 @contextmanager
 def bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """One transfer's progress bar; call what it yields with the bytes done. Any thread may open one."""
+    """Show a progress bar for one transfer, and yield a function to call with the bytes done so far.
+
+    Any thread may open a bar.
+    """
     with _row(label, total) as update:
         of_total = f" of {human_size(total)}" if total else ""
         yield lambda done: update(completed=done, amount=human_size(done) + of_total)
@@ -37,7 +41,7 @@ def bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
 @contextmanager
 def activity(label: str) -> Iterator[None]:
-    """A row that shows what is being done, and for how long, while there is no amount to count."""
+    """Show a label and the elapsed time, for work whose progress cannot be measured."""
     with _row(label, None):
         yield
 
@@ -48,13 +52,13 @@ def _row(label: str, total: int | None) -> Iterator[Callable[..., None]]:
     if not sys.stderr.isatty():
         yield lambda **_values: None
         return
-    with _guard:
+    with _lock:
         bars = _bars = _bars or _start_bars()
         task = bars.add_task(label, total=total, amount="")
     try:
         yield partial(bars.update, task)
     finally:
-        with _guard:
+        with _lock:
             bars.remove_task(task)
             if not bars.tasks:
                 bars.stop()

@@ -1,7 +1,7 @@
-"""The steps that images are made of. Sources and `render` describe them, and `build` carries them out.
+"""The steps that images are made of. `sources` and `render` describe them, and `build` executes them.
 
-Each step has a `key`, a hash of everything that decides its result, under which the store keeps that result.
-Bundles store steps by their field names and `kind`, so neither may change.
+Each step has a `key`, which is a hash of everything that determines its result. The store keeps the result
+under that key. Bundles store steps by their field names and `kind`, so neither may change.
 """
 
 import hashlib
@@ -22,7 +22,7 @@ from envbuild.store.tree import Entry, Tree
 from envbuild.store.tree_cache import TreeWriter
 
 LAYER_FORMAT = "2"
-"""Part of every key. Raise it when a change to the Python code changes the bytes of a layer."""
+"""Part of every key. Increase it when a change to the Python code changes the bytes of a layer."""
 
 
 def step_key(*parts: str) -> str:
@@ -31,12 +31,12 @@ def step_key(*parts: str) -> str:
 
 @dataclass(frozen=True)
 class Pruning:
-    """What a component leaves out of its layers."""
+    """The files that a component leaves out of its layers, and whether it strips binaries."""
 
     prune: tuple[str, ...] = ()
     strip: bool = False
     inverted: bool = False
-    """True gives only the pruned files, for a script that runs before they go."""
+    """If true, keep only the pruned files. A script that runs before they are removed needs them."""
 
     @cached_property
     def key(self) -> str:
@@ -45,19 +45,20 @@ class Pruning:
 
 @dataclass(frozen=True)
 class Interpreter:
-    """The image's interpreter, as far as it decides where packages go."""
+    """The properties of the image's Python interpreter that determine where packages are installed."""
 
     version: str
-    """Such as '3.7'."""
+    """The major and minor version, such as '3.7'."""
     free_threaded: bool = False
 
     @property
     def library(self) -> str:
+        """The name of the interpreter's folder under lib/, such as 'python3.7'."""
         return f"python{self.version}{'t' * self.free_threaded}"
 
 
 class CopiedFile(NamedTuple):
-    """A file if it has a SHA-256, a link if it has a target, and otherwise a folder."""
+    """One entry of a Copy step: a file if it has a SHA-256, a link if it has a target, or else a folder."""
 
     path: str
     mode: int = 0o755
@@ -65,12 +66,12 @@ class CopiedFile(NamedTuple):
     size: int = 0
     target: str = ""
     code: str = ""
-    """For a script of envbuild's: the hash of its code without the comments, which keys use instead."""
+    """The hash of an envbuild script without its comments. If it is set, keys use it instead of `sha256`."""
 
 
 @dataclass(frozen=True)
 class Copy:
-    """Files of the user's, or envbuild's own. Their content is in the recipe's `contents`."""
+    """A step that copies the user's files or envbuild's own. Their content is in the recipe's `contents`."""
 
     files: tuple[CopiedFile, ...]
     kind: Literal["copy"] = "copy"
@@ -78,20 +79,23 @@ class Copy:
     @cached_property
     def key(self) -> str:
         rows = "".join(
-            f"{one.path}\0{one.mode} {one.code or one.sha256} {one.target}\0" for one in self.files
+            f"{file.path}\0{file.mode} {file.code or file.sha256} {file.target}\0" for file in self.files
         )
         return step_key(self.kind, hashlib.sha256(rows.encode("utf-8", "surrogateescape")).hexdigest())
 
 
 @dataclass(frozen=True)
 class Download:
-    """A locked file as it is; or, with `member`, the one file in it that matches that pattern."""
+    """A step that adds one locked file.
+
+    If `member` is set, the file is an archive, and the step adds the one member that matches that pattern.
+    """
 
     path: str
     file: Artifact
     member: str = ""
     mode: int = 0o755
-    """The member's."""
+    """The file mode that the extracted member gets."""
     kind: Literal["download"] = "download"
 
     @cached_property
@@ -100,7 +104,10 @@ class Download:
 
 
 class _DefinedBySources:
-    """A base class whose subclasses are in `sources/`. A bundle's field of this type holds any of them."""
+    """A base for classes whose subclasses are in `sources/`.
+
+    A bundle's field of such a type accepts any of the subclasses.
+    """
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
@@ -111,7 +118,10 @@ class _DefinedBySources:
 
 @dataclass(frozen=True)
 class PackageStep(_DefinedBySources, ABC):
-    """Unpack one locked package. A subclass adds a `kind` field with a literal value of its own."""
+    """A step that unpacks one locked package.
+
+    Each subclass adds a `kind` field with its own literal value.
+    """
 
     file: Artifact
     trim: Pruning
@@ -119,7 +129,7 @@ class PackageStep(_DefinedBySources, ABC):
     has_python_files: ClassVar[bool] = False
     """Whether such packages can have Python files in conda's prefix, which are then compiled."""
     layer_files: ClassVar[Mapping[str, Entry]] = {}
-    """Files that every layer with such a package gets."""
+    """Files to add to every layer that contains such a package."""
 
     @cached_property
     @abstractmethod
@@ -134,17 +144,17 @@ Unpack = PackageStep | Copy | Download
 
 
 class Trees(Protocol):
-    """Gives the results of Unpack steps."""
+    """Provides the trees that Unpack steps produce."""
 
     def start(self, steps: Iterable[Unpack]) -> None:
-        """Begin to download and unpack in the background."""
+        """Start downloading and unpacking in the background."""
 
     def tree(self, step: Unpack) -> Tree:
-        """Wait for the step's result."""
+        """Wait for the step to finish, and return its tree."""
 
 
 class PackageSet(_DefinedBySources, ABC):
-    """An input of a Run step that tells an installer what is left to do for some unpacked packages."""
+    """An input of a Run step that tells an installer what remains to be done for some unpacked packages."""
 
     @cached_property
     @abstractmethod
@@ -159,17 +169,17 @@ class PackageSet(_DefinedBySources, ABC):
         """Return the files that the Run step finds in /envbuild."""
 
     def is_empty(self, trees: Trees) -> bool:
-        """Whether there is nothing to do, so that the Run step is left out."""
+        """Return whether there is nothing to do, in which case the Run step is skipped."""
         return False
 
     def left_to_installer(self, trees: Trees) -> set[str]:
-        """Return the keys of the packages that the Run step unpacks, and the host therefore does not."""
+        """Return the keys of the packages that the Run step unpacks instead of the host."""
         return set()
 
 
 @dataclass(frozen=True)
 class TarInput:
-    """An input that is a tar of what some Unpack steps give."""
+    """An input of a Run step: one tar that holds the results of some Unpack steps."""
 
     path: str
     steps: tuple[Unpack, ...]
@@ -185,16 +195,20 @@ RunInput = Copy | Download | TarInput | PackageSet
 
 @dataclass(frozen=True)
 class Run:
-    """Scripts that run on the layers below, in a container with no network. Inputs are in /envbuild."""
+    """A step that runs scripts on the layers below it, in a container with no network.
+
+    The scripts find their inputs in /envbuild.
+    """
 
     title: str
     scripts: tuple[str, ...]
     inputs: tuple[RunInput, ...]
     result: Literal["changes", "output"] = "changes"
-    """What they change in the container, or only what they put under $DESTDIR."""
+    """Whether the result is everything the scripts change, or only what they write under $DESTDIR."""
     tools: tuple["LayerSteps", ...] = ()
     """Layers that this step runs on but that are not in the image, such as compilers."""
     reads: Literal["everything", "libraries"] = "everything"
+    """Which files of the lower layers the result depends on."""
     kind: Literal["run"] = "run"
 
     @cached_property
@@ -205,13 +219,16 @@ class Run:
         )
 
     def arguments(self, *, save: bool) -> list[str]:
-        """For step.pl. `save` has it pack the result, for use outside the container."""
+        """Return the arguments for step.pl.
+
+        With `save`, it packs the result for use outside the container.
+        """
         return [*["--output"] * (self.result == "output"), *["--save"] * save, *self.scripts]
 
 
 @dataclass(frozen=True)
 class Bytecode:
-    """A Run step that compiles the Python files of some Unpack steps, with only the interpreter below it."""
+    """A step that compiles the Python files of some Unpack steps, with only the interpreter below it."""
 
     sources: tuple[Unpack, ...]
     run: Run
@@ -227,13 +244,16 @@ Step = Unpack | Run | Bytecode
 
 @dataclass(frozen=True)
 class LayerSteps:
-    """Steps whose results make one tar. None of them sees another's result."""
+    """The steps whose results make up one layer's tar. None of them sees another's result."""
 
     steps: tuple[Step, ...]
     package_set: Annotated[PackageSet | None, Field(alias="debs")] = None
     """The set that decides which of its packages the host unpacks."""
     yields_to: tuple[tuple[int, PackageStep], ...] = ()
-    """Packages of lower layers that are installed after this layer's first N, and whose files win."""
+    """Pairs of a count N and a package in a lower layer.
+
+    That package is installed after this layer's first N packages, so its files take precedence over theirs.
+    """
 
     @cached_property
     def key(self) -> str:
@@ -247,7 +267,7 @@ class LayerSteps:
 
 
 def unpack_steps(step: Step | RunInput | LayerSteps) -> Iterator[Unpack]:
-    """Every Unpack step that something is made from, in the order in which they are needed."""
+    """Yield every Unpack step that `step` depends on, in the order in which they are needed."""
     parts: tuple[Step | RunInput | LayerSteps, ...] = ()
     match step:
         case LayerSteps() | TarInput():
@@ -259,7 +279,7 @@ def unpack_steps(step: Step | RunInput | LayerSteps) -> Iterator[Unpack]:
         case PackageSet():
             parts = step.unpack_steps()
         case PackageStep() if step.trim.inverted:
-            pass  # Only scripts want these, and few packages have one. They are unpacked on demand.
+            pass  # Only scripts need pruned files, and few packages have one, so these unpack on demand.
         case _:
             yield step
     for part in parts:

@@ -1,4 +1,4 @@
-"""The Jinja templates, and the filters that keep users' text from becoming instructions."""
+"""Render Jinja templates, with filters that stop users' text from becoming Dockerfile instructions."""
 
 import re
 from functools import cache
@@ -10,13 +10,14 @@ from envbuild import paths
 
 
 def quoted(value: str) -> str:
-    """One Dockerfile word with nothing to expand."""
+    """Quote a value as one Dockerfile word in which nothing is expanded."""
     if "\n" in value or "\r" in value:
         raise ValueError("a Dockerfile value cannot hold a line break")
     return '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
 
 
 def comment(text: str) -> str:
+    """Make text safe for a Dockerfile comment: one line, with no trailing backslash."""
     return " ".join(text.split()).rstrip("\\ ")
 
 
@@ -33,4 +34,5 @@ def _templates(folder: Path) -> jinja2.Environment:
 
 
 def fill(template: str, folder: Path = paths.DOCKERFILES, /, **values: object) -> str:
+    """Render the template of that name in `folder`."""
     return _templates(folder).get_template(template).render(values)

@@ -1,1 +1,1 @@
-"""The container engine, reached through its API."""
+"""Find or start a container engine (Docker or Podman), and use it through its API."""

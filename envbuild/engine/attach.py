@@ -1,4 +1,4 @@
-"""Start a container, joined to this process's streams and signals as a child would be."""
+"""Run a container attached to this process's streams and signals, like a child process."""
 
 import os
 import select
@@ -16,25 +16,25 @@ from envbuild.engine.client import Engine, engine_errors
 from envbuild.errors import HostError
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-_PATIENCE = 3
+_INTERRUPTS_BEFORE_KILL = 3
 _BROKEN_PIPE = 141
-# The usual ones would swallow Ctrl-P, which is a shell's previous line.
+# The default detach keys would swallow Ctrl-P, which recalls the previous command in a shell.
 _DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-^,ctrl-_"
 
 
 def run_attached(engine: Engine, name: str, *, tty: bool) -> int:
-    """Returns the command's exit status."""
-    wanted = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": _DETACH_KEYS}
+    """Start the container, relay its input, output and signals, and return its exit status."""
+    parameters = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": _DETACH_KEYS}
     with ExitStack() as stack, engine_errors():
-        # Before the start, so that no output is missed.
-        stream = stack.enter_context(closing(engine.api.attach_socket(name, params=wanted)))
+        # Attach before starting, so that no output is missed.
+        stream = stack.enter_context(closing(engine.api.attach_socket(name, params=parameters)))
         connection = getattr(stream, "_sock", stream)
         stack.callback(connection.close)
         connection.settimeout(None)
-        # An engine cannot remove a container while it still waits to hand us output.
-        stack.callback(_shut, connection, socket.SHUT_RDWR)
+        # An engine cannot remove a container while it is still waiting to send us output.
+        stack.callback(_shutdown, connection, socket.SHUT_RDWR)
         engine.api.start(name)
-        stack.enter_context(_forwarding(engine, name, tty=tty))
+        stack.enter_context(_forwarding_signals(engine, name, tty=tty))
         if tty:
             stack.enter_context(terminal.raw())
         threading.Thread(target=_send_input, args=(connection,), daemon=True).start()
@@ -47,7 +47,7 @@ def run_attached(engine: Engine, name: str, *, tty: bool) -> int:
 
 
 def _write(descriptor: int, data: bytes) -> bool:
-    """False if nobody reads it any more."""
+    """Write all of `data`. Return False if the reader has closed the pipe."""
     while data:
         try:
             data = data[os.write(descriptor, data) :]
@@ -62,30 +62,32 @@ def _send_input(connection: Any) -> None:
     with suppress(OSError):
         while not terminal.in_background() and (data := os.read(0, 1 << 16)):
             connection.sendall(data)
-    _shut(connection, socket.SHUT_WR)
+    _shutdown(connection, socket.SHUT_WR)
 
 
-def _shut(connection: Any, how: int) -> None:
+def _shutdown(connection: Any, how: int) -> None:
     with suppress(OSError):
         if type(connection).__name__ == "NpipeSocket" and how == socket.SHUT_WR:
             # On a Windows pipe an empty message ends the input, and a shutdown would end the output too.
             connection.send(b"")
         elif isinstance(connection, socket.socket):
-            # Not TLS's own shutdown, which stops decrypting what still arrives.
+            # Bypass the TLS socket's own shutdown, which would stop decrypting the remaining output.
             socket.socket.shutdown(connection, how)
         else:
             connection.shutdown(how)
 
 
 @contextmanager
-def _forwarding(engine: Engine, name: str, *, tty: bool) -> Iterator[None]:
+def _forwarding_signals(engine: Engine, name: str, *, tty: bool) -> Iterator[None]:
     interrupts = 0
 
     def forward(number: int, _frame: object) -> None:
         nonlocal interrupts
         interrupts += number in (signal.SIGINT, signal.SIGTERM)
         with suppress(HostError), engine_errors():
-            engine.api.kill(name, "SIGKILL" if interrupts >= _PATIENCE else signal.Signals(number).name)
+            engine.api.kill(
+                name, "SIGKILL" if interrupts >= _INTERRUPTS_BEFORE_KILL else signal.Signals(number).name
+            )
 
     def resize(_number: int, _frame: object) -> None:
         with suppress(HostError), engine_errors():
@@ -95,9 +97,9 @@ def _forwarding(engine: Engine, name: str, *, tty: bool) -> Iterator[None]:
     if tty:
         handlers["SIGWINCH"] = resize
     with ExitStack() as restore:
-        for which, handler in handlers.items():
-            number = getattr(signal, which, None)
-            # Under nohup a hang-up is ignored, and must stay so.
-            if number and not (which == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
+        for signal_name, handler in handlers.items():
+            number = getattr(signal, signal_name, None)
+            # nohup sets SIGHUP to be ignored, and it must stay ignored.
+            if number and not (signal_name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
                 restore.callback(signal.signal, number, signal.signal(number, handler))
         yield

@@ -1,4 +1,4 @@
-"""Build one target with BuildKit, with the network off. The `docker` package has no call for that."""
+"""Build one target with BuildKit, with the network off. The `docker` package does not support that."""
 
 import base64
 import json
@@ -13,8 +13,10 @@ from envbuild.platforms import Platform
 
 @dataclass(frozen=True)
 class BuildTarget:
+    """A Dockerfile stage to build, with its tag and build options."""
+
     stage: str
-    """Empty for the last one."""
+    """The stage's name, or empty for the last stage."""
     tag: str
     arguments: Mapping[str, str]
     labels: Mapping[str, str]
@@ -23,7 +25,7 @@ class BuildTarget:
 
 
 def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: BinaryIO) -> str | None:
-    """Returns the engine's error, if the build failed."""
+    """Build `target` from a context tar, writing the output to `log`. Return the engine's error, or None."""
     parameters = {
         "version": "2",
         "networkmode": "none",
@@ -35,25 +37,27 @@ def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: Bi
         "nocache": str(int(target.no_cache)),
     }
     if engine.is_podman:
-        # Podman takes "none" for the host's network, and would keep each build stage as an image.
+        # Podman treats "none" as the host's network, and by default keeps each build stage as an image.
         parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
         del parameters["platform"], parameters["version"]
     if engine.uses_containerd_store:
         from envbuild.engine import buildkit_session
 
-        with buildkit_session.serving(engine, context) as where:
-            return _follow(engine.messages("build", parameters | where, ()), log)
-    return _follow(engine.messages("build", parameters, context), log)
+        with buildkit_session.serving(engine, context) as session_parameters:
+            return _log_messages(engine.messages("build", parameters | session_parameters, ()), log)
+    return _log_messages(engine.messages("build", parameters, context), log)
 
 
-def _follow(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str | None:
+def _log_messages(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str | None:
     error = None
-    named: set[bytes] = set()
+    logged_steps: set[bytes] = set()
     started = time.monotonic()
     for message in messages:
         if message.get("id") == "moby.buildkit.trace":
             log.writelines(
-                trace_text(base64.b64decode(message.get("aux") or ""), named, time.monotonic() - started)
+                trace_text(
+                    base64.b64decode(message.get("aux") or ""), logged_steps, time.monotonic() - started
+                )
             )
         log.write(message.get("stream", "").encode())
         log.flush()
@@ -61,20 +65,23 @@ def _follow(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str | None:
     return error
 
 
-def trace_text(status: bytes, named: set[bytes], seconds: float) -> Iterator[bytes]:
-    """Each step's name once, and its output, from one of BuildKit's StatusResponse messages."""
+def trace_text(status: bytes, logged_steps: set[bytes], seconds: float) -> Iterator[bytes]:
+    """Yield the log text in one of BuildKit's StatusResponse messages: step names and step output.
+
+    Each name is yielded once. `logged_steps` collects the digests of the steps already named.
+    """
     for number, value in _fields(status):
-        if number == 1:  # A Vertex: 1 is its digest, 3 its name, and 5 is there once it has started.
+        if number == 1:  # A Vertex: field 1 is its digest, 3 its name, and 5 is set once it has started.
             vertex = dict(_fields(value))
-            if 5 in vertex and vertex[1] not in named:
-                named.add(vertex[1])
+            if 5 in vertex and vertex[1] not in logged_steps:
+                logged_steps.add(vertex[1])
                 yield f"=> {seconds:.1f} s: ".encode() + b" ".join(vertex.get(3, b"").split()) + b"\n"
-        elif number == 3:  # A VertexLog: 4 is its text.
+        elif number == 3:  # A VertexLog: field 4 is its text.
             yield dict(_fields(value)).get(4, b"")
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
-    """The length-delimited fields of a protobuf message. These messages have only those and varints."""
+    """Yield a protobuf message's length-delimited fields. BuildKit's messages have only those and varints."""
     position = 0
     while position < len(message):
         tag, position = _varint(message, position)
@@ -85,6 +92,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _varint(data: bytes, position: int) -> tuple[int, int]:
+    """Decode the varint at `position`. Return its value and the position after it."""
     value = shift = 0
     while True:
         byte = data[position]

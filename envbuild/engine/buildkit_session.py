@@ -1,7 +1,8 @@
-"""Hand BuildKit a context through a session.
+"""Send a build context to BuildKit through a session.
 
-With containerd's image store, Docker 26 cannot read a context from the build request's body. In a session
-the engine calls us instead, by gRPC over a connection that we open. Two calls matter: health and upload.
+With containerd's image store, Docker 26 cannot read a context from the build request's body. In a session,
+the engine instead makes gRPC calls to us over a connection that we open. Only two calls are needed: the
+health check and the upload.
 """
 
 import secrets
@@ -27,7 +28,7 @@ _OK, _UNIMPLEMENTED = "0", "12"
 
 @contextmanager
 def serving(engine: Engine, context: Iterable[bytes]) -> Iterator[dict[str, str]]:
-    """Yields the build request's parameters that name the session and its context."""
+    """Serve `context` in a session, and yield the build request's parameters that refer to it."""
     name = secrets.token_hex(12)
     headers = {
         "Connection": "Upgrade",
@@ -41,39 +42,41 @@ def serving(engine: Engine, context: Iterable[bytes]) -> Iterator[dict[str, str]
             f"{api.base_url}/v{api.api_version}/session", headers=headers, stream=True, timeout=None
         )
         stream = api._get_raw_response_socket(response)
-    wire = getattr(stream, "_sock", stream)
-    # The engine speaks first, and its first bytes may be in the response's buffer already.
-    server = _Server(response.raw._fp.fp, wire, context)
+    sock = getattr(stream, "_sock", stream)
+    # The engine sends first, and its first bytes may already be in the response's buffer.
+    server = _Server(response.raw._fp.fp, sock, context)
     threading.Thread(target=server.run, daemon=True).start()
     try:
         yield {"session": name, "remote": f"http://buildkit-session/{name}"}
     finally:
         with suppress(OSError):
-            wire.shutdown(socket.SHUT_RDWR)
+            sock.shutdown(socket.SHUT_RDWR)
     if server.failure:
         raise server.failure
 
 
 class _Server:
-    def __init__(self, reader: Any, wire: Any, context: Iterable[bytes]) -> None:
+    """A minimal gRPC server that answers the health check and uploads one context."""
+
+    def __init__(self, reader: Any, sock: Any, context: Iterable[bytes]) -> None:
         self.failure: OSError | None = None
         self._reader = reader
-        self._wire = wire
+        self._socket = sock
         self._context = iter(context)
         self._http = h2.connection.H2Connection(h2.config.H2Configuration(False, "utf-8"))
         self._upload: int | None = None
         self._unsent = memoryview(b"")
 
     def run(self) -> None:
-        """A broken connection needs no report here, since the build request then fails too."""
+        """Serve until the connection closes. A broken one is not reported, since the build then fails too."""
         with suppress(OSError, ValueError, h2.exceptions.H2Error):
             self._http.initiate_connection()
             while data := self._reader.read1(1 << 16):
                 for event in self._http.receive_data(data):
                     self._handle(event)
-                self._send_what_fits()
+                self._send_pending()
         with suppress(OSError):
-            self._wire.shutdown(socket.SHUT_RDWR)
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def _handle(self, event: h2.events.Event) -> None:
         if isinstance(event, h2.events.DataReceived):
@@ -88,17 +91,19 @@ class _Server:
                 self._http.send_data(event.stream_id, _framed(_SERVING))
             self._end(event.stream_id, _OK if method == _HEALTH else _UNIMPLEMENTED)
 
-    def _send_what_fits(self) -> None:
-        while self._upload is not None and (room := self._http.local_flow_control_window(self._upload)):
-            if not self._unsent and not self._take_more(self._upload):
+    def _send_pending(self) -> None:
+        """Send as much of the context as HTTP/2 flow control allows."""
+        while self._upload is not None and (window := self._http.local_flow_control_window(self._upload)):
+            if not self._unsent and not self._queue_next_chunk(self._upload):
                 break
-            size = min(room, self._http.max_outbound_frame_size)
+            size = min(window, self._http.max_outbound_frame_size)
             self._http.send_data(self._upload, bytes(self._unsent[:size]))
             self._unsent = self._unsent[size:]
-            self._wire.sendall(self._http.data_to_send())
-        self._wire.sendall(self._http.data_to_send())
+            self._socket.sendall(self._http.data_to_send())
+        self._socket.sendall(self._http.data_to_send())
 
-    def _take_more(self, stream: int) -> bool:
+    def _queue_next_chunk(self, stream: int) -> bool:
+        """Queue the context's next chunk. If there is none, end the stream and return False."""
         try:
             chunk = next(self._context, None)
         except OSError as error:
@@ -117,6 +122,7 @@ class _Server:
 
 
 def _framed(message: bytes) -> bytes:
+    """Add gRPC's length prefix to a message."""
     return b"\0" + len(message).to_bytes(4, "big") + message
 
 

@@ -28,13 +28,13 @@ def unused_networks(engine: Engine) -> list[str]:
 
 
 def build_cache(engine: Engine) -> list[dict[str, Any]]:
-    """Return the records of BuildKit's cache, whoever made them."""
+    """Return all the records in BuildKit's cache, including those that envbuild did not create."""
     with engine_errors():
         return [] if engine.is_podman else list(engine.api.df().get("BuildCache") or [])
 
 
 def remove_containers(engine: Engine, names: Iterable[str]) -> None:
-    """Remove the containers with their anonymous volumes, which is the only way to find a cluster's."""
+    """Remove the containers and their anonymous volumes. A cluster's volume can be found no other way."""
     for name in names:
         with suppress(HostError), engine_errors():
             engine.api.remove_container(name, v=True)
@@ -48,7 +48,7 @@ def remove_networks(engine: Engine, names: Iterable[str]) -> None:
 
 def remove_build_cache(engine: Engine, records: Iterable[Mapping[str, Any]]) -> None:
     names = [record["ID"] for record in records]
-    # The filter is a regular expression. A record goes only after its children, so there are two passes.
+    # The filter is a regular expression. A record can only be removed after its children, hence two passes.
     for _ in range(2):
         for start in range(0, len(names), _IDS_PER_REQUEST):
             with engine_errors():

@@ -1,4 +1,4 @@
-"""A connection to an engine, and its images."""
+"""The connection to a container engine, and its operations on images."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +17,7 @@ from envbuild.platforms import Platform
 
 @contextmanager
 def engine_errors() -> Iterator[None]:
+    """Convert the errors of the `docker` package and of its connection into HostErrors."""
     try:
         yield
     except docker.errors.APIError as error:
@@ -32,10 +33,12 @@ def engine_errors() -> Iterator[None]:
 
 
 class Engine:
+    """An open connection to Docker or Podman. `close` also releases any service that was started for it."""
+
     def __init__(self, api: docker.APIClient, kind: str = "docker") -> None:
         self.api = api
         self.kind = kind
-        """How it was found: docker, podman or embedded."""
+        """How the engine was found: docker, podman or embedded."""
         self.cleanup = ExitStack()
 
     @cached_property
@@ -51,17 +54,17 @@ class Engine:
 
     @cached_property
     def single_user(self) -> bool:
-        """The engine has no privileges and no subordinate ids, so root is a container's only user."""
+        """Whether containers have only root, because the engine has no privileges or subordinate IDs."""
         if not self.is_podman:
             return False
         with engine_errors():
-            answer = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info")
-            mapped = answer.json()["host"].get("idMappings", {}).get("uidmap") or []
+            response = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info")
+            mapped = response.json()["host"].get("idMappings", {}).get("uidmap") or []
         return sum(entry["size"] for entry in mapped) == 1
 
     @property
     def socket_path(self) -> str | None:
-        """None unless it is reached through a Unix socket."""
+        """The path of the engine's Unix socket, or None if it is reached another way."""
         return getattr(getattr(self.api, "_custom_adapter", None), "socket_path", None)
 
     def close(self) -> None:
@@ -69,6 +72,7 @@ class Engine:
         self.cleanup.close()
 
     def image(self, reference: str) -> dict[str, Any] | None:
+        """Return the image's `docker inspect` data, or None if the engine does not have it."""
         with engine_errors():
             try:
                 return dict(self.api.inspect_image(reference))
@@ -78,7 +82,7 @@ class Engine:
     def messages(
         self, path: str, parameters: Mapping[str, str], body: Iterable[bytes]
     ) -> Iterator[dict[str, Any]]:
-        """Post a tar and read the progress messages. Failures come as messages too, under status 200."""
+        """Post a tar and yield the progress messages. Failures arrive as messages too, with status 200."""
         with engine_errors():
             response = self.api.post(
                 f"{self.api.base_url}/v{self.api.api_version}/{path}",
@@ -100,7 +104,7 @@ class Engine:
         """Open the body of a large response."""
         url = f"{self.api.base_url}/v{self.api.api_version}/{path}"
         with engine_errors():
-            # Docker would compress it if it were allowed to.
+            # Otherwise Docker would compress the response.
             headers = {"Accept-Encoding": "identity"}
             response = self.api.get(url, params=parameters, headers=headers, stream=True, timeout=None)
             if not response.ok:
@@ -115,17 +119,17 @@ class Engine:
             yield archive
 
     def list_images(self, **filters: str) -> list[dict[str, Any]]:
-        """List the images that match a `label` or `reference` filter, the newest first."""
+        """List the images that match a `label` or `reference` filter, newest first."""
         with engine_errors():
             return list(self.api.images(filters=filters))
 
     def layer_sizes(self, reference: str) -> list[int]:
-        """Return the size of each entry in the image's history, the lowest first."""
+        """Return the size of each entry in the image's history, starting with the bottom layer."""
         with engine_errors():
             return [entry["Size"] for entry in reversed(self.api.history(reference))]
 
     def pull(self, repository: str, version: str, platform: Platform) -> str | None:
-        """Pull a tag or a digest. Returns the engine's error message, if there is one."""
+        """Pull a tag or a digest. Return the engine's error message, or None on success."""
         try:
             with engine_errors():
                 messages = list(
@@ -145,6 +149,6 @@ class Engine:
             self.api.remove_image(reference)
 
     def load(self, archive: Iterable[bytes]) -> str | None:
-        """Returns the engine's complaint, if it has one."""
+        """Load an image archive, as `docker load` does. Return the engine's error message, or None."""
         errors = [message.get("error") for message in self.messages("images/load", {"quiet": "1"}, archive)]
         return next(filter(None, errors), None)

@@ -1,4 +1,4 @@
-"""Several containers of one image on a private network, ready for ssh and mpirun between them."""
+"""Run several containers of one image on a private network, ready for ssh and mpirun between them."""
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
@@ -31,11 +31,13 @@ def cluster(
     prepare: Callable[[Container], None],
     internal: bool = True,
 ) -> Iterator[Container]:
-    """Like `container`: yields node1, not yet started, which will run `command`. The others are running.
+    """Create a cluster, yield its first node, and remove the cluster afterwards.
 
-    `prepare` is called with each node before it starts, to put files in. The user is UID:GID. The nodes are
-    node1, node2 and so on. $ENVBUILD_NODES lists them, and so does HOSTFILE, which mpirun reads unasked.
-    Unless `internal` is false, they reach each other and nothing else.
+    The first node will run `command`. As with `container`, it is not started yet; the others are running.
+    `prepare` is called with each node before it starts, to copy files in. `options.user` must be UID:GID.
+
+    The nodes are named node1, node2 and so on. $ENVBUILD_NODES lists them, and so does HOSTFILE, which mpirun
+    reads by default. Unless `internal` is false, they can reach each other and nothing else.
     """
     if not 1 <= nodes <= MAX_NODES:
         raise InputError(f"a cluster cannot have {nodes} nodes", f"Ask for 1 to {MAX_NODES}.")
@@ -59,9 +61,9 @@ def cluster(
             flags=replace(options.flags, network=None),
         )
 
-        def create(name: str, words: Sequence[str], own: ContainerOptions) -> Container:
-            own = replace(own, hostname=name, network_alias=name)
-            node = stack.enter_context(container(engine, image, [*_START, *words], own))
+        def create(name: str, node_command: Sequence[str], node_options: ContainerOptions) -> Container:
+            node_options = replace(node_options, hostname=name, network_alias=name)
+            node = stack.enter_context(container(engine, image, [*_START, *node_command], node_options))
             prepare(node)
             node.put(_files(names, _passwd(node, user)))
             return node
@@ -100,7 +102,10 @@ def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
 
 
 def _passwd(node: Container, user: str) -> bytes | None:
-    """ssh refuses a user id that has no name. Returns /etc/passwd with one added, if that is needed."""
+    """Return /etc/passwd with an entry added for `user`, or None if it already has one.
+
+    ssh refuses a user ID that has no name.
+    """
     lines = (node.read("/etc/passwd") or b"").splitlines()
     uid, _, gid = user.partition(":")
     if any(line.split(b":")[2:3] == [uid.encode()] for line in lines):
@@ -109,10 +114,11 @@ def _passwd(node: Container, user: str) -> bytes | None:
 
 
 def _files(names: Sequence[str], passwd: bytes | None) -> Iterator[bytes]:
-    own = paths.DOCKERFILES / "cluster"
-    yield from tarstream.file("envbuild/cluster/node.sh", own / "node.sh")
-    yield from tarstream.file("envbuild/cluster/sshd_config", own / "sshd_config")
-    yield from tarstream.file("etc/ssh/ssh_config.d/envbuild.conf", own / "ssh_config")
+    """Yield a tar of the files that every node needs."""
+    folder = paths.DOCKERFILES / "cluster"
+    yield from tarstream.file("envbuild/cluster/node.sh", folder / "node.sh")
+    yield from tarstream.file("envbuild/cluster/sshd_config", folder / "sshd_config")
+    yield from tarstream.file("etc/ssh/ssh_config.d/envbuild.conf", folder / "ssh_config")
     yield tarstream.data(HOSTFILE[1:], "".join(f"{name}\n" for name in names).encode())
     yield tarstream.folder(_SHARED[1:], 0o777)
     yield tarstream.folder("envbuild/cluster/own", 0o777)

@@ -26,52 +26,56 @@ _TIMEOUT = 1800
 
 
 def connect(store: Store, fetcher: Fetcher) -> Engine:
-    """Connect to the first engine that answers. The embedded one is downloaded into the store."""
-    wanted = os.environ.get("ENVBUILD_ENGINE", "").lower()
-    if wanted and wanted not in KINDS:
-        raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{wanted}'", suggest(wanted, KINDS))
-    refusals: list[str] = []
-    if wanted in ("", "docker") and (engine := _docker(refusals)):
+    """Connect to the first engine that responds, or to the one that ENVBUILD_ENGINE names.
+
+    The embedded engine is downloaded into the store if it is needed.
+    """
+    requested = os.environ.get("ENVBUILD_ENGINE", "").lower()
+    if requested and requested not in KINDS:
+        raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{requested}'", suggest(requested, KINDS))
+    failures: list[str] = []
+    if requested in ("", "docker") and (engine := _docker(failures)):
         return engine
-    if wanted in ("", "podman") and (engine := _podman(refusals)):
+    if requested in ("", "podman") and (engine := _podman(failures)):
         return engine
-    why = "".join(f" ({refusal})" for refusal in refusals[:1])
-    if wanted in ("docker", "podman"):
-        raise HostError(f"no {wanted} engine answers{why}", "Start it, or unset ENVBUILD_ENGINE.")
+    detail = "".join(f" ({failure})" for failure in failures[:1])
+    if requested in ("docker", "podman"):
+        raise HostError(f"no {requested} engine answers{detail}", "Start it, or unset ENVBUILD_ENGINE.")
     if sys.platform != "linux":
-        raise HostError(f"no container engine answers{why}", "Start Docker Desktop, or a Podman machine.")
+        raise HostError(f"no container engine answers{detail}", "Start Docker Desktop, or a Podman machine.")
     from envbuild.engine import embedded
 
     if reason := embedded.why_unsupported():
-        raise HostError(f"no container engine answers{why}, and {reason}", "Install Docker or Podman.")
-    lead = "Using" if wanted else f"No Docker or Podman answers{why}, so using"
-    say(f"{lead} the embedded Podman in {embedded.home_of(store.root)}")
-    return _served(embedded.embedded_service(store, fetcher), "embedded")
+        raise HostError(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
+    prefix = "Using" if requested else f"No Docker or Podman answers{detail}, so using"
+    say(f"{prefix} the embedded Podman in {embedded.home_of(store.root)}")
+    return _connect_to_service(embedded.embedded_service(store, fetcher), "embedded")
 
 
-def _open(address: str | None, refusals: list[str], kind: str, **settings: Any) -> Engine | None:
+def _open(address: str | None, failures: list[str], kind: str, **settings: Any) -> Engine | None:
+    """Connect to one address, or return None. A permission error is recorded in `failures`."""
     try:
         api = docker.APIClient(**{"base_url": address, "version": "auto", "timeout": 20, **settings})
     except docker.errors.DockerException as error:
         if "Permission denied" in str(error):
-            refusals.append(f"you may not use {address}")
+            failures.append(f"you may not use {address}")
         return None
     api.timeout = _TIMEOUT
     return Engine(api, kind)
 
 
-def _docker(refusals: list[str]) -> Engine | None:
+def _docker(failures: list[str]) -> Engine | None:
     if host := os.environ.get("DOCKER_HOST"):
         try:
-            engine = _open(host, refusals, "docker", use_ssh_client=True, **docker.utils.kwargs_from_env())
+            engine = _open(host, failures, "docker", use_ssh_client=True, **docker.utils.kwargs_from_env())
         except (docker.errors.DockerException, ValueError):
             engine = None
         if engine is None:
-            cause = refusals[0] if refusals else "no engine answers there"
+            cause = failures[0] if failures else "no engine answers there"
             raise HostError(f"DOCKER_HOST is {host}, but {cause}", "Start that engine, or unset DOCKER_HOST.")
         return engine
     for address, settings in _docker_addresses():
-        if engine := _open(address, refusals, "docker", **settings):
+        if engine := _open(address, failures, "docker", **settings):
             return engine
     return None
 
@@ -83,14 +87,14 @@ def _docker_addresses() -> Iterator[tuple[str | None, dict[str, Any]]]:
         yield None, {}
         return
     home, runtime = Path.home(), Path(os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}"))
-    usual = (
+    default_sockets = (
         Path("/var/run/docker.sock"),
         runtime / "docker.sock",
         home / ".docker/run/docker.sock",
         home / ".docker/desktop/docker.sock",
         home / ".colima/default/docker.sock",
     )
-    yield from ((f"unix://{path}", {}) for path in usual if os.path.exists(path))
+    yield from ((f"unix://{path}", {}) for path in default_sockets if os.path.exists(path))
 
 
 def _current_context() -> dict[str, Any]:
@@ -101,21 +105,22 @@ def _current_context() -> dict[str, Any]:
         return {}
 
 
-def _podman(refusals: list[str]) -> Engine | None:
-    if (address := os.environ.get("CONTAINER_HOST")) and (engine := _open(address, refusals, "podman")):
+def _podman(failures: list[str]) -> Engine | None:
+    if (address := os.environ.get("CONTAINER_HOST")) and (engine := _open(address, failures, "podman")):
         return engine
     if sys.platform != "linux" or not (podman := shutil.which("podman")):
         return None
     from envbuild.engine.service import Service, runtime_folder
 
     try:
-        return _served(Service(podman, os.environ, runtime_folder(podman)), "podman")
+        return _connect_to_service(Service(podman, os.environ, runtime_folder(podman)), "podman")
     except HostError as error:
-        refusals.insert(0, f"{podman} fails: {error.cause.splitlines()[-1].strip(' |')}")
+        failures.insert(0, f"{podman} fails: {error.cause.splitlines()[-1].strip(' |')}")
         return None
 
 
-def _served(service: "Service", kind: str) -> Engine:
+def _connect_to_service(service: "Service", kind: str) -> Engine:
+    """Connect to a Podman service, which keeps running until the engine is closed."""
     with ExitStack() as cleanup:
         engine = _open(cleanup.enter_context(service.running()), [], kind)
         if engine is None:

@@ -1,4 +1,4 @@
-"""A container that is always removed. Files go in and out as tars, so the engine may be remote."""
+"""Temporary containers that are always removed. Files go in and out as tars, so the engine may be remote."""
 
 import secrets
 import tarfile
@@ -16,26 +16,29 @@ MAX_LOG_BYTES = 16 * 2**20
 
 
 class Container:
+    """A container on an engine. Create one with `container()`, which also removes it."""
+
     def __init__(self, engine: Engine, name: str) -> None:
         self.name = name
         self._engine = engine
         self._api = engine.api
 
     def put(self, archive: Iterable[bytes], folder: str = "/") -> None:
-        """Unpack a tar there."""
+        """Unpack a tar into `folder` in the container."""
         with engine_errors():
             self._api.put_archive(self.name, folder, (chunk for chunk in archive if chunk))
 
     def get(self, path: str) -> Iterator[bytes]:
+        """Yield a tar of the file or folder at `path`, in chunks."""
         with engine_errors():
             yield from self._api.get_archive(self.name, path)[0]
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
-        """A regular file's content, as a stream. Raises a TarError for anything else."""
+        """Open a regular file's content as a stream. Raise a TarError if it is not a regular file."""
         with (
-            self._engine.stream(f"containers/{self.name}/archive", {"path": path}) as answer,
-            tarfile.open(fileobj=answer, mode="r|", bufsize=1 << 16) as archive,
+            self._engine.stream(f"containers/{self.name}/archive", {"path": path}) as response,
+            tarfile.open(fileobj=response, mode="r|", bufsize=1 << 16) as archive,
         ):
             member = archive.next()
             if not (content := archive.extractfile(member) if member and member.isreg() else None):
@@ -43,13 +46,16 @@ class Container:
             yield content
 
     def read(self, path: str) -> bytes | None:
-        """A small file's content, or None if it is not a regular file."""
+        """Return a small file's content, or None if it is not a regular file."""
         with suppress(tarfile.ReadError), self.open(path) as content:
             return content.read()
         return None
 
     def run(self, limit: float | None, log: IO[bytes]) -> int | None:
-        """Start it and return its exit status, or None if it had to be stopped at the time limit."""
+        """Run the container, writing its output to `log`.
+
+        Return its exit status, or None if it was killed after `limit` seconds.
+        """
         expired = threading.Event()
 
         def stop() -> None:
@@ -86,7 +92,7 @@ def container(
 ) -> Iterator[Container]:
     """Create a container without starting it, and remove it afterwards."""
     options = options or ContainerOptions()
-    # Named by us, so that it can be removed even if we are interrupted before the engine has answered.
+    # Choose the name here, so that we can remove the container even if interrupted before the engine replies.
     name = f"envbuild-{secrets.token_hex(6)}"
     try:
         with engine_errors():

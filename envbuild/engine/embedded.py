@@ -1,4 +1,4 @@
-"""A hash-locked Podman in envbuild's own cache, for Linux machines with no engine."""
+"""Install a hash-locked Podman in envbuild's cache, for Linux machines that have no container engine."""
 
 import json
 import os
@@ -24,15 +24,18 @@ _SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "over
 
 
 def engine_files() -> list[Artifact]:
+    """Return the locked conda packages that make up the embedded engine."""
     entries = json.loads((paths.DOCKERFILES / "engine.lock").read_bytes())
     return [Artifact.model_validate(entry) for entry in entries]
 
 
 def home_of(cache: Path) -> Path:
+    """Return the embedded engine's folder in the cache."""
     return cache / "engine"
 
 
 def why_unsupported() -> str | None:
+    """Return why the embedded engine cannot run on this machine, or None if it can."""
     if sys.platform != "linux" or platform.machine() != "x86_64":
         return "the embedded engine runs only on x86-64 Linux"
     name, version = platform.libc_ver()
@@ -42,6 +45,7 @@ def why_unsupported() -> str | None:
 
 
 def embedded_service(store: Store, fetcher: Fetcher) -> Service:
+    """Install and configure the embedded Podman if necessary, and return its service, not yet started."""
     home = paths.own_folder(home_of(store.root))
     runtime = runtime_folder(str(home))
     with store.exclusive("engine"):
@@ -53,19 +57,19 @@ def embedded_service(store: Store, fetcher: Fetcher) -> Service:
     variables |= {
         "PATH": os.pathsep.join((str(prefix / "bin"), os.environ.get("PATH", ""), "/usr/sbin", "/sbin")),
         "HOME": str(home),
-        # conmon refuses a path that its locale cannot spell.
+        # conmon rejects a path that its locale cannot encode.
         "LC_ALL": "C.UTF-8",
         "XDG_CONFIG_HOME": str(home / ".config"),
         "XDG_DATA_HOME": str(home / "data"),
         "XDG_RUNTIME_DIR": str(runtime),
-        # Podman spools each context here, and /tmp is often small.
+        # Podman copies each build context here, and /tmp is often small.
         "TMPDIR": str(home / "tmp"),
         "CONTAINERS_CONF": str(home / "containers.conf"),
         "CONTAINERS_STORAGE_CONF": str(home / "storage.conf"),
         "CONTAINERS_REGISTRIES_CONF": str(home / "registries.conf"),
     }
     if not shutil.which("newuidmap"):
-        # Podman refuses subordinate ids that it cannot map. Under this name it finds none.
+        # Podman fails if the user has subordinate IDs that it cannot map. This user name has none.
         variables["USER"] = "envbuild-single-user"
     return Service(
         str(prefix / "bin/podman"), variables, runtime, pause_file=runtime / "libpod/tmp/pause.pid"
@@ -77,23 +81,23 @@ def _install(fetcher: Fetcher, home: Path) -> Path:
     prefix = home / f"podman-{digest(*(file.sha256 for file in files))[:12]}"
     if not prefix.exists():
         fetcher.start(files)
-        draft = home / "unpacking"
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
+        staging = home / "unpacking"
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(parents=True)
         for file in files:
             wanted = (
                 member
                 for member in archives.members(fetcher.path(file), file.filename)
                 if not member[0].name.startswith(("info/", "include/", "share/man/", "share/locale/"))
             )
-            extract(wanted, draft, file.filename)
-        _relocate(draft / "bin/runc", prefix)
-        draft.rename(prefix)
+            extract(wanted, staging, file.filename)
+        _relocate(staging / "bin/runc", prefix)
+        staging.rename(prefix)
     return prefix
 
 
 def _relocate(program: Path, prefix: Path) -> None:
-    """Put our folder in place of the long one that conda builds in. runc finds its libraries by it."""
+    """Replace conda's placeholder prefix in a binary with `prefix`. runc finds its libraries by that path."""
     new = os.fsencode(prefix)
 
     def replace(found: re.Match[bytes]) -> bytes:
@@ -152,7 +156,7 @@ def _configure(home: Path, prefix: Path, runtime: Path) -> None:
             rootless_storage_path = {text(home / "storage")}
             runroot = {text(runtime / "storage")}
         """,
-        # As Docker does, let a registry on this machine speak plain HTTP.
+        # Allow plain HTTP to a registry on this machine, as Docker does.
         "registries.conf": "".join(
             f'[[registry]]\nlocation = "{host}"\ninsecure = true\n' for host in ("localhost", "127.0.0.1")
         ),
@@ -164,12 +168,17 @@ def _configure(home: Path, prefix: Path, runtime: Path) -> None:
 
 
 def _storage_driver(home: Path) -> str:
-    """An unprivileged overlay needs Linux 5.13 and a local disk. vfs copies, and works anywhere."""
+    """Return the storage driver that is already in use, or else the best one for this machine.
+
+    An unprivileged overlay needs Linux 5.13 and a local disk. vfs copies files, but works anywhere.
+    """
     for driver in ("overlay", "vfs"):
         if (home / "storage" / f"{driver}-images").exists():
             return driver
     mounts = [line.split() for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
-    below = [(len(fields[1]), fields[2]) for fields in mounts if home.resolve().is_relative_to(fields[1])]
-    is_local = not below or max(below)[1] not in _SHARED_FILE_SYSTEMS
+    containing_mounts = [
+        (len(fields[1]), fields[2]) for fields in mounts if home.resolve().is_relative_to(fields[1])
+    ]
+    is_local = not containing_mounts or max(containing_mounts)[1] not in _SHARED_FILE_SYSTEMS
     kernel = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
     return "overlay" if is_local and kernel >= (5, 13) else "vfs"

@@ -1,4 +1,4 @@
-"""What kind of engine this is."""
+"""Query an engine's version, platform and security settings."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from envbuild.engine.client import Engine, engine_errors
 
 @dataclass(frozen=True)
 class EngineFacts:
+    """The properties of an engine that affect how containers run on it."""
+
     name: str
     version: str
     system: str = "linux"
@@ -14,9 +16,9 @@ class EngineFacts:
     kernel: str = ""
     embedded: bool = False
     in_desktop: bool = False
-    """It runs in Docker Desktop's virtual machine, which has a network and devices of its own."""
+    """Whether it runs in Docker Desktop's virtual machine, which has its own network and devices."""
     rootless: bool = False
-    """A container's root is the user who runs the engine."""
+    """Whether a container's root maps to the user who runs the engine."""
     single_user: bool = False
     remaps_users: bool = False
     selinux: bool = False

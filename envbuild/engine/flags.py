@@ -1,4 +1,4 @@
-"""The container flags that components bring, for the API and as `docker run` words."""
+"""The container flags that components ask for, as API arguments and as `docker run` arguments."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,23 +10,26 @@ from envbuild.engine.host.nvidia import CDI_KIND
 
 ALL_GPUS = "all"
 GpuSelection = str | int | tuple[str, ...]
-"""ALL, a count, or indexes and UUIDs."""
+"""ALL_GPUS, a number of GPUs, or their indexes and UUIDs."""
 
 
 @dataclass(frozen=True)
 class HostFlags:
+    """The host resources that a container gets, such as GPUs, devices, capabilities and limits."""
+
     gpus: GpuSelection = 0
     through_cdi: bool = False
     shm_size: str | None = None
     devices: tuple[str, ...] = ()
     groups: tuple[int, ...] = ()
-    """Those that own the devices."""
+    """The IDs of the groups that own the devices."""
     cap_add: tuple[str, ...] = ()
     ulimits: Mapping[str, int] = field(default_factory=dict)
     network: str | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
 
     def host_config(self) -> dict[str, Any]:
+        """Return the flags that are set, as arguments of `create_host_config`."""
         config = {
             "device_requests": [self._gpu_request()] if self.gpus else None,
             "shm_size": self.shm_size,
@@ -39,7 +42,7 @@ class HostFlags:
         return {name: value for name, value in config.items() if value}
 
     def words(self) -> Iterator[str]:
-        """Without the variables, which join the user's."""
+        """Yield the flags as `docker run` arguments. The caller merges `variables` with the user's."""
         devices = [*(self._cdi_names() if self.through_cdi else ()), *self.devices]
         if self.gpus and not self.through_cdi:
             # Docker reads this value as CSV, so a list needs quotes of its own.
@@ -53,8 +56,8 @@ class HostFlags:
             ("--shm-size", filter(None, [self.shm_size])),
             ("--network", filter(None, [self.network])),
         ):
-            for one in values:
-                yield from (flag, str(one))
+            for item in values:
+                yield from (flag, str(item))
 
     def _cdi_names(self) -> list[str]:
         gpus = self.gpus

@@ -1,4 +1,4 @@
-"""How a container is to be created. This turns envbuild's values into the `docker` package's arguments."""
+"""The options for creating a container, and their conversion to the `docker` package's arguments."""
 
 import re
 from collections.abc import Mapping
@@ -13,15 +13,17 @@ from envbuild.engine.flags import HostFlags
 
 @dataclass(frozen=True)
 class Volume:
+    """A host path or named volume to mount in a container."""
+
     source: str
     target: str
     read_only: bool = False
     named: bool = False
-    """The source is one of the engine's volumes, and not a path."""
+    """Whether `source` is the name of an engine volume rather than a path."""
 
     @property
     def short(self) -> str | None:
-        """As -v writes it, if it can: past a drive letter, it has no way to write a colon."""
+        """The mount in `-v` syntax, or None if the source has a colon (other than a drive letter's)."""
         if ":" in self.source[2:]:
             return None
         return f"{self.source}:{self.target}" + (":ro" if self.read_only else "")
@@ -29,7 +31,7 @@ class Volume:
 
 @dataclass(frozen=True)
 class ContainerOptions:
-    """The defaults give a container with no network, whose output can be read back."""
+    """How to create a container. By default it has no network, and its output can be read back."""
 
     user: str | None = None
     hostname: str | None = None
@@ -56,9 +58,11 @@ class ContainerOptions:
             "network_mode": self.network,
             # The host's own log driver may be one that cannot be read back.
             "log_config": {"type": "json-file" if self.keep_log else "none"},
-            "binds": [one.short for one in self.mounts if one.short],
+            "binds": [mount.short for mount in self.mounts if mount.short],
             "mounts": [
-                Mount(one.target, one.source, "bind", one.read_only) for one in self.mounts if not one.short
+                Mount(mount.target, mount.source, "bind", mount.read_only)
+                for mount in self.mounts
+                if not mount.short
             ],
             "volumes_from": list(self.volumes_from) or None,
             "port_bindings": build_port_bindings(self.ports),
@@ -85,7 +89,7 @@ class ContainerOptions:
 
 
 def is_port_mapping(text: str) -> bool:
-    """Whether the text is a value for Docker's -p."""
+    """Return whether the text is a valid value for `docker run -p`."""
     numbers = re.findall(r"\d+", ":".join(text.split(":")[-2:]))
     try:
         split_port(text)

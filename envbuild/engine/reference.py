@@ -1,10 +1,12 @@
-"""The name of an image in a registry."""
+"""Image references: the names of images in a registry."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Reference:
+    """A tagged image in a registry. `repository` starts with the registry's host."""
+
     repository: str
     tag: str
 

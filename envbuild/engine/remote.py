@@ -1,4 +1,4 @@
-"""Have the engine push or pull one tag. It reports most failures inside an answer with status 200."""
+"""Push or pull one tag through the engine, which reports most failures inside a response with status 200."""
 
 import json
 import re
@@ -17,25 +17,27 @@ from envbuild.platforms import Platform
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 _DIGEST = re.compile(r"digest: (sha256:[0-9a-f]{64})")
-# Engines pass on a registry's complaint as text, each in its own words.
+# Engines report a registry's error only as text, and each words it differently.
 _DENIED = re.compile("unauthorized|denied|no basic auth|authentication required|forbidden|invalid username")
-_ABSENT = re.compile("manifest unknown|name unknown|not found")
+_NOT_FOUND = re.compile("manifest unknown|name unknown|not found")
 
 
 class Absent(HostError):
-    """The registry answered, and has no such tag."""
+    """The registry responded, but has no such tag."""
 
 
 class Denied(HostError):
-    """Some registries also say this of a repository that does not exist yet."""
+    """The registry denied access. Some registries also do so for a repository that does not exist yet."""
 
 
 @dataclass(frozen=True)
 class Pushed:
+    """The result of a push."""
+
     digest: str
-    """The manifest's."""
+    """The digest of the manifest."""
     uploaded: int | None
-    """How many layers were sent, if the engine tells."""
+    """The number of layers uploaded, or None if the engine does not report it."""
 
 
 def push(engine: Engine, image: str, reference: Reference) -> Pushed:
@@ -51,14 +53,14 @@ def push(engine: Engine, image: str, reference: Reference) -> Pushed:
                 digest = found[1]
     if digest is None:
         raise failure("push", reference, "the engine stopped before the registry had confirmed it")
-    # Podman calls every layer pushed, whether or not it sent it.
+    # Podman reports every layer as pushed, whether or not it uploaded it.
     return Pushed(digest, None if engine.is_podman else sum(layers.values()))
 
 
 def pull(engine: Engine, reference: Reference, platform: Platform) -> None:
     path, parameters = "images/create", {"fromImage": reference.repository, "platform": str(platform)}
     if engine.is_podman:
-        # Its Docker-compatible pull cannot be told to allow plain HTTP.
+        # Podman's Docker-compatible endpoint has no option to allow plain HTTP.
         path, parameters = (
             "libpod/images/pull",
             {"reference": str(reference), "OS": platform.os, "Arch": platform.architecture},
@@ -69,24 +71,28 @@ def pull(engine: Engine, reference: Reference, platform: Platform) -> None:
 
 @contextmanager
 def temporary_tag(engine: Engine, reference: Reference) -> Iterator[None]:
-    """A transfer needs the registry's name on the image. Left there, it would keep old images for ever."""
-    was_there = engine.image(str(reference))
+    """Remove the tag `reference` after the block, unless it existed before.
+
+    A transfer needs the image to have its registry name, but leaving that tag would keep old images for ever.
+    """
+    existed = engine.image(str(reference))
     try:
         yield
     finally:
-        if not was_there:
+        if not existed:
             engine.untag(str(reference))
 
 
-def failure(verb: str, reference: Reference, complaint: str) -> HostError:
-    complaint = strip_credentials(logs.printable(" ".join(complaint.split())))[:500]
-    cause = f"cannot {verb} {reference}: {complaint}"
-    # The user's names are in it too, and may be anything.
-    words = complaint.replace(str(reference), "").replace(reference.repository, "")
+def failure(verb: str, reference: Reference, message: str) -> HostError:
+    """Return the error for a failed push or pull, classified by the engine's message."""
+    message = strip_credentials(logs.printable(" ".join(message.split())))[:500]
+    cause = f"cannot {verb} {reference}: {message}"
+    # Remove the image's name before matching, because it could contain a word such as "denied".
+    words = message.replace(str(reference), "").replace(reference.repository, "")
     words = re.sub(r"://\S+", "", words).lower()
     if _DENIED.search(words):
         return Denied(cause, f"Run `docker login {reference.host}` as someone who may {verb} there.")
-    if verb == "pull" and _ABSENT.search(words):
+    if verb == "pull" and _NOT_FOUND.search(words):
         return Absent(f"the registry has no {reference}")
     if "x509" in words or "http response to https" in words:
         way_out = "Have the engine trust the registry's certificate, or list it as insecure there."
@@ -102,7 +108,8 @@ def _transfer(
 ) -> Iterator[dict[str, Any]]:
     parameters = {**parameters, "tag": reference.tag}
     if engine.is_podman and _LOOPBACK.fullmatch(reference.host):
-        # Docker allows plain HTTP on loopback unasked. The `docker` package has no way to ask Podman.
+        # Docker allows plain HTTP on loopback by default. Podman needs this option,
+        # which the `docker` package cannot send.
         parameters["tlsVerify"] = "false"
     version = "4.0.0" if path.startswith("libpod/") else engine.api.api_version
     url = f"{engine.api.base_url}/v{version}/{path}"
@@ -113,7 +120,7 @@ def _transfer(
         _layer_bars() as show,
     ):
         for line in filter(bytes.strip, response.iter_lines(chunk_size=None)):
-            message = _parsed(line)
+            message = _parse_message(line)
             if "error" in message or "errorDetail" in message or not response.ok:
                 detail = message.get("errorDetail") or message
                 raise failure(verb, reference, message.get("error") or detail.get("message", ""))
@@ -122,7 +129,7 @@ def _transfer(
         response.raise_for_status()
 
 
-def _parsed(line: bytes) -> dict[str, Any]:
+def _parse_message(line: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(line))
     except (ValueError, TypeError):

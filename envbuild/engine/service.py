@@ -1,7 +1,8 @@
-"""Podman's API, served only while some envbuild is using it.
+"""Run Podman's API service only while an envbuild process is using it.
 
-Each envbuild holds a shared lock on one file. A keeper process runs Podman, and stops it once it can lock
-that file alone. The system frees a killed process's lock, so even then nothing is left running.
+Each envbuild process holds a shared lock on one file. A supervisor process runs Podman, and stops it as soon
+as it can lock that file exclusively. The system releases a killed process's lock, so nothing is left running
+even then.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ if sys.platform != "win32":
     import fcntl
 
 _START_SECONDS = 120
-_ASK_THE_ADMIN = (
+_USER_NAMESPACE_ADVICE = (
     "Ask the admin to add you to the docker group, or to allow unprivileged user namespaces: sysctl "
     "user.max_user_namespaces=15000; on Debian also kernel.unprivileged_userns_clone=1; on Ubuntu 24.04 "
     "kernel.apparmor_restrict_unprivileged_userns=0."
@@ -33,7 +34,10 @@ _ASK_THE_ADMIN = (
 
 
 def runtime_folder(purpose: str) -> Path:
-    """Private, on a local disk, the same in every login, and short enough to hold a socket."""
+    """Return a folder for a service's socket and lock files.
+
+    It is private, on a local disk, the same in every login session, and short enough for a socket path.
+    """
     top = Path("/tmp") if os.access("/tmp", os.W_OK) else Path(tempfile.gettempdir())
     folder = top / f"envbuild-{os.getuid()}-{hashlib.sha256(purpose.encode()).hexdigest()[:8]}"
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -46,39 +50,42 @@ def runtime_folder(purpose: str) -> Path:
 
 @dataclass(frozen=True)
 class Service:
+    """A Podman API service that is started on demand and shared between envbuild processes."""
+
     podman: str
     variables: Mapping[str, str]
     folder: Path
     pause_file: Path | None = None
-    """Names the process that keeps Podman's user namespace alive, if that is ours to end."""
+    """The PID file of the process that keeps Podman's user namespace alive, if envbuild should kill it."""
 
     @contextmanager
     def running(self) -> Iterator[str]:
-        """Yields the API's address."""
+        """Start the service unless it is already running, and yield the API's address."""
         address = self.folder / "api.sock"
         with (self.folder / "users").open("a") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
-            keeper = None
+            supervisor = None
             try:
-                with (self.folder / "starting").open("a") as turn:
-                    fcntl.flock(turn, fcntl.LOCK_EX)
-                    if not _answers(address):
-                        keeper = self._start_keeper(address)
-                        self._await(keeper, address)
+                with (self.folder / "starting").open("a") as start_lock:
+                    fcntl.flock(start_lock, fcntl.LOCK_EX)
+                    if not _is_listening(address):
+                        supervisor = self._start_supervisor(address)
+                        self._wait_until_ready(supervisor, address)
                 yield f"unix://{address}"
             finally:
-                self._leave(users)
-                if keeper:
-                    keeper.poll()
+                self._release(users)
+                if supervisor:
+                    supervisor.poll()
 
     def start_failure(self) -> HostError:
+        """Return the error for a service that did not start, with the end of its log."""
         log = (self.folder / "log").read_text(errors="replace")
-        said = [f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line]
+        lines = [f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line]
         forbidden = any(words in log for words in ("cannot clone", "user namespaces", "uid_map", "re-exec"))
-        way_out = _ASK_THE_ADMIN if forbidden else "Use Docker or Podman instead (docs/engines.md)."
-        return HostError("Podman did not start:\n" + "\n".join(said[-8:]), way_out)
+        way_out = _USER_NAMESPACE_ADVICE if forbidden else "Use Docker or Podman instead (docs/engines.md)."
+        return HostError("Podman did not start:\n" + "\n".join(lines[-8:]), way_out)
 
-    def _start_keeper(self, address: Path) -> "subprocess.Popen[bytes]":
+    def _start_supervisor(self, address: Path) -> "subprocess.Popen[bytes]":
         address.unlink(missing_ok=True)
         arguments = (self.podman, str(self.folder), str(self.pause_file or ""))
         with (self.folder / "log").open("wb") as log:
@@ -93,33 +100,33 @@ class Service:
                 start_new_session=True,
             )
 
-    def _await(self, keeper: "subprocess.Popen[bytes]", address: Path) -> None:
+    def _wait_until_ready(self, supervisor: "subprocess.Popen[bytes]", address: Path) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        while not _answers(address):
-            if keeper.poll() is not None or time.monotonic() > deadline:
+        while not _is_listening(address):
+            if supervisor.poll() is not None or time.monotonic() > deadline:
                 raise self.start_failure()
             time.sleep(0.05)
 
-    def _leave(self, users: IO[str]) -> None:
-        """The last user has the keeper stop now, and waits until it has."""
+    def _release(self, users: IO[str]) -> None:
+        """If no other process is using the service, tell the supervisor to stop and wait until it has."""
         with suppress(BlockingIOError):
             fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
             (self.folder / "stop").touch()
-            with (self.folder / "keeper").open("a") as alive:
-                fcntl.flock(alive, fcntl.LOCK_EX)
+            with (self.folder / "keeper").open("a") as supervisor_lock:
+                fcntl.flock(supervisor_lock, fcntl.LOCK_EX)
             (self.folder / "stop").unlink(missing_ok=True)
 
 
-def _answers(address: Path) -> bool:
+def _is_listening(address: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(str(address)) == 0
 
 
 def keep(podman: str, folder_name: str, pause_file: str) -> None:
-    """The keeper's whole life."""
+    """Run Podman's service until no envbuild process uses it. This is the supervisor's entry point."""
     folder = Path(folder_name)
-    with (folder / "keeper").open("a") as alive, (folder / "users").open("a") as users:
-        fcntl.flock(alive, fcntl.LOCK_EX)
+    with (folder / "keeper").open("a") as supervisor_lock, (folder / "users").open("a") as users:
+        fcntl.flock(supervisor_lock, fcntl.LOCK_EX)
         (folder / "stop").unlink(missing_ok=True)
         if pause_file and os.getuid() == 0:
             _keep_mounts_private()
@@ -128,7 +135,7 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
         while service.poll() is None and not (folder / "stop").exists():
             with suppress(BlockingIOError):
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                # Its users were killed, and could not remove their containers.
+                # The envbuild processes were killed before they could remove their containers.
                 if pause_file:
                     subprocess.run([podman, "rm", "--all", "--force", "--volumes", "--time=0"], check=False)
                 break
@@ -140,11 +147,11 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
             os.killpg(service.pid, signal.SIGKILL)
         service.wait()
         if pause_file:
-            _end_pause(Path(pause_file))
+            _kill_pause_process(Path(pause_file))
 
 
 def _keep_mounts_private() -> None:
-    """So that none outlives us. Without privileges, Podman sees to that itself."""
+    """Enter a new mount namespace, so that no mount outlives the service. Rootless Podman does so itself."""
     import ctypes
 
     libc = ctypes.CDLL(None)
@@ -153,10 +160,10 @@ def _keep_mounts_private() -> None:
         libc.mount(None, b"/", None, ctypes.c_ulong(recursive_slave), None)
 
 
-def _end_pause(file: Path) -> None:
+def _kill_pause_process(file: Path) -> None:
     with suppress(OSError, ValueError):
         pid = int(file.read_text())
         file.unlink()
-        # After a restart the number may be another program's.
+        # After a reboot, the PID may belong to another program.
         if b"podman" in Path(f"/proc/{pid}/comm").read_bytes() + os.fsencode(os.readlink(f"/proc/{pid}/exe")):
             os.kill(pid, signal.SIGKILL)

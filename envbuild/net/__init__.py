@@ -1,1 +1,1 @@
-"""Where files come from, and the one HTTP client that asks for them."""
+"""Network access: the settings file, mirrors, credentials in URLs and the HTTP client."""

@@ -1,4 +1,4 @@
-"""The user's settings file: mirrors, proxy and certificates."""
+"""The user's settings file: mirrors, proxy, certificates and the store's size limit."""
 
 from functools import cache
 from typing import Annotated
@@ -12,29 +12,31 @@ from envbuild.parsing.text import place_of
 from envbuild.parsing.validate import read_strictly
 
 
-def _bytes(value: object) -> int:
+def _parse_size(value: object) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(str(value)))
     except ValidationError:
         raise refuse(f"{value!r} is not a size", "Write it like 20GB or 500MB.") from None
 
 
-Size = Annotated[int, BeforeValidator(_bytes)]
+Size = Annotated[int, BeforeValidator(_parse_size)]
 
 
 class _Preset(Model):
     mirrors: dict[Line, Many[Line]] = Field(default_factory=dict)
-    """A source's name, or the start of a `url` input, with the addresses to try in order."""
+    """Maps a repository's name, or a URL prefix, to the addresses to try in order."""
 
 
 class Config(_Preset):
+    """The contents of the user's settings file."""
+
     preset: Name | None = None
     defaults: bool = True
-    """Whether to go on to the machine's and the public addresses after a source's mirrors."""
+    """Whether to fall back to the machine's configured addresses and the public ones after the mirrors."""
     proxy: Line | None = None
     ca_bundle: Line | None = None
     store_limit: Size = 20 * 10**9
-    """The most bytes that the store keeps of what it derives from downloads."""
+    """The size limit, in bytes, on the files that the store derives from downloads."""
 
 
 class _Presets(Model):
@@ -47,7 +49,7 @@ def _presets() -> dict[str, _Preset]:
 
 
 def load_config() -> Config:
-    """The settings, with the preset's mirrors after the user's own."""
+    """Read the settings file. The preset's mirrors are added after the user's own."""
     path = paths.config_file()
     if not path.exists():
         if paths.config_is_named():

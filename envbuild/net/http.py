@@ -1,4 +1,4 @@
-"""The HTTP client: proxies, certificates, logins, retries and resuming are handled here, once."""
+"""The HTTP client. Proxies, certificates, credentials, retries and resuming are all handled here."""
 
 import os
 import threading
@@ -21,47 +21,55 @@ ATTEMPTS = 4
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 120.0
 _TIMEOUTS = (15, 120)
-_PASSING = {408, 425, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 
 class Unavailable(Exception):
-    """One address did not give what was asked. Another may."""
+    """A request to one address failed. Another address may still work."""
 
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
         self.status = status
 
 
-class _TryAgain(Unavailable):
+class _TransientError(Unavailable):
+    """A failure that is worth retrying, after `pause` seconds if that is given."""
+
     def __init__(self, reason: str, pause: float | None = None) -> None:
         super().__init__(reason)
         self.pause = pause
 
 
 class DownloadFailed(HostError):
-    """No address gave it."""
+    """Every address failed. `absent` is true if they all reported that the file does not exist."""
 
     def __init__(self, what: str, failures: Mapping[str, Unavailable], way_out: str) -> None:
         tried = "".join(
-            f"\n  {strip_credentials(address)}: {strip_credentials(str(why))}"
-            for address, why in failures.items()
+            f"\n  {strip_credentials(address)}: {strip_credentials(str(error))}"
+            for address, error in failures.items()
         )
         super().__init__(f"cannot get {what}{tried or ': no address is known for its source'}", way_out)
-        self.absent = bool(failures) and all(why.status in (404, 410) for why in failures.values())
+        self.absent = bool(failures) and all(error.status in (404, 410) for error in failures.values())
 
 
 def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, way_out: str = "") -> T:
+    """Call `attempt` with each address in turn, and return the first result.
+
+    If every call raises Unavailable, raise a DownloadFailed that names `what` and lists the reasons.
+    """
     failures = {}
     for address in addresses:
         try:
             return attempt(address)
-        except Unavailable as why:
-            failures[address] = why
+        except Unavailable as error:
+            failures[address] = error
     raise DownloadFailed(what, failures, way_out or "Check the network, or set a mirror (docs/network.md).")
 
 
 class Http:
+    """A thread-safe HTTP client that retries transient failures and raises Unavailable for the rest."""
+
     def __init__(self, config: Config, cancellation: Cancellation, *, offline: bool = False) -> None:
         self.offline = offline
         self.proxy = config.proxy
@@ -70,7 +78,7 @@ class Http:
         self._threads = threading.local()
 
     def read(self, url: str, accept: str = "*/*") -> requests.Response:
-        """A small document, whole."""
+        """Fetch a small document into memory."""
 
         def attempt() -> requests.Response:
             return self._request(url, {"Accept": accept}, stream=False)
@@ -80,27 +88,30 @@ class Http:
     def download(
         self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
     ) -> None:
-        """Finish `file`, going on from what it already holds where the server can."""
+        """Download `url` into `file`, resuming after its current content if the server supports that.
+
+        `report` is called with the number of bytes so far. The download fails if it exceeds `limit` bytes.
+        """
 
         def attempt() -> None:
-            have = file.seek(0, os.SEEK_END)
-            headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+            size = file.seek(0, os.SEEK_END)
+            headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={size}-"} if size else {})
             try:
                 response = self._request(url, headers, stream=True)
-            except Unavailable as why:
-                if why.status != 416:
+            except Unavailable as error:
+                if error.status != 416:
                     raise
                 file.truncate(0)
-                raise _TryAgain(str(why), 0) from why
+                raise _TransientError(str(error), 0) from error
             with response:
-                if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
-                    have = file.truncate(file.seek(0))
-                # Raw, since some servers label a .tar.gz as gzip-encoded, and the hash is of the file.
+                if not response.headers.get("Content-Range", "").startswith(f"bytes {size}-"):
+                    size = file.truncate(file.seek(0))
+                # Do not decode: some servers label a .tar.gz as gzip-encoded, and the hash is of the .tar.gz.
                 while chunk := response.raw.read1(1 << 20, decode_content=False):
                     self._cancellation.check()
-                    have += file.write(chunk)
-                    report(have)
-                    if limit is not None and have > limit:
+                    size += file.write(chunk)
+                    report(size)
+                    if limit is not None and size > limit:
                         file.truncate(0)
                         raise Unavailable(f"it sent more than the {limit} bytes expected")
 
@@ -112,11 +123,11 @@ class Http:
             tries += 1
             try:
                 return attempt()
-            except _TryAgain as why:
-                reason, pause = str(why), why.pause
+            except _TransientError as error:
+                reason, pause = str(error), error.pause
             except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                reason, lasting = _network_trouble(error)
-                if lasting:
+                reason, permanent = _classify_network_error(error)
+                if permanent:
                     raise Unavailable(reason) from None
                 pause = None
             if tries == ATTEMPTS or (pause or 0) > _LONGEST_PAUSE:
@@ -144,19 +155,19 @@ class Http:
             return response
         response.close()
         reason = f"HTTP {response.status_code}"
-        if response.status_code in _PASSING:
-            raise _TryAgain(reason, _retry_after(response.headers.get("Retry-After")))
+        if response.status_code in _TRANSIENT_STATUSES:
+            raise _TransientError(reason, _retry_after(response.headers.get("Retry-After")))
         if response.status_code in (401, 403):
             reason += " (if it needs a login, put one in ~/.netrc)"
         raise Unavailable(reason, response.status_code)
 
 
 def _ca_bundle(config: Config) -> str | None:
-    named = (
+    candidates = (
         config.ca_bundle,
         *map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")),
     )
-    if chosen := next(filter(None, named), None):
+    if chosen := next(filter(None, candidates), None):
         if not Path(chosen).expanduser().exists():
             raise InputError(
                 f"there is no CA bundle {chosen}", "Correct ca_bundle, or the variable naming it."
@@ -172,8 +183,8 @@ def _retry_after(header: str | None) -> float | None:
         return None
 
 
-def _network_trouble(error: Exception) -> tuple[str, bool]:
-    """A short reason with no address in it, and whether trying again is pointless."""
+def _classify_network_error(error: Exception) -> tuple[str, bool]:
+    """Return a short reason that contains no address, and whether the failure is permanent."""
     if isinstance(error, requests.exceptions.SSLError) and "CERTIFICATE" in str(error):
         return "its certificate is not trusted (set ca_bundle in the settings file)", True
     if isinstance(error, requests.exceptions.ProxyError):

@@ -1,4 +1,4 @@
-"""Turn a repository's name, which is all that a lock holds, into the addresses to try."""
+"""Turn a repository's name into the addresses to try. A lock records only the name."""
 
 import os
 import re
@@ -12,8 +12,13 @@ from envbuild.net.urls import VARIABLE
 
 
 class Mirrors:
+    """Looks up a repository's addresses in the settings file and in the matrix.
+
+    `declared` returns the addresses that the matrix and its dependency files give, by name. It is not called
+    until they are needed.
+    """
+
     def __init__(self, config: Config, declared: Callable[[], Mapping[str, str]] = dict) -> None:
-        """`declared` returns the addresses that the matrix and its dependency files give, by name."""
         self._config = config
         self._read_declared = declared
 
@@ -22,7 +27,7 @@ class Mirrors:
         return self._read_declared()
 
     def roots(self, repository: str, defaults: Iterable[str]) -> list[str]:
-        """Return the user's mirrors, then `defaults` unless the settings forbid it."""
+        """Return the user's mirrors, followed by `defaults` unless the settings turn that fallback off."""
         found = list(self.configured(repository))
         if self._config.defaults or not found:
             found += defaults
@@ -35,7 +40,7 @@ class Mirrors:
     def declared(self, repository: str) -> Iterator[str]:
         """Yield the address that the matrix gives, if it gives one."""
         if repository in self._declared:
-            yield _expanded(self._declared[repository], repository)
+            yield _expand_variables(self._declared[repository], repository)
 
     def for_url(self, url: str) -> list[str]:
         """Return the addresses to try for a file that is given by its URL."""
@@ -47,11 +52,14 @@ class Mirrors:
         ]
         if mirrored and not self._config.defaults:
             return mirrored
-        return [*mirrored, _expanded(self._declared.get(url, url), url)]
+        return [*mirrored, _expand_variables(self._declared.get(url, url), url)]
 
 
-def _expanded(address: str, subject: str) -> str:
-    """Variables are read only now, so that a command which downloads nothing needs no login."""
+def _expand_variables(address: str, subject: str) -> str:
+    """Substitute environment variables in an address.
+
+    This is done as late as possible, so that a command that downloads nothing needs no credentials.
+    """
     login = re.search(r"://[^/]*@", address)
 
     def value(found: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""Sources that are folders of this machine, read in the same way as those on the web."""
+"""Read from `file:` and HTTP addresses alike, so that a repository can be a local folder."""
 
 import shutil
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from envbuild.net.http import Http, Unavailable
 
 
 def path_of(address: str) -> Path | None:
+    """Return the path of a `file:` address, or None for any other address."""
     return Path(url2pathname(urlsplit(address).path)) if address.startswith("file:") else None
 
 
@@ -24,6 +25,7 @@ def read(http: Http, address: str) -> bytes:
 def download(
     http: Http, address: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
 ) -> None:
+    """Download or copy `address` into `file`. See `Http.download` for the arguments."""
     if not (path := path_of(address)):
         http.download(address, file, report, limit)
         return

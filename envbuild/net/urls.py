@@ -1,11 +1,11 @@
-"""URLs that may hold credentials. This is the only module that knows how to remove them."""
+"""Handle URLs that may contain credentials. This is the only module that knows how to remove them."""
 
 import hashlib
 import re
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-# ssh needs its user name, which is no secret unless a password follows it.
+# An ssh URL needs its user name, which is not a secret unless a password follows it.
 _SECRET_LOGIN = re.compile(r"(?<=://)(?:(?<!ssh://)|(?=[^/\s@]*:[^/\s]*@))[^/\s]*@")
 _CONDA_TOKEN = re.compile(r"(://[^/\s]+)/t/[^/\s'\"#]+")
 # A quotation mark ends a query only where it closes the string that the URL is written in.
@@ -22,21 +22,28 @@ def has_credentials(text: str) -> bool:
 
 
 def has_login(text: str) -> bool:
-    """Whether a URL in the text has a user name or password before its host."""
+    """Return whether a URL in the text has a user name or password before its host."""
     return bool(_SECRET_LOGIN.search(text))
 
 
 def repository_name(kind: str, address: str) -> str:
-    """For a source that has no name in the matrix. A lock holds no hosts, so this is a hash."""
+    """Return a name for a repository that the matrix does not name.
+
+    The name is a hash of the address, because a lock records no hosts.
+    """
     return f"{kind}-{hashlib.sha256(strip_credentials(address).rstrip('/').encode()).hexdigest()[:8]}"
 
 
 def is_remote(address: str) -> bool:
+    """Return whether an address is an HTTP(S) URL or starts with a variable."""
     return bool(re.match(r"https?://|\$\{", address))
 
 
 def with_login_of(root: str, url: str) -> str:
-    """An index's pages may link to its files without the login that they need. Other hosts get none."""
+    """Return `url` with the login from `root`, if both are on the same server and `url` has none.
+
+    An index's pages may link to its files without the login that they need.
+    """
     login = _LOGIN.search(root)
     if not login or _LOGIN.search(url):
         return url

@@ -1,4 +1,7 @@
-"""YAML to plain dicts, lists and located strings. No scalar is ever a number, so 3.10 stays 3.10."""
+"""Parse YAML into dicts, lists and strings that know their file and line.
+
+No scalar is ever converted to a number, so 3.10 stays 3.10.
+"""
 
 import re
 from pathlib import Path
@@ -22,9 +25,12 @@ def read_document(path: Path, problems: list[Problem]) -> Any:
 
 
 def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
-    """Faults that leave the rest readable go into `problems`; the others are raised."""
+    """Parse a YAML document.
+
+    Problems that leave the rest of it readable are appended to `problems`. Any other raises a MatrixError.
+    """
     try:
-        return _Reader(_with_plain_spaces(text), file, problems).document()
+        return _Reader(_normalize_whitespace(text), file, problems).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Place(file, mark.line + 1 if mark else 1)
@@ -38,26 +44,34 @@ def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
     raise MatrixError([*problems, Problem(place, cause, way_out)])
 
 
-def _with_plain_spaces(text: str) -> str:
-    """YAML knows only the space. Pasted text has no-break spaces, and some editors indent with tabs."""
+def _normalize_whitespace(text: str) -> str:
+    """Replace the tabs and non-ASCII spaces in indentation with ordinary spaces.
+
+    YAML accepts only the space there, but pasted text has no-break spaces and some editors indent with tabs.
+    """
     if not text.isascii():
-        text = re.sub(r"(?m)^[ \t\xa0\u3000]*(?:-[ \xa0]+)*(?:[\w{}.-]+:[ \xa0\u3000]+)?", _spaced, text)
-    return "".join(map(_untabbed, re.split(r"(?m)^(?=[^\s#-])", text))) if "\n\t" in text else text
+        text = re.sub(
+            r"(?m)^[ \t\xa0\u3000]*(?:-[ \xa0]+)*(?:[\w{}.-]+:[ \xa0\u3000]+)?", _to_ascii_spaces, text
+        )
+    return "".join(map(_expand_tabs, re.split(r"(?m)^(?=[^\s#-])", text))) if "\n\t" in text else text
 
 
-def _untabbed(section: str) -> str:
-    """Where tabs and spaces both indent under one key, how wide a tab is would decide the meaning."""
+def _expand_tabs(section: str) -> str:
+    """Replace leading tabs with spaces in one top-level section.
+
+    A section that is also indented with spaces is left alone: its meaning would depend on the tab width.
+    """
     if re.search(r"(?m)^\t* +[^\s#]", section):
         return section
     return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), section)
 
 
-def _spaced(found: re.Match[str]) -> str:
+def _to_ascii_spaces(found: re.Match[str]) -> str:
     return re.sub("[\xa0\u3000]", " ", found[0])
 
 
 class _Reader:
-    """Works from parser events, so that limits apply before anything is built."""
+    """Builds values from parser events, so that the size and depth limits apply before anything is built."""
 
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
         self._events = yaml.parse(text, Loader=_Loader)
@@ -83,13 +97,13 @@ class _Reader:
     def _fatal(self, event: Any, cause: str, way_out: str) -> MatrixError:
         return MatrixError([*self._problems, Problem(self._place(event), cause, way_out)])
 
-    def _count(self, event: Any, values: int) -> None:
+    def _count_values(self, event: Any, values: int) -> None:
         self._values += values
         if self._values > MAX_VALUES:
             cause = f"with its aliases expanded, the file is over the limit of {MAX_VALUES:,} values"
             raise self._fatal(event, cause, "Use fewer or smaller aliases, or split the file.")
 
-    def _reach(self, event: Any, depth: int) -> None:
+    def _check_depth(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise self._fatal(event, f"nesting is over the limit of {MAX_DEPTH} levels", "Flatten it.")
         self._deepest = max(self._deepest, depth)
@@ -100,12 +114,12 @@ class _Reader:
                 way_out = f"Define &{event.anchor} above it, or quote the value."
                 raise self._fatal(event, f"unknown alias *{event.anchor}", way_out)
             value, size, height = self._anchors[event.anchor]
-            self._reach(event, depth + height)
-            self._count(event, size)
+            self._check_depth(event, depth + height)
+            self._count_values(event, size)
             return value
         before, deepest, self._deepest = self._values, self._deepest, depth
-        self._reach(event, depth)
-        self._count(event, 1)
+        self._check_depth(event, depth)
+        self._count_values(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in _NULLS
             value = None if is_null else located(event.value, self._place(event))
@@ -144,5 +158,6 @@ class _Reader:
 
 
 def repeated(again: str, first: str) -> Problem:
+    """Return the problem to report for a key or name that is written twice."""
     cause = f"'{again}' is written twice: here and at {place_of(first)}"
     return Problem(place_of(again), cause, "Keep one, or rename one.")

@@ -1,4 +1,4 @@
-"""The kinds of value that matrices and components share."""
+"""The pydantic field types and base model shared by matrices, components and the settings file."""
 
 import datetime
 import re
@@ -16,11 +16,15 @@ T = TypeVar("T")
 
 
 def refuse(cause: str, way_out: str) -> PydanticCustomError:
+    """Return the error that a validator raises to reject a value, with the cause and the remedy."""
     return PydanticCustomError("refused", "{cause}", {"cause": cause, "way_out": way_out})
 
 
 def text_rule(rule: Callable[[str], str]) -> WrapValidator:
-    """Validate with `rule`, and keep the value's place, which pydantic's own str would drop."""
+    """Return a validator that applies `rule` and keeps the value's file and line.
+
+    pydantic's own `str` validation would drop them.
+    """
 
     def validate(value: Any, handler: Callable[[Any], str]) -> str:
         return located(rule(handler(value)), place_of(value))
@@ -29,6 +33,7 @@ def text_rule(rule: Callable[[str], str]) -> WrapValidator:
 
 
 def matching(pattern: str, what: str, way_out: str, *, lower: bool = False) -> WrapValidator:
+    """Return a validator that accepts only text that matches `pattern`. `what` names it in the error."""
     compiled = re.compile(pattern)
 
     def rule(value: str) -> str:
@@ -47,34 +52,35 @@ def _one_line(value: str) -> str:
 
 
 def parsed_by(parse: Callable[[str], object], value: str) -> str:
-    """Return a package's spec on one clean line, or refuse it with the error that `parse` raises."""
+    """Return a package spec as one clean line, or reject it with the error that `parse` raises."""
     value = plain_line(value).strip()
     try:
-        # A component's version is put in later, and the result is read again.
+        # A component's version is substituted later, and the result is parsed again then.
         parse(value.replace("{version}", "0"))
     except InputError as error:
         raise refuse(error.cause, error.way_out) from error
     return _one_line(value)
 
 
-def _version(value: str) -> str:
+def _normalize_version(value: str) -> str:
     version = re.sub(r"^(?:==?|v)(?=\d)|(\.[x*])+$", "", value.strip().lower())
     if not re.fullmatch(r"[a-z0-9][a-z0-9._+]*", version):
         raise refuse(f"{value.strip()!r} is not a version", "Write it like 3.10, or 'latest'.")
     return version
 
 
-def _day(value: Any) -> Any:
+def _parse_date(value: Any) -> Any:
+    """Parse a date in any common format. An ambiguous one, such as 01/02/2020, is rejected."""
     if not isinstance(value, str):
         return value
     parts = re.findall(r"[0-9]+|[A-Za-z]+", re.sub(r"[T ]00:00(:00)?Z?$", "", value.strip()))
     words = " ".join(part[:3] if part.isalpha() else part for part in parts)
     days = set()
-    for form in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"):
-        # Nobody puts the month first between dots.
-        if form != "%m %d %Y" or "." not in value:
+    for date_format in ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y"):
+        # Dates written with dots never put the month first.
+        if date_format != "%m %d %Y" or "." not in value:
             with suppress(ValueError):
-                days.add(datetime.datetime.strptime(words, form).date())
+                days.add(datetime.datetime.strptime(words, date_format).date())
     if len(days) != 1:
         cause = f"could be {' or '.join(map(str, sorted(days)))}" if days else "is not a date"
         raise refuse(f"{value!r} {cause}", "Write it as YYYY-MM-DD, like 2020-11-20.")
@@ -86,11 +92,11 @@ def _as_list(value: Any) -> Any:
 
 
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-"""A list, or one value where a list is expected."""
+"""A list field that also accepts a single value."""
 
 Prose = Annotated[str, text_rule(str)]
 Line = Annotated[str, text_rule(_one_line)]
-Day = Annotated[datetime.date, BeforeValidator(_day)]
+Day = Annotated[datetime.date, BeforeValidator(_parse_date)]
 Name = Annotated[
     str,
     matching(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", "a name", "Use letters, digits and dashes.", lower=True),
@@ -98,7 +104,7 @@ Name = Annotated[
 CheckName = Annotated[
     str, matching(r"\w[\w. +-]{0,79}", "a check name", "Use up to 80 letters, digits, dots and dashes.")
 ]
-VersionText = Annotated[str, text_rule(_version)]
+VersionText = Annotated[str, text_rule(_normalize_version)]
 VariableName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name", "Use letters, digits and underscores.")
 ]
@@ -107,7 +113,11 @@ Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256", "Give all 64 hex 
 
 
 class Model(BaseModel):
-    """Frozen and strict about keys. An empty key counts as absent, and `x-` keys are for YAML anchors."""
+    """The base of the models for YAML files: frozen, and strict about unknown keys.
+
+    A key with no value counts as absent. Keys that start with `x-` are ignored, so they can hold YAML
+    anchors.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 

@@ -1,4 +1,7 @@
-"""A JSON Schema of a model, for editors. It is as lenient as the reader, so that it cries no wolf."""
+"""Generate a model's JSON Schema, for editors.
+
+The schema is as lenient as envbuild's parser, so that an editor does not flag valid files.
+"""
 
 from typing import Any
 
@@ -8,11 +11,11 @@ from pydantic_core import core_schema
 
 _Schema = dict[str, Any]
 _NULL = {"type": "null"}
-# An editor's YAML parser reads 3.10 as a number, where ours reads all as text.
+# An editor's YAML parser reads 3.10 as a number, whereas ours reads every scalar as text.
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
 
-class _AsWritten(GenerateJsonSchema):
+class _LenientSchemaGenerator(GenerateJsonSchema):
     def str_schema(self, schema: core_schema.StringSchema) -> _Schema:
         return dict(_SCALAR)
 
@@ -20,9 +23,9 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": "string", "pattern": r"\d{4}", "examples": ["2020-11-20"]}
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> _Schema:
-        listed = super().tuple_schema(schema)
-        if not (item := listed.get("items")):
-            return listed
+        array = super().tuple_schema(schema)
+        if not (item := array.get("items")):
+            return array
         return {"anyOf": [{"type": "array", "items": {"anyOf": [item, _NULL]}}, item, _NULL]}
 
     def dict_schema(self, schema: core_schema.DictSchema) -> _Schema:
@@ -36,7 +39,7 @@ class _AsWritten(GenerateJsonSchema):
             "type": ["object", "null"],
         }
         validators = schema["cls"].__pydantic_decorators__.model_validators.values()
-        # Every model has one such validator, for empty keys. A second one reads a short form.
+        # Every model has one "before" validator, for empty keys. A second means that it has a short form.
         if sum(validator.info.mode == "before" for validator in validators) > 1:
             result["type"] += ["string", "number", "array"]
         return result
@@ -46,4 +49,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def json_schema(model: type[BaseModel]) -> _Schema:
-    return {"$schema": _AsWritten.schema_dialect, **model.model_json_schema(schema_generator=_AsWritten)}
+    return {
+        "$schema": _LenientSchemaGenerator.schema_dialect,
+        **model.model_json_schema(schema_generator=_LenientSchemaGenerator),
+    }

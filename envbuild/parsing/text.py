@@ -1,4 +1,4 @@
-"""Text files as editors save them, and strings that remember where they were written."""
+"""Read text files however an editor saved them, and track the file and line that a string came from."""
 
 import json
 import re
@@ -21,39 +21,42 @@ _LOOK_ALIKES = str.maketrans(
 
 
 class Text(str):
-    """A string with its file and line."""
+    """A string that knows the file and line where it was written."""
 
     place: Place = NOWHERE
 
 
 def located(value: str, place: Place) -> Text:
+    """Return `value` as a string that carries `place`."""
     text = Text(value)
     text.place = place
     return text
 
 
 def place_of(value: object) -> Place:
+    """Return where a value was written, or NOWHERE if it did not come from a file."""
     return value.place if isinstance(value, Text) else NOWHERE
 
 
 def file_named(name: str) -> Path:
-    """A path from a matrix or component, which is relative to the file that it is written in."""
+    """Return the path that a matrix or component names, relative to the file that it is written in."""
     return Path(place_of(name).file).parent / name
 
 
 def one_spec(text: str) -> str:
-    """A package's line with single spaces. Its length is bounded, and with it the time that reading takes."""
+    """Return a package spec with its whitespace collapsed. The length is limited, to bound parsing time."""
     if len(text := " ".join(text.split())) > MAX_SPEC:
         raise InputError(f"this entry is over the limit of {MAX_SPEC:,} characters", "Is it the right file?")
     return text
 
 
 def plain_line(line: str) -> str:
-    """Without what text pasted from a web page or a word processor brings along."""
+    """Replace the tabs, special spaces and curly quotes in text pasted from a web page or word processor."""
     return line if line.isascii() and "\t" not in line else line.translate(_LOOK_ALIKES)
 
 
 def read_text(path: Path) -> str:
+    """Read a user's text file, detecting its Unicode encoding and normalising its line endings."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -62,13 +65,14 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
     text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors="replace"))
-    # A comment in GBK or Latin-1 does no harm. A value would be silently wrong, unless the file means U+FFFD.
+    # Undecodable bytes, such as GBK or Latin-1, are harmless in a comment but would silently corrupt a value.
+    # A U+FFFD that the file really contains is not an error.
     if text.count("\ufffd") > data.count("\ufffd".encode()):
         before, undecodable, _ = _COMMENT.sub(r"\1", text).partition("\ufffd")
         if undecodable:
             place = Place(str(path), before.count("\n") + 1)
             raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")])
-    # The fence of a block copied out of a README. Its lines stay, so that the others keep their numbers.
+    # Blank out the code fences of a block copied from a README. The lines stay, to keep the line numbers.
     return re.sub(r"(?m)^```\w*[ ]*$", "", text) if text.lstrip().startswith("```") else text
 
 

@@ -1,4 +1,4 @@
-"""Run a model over a document, and turn everything that it refuses into located problems."""
+"""Validate a document against a pydantic model, and report each error with its file and line."""
 
 import typing
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from envbuild.parsing.document import read_document
 from envbuild.parsing.text import Text
 
 M = TypeVar("M", bound=BaseModel)
-_Steps = tuple[int | str, ...]
+_KeyPath = tuple[int | str, ...]
 
 _MAPPING = ("a mapping", "Write it as 'key: value' lines, with a space after each colon.")
 _SHAPES = {
@@ -28,28 +28,35 @@ _SHAPES = {
 
 
 def validate(model: type[M], data: Any, file: str, problems: list[Problem]) -> M:
-    """Refused values are reported and left out, so that later steps can report on the rest."""
+    """Return `data` as an instance of `model`, and append its validation errors to `problems`.
+
+    Invalid values are left out, so that later stages can still report problems in the rest. A MatrixError is
+    raised if nothing valid remains.
+    """
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        faults = error.errors()
+        errors = error.errors()
     refused = set()
-    for fault in faults:
-        steps, place = _follow(data, fault["loc"], Place(file, 1))
-        problems.append(Problem(place, *_describe(fault, model)))
+    for details in errors:
+        steps, place = _locate(data, details["loc"], Place(file, 1))
+        problems.append(Problem(place, *_describe(details, model)))
         refused.add(steps)
     while () not in refused:
         data = _without(data, refused, ())
         try:
             return model.model_validate(data)
         except ValidationError as error:
-            # These only follow from what was left out, so they are not reported.
-            refused = {_follow(data, fault["loc"], Place(file, 1))[0] for fault in error.errors()}
+            # These errors are only consequences of the values left out, so they are not reported.
+            refused = {_locate(data, details["loc"], Place(file, 1))[0] for details in error.errors()}
     raise MatrixError(problems)
 
 
 def read_strictly(model: type[M], path: Path) -> M:
-    """For a file that no later step reports on: its problems are raised at once."""
+    """Read and validate a YAML file, and raise its problems at once.
+
+    Use this for a file in which no later stage looks for more problems.
+    """
     problems: list[Problem] = []
     value = validate(model, read_document(path, problems), str(path), problems)
     if problems:
@@ -57,8 +64,8 @@ def read_strictly(model: type[M], path: Path) -> M:
     return value
 
 
-def _follow(data: Any, location: _Steps, place: Place) -> tuple[_Steps, Place]:
-    """How far pydantic's location leads in the document, and the last line seen on the way."""
+def _locate(data: Any, location: _KeyPath, place: Place) -> tuple[_KeyPath, Place]:
+    """Follow pydantic's error location as far as the document goes. Return that path and its last line."""
     steps: list[int | str] = []
     for step in location:
         if isinstance(data, dict) and step in data:
@@ -67,7 +74,7 @@ def _follow(data: Any, location: _Steps, place: Place) -> tuple[_Steps, Place]:
             # Models skip empty items, so they count only the others.
             step = [index for index, item in enumerate(data) if item is not None][step]
             place = _first_place(data[step]) or place
-        elif step == 0:  # One value stood for a list.
+        elif step == 0:  # A single value was written in place of a list.
             continue
         else:
             break
@@ -82,7 +89,8 @@ def _first_place(value: Any) -> Place | None:
     return value.place if isinstance(value, Text) else None
 
 
-def _without(data: Any, refused: set[_Steps], at: _Steps) -> Any:
+def _without(data: Any, refused: set[_KeyPath], at: _KeyPath) -> Any:
+    """Return a copy of `data` without the values at the `refused` paths. `at` is the path of `data`."""
     if isinstance(data, dict):
         return {k: _without(v, refused, (*at, k)) for k, v in data.items() if (*at, k) not in refused}
     if isinstance(data, list):
@@ -90,22 +98,24 @@ def _without(data: Any, refused: set[_Steps], at: _Steps) -> Any:
     return data
 
 
-def _describe(fault: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
-    keys = [step for step in fault["loc"] if isinstance(step, str) and step != "[key]"]
+def _describe(details: ErrorDetails, model: type[BaseModel]) -> tuple[str, str]:
+    """Return the cause and the remedy for one of pydantic's errors."""
+    keys = [step for step in details["loc"] if isinstance(step, str) and step != "[key]"]
     subject = f"'{keys[-1]}'" if keys else "the file"
-    if fault["type"] == "refused":
-        return fault["ctx"]["cause"], fault["ctx"]["way_out"]
-    if fault["type"] == "extra_forbidden":
+    if details["type"] == "refused":
+        return details["ctx"]["cause"], details["ctx"]["way_out"]
+    if details["type"] == "extra_forbidden":
         return f"unknown key {subject}", suggest(keys[-1], _model_at(model, keys[:-1]).model_fields)
-    if fault["type"] == "missing":
+    if details["type"] == "missing":
         return f"{subject} is missing", f"Add {subject}."
-    if fault["type"] in _SHAPES:
-        shape, way_out = _SHAPES[fault["type"]]
+    if details["type"] in _SHAPES:
+        shape, way_out = _SHAPES[details["type"]]
         return f"{subject} must be {shape}", way_out
-    return f"{subject} is not accepted", f"{fault['msg']}."
+    return f"{subject} is not accepted", f"{details['msg']}."
 
 
 def _model_at(model: type[BaseModel], keys: list[str]) -> type[BaseModel]:
+    """Return the nested model that `keys` lead to."""
     rest = iter(keys)
     for key in rest:
         if key not in model.model_fields:

@@ -1,1 +1,1 @@
-"""The content-addressed store, and how it is filled."""
+"""The on-disk store of downloads and trees, and the code that fetches, reads and writes them."""

@@ -1,4 +1,4 @@
-"""Read the members of packages as streams. Nothing is unpacked onto the host."""
+"""Read the members of packages and other archives as streams, without unpacking them onto the host."""
 
 import fnmatch
 import gzip
@@ -16,19 +16,19 @@ from typing import IO, Any, cast
 from envbuild.errors import InputError
 
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
-"""A regular file comes with its content, which can be read until the next member is asked for."""
+"""A header and, for a regular file, its content. The content is readable only until the next member."""
 
 _ZIPS = (".zip", ".whl")
 _BLOCK = 1 << 16
-# Each thread of bzip2 holds some megabytes.
+# Each bzip2 thread uses several megabytes of memory.
 _MAX_THREADS = 8
 
 
 def members(path: Path, filename: str, *, about: bool = False, for_image: bool = False) -> Iterator[Member]:
-    """The payload of a deb, conda package, wheel, zip or tar, with clean relative names.
+    """Yield the members of a deb, conda package, wheel, zip or tar, with normalised relative names.
 
-    `about` gives the part of a deb or a .conda that describes it. `for_image` allows links that lead
-    outside the archive, which harm nothing while it is not unpacked onto this machine.
+    With `about`, yield the metadata part of a deb or .conda instead of its payload. `for_image` allows links
+    that point outside the archive, which are harmless as long as it is not unpacked on this machine.
     """
     with reading(filename):
         for info, content in _members(path, filename, about):
@@ -43,17 +43,17 @@ def members(path: Path, filename: str, *, about: bool = False, for_image: bool =
 
 @contextmanager
 def reading(filename: str) -> Iterator[None]:
-    """Turns the many errors of decompressors into one that names the file."""
+    """Convert the decompressors' many exception types into one InputError that names the file."""
     try:
         yield
     except Exception as error:
-        if not _is_damage(error):
+        if not _is_corruption(error):
             raise
         cause = f"{filename} is not a readable archive: {error}"
         raise InputError(cause, "Check where it came from.") from error
 
 
-def _is_damage(error: Exception) -> bool:
+def _is_corruption(error: Exception) -> bool:
     import isal.igzip_lib
     import zstandard
     from conda_package_streaming.package_streaming import zstd
@@ -76,6 +76,7 @@ def _is_damage(error: Exception) -> bool:
 
 
 def safe_name(name: str, archive: str, *, link: bool = False) -> str:
+    """Return a member's normalised name, or raise an InputError if it leads outside the archive."""
     clean = posixpath.normpath(name)
     if name.startswith("/") or ".." in (clean if link else name).split("/"):
         raise InputError(f"{archive} has an entry that leads outside it: {name!r}", "Do not use this file.")
@@ -85,7 +86,10 @@ def safe_name(name: str, archive: str, *, link: bool = False) -> str:
 def matching_members(
     path: Path, filename: str, take: Mapping[str, str]
 ) -> Iterator[tuple[str, int, IO[bytes]]]:
-    """The regular files that match a pattern, as (new name, size, content)."""
+    """Yield (new name, size, content) for each regular file that matches a pattern in `take`.
+
+    `take` maps each pattern to a new name, where "." keeps the base name. Every pattern must match a file.
+    """
     unmatched = set(take)
     for info, content in members(path, filename):
         pattern = next((pattern for pattern in take if fnmatch.fnmatchcase(info.name, pattern)), None)
@@ -110,7 +114,7 @@ def _members(path: Path, filename: str, about: bool) -> Iterator[Member]:
             from conda_package_streaming.package_streaming import stream_conda_component
 
             for tar, info in stream_conda_component(filename, file, "info" if about else "pkg"):
-                # The default of 10 kB makes a gigabyte's worth of calls cost more than its decompression.
+                # With the default 10 kB buffer, the read calls cost more than the decompression itself.
                 cast(Any, tar.fileobj).bufsize = _BLOCK if info.size < 16 * _BLOCK else 16 * _BLOCK
                 yield info, tar.extractfile(info) if info.isreg() else None
         elif filename.endswith(_ZIPS):
@@ -118,16 +122,16 @@ def _members(path: Path, filename: str, about: bool) -> Iterator[Member]:
         elif filename.endswith(".bz2"):
             from rapidgzip import IndexedBzip2File
 
-            # bzip2 is the slowest of all, and its blocks can be decompressed side by side.
-            with IndexedBzip2File(str(path), min(os.cpu_count() or 1, _MAX_THREADS)) as plain:
-                yield from _tar(plain, "")
+            # bzip2 is the slowest format, but its blocks can be decompressed in parallel.
+            with IndexedBzip2File(str(path), min(os.cpu_count() or 1, _MAX_THREADS)) as decompressed:
+                yield from _tar(decompressed, "")
         else:
             yield from _tar(file, filename)
 
 
 def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
     with ExitStack() as cleanup:
-        # tarfile's own decompression has no limit on what one block swells to.
+        # Decompress here, because tarfile sets no limit on how large one block can expand.
         if name.endswith(".zst"):
             import zstandard
 

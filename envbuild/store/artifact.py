@@ -1,11 +1,11 @@
-"""One locked file."""
+"""The lock's record of one downloadable file."""
 
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 LOCAL = "local:"
-"""The start of the address of a user's own file. Only the plan can turn such an address into a path."""
+"""The address prefix of a user's own file. Only the plan can turn such an address into a path."""
 
 
 class Artifact(BaseModel):
@@ -20,9 +20,9 @@ class Artifact(BaseModel):
     repository: str = Field(
         validation_alias=AliasChoices("source", "repository"), serialization_alias="source"
     )
-    """The name of its archive, channel or index. It is never a host, so one lock serves every mirror."""
+    """The name of its archive, channel or index. It is never a host, so one lock works with every mirror."""
     path: str
-    """Under the repository's root; for pypi the file's name, and for url the address."""
+    """The path under the repository's root. For pypi it is the file name, and for url the whole address."""
     sha256: str = Field(pattern="^[0-9a-f]{64}$")
     size: int | None = None
     license: str | None = None
@@ -32,27 +32,27 @@ class Artifact(BaseModel):
     depends: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
     provides: tuple[str, ...] = ()
-    """For deb its virtual packages; for conda the Python distributions in it, as name==version."""
+    """A deb's virtual packages, or the Python distributions in a conda package as name==version."""
     flat: bool = False
-    """Its repository is one page or folder of files, not an index."""
+    """Whether its repository is a single page or folder of files rather than an index."""
     url: str | None = None
-    """Of a Python package that is given by its address, or of its git repository. It holds no login."""
+    """The URL or git repository of a Python package that is given by address. It has no credentials."""
     commit: str | None = Field(default=None, pattern="^[0-9a-f]{40,64}$")
     ref: str | None = None
     """The branch, tag or commit that was asked for."""
     subdirectory: str | None = None
     editable: bool = False
     given_version: str | None = None
-    """For a source that would ask git for its version: what it is told instead."""
+    """The version to give a Python project whose build would otherwise ask git for it."""
 
     @property
     def source(self) -> str:
-        """The name that the lock and envbuild 0.1.0 have for `repository`."""
+        """An alias of `repository`, under the name that the lock and envbuild 0.1.0 use."""
         return self.repository
 
     @property
     def direct_url(self) -> str | None:
-        """Its own address, if it does not come from a repository."""
+        """The file's own address, or None if it comes from a repository."""
         return self.path if self.kind == "url" else self.url
 
     @property

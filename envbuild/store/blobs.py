@@ -1,4 +1,4 @@
-"""Files by their SHA-256. A file appears whole or not at all, and is verified before each use."""
+"""Store files by their SHA-256. Each is written atomically, and verified before it is used."""
 
 import os
 import secrets
@@ -14,24 +14,28 @@ from envbuild.paths import own_folder
 from envbuild.progress import say
 
 TREES = "trees"
-"""The folder of build steps' results."""
+"""The folder that holds the results of build steps."""
 FILE_HASHES = "file-hashes"
-"""The folder of what is known of the user's own files."""
+"""The folder that caches the hashes of the user's own files."""
 
 
 class Store:
+    """The content-addressed file store in envbuild's cache folder. Several processes may share it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._verified: set[str] = set()
 
     def folder(self, name: str) -> Path:
+        """Return a subfolder of the store, creating it if necessary."""
         return own_folder(self.root / name)
 
     def path(self, sha256: str) -> Path:
+        """Return where the file with this hash belongs, without checking that it is there."""
         return self.root / "sha256" / sha256
 
     def find(self, sha256: str) -> Path | None:
-        """The file, if it is there and intact."""
+        """Return the file's path, or None if it is missing or damaged."""
         path = self.path(sha256)
         if sha256 not in self._verified:
             try:
@@ -44,40 +48,50 @@ class Store:
             self._verified.add(sha256)
         return path
 
-    def adopt(self, draft: Path, expected: str | None = None) -> str | None:
-        """Move a finished file in and return its hash; or, if that is not the expected one, drop it."""
-        sha256 = sha256_of(draft)
+    def adopt(self, temporary: Path, expected: str | None = None) -> str | None:
+        """Move a finished file into the store and return its SHA-256.
+
+        If the hash is not the `expected` one, delete the file and return None.
+        """
+        sha256 = sha256_of(temporary)
         if expected not in (None, sha256):
-            draft.unlink()
+            temporary.unlink()
             return None
-        # No fsync: a file that a power cut tears is caught by find().
-        os.replace(draft, self.folder("sha256") / sha256)
+        # No fsync is needed: find() detects a file that a power cut damaged.
+        os.replace(temporary, self.folder("sha256") / sha256)
         self._verified.add(sha256)
         return sha256
 
     def write(self, writer: Callable[[BinaryIO], None]) -> str:
-        draft = self.folder("partial") / f"new-{secrets.token_hex(8)}"
+        """Store what `writer` writes, and return its SHA-256."""
+        temporary = self.folder("partial") / f"new-{secrets.token_hex(8)}"
         try:
-            with draft.open("w+b") as file:
+            with temporary.open("w+b") as file:
                 writer(file)
-            return str(self.adopt(draft))
+            return str(self.adopt(temporary))
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def add(self, path: Path) -> str:
-        """Take in a file of the user's. It may be one that cannot be fetched, so `clean` spares it."""
+        """Copy a user's file into the store and return its SHA-256.
+
+        It may be impossible to download, so it is marked for `envbuild clean` to keep.
+        """
         with path.open("rb") as source:
             sha256 = self.write(lambda file: shutil.copyfileobj(source, file, 1 << 20))
         (self.folder("added") / sha256).touch()
         return sha256
 
     def derive(self, key: str, writer: Callable[[BinaryIO], None]) -> Path:
-        """A file made from locked inputs, kept so that it is made once. `key` is a hash of how."""
+        """Return a file derived from locked inputs, calling `writer` to make it if it is not stored.
+
+        `key` is a hash of everything that determines its content.
+        """
         pointer = self.folder("derived") / key
         with self.exclusive(key):
             known = pointer.read_bytes().hex() if pointer.exists() else ""
             if len(known) == 64 and (path := self.find(known)):
-                # Its time tells how recently it was used.
+                # The modification time records the last use, for eviction.
                 pointer.touch()
                 return path
             sha256 = self.write(writer)
@@ -87,7 +101,10 @@ class Store:
 
     @contextmanager
     def exclusive(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Keep other threads and processes off one thing. The system frees the lock if we are killed."""
+        """Hold the lock called `name` against other threads and processes.
+
+        `waiting` is called once a second while another holds it. The system releases a killed process's lock.
+        """
         from filelock import FileLock, Timeout
 
         lock = FileLock(self.folder("locks") / name)

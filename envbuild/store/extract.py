@@ -1,4 +1,4 @@
-"""Unpack an archive into a folder of the cache, refusing whatever could write outside it."""
+"""Unpack an archive into a folder of the cache, rejecting any entry that could write outside it."""
 
 import shutil
 from collections.abc import Iterable
@@ -9,12 +9,16 @@ from envbuild.store.archives import Member
 
 
 def extract(members: Iterable[Member], folder: Path, archive: str) -> None:
+    """Write `members` into `folder`. `archive` is the name to use in error messages."""
     folder = folder.resolve()
     for info, content in members:
         path = folder / info.name
         target = (folder if info.islnk() else path.parent) / info.linkname
-        # Resolved, since each link of a chain can look harmless alone.
-        if not all(one.resolve().is_relative_to(folder) for one in (path, target)) or info.isdev():
+        # Resolve the paths, because each link in a chain can look harmless on its own.
+        if (
+            not all(candidate.resolve().is_relative_to(folder) for candidate in (path, target))
+            or info.isdev()
+        ):
             raise InputError(
                 f"{archive} has an entry that leads outside it: {info.name!r}", "Do not use this file."
             )

@@ -1,4 +1,4 @@
-"""Fill the store with locked files, in parallel, from whichever address has them."""
+"""Download locked files into the store, in parallel, from the first address that has them."""
 
 import datetime
 import threading
@@ -17,20 +17,22 @@ from envbuild.store import git
 from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store
 
-_DOWNLOADS = 8
+_PARALLEL_DOWNLOADS = 8
 
 
 class Locator(Protocol):
-    """Knows where the files of one source are."""
+    """Finds the download addresses of one source's files."""
 
     def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
-        """Return the places to try, in order."""
+        """Return the addresses to try, in order."""
 
     def download_url(self, file: Artifact, address: str, http: Http) -> str:
-        """Return the file's URL at one of those places, or raise Unavailable."""
+        """Return the file's URL at one of those addresses, or raise Unavailable."""
 
 
 class Fetcher:
+    """Downloads files into the store on a thread pool. Each locked file is fetched once and verified."""
+
     def __init__(
         self,
         store: Store,
@@ -44,14 +46,14 @@ class Fetcher:
         self._mirrors = mirrors
         self._locator_of = locator_of
         self._cancellation = cancellation
-        self._pool = ThreadPoolExecutor(_DOWNLOADS, thread_name_prefix="fetch")
-        self._guard = threading.Lock()
+        self._pool = ThreadPoolExecutor(_PARALLEL_DOWNLOADS, thread_name_prefix="fetch")
+        self._lock = threading.Lock()
         self._jobs: dict[str, Future[Path]] = {}
 
     def start(self, artifacts: Iterable[Artifact]) -> None:
-        """Fetch in the background, in this order."""
+        """Start fetching the files in the background, in the given order."""
         artifacts = list(artifacts)
-        with self._guard:
+        with self._lock:
             new = {artifact.sha256: artifact for artifact in artifacts if artifact.sha256 not in self._jobs}
             missing = [
                 artifact for artifact in new.values() if not self._store.path(artifact.sha256).exists()
@@ -63,7 +65,7 @@ class Fetcher:
                 self._jobs[sha256] = self._pool.submit(self._fetch, artifact)
 
     def path(self, artifact: Artifact) -> Path:
-        """The verified file, once it is there."""
+        """Fetch the file if necessary, and return the path of the verified copy."""
         self.start([artifact])
         return self._jobs[artifact.sha256].result()
 
@@ -74,19 +76,19 @@ class Fetcher:
         with self._store.exclusive(artifact.sha256, self._cancellation.check):
             if path := self._store.find(artifact.sha256):
                 return path
-            by_hand = "download it some other way and run `envbuild fetch --add FILE`"
+            manual_fetch = "download it some other way and run `envbuild fetch --add FILE`"
             if self._http.offline and not (artifact.url or "").startswith((LOCAL, "file:")):
                 raise HostError(
                     f"{artifact.filename} is not in the store, and --offline forbids fetching it",
-                    f"Run once without --offline, or {by_hand}.",
+                    f"Run once without --offline, or {manual_fetch}.",
                 )
             addresses = self._locator_of(artifact).addresses(artifact, self._mirrors)
             if artifact.direct_url:
-                way_out = f"Check the network, or {by_hand}."
+                way_out = f"Check the network, or {manual_fetch}."
             else:
                 way_out = (
                     f"If the file is gone, run `envbuild lock --upgrade-package {artifact.name}`. "
-                    f"Otherwise check the network, set a mirror, or {by_hand}."
+                    f"Otherwise check the network, set a mirror, or {manual_fetch}."
                 )
             return first_of(
                 addresses, lambda root: self._download(artifact, root), artifact.filename, way_out
@@ -98,17 +100,17 @@ class Fetcher:
                 raise Unavailable("its commit does not give the locked SHA-256")
             return self._store.path(artifact.sha256)
         url = self._locator_of(artifact).download_url(artifact, root, self._http)
-        draft = self._store.folder("partial") / artifact.sha256
-        # What an earlier run left may be the bad part, so a resumed download gets a second go.
-        for _ in range(2 if draft.exists() else 1):
-            with progress.bar(artifact.filename, artifact.size) as report, draft.open("ab") as file:
+        partial_file = self._store.folder("partial") / artifact.sha256
+        # The part left by an earlier run may be corrupt, so a resumed download gets a second attempt.
+        for _ in range(2 if partial_file.exists() else 1):
+            with progress.bar(artifact.filename, artifact.size) as report, partial_file.open("ab") as file:
                 transport.download(self._http, url, file, report, artifact.size)
-            if self._store.adopt(draft, artifact.sha256):
+            if self._store.adopt(partial_file, artifact.sha256):
                 return self._store.path(artifact.sha256)
         raise Unavailable("its file does not have the locked SHA-256")
 
     def pin(self, url: str, what: str) -> tuple[str, int]:
-        """Download a file whose hash is not known yet. Returns the hash and the size."""
+        """Download a file whose hash is not known yet. Return its SHA-256 and size."""
 
         def attempt(address: str) -> str:
             with progress.bar(what, None) as report:
@@ -118,7 +120,7 @@ class Fetcher:
         return sha256, self._store.path(sha256).stat().st_size
 
     def pin_commit(self, url: str, ref: str, before: datetime.datetime | None, what: str) -> tuple[str, str]:
-        """Store what a git branch, tag or commit names as a tar. Returns the commit and the tar's hash."""
+        """Store a git branch, tag or commit as a tar. Return the commit and the tar's SHA-256."""
         return first_of(
             self._mirrors.for_url(url),
             lambda address: git.archive(self._store, self._http, address, ref, before),

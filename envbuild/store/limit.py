@@ -1,6 +1,6 @@
-"""Keep what the store derives within its limit, by dropping what was least recently used.
+"""Keep the store's derived files within a size limit, by evicting the least recently used.
 
-Downloads are never dropped: they may not be had again, and `--offline` counts on them.
+Downloads are never evicted: they may no longer be available, and `--offline` depends on them.
 """
 
 import secrets
@@ -14,31 +14,36 @@ from filelock import FileLock, Timeout
 from envbuild import paths
 from envbuild.store.blobs import FILE_HASHES, TREES, Store
 
-# Files' times are coarser than the clock, by up to this on some file systems.
-_COARSEST_SECONDS = 2
+# On some file systems, modification times are only this precise.
+_MTIME_RESOLUTION_SECONDS = 2
 
 
 @contextmanager
 def in_use(store: Store, limit: int) -> Iterator[None]:
-    """No other envbuild drops what is used in here. Afterwards the store is brought within `limit` bytes."""
-    lease = store.folder("locks") / f"lease-{int(time.time()) - _COARSEST_SECONDS}-{secrets.token_hex(4)}"
+    """Hold a lease, so that no other envbuild process evicts the files used in this block.
+
+    Afterwards, evict derived files until they fit in `limit` bytes.
+    """
+    lease = (
+        store.folder("locks") / f"lease-{int(time.time()) - _MTIME_RESOLUTION_SECONDS}-{secrets.token_hex(4)}"
+    )
     try:
         with FileLock(lease):
             yield
     finally:
         with suppress(OSError):
             lease.unlink(missing_ok=True)
-            _shrink(store, limit)
+            _evict(store, limit)
 
 
-def _shrink(store: Store, limit: int) -> None:
-    # In this order, so that whoever wrote a listed file has its lease by the time that leases are read.
-    found = sorted(_derived(store))
-    protected = min(_leases(store), default=float("inf"))
-    excess = sum(size for _, size, _ in found) - limit
-    for used, size, files in found:
-        # A draft that no running envbuild can be writing is what a killed one left.
-        if used < protected and (excess > 0 or files[0].suffix == ".tmp"):
+def _evict(store: Store, limit: int) -> None:
+    # List the files before the leases, so that the lease of whoever wrote a listed file is seen.
+    candidates = sorted(_derived(store))
+    oldest_lease = min(_leases(store), default=float("inf"))
+    excess = sum(size for _, size, _ in candidates) - limit
+    for used, size, files in candidates:
+        # A temporary file that is older than every lease was left by a killed process.
+        if used < oldest_lease and (excess > 0 or files[0].suffix == ".tmp"):
             excess -= size
             for file in files:
                 with suppress(OSError):
@@ -46,7 +51,7 @@ def _shrink(store: Store, limit: int) -> None:
 
 
 def _leases(store: Store) -> Iterator[int]:
-    """When each envbuild that is using the store began to."""
+    """Yield the start time of each lease that is still held, and delete the stale ones."""
     for path in store.root.glob("locks/lease-*"):
         try:
             with FileLock(path, timeout=0):
@@ -57,7 +62,7 @@ def _leases(store: Store) -> Iterator[int]:
 
 
 def _derived(store: Store) -> Iterator[tuple[float, int, list[Path]]]:
-    """Each thing that can be made again: when it was last used, its size, and its files."""
+    """Yield the last use, size and files of each item that can be rebuilt."""
     for folder in (TREES, FILE_HASHES, "derived"):
         for path in store.root.glob(f"{folder}/*"):
             with suppress(OSError):

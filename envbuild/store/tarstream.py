@@ -1,4 +1,4 @@
-"""Write a tar as a stream of chunks, the same for the same files."""
+"""Write a tar as a stream of chunks. The same files always give the same bytes."""
 
 import tarfile
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ def link(name: str, target: str, *, hard: bool = False, mode: int = 0o777) -> by
 
 
 def data(name: str, content: bytes, mode: int = 0o644) -> bytes:
+    """Return the complete entry for a file whose content is in memory."""
     return (
         _header(name, mode, tarfile.REGTYPE, len(content))
         + content
@@ -31,23 +32,25 @@ def data(name: str, content: bytes, mode: int = 0o644) -> bytes:
 
 
 def opening(name: str, size: int, mode: int = 0o644) -> bytes:
-    """The header of a file whose content, and padding to a whole block, the caller sends."""
+    """Return only a file's header. The caller sends the content and pads it to a whole block."""
     return _header(name, mode, tarfile.REGTYPE, size)
 
 
 def stream(name: str, size: int, content: IO[bytes], mode: int = 0o644) -> Iterator[bytes]:
+    """Yield the entry for a file whose `size` bytes are read from `content`."""
     yield opening(name, size, mode)
-    left = size
-    while left:
-        chunk = content.read(min(left, 1 << 20))
+    remaining = size
+    while remaining:
+        chunk = content.read(min(remaining, 1 << 20))
         if not chunk:
             raise OSError(f"{name} got shorter while it was being read")
-        left -= len(chunk)
+        remaining -= len(chunk)
         yield chunk
     if padding := -size % tarfile.BLOCKSIZE:
         yield bytes(padding)
 
 
 def file(name: str, path: Path, mode: int = 0o644) -> Iterator[bytes]:
+    """Yield the entry for a file on disk."""
     with path.open("rb") as content:
         yield from stream(name, path.stat().st_size, content, mode)

@@ -1,4 +1,4 @@
-"""A tree is the result of one step: paths, each with its kind, its mode and where its content is."""
+"""Trees: the stored results of steps, and how their content is read."""
 
 import hashlib
 import io
@@ -15,6 +15,8 @@ PREFIX = "opt/conda"
 
 
 class Entry(NamedTuple):
+    """One path in a tree: a file, a folder, a symbolic link or a deletion."""
+
     kind: Literal["file", "folder", "link", "deleted"]
     mode: int = 0
     digest: str = ""
@@ -22,9 +24,9 @@ class Entry(NamedTuple):
     size: int = 0
     offset: int = 0
     source: Path | bytes | None = None
-    """What holds a file's content, from `offset` on."""
+    """The file or bytes that hold the content, starting at `offset`."""
     owner: tuple[int, int] = (0, 0)
-    """Only a base image has folders that are not root's."""
+    """The user and group IDs. Only a base image has folders that root does not own."""
 
 
 DELETED = Entry("deleted")
@@ -36,27 +38,33 @@ def link(target: str) -> Entry:
 
 
 def in_memory(content: bytes, mode: int = 0o644) -> Entry:
+    """Return a file entry that holds its own content."""
     return Entry("file", mode, hashlib.sha256(content).hexdigest(), len(content), 0, content)
 
 
 @dataclass(frozen=True)
 class Tree:
+    """The result of one step: a set of paths, each with its kind, mode and the location of its content."""
+
     entries: Mapping[str, Entry] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
-    """What later steps must know of a package, as JSON values."""
+    """Package metadata that later steps need, as JSON values."""
     replaces: bool = False
-    """True for what a container changed: each entry then takes the place of whatever is at its path."""
+    """True if the tree holds a container's changes. Each entry then replaces whatever is at its path."""
 
 
 class DamagedTree(HostError):
-    """A stored tree is gone or fails its hashes. It has been dropped, so a second try makes it anew."""
+    """A stored tree is missing or fails its hash check. It has been removed, so a retry rebuilds it."""
 
     def __init__(self, source: Path) -> None:
         super().__init__(f"{source} was damaged or removed while it was in use", "Run the command again.")
 
 
 class EntryReader:
-    """Reads the content of entries and verifies it. The last file stays open, since neighbours share one."""
+    """Reads and verifies the content of entries.
+
+    The last file stays open, because consecutive entries usually come from the same one.
+    """
 
     def __init__(self) -> None:
         self._path: Path | None = None
@@ -66,6 +74,7 @@ class EntryReader:
         self._file.close()
 
     def chunks(self, entry: Entry) -> Iterator[bytes]:
+        """Yield an entry's content. If it fails its hash check, delete the tree and raise DamagedTree."""
         source = entry.source
         if not isinstance(source, Path):
             yield source or b""
@@ -76,18 +85,18 @@ class EntryReader:
                 self._path, self._file = source, source.open("rb")
             except FileNotFoundError:
                 raise DamagedTree(source) from None
-        total = hashlib.sha256()
+        hasher = hashlib.sha256()
         for chunk in read_range(self._file, entry.offset, entry.size):
-            total.update(chunk)
+            hasher.update(chunk)
             yield chunk
-        if total.hexdigest() != entry.digest:
+        if hasher.hexdigest() != entry.digest:
             self.close()
             source.unlink(missing_ok=True)
             raise DamagedTree(source)
 
 
 def read_range(file: BinaryIO, offset: int, size: int) -> Iterator[bytes]:
-    """Seeks before each read, so the file may be used in between."""
+    """Yield `size` bytes from `offset`. Each read seeks first, so the file may be used between chunks."""
     end = offset + size
     while offset < end:
         file.seek(offset)
@@ -98,13 +107,13 @@ def read_range(file: BinaryIO, offset: int, size: int) -> Iterator[bytes]:
 
 
 def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes in large chunks, since each write to a socket has its price."""
-    waiting: list[bytes] = []
+    """Yield the same bytes in larger chunks, because each write to a socket has a fixed cost."""
+    buffered: list[bytes] = []
     size = 0
     for piece in pieces:
-        waiting.append(piece)
+        buffered.append(piece)
         size += len(piece)
         if size >= CHUNK:
-            yield b"".join(waiting)
-            waiting, size = [], 0
-    yield b"".join(waiting)
+            yield b"".join(buffered)
+            buffered, size = [], 0
+    yield b"".join(buffered)

@@ -1,7 +1,7 @@
-"""Trees in the store, by the key of the step that made them.
+"""Store trees under the key of the step that made them.
 
-Each is one file: the contents, then an index as JSON, then the index's SHA-256 and length. It appears whole
-or not at all. Layers are streamed from these files, so the store holds an image's bytes only once.
+Each tree is one file: the contents, then a JSON index, then the index's SHA-256 and length. The file is
+written atomically. Layers are streamed from these files, so the store holds an image's bytes only once.
 """
 
 import hashlib
@@ -17,11 +17,11 @@ from envbuild.cancellation import Cancellation
 from envbuild.store.blobs import TREES, Store
 from envbuild.store.tree import Entry, Tree, read_range
 
-_TRAILER = 32 + 8
+_TRAILER_BYTES = 32 + 8
 
 
 class TreeWriter:
-    """Collects one tree. Contents go straight to disk, so a package of any size needs little memory."""
+    """Writes one tree. Contents go straight to disk, so a package of any size needs little memory."""
 
     def __init__(self, file: BinaryIO, cancellation: Cancellation) -> None:
         self.entries: dict[str, Entry] = {}
@@ -29,23 +29,26 @@ class TreeWriter:
         self.replaces = False
         self.file = file
         self.end = 0
-        """Where the next content goes."""
+        """The offset at which the next file's content is written."""
         self._cancellation = cancellation
         self._offsets: dict[str, int] = {}
 
     def write(self, chunks: Iterable[bytes], mode: int = 0o644) -> Entry:
-        """Store a file's content. `chunks` may come from `read`."""
-        start, total = self.end, hashlib.sha256()
+        """Store a file's content and return its entry. `chunks` may come from this writer's `read`."""
+        start, hasher = self.end, hashlib.sha256()
         for chunk in chunks:
             self._cancellation.check()
-            total.update(chunk)
+            hasher.update(chunk)
             if self.file.tell() != self.end:
                 self.file.seek(self.end)
             self.end += self.file.write(chunk)
-        return Entry("file", mode, total.hexdigest(), self.end - start, start)
+        return Entry("file", mode, hasher.hexdigest(), self.end - start, start)
 
     def shared(self, last: Entry) -> Entry:
-        """Give up the content that was written last if an earlier one is equal. Wheels ship whole copies."""
+        """Deduplicate the entry that was written last, and return the entry to use in its place.
+
+        If an earlier file has the same content, the new copy is discarded. Wheels often hold duplicate files.
+        """
         offset = self._offsets.setdefault(last.digest, last.offset)
         if offset != last.offset:
             self.end = last.offset
@@ -55,6 +58,7 @@ class TreeWriter:
         return read_range(self.file, entry.offset, entry.size)
 
     def finish(self) -> None:
+        """Append the index and the trailer."""
         rows = [(path, *entry[:5], *entry.owner) for path, entry in self.entries.items()]
         index = json.dumps([rows, self.notes, self.replaces], separators=(",", ":")).encode()
         self.file.seek(self.end)
@@ -63,53 +67,63 @@ class TreeWriter:
 
 
 class TreeCache:
+    """The stored trees, by step key.
+
+    If `reuse` is false, only the trees that this object wrote are found. `folder` overrides the store's
+    folder for trees.
+    """
+
     def __init__(self, store: Store, *, reuse: bool = True, folder: Path | None = None) -> None:
-        """With `reuse` False, only what this object made counts. `folder` replaces the store's."""
         self._store = store
         self._reuse = reuse
         self._folder = folder or store.folder(TREES)
-        self._known: dict[str, Tree] = {}
+        self._loaded: dict[str, Tree] = {}
 
     def find(self, key: str) -> Tree | None:
-        if key not in self._known and self._reuse and (tree := _read(self._folder / key)):
-            self._known[key] = tree
-        return self._known.get(key)
+        if key not in self._loaded and self._reuse and (tree := _read_tree(self._folder / key)):
+            self._loaded[key] = tree
+        return self._loaded.get(key)
 
     def forget_missing(self) -> None:
-        self._known = {key: tree for key, tree in self._known.items() if (self._folder / key).exists()}
+        """Forget the loaded trees whose files have since been deleted."""
+        self._loaded = {key: tree for key, tree in self._loaded.items() if (self._folder / key).exists()}
 
     def drop(self, key: str) -> None:
-        self._known.pop(key, None)
+        self._loaded.pop(key, None)
         (self._folder / key).unlink(missing_ok=True)
 
     def obtain(self, key: str, fill: Callable[[TreeWriter], None], cancellation: Cancellation) -> Tree:
-        """The tree, made if need be. Of several threads or processes that want it, only one makes it."""
+        """Return the tree for `key`, calling `fill` to make it if it is not stored.
+
+        If several threads or processes need the same tree, only one of them makes it.
+        """
         if tree := self.find(key):
             return tree
         with self._store.exclusive(key, cancellation.check):
             if not self.find(key):
                 with self.writing(key, cancellation) as writer:
                     fill(writer)
-        return self._known[key]
+        return self._loaded[key]
 
     @contextmanager
     def writing(self, key: str, cancellation: Cancellation) -> Iterator[TreeWriter]:
+        """Yield a writer whose tree is stored under `key` if the block ends without an error."""
         path = self._folder / key
-        draft = path.with_name(f"{key}.{secrets.token_hex(4)}.tmp")
+        temporary = path.with_name(f"{key}.{secrets.token_hex(4)}.tmp")
         try:
-            with draft.open("w+b", buffering=1 << 18) as file:
+            with temporary.open("w+b", buffering=1 << 18) as file:
                 writer = TreeWriter(file, cancellation)
                 yield writer
                 writer.finish()
-            # No fsync: what a power cut tears fails its hash when it is read.
-            os.replace(draft, path)
+            # No fsync is needed: a file damaged by a power cut fails its hash check when it is read.
+            os.replace(temporary, path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
         entries = {name: Entry(*entry[:5], path, entry.owner) for name, entry in writer.entries.items()}
-        self._known[key] = Tree(entries, writer.notes, writer.replaces)
+        self._loaded[key] = Tree(entries, writer.notes, writer.replaces)
 
     def digest_of(self, layer_key: str) -> str | None:
-        """A layer's digest, if it has been written before. Knowing it spares reading the layer."""
+        """Return a layer's digest if it was recorded earlier, which saves reading the layer."""
         path = self._folder / f"{layer_key}.digest"
         with suppress(OSError):
             if len(saved := path.read_bytes()) == 32:
@@ -118,17 +132,19 @@ class TreeCache:
         return None
 
     def note_digest(self, layer_key: str, digest: str) -> None:
+        """Record a layer's digest for `digest_of`."""
         (self._folder / f"{layer_key}.digest").write_bytes(bytes.fromhex(digest.removeprefix("sha256:")))
 
 
-def _read(path: Path) -> Tree | None:
+def _read_tree(path: Path) -> Tree | None:
+    """Return the tree in a file, or None if the file is missing or its index is damaged."""
     try:
         with path.open("rb") as file:
-            file.seek(-_TRAILER, os.SEEK_END)
+            file.seek(-_TRAILER_BYTES, os.SEEK_END)
             expected, length = file.read(32), int.from_bytes(file.read(8), "big")
-            file.seek(-_TRAILER - length, os.SEEK_END)
+            file.seek(-_TRAILER_BYTES - length, os.SEEK_END)
             index = file.read(length)
-        # Its time tells how recently it was used.
+        # The modification time records the last use, for eviction.
         os.utime(path)
     except (OSError, OverflowError, ValueError):
         return None

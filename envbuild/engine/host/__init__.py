@@ -1,1 +1,1 @@
-"""The hardware of this machine that containers can be given."""
+"""Detect the hardware on this machine that can be passed to containers."""

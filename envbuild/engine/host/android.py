@@ -1,4 +1,4 @@
-"""The Android devices that this machine can see."""
+"""Detect the Android devices that are connected to this machine."""
 
 import os
 import socket
@@ -12,35 +12,41 @@ _ADB_INTERFACE = {"bInterfaceClass": "ff", "bInterfaceSubClass": "42", "bInterfa
 
 @dataclass(frozen=True)
 class Android:
+    """The host's adb server and the Android devices that it or USB can reach."""
+
     server_port: int | None = None
-    """Where the host's adb server listens, if one runs. It then holds every phone."""
+    """The port of the host's adb server, if one is running. That server then claims every device."""
     phones: dict[str, str] = field(default_factory=dict)
-    """That server's devices, each with its state."""
+    """The state of each of that server's devices, by serial number."""
     usb_nodes: tuple[str, ...] = ()
 
 
 def find_android(usb: Path = Path("/sys/bus/usb/devices")) -> Android:
     chosen = os.environ.get("ANDROID_ADB_SERVER_PORT", "")
     port = int(chosen) if chosen.isdecimal() else _DEFAULT_PORT
-    phones = _ask_server(port)
+    phones = _query_adb_server(port)
     return Android(None if phones is None else port, phones or {}, _usb_nodes(usb))
 
 
-def _ask_server(port: int) -> dict[str, str] | None:
-    """In adb's own protocol, since the adb program would start a server if there were none."""
+def _query_adb_server(port: int) -> dict[str, str] | None:
+    """Return the adb server's devices with their states, or None if no server responds.
+
+    This uses adb's protocol directly, because the adb program would start a server if none were running.
+    """
     with (
         suppress(OSError, ValueError, OverflowError),
         socket.create_connection(("127.0.0.1", port), 2) as adb,
     ):
         adb.sendall(b"000chost:devices")
-        with adb.makefile("rb") as answer:
-            if answer.read(4) == b"OKAY":
-                rows = answer.read(int(answer.read(4), 16)).decode(errors="replace").splitlines()
+        with adb.makefile("rb") as response:
+            if response.read(4) == b"OKAY":
+                rows = response.read(int(response.read(4), 16)).decode(errors="replace").splitlines()
                 return {serial: state for serial, _, state in (row.partition("\t") for row in rows)}
     return None
 
 
 def _usb_nodes(usb: Path) -> tuple[str, ...]:
+    """Return the device nodes of the USB devices that have an adb interface."""
     nodes = set()
     for interface in usb.glob("*/*/bInterfaceClass"):
         device = interface.parent.parent

@@ -1,4 +1,4 @@
-"""The hardware that an environment's components ask about, as this machine has it."""
+"""Detect the host hardware that an environment's components need."""
 
 import os
 import sys
@@ -12,18 +12,20 @@ from envbuild.engine.host.nvidia import Nvidia, Toolkit, find_nvidia, find_toolk
 
 @dataclass(frozen=True)
 class Hardware:
+    """What was found on this machine for a HardwareQuery."""
+
     nvidia: Nvidia = field(default_factory=Nvidia)
     toolkit: Toolkit | None = None
     android: Android = field(default_factory=Android)
     devices: dict[str, int] = field(default_factory=dict)
-    """The paths that exist, of those asked about, each with the group that owns it."""
+    """The requested device paths that exist, each with the ID of the group that owns it."""
     hard_limits: dict[str, int] = field(default_factory=dict)
-    """The caller's own limits, where finite. An engine without privileges cannot give more."""
+    """This process's finite hard limits. An engine without privileges cannot exceed them."""
 
 
 @dataclass(frozen=True)
 class HardwareQuery:
-    """What to look for. Asking the GPU driver or adb takes time, so nothing else is examined."""
+    """The hardware to look for. Querying the GPU driver or adb is slow, so nothing else is examined."""
 
     device_paths: tuple[str, ...]
     limits: frozenset[str]

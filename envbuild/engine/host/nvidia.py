@@ -1,4 +1,4 @@
-"""The host's NVIDIA driver and GPUs, and how an engine can pass them on."""
+"""Detect the host's NVIDIA driver and GPUs, and how an engine can pass them to containers."""
 
 import shutil
 from collections.abc import Iterable
@@ -16,20 +16,24 @@ Toolkit = Literal["hook", "cdi"]
 
 @dataclass(frozen=True)
 class Card:
+    """One GPU, with its CUDA compute capability."""
+
     name: str
     capability: str
 
 
 @dataclass(frozen=True)
 class Nvidia:
+    """The host's NVIDIA driver version and GPUs. `driver` is None if there is no working driver."""
+
     driver: str | None = None
     cards: tuple[Card, ...] = ()
     trouble: str | None = None
-    """Why an installed driver does not answer."""
+    """The error from a driver that is installed but does not respond."""
 
 
 def find_nvidia() -> Nvidia:
-    # NVML and not nvidia-smi, which prints no compute capability on older drivers.
+    # Use NVML, because nvidia-smi does not print the compute capability with older drivers.
     import pynvml
 
     try:
@@ -50,6 +54,7 @@ def find_nvidia() -> Nvidia:
 
 
 def find_toolkit(engine: EngineFacts, cdi_folders: Iterable[Path] = CDI_FOLDERS) -> Toolkit | None:
+    """Return how the engine can pass GPUs to a container (NVIDIA's hook or CDI), or None if it cannot."""
     has_hook = (
         engine.in_desktop or "nvidia" in engine.runtimes or shutil.which("nvidia-container-runtime-hook")
     )
