@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
+    """Return the environment's recipe. Raise InputError if the lock is out of date."""
     if why := workspace.why_stale(environment):
         raise InputError(
             f"{workspace.lock_path} is out of date for {environment.name}: {why}",
@@ -31,7 +32,12 @@ def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
 
 
 def own_image(workspace: Workspace, environment: Environment) -> Image | None:
-    """The image under the environment's tag, unless another matrix of the same name has put it there."""
+    """Return this matrix's image of the environment, or None if the engine has none.
+
+    This is usually the image under the environment's tag. Two matrices with the same name share their tags,
+    though. So if the tagged image is not this matrix's, the right one is looked up by its inputs or its
+    history.
+    """
     engine, tag = workspace.engine, environment.image
     tagged = inspect_image(engine, tag)
     if not tagged or is_current(workspace, environment, tagged):
@@ -50,18 +56,22 @@ def own_image(workspace: Workspace, environment: Environment) -> Image | None:
 
 
 def existing_image(workspace: Workspace, environment: Environment) -> Image:
+    """Return this matrix's image of the environment, even if outdated. Raise InputError if there is none."""
     if image := own_image(workspace, environment):
         return image
-    is_taken = workspace.engine.image(environment.image)
+    tag_in_use = workspace.engine.image(environment.image)
     raise InputError(
         f"the engine has no image {environment.image}"
-        + (" of this matrix: the one with that tag is another matrix's" if is_taken else ""),
+        + (" of this matrix: the one with that tag is another matrix's" if tag_in_use else ""),
         f"Run `envbuild build {environment.name}` or `envbuild pull {environment.name}` first.",
     )
 
 
 def image_in_store(workspace: Workspace, environment: Environment) -> "StoredImage | None":
-    """What the matrix and lock describe, if it has been built with this store. Use it under using_store()."""
+    """Return the image that the matrix and lock describe, if it has been built with this store.
+
+    Call this, and use the result, inside `workspace.using_store()`.
+    """
     from envbuild.build.builder import stored_image
 
     if workspace.why_stale(environment):
@@ -70,7 +80,7 @@ def image_in_store(workspace: Workspace, environment: Environment) -> "StoredIma
 
 
 def is_current(workspace: Workspace, environment: Environment, image: Image | None) -> bool:
-    """True also of what envbuild 0.1.0 built from this matrix and lock."""
+    """Return whether the image was built from the current matrix and lock, even by envbuild 0.1.0."""
     if image is None or workspace.why_stale(environment):
         return False
     inputs = image.labels.get(INPUTS_LABEL)
@@ -78,7 +88,7 @@ def is_current(workspace: Workspace, environment: Environment, image: Image | No
 
 
 def record_pulled_by_tag(workspace: Workspace, image: Image) -> None:
-    """Remember that the user asked for this very image, though the lock describes another."""
+    """Record that the user pulled this image by its tag, although the lock describes another."""
     atomic.write_text(workspace.store.folder("chosen") / digest(image.reference), image.id)
 
 
@@ -93,6 +103,7 @@ def warn_if_stale(workspace: Workspace, environment: Environment, image: Image) 
 
 
 def current_image(workspace: Workspace, environment: Environment) -> Image:
+    """Return the environment's image. Raise InputError if it is missing or out of date."""
     image = existing_image(workspace, environment)
     if not is_current(workspace, environment, image):
         raise InputError(

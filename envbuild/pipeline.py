@@ -1,4 +1,4 @@
-"""The main job: lock, pull or build, and check environments. One's failure does not stop the others."""
+"""Lock environments, pull or build their images, and run their checks."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -31,33 +31,45 @@ def build(
     jobs: int = 1,
     builder: BuildMethod = "direct",
 ) -> list[Outcome]:
-    """With `checks` None, the images are not checked. What `registry` has is pulled instead of built."""
+    """Lock, build and check the environments, and return an outcome for each, in the same order.
+
+    An image that is up to date is not built again. If `registry` is given and has an image for the lock, that
+    image is pulled instead of built. With `no_cache`, nothing is reused or pulled, and every layer is built
+    again. If `checks` is None, the images are not checked.
+
+    `jobs` is how many environments to build at once. `builder` says who writes the layers: envbuild
+    ("direct"), or the engine from the Dockerfile ("dockerfile"). Only "direct" pulls from `registry`.
+
+    Failures are reported in the outcomes. A failed build or check does not stop the other environments, but
+    an error before building starts, such as a failure to lock, is reported for all of them. Raises InputError
+    if `checks` names a check, or replaces an input, that none of the environments has.
+    """
     if checks:
-        _refuse_idle_options(environments, checks)
+        _validate_check_options(environments, checks)
     cleanup = ExitStack()
 
     @cache
     def started_builder() -> "Builder":
-        """Its imports take longer than finding that nothing has changed."""
+        """Create the builder on first use. Importing it takes longer than finding that nothing changed."""
         from envbuild.build.builder import Builder
 
         cleanup.enter_context(workspace.using_store())
-        made = Builder(
+        instance = Builder(
             workspace.engine, workspace.store, workspace.fetcher, no_cache=no_cache, jobs=jobs, method=builder
         )
-        return cleanup.enter_context(closing(made))
+        return cleanup.enter_context(closing(instance))
 
     def start(environment: Environment) -> Callable[[], Image]:
-        """Returns the function that waits for the image."""
-        if released := workspace.bundled_in_0_1(environment):
-            from envbuild.legacy.builder import build as build_as_released
+        """Start getting the environment's image, and return a function that waits for it."""
+        if legacy_recipe := workspace.bundled_in_0_1(environment):
+            from envbuild.legacy.builder import build as build_legacy
 
             names = {file.sha256: file.filename for file in workspace.lock[environment.name].files()}
-            return partial(build_as_released, engine, workspace.store, released, names, no_cache=no_cache)
+            return partial(build_legacy, engine, workspace.store, legacy_recipe, names, no_cache=no_cache)
         recipe = workspace.recipe(environment)
         image = None if no_cache else find_up_to_date(engine, recipe, builder)
         if not image and registry and not no_cache and not workspace.offline and builder == "direct":
-            image = _published(workspace, environment, registry)
+            image = _try_pull(workspace, environment, registry)
         if image:
             return partial(_up_to_date, image)
         started_builder().prefetch(recipe)
@@ -79,7 +91,13 @@ def build(
 
 
 def test(workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions) -> list[Outcome]:
-    _refuse_idle_options(environments, checks)
+    """Run the checks on images that are already built, and return an outcome for each environment.
+
+    Nothing is built or pulled. A missing image is an error in that environment's outcome, and does not stop
+    the others. An image that no longer matches the matrix and lock is still checked, with a warning. Raises
+    InputError if `checks` names a check, or replaces an input, that none of the environments has.
+    """
+    _validate_check_options(environments, checks)
 
     def existing(environment: Environment) -> Image:
         image = existing_image(workspace, environment)
@@ -91,7 +109,11 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
 
 
 def ensure_image(workspace: Workspace, environment: Environment) -> Image:
-    """Make the environment's tag name a current image, without checking it. This is silent if it does."""
+    """Return the environment's image under its tag, after building or pulling it if needed.
+
+    No checks are run, and nothing is printed if the image is up to date. An image that the user pulled with
+    `--tag` is kept, with a warning, even if it does not match the lock.
+    """
     image = own_image(workspace, environment)
     if image and (is_current(workspace, environment, image) or was_pulled_by_tag(workspace, image)):
         warn_if_stale(workspace, environment, image)
@@ -109,7 +131,8 @@ def _up_to_date(image: Image) -> Image:
     return image
 
 
-def _published(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
+def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
+    """Return the published image for the lock, or None if it cannot be pulled."""
     from envbuild.publish.pull import pull
 
     image = inspect_image(workspace.engine, environment.image)
@@ -118,7 +141,7 @@ def _published(workspace: Workspace, environment: Environment, registry: str) ->
     try:
         pull(workspace, environment, registry)
     except (BuildError, HostError) as error:
-        # The registry only saves time, so its trouble must not stop a build.
+        # Pulling only saves time, so a registry error must not stop the build.
         say(f"{environment.image}: building it here; {error.cause}")
         return None
     return existing_image(workspace, environment)
@@ -127,13 +150,14 @@ def _published(workspace: Workspace, environment: Environment, registry: str) ->
 def _outcome(
     workspace: Workspace,
     environment: Environment,
-    obtain: Callable[[Environment], Image],
+    get_image: Callable[[Environment], Image],
     checks: CheckOptions | None,
 ) -> Outcome:
+    """Get the environment's image and run its checks. An error is returned in the outcome."""
     image, error = None, None
     results: list[CheckResult] = []
     try:
-        image = obtain(environment)
+        image = get_image(environment)
         if checks:
             from envbuild.check.record import VerdictRecord
             from envbuild.check.runner import Runner
@@ -143,8 +167,8 @@ def _outcome(
             runner = Runner(
                 workspace.engine, workspace.store, workspace.fetcher, environment, locked, image, checks
             )
-            # Verdicts are read from logs that are named after the image, which another run would overwrite.
-            with workspace.store.exclusive(digest("checks", environment.image), _announcer(environment)):
+            # Verdicts are read from logs named after the image, which a concurrent run would overwrite.
+            with workspace.store.exclusive(digest("checks", environment.image), _waiting_notice(environment)):
                 for result in runner.run():
                     results.append(result)
                     record.add(result)
@@ -160,12 +184,13 @@ def _outcome(
     )
 
 
-def _announcer(environment: Environment) -> Callable[[], None]:
-    """Says once what the wait is for."""
+def _waiting_notice(environment: Environment) -> Callable[[], None]:
+    """Return a function that says, on its first call only, that another envbuild is being waited for."""
     return cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
 
 
-def _refuse_idle_options(environments: Sequence[Environment], checks: CheckOptions) -> None:
+def _validate_check_options(environments: Sequence[Environment], checks: CheckOptions) -> None:
+    """Raise InputError if an option would have no effect on any of the environments."""
     known = {name for one in environments for name in check_names(one)}
     for name in checks.only:
         if name not in known:

@@ -1,4 +1,4 @@
-"""`verify` for each environment: get the image to judge, rebuild, and compare."""
+"""Verify that an image is reproducible, by rebuilding it without the cache and comparing the two."""
 
 import secrets
 import tempfile
@@ -26,17 +26,21 @@ from envbuild.workspace import Workspace
 
 @dataclass(frozen=True)
 class Verification:
+    """The comparison of an image with its rebuild."""
+
     rebuilt_id: str
     fingerprint: str
     rebuilt_fingerprint: str
     compared: str
-    """`id`; or `fingerprint` for an image from the Dockerfile, whose layers the engine wrote."""
+    """What was compared: "id", or "fingerprint" if the engine built the image from the Dockerfile."""
     matches: bool
     differences: tuple[Difference, ...]
 
 
 @dataclass(frozen=True)
 class Verified:
+    """The result of verifying one environment: the image (`judged`) and its comparison, or an error."""
+
     name: str
     image: str
     judged: Image | None = None
@@ -61,6 +65,14 @@ class Verified:
 def verify_environment(
     workspace: Workspace, environment: Environment, registry: str | None, fingerprint: str | None
 ) -> Verified:
+    """Rebuild an environment's image without the cache, and compare the rebuild with the existing image.
+
+    If `registry` is given, the existing image is the one published there for the lock. Otherwise it is the
+    local one, which is built first if needed. The rebuild never replaces it.
+
+    If `fingerprint` is given, such as one that another machine reported, the rebuild must also have it.
+    Errors are returned in the result instead of being raised. Its `exit_status` is 0 only for a match.
+    """
     try:
         workspace.ensure_locked([environment])
         recipe = workspace.recipe(environment)
@@ -93,9 +105,14 @@ def _local_image(workspace: Workspace, environment: Environment) -> Image:
 def verify(
     engine: Engine, store: Store, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
 ) -> Verification:
+    """Rebuild the recipe without the cache, and return how the rebuild compares with `image`.
+
+    An image that envbuild wrote must have the same ID. One that the engine built from the Dockerfile must
+    have the same files. `expected` is a fingerprint that the rebuild must also have.
+    """
     by_id = image.method == "direct"
     with ExitStack() as cleanup:
-        # Apart from the store and under a name of its own, so that a bad rebuild replaces nothing good.
+        # Use a temporary folder and tag, so that a bad rebuild cannot replace good results.
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=store.folder("partial")))
         tag = f"{SCRATCH_REPOSITORY}-{secrets.token_hex(4)}:rebuilt"
         cleanup.callback(engine.untag, tag)
@@ -104,21 +121,23 @@ def verify(
         )
         rebuilt = builder.build(recipe, tag)
         say(f"{recipe.image}: reading its files")
-        again = read_contents(engine, rebuilt, stored_image(recipe, fetcher, builder.trees))
+        rebuilt_contents = read_contents(engine, rebuilt, stored_image(recipe, fetcher, builder.trees))
     same_bytes = rebuilt.id == image.id
     contents = (
-        again if same_bytes else read_contents(engine, image, stored_image(recipe, fetcher, TreeCache(store)))
+        rebuilt_contents
+        if same_bytes
+        else read_contents(engine, image, stored_image(recipe, fetcher, TreeCache(store)))
     )
-    found = list(differences(contents, again, times=by_id))
+    found = list(differences(contents, rebuilt_contents, times=by_id))
     if by_id and not same_bytes and not found:
         pairs = zip(image.layer_names, image.layers, rebuilt.layers, strict=False)
         found = [Difference(name, "(tar)", "same files, other bytes") for name, a, b in pairs if a != b]
-    if expected not in (None, again.fingerprint):
+    if expected not in (None, rebuilt_contents.fingerprint):
         found.append(Difference("(all)", "(fingerprint)", f"{expected} was expected"))
     return Verification(
         rebuilt.id,
         contents.fingerprint,
-        again.fingerprint,
+        rebuilt_contents.fingerprint,
         "id" if by_id else "fingerprint",
         not found and (same_bytes or not by_id),
         tuple(found),

@@ -1,4 +1,4 @@
-"""One matrix with its lock, and the store, network and engine that a command uses on it."""
+"""A matrix with its lock, and the store, network connections and engine that commands use."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -34,12 +34,27 @@ if TYPE_CHECKING:
 def open_workspace(
     matrix: Path | None, *, locked: bool = False, offline: bool = False
 ) -> Iterator["Workspace"]:
+    """Yield the workspace of a matrix, and close its connections and its engine afterwards.
+
+    `matrix` is a file, or the name of a shipped matrix. If it is None, ./envbuild.yaml is used if it exists,
+    and otherwise the default shipped matrix. Raises InputError if there is no such matrix.
+
+    With `locked`, the lock file is never changed, and a lock that is out of date is an error. With `offline`,
+    no network connection is made, so every file must be in the store already. For example:
+
+        with open_workspace(Path("envbuild.yaml"), locked=True) as workspace:
+            outcomes = pipeline.build(workspace, workspace.plan.select(["cpu"]), CheckOptions())
+    """
     with ExitStack() as cleanup:
         yield Workspace(find_matrix(matrix), cleanup, locked=locked, offline=offline)
 
 
 class Workspace:
-    """Everything is made on first use, so `list` needs no engine and a locked build no resolver."""
+    """A matrix, its plan and its lock, with the store, connections and engine needed to work on them.
+
+    Get one from `open_workspace`, and use it only inside that `with` block. Each part is created on first
+    use, so listing environments needs no engine, and building from an up-to-date lock needs no resolver.
+    """
 
     def __init__(self, location: Location, cleanup: ExitStack, *, locked: bool, offline: bool) -> None:
         self.location = location
@@ -55,10 +70,12 @@ class Workspace:
 
     @cached_property
     def plan(self) -> Plan:
+        """The matrix expanded into its environments."""
         return make_plan(self.matrix)
 
     @cached_property
     def lock(self) -> dict[str, Locked]:
+        """The lock file's entries, by environment name. They may be out of date until `ensure_locked`."""
         return lock_file.read_lock(self.lock_path)
 
     @cached_property
@@ -74,7 +91,11 @@ class Workspace:
         return load_config()
 
     def using_store(self) -> AbstractContextManager[None]:
-        """Hold this while steps' results are made or read."""
+        """Return a context manager to hold while build steps' results are written or read.
+
+        It stops other envbuild processes from evicting those results, and trims the store to its limit on
+        exit.
+        """
         from envbuild.store.limit import in_use
 
         return in_use(self.store, self._config.store_limit)
@@ -90,12 +111,14 @@ class Workspace:
 
     @cached_property
     def engine(self) -> "Engine":
+        """The container engine, which is connected on first use."""
         from envbuild.engine.connect import connect
 
         return self._cleanup.enter_context(closing(connect(self.store, self.fetcher)))
 
     @cached_property
     def history(self) -> "ImageHistory":
+        """The record of which images this matrix has had under each tag."""
         from envbuild.build.history import ImageHistory
 
         return ImageHistory(self.store, self.location.path)
@@ -115,20 +138,21 @@ class Workspace:
         )
 
     def recipe(self, environment: Environment) -> Recipe:
-        """Call ensure_locked first."""
+        """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
         if environment.name not in self._recipes:
             self._recipes[environment.name] = render(environment, self.lock[environment.name], self._hashes)
         return self._recipes[environment.name]
 
     def bundled_in_0_1(self, environment: Environment) -> "LegacyRecipe | None":
-        """A bundle of 0.1.0 has its own kind of recipe, in place of the one above."""
+        """Return the recipe to use instead of `recipe` if this is a bundle from envbuild 0.1.0, else None."""
         return None
 
     def why_stale(self, environment: Environment) -> str | None:
+        """Return why the lock is out of date for the environment, or None if it is up to date."""
         return why_stale(environment, self.lock.get(environment.name))
 
     def inputs_in_0_1(self, environment: Environment) -> str:
-        """The hash that envbuild 0.1.0 gave the images that it built from this matrix and lock."""
+        """Return the inputs hash that envbuild 0.1.0 gave the image built from this matrix and lock."""
         from envbuild.legacy import keys
 
         return keys.inputs_key(
@@ -136,10 +160,14 @@ class Workspace:
         )
 
     def recipe_change(self, environment: Environment) -> str | None:
+        """Return how the recipe has changed since the lock was made, or None if it has not."""
         return LockedRecipes(self._hashes).why_changed(environment, self.lock[environment.name])
 
     def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
-        """Bring the lock up to date, or refuse if that is not allowed. Returns whether it changed."""
+        """Bring the lock up to date for these environments, and return whether the file changed.
+
+        Raises an error if the lock needs resolving but that is not allowed, as with `locked`.
+        """
         if not (updated := self.lock_updater.update(self.lock, environments, upgrade)):
             return False
         self.lock, was_written = updated

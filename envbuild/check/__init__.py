@@ -1,1 +1,1 @@
-"""Prove an image: each check passes, fails, or is skipped with a reason."""
+"""Run checks on an image. Each check passes, fails, or is skipped with a reason."""

@@ -1,4 +1,4 @@
-"""How many GPUs the engine can give a container. The engine is asked, since it may be on another machine."""
+"""Count the GPUs that a container can use. The engine is asked, since it may be on another machine."""
 
 import io
 from dataclasses import dataclass, field
@@ -13,28 +13,34 @@ from envbuild.image.lookup import Image
 
 @dataclass(frozen=True)
 class GpuAccess:
+    """How many GPUs the engine can give a container, or why it can give none."""
+
     count: int
     why_none: str = ""
     flags: HostFlags = field(default_factory=HostFlags)
-    """Those that got a container the GPUs."""
+    """The flags that gave a container access to the GPUs."""
 
 
 def find_gpus(engine: Engine, image: Image) -> GpuAccess:
-    """Podman knows only CDI. Docker has NVIDIA's runtime, or from version 25 on may have CDI alone."""
-    first = _ask(engine, image, HostFlags(ALL_GPUS, through_cdi=engine.is_podman))
+    """Return the engine's GPU access, found by running `nvidia-smi` in a container.
+
+    Podman supports only the Container Device Interface (CDI). Docker usually has NVIDIA's runtime, but from
+    version 25 on it may have only CDI, so both are tried.
+    """
+    first = _probe_gpus(engine, image, HostFlags(ALL_GPUS, through_cdi=engine.is_podman))
     if first.count or engine.is_podman:
         return first
-    second = _ask(engine, image, HostFlags(ALL_GPUS, through_cdi=True))
+    second = _probe_gpus(engine, image, HostFlags(ALL_GPUS, through_cdi=True))
     return second if second.count else first
 
 
-def _ask(engine: Engine, image: Image, flags: HostFlags) -> GpuAccess:
+def _probe_gpus(engine: Engine, image: Image, flags: HostFlags) -> GpuAccess:
     output = io.BytesIO()
     try:
         with container(
             engine, image.engine_id, ["sh", "-c", "nvidia-smi -L"], ContainerOptions(flags=flags)
-        ) as box:
-            box.run(60, output)
+        ) as probe:
+            probe.run(60, output)
     except HostError as error:
         if "device driver" in error.cause or "CDI" in error.cause:
             return GpuAccess(0, "no GPU: the engine has no NVIDIA container runtime")

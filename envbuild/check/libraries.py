@@ -1,4 +1,4 @@
-"""The `libraries` check: every ELF file's needed libraries resolve."""
+"""The `libraries` check: every shared library that an ELF file needs can be found."""
 
 import posixpath
 import re
@@ -10,49 +10,62 @@ from envbuild.check.result import Verdict
 
 PROGRAM = "libraries.pl"
 _SHOWN = 8
-# The host's GPU driver, which wheels that bring their own CUDA need too.
+# The host's GPU driver provides these. Even wheels that bundle their own CUDA need them.
 _DRIVER = ("libcuda.so.1", "libnvidia-*")
 
 
-def judge(lines: Iterable[str], excused: Sequence[str]) -> Verdict:
-    """`excused` holds patterns of libraries and, starting with a slash, of the files that need them."""
-    excused = (*excused, *_DRIVER)
+def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:
+    """Return the verdict for the output of the library scan.
+
+    `allowed_missing` holds patterns of libraries that may be missing. A pattern that starts with a slash
+    matches the file that needs the library instead.
+    """
+    allowed_missing = (*allowed_missing, *_DRIVER)
     files: list[str] = []
-    homes: dict[str, list[str]] = defaultdict(list)
+    providers: dict[str, list[str]] = defaultdict(list)
     missing: list[tuple[str, str]] = []
     finished = False
     for line in lines:
         match line.rstrip("\n").split("\t"):
             case ["elf", path]:
                 files.append(path)
-                # A wheel's copy has a hash in its file name, and once loaded may answer to the plain one.
-                homes[re.sub(r"-[0-9a-f]{8}(?=\.so)", "", posixpath.basename(path))].append(path)
-                homes[posixpath.basename(path)].append(path)
+                # A wheel's copy has a hash in its file name, but once loaded it may satisfy the plain name.
+                providers[re.sub(r"-[0-9a-f]{8}(?=\.so)", "", posixpath.basename(path))].append(path)
+                providers[posixpath.basename(path)].append(path)
             case ["alias", path]:
-                homes[posixpath.basename(path)].append(path)
+                providers[posixpath.basename(path)].append(path)
             case ["missing", path, library]:
                 missing.append((path, library))
             case ["done"]:
                 finished = True
     if not finished or not files:
         return Verdict("failed", "the scan of the image did not finish")
-    users: dict[str, list[str]] = defaultdict(list)
+    needed_by: dict[str, list[str]] = defaultdict(list)
     for path, library in missing:
         subjects = (path, library.split()[0])
-        is_excused = any(fnmatchcase(subjects[not pattern.startswith("/")], pattern) for pattern in excused)
-        if not is_excused and not any(home.startswith(_bundle(path)) for home in homes.get(library, ())):
-            users[library].append(path)
+        is_allowed = any(
+            fnmatchcase(subjects[not pattern.startswith("/")], pattern) for pattern in allowed_missing
+        )
+        if not is_allowed and not any(
+            home.startswith(_library_folder(path)) for home in providers.get(library, ())
+        ):
+            needed_by[library].append(path)
     metrics = {"files": len(files)}
-    if not users:
+    if not needed_by:
         return Verdict("passed", None, metrics)
-    named = [f"{library} (needed by {min(users[library])})" for library in sorted(users)]
-    more = f", and {len(named) - _SHOWN} more" if len(named) > _SHOWN else ""
+    descriptions = [f"{library} (needed by {min(needed_by[library])})" for library in sorted(needed_by)]
+    more = f", and {len(descriptions) - _SHOWN} more" if len(descriptions) > _SHOWN else ""
     return Verdict(
-        "failed", f"not found: {', '.join(named[:_SHOWN])}{more}", {**metrics, "missing": sorted(users)}
+        "failed",
+        f"not found: {', '.join(descriptions[:_SHOWN])}{more}",
+        {**metrics, "missing": sorted(needed_by)},
     )
 
 
-def _bundle(path: str) -> str:
-    """Where a file's own libraries may be. Wheels and runtimes load those first, with no search path."""
+def _library_folder(path: str) -> str:
+    """Return the folder in which a file's bundled libraries may be.
+
+    Wheels and runtimes load those libraries first, so the file needs no search path to find them.
+    """
     before, marker, _ = path.partition("-packages/")
     return before + marker if marker else posixpath.dirname(path) + "/"

@@ -12,12 +12,19 @@ DATA_INPUT = "data"
 
 @dataclass(frozen=True)
 class CheckOptions:
+    """Which checks to run, and how. The defaults run every check. For example:
+
+    CheckOptions(only=("lenet",), data=Path("mnist"), require_gpu=True)
+    """
+
     only: tuple[str, ...] = ()
+    """The checks to run, along with those that they depend on. If it is empty, every check runs."""
     data: Path | None = None
     """A folder that replaces every check's input named `data`."""
     require_gpu: bool = False
+    """Whether a check fails, instead of being skipped, when the engine has too few GPUs for it."""
     keep: Path | None = None
-    """Where to save what the checks leave, as ENVIRONMENT/CHECK/."""
+    """A folder in which to save the files that the checks write, under ENVIRONMENT/CHECK/."""
 
 
 def check_names(environment: Environment) -> list[str]:
@@ -25,7 +32,7 @@ def check_names(environment: Environment) -> list[str]:
 
 
 def selected(environment: Environment, only: Sequence[str]) -> list[str]:
-    """The named checks and those that they come after, in order; or all if none is named."""
+    """Return the named checks and those that they depend on, in order, or every check if none is named."""
     wanted = set(only)
     for check in reversed(environment.checks):
         if check.name in wanted:

@@ -1,4 +1,4 @@
-"""What a check left in its working folder: kept as a tar, for later checks and for `--keep`."""
+"""The files that a check wrote in its working folder, kept as a tar for later checks and for `--keep`."""
 
 import shutil
 import tarfile
@@ -11,24 +11,25 @@ from envbuild.errors import InputError
 from envbuild.store import archives, tarstream
 
 
-def collect(box: Container, folder: str, tar: Path) -> None:
+def collect(container: Container, folder: str, tar: Path) -> None:
+    """Copy a folder from the container into a tar file."""
     with tar.open("wb") as file:
-        file.writelines(box.get(folder))
+        file.writelines(container.get(folder))
 
 
 def as_members(tar: Path, folder: str) -> Iterator[bytes]:
-    """Tar members that put the files into a later check's container."""
+    """Yield tar members that put the files into a folder of a later check's container."""
     yield tarstream.folder(folder)
     for name, info, content in _files(tar):
         yield from tarstream.stream(f"{folder}/{name}", info.size, content, _mode(info))
 
 
 def save(tar: Path, folder: Path) -> int:
-    """Returns how many files there were."""
+    """Extract the files into a folder, and return how many there were."""
     count = 0
     for name, info, content in _files(tar):
         path = folder / name
-        # On Windows a backslash or a drive letter in a name can lead elsewhere.
+        # On Windows, a backslash or a drive letter in a name can lead outside the folder.
         if not path.resolve().is_relative_to(folder.resolve()):
             raise InputError(f"a check left {name!r}, which leads outside {folder}", "Give it a plain name.")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +41,7 @@ def save(tar: Path, folder: Path) -> int:
 
 
 def _files(tar: Path) -> Iterator[tuple[str, tarfile.TarInfo, IO[bytes]]]:
-    """Symbolic links are left out: they point into a container that is gone."""
+    """Yield the tar's files. Symbolic links are left out, since they point into a removed container."""
     with tarfile.open(tar) as archive:
         for info in archive:
             if (info.isreg() or info.islnk()) and (content := archive.extractfile(info)):

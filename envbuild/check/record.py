@@ -1,4 +1,4 @@
-"""The latest verdict of each check on each image, kept in the store so that `push` can ask for it."""
+"""The latest verdict of each check on each image, kept in the store so that `push` can read it."""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +18,10 @@ from envbuild.store.blobs import Store
 
 
 def check_digests(environment: Environment, locked: Locked | None) -> dict[str, str]:
-    """By name, a hash of what each check does. A verdict says nothing of a check that has changed since."""
+    """Return a hash of what each check does, by the check's name.
+
+    Verdicts are stored under this hash, so a verdict no longer counts once its check has changed.
+    """
     built_in = [
         json.dumps([settings.reports, settings.host_libraries, settings.optional_libraries])
         for settings in (layer.settings for layer in environment.layers)
@@ -28,7 +31,7 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
         groups = (Group.check(check.name, name) for name in check.inputs)
         digests[check.name] = digest(
             check.model_dump_json(exclude={"files"}, exclude_defaults=True),
-            # A check never sees its files' folders, which differ in a bundle.
+            # Only the file names count: a check never sees their folders, which differ in a bundle.
             *(Path(name).name for name in check.files),
             *(read_script(file_named(name)) for name in check.files),
             *(locked.inputs[group].file.sha256 for group in groups if locked and group in locked.inputs),
@@ -37,6 +40,8 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
 
 
 class VerdictRecord:
+    """The stored results of an environment's checks on one image."""
+
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
         self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)
@@ -50,6 +55,7 @@ class VerdictRecord:
 
     @property
     def never_ran(self) -> list[str]:
+        """The names of the checks that have no stored result."""
         ran = {result.name for result in self.results}
         return [name for name in self._digests if name not in ran]
 

@@ -1,4 +1,4 @@
-"""What came of checks and builds."""
+"""The results of checks and builds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ Status = Literal["passed", "failed", "skipped"]
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a check passed, failed or was skipped, with the reason and the metrics that it reported."""
+
     status: Status
     reason: str | None = None
     metrics: Mapping[str, Any] = field(default_factory=dict)
@@ -19,12 +21,21 @@ class Verdict:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """The result of running one check on one image.
+
+    `verdict.status` is "passed", "failed" or "skipped". `verdict.reason` says why the check did not pass, and
+    `verdict.metrics` holds the values that it reported.
+    """
+
     name: str
     verdict: Verdict
     seconds: float
+    """How long the check took."""
     log: Path | None
+    """The file with the check's output. It is None if the check never started, or for a stored result."""
 
     def as_json(self) -> dict[str, Any]:
+        """Return the result as `--json` prints it."""
         return {
             "name": self.name,
             "status": self.verdict.status,
@@ -36,17 +47,28 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The result for one environment: its image, its checks, or the error that stopped it."""
+    """The result of building or testing one environment.
+
+    A failure is reported here instead of being raised, so look at `ok`. If an error interrupted the checks,
+    the outcome has both the error and the results of the checks that finished.
+    """
 
     name: str
+    """The environment's name."""
     image: str
+    """The image's name and tag."""
     id: str | None = None
+    """The image's ID, or None if no image was built or found."""
     size: int | None = None
+    """The image's size in bytes, or None if no image was built or found."""
     checks: tuple[CheckResult, ...] = ()
+    """The results of the checks, in the order in which they ran."""
     error: EnvbuildError | None = None
+    """The error that stopped the work, if any. A failed check is not an error."""
 
     @property
     def exit_status(self) -> int:
+        """The error's exit status if there is an error, 1 if a check failed, and otherwise 0."""
         if self.error:
             return self.error.exit_status
         return int(any(check.verdict.status == "failed" for check in self.checks))
@@ -57,6 +79,7 @@ class Outcome:
         return self.exit_status == 0
 
     def as_json(self) -> dict[str, Any]:
+        """Return the outcome as `--json` prints it."""
         checks = [check.as_json() for check in self.checks]
         fields = {"name": self.name, "image": self.image, "id": self.id, "size": self.size, "checks": checks}
         return fields | ({"error": str(self.error)} if self.error else {})

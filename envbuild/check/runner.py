@@ -38,6 +38,8 @@ _BUILT_IN_SECONDS = 600
 
 @dataclass
 class Runner:
+    """Runs an environment's checks on its image, each in a new container."""
+
     engine: Engine
     store: Store
     fetcher: Fetcher
@@ -47,6 +49,7 @@ class Runner:
     options: CheckOptions
 
     def run(self) -> Iterator[CheckResult]:
+        """Run the selected checks in order, and yield each result as soon as it is known."""
         declared = {check.name: check for check in self.environment.checks}
         statuses: dict[str, Status] = {}
         with tempfile.TemporaryDirectory(prefix="envbuild-checks-") as scratch:
@@ -55,11 +58,11 @@ class Runner:
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
                 if check := declared.get(name):
-                    verdict = self._unmet_precondition(check, statuses) or self._declared(
+                    verdict = self._unmet_precondition(check, statuses) or self._run_declared(
                         check, log, Path(scratch)
                     )
                 else:
-                    verdict = self._versions(log) if name == "versions" else self._libraries(log)
+                    verdict = self._check_versions(log) if name == "versions" else self._check_libraries(log)
                 statuses[name] = verdict.status
                 result = CheckResult(name, verdict, time.monotonic() - started, log if log.exists() else None)
                 say(f"{self.environment.image}: check {name} {verdict.status} ({result.seconds:.1f} s)")
@@ -77,53 +80,62 @@ class Runner:
     @cached_property
     def _sandbox(self) -> sandbox.Sandbox:
         stand_ins = [
-            sandbox.stand_in_tar(self.store, self.fetcher, self.locked.input(layer.name, name), wanted)
+            sandbox.stand_in_tar(self.store, self.fetcher, self.locked.input(layer.name, name), spec)
             for layer in self.environment.layers
-            for name, wanted in layer.settings.stand_ins.items()
+            for name, spec in layer.settings.stand_ins.items()
             if not self._gpus.count
         ]
         return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
-    def _versions(self, log: Path) -> Verdict:
+    def _check_versions(self, log: Path) -> Verdict:
         def judge(lines: Iterator[str]) -> Verdict:
             return versions.judge(lines, self.environment, self.locked)
 
-        return self._built_in(
+        return self._run_built_in(
             self._sandbox, "bash", versions.PROGRAM, versions.probes(self.environment), judge, log
         )
 
-    def _libraries(self, log: Path) -> Verdict:
+    def _check_libraries(self, log: Path) -> Verdict:
         settings = [layer.settings for layer in self.environment.layers]
-        excused = [pattern for one in settings for pattern in (*one.host_libraries, *one.optional_libraries)]
-        # The image alone is judged: with no GPU and no stand-ins, the answer is the same on every host.
+        allowed_missing = [
+            pattern for one in settings for pattern in (*one.host_libraries, *one.optional_libraries)
+        ]
+        # With no GPU and no stand-in libraries, the verdict is the same on every host.
         bare = sandbox.Sandbox(self.engine, self.image, gpus=HostFlags(), stand_ins=())
-        return self._built_in(
-            bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, excused), log
+        return self._run_built_in(
+            bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, allowed_missing), log
         )
 
-    def _built_in(
+    def _run_built_in(
         self,
-        where: sandbox.Sandbox,
+        check_sandbox: sandbox.Sandbox,
         interpreter: str,
         program: str,
         files: dict[str, bytes],
         judge: Callable[[Iterator[str]], Verdict],
         log: Path,
     ) -> Verdict:
-        given = sandbox.programs({program: own_script(program), **files})
+        members = sandbox.programs({program: own_script(program), **files})
         script = f"{interpreter} /envbuild/checks/{program}"
-        with where.open(script, _BUILT_IN_SECONDS, lambda: given) as box, log.open("wb") as output:
-            status = box.run(_BUILT_IN_SECONDS, output)
+        with (
+            check_sandbox.open(script, _BUILT_IN_SECONDS, lambda: members) as container,
+            log.open("wb") as output,
+        ):
+            status = container.run(_BUILT_IN_SECONDS, output)
         if status is None:
             return _timed_out(_BUILT_IN_SECONDS, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             return judge(lines)
 
     def _unmet_precondition(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
-        """Why the check cannot run here, if it cannot."""
+        """Return the verdict of a check that cannot run here, or None if it can run."""
         if check.gpus > self._gpus.count:
-            have = self._gpus.count
-            reason = f"it needs {check.gpus} GPUs, and the engine has {have}" if have else self._gpus.why_none
+            available = self._gpus.count
+            reason = (
+                f"it needs {check.gpus} GPUs, and the engine has {available}"
+                if available
+                else self._gpus.why_none
+            )
             return Verdict("failed" if self.options.require_gpu else "skipped", reason)
         if check.nodes > 1 and self.engine.single_user:
             return Verdict("skipped", NO_CLUSTER)
@@ -131,13 +143,13 @@ class Runner:
             if name not in statuses:
                 return Verdict("failed", f"it comes after {name}, which is not an earlier check")
             if statuses[name] != "passed":
-                fate = "failed" if statuses[name] == "failed" else "was skipped"
-                return Verdict("skipped", f"it needs {name}, which {fate}")
+                ending = "failed" if statuses[name] == "failed" else "was skipped"
+                return Verdict("skipped", f"it needs {name}, which {ending}")
         return None
 
-    def _declared(self, check: Check, log: Path, scratch: Path) -> Verdict:
+    def _run_declared(self, check: Check, log: Path, scratch: Path) -> Verdict:
         keep = self.options.keep
-        left = scratch / f"{check.name}.tar"
+        products_tar = scratch / f"{check.name}.tar"
         with (
             self._sandbox.open(
                 check.run,
@@ -146,13 +158,13 @@ class Runner:
                 root=check.root,
                 nodes=check.nodes,
                 flags=self._hardware_flags() if check.hardware else None,
-            ) as box,
+            ) as container,
             log.open("wb") as output,
         ):
-            status = box.run(check.timeout, output)
+            status = container.run(check.timeout, output)
             if keep or any(check.name in later.after for later in self.environment.checks):
-                products.collect(box, sandbox.OUT, left)
-        if keep and products.save(left, folder := keep / self.environment.name / check.name):
+                products.collect(container, sandbox.OUT, products_tar)
+        if keep and products.save(products_tar, folder := keep / self.environment.name / check.name):
             say(f"{self.environment.image}: kept what {check.name} made in {folder}")
         return _timed_out(check.timeout, log) if status is None else protocol.judge(status, log)
 
@@ -165,18 +177,18 @@ class Runner:
         parts += [
             products.as_members(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
         ]
-        for name, wanted in check.inputs.items():
+        for name, spec in check.inputs.items():
             folder = f"envbuild/inputs/{name}"
             if name == DATA_INPUT and self.options.data:
                 parts.append(sandbox.user_folder(self.options.data, folder))
             else:
                 file = self.locked.inputs[Group.check(check.name, name)].file
-                parts.append(sandbox.saved(sandbox.input_tar(self.store, self.fetcher, file, wanted, folder)))
+                parts.append(sandbox.saved(sandbox.input_tar(self.store, self.fetcher, file, spec, folder)))
         return itertools.chain.from_iterable(parts)
 
 
 def _timed_out(limit: int, log: Path) -> Verdict:
-    last = protocol.last_words(log)
+    last = protocol.last_message(log)
     return Verdict(
         "failed", f"stopped at its time limit of {limit} s" + (f"; it last said: {last}" if last else "")
     )

@@ -20,7 +20,7 @@ from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 OUT = "/envbuild/out"
-# In no image's /etc/passwd, so every check also shows that the image works under any user id.
+# This user is in no image's /etc/passwd, so every check also shows that the image works under any user ID.
 _USER = "12345:12345"
 _STAND_INS = "envbuild/stand-ins"
 _GRACE_SECONDS = 60
@@ -31,11 +31,13 @@ TarMembers = Iterable[bytes]
 
 @dataclass(frozen=True)
 class Sandbox:
+    """Creates the containers that checks run in."""
+
     engine: Engine
     image: Image
     gpus: HostFlags
     stand_ins: tuple[Path, ...]
-    """Tars of libraries that stand in for the host's."""
+    """Tar files of libraries that replace those that the host would provide."""
 
     @contextmanager
     def open(
@@ -48,7 +50,10 @@ class Sandbox:
         nodes: int = 1,
         flags: HostFlags | None = None,
     ) -> Iterator[Container]:
-        """`files` is called once for each node."""
+        """Yield a container that is ready to run `script`. `limit` is the script's time limit in seconds.
+
+        `files` returns the files to put into the container, and is called once for each node.
+        """
         root = root or self.engine.single_user
         variables = {"HOME": "/envbuild/home", "USER": "root" if root else "check", "PYTHONUNBUFFERED": "1"}
         if self.stand_ins:
@@ -58,7 +63,7 @@ class Sandbox:
         flags = replace(
             flags, gpus=self.gpus.gpus, through_cdi=self.gpus.through_cdi, shm_size=flags.shm_size or "1g"
         )
-        # We stop it at its limit. `timeout` does so if we have been killed.
+        # envbuild stops the container at its time limit. `timeout` does so if envbuild has been killed.
         backstop = ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]
         command = [*backstop, "bash", "-eo", "pipefail", "-c", script]
         options = ContainerOptions(
@@ -69,16 +74,16 @@ class Sandbox:
         )
         arguments = (self.engine, self.image.engine_id, command, options)
 
-        def prepare(box: Container) -> None:
-            box.put(self._tar(files()))
+        def prepare(node: Container) -> None:
+            node.put(self._tar(files()))
 
         if nodes > 1:
-            with cluster(*arguments, nodes=nodes, prepare=prepare) as box:
-                yield box
+            with cluster(*arguments, nodes=nodes, prepare=prepare) as node:
+                yield node
         else:
-            with container(*arguments) as box:
-                prepare(box)
-                yield box
+            with container(*arguments) as node:
+                prepare(node)
+                yield node
 
     def _tar(self, files: TarMembers) -> Iterator[bytes]:
         for name in ("out", "home"):
@@ -90,37 +95,43 @@ class Sandbox:
 
 
 def saved(path: Path) -> Iterator[bytes]:
+    """Yield a file's content in chunks."""
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
             yield chunk
 
 
-def input_tar(store: Store, fetcher: Fetcher, file: Artifact, wanted: Input, folder: str) -> Path:
-    """Tar members that put a locked input, or what `take` picks from it, into a folder."""
+def input_tar(store: Store, fetcher: Fetcher, file: Artifact, spec: Input, folder: str) -> Path:
+    """Return a stored file of tar members that put a locked input into a folder.
+
+    If the input has `take`, only the files that it selects from the archive are included.
+    """
 
     def members() -> Iterator[bytes]:
         path = fetcher.path(file)
-        if not wanted.take:
+        if not spec.take:
             yield from tarstream.file(f"{folder}/{file.filename}", path)
             return
-        for name, size, content in archives.matching_members(path, file.filename, wanted.take):
+        for name, size, content in archives.matching_members(path, file.filename, spec.take):
             yield from tarstream.stream(f"{folder}/{name}", size, content, 0o755)
 
     key = digest(
-        "input", file.sha256, file.filename, folder, *(part for pair in wanted.take.items() for part in pair)
+        "input", file.sha256, file.filename, folder, *(part for pair in spec.take.items() for part in pair)
     )
     return store.derive(key, lambda out: out.writelines(members()))
 
 
-def stand_in_tar(store: Store, fetcher: Fetcher, file: Artifact, wanted: Input) -> Path:
-    return input_tar(store, fetcher, file, wanted, _STAND_INS)
+def stand_in_tar(store: Store, fetcher: Fetcher, file: Artifact, spec: Input) -> Path:
+    return input_tar(store, fetcher, file, spec, _STAND_INS)
 
 
 def programs(files: Mapping[str, bytes]) -> TarMembers:
+    """Return tar members that put executable files into /envbuild/checks."""
     return [tarstream.data(f"envbuild/checks/{name}", content, 0o755) for name, content in files.items()]
 
 
 def user_folder(source: Path, folder: str) -> Iterator[bytes]:
+    """Yield tar members that copy a folder of the host into the container, following symbolic links."""
     yield tarstream.folder(folder)
     seen = set()
     for parent, children, names in os.walk(source, followlinks=True):

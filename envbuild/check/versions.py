@@ -1,4 +1,4 @@
-"""The `versions` check: what the running image reports equals the lock."""
+"""The `versions` check: the versions that the running image reports match the lock."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -27,39 +27,47 @@ def probes(environment: Environment) -> dict[str, bytes]:
 
 
 def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Verdict:
+    """Return the verdict from comparing the probes' output with the lock."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for line in lines:
         if len(fields := line.rstrip("\n").split("\t")) == 3:
             kind, name, version = fields
             found[kind][name] = version.strip()
-    faults = []
+    problems = []
     for layer in environment.layers:
         if layer.settings.reports:
             expected, reported = str(locked.version_of(layer)), found["component"].get(layer.name)
             if not reported:
-                faults.append(f"{layer.name} does not report its version")
+                problems.append(f"{layer.name} does not report its version")
             elif not _agrees(reported, expected):
-                faults.append(f"{layer.name} reports {reported}, the lock has {expected}")
+                problems.append(f"{layer.name} reports {reported}, the lock has {expected}")
     count = 0
     for source in PACKAGE_SOURCES:
         section = source.name
         present = {source.normalise(name): version for name, version in found[section].items()}
         for name, file in locked.section(section).installed().items():
             count += 1
-            have = present.get(name)
-            if have is None:
-                faults.append(f"{section} package {name} is not installed")
+            installed_version = present.get(name)
+            if installed_version is None:
+                problems.append(f"{section} package {name} is not installed")
             # A package from git or a folder may be locked with no version.
-            elif file.version and canonicalize_version(have) != canonicalize_version(file.version):
-                faults.append(f"{section} package {name} is {have}, the lock has {file.version}")
+            elif file.version and canonicalize_version(installed_version) != canonicalize_version(
+                file.version
+            ):
+                problems.append(
+                    f"{section} package {name} is {installed_version}, the lock has {file.version}"
+                )
     metrics = {**found["component"], "packages": count}
-    if not faults:
+    if not problems:
         return Verdict("passed", None, metrics)
-    more = f"; and {len(faults) - _SHOWN} more" if len(faults) > _SHOWN else ""
-    return Verdict("failed", "; ".join(faults[:_SHOWN]) + more, metrics)
+    more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
+    return Verdict("failed", "; ".join(problems[:_SHOWN]) + more, metrics)
 
 
 def _agrees(reported: str, locked: str) -> bool:
-    """Packagers add parts of their own (7.6.5 comes as 7.6.5.32), and so do builds (1.9.0+cpu)."""
+    """Return whether a reported version matches the locked one.
+
+    Suffixes are ignored, since packagers add them (7.6.5 comes as 7.6.5.32) and so do builds (1.9.0+cpu).
+    """
     reported, locked = reported.partition("+")[0], locked.rpartition(":")[2].partition("+")[0]
     return reported == locked or ("." in reported and versions.within(locked, [reported]))

@@ -1,1 +1,1 @@
-"""A matrix in continuous integration: its jobs, what a change touches, and the workflow files."""
+"""Continuous integration: a matrix's jobs, the environments that changed, workflow files and reports."""

@@ -1,4 +1,4 @@
-"""Which environments' inputs or checks differ from those of an earlier commit."""
+"""Find the environments whose inputs or checks differ from those of an earlier commit."""
 
 import re
 from collections.abc import Sequence
@@ -21,8 +21,9 @@ from envbuild.render.scripts import read_script
 from envbuild.steps import Copy
 from envbuild.workspace import Workspace
 
-# Today's envbuild reads both versions of the matrix. Where it is in the repository itself, a change to how
-# it builds or judges would go unseen. Its build scripts show in the lock's recipe digest.
+# The running envbuild reads both versions of the matrix. If envbuild's own code is in the git repository, a
+# change to how it builds or checks would therefore go unnoticed, so these paths are compared too. Changes to
+# its build scripts already show in the lock's recipe digest.
 _OWN_CODE = (
     *(paths.PACKAGE / name for name in ("plan", "image", "render", "sources", "build", "check")),
     *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
@@ -32,10 +33,13 @@ _OWN_CODE = (
 def changed_since(
     workspace: Workspace, environments: Sequence[Environment], revision: str
 ) -> list[Environment]:
-    """Against the working tree. In doubt an environment has changed, since a spare job costs least."""
+    """Return the environments that differ between `revision` and the working tree.
+
+    When in doubt an environment counts as changed, since an extra job costs less than a missed one.
+    """
     matrix = workspace.location.path.absolute()
     repository = repository_of(matrix.parent)
-    # What CI systems give as the commit before a branch's first.
+    # CI systems give all zeros as the previous commit of a new branch.
     if re.fullmatch("0{40,}", revision):
         return list(environments)
     commit = repository.commit(revision)
@@ -52,25 +56,29 @@ def changed_since(
 
 
 def identity(workspace: Workspace, environment: Environment) -> str:
-    """A hash of all that decides the image and its verdicts. It needs no network, even with a stale lock."""
+    """Return a hash of everything that determines the image and its checks' verdicts.
+
+    It needs no network, even if the lock is out of date.
+    """
     locked = workspace.lock.get(environment.name)
     checks = check_digests(environment, locked).values()
     if locked and not workspace.why_stale(environment):
         return digest(workspace.recipe(environment).key, locked.recipe, *checks)
-    asked: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
-    asked += [str(environment.conda_as_of), repr(environment.repositories)]
-    asked += [f"{name}={value}" for name, value in environment.variables.items()]
+    parts: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
+    parts += [str(environment.conda_as_of), repr(environment.repositories)]
+    parts += [f"{name}={value}" for name, value in environment.variables.items()]
     for layer in environment.layers:
         settings = layer.settings
-        asked += [layer.name, str(layer.version), settings.model_dump_json(exclude={"checks"})]
-        asked += [read_script(file_named(name)) for name in (settings.compile, settings.script) if name]
+        parts += [layer.name, str(layer.version), settings.model_dump_json(exclude={"checks"})]
+        parts += [read_script(file_named(name)) for name in (settings.compile, settings.script) if name]
         copies = {**layer.files, **{project.name: project.folder for project in layer.projects}}
-        asked.append(Copy(tuple(FileCollector(environment).copies(copies))).key)
-        asked += layer.commands
-    return digest(*asked, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
+        parts.append(Copy(tuple(FileCollector(environment).copies(copies))).key)
+        parts += layer.commands
+    return digest(*parts, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
 
 
 def _identities(matrix: Path) -> dict[str, str] | None:
+    """Return each environment's identity by its name, or None if the matrix is missing or invalid."""
     if not matrix.is_file():
         return None
     with ExitStack() as cleanup:

@@ -13,9 +13,12 @@ from envbuild.errors import HostError, InputError
 
 @dataclass(frozen=True)
 class GitRepository:
+    """A git working tree, read through the `git` command."""
+
     root: Path
 
     def commit(self, revision: str) -> str:
+        """Return the hash of the commit that `revision` names."""
         found = _git(
             self.root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
         )
@@ -28,23 +31,26 @@ class GitRepository:
 
     def default_branch(self) -> str:
         remote = _git(self.root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout.strip()
-        usual = _git(self.root, "branch", "--format=%(refname:short)", "--list", "main", "master")
-        return remote.removeprefix("origin/") or (usual.stdout.split() or ["main"])[0]
+        conventional = _git(self.root, "branch", "--format=%(refname:short)", "--list", "main", "master")
+        return remote.removeprefix("origin/") or (conventional.stdout.split() or ["main"])[0]
 
     def differs(self, commit: str, paths: Sequence[Path]) -> bool:
-        """Whether a tracked file under one of them has changed. Those outside the repository have not."""
+        """Return whether a tracked file under any of the paths has changed since `commit`.
+
+        Paths outside the repository are ignored.
+        """
         inside = [str(path.relative_to(self.root)) for path in paths if path.is_relative_to(self.root)]
         return bool(inside and self._output("diff", "--name-only", commit, "--", *inside))
 
     @contextmanager
     def checked_out(self, commit: str) -> Iterator[Path]:
-        """A copy of the tree as it was. The repository's own index and files are left alone."""
+        """Yield a temporary checkout of `commit`. The repository's own index and files are left alone."""
         with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:
-            # Under the same name, since a matrix can take its own from its folder.
+            # Keep the folder's name, since a matrix can take its name from its folder.
             tree = Path(scratch, "tree", self.root.name)
-            apart = {"GIT_INDEX_FILE": str(Path(scratch, "index")), "GIT_LFS_SKIP_SMUDGE": "1"}
-            self._output("read-tree", commit, **apart)
-            self._output("checkout-index", "--all", f"--prefix={tree.as_posix()}/", **apart)
+            isolated = {"GIT_INDEX_FILE": str(Path(scratch, "index")), "GIT_LFS_SKIP_SMUDGE": "1"}
+            self._output("read-tree", commit, **isolated)
+            self._output("checkout-index", "--all", f"--prefix={tree.as_posix()}/", **isolated)
             yield tree
 
     def _output(self, *arguments: str, **variables: str) -> str:

@@ -1,4 +1,4 @@
-"""What a CI runner should give pip in order to get this very envbuild."""
+"""Work out how a CI runner can install the same envbuild as the one that is running."""
 
 import json
 from importlib import metadata
@@ -12,7 +12,7 @@ from envbuild.progress import say
 
 
 def requirement(root: Path) -> str:
-    """`root` is the repository that the runner checks out."""
+    """Return the argument for `pip install`. `root` is the git repository that the runner checks out."""
     if paths.PACKAGE.parent == root:
         return "."
     try:
@@ -31,7 +31,11 @@ def requirement(root: Path) -> str:
 
 
 def _committed_wheel(origin: Path, root: Path) -> str:
-    """Not a name on an index: what answers to it there may be a stranger's, and the jobs can publish."""
+    """Return the path of envbuild's wheel in the repository, and ask the user to commit one if needed.
+
+    A package name would be unsafe: on an index it may belong to someone else, and the jobs can publish
+    images.
+    """
     if origin.suffix == ".whl" and origin.is_relative_to(root):
         return f"./{origin.relative_to(root).as_posix()}"
     wheel = f"./ci/envbuild-{__version__}-py3-none-any.whl"

@@ -1,4 +1,4 @@
-"""One job for each environment, in the form that a CI system takes."""
+"""Describe one job for each environment, in the format of GitHub Actions or GitLab CI."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -12,13 +12,15 @@ from envbuild.publish.policy import restricted_components
 
 @dataclass(frozen=True)
 class Job:
+    """The CI job that builds, checks and perhaps publishes one environment."""
+
     environment: str
     gpu: bool
     gpus: int
-    """The most that any of its checks needs."""
+    """The largest number of GPUs that any of the environment's checks needs."""
     publish: bool
     cache: str
-    """Changes with the files that it downloads."""
+    """A cache key that changes whenever the files to download change."""
 
 
 def job_for(environment: Environment, locked: Locked | None) -> Job:
@@ -32,7 +34,10 @@ def for_github(jobs: Sequence[Job]) -> dict[str, Any]:
 
 
 def for_gitlab(jobs: Sequence[Job]) -> dict[str, Any]:
-    """A child pipeline over the hidden jobs that `ci init` wrote. GitLab refuses one with no job at all."""
+    """Return a child pipeline whose jobs extend the hidden jobs that `ci init` wrote.
+
+    GitLab rejects an empty pipeline, so a placeholder job is returned if there is nothing to do.
+    """
     pipeline: dict[str, Any] = {
         f"image {job.environment}": {
             "extends": ".envbuild-gpu-image" if job.gpu else ".envbuild-image",

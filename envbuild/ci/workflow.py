@@ -1,4 +1,4 @@
-"""Write the CI system's own file for a matrix."""
+"""Write a GitHub Actions or GitLab CI workflow file for a matrix."""
 
 import json
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from envbuild.workspace import Workspace
 
 @dataclass(frozen=True)
 class Workflow:
-    """Paths are relative to the repository's root."""
+    """The values that fill a workflow template. Paths are relative to the git repository's root."""
 
     name: str
     file: str
@@ -28,7 +28,7 @@ class Workflow:
 
 
 def workflow_text(provider: str, workflow: Workflow) -> str:
-    # Jinja's usual braces are GitHub's too.
+    # GitHub's expressions use the same braces as Jinja, so the templates use << and >> instead.
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         variable_start_string="<<",
@@ -44,17 +44,18 @@ def workflow_text(provider: str, workflow: Workflow) -> str:
 def write_workflow(
     workspace: Workspace, provider: str, output: Path | None, install: str | None, *, force: bool
 ) -> Path:
+    """Write the workflow file, and return its path. Only `force` replaces a file that differs."""
     try:
         repository = repository_of(Path())
         root, branch = repository.root, repository.default_branch()
     except EnvbuildError:
-        # `git init` may be the next step.
+        # There may be no git repository yet, if the user runs `git init` afterwards.
         root, branch = Path().resolve(), "main"
     matrix = workspace.location.path
     if workspace.location.shipped and not matrix.resolve().is_relative_to(root / "matrices"):
-        named = matrix.stem
+        matrix_argument = matrix.stem
     else:
-        named = _inside(matrix, root)
+        matrix_argument = _relative_path(matrix, root)
     if not workspace.location.shipped and any(map(workspace.why_stale, workspace.plan.select(()))):
         say(f"The jobs will need {workspace.lock_path}: run `envbuild lock`, and commit it.")
     stem = "envbuild" if matrix.name == LOCAL_MATRIX.name else matrix.stem
@@ -63,8 +64,8 @@ def write_workflow(
         raise InputError("--install holds a login, which would be committed", "Keep it in the CI's secrets.")
     workflow = Workflow(
         name=workspace.matrix.name,
-        file=_inside(path, root),
-        matrix=named,
+        file=_relative_path(path, root),
+        matrix=matrix_argument,
         install=install or installation.requirement(root),
         branch=branch,
     )
@@ -75,7 +76,7 @@ def write_workflow(
     return path
 
 
-def _inside(path: Path, root: Path) -> str:
+def _relative_path(path: Path, root: Path) -> str:
     if not path.resolve().is_relative_to(root):
         raise InputError(f"{path} is outside the repository {root}", "CI sees only what is committed there.")
     return path.resolve().relative_to(root).as_posix()

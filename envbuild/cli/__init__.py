@@ -1,1 +1,1 @@
-"""The command line. It only parses and prints; each command imports its work when it runs."""
+"""The command line, which only parses and prints. For a fast start, commands import their code lazily."""

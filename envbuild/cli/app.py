@@ -1,4 +1,4 @@
-"""The top of the command line."""
+"""Assemble the Typer application from the command modules."""
 
 import importlib
 import pkgutil
@@ -25,7 +25,7 @@ def _options(
 
 
 def make_app(wanted: str = "") -> typer.Typer:
-    """If `wanted` names a command, the others are left out, since setting them up slows every start."""
+    """Return the application. If `wanted` names a command, only that one is loaded, to start faster."""
     app = typer.Typer(
         help="Build hash-locked, smoke-tested container images from a YAML version matrix.",
         epilog="Example: envbuild build cpu",

@@ -1,4 +1,4 @@
-"""Two images' differences, for people."""
+"""Print the differences between two images as a table."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -23,7 +23,9 @@ def _environment_names(context: typer.Context, incomplete: str) -> list[str]:
         return []
 
 
-class Hardware(str, Enum):
+class HardwareChoice(str, Enum):
+    """The values of `--require`."""
+
     gpu = "gpu"
 
 
@@ -53,7 +55,9 @@ Data = Annotated[
         "--data", exists=True, file_okay=False, help="A folder to use instead of the checks' data set."
     ),
 ]
-Require = Annotated[Hardware | None, typer.Option("--require", help="Fail, not skip, checks that lack this.")]
+Require = Annotated[
+    HardwareChoice | None, typer.Option("--require", help="Fail, not skip, checks that lack this.")
+]
 Registry = Annotated[
     str | None,
     typer.Option(
@@ -72,7 +76,11 @@ Summary = Annotated[
 
 
 def named_or_all(plan: "Plan", names: list[str] | None, everything: bool) -> "list[Environment]":
-    """For commands too costly to take the whole matrix unasked."""
+    """Return the named environments, or all of them with `--all`.
+
+    This is for commands that are too slow to run on the whole matrix by default. A matrix with only one
+    environment needs neither a name nor `--all`.
+    """
     if names and everything:
         raise InputError("both --all and environments were given", "Give one or the other.")
     if not names and not everything and len(plan.environments) > 1:

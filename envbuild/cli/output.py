@@ -1,4 +1,4 @@
-"""Tables and JSON on stdout."""
+"""Print tables and JSON on stdout."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """On a terminal, wrapped to fit; in a pipe, one line a row."""
+    """Print a table. On a terminal it is wrapped to fit, and in a pipe each row is one line."""
     table = [list(headings), *map(list, rows)]
     if sys.stdout.isatty() and len(table) < 500:
         _print_rich(table)

@@ -1,4 +1,4 @@
-"""How `build`, `test`, `push` and `pull` end: the table or JSON, the reports, and the exit status."""
+"""Finish `build`, `test`, `push` and `pull`: print the results, write the reports, and exit."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -26,10 +26,13 @@ def finish(
     report: Path | None,
     summary: Path | None,
 ) -> None:
-    """Call it while the workspace is open, since `report` asks the engine for the layers."""
+    """Print the outcomes of `build` or `test`, write the reports, and exit with the highest status.
+
+    Call this while the workspace is open, since the HTML report asks the engine for the layers.
+    """
     matrix = workspace.location.path
-    for message, is_a_log in _errors(outcomes).items():
-        say("\n".join([f"error: {message}", *(advice(message, matrix) if is_a_log else ())]))
+    for message, has_build_output in _errors(outcomes).items():
+        say("\n".join([f"error: {message}", *(advice(message, matrix) if has_build_output else ())]))
     for outcome in outcomes:
         for check in outcome.checks:
             if check.verdict.status == "failed":
@@ -43,18 +46,19 @@ def finish(
 
 
 def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool) -> None:
+    """Print the results of `push` or `pull`, and exit. `done` is the word shown for a success."""
     for message in _errors(results):
         say(f"error: {message}")
     if as_json:
         print_json([result.as_json() for result in results])
     else:
         print_table(("Environment", "Result", "Details"), _transfer_rows(results, done))
-    # A failed check counts for nothing here: it was refused, or the user allowed it.
+    # Only errors set the exit status. A failed check either caused one, or the user allowed it.
     raise typer.Exit(max(result.error.exit_status if result.error else 0 for result in results))
 
 
 def _errors(outcomes: Sequence[Outcome]) -> dict[str, bool]:
-    """Each once, and whether it holds a build step's output."""
+    """Return each distinct error message, and whether it may contain a build step's output."""
     return {str(one.error): isinstance(one.error, BuildError) for one in outcomes if one.error}
 
 
@@ -62,7 +66,7 @@ def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path) -> None:
     say(f"{outcome.image}: check {check.name} failed: {check.verdict.reason}")
     output = logs.last_lines(check.log, 200) if check.log else []
     if check.log:
-        # Tab-separated lines are a built-in check's raw findings, which the reason sums up.
+        # Tab-separated lines are a built-in check's raw output, which the reason already summarises.
         shown = [line for line in output[-10:] if "\t" not in line and line != "done"]
         say("".join(f"  | {line}\n" for line in shown) + f"Full log: {check.log}")
     for paragraph in advice("\n".join([check.verdict.reason or "", *output]), matrix):

@@ -1,1 +1,1 @@
-"""Put checked images into a registry, and take them from it."""
+"""Share images: push to and pull from a registry, and write exports, Dockerfiles and bundles."""

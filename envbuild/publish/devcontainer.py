@@ -1,4 +1,4 @@
-"""A devcontainer.json that opens a folder in an environment's image."""
+"""Write a devcontainer.json that opens a folder in an environment's image."""
 
 import json
 from pathlib import Path
@@ -13,29 +13,36 @@ _FOLDER = ".devcontainer"
 
 
 def settings(environment: Environment, image: str) -> dict[str, Any]:
-    """Devices are left out: the file is shared, and a container does not start on a host that lacks one."""
+    """Return the content of a devcontainer.json for the image.
+
+    Devices are left out, because the file is shared and a container does not start on a host that lacks one.
+    """
     hosts = environment.host_needs
-    found: dict[str, Any] = {"name": environment.image, "image": image, "init": True}
+    config: dict[str, Any] = {"name": environment.image, "image": image, "init": True}
     if size := largest_shm_size(hosts):
-        found["runArgs"] = ["--shm-size", size]
+        config["runArgs"] = ["--shm-size", size]
     if any(host.gpu for host in hosts):
-        found["hostRequirements"] = {"gpu": "optional"}
-    return found
+        config["hostRequirements"] = {"gpu": "optional"}
+    return config
 
 
 def write_devcontainer(environment: Environment, image: str, path: Path) -> Path:
-    """`path` is the file, or its folder, or the project's."""
+    """Write or update a devcontainer.json, and return its path.
+
+    `path` can be the file itself, the folder that holds it, or the project's folder.
+    """
     if path.suffix != ".json":
         path = path / ("" if _FOLDER in path.absolute().parts[-2:] else _FOLDER) / "devcontainer.json"
-    wanted = settings(environment, image)
+    content = settings(environment, image)
     if path.exists():
-        # People add their editor's settings to it, so an export again changes the image alone.
-        wanted = _ours(path, environment, image) | {"image": image}
-    atomic.write_text(path, json.dumps(wanted, indent=2, ensure_ascii=False) + "\n")
+        # Users add their editor's settings to the file, so a second export changes only the image.
+        content = _read_existing(path, environment, image) | {"image": image}
+    atomic.write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
     return path
 
 
-def _ours(path: Path, environment: Environment, image: str) -> dict[str, Any]:
+def _read_existing(path: Path, environment: Environment, image: str) -> dict[str, Any]:
+    """Return the existing file's settings. Raise InputError unless it is plain JSON for this environment."""
     try:
         old = json.loads(path.read_bytes())
     except ValueError:

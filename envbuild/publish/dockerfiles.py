@@ -1,4 +1,4 @@
-"""Write environments as Dockerfiles, or as whole folders that `docker build` takes."""
+"""Write environments as Dockerfiles, or as complete build contexts for `docker build`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -16,10 +16,10 @@ from envbuild.workspace import Workspace
 def write_dockerfiles(
     workspace: Workspace, environments: Sequence[Environment], folder: Path
 ) -> Iterator[Path]:
-    """Yield each file's path once it is up to date. A file that is right already keeps its time."""
+    """Write each environment's Dockerfile, and yield its path. An up-to-date file is not rewritten."""
     workspace.ensure_locked(environments)
     for path, text in _dockerfiles(workspace, environments, folder):
-        if not _holds(path, text):
+        if not _has_content(path, text):
             atomic.write_text(path, text)
         yield path
 
@@ -30,13 +30,18 @@ def check_dockerfiles(workspace: Workspace, environments: Sequence[Environment],
         raise BuildError(f"{workspace.lock_path} is out of date", "Run `envbuild render`.")
     workspace.ensure_locked(environments)
     if stale := [
-        str(path) for path, text in _dockerfiles(workspace, environments, folder) if not _holds(path, text)
+        str(path)
+        for path, text in _dockerfiles(workspace, environments, folder)
+        if not _has_content(path, text)
     ]:
         raise BuildError("out of date: " + ", ".join(stale), "Run `envbuild render`.")
 
 
 def write_contexts(workspace: Workspace, environments: Sequence[Environment], folder: Path) -> Iterator[Path]:
-    """Yield each path once it is written. Several environments get a subfolder each, and a bake file."""
+    """Write each environment's build context, and yield each path once it is written.
+
+    If there are several environments, each gets a subfolder, and a bake file is written beside them.
+    """
     workspace.ensure_locked(environments)
     for environment in environments:
         path = folder / environment.name if len(environments) > 1 else folder
@@ -54,7 +59,7 @@ def _dockerfiles(
         yield folder / f"{one.name}.Dockerfile", dockerfile(workspace.recipe(one), one.name)
 
 
-def _holds(path: Path, text: str) -> bool:
+def _has_content(path: Path, text: str) -> bool:
     return path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode()
 
 

@@ -18,11 +18,16 @@ _SUFFIXES = {"oci": ".oci.tar", "docker": ".tar", "apptainer": ".sif"}
 def export(
     workspace: Workspace, environment: Environment, kind: str, path: Path, registry: str | None
 ) -> Path:
-    """Returns the file that was written. `registry` is the flag's value."""
+    """Export an environment in the format `kind`, and return the file that was written.
+
+    `registry` is the value of `--registry`, which only the devcontainer format accepts.
+    """
     if kind == "devcontainer":
         name = environment.image
-        if where := names.registry_of(workspace, registry):
-            name = str(names.immutable(where, environment, locked_recipe(workspace, environment).key))
+        if chosen_registry := names.registry_of(workspace, registry):
+            name = str(
+                names.immutable(chosen_registry, environment, locked_recipe(workspace, environment).key)
+            )
         return write_devcontainer(environment, name, path)
     if registry is not None:
         raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
@@ -31,19 +36,20 @@ def export(
     elif path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be replaced", "Name a file with -o.")
     with workspace.using_store():
-        source = _source(workspace, environment)
+        exporter = _exporter(workspace, environment)
         if restricted := restricted_components(environment):
             say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
         if kind == "apptainer":
-            write_apptainer(source, path)
+            write_apptainer(exporter, path)
         elif kind == "oci":
-            source.write_oci(path)
+            exporter.write_oci(path)
         else:
-            source.write_docker(path)
+            exporter.write_docker(path)
     return path
 
 
-def _source(workspace: Workspace, environment: Environment) -> Exporter:
+def _exporter(workspace: Workspace, environment: Environment) -> Exporter:
+    """Return an exporter that reads from the store, or from the engine if the store lacks that image."""
     stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
     if stored and (not image or image.id == stored.id):
         return StoreExporter(stored, environment.image, environment.platform)

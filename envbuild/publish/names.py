@@ -1,4 +1,4 @@
-"""Which registry is meant, and what an image is called there."""
+"""Choose the registry, and name an environment's image in it."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _TAG = re.compile(rf"\w[\w.-]{{0,{_LONGEST_TAG - 1}}}", re.ASCII)
 
 
 def registry_of(workspace: Workspace, given: str | None) -> str | None:
-    """The flag, else the variable, else the matrix's own."""
+    """Return the registry from `--registry` (`given`), ENVBUILD_REGISTRY or the matrix, in that order."""
     if given is not None:
         return parse_registry(given, "--registry")
     if from_variable := os.environ.get(VARIABLE):
@@ -39,13 +39,14 @@ def required_registry(workspace: Workspace, given: str | None) -> str:
 
 
 def parse_registry(text: str, origin: str) -> str:
+    """Validate a registry's address, and return it as HOST/PATH. `origin` names its setting in errors."""
     if re.search("[@?]", text):
         # The text is not echoed, since it may hold a password.
         raise InputError(
             f"{origin}: a registry's address cannot hold a login",
             "Write HOST/PATH, and log in with `docker login HOST`.",
         )
-    # GitHub's owners may have capitals, and their registry paths are the same in lower case.
+    # A GitHub owner's name may have capitals, but its registry path is in lower case.
     registry = re.sub("^https?://", "", text.strip().lower()).rstrip("/")
     host, *folders = registry.split("/")
     if not _HOST.fullmatch(host) or not all(map(_FOLDER.fullmatch, folders)):
@@ -54,7 +55,8 @@ def parse_registry(text: str, origin: str) -> str:
             "Write it like ghcr.io/team or localhost:5000, with no image name or tag.",
         )
     if host != "localhost" and not re.search("[.:]", host):
-        # An engine would take it for an account on Docker Hub, which is no place to publish by accident.
+        # An engine would read this as a Docker Hub account, and the image could be published there by
+        # accident.
         raise InputError(
             f"{origin}: '{registry}' names no host",
             f"For Docker Hub write docker.io/{registry}; for a machine of yours, add its domain or port.",
@@ -63,18 +65,18 @@ def parse_registry(text: str, origin: str) -> str:
 
 
 def moving(registry: str, environment: Environment) -> Reference:
-    """Follows the newest push."""
+    """Return the reference whose tag always points to the environment's newest push."""
     return Reference(f"{registry}/{environment.image.rpartition(':')[0]}", environment.name)
 
 
 def immutable(registry: str, environment: Environment, inputs: str) -> Reference:
-    """`inputs` is the recipe's key."""
+    """Return the reference whose tag identifies one build. `inputs` is the recipe's key."""
     name = environment.name[: _LONGEST_TAG - HASH_LENGTH - 1]
     return Reference(moving(registry, environment).repository, f"{name}-{inputs[:HASH_LENGTH]}")
 
 
 def from_tag(registry: str, environment: Environment, tag: str) -> Reference:
-    """From a whole tag, or the hash at the end of one."""
+    """Return the reference for a whole tag, or for just the hash at the end of an immutable tag."""
     if re.fullmatch(f"[0-9a-f]{{{HASH_LENGTH}}}", tag):
         return immutable(registry, environment, tag)
     if not _TAG.fullmatch(tag):

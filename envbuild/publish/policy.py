@@ -1,4 +1,4 @@
-"""What may be published."""
+"""The rules that decide whether an image may be published."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from envbuild.plan.model import Environment
 
 @dataclass(frozen=True)
 class Policy:
+    """The options of `envbuild push` that tighten or relax the rules."""
+
     require_gpu: bool = False
     allow_unchecked: bool = False
     allow_restricted: bool = False
@@ -17,13 +19,14 @@ class Policy:
 
 
 def restricted_components(environment: Environment) -> list[str]:
+    """Return the names of the components that may not be redistributed."""
     return [layer.name for layer in environment.layers if not layer.settings.redistributable]
 
 
 def admit(
     environment: Environment, results: Sequence[CheckResult], never_ran: Sequence[str], policy: Policy
 ) -> list[str]:
-    """Refuse the image, or return what its users should know was not proven."""
+    """Raise an error if the image may not be published. Otherwise return warnings about its checks."""
     image, name = environment.image, environment.name
     if (restricted := restricted_components(environment)) and not policy.allow_restricted:
         raise InputError(
@@ -31,11 +34,11 @@ def admit(
             "If the licence allows it for that registry (a private one, say), add --allow-restricted.",
         )
     verdicts = {result.name: result.verdict for result in results}
-    faults = [f"check {check} failed" for check, verdict in verdicts.items() if verdict.status == "failed"]
-    faults += [f"check {check} never ran" for check in never_ran]
-    if faults and not policy.allow_unchecked:
+    problems = [f"check {check} failed" for check, verdict in verdicts.items() if verdict.status == "failed"]
+    problems += [f"check {check} never ran" for check in never_ran]
+    if problems and not policy.allow_unchecked:
         raise BuildError(
-            f"{image} is not proven: {', '.join(faults)}",
+            f"{image} is not proven: {', '.join(problems)}",
             f"Run `envbuild test {name}` until it passes, or publish it anyway with --allow-unchecked.",
         )
     passed = {check for check, verdict in verdicts.items() if verdict.status == "passed"}
@@ -46,4 +49,4 @@ def admit(
             f"Run `envbuild test {name}` and push on a machine with GPUs, or leave out --require gpu.",
         )
     skipped = {check: verdict.reason for check, verdict in verdicts.items() if verdict.status == "skipped"}
-    return [*faults, *(f"check {check} was skipped: {reason}" for check, reason in skipped.items())]
+    return [*problems, *(f"check {check} was skipped: {reason}" for check, reason in skipped.items())]

@@ -1,4 +1,4 @@
-"""Fetch a published image, and take it only if it is the one that the lock describes."""
+"""Pull a published image, and verify that it is the one that the lock describes."""
 
 import tarfile
 from collections.abc import Iterator
@@ -27,7 +27,10 @@ from envbuild.workspace import Workspace
 def pull(
     workspace: Workspace, environment: Environment, registry: str, tag: str | None = None
 ) -> Transferred:
-    """Give the published image the environment's local tag. With `tag`, it need not match the lock."""
+    """Pull the published image, and give it the environment's local tag.
+
+    If `tag` is given, that tag is pulled, and the image need not match the lock.
+    """
     engine = workspace.engine
     with (
         workspace.store.exclusive(digest(str(names.moving(registry, environment)))),
@@ -38,7 +41,7 @@ def pull(
         else:
             reference = names.from_tag(registry, environment, tag)
             cleanup.enter_context(remote.temporary_tag(engine, reference))
-            image = _older_image(workspace, environment, reference)
+            image = _pull_by_tag(workspace, environment, reference)
         engine.tag(image.engine_id, environment.image)
     local = replace(image, reference=environment.image)
     workspace.history.record(workspace.engine, environment.image, local)
@@ -49,7 +52,10 @@ def pull(
 
 @contextmanager
 def published_image(workspace: Workspace, environment: Environment, registry: str) -> Iterator[Image]:
-    """The image that was published for the local lock. It has the registry's name while this is open."""
+    """Pull and yield the image that was published for the local lock.
+
+    The image keeps its registry tag in the engine until the context exits.
+    """
     engine = workspace.engine
     way_out = (
         f"Nothing is published for this lock and this envbuild. Run `envbuild build {environment.name}`, "
@@ -76,13 +82,16 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
     raise absent[0]
 
 
-def _older_image(workspace: Workspace, environment: Environment, reference: Reference) -> Image:
+def _pull_by_tag(workspace: Workspace, environment: Environment, reference: Reference) -> Image:
+    """Pull the image with this tag, and check that its labels agree with the tag and the environment."""
     image = _fetch(workspace.engine, environment, reference, "Give a tag that `envbuild push` printed.")
     inputs = image.labels.get(INPUTS_LABEL, "")
     own_tag = names.immutable("", environment, inputs).tag
     stem = own_tag[: -names.HASH_LENGTH]
-    names_inputs = reference.tag.startswith(stem) and len(reference.tag) == len(own_tag)
-    if image.labels.get(ENVIRONMENT_LABEL) != environment.name or (names_inputs and reference.tag != own_tag):
+    is_immutable_tag = reference.tag.startswith(stem) and len(reference.tag) == len(own_tag)
+    if image.labels.get(ENVIRONMENT_LABEL) != environment.name or (
+        is_immutable_tag and reference.tag != own_tag
+    ):
         raise BuildError(
             f"{reference} is not the image of {environment.name} that its tag promises",
             "Give a tag that `envbuild push` printed for this environment.",
@@ -103,7 +112,10 @@ def _fetch(engine: Engine, environment: Environment, reference: Reference, if_ab
 
 
 def _mismatch(workspace: Workspace, environment: Environment, image: Image, inputs: str) -> str | None:
-    """Labels alone would not do: an image built on top of ours inherits them."""
+    """Return how the image differs from the one that the lock describes, or None if it does not.
+
+    Comparing labels is not enough, because an image built on top of envbuild's inherits them.
+    """
     if image.labels.get(INPUTS_LABEL) != inputs or LAYERS_LABEL not in image.labels:
         return "it was built from other inputs"
     if len(image.layers) != len(image.layer_names):
@@ -115,14 +127,17 @@ def _mismatch(workspace: Workspace, environment: Environment, image: Image, inpu
     )
     if image.id != digest_of(config):
         return "its configuration differs"
-    wanted = lock_in_image(environment, workspace.lock[environment.name]).encode()
-    return None if _lock_inside(workspace.engine, image) == wanted else f"its /{LOCK_IN_IMAGE} differs"
+    expected = lock_in_image(environment, workspace.lock[environment.name]).encode()
+    return None if _lock_inside(workspace.engine, image) == expected else f"its /{LOCK_IN_IMAGE} differs"
 
 
 def _lock_inside(engine: Engine, image: Image) -> bytes | None:
-    """The container is never started, so nothing of the image runs."""
-    with container(engine, image.engine_id, ["true"]) as box:
+    """Return the lock that is stored in the image, or None if it cannot be read.
+
+    The container is never started, so no code from the image runs.
+    """
+    with container(engine, image.engine_id, ["true"]) as unstarted:
         try:
-            return box.read(f"/{LOCK_IN_IMAGE}")
+            return unstarted.read(f"/{LOCK_IN_IMAGE}")
         except (HostError, tarfile.TarError):
             return None

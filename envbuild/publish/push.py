@@ -19,19 +19,20 @@ from envbuild.workspace import Workspace
 
 
 def push(workspace: Workspace, environment: Environment, registry: str, policy: Policy) -> Transferred:
+    """Publish the environment's current image, or raise an error if the policy does not allow it."""
     engine = workspace.engine
     image = current_image(workspace, environment)
     record = VerdictRecord(workspace.store, environment, workspace.lock[environment.name], image.id)
     for caveat in admit(environment, record.results, record.never_ran, policy):
         say(f"{environment.image}: {logs.printable(caveat)}")
-    fixed = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
+    immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(registry, environment)
     with workspace.store.exclusive(digest(str(moving))):
         if not policy.overwrite:
-            _refuse_to_replace(engine, environment, image, fixed)
-        say(f"{environment.image}: pushing {fixed}")
-        # In this order, a push that breaks leaves the environment's tag on a whole, older image.
-        pushed = remote.push(engine, image.engine_id, fixed)
+            _refuse_to_replace(engine, environment, image, immutable)
+        say(f"{environment.image}: pushing {immutable}")
+        # In this order, an interrupted push leaves the environment's tag on a complete, older image.
+        pushed = remote.push(engine, image.engine_id, immutable)
         remote.push(engine, image.engine_id, moving)
     return Transferred(
         environment.name,
@@ -39,24 +40,28 @@ def push(workspace: Workspace, environment: Environment, registry: str, policy: 
         image.id,
         image.size,
         record.results,
-        tags=(str(moving), str(fixed)),
+        tags=(str(moving), str(immutable)),
         digest=pushed.digest,
         layers=len(image.layers),
         uploaded=pushed.uploaded,
     )
 
 
-def _refuse_to_replace(engine: Engine, environment: Environment, image: Image, fixed: Reference) -> None:
-    """Registries let any tag be overwritten. Every engine can pull, and for an equal image that is free."""
-    with remote.temporary_tag(engine, fixed):
+def _refuse_to_replace(engine: Engine, environment: Environment, image: Image, immutable: Reference) -> None:
+    """Raise BuildError if a different image is already published under the immutable tag.
+
+    Registries let any tag be overwritten, so envbuild has to check. It does so by pulling, which every engine
+    can do and which downloads no layers if the image is the same.
+    """
+    with remote.temporary_tag(engine, immutable):
         try:
-            remote.pull(engine, fixed, environment.platform)
+            remote.pull(engine, immutable, environment.platform)
         except (remote.Absent, remote.Denied):
             return
-        published = inspect_image(engine, str(fixed))
+        published = inspect_image(engine, str(immutable))
     if published and published.id != image.id:
         raise BuildError(
-            f"{fixed} is published already, as {published.id}; the image here is {image.id}",
+            f"{immutable} is published already, as {published.id}; the image here is {image.id}",
             f"`envbuild verify {environment.name} --registry ...` shows whether their files differ. "
             "Keep the published one, or replace it with --overwrite.",
         )

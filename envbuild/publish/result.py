@@ -1,4 +1,4 @@
-"""What came of pushing or pulling one environment."""
+"""The result of pushing or pulling one environment."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,8 +11,10 @@ from envbuild.plan.model import Environment
 
 @dataclass(frozen=True)
 class Transferred(Outcome):
+    """The outcome of a push or a pull. Only a push sets `digest`, `layers` and `uploaded`."""
+
     tags: tuple[str, ...] = ()
-    """Its names in the registry."""
+    """The image's references in the registry."""
     digest: str | None = None
     layers: int | None = None
     uploaded: int | None = None
@@ -22,12 +24,14 @@ class Transferred(Outcome):
         return super().as_json() | {"tags": list(self.tags)} | (pushed if self.digest else {})
 
 
-def each(environments: Iterable[Environment], act: Callable[[Environment], Transferred]) -> list[Transferred]:
-    """One's failure does not stop the others."""
+def each(
+    environments: Iterable[Environment], transfer: Callable[[Environment], Transferred]
+) -> list[Transferred]:
+    """Push or pull each environment, and return the results. One failure does not stop the others."""
     results = []
     for environment in environments:
         try:
-            results.append(act(environment))
+            results.append(transfer(environment))
         except (EnvbuildError, OSError) as error:
             results.append(Transferred(environment.name, environment.image, error=as_envbuild_error(error)))
     return results

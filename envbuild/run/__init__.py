@@ -1,1 +1,1 @@
-"""Work in an image: `run` and `shell`."""
+"""Run a command in an environment's image, for `envbuild run` and `envbuild shell`."""

@@ -1,4 +1,4 @@
-"""Everything about a container, decided from the request, the components and the host. No I/O."""
+"""Decide a container's settings from the user's options, the components and the host, without any I/O."""
 
 import csv
 import io
@@ -18,6 +18,8 @@ from envbuild.run.user import ROOT, User
 
 @dataclass(frozen=True)
 class Launch:
+    """All the settings of the container that `envbuild run` starts."""
+
     image: str
     command: tuple[str, ...]
     user: User
@@ -41,7 +43,7 @@ class Launch:
             ports=self.ports,
             network="default",
             flags=self.flags,
-            # The output goes to the caller, and a second copy would fill the engine's disk.
+            # The output already goes to the caller, and a logged copy would fill the engine's disk.
             keep_log=False,
             stdin_open=True,
             tty=self.tty,
@@ -50,11 +52,11 @@ class Launch:
         )
 
     def words(self) -> Iterator[str]:
-        """The same container, started by the engine's own client."""
+        """Yield the `docker run` or `podman run` command line that starts the same container."""
         yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
         yield from ("--user", self.user_ids, "-w", WORK)
         for volume in self.volumes:
-            yield from _volume_words(volume)
+            yield from _volume_arguments(volume)
         if self.user.uid and all(volume.target != self.user.home for volume in self.volumes):
             yield from ("--tmpfs", f"{self.user.home}:exec,mode=1777")
         for one in self.variables:
@@ -69,10 +71,12 @@ class Launch:
 
 @dataclass(frozen=True)
 class Caller:
+    """The user who ran envbuild, with their working folder and terminal."""
+
     user: User
     folder: str
     terminal: str | None = None
-    """TERM, if stdin, stdout and stderr are a terminal."""
+    """The value of TERM if stdin, stdout and stderr are all a terminal, and otherwise None."""
 
 
 def plan_launch(
@@ -85,25 +89,25 @@ def plan_launch(
 ) -> Launch:
     user = ROOT if request.root or engine.rootless else caller.user
     flags = flags_for(hosts, engine, hardware)
-    usable = any(host.gpu for host in hosts) and hardware.nvidia.cards and hardware.toolkit
+    gpus_usable = any(host.gpu for host in hosts) and hardware.nvidia.cards and hardware.toolkit
     flags = replace(
         flags,
-        gpus=(ALL_GPUS if usable else 0) if request.gpus is None else request.gpus,
+        gpus=(ALL_GPUS if gpus_usable else 0) if request.gpus is None else request.gpus,
         shm_size=request.shm_size or flags.shm_size,
-        network=request.network or flags.network or _usual_network(request, engine),
+        network=request.network or flags.network or _default_network(request, engine),
         groups=tuple(sorted({*flags.groups, *user.groups})),
     )
     if request.ports and flags.network in ("host", "none"):
         why = "" if request.network else ", which the host's adb server needs"
         way_out = "Leave out -p, or give --network bridge."
         raise InputError(f"-p has no effect on the network '{flags.network}'{why}", way_out)
-    own = {"HOME": user.home, "USER": user.name, **flags.variables}
+    defaults = {"HOME": user.home, "USER": user.name, **flags.variables}
     if caller.terminal:
-        own["TERM"] = caller.terminal
+        defaults["TERM"] = caller.terminal
     if request.gpus == 0:
-        # Where NVIDIA's runtime is the default one, the image's own value would still bring every GPU.
-        own["NVIDIA_VISIBLE_DEVICES"] = "void"
-    variables = [*(Variable(name, value) for name, value in own.items()), *request.variables]
+        # If NVIDIA's runtime is the default, the image's own value would still expose every GPU.
+        defaults["NVIDIA_VISIBLE_DEVICES"] = "void"
+    variables = [*(Variable(name, value) for name, value in defaults.items()), *request.variables]
     volumes = [Volume(caller.folder, WORK), *request.volumes]
     for volume in volumes:
         # Podman splits the short form at colons, and the long one at commas.
@@ -123,8 +127,12 @@ def plan_launch(
     )
 
 
-def _usual_network(request: RunOptions, engine: EngineFacts) -> str | None:
-    """The embedded engine cannot count on a bridge's tools, or on the /dev/net/tun that slirp4netns needs."""
+def _default_network(request: RunOptions, engine: EngineFacts) -> str | None:
+    """Return the network to use if none was asked for, or None for the engine's default.
+
+    The embedded engine uses the host's network unless ports are published. The host may lack the tools to set
+    up a bridge, or the /dev/net/tun that slirp4netns needs.
+    """
     if not engine.embedded:
         return None
     if not request.ports:
@@ -132,7 +140,7 @@ def _usual_network(request: RunOptions, engine: EngineFacts) -> str | None:
     return "slirp4netns" if engine.rootless else None
 
 
-def _volume_words(volume: Volume) -> tuple[str, str]:
+def _volume_arguments(volume: Volume) -> tuple[str, str]:
     if volume.short:
         return "-v", volume.short
     fields = ["type=bind", f"source={volume.source}", f"target={volume.target}"]

@@ -1,4 +1,4 @@
-"""What the user asked of `run`, checked before anything is built."""
+"""Parse and validate the options of `envbuild run`, before anything is built."""
 
 import os
 import posixpath
@@ -12,8 +12,9 @@ from envbuild.errors import InputError
 
 WORK = "/work"
 
-# These tune file sharing or SELinux labels, and neither applies: labelling is off for our containers.
-_IDLE_OPTIONS = {"rw", "z", "Z", "cached", "delegated", "consistent"}
+# These volume options are accepted and ignored. They tune file sharing or SELinux labels, and neither
+# applies: labelling is off for envbuild's containers.
+_IGNORED_OPTIONS = {"rw", "z", "Z", "cached", "delegated", "consistent"}
 _VOLUME = re.compile(
     r"(?P<source>(?:[A-Za-z]:(?=[\\/].*:/))?[^:]+):(?P<target>/[^:]*)(?::(?P<options>[^:]+))?"
 )
@@ -21,20 +22,24 @@ _VOLUME = re.compile(
 
 @dataclass(frozen=True)
 class Variable:
+    """An environment variable to set in the container."""
+
     name: str
     value: str
     inherited: bool = False
-    """Taken from the caller's environment, and so never printed."""
+    """Whether the value came from the caller's environment. Such a value is never printed."""
 
 
 @dataclass(frozen=True)
 class RunOptions:
+    """The command and the options that the user gave to `envbuild run`."""
+
     command: tuple[str, ...]
     volumes: tuple[Volume, ...] = ()
     variables: tuple[Variable, ...] = ()
     ports: tuple[str, ...] = ()
     gpus: GpuSelection | None = None
-    """None leaves it to the components and the host."""
+    """The GPUs to use. If it is None, the components and the host decide."""
     root: bool = False
     shm_size: str | None = None
     network: str | None = None
@@ -45,10 +50,11 @@ def parse_volume(text: str) -> Volume:
     if not (found := _VOLUME.fullmatch(text)) or not found["target"].strip("/."):
         raise InputError(f"-v {text!r} is not a volume", "Write it like ./data:/data or /srv/sets:/data:ro.")
     options = set(found["options"].split(",")) if found["options"] else set()
-    if unknown := sorted(options - _IDLE_OPTIONS - {"ro"}):
+    if unknown := sorted(options - _IGNORED_OPTIONS - {"ro"}):
         raise InputError(f"-v {text!r} has the unknown option '{unknown[0]}'", "Use ro or rw.")
     source, target = found["source"], posixpath.normpath("/" + found["target"].lstrip("/"))
-    # Docker would hide a folder here behind an empty volume of the same name, which nobody means.
+    # A bare name is a named volume only if no such path exists. Docker would mount an empty volume instead of
+    # the local folder, which is never what the user means.
     if re.fullmatch(r"[A-Za-z0-9][\w.-]+", source, re.ASCII) and not os.path.exists(source):
         return Volume(source, target, "ro" in options, named=True)
     path = Path(os.path.abspath(os.path.expanduser(source)))
@@ -58,7 +64,7 @@ def parse_volume(text: str) -> Volume:
 
 
 def parse_variables(texts: list[str]) -> tuple[Variable, ...]:
-    """As with Docker, a bare name that the caller has not set is left out."""
+    """Parse the values of `-e`. As with Docker, a bare name that the caller has not set is left out."""
     found = []
     for text in texts:
         name, equals, value = text.partition("=")

@@ -1,4 +1,4 @@
-"""From an environment and a request to a finished command, or to the line that would run it."""
+"""Run a command in an environment's container, or return the command line that would run it."""
 
 import os
 import shlex
@@ -35,7 +35,7 @@ _INIT = "/envbuild/init.pl"
 
 
 def run(workspace: Workspace, environment: Environment, request: RunOptions) -> int:
-    """Returns the command's exit status."""
+    """Run the command, and return its exit status. The image is built or pulled first if needed."""
     launch = _launch(workspace, environment, request)
     workspace.ensure_locked([environment])
     try:
@@ -57,16 +57,17 @@ def run(workspace: Workspace, environment: Environment, request: RunOptions) -> 
     else:
         opened = container(engine, image, command, options)
     try:
-        with opened as box:
+        with opened as target:
             if not request.nodes:
-                prepare(box)
-            return run_attached(engine, box.name, tty=launch.tty)
+                prepare(target)
+            return run_attached(engine, target.name, tty=launch.tty)
     except HostError as error:
         known = advice(error.cause, workspace.location.path)
         raise HostError(error.cause, "\n".join(known) or error.way_out) from error
 
 
 def command_line(workspace: Workspace, environment: Environment, request: RunOptions) -> str:
+    """Return the equivalent `docker run` or `podman run` command, quoted for the host's shell."""
     if request.nodes:
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = _launch(workspace, environment, request)
@@ -75,7 +76,7 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
     elif not workspace.engine.image(launch.image):
         say(f"{launch.image} is not built yet: run `envbuild build {environment.name}` before this line.")
     if launch.user.uid:
-        launch = replace(launch, volumes=(*launch.volumes, *_saved_account(workspace, launch)))
+        launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
     words = list(launch.words())
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
@@ -89,35 +90,38 @@ def _launch(workspace: Workspace, environment: Environment, request: RunOptions)
     hosts, engine = environment.host_needs, engine_facts(workspace.engine)
     wants_gpu = any(host.gpu for host in hosts)
     hardware = find_hardware(hardware_query(hosts, gpus=wants_gpu), engine)
-    me = Caller(caller(), os.getcwd(), terminal.kind())
-    launch = plan_launch(environment.image, hosts, request, me, engine, hardware)
+    current_caller = Caller(caller(), os.getcwd(), terminal.kind())
+    launch = plan_launch(environment.image, hosts, request, current_caller, engine, hardware)
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
         say(f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
     return launch
 
 
-def _prepare(launch: Launch, box: Container) -> None:
+def _prepare(launch: Launch, target: Container) -> None:
     init = tarstream.data(_INIT[1:], own_script("init.pl"))
-    box.put([init, *account(launch.user, box), tarstream.END])
+    target.put([init, *account(launch.user, target), tarstream.END])
 
 
 def _make_folders(launch: Launch) -> None:
-    """The engine would make missing sources, and mount points inside other mounts, as root."""
+    """Create missing mount sources, and mount points inside other mounts.
+
+    Otherwise the engine would create them, and root would own them.
+    """
     paths = [volume for volume in launch.volumes if not volume.named]
     for volume in paths:
-        _make(Path(volume.source), launch, file=False)
+        _make_path(Path(volume.source), launch, file=False)
     for inner in launch.volumes:
-        around = [outer for outer in paths if inner.target.startswith(outer.target + "/")]
-        if outer := max(around, key=lambda one: len(one.target), default=None):
+        enclosing = [outer for outer in paths if inner.target.startswith(outer.target + "/")]
+        if outer := max(enclosing, key=lambda one: len(one.target), default=None):
             with suppress(OSError):
-                point = Path(outer.source + inner.target.removeprefix(outer.target))
-                _make(point, launch, file=not inner.named and os.path.isfile(inner.source))
+                mount_point = Path(outer.source + inner.target.removeprefix(outer.target))
+                _make_path(mount_point, launch, file=not inner.named and os.path.isfile(inner.source))
 
 
-def _make(path: Path, launch: Launch, *, file: bool) -> None:
+def _make_path(path: Path, launch: Launch, *, file: bool) -> None:
     if os.path.lexists(path):
         return
-    _make(path.parent, launch, file=False)
+    _make_path(path.parent, launch, file=False)
     if file:
         path.touch()
     else:
@@ -126,8 +130,11 @@ def _make(path: Path, launch: Launch, *, file: bool) -> None:
         os.chown(path, launch.user.uid, launch.user.gid)
 
 
-def _saved_account(workspace: Workspace, launch: Launch) -> Iterator[Volume]:
-    """A command line cannot add to an image's files, so it mounts small ones over them."""
+def _account_volumes(workspace: Workspace, launch: Launch) -> Iterator[Volume]:
+    """Yield volumes that mount an /etc/passwd and an /etc/group with the user in them.
+
+    A printed command line cannot edit the image's own files, so it mounts small ones over them.
+    """
     for name, text in account_files(launch.user, "root:*:0:0::/root:/bin/bash", "root:x:0:").items():
         path = workspace.store.folder("accounts") / f"{name}-{digest(text)[:12]}"
         if not path.exists():

@@ -1,4 +1,4 @@
-"""Who the command runs as, and the files that give that user a name and a home."""
+"""The user that the command runs as, and the files that give that user a name and a home."""
 
 import getpass
 import os
@@ -16,6 +16,8 @@ _ORDINARY_ID = 1000
 
 @dataclass(frozen=True)
 class User:
+    """A user account in the container. `groups` holds its supplementary group IDs."""
+
     name: str
     uid: int
     gid: int
@@ -30,7 +32,7 @@ ROOT = User("root", 0, 0)
 
 
 def caller() -> User:
-    """Under sudo, which many need for Docker, the person who typed it."""
+    """Return the user who ran envbuild. Under sudo, which Docker often needs, it is the invoking user."""
     if sys.platform == "win32":
         return User(_login_name(), _ORDINARY_ID, _ORDINARY_ID)
     if os.geteuid():
@@ -52,35 +54,41 @@ def _login_name() -> str:
 
 
 def safe_name(name: str) -> str:
-    """Directory services give names such as LAB\\wei and wei@lab, and /etc/passwd takes few characters."""
+    """Return a form of the login name that /etc/passwd accepts.
+
+    Directory services give names such as LAB\\wei and wei@lab, but /etc/passwd allows few characters.
+    """
     plain = re.sub(r"[^A-Za-z0-9_.-]", "", name.rpartition("\\")[2].partition("@")[0]).lstrip(".-")[:32]
     return plain if plain not in ("", "root") else "user"
 
 
 def account_files(user: User, passwd: str, group: str) -> dict[str, str]:
-    """An image's two files, with the user in them. Its own account of that name or id gives way."""
+    """Return the image's passwd and group files with the user added, by file name.
+
+    An existing account with the same name or ID is replaced.
+    """
     accounts = [
         line for line in passwd.splitlines() if not {user.name, str(user.uid)} & {*line.split(":")[:3]}
     ]
     accounts.append(f"{user.name}:*:{user.uid}:{user.gid}::{user.home}:/bin/bash")
     groups = group.splitlines()
-    taken = {field for line in groups for field in line.split(":")[:3]}
+    in_use = {field for line in groups for field in line.split(":")[:3]}
     for gid in dict.fromkeys((user.gid, *user.groups)):
-        if str(gid) not in taken:
-            name = user.name if gid == user.gid and user.name not in taken else f"host{gid}"
+        if str(gid) not in in_use:
+            name = user.name if gid == user.gid and user.name not in in_use else f"host{gid}"
             groups.append(f"{name}:x:{gid}:")
     return {"passwd": "\n".join([*accounts, ""]), "group": "\n".join([*groups, ""])}
 
 
-def account(user: User, box: Container) -> Iterator[bytes]:
-    """Tar members that add the user to a container that has not started."""
+def account(user: User, container: Container) -> Iterator[bytes]:
+    """Yield tar members that add the user to a container that has not started."""
     if user.uid:
-        for name, text in account_files(user, _read(box, "passwd"), _read(box, "group")).items():
+        for name, text in account_files(user, _read(container, "passwd"), _read(container, "group")).items():
             yield tarstream.data(f"etc/{name}", text.encode())
         home = tarfile.TarInfo(user.home[1:])
         home.type, home.mode, home.uid, home.gid = tarfile.DIRTYPE, 0o755, user.uid, user.gid
         yield home.tobuf(tarfile.PAX_FORMAT)
 
 
-def _read(box: Container, name: str) -> str:
-    return (box.read(f"/etc/{name}") or b"").decode(errors="replace")
+def _read(container: Container, name: str) -> str:
+    return (container.read(f"/etc/{name}") or b"").decode(errors="replace")

@@ -1,1 +1,1 @@
-"""What came of a build or a test, for people: an HTML page, or Markdown for a CI job's summary."""
+"""Reports of a build or a test: an HTML page, JUnit XML, or Markdown for a CI job's summary."""

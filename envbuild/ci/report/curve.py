@@ -1,4 +1,4 @@
-"""Lay out a series that a check reported, such as its loss, as a line in a box."""
+"""Lay out a series that a check reported, such as its loss, as a line chart."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,10 @@ _LARGEST = 1e300
 
 @dataclass(frozen=True)
 class Curve:
+    """A line chart, with the limits of its vertical axis and the first and last values of the series."""
+
     points: str
-    """As SVG's polyline takes them."""
+    """The coordinates, in the format of an SVG polyline's `points` attribute."""
     bottom: float
     top: float
     first: float
@@ -18,7 +20,10 @@ class Curve:
 
 
 def curve_of(values: Any) -> Curve | None:
-    """None unless it is a series of numbers. A diverged step comes as null, and is left out."""
+    """Return the chart of a metric, or None unless the metric is a list with at least two numbers.
+
+    A step at which training diverged is reported as null, and is left out.
+    """
     if not isinstance(values, list) or any(type(one) not in (int, float, type(None)) for one in values):
         return None
     known = {index: float(one) for index, one in enumerate(values) if one is not None and abs(one) < _LARGEST}

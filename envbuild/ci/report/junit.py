@@ -1,4 +1,4 @@
-"""Outcomes as JUnit XML: a suite for each environment, a case for each check."""
+"""Format outcomes as JUnit XML, with a test suite for each environment and a test case for each check."""
 
 from collections.abc import Iterable
 from xml.etree import ElementTree

@@ -1,4 +1,4 @@
-"""Images' layers with their sizes, and which images share them."""
+"""Read the sizes of images' layers, and find which images share them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,13 +11,15 @@ from envbuild.image.lookup import inspect_image
 
 @dataclass(frozen=True)
 class LayerSize:
+    """A layer of an image, with its size in bytes."""
+
     name: str
     digest: str
     size: int
 
 
 LayerSizes = Mapping[str, Sequence[LayerSize]]
-"""By environment, lowest layer first."""
+"""Each environment's layers, lowest first, by the environment's name."""
 
 
 def read_layer_sizes(engine: Engine, outcomes: Sequence[Outcome]) -> LayerSizes:
@@ -28,13 +30,14 @@ def read_layer_sizes(engine: Engine, outcomes: Sequence[Outcome]) -> LayerSizes:
             continue
         sizes = engine.layer_sizes(image.engine_id)
         names = image.labels.get(LAYERS_LABEL, "").split()
-        # Only a sealed image has a name and an entry of history for each layer.
+        # Only an image that envbuild finished has a name and a history entry for each layer.
         if len(names) == len(sizes) == len(image.layers):
             stacks[outcome.name] = list(map(LayerSize, names, image.layers, sizes))
     return stacks
 
 
 def users_of(stacks: LayerSizes) -> dict[LayerSize, list[str]]:
+    """Return the names of the environments that use each layer."""
     users: dict[LayerSize, list[str]] = {}
     for environment, layers in stacks.items():
         for layer in layers:

@@ -1,4 +1,4 @@
-"""The table of outcomes as Markdown."""
+"""Format the table of outcomes as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,10 @@ def summary(outcomes: Sequence[Outcome]) -> str:
 
 
 def escaped(text: str) -> str:
-    """One line that a renderer shows as it is. Entities, unlike backslashes, also hold in a table's cell."""
+    """Return the text on one line, escaped so that Markdown shows it literally.
+
+    It uses HTML entities because, unlike backslashes, they also work inside a table cell.
+    """
     return re.sub(r"[\\`*_~\[\]<>&|$@:#]", lambda found: f"&#{ord(found[0])};", " ".join(text.split()))
 
 

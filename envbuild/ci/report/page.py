@@ -1,4 +1,4 @@
-"""One HTML page with no script and nothing to fetch."""
+"""Render outcomes as one self-contained HTML page, with no scripts and no external files."""
 
 from collections.abc import Sequence
 
@@ -46,7 +46,7 @@ def page(title: str, outcomes: Sequence[Outcome], stacks: LayerSizes) -> str:
         totals=totals,
         longest=max([1, *totals.values()]),
     )
-    # A check's JSON can hold half a surrogate pair, which UTF-8 cannot.
+    # A check's JSON can contain an unpaired surrogate, which UTF-8 cannot encode.
     return html.encode(errors="replace").decode() + "\n"
 
 

@@ -1,4 +1,4 @@
-"""Outcomes in a few words, the same on the terminal and in every report."""
+"""Short descriptions of outcomes, shared by the terminal output and the reports."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,6 +25,7 @@ def image_details(outcome: Outcome) -> str:
 
 
 def details(check: CheckResult) -> str:
+    """Return the reason for a check's verdict, or its scalar metrics if there is no reason."""
     simple = (
         f"{name} {value}"
         for name, value in check.verdict.metrics.items()
@@ -34,6 +35,7 @@ def details(check: CheckResult) -> str:
 
 
 def tally(outcomes: Sequence[Outcome]) -> str:
+    """Return a line that counts the checks by status and names the environments that did not finish."""
     statuses = [check.verdict.status for outcome in outcomes for check in outcome.checks]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
     unfinished = ", ".join(outcome.name for outcome in outcomes if outcome.error)

@@ -20,7 +20,10 @@ def write_reports(
     summary: Path | None,
     page: Path | None,
 ) -> None:
-    """`engine` is called only for the HTML page, which shows the images' layers."""
+    """Write each report for which a path is given. The Markdown summary is appended to its file.
+
+    `engine` is called only for the HTML page, which shows the images' layers.
+    """
     if junit:
         from envbuild.ci.report.junit import junit_xml
 
@@ -39,7 +42,7 @@ def _write_page(path: Path, engine: Callable[[], Engine], outcomes: Sequence[Out
         if any(outcome.id for outcome in outcomes):
             stacks = read_layer_sizes(engine(), outcomes)
     except HostError as error:
-        # A report is most wanted when things have gone wrong.
+        # Write the page anyway, since a report is most useful when something has gone wrong.
         say(f"{path} will not show the layers: {error.cause}")
     title = outcomes[0].image.rpartition(":")[0]
     atomic.write_text(path, page(title, outcomes, stacks))

@@ -1,1 +1,4 @@
-"""One file for each command, named after it: an EXAMPLE, and a `command` function or a `group`."""
+"""One module for each command, named after it.
+
+Each module defines EXAMPLE, and either a `command` function or a `group` of subcommands.
+"""

@@ -12,7 +12,9 @@ from envbuild.errors import InputError
 EXAMPLE = "Example: envbuild build cpu --junit results.xml"
 
 
-class Builder(str, Enum):
+class BuilderChoice(str, Enum):
+    """The values of `--builder`."""
+
     direct = "direct"
     dockerfile = "dockerfile"
 
@@ -36,9 +38,9 @@ def command(
     no_test: Annotated[bool, typer.Option("--no-test", help="Do not run the checks.")] = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Build every layer again.")] = False,
     builder: Annotated[
-        Builder,
+        BuilderChoice,
         typer.Option("--builder", help="Who writes the layers: envbuild, or the engine from the Dockerfile."),
-    ] = Builder.direct,
+    ] = BuilderChoice.direct,
     registry: options.Registry = None,
     no_pull: Annotated[bool, typer.Option("--no-pull", help="Build even what the registry has.")] = False,
     locked: options.Locked = False,
@@ -67,13 +69,13 @@ def command(
         opened = open_bundle(bundle, offline=offline)
     with opened as workspace:
         environments = options.named_or_all(workspace.plan, names, everything or bool(bundle and not names))
-        source = None if no_pull or bundle else registry_of(workspace, registry)
+        pull_from = None if no_pull or bundle else registry_of(workspace, registry)
         outcomes = pipeline.build(
             workspace,
             environments,
             checks,
             no_cache=no_cache,
-            registry=source,
+            registry=pull_from,
             jobs=jobs,
             builder=builder.value,
         )

@@ -14,12 +14,14 @@ EXAMPLE = "Example: envbuild ci matrix --since origin/main"
 group = typer.Typer(help="Check and publish a matrix in CI.", no_args_is_help=True)
 
 
-class System(str, Enum):
+class ProviderChoice(str, Enum):
+    """The values of `--provider`."""
+
     github = "github"
     gitlab = "gitlab"
 
 
-Provider = Annotated[System, typer.Option("--provider", help="The CI system.")]
+Provider = Annotated[ProviderChoice, typer.Option("--provider", help="The CI system.")]
 
 
 @group.command("matrix", epilog=EXAMPLE)
@@ -30,7 +32,7 @@ def job_matrix(
         str | None,
         typer.Option("--since", metavar="REV", help="Only those whose inputs or checks differ from REV's."),
     ] = None,
-    provider: Provider = System.github,
+    provider: Provider = ProviderChoice.github,
 ) -> None:
     """Print a job for each environment, as one line of JSON."""
     from envbuild.ci.changes import changed_since
@@ -42,13 +44,13 @@ def job_matrix(
         if since is not None:
             environments = changed_since(workspace, environments, since)
         jobs = [job_for(one, workspace.lock.get(one.name)) for one in environments]
-    print(json.dumps(for_github(jobs) if provider is System.github else for_gitlab(jobs)))
+    print(json.dumps(for_github(jobs) if provider is ProviderChoice.github else for_gitlab(jobs)))
 
 
 @group.command("init", epilog="Example: envbuild ci init --provider gitlab")
 def init(
     matrix: options.Matrix = None,
-    provider: Provider = System.github,
+    provider: Provider = ProviderChoice.github,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", dir_okay=False, help="The file. Default: where the CI system looks."),

@@ -20,10 +20,10 @@ def command(
     """Show and free the disk that envbuild uses. Finished images stay, unless --all."""
     from envbuild.build.clean.sweep import sweep
 
-    fates = {True: "would be freed" if dry_run else "freed", False: "kept (--all frees it)"}
+    actions = {True: "would be freed" if dry_run else "freed", False: "kept (--all frees it)"}
     rows = [
-        (item.title, str(item.count), "" if item.size is None else human_size(item.size), fates[goes])
-        for item, goes in sweep(everything=everything, dry_run=dry_run)
+        (item.title, str(item.count), "" if item.size is None else human_size(item.size), actions[is_freed])
+        for item, is_freed in sweep(everything=everything, dry_run=dry_run)
     ]
     if rows:
         print_table(("What", "Count", "Size", "Fate"), rows)

@@ -28,16 +28,16 @@ def command(
     with open_workspace(matrix) as workspace:
         environment = workspace.plan.select([name])[0] if name else None
         facts = gather(workspace, environment)
-    verdicts = judge(facts, workspace.plan, environment)
+    diagnoses = judge(facts, workspace.plan, environment)
     if as_json:
-        found = {"facts": asdict(facts), "verdicts": [asdict(one) for one in verdicts]}
+        found = {"facts": asdict(facts), "verdicts": [asdict(one) for one in diagnoses]}
         print_json({"envbuild": __version__, "environment": name, **found})
     else:
         rows = []
-        for one in verdicts:
+        for one in diagnoses:
             first, *rest = logs.printable(one.finding).splitlines()
             rest += [f"-> {one.way_out}"] if one.way_out else []
             rows += [(one.subject, one.status, first), *(("", "", line) for line in rest)]
         print_table(("Subject", "Result", "Details"), rows)
-    if any(one.status == "failed" for one in verdicts):
+    if any(one.status == "failed" for one in diagnoses):
         raise typer.Exit(HostError.exit_status)

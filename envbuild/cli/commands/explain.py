@@ -31,7 +31,7 @@ def command(
 
     knowledge = load_knowledge(find_matrix(matrix).path)
     path = None if str(file) == "-" else file
-    # Checked here, since typer 0.29.1 takes the dash for a missing file.
+    # Check the path here, since typer 0.29.1 would reject "-" as a missing file.
     if path and (path.is_dir() or not path.exists()):
         raise InputError(f"there is no file {path}", "Name a log, or pipe one in.")
     if not path and sys.stdin.isatty():

@@ -11,7 +11,9 @@ from envbuild.cli import options
 EXAMPLE = "Example: envbuild export cpu --format apptainer -o cpu.sif"
 
 
-class Format(str, Enum):
+class FormatChoice(str, Enum):
+    """The values of `--format`."""
+
     oci = "oci"
     docker = "docker"
     apptainer = "apptainer"
@@ -20,7 +22,7 @@ class Format(str, Enum):
 
 def command(
     name: options.Name,
-    kind: Annotated[Format, typer.Option("--format", help="An OCI or Docker tar, a SIF, or settings.")],
+    kind: Annotated[FormatChoice, typer.Option("--format", help="An OCI or Docker tar, a SIF, or settings.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="The file, or a folder to put it in. Default: this folder."),

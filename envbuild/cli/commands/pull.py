@@ -31,6 +31,6 @@ def command(
         environments = options.named_or_all(workspace.plan, names, everything)
         if tag is not None and len(environments) > 1:
             raise InputError("--tag names one image, and several environments were given", "Name one.")
-        where = required_registry(workspace, registry)
-        results = each(environments, lambda one: pull(workspace, one, where, tag))
+        pull_from = required_registry(workspace, registry)
+        results = each(environments, lambda one: pull(workspace, one, pull_from, tag))
     finish_transfers(results, "pulled", as_json=as_json)

@@ -15,7 +15,8 @@ def command(
     matrix: options.Matrix = None,
     registry: options.Registry = None,
     require: Annotated[
-        options.Hardware | None, typer.Option("--require", help="Refuse if checks were skipped for this.")
+        options.HardwareChoice | None,
+        typer.Option("--require", help="Refuse if checks were skipped for this."),
     ] = None,
     allow_unchecked: Annotated[
         bool, typer.Option("--allow-unchecked", help="Publish though checks failed or never ran.")
@@ -39,6 +40,6 @@ def command(
     policy = Policy(require is not None, allow_unchecked, allow_restricted, overwrite)
     with open_workspace(matrix) as workspace:
         environments = options.named_or_all(workspace.plan, names, everything)
-        where = required_registry(workspace, registry)
-        results = each(environments, lambda one: push(workspace, one, where, policy))
+        destination = required_registry(workspace, registry)
+        results = each(environments, lambda one: push(workspace, one, destination, policy))
     finish_transfers(results, "pushed", as_json=as_json)

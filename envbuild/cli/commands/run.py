@@ -47,25 +47,25 @@ Print = Annotated[
 
 
 class Parser(TyperCommand):
-    """Our options end where the command starts, so that the -m of `python -m` is never taken for ours."""
+    """Stops parsing options where the user's command starts, so the -m of `python -m` is not envbuild's."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        valued = {
+        takes_value = {
             name
             for one in self.params
             if isinstance(one, TyperOption) and not one.is_flag
             for name in one.opts
         }
-        words, named = iter(enumerate(args)), False
+        words, seen_environment = iter(enumerate(args)), False
         for index, word in words:
             if word == "--":
                 break
-            if word in valued:
+            if word in takes_value:
                 next(words, None)
             elif not word.startswith("-"):
-                if named:
+                if seen_environment:
                     return super().parse_args(ctx, [*args[:index], "--", *args[index:]])
-                named = True
+                seen_environment = True
         return super().parse_args(ctx, args)
 
 
@@ -97,7 +97,7 @@ def command(
     )
     from envbuild.workspace import open_workspace
 
-    asked = RunOptions(
+    request = RunOptions(
         command=tuple(words),
         volumes=tuple(map(parse_volume, volumes or ())),
         variables=parse_variables(variables or []),
@@ -111,7 +111,7 @@ def command(
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         (environment,) = workspace.plan.select([name])
         if only_print:
-            print(session.command_line(workspace, environment, asked))
+            print(session.command_line(workspace, environment, request))
             return
-        status = session.run(workspace, environment, asked)
+        status = session.run(workspace, environment, request)
     raise typer.Exit(status)

@@ -43,8 +43,8 @@ def command(
         raise InputError("--registry needs the network, which --offline forbids", "Give one or the other.")
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         environments = options.named_or_all(workspace.plan, names, everything)
-        source = registry and registry_of(workspace, registry)
-        results = [verify_environment(workspace, one, source, fingerprint) for one in environments]
+        pull_from = registry and registry_of(workspace, registry)
+        results = [verify_environment(workspace, one, pull_from, fingerprint) for one in environments]
     for one in results:
         if one.error:
             say(f"error: {one.error}")

@@ -1,1 +1,1 @@
-"""Decide whether this machine can build and run an environment, from facts that are gathered once."""
+"""Gather facts about this machine, and diagnose whether it can build and run an environment."""

@@ -1,4 +1,4 @@
-"""Verdicts on building: the engine, the processor, the disks and the sources."""
+"""Diagnose what a build needs: the engine, the processor, the disks and the package repositories."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,16 @@ from envbuild.diagnose.doctor.facts import Diagnosis, DiskFacts, Facts, Severity
 from envbuild.platforms import Platform
 from envbuild.progress import human_size
 
-# RUN --mount needs the BuildKit that came with it.
+# `RUN --mount` needs the BuildKit that came with this version.
 _OLDEST_DOCKER = (20, 10)
-# An image is about twice its compressed inputs, and a build holds its context and its stages besides.
+# An image is about twice the size of its compressed inputs. A build also stores its context and its stages.
 _IMAGE_FACTOR = 2
 _BUILD_FACTOR = 8
-_COMFORTABLE = 5 * 10**9
+_DEFAULT_BUILD_BYTES = 5 * 10**9
 
 
 def numbers(version: str) -> tuple[int, ...]:
-    """The leading numbers of a version such as 4.19.104-microsoft-standard."""
+    """Return the leading numbers of a version, such as (4, 19, 104) for 4.19.104-microsoft-standard."""
     return tuple(int(part) for part in re.split(r"[^0-9.]", version)[0].split(".") if part)
 
 
@@ -67,39 +67,45 @@ def judge_disks(facts: Facts) -> Iterator[Diagnosis]:
         )
         return
     inputs = 0 if image.built else image.inputs_size or 0
-    least, ample = inputs * _IMAGE_FACTOR, inputs * _BUILD_FACTOR
+    minimum, recommended = inputs * _IMAGE_FACTOR, inputs * _BUILD_FACTOR
     if image.inputs_size is None:
-        ample = _COMFORTABLE
+        recommended = _DEFAULT_BUILD_BYTES
     download = image.download_size
     if store and engine and store.device == engine.device:
-        yield _room(store, download + least, download + ample, move + " and move the engine's data")
+        yield _judge_free_space(
+            store, download + minimum, download + recommended, move + " and move the engine's data"
+        )
         return
     if store:
-        yield _room(store, download, download + inputs, move)
+        yield _judge_free_space(store, download, download + inputs, move)
     if engine:
-        yield _room(engine, least, ample, "move the engine's data to a larger disk")
-    elif facts.engine and ample:
-        finding = f"the engine's disk cannot be seen from here; a build may take {human_size(ample)}"
+        yield _judge_free_space(engine, minimum, recommended, "move the engine's data to a larger disk")
+    elif facts.engine and recommended:
+        finding = f"the engine's disk cannot be seen from here; a build may take {human_size(recommended)}"
         yield Diagnosis("disk", "warning", finding, "Check its size in the engine's settings.")
 
 
-def _room(disk: DiskFacts, least: int, ample: int, otherwise: str) -> Diagnosis:
+def _judge_free_space(disk: DiskFacts, minimum: int, recommended: int, alternative: str) -> Diagnosis:
     finding = f"{human_size(disk.free)} free for {disk.folder}"
-    if ample:
-        finding += f"; a build may take {human_size(ample)}"
-    if disk.free >= ample:
+    if recommended:
+        finding += f"; a build may take {human_size(recommended)}"
+    if disk.free >= recommended:
         return Diagnosis("disk", "ok", finding)
-    way_out = f"Free some (`envbuild clean`), or {otherwise}."
-    return Diagnosis("disk", "failed" if disk.free < least else "warning", finding, way_out)
+    way_out = f"Free some (`envbuild clean`), or {alternative}."
+    return Diagnosis("disk", "failed" if disk.free < minimum else "warning", finding, way_out)
 
 
-def judge_sources(facts: Facts, *, needed: bool) -> Iterator[Diagnosis]:
-    """`needed` says that an environment was named, so that its files must come from somewhere."""
-    for source in facts.sources:
-        finding = f"{source.name}: {source.trouble}"
-        if not source.trouble:
-            yield Diagnosis("source", "ok", f"{source.name} answers")
-        elif source.files_missing == 0:
+def judge_repositories(facts: Facts, *, needed: bool) -> Iterator[Diagnosis]:
+    """Yield a diagnosis of whether each repository can be reached.
+
+    `needed` is true if the user named an environment. An unreachable repository is then a failure, unless the
+    image is already built or the store has all of the repository's files.
+    """
+    for repository in facts.sources:
+        finding = f"{repository.name}: {repository.trouble}"
+        if not repository.trouble:
+            yield Diagnosis("source", "ok", f"{repository.name} answers")
+        elif repository.files_missing == 0:
             yield Diagnosis("source", "warning", finding, "The store has all of its files, so builds go on.")
         else:
             status: Severity = "failed" if needed and not facts.image.built else "warning"

@@ -1,4 +1,4 @@
-"""Verdicts on the other hardware that components can use. None is needed to build, so none fails."""
+"""Diagnose the other hardware that components can use. A build needs none of it, so nothing here fails."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,12 +13,12 @@ _PHONE_STATES = {
 
 
 def judge_devices(facts: Facts, hosts: Sequence[HostNeeds]) -> Iterator[Diagnosis]:
-    given = flags_for(hosts, facts.engine, facts.hardware).ulimits if facts.engine else {}
+    limits = flags_for(hosts, facts.engine, facts.hardware).ulimits if facts.engine else {}
     for device in {one.path: one for host in hosts for one in host.devices}.values():
         capped = [
-            f"{name} is limited to {given[name]}"
+            f"{name} is limited to {limits[name]}"
             for name, wanted in device.ulimits.items()
-            if given.get(name, -1) >= 0 and (wanted == "unlimited" or given[name] < int(wanted))
+            if limits.get(name, -1) >= 0 and (wanted == "unlimited" or limits[name] < int(wanted))
         ]
         if device.path not in facts.hardware.devices:
             yield Diagnosis(device.title, "warning", f"there is no {device.path}", device.without)

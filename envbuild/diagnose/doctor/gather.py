@@ -1,4 +1,4 @@
-"""Look at the machine. Nothing is locked or built."""
+"""Gather facts about the machine, without locking or building anything."""
 
 import os
 import platform
@@ -27,17 +27,17 @@ _BINFMT = Path("/proc/sys/fs/binfmt_misc")
 
 
 def gather(workspace: Workspace, environment: Environment | None) -> Facts:
-    """With no environment, what any of the matrix's would need."""
-    everything = [environment] if environment else list(workspace.plan.environments.values())
+    """Return the facts that matter to an environment, or to all of the matrix's if none is given."""
+    environments = [environment] if environment else list(workspace.plan.environments.values())
     engine, trouble = None, None
     try:
         engine = engine_facts(workspace.engine)
     except (HostError, OSError) as caught:
         error = as_envbuild_error(caught)
         trouble = (error.cause, error.way_out)
-    locked = [workspace.lock[one.name] for one in everything if not workspace.why_stale(one)]
+    locked = [workspace.lock[one.name] for one in environments if not workspace.why_stale(one)]
     files = list({file.sha256: file for one in locked for file in one.files()}.values())
-    store = _nearest(workspace.store.root)
+    store = _nearest_existing(workspace.store.root)
     local = engine and engine.folder and not engine.in_desktop and engine.kernel == platform.release()
     return Facts(
         system=_system(),
@@ -47,10 +47,13 @@ def gather(workspace: Workspace, environment: Environment | None) -> Facts:
         store_writable=store.is_dir() and os.access(store, os.W_OK | os.X_OK),
         engine_disk=_disk(Path(engine.folder)) if engine and local else None,
         sources=probe_sources(
-            workspace.store, workspace.connections.mirrors, files or _stand_ins(everything), count=bool(files)
+            workspace.store,
+            workspace.connections.mirrors,
+            files or _sample_files(environments),
+            count=bool(files),
         ),
         hardware=find_hardware(
-            hardware_query([host for one in everything for host in one.host_needs], gpus=True), engine
+            hardware_query([host for one in environments for host in one.host_needs], gpus=True), engine
         ),
         image=_image(workspace, environment, files, has_engine=bool(engine)) if environment else ImageFacts(),
     )
@@ -64,26 +67,31 @@ def _system() -> SystemFacts:
     return SystemFacts(platform.system(), platform.machine(), platform.release(), emulates)
 
 
-def _nearest(path: Path) -> Path:
-    """The engine's own folder is closed to most users, and the store may not exist yet."""
+def _nearest_existing(path: Path) -> Path:
+    """Return the path, or its nearest parent that exists.
+
+    Most users cannot look inside the engine's folder, and the store may not exist yet.
+    """
     return next((one for one in (path, *path.parents) if os.path.exists(one)), path)
 
 
 def _disk(folder: Path) -> DiskFacts | None:
     try:
         return DiskFacts(
-            str(folder), shutil.disk_usage(_nearest(folder)).free, _nearest(folder).stat().st_dev
+            str(folder),
+            shutil.disk_usage(_nearest_existing(folder)).free,
+            _nearest_existing(folder).stat().st_dev,
         )
     except OSError:
         return None
 
 
-def _stand_ins(environments: list[Environment]) -> list[Artifact]:
-    """Before there is a lock, files of the shipped one show whether the same sources answer."""
+def _sample_files(environments: list[Environment]) -> list[Artifact]:
+    """Return files of the shipped lock, with which to probe the repositories when there is no lock yet."""
     settings = [layer.settings for one in environments for layer in one.layers]
-    sections = [source.name for source in PACKAGE_SOURCES if any(one.specs(source) for one in settings)]
+    source_names = [source.name for source in PACKAGE_SOURCES if any(one.specs(source) for one in settings)]
     shipped = next(iter(lock_file.read_lock(lock_file.lock_path(paths.default_matrix())).values()))
-    return [file for section in sections for file in shipped.section(section).files()]
+    return [file for section in source_names for file in shipped.section(section).files()]
 
 
 def _image(

@@ -1,4 +1,4 @@
-"""Verdicts on NVIDIA GPUs: the driver, the toolkit, WSL2, and each card against the code that it runs."""
+"""Diagnose NVIDIA GPUs: the driver, the container toolkit, WSL2, and whether each card can run the code."""
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ Needs = Sequence[tuple[str, Gpu]]
 
 
 def needs_of(environment: Environment) -> Needs:
+    """Return the title and the GPU requirements of each component that has some."""
     layers = environment.layers
     return [(f"{one.title} {one.version}", one.settings.host.gpu) for one in layers if one.settings.host.gpu]
 
@@ -23,13 +24,17 @@ def needs_of(environment: Environment) -> Needs:
 def judge_gpu(
     facts: Facts, environment: Environment | None, siblings: Sequence[Environment]
 ) -> Iterator[Diagnosis]:
+    """Yield the GPU diagnoses for an environment, or for the whole matrix if none is given.
+
+    `siblings` holds all of the matrix's environments, from which alternatives are suggested.
+    """
     nvidia = facts.hardware.nvidia
     needs = [need for one in ([environment] if environment else siblings) for need in needs_of(one)]
     if not needs and (environment or not nvidia.cards):
         return
     # With no environment named, the user may have no use for the GPU.
-    bad: Severity = "failed" if environment else "warning"
-    yield from _wsl(facts, needs, bad)
+    severity: Severity = "failed" if environment else "warning"
+    yield from _judge_wsl(facts, needs, severity)
     if nvidia.trouble:
         way_out = "If the driver was just updated, restart the host. Otherwise reinstall it."
         yield Diagnosis("gpu", "warning", f"the NVIDIA driver does not answer: {nvidia.trouble}", way_out)
@@ -37,34 +42,38 @@ def judge_gpu(
         way_out = "Images still build, and skip their GPU checks. If there is a card, install its driver."
         yield Diagnosis("gpu", "warning", "no NVIDIA GPU was found", way_out)
     elif environment:
-        yield _toolkit(facts, bad)
-        yield _driver(facts, needs, siblings)
-        yield from _cards(facts, needs, siblings)
+        yield _judge_toolkit(facts, severity)
+        yield _judge_driver(facts, needs, siblings)
+        yield from _judge_cards(facts, needs, siblings)
     else:
-        yield _toolkit(facts, bad)
+        yield _judge_toolkit(facts, severity)
         for card in dict.fromkeys(nvidia.cards):
-            suited = _suited(card, nvidia.driver, siblings)
-            finding = f"{_named(card)}, driver {nvidia.driver}, suits {suited or 'no environment here'}"
-            yield Diagnosis("gpu", "ok" if suited or not needs else "warning", finding)
+            compatible = _compatible_environments(card, nvidia.driver, siblings)
+            finding = (
+                f"{_describe_card(card)}, driver {nvidia.driver}, suits {compatible or 'no environment here'}"
+            )
+            yield Diagnosis("gpu", "ok" if compatible or not needs else "warning", finding)
     if trouble := facts.image.scan_trouble:
         yield Diagnosis("gpu code", "warning", trouble, "Only the declared ranges were compared.")
 
 
-def _wsl(facts: Facts, needs: Needs, bad: Severity) -> Iterator[Diagnosis]:
+def _judge_wsl(facts: Facts, needs: Needs, severity: Severity) -> Iterator[Diagnosis]:
     kernel = facts.engine.kernel if facts.engine and facts.system.name == "Windows" else facts.system.kernel
     least = max((gpu.wsl_kernel for _, gpu in needs if gpu.wsl_kernel), key=numbers, default=None)
     if "microsoft" not in kernel.lower() or not least:
         return
     if kernel.endswith("-Microsoft"):
-        yield Diagnosis("wsl", bad, "WSL 1 has no GPUs", "Run `wsl --set-version DISTRIBUTION 2` in Windows.")
+        yield Diagnosis(
+            "wsl", severity, "WSL 1 has no GPUs", "Run `wsl --set-version DISTRIBUTION 2` in Windows."
+        )
     elif numbers(kernel) < numbers(least):
         finding = f"the WSL2 kernel {kernel} is too old for GPUs, which need {least} or later"
-        yield Diagnosis("wsl", bad, finding, "Run `wsl --update` and `wsl --shutdown` in Windows.")
+        yield Diagnosis("wsl", severity, finding, "Run `wsl --update` and `wsl --shutdown` in Windows.")
     else:
         yield Diagnosis("wsl", "ok", f"WSL2 kernel {kernel}")
 
 
-def _toolkit(facts: Facts, bad: Severity) -> Diagnosis:
+def _judge_toolkit(facts: Facts, severity: Severity) -> Diagnosis:
     if toolkit := facts.hardware.toolkit:
         means = "CDI" if toolkit == "cdi" else "NVIDIA's runtime"
         return Diagnosis("toolkit", "ok", f"GPUs reach containers through {means}")
@@ -72,74 +81,83 @@ def _toolkit(facts: Facts, bad: Severity) -> Diagnosis:
     if facts.engine and facts.engine.is_podman:
         then = "run `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
     way_out = f"Install nvidia-container-toolkit, and {then}."
-    return Diagnosis("toolkit", bad, "the engine cannot pass GPUs on", way_out)
+    return Diagnosis("toolkit", severity, "the engine cannot pass GPUs on", way_out)
 
 
-def _too_new_for(driver: str | None, needs: Needs) -> tuple[str, str] | None:
-    """The component that asks the most of the driver, and what it asks, if the driver falls short."""
-    asked = [(title, gpu.driver) for title, gpu in needs if gpu.driver]
-    most = max(asked, key=lambda pair: numbers(pair[1]), default=None)
-    return most if most and driver and numbers(driver) < numbers(most[1]) else None
+def _unmet_driver_need(driver: str | None, needs: Needs) -> tuple[str, str] | None:
+    """Return the component that needs the newest driver, and that version, if `driver` is older."""
+    required = [(title, gpu.driver) for title, gpu in needs if gpu.driver]
+    highest = max(required, key=lambda pair: numbers(pair[1]), default=None)
+    return highest if highest and driver and numbers(driver) < numbers(highest[1]) else None
 
 
-def _driver(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Diagnosis:
+def _judge_driver(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Diagnosis:
     nvidia = facts.hardware.nvidia
-    if not (short := _too_new_for(nvidia.driver, needs)):
+    if not (unmet := _unmet_driver_need(nvidia.driver, needs)):
         return Diagnosis("driver", "ok", f"NVIDIA {nvidia.driver}")
-    other = _suited(nvidia.cards[0], nvidia.driver, siblings)
+    other = _compatible_environments(nvidia.cards[0], nvidia.driver, siblings)
     return Diagnosis(
         "driver",
         "failed",
-        f"NVIDIA {nvidia.driver} is too old: {short[0]} needs {short[1]} or later",
+        f"NVIDIA {nvidia.driver} is too old: {unmet[0]} needs {unmet[1]} or later",
         "Update the host's driver" + (f", or use {other}." if other else "."),
     )
 
 
-def _misfit(card: Card, needs: Needs) -> tuple[str, str] | None:
-    """Whether the card is too 'old' or too 'new', and the rule that says so."""
-    have = numbers(card.capability)
+def _incompatibility(card: Card, needs: Needs) -> tuple[str, str] | None:
+    """Return 'old' or 'new' and the requirement that the card fails, or None if the card is supported."""
+    card_version = numbers(card.capability)
     for title, gpu in needs:
         if gpu.capability:
             low, dots, high = gpu.capability.partition("..")
             top = high if dots else low
             # Code for 8.6 runs on 8.9, so only a later major version is too new.
-            if have < numbers(low) or (top and have[0] > numbers(top)[0]):
+            if card_version < numbers(low) or (top and card_version[0] > numbers(top)[0]):
                 rule = f"{title}, which has code for {versions.describe([gpu.capability])}"
-                return "old" if have < numbers(low) else "new", rule
+                return "old" if card_version < numbers(low) else "new", rule
     return None
 
 
-def _suited(card: Card, driver: str | None, environments: Sequence[Environment]) -> str:
+def _compatible_environments(card: Card, driver: str | None, environments: Sequence[Environment]) -> str:
+    """Return the names of a few environments that suit the card and the driver, joined by 'or'."""
     names = [
         one.name
         for one in environments
-        if (needs := needs_of(one)) and not _misfit(card, needs) and not _too_new_for(driver, needs)
+        if (needs := needs_of(one))
+        and not _incompatibility(card, needs)
+        and not _unmet_driver_need(driver, needs)
     ]
     return " or ".join(names[:_SHOWN])
 
 
-def _cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Iterator[Diagnosis]:
+def _judge_cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) -> Iterator[Diagnosis]:
     nvidia = facts.hardware.nvidia
     cards = dict.fromkeys(nvidia.cards)
-    # A weak card that drives the display does not stop the others.
-    bad: Severity = "failed" if all(_misfit(one, needs) for one in cards) else "warning"
+    # An unsupported card, such as one that only drives the display, does not stop the others from working.
+    severity: Severity = "failed" if all(_incompatibility(one, needs) for one in cards) else "warning"
     for card in cards:
-        if not (misfit := _misfit(card, needs)):
-            yield Diagnosis("gpu", "ok", _named(card))
-            yield from _code(card, facts.image.gpu_code)
+        if not (mismatch := _incompatibility(card, needs)):
+            yield Diagnosis("gpu", "ok", _describe_card(card))
+            yield from _judge_code(card, facts.image.gpu_code)
             continue
-        if other := _suited(card, nvidia.driver, siblings):
+        if other := _compatible_environments(card, nvidia.driver, siblings):
             way_out = f"Use {other}."
-        elif other := _suited(card, None, siblings):
+        elif other := _compatible_environments(card, None, siblings):
             way_out = f"Update the driver, and use {other}."
         else:
-            way_out = "Train on the CPU." if misfit[0] == "old" else "Use an environment with a newer CUDA."
-        way_out += " Or choose another card with --gpus device=N." if bad == "warning" else ""
-        yield Diagnosis("gpu", bad, f"{_named(card)} is too {misfit[0]} for {misfit[1]}", way_out)
+            way_out = "Train on the CPU." if mismatch[0] == "old" else "Use an environment with a newer CUDA."
+        way_out += " Or choose another card with --gpus device=N." if severity == "warning" else ""
+        yield Diagnosis(
+            "gpu", severity, f"{_describe_card(card)} is too {mismatch[0]} for {mismatch[1]}", way_out
+        )
 
 
 def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
-    """Machine code runs on later cards of its major version, and PTX is compiled for any later card."""
+    """Return how a binary with these targets runs on a card, or None if it cannot run.
+
+    Machine code ("native") also runs on later cards of the same major version. The driver can compile PTX
+    ("compiled") for any later card.
+    """
     major, minor = numbers(capability)
     fitting = [
         (kind, int(number))
@@ -151,7 +169,7 @@ def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "c
     return "compiled" if any(kind == "compute" for kind, _ in fitting) else None
 
 
-def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diagnosis]:
+def _judge_code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diagnosis]:
     if code is None:
         return
     runs = {path: how_it_runs(card.capability, targets) for path, targets in sorted(code.items())}
@@ -159,11 +177,14 @@ def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diag
         yield Diagnosis(
             "gpu code",
             "failed",
-            f"no code for {_named(card)} in {_some(lacking)}; the first has {', '.join(code[lacking[0]])}",
+            f"no code for {_describe_card(card)} in {_list_files(lacking)}; "
+            f"the first has {', '.join(code[lacking[0]])}",
             "Use versions built for this card. List a file that you never use under optional_libraries.",
         )
     elif slow := [path for path, how in runs.items() if how == "compiled"]:
-        finding = f"all {len(runs)} GPU binaries run on it; the driver compiles {_some(slow)} at each start"
+        finding = (
+            f"all {len(runs)} GPU binaries run on it; the driver compiles {_list_files(slow)} at each start"
+        )
         yield Diagnosis("gpu code", "ok", finding, "To keep the result, add `-e CUDA_CACHE_PATH=/work/.nv`.")
     elif runs:
         yield Diagnosis("gpu code", "ok", f"all {len(runs)} GPU binaries have machine code for it")
@@ -171,10 +192,10 @@ def _code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diag
         yield Diagnosis("gpu code", "warning", "no binary in the image holds GPU code", "Use a GPU build.")
 
 
-def _named(card: Card) -> str:
+def _describe_card(card: Card) -> str:
     return f"{card.name} (compute capability {card.capability})"
 
 
-def _some(paths: Sequence[str]) -> str:
+def _list_files(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - _SHOWN} more" if len(paths) > _SHOWN else ""
     return ", ".join(map(posixpath.basename, paths[:_SHOWN])) + more

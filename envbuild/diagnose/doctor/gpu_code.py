@@ -1,4 +1,4 @@
-"""The GPU code that an image's binaries really hold."""
+"""Find out which GPU architectures an image's binaries were compiled for."""
 
 import io
 import posixpath
@@ -14,9 +14,10 @@ _SECONDS = 600
 
 
 def scan_image(engine: Engine, image: str, optional: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """Scan the image in a container, and return the GPU targets of each binary by its path."""
     output = io.BytesIO()
-    with container(engine, image, ["perl", "-e", own_script("gpu-code.pl").decode(), "/"]) as box:
-        status = box.run(_SECONDS, output)
+    with container(engine, image, ["perl", "-e", own_script("gpu-code.pl").decode(), "/"]) as scanner:
+        status = scanner.run(_SECONDS, output)
     lines = output.getvalue().decode(errors="replace").splitlines()
     if status != 0 or "done" not in lines:
         raise HostError(f"the scan did not finish: {' '.join(lines[-1:])}")
@@ -24,7 +25,7 @@ def scan_image(engine: Engine, image: str, optional: Sequence[str]) -> dict[str,
 
 
 def read_scan(lines: Iterable[str], optional: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
-    """Files that the environment's `optional_libraries` name are left out."""
+    """Parse the scan's output into each binary's targets. Files that match `optional` are left out."""
     found = {}
     for line in lines:
         match line.split("\t"):

@@ -1,4 +1,4 @@
-"""All the verdicts, in the order in which a user meets their subjects."""
+"""Turn the gathered facts into diagnoses."""
 
 from envbuild.diagnose.doctor import building, devices, gpu
 from envbuild.diagnose.doctor.facts import Diagnosis, Facts
@@ -6,14 +6,15 @@ from envbuild.plan.model import Environment, Plan
 
 
 def judge(facts: Facts, plan: Plan, environment: Environment | None) -> list[Diagnosis]:
-    everything = list(plan.environments.values())
-    hosts = [host for one in ([environment] if environment else everything) for host in one.host_needs]
+    """Return every diagnosis, in the order in which a user would run into the problems."""
+    environments = list(plan.environments.values())
+    hosts = [host for one in ([environment] if environment else environments) for host in one.host_needs]
     return [
         *building.judge_engine(facts),
-        *building.judge_processor(facts, (environment or everything[0]).platform),
+        *building.judge_processor(facts, (environment or environments[0]).platform),
         *building.judge_disks(facts),
-        *building.judge_sources(facts, needed=environment is not None),
-        *gpu.judge_gpu(facts, environment, everything),
+        *building.judge_repositories(facts, needed=environment is not None),
+        *gpu.judge_gpu(facts, environment, environments),
         *devices.judge_devices(facts, hosts),
         *devices.judge_phones(facts, hosts),
     ]

@@ -1,4 +1,7 @@
-"""Ask each source for the start of one locked file, through the mirrors, proxy and logins of a fetch."""
+"""Test each repository by starting to download one locked file from it.
+
+The request uses the same mirrors, proxy and credentials as a real download.
+"""
 
 import io
 import queue
@@ -27,30 +30,35 @@ T = TypeVar("T")
 _SECONDS = 15
 
 
-class _Answered(Exception):
-    """The file's first bytes came, which is all that is asked."""
+class _Reachable(Exception):
+    """Raised to stop a download once its first bytes have arrived."""
 
 
-class _Peek(Http):
+class _ProbeHttp(Http):
+    """An HTTP client that gives up quickly, and stops each download at its first bytes."""
+
     def read(self, url: str, accept: str = "*/*") -> requests.Response:
-        return _soon(lambda: Http.read(self, url, accept))
+        return _with_timeout(lambda: Http.read(self, url, accept))
 
     def download(
         self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
     ) -> None:
         def stop(_done: int) -> None:
-            raise _Answered
+            raise _Reachable
 
-        _soon(lambda: Http.download(self, url, io.BytesIO(), stop))
+        _with_timeout(lambda: Http.download(self, url, io.BytesIO(), stop))
 
 
-def _soon(ask: Callable[[], T]) -> T:
-    """A firewall that drops packets would hold a patient download for minutes."""
+def _with_timeout(request: Callable[[], T]) -> T:
+    """Return the result of `request`, or raise Unavailable if it takes too long.
+
+    Behind a firewall that drops packets, an ordinary download would wait for minutes.
+    """
     answers: queue.Queue[T | BaseException] = queue.Queue()
 
     def answer() -> None:
         try:
-            answers.put(ask())
+            answers.put(request())
         except BaseException as error:
             answers.put(error)
 
@@ -67,12 +75,15 @@ def _soon(ask: Callable[[], T]) -> T:
 def probe_sources(
     store: Store, mirrors: Mirrors, files: Iterable[Artifact], *, count: bool
 ) -> tuple[RepositoryFacts, ...]:
-    """Without `count` the files only stand for their sources, and what the store has means nothing."""
+    """Return whether each repository that these files come from can be reached.
+
+    With `count`, also count the files that the store lacks. Pass False if the files are only samples.
+    """
     groups: dict[str, list[Artifact]] = defaultdict(list)
     for file in files:
-        # Git gives a commit whole or not at all, which is too much to ask for a file that is already here.
-        is_kept_commit = file.commit and store.path(file.sha256).exists()
-        if not is_kept_commit and not (file.url or "").startswith(LOCAL):
+        # Git cannot fetch part of a commit, so a probe costs too much if the store already has the file.
+        is_stored_commit = file.commit and store.path(file.sha256).exists()
+        if not is_stored_commit and not (file.url or "").startswith(LOCAL):
             groups[_repository_of(file)].append(file)
     missing = {
         name: [file for file in group if not store.path(file.sha256).exists()]
@@ -82,14 +93,16 @@ def probe_sources(
     with tempfile.TemporaryDirectory(prefix="envbuild-doctor-") as scratch:
         cancellation = Cancellation()
         prober = Fetcher(
-            Store(Path(scratch)), _Peek(load_config(), cancellation), mirrors, source_of, cancellation
+            Store(Path(scratch)), _ProbeHttp(load_config(), cancellation), mirrors, source_of, cancellation
         )
         try:
-            # One at a time, or the fetcher would announce a download.
+            # Start them one at a time, or the fetcher would print a download message.
             for sample in samples.values():
                 prober.start([sample])
             return tuple(
-                RepositoryFacts(name, _trouble(prober, samples[name]), len(missing[name]) if count else None)
+                RepositoryFacts(
+                    name, _probe_error(prober, samples[name]), len(missing[name]) if count else None
+                )
                 for name in sorted(groups)
             )
         finally:
@@ -101,10 +114,10 @@ def _repository_of(file: Artifact) -> str:
     return urlsplit(file.direct_url or "").netloc.rpartition("@")[2] or file.repository
 
 
-def _trouble(prober: Fetcher, file: Artifact) -> str | None:
+def _probe_error(prober: Fetcher, file: Artifact) -> str | None:
     try:
         prober.path(file)
-    except _Answered:
+    except _Reachable:
         pass
     except EnvbuildError as error:
         return error.cause

@@ -1,1 +1,1 @@
-"""Turn the error text in a log into its cause and its fix. Known errors are data beside the components."""
+"""Find the cause and the fix of the errors in a log. Known errors are listed in components/errors/."""

@@ -1,4 +1,4 @@
-"""What an errors file may hold, and where those files are."""
+"""The schema of the files that list known errors, and the function that loads them."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ from envbuild.parsing.validate import read_strictly
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 LIBRARY = "library"
-"""A group of this name is looked up under `libraries`."""
+"""The text that a regex group of this name captures is looked up in `Knowledge.libraries`."""
 
 
 def _compiles(value: str) -> str:
@@ -27,13 +27,15 @@ def _compiles(value: str) -> str:
 
 
 class KnownError(Model):
+    """An error that envbuild recognises: the patterns that match it, its cause and its fix."""
+
     match: Many[Annotated[Line, text_rule(_compiles)]] = Field(min_length=1)
     cause: Prose
     fix: Prose
     example: Line | None = None
-    """Text that this entry, and no other, must explain."""
+    """Sample text that this entry, and no other, must match."""
     fallback: bool = False
-    """Used only for lines that no other entry explains."""
+    """Whether the entry applies only to lines that no other entry matches."""
 
     @model_validator(mode="after")
     def _placeholders_are_groups(self) -> "KnownError":
@@ -45,15 +47,17 @@ class KnownError(Model):
 
 
 class Knowledge(Model):
+    """The known errors of one errors file, or of several merged."""
+
     errors: Many[KnownError] = ()
     libraries: Many[KnownError] = ()
-    """What is known of a missing library, by its file's name, however the log says that it is missing."""
+    """Entries that match a missing library's file name, whichever error message reported it."""
 
 
 def load_knowledge(matrix: Path | None = None) -> Knowledge:
-    """The entries beside a matrix's own components, then the shipped ones."""
-    homes = dict.fromkeys([*([matrix.resolve().parent] if matrix else []), paths.MATRICES])
-    files = [file for home in homes for file in sorted(home.glob("components/errors/*.yaml"))]
+    """Return the known errors, with those beside the matrix's own components before the shipped ones."""
+    folders = dict.fromkeys([*([matrix.resolve().parent] if matrix else []), paths.MATRICES])
+    files = [file for home in folders for file in sorted(home.glob("components/errors/*.yaml"))]
     parts = [read_strictly(Knowledge, file) for file in files]
     errors = sorted((entry for part in parts for entry in part.errors), key=lambda entry: entry.fallback)
     libraries = [entry for part in parts for entry in part.libraries]

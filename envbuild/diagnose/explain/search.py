@@ -19,6 +19,8 @@ _CONTEXT = 120
 
 @dataclass(frozen=True)
 class Finding:
+    """A known error in a log: its line number, the text around it, its cause and its fix."""
+
     line: int
     text: str
     cause: str
@@ -26,17 +28,20 @@ class Finding:
 
 
 def advice(text: str, matrix: Path | None = None) -> list[str]:
-    """A 'Cause: ... Fix: ...' paragraph for each known error in `text`."""
+    """Return a 'Cause: ... Fix: ...' paragraph for each known error in `text`."""
     return [f"Cause: {one.cause}\nFix: {one.fix}" for one in search([text], load_knowledge(matrix))]
 
 
 def blocks(stream: BinaryIO) -> Iterator[str]:
-    """Yield a log's text in large pieces that end with a line. Windows PowerShell writes UTF-16 logs."""
+    """Yield a log's text in large blocks that end at a line break.
+
+    A byte order mark selects the encoding, since Windows PowerShell writes logs in UTF-16.
+    """
     pieces, _ = webencodings.iter_decode(iter(partial(stream.read, _BLOCK), b""), "utf-8")
     rest = ""
     for piece in cast(Iterator[str], pieces):
         text = rest + piece
-        # A progress bar can make one line of any length, which must not be held whole.
+        # A progress bar can make a line of any length, which must not be kept in memory whole.
         end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
         yield text[:end]
         rest = text[end:]
@@ -44,7 +49,7 @@ def blocks(stream: BinaryIO) -> Iterator[str]:
 
 
 def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
-    """Each cause once, in the order of the log: the first error is usually the one that matters."""
+    """Return a finding for each distinct cause, in log order, since the first error usually matters most."""
     found: dict[str, Finding] = {}
     number = 1
     for piece in pieces:
@@ -60,25 +65,25 @@ def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
 
 
 def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], str, str]]:
-    """The first entry that matches a line explains it, as often as it matches there."""
+    """Yield each match with its cause and fix. Only the first entry that matches a line applies to it."""
     owners: dict[int, KnownError] = {}
     for entry in knowledge.errors:
         for pattern in entry.match:
             for match in re.finditer(pattern, text, re.MULTILINE):
                 if owners.setdefault(text.rfind("\n", 0, match.start()), entry) is entry:
-                    yield match, *(_about_library(match, knowledge) or _filled(entry, match))
+                    yield match, *(_explain_library(match, knowledge) or _cause_and_fix(entry, match))
 
 
-def _about_library(match: re.Match[str], knowledge: Knowledge) -> tuple[str, str] | None:
+def _explain_library(match: re.Match[str], knowledge: Knowledge) -> tuple[str, str] | None:
     if name := match.groupdict().get(LIBRARY):
         for entry in knowledge.libraries:
             for pattern in entry.match:
                 if known := re.fullmatch(pattern, name):
-                    return _filled(entry, known)
+                    return _cause_and_fix(entry, known)
     return None
 
 
-def _filled(entry: KnownError, match: re.Match[str]) -> tuple[str, str]:
+def _cause_and_fix(entry: KnownError, match: re.Match[str]) -> tuple[str, str]:
     def fill(template: str) -> str:
         return PLACEHOLDER.sub(lambda name: match[name[1]] or "", template).strip()
 

@@ -1,4 +1,7 @@
-"""A bundle's bundle.json. It holds recipes, so that a change to a component or a script does not reach it."""
+"""The manifest of a bundle, bundle.json.
+
+It holds rendered recipes, so a later change to a component or a script does not affect the bundle.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -25,12 +28,14 @@ FORMAT = 2
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Keep = Callable[[bytes | Path | Artifact], str]
-"""Puts something into the bundle, and returns its SHA-256."""
+"""A function that adds a file to the bundle and returns its SHA-256."""
 
 _FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host"}
 
 
 class SavedEntry(BaseModel):
+    """An entry of a stage's build context, in bundle format 1."""
+
     path: str
     mode: int
     form: legacy.Form
@@ -39,7 +44,7 @@ class SavedEntry(BaseModel):
 
 
 class SavedStage(BaseModel):
-    """In format 1, a stage of a Dockerfile with its part of the context."""
+    """A Dockerfile stage with its part of the build context, in bundle format 1."""
 
     name: Annotated[str, Field(pattern=r"^[\w-]+$")]
     text: str
@@ -47,32 +52,40 @@ class SavedStage(BaseModel):
 
 
 class SavedLayer(BaseModel):
+    """A layer's name and version, with the settings that the checks need."""
+
     name: str
     version: str | None
     traits: dict[str, Any]
 
 
 class SavedCheck(BaseModel):
+    """A check's settings, with the hash of each of its files."""
+
     settings: dict[str, Any]
     files: dict[str, Hash]
 
 
 class SavedEnvironment(BaseModel):
+    """An environment's recipe and checks, as a bundle stores them."""
+
     image: str
     steps: list[Stage] = []
     dockerfile: str = ""
     stages: list[SavedStage] = []
-    """Format 1 has these two in place of the steps."""
+    """Bundle format 1 has `dockerfile` and `stages` instead of `steps`."""
     variables: dict[str, str]
     labels: dict[str, str]
     command: list[str]
     layers: list[SavedLayer]
     checks: list[SavedCheck]
     base_image: Hash | None = None
-    """As `docker save` writes it."""
+    """The hash of the base image's archive, as `docker save` writes it."""
 
 
 class Manifest(BaseModel):
+    """The content of bundle.json. Each hash names a file in the bundle's store/ folder."""
+
     version: int = FORMAT
     made_by: str
     layer_format: str = LAYER_FORMAT
@@ -81,6 +94,7 @@ class Manifest(BaseModel):
 
 
 def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironment:
+    """Return an environment's manifest entry, and add the files that it refers to by calling `keep`."""
     for sha256, content in recipe.contents.items():
         if keep(content if isinstance(content, bytes) else Path(content)) != sha256:
             raise HostError(f"{content!s} changed while envbuild was reading it", "Run the command again.")
@@ -109,7 +123,10 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
 
 
 def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callable[[str], Path]) -> Recipe:
-    """Raises a ValueError for what no envbuild would have written."""
+    """Return the saved recipe. Raise ValueError if it is one that envbuild could not have written.
+
+    `stored` returns the path of the file with a given SHA-256.
+    """
     if not saved.steps or not all(re.fullmatch(r"\w[\w.-]*", stage.name) for stage in saved.steps):
         raise ValueError("its steps are missing or misnamed")
     contents: dict[str, bytes | str] = {}
@@ -118,7 +135,7 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
         safe_name(file.path, "the bundle")
         if file.sha256:
             contents[file.sha256] = str(path := stored(file.sha256))
-            # Results are stored under this hash, and other builds would take them for their own.
+            # Build results are cached under this hash, so a false one would corrupt other builds.
             if file.code and file.code != code_of(path.read_bytes()):
                 raise ValueError(f"{file.path} is not the script that its hash names")
     command = tuple(saved.command)
@@ -131,6 +148,8 @@ def load_first_format(
     base: BaseImage | None,
     stored: Callable[[str], Path],
 ) -> legacy.Recipe:
+    """Return the recipe from a bundle in format 1, which envbuild 0.1.0 wrote."""
+
     def entry(one: SavedEntry) -> legacy.Entry:
         for sha256 in one.files:
             stored(sha256 if one.form in ("text", "file") else locked[sha256].sha256)
@@ -148,7 +167,10 @@ def load_first_format(
 
 
 def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str, str], Path]) -> Environment:
-    """As much of the plan as the checks need. `program` gives a stored file its name back."""
+    """Return the environment, with only the settings that the checks need.
+
+    `program` takes a file's name and SHA-256, and returns the path of a copy that has that name.
+    """
     layers = tuple(
         Layer(one.name, one.name, "", LayerSettings.model_validate(one.traits), one.version)
         for one in saved.layers

@@ -1,4 +1,4 @@
-"""Open a bundle: its files go into the store, and it stands in for a matrix and a lock."""
+"""Open a bundle: copy its files into the store, and use it in place of a matrix and a lock."""
 
 import json
 import shutil
@@ -25,32 +25,33 @@ _MAX_MANIFEST_BYTES = 128 * 2**20
 
 @contextmanager
 def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
+    """Yield a workspace whose environments and lock come from a bundle."""
     with ExitStack() as cleanup:
-        yield _Bundled(path, cleanup, offline=offline)
+        yield _BundleWorkspace(path, cleanup, offline=offline)
 
 
-class _Bundled(Workspace):
+class _BundleWorkspace(Workspace):
     def __init__(self, path: Path, cleanup: ExitStack, *, offline: bool) -> None:
         super().__init__(Location(path, shipped=False), cleanup, locked=True, offline=offline)
         self._path = path
         self._first_format: dict[str, legacy.Recipe] = {}
         say(f"Reading {path}")
         try:
-            described = self._take_in()
-            self.lock = lock_file.loads(self._stored(described.lock).read_bytes(), f"the lock in {path}")
+            contents = self._import_files()
+            self.lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             environments = {}
-            for name, saved in described.environments.items():
+            for name, saved in contents.environments.items():
                 base = self.lock[name].base
-                if described.version == 1:
+                if contents.version == 1:
                     files = {file.sha256: file for file in self.lock[name].files()}
                     self._first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
                 else:
                     self._recipes[name] = manifest.load_recipe(saved, base, self._stored)
-                environments[name] = manifest.load_environment(name, saved, self._program)
+                environments[name] = manifest.load_environment(name, saved, self._restore_program)
         except (ValueError, LookupError, TypeError, tarfile.TarError) as error:
             raise self._damaged(" ".join(str(error).split())[:200]) from error
         self.plan = Plan(environments)
-        self._base_images = {name: saved.base_image for name, saved in described.environments.items()}
+        self._base_images = {name: saved.base_image for name, saved in contents.environments.items()}
 
     def bundled_in_0_1(self, environment: Environment) -> legacy.Recipe | None:
         return self._first_format.get(environment.name)
@@ -59,7 +60,7 @@ class _Bundled(Workspace):
         return None
 
     def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
-        """There is nothing to resolve, but the engine must have the images that the lock starts from."""
+        """Load the base images into the engine. A bundle's lock never changes, so this returns False."""
         for sha256 in set(filter(None, (self._base_images[one.name] for one in environments))):
             with self._stored(sha256).open("rb") as archive:
                 if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
@@ -71,8 +72,9 @@ class _Bundled(Workspace):
             f"{self._path} is not a whole bundle: {detail}", "Copy it again, or make a new one."
         )
 
-    def _take_in(self) -> manifest.Manifest:
-        described = None
+    def _import_files(self) -> manifest.Manifest:
+        """Copy the bundle's files into the store, verify their hashes, and return the manifest."""
+        contents = None
         for info, content in archives.members(self._path, f"{self._path.name}.tar"):
             folder, _, name = info.name.partition("/")
             if content is None and not info.isdir():
@@ -82,23 +84,24 @@ class _Bundled(Workspace):
                 if document["version"] not in range(1, manifest.FORMAT + 1):
                     cause = f"{self._path} has the newer bundle format {document['version']}"
                     raise InputError(cause, "Upgrade envbuild.")
-                described = manifest.Manifest.model_validate(document)
+                contents = manifest.Manifest.model_validate(document)
             elif (
                 content
                 and folder == "store"
                 and self.store.write(partial(shutil.copyfileobj, content)) != name
             ):
                 raise self._damaged(f"{info.name} does not have that SHA-256")
-        if described is None:
+        if contents is None:
             raise self._damaged("it has no bundle.json")
-        return described
+        return contents
 
     def _stored(self, sha256: str) -> Path:
         if path := self.store.find(sha256):
             return path
         raise self._damaged(f"it lacks store/{sha256}")
 
-    def _program(self, name: str, sha256: str) -> Path:
+    def _restore_program(self, name: str, sha256: str) -> Path:
+        """Copy a check's file out of the store under its original name, and return the copy's path."""
         if Path(name).name != name or name == "..":
             raise self._damaged(f"{name!r} is not a file's name")
         path = self.store.folder("programs") / sha256 / name

@@ -1,4 +1,4 @@
-"""Write a bundle: a plain tar, the same for the same inputs."""
+"""Write a bundle, which is a plain tar file. The same inputs give the same bytes."""
 
 import hashlib
 import json
@@ -25,7 +25,10 @@ from envbuild.workspace import Workspace
 
 
 def _saved_image(workspace: Workspace, base: BaseImage, platform: Platform) -> Path:
-    """Under envbuild's own name for it, so that loading it moves no tag of the user's."""
+    """Save the base image into the store, and return the archive's path.
+
+    It is saved under envbuild's own tag, so that loading it does not move any of the user's tags.
+    """
     engine, store = workspace.engine, workspace.store
     with engine.save(base_image.stable_tag(engine, base, platform)) as archive:
         return store.path(store.write(partial(shutil.copyfileobj, archive)))
@@ -55,14 +58,15 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
             saved[name].base_image = keep(
                 _saved_image(workspace, locked.base, workspace.plan.environments[name].platform)
             )
-    described = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
+    contents = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
     # pydantic's own JSON cannot hold a file name that is not UTF-8.
-    document = described.model_dump(
+    document = contents.model_dump(
         by_alias=True, exclude={"environments": {"__all__": {"dockerfile", "stages"}}}
     )
     with atomic.replacing(path) as out:
         out.write(tarstream.data("bundle.json", json.dumps(document, separators=(",", ":")).encode()))
-        # These three are for people. A source's address in the matrix may hold a login.
+        # The matrix, lock and Dockerfiles are only for people to read. Credentials are removed because a
+        # repository's address in the matrix may contain them.
         matrix = workspace.location.path
         out.write(tarstream.data(f"matrix/{matrix.name}", strip_credentials(read_text(matrix)).encode()))
         out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
