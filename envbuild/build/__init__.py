@@ -1,1 +1,1 @@
-"""Run a recipe on the engine, and seal the image."""
+"""Run a recipe's steps, load the resulting image into an engine, and clean up after builds."""

@@ -1,7 +1,7 @@
-"""Carry out one recipe's steps as a graph, and stack up their results.
+"""Run the steps of one recipe as a dependency graph, and stack their results into layers.
 
-Unpack steps wait only for their downloads, and bytecode only for the interpreter, so both run beside the
-chain of steps that each need all the layers below them.
+Unpack steps wait only for their downloads, and Bytecode steps only for the interpreter. Both therefore run in
+parallel with the Run steps, each of which needs all the layers below it.
 """
 
 import posixpath
@@ -29,7 +29,7 @@ from envbuild.store.tree_cache import TreeCache, TreeWriter
 
 @dataclass(frozen=True)
 class Runtime:
-    """What it takes to run a step whose result the store lacks."""
+    """What is needed to run a step whose result is not in the store."""
 
     loader: Loader
     containers: Containers
@@ -38,28 +38,34 @@ class Runtime:
 
 
 class Assembly:
+    """Produces the layers of one recipe, reusing results from the store and running the other steps.
+
+    Without a runtime, a step that would have to run raises NotStored.
+    """
+
     def __init__(self, recipe: Recipe, unpacker: Unpacker, cache: TreeCache, runtime: Runtime | None) -> None:
-        """With no runtime, a step that would have to run raises NotStored."""
         self._recipe = recipe
         self._unpacker = unpacker
         self._cache = cache
         self._runtime = runtime
         # One container compiles on all cores. Lower layers go first, since higher ones load after them.
-        self._compiling = ThreadPoolExecutor(1, thread_name_prefix="bytecode")
+        self._compile_pool = ThreadPoolExecutor(1, thread_name_prefix="bytecode")
         self._bytecode: dict[str, Future[list[Tree]]] = {}
         self._announced: set[str] = set()
 
     def close(self) -> None:
-        self._compiling.shutdown(cancel_futures=True)
+        self._compile_pool.shutdown(cancel_futures=True)
 
     def stack(self, stack: Stack) -> Stack:
-        """`stack` is empty, or stands for the base image."""
+        """Add all the recipe's layers to `stack`, which is empty or represents the base image."""
         self._unpacker.start_recipe(self._recipe)
         for stage in self._recipe.stages:
             started = time.monotonic()
-            if any(self._unpacker.was_made(step) for layer in stage.layers for step in unpack_steps(layer)):
+            if any(
+                self._unpacker.was_started(step) for layer in stage.layers for step in unpack_steps(layer)
+            ):
                 self._announce(stage)
-                self._unpacker.start(_lent_files(stage))
+                self._unpacker.start(_source_build_inputs(stage))
             for index, layer in enumerate(stage.layers):
                 if index == stage.interpreter:
                     self._start_compiling(stack)
@@ -78,35 +84,38 @@ class Assembly:
         compiled = [self._bytecode[step.key].result() for step in layer.steps if isinstance(step, Bytecode)]
         trees = (
             *self._unpacker.trees(layer),
-            *(tree for some in compiled for tree in some),
+            *(tree for step_trees in compiled for tree in step_trees),
             *results,
         )
         stack = stack.with_layer(stage.name, trees)
         if self._runtime:
-            self._runtime.loader.send_soon(stack)
+            self._runtime.loader.preload(stack)
         return stack
 
-    def _needed_runtime(self) -> Runtime:
+    def _require_runtime(self) -> Runtime:
         if not self._runtime:
             raise NotStored
         self._runtime.cancellation.check()
         return self._runtime
 
     def _run(self, run: Run, stack: Stack, stage: Stage) -> Tree:
-        if inputs.is_needless(run, self._unpacker):
+        """Return the tree of a Run step, and run it on top of `stack` unless the store has the result."""
+        if inputs.can_skip(run, self._unpacker):
             return Tree()
-        key = digest(run.key, _libraries_of(stack) if run.reads == "libraries" else stack.key)
+        key = digest(run.key, _libraries_key(stack) if run.reads == "libraries" else stack.key)
         if tree := self._cache.find(key):
             return tree
-        runtime = self._needed_runtime()
+        runtime = self._require_runtime()
 
         def fill(writer: TreeWriter) -> None:
             self._announce(stage)
-            on = stack
+            with_tools = stack
             for layer in run.tools:
-                on = self._with_layer(on, stage, layer)
-            given = inputs.gather(run, self._unpacker)
-            runtime.containers.run(stage.name, stage.name, run, runtime.loader.image(on), given, writer)
+                with_tools = self._with_layer(with_tools, stage, layer)
+            files = inputs.gather(run, self._unpacker)
+            runtime.containers.run(
+                stage.name, stage.name, run, runtime.loader.image(with_tools), files, writer
+            )
 
         return self._cache.obtain(key, fill, runtime.cancellation)
 
@@ -115,17 +124,20 @@ class Assembly:
             for step in (
                 step for layer in stage.layers for step in layer.steps if isinstance(step, Bytecode)
             ):
-                self._bytecode[step.key] = self._compiling.submit(self._compile, step, stage, interpreter)
+                self._bytecode[step.key] = self._compile_pool.submit(self._compile, step, stage, interpreter)
 
     def _compile(self, step: Bytecode, stage: Stage, interpreter: Stack) -> list[Tree]:
-        """One tree for each package. Those that the store lacks are compiled in one container."""
+        """Return one tree of bytecode for each package.
+
+        The packages whose bytecode is not in the store are compiled together in one container.
+        """
         packages = {
             digest(step.run.key, interpreter.key, key_of(sources)): sources
             for sources in inputs.python_sources(step, self._unpacker)
             if sources
         }
         if not all(map(self._cache.find, packages)):
-            runtime = self._needed_runtime()
+            runtime = self._require_runtime()
             with (
                 runtime.store.exclusive(digest(*packages), runtime.cancellation.check),
                 tempfile.TemporaryFile(dir=runtime.store.folder("partial")) as file,
@@ -133,30 +145,34 @@ class Assembly:
                 if missing := {
                     key: sources for key, sources in packages.items() if not self._cache.find(key)
                 }:
-                    given = inputs.gather(step.run, self._unpacker) | inputs.for_bytecode(
+                    files = inputs.gather(step.run, self._unpacker) | inputs.for_bytecode(
                         list(missing.values())
                     )
-                    everything = TreeWriter(file, runtime.cancellation)
-                    on = runtime.loader.image(interpreter)
+                    output = TreeWriter(file, runtime.cancellation)
+                    image_id = runtime.loader.image(interpreter)
                     runtime.containers.run(
-                        stage.name, f"{stage.name}.bytecode", step.run, on, given, everything
+                        stage.name, f"{stage.name}.bytecode", step.run, image_id, files, output
                     )
-                    compiled = _by_source(everything.entries)
+                    compiled = _by_source(output.entries)
                     for key, sources in missing.items():
                         own = [compiled[path] for path in sources if path in compiled]
-                        self._cache.obtain(key, partial(_copy, everything, own), runtime.cancellation)
+                        self._cache.obtain(key, partial(_copy, output, own), runtime.cancellation)
         return [tree for key in packages if (tree := self._cache.find(key))]
 
 
-def _lent_files(stage: Stage) -> Iterator[Unpack]:
-    """The pruned files that its source builds will want. Other steps may turn out to be needless."""
+def _source_build_inputs(stage: Stage) -> Iterator[Unpack]:
+    """Yield the steps that unpack the pruned files which a stage's source builds need.
+
+    The inputs of other Run steps are not unpacked early, since those steps may turn out to have nothing to
+    do.
+    """
     for step in (step for layer in stage.layers for step in layer.steps):
         if isinstance(step, Run) and step.result == "output":
             yield from (part for one in step.inputs if isinstance(one, TarInput) for part in one.steps)
 
 
-def _libraries_of(stack: Stack) -> str:
-    """What ldconfig reads: the libraries, its own settings (ld.so.conf), and the links that lead to them."""
+def _libraries_key(stack: Stack) -> str:
+    """Return a hash of what ldconfig reads: the libraries, ld.so.conf, and the links that lead to them."""
     read = {path: entry for path, entry in stack.files.items() if ".so" in path or entry.kind == "link"}
     program = (
         stack.files[path].digest for path in ("sbin/ldconfig", "usr/sbin/ldconfig") if path in stack.files
@@ -169,7 +185,7 @@ def _libraries_of(stack: Stack) -> str:
 
 
 def _by_source(entries: Mapping[str, Entry]) -> dict[str, str]:
-    """The path of each file of bytecode, by that of its source."""
+    """Map the path of each Python source file to the path of its bytecode."""
     return {
         f"{posixpath.dirname(folder)}/{name.rsplit('.', 2)[0]}.py": path
         for path, entry in entries.items()

@@ -31,7 +31,10 @@ from envbuild.store.tree_cache import TreeCache
 
 
 def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> StoredImage | None:
-    """Needs no engine. None if the store lacks part of it, as it always does of a base image."""
+    """Assemble a recipe's image from the store alone, without an engine.
+
+    Return None if the store lacks any part of it, which is always so when the recipe has a base image.
+    """
     if recipe.base:
         return None
     with (
@@ -55,7 +58,10 @@ def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:
 
 
 class Builder:
-    """Close it: that stops whatever is still running."""
+    """Builds recipes in an engine, directly or through a Dockerfile.
+
+    Call `close` when done, to stop whatever is still running.
+    """
 
     def __init__(
         self,
@@ -68,7 +74,7 @@ class Builder:
         method: BuildMethod = "direct",
         scratch: Path | None = None,
     ) -> None:
-        """With `scratch`, steps' results go to that folder and not to the store."""
+        """Create a builder. If `scratch` is given, steps' results go to that folder and not to the store."""
         self.trees = TreeCache(store, reuse=not no_cache, folder=scratch)
         self._engine = engine
         self._store = store
@@ -89,12 +95,13 @@ class Builder:
             self._jobs.shutdown(wait=self._method == "direct", cancel_futures=True)
 
     def prefetch(self, recipe: Recipe) -> None:
-        """Start downloading and unpacking in the background; with several jobs, building too."""
+        """Start downloading and unpacking in the background. With several jobs, also start building."""
         self._unpacker.start_recipe(recipe)
         if self._jobs:
             self._running[recipe.key] = self._jobs.submit(self._build, recipe, recipe.image)
 
     def build(self, recipe: Recipe, tag: str | None = None) -> Image:
+        """Return the recipe's image, and build it unless it is up to date."""
         job = self._running.pop(recipe.key, None)
         return job.result() if job else self._build(recipe, tag or recipe.image)
 
@@ -110,19 +117,19 @@ class Builder:
             if not self._no_cache and (image := find_up_to_date(self._engine, recipe, self._method)):
                 return image
             scratch = f"{LAYER_REPOSITORY}:{digest(str(self._store.root), tag)[:16]}-"
-            build = self._directly if self._method == "direct" else self._through_dockerfile
-            dropped = set()
+            build = self._build_directly if self._method == "direct" else self._build_from_dockerfile
+            retried = set()
             while True:
                 try:
                     return build(recipe, tag, scratch)
                 except DamagedTree as error:
-                    if error.cause in dropped:
+                    if error.cause in retried:
                         raise
-                    dropped.add(error.cause)
+                    retried.add(error.cause)
                     say(f"{error.cause}, so it is made again")
                     self._unpacker.forget_missing()
 
-    def _directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
+    def _build_directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
         with self._runtime(recipe, scratch) as (runtime, assembly):
             stack = Stack()
             if recipe.base:
@@ -157,7 +164,7 @@ class Builder:
                 raise
             finished = True
 
-    def _through_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
+    def _build_from_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
         arguments = (
             {"BASE_IMAGE": base_image.stable_tag(self._engine, recipe.base, recipe.platform)}
             if recipe.base

@@ -20,7 +20,7 @@ def build(
     target: buildkit.BuildTarget,
     context: Iterable[bytes],
 ) -> None:
-    """`name` is what the messages call the layer that is built."""
+    """Build one target of a Dockerfile and log the output. `name` is the layer's name in messages."""
     path = logs.path_for(store.root, image, f"build-{name}")
     progress.say(f"{image}: building layer {name}")
     started = time.monotonic()

@@ -1,4 +1,4 @@
-"""Carry out Run steps in containers. Inputs and results travel as tars, so the engine may be remote."""
+"""Run steps in containers. Inputs and results are transferred as tars, so the engine may be remote."""
 
 import io
 import tarfile
@@ -25,69 +25,70 @@ _INPUTS = "/envbuild"
 _WORK = "/tmp/envbuild"
 _DELETED = ".deleted"
 _WARNING = "envbuild warning: "
-# BuildKit's, so that a script which records it gives the same files in a Dockerfile.
+# This is BuildKit's hostname, so a script that records it gives the same files in a Dockerfile build.
 _HOSTNAME = "buildkitsandbox"
 
 
 class Containers:
-    """Those of one image's build."""
+    """Starts, tracks and removes the containers that run the steps of one image's build."""
 
     def __init__(self, engine: Engine, image: str, cache: Path) -> None:
         self._engine = engine
         self._image = image
         self._cache = cache
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._running: set[Container] = set()
         self._logs: set[Path] = set()
         self._closed = False
-        self._removing = ThreadPoolExecutor(1, thread_name_prefix="remove")
+        self._remove_pool = ThreadPoolExecutor(1, thread_name_prefix="remove")
 
     def stop(self) -> None:
-        """Make every step that is running, or is still to start, end soon."""
-        with self._guard:
+        """Remove the running containers, and prevent further steps from starting."""
+        with self._lock:
             self._closed = True
             running = list(self._running)
-        for box in running:
-            box.remove()
+        for step_container in running:
+            step_container.remove()
 
     def close(self) -> None:
-        self._removing.shutdown()
+        self._remove_pool.shutdown()
 
     def run(
-        self, stage: str, log_name: str, run: Run, on: str, given: inputs.Inputs, writer: TreeWriter
+        self, stage: str, log_name: str, run: Run, image_id: str, files: inputs.Inputs, writer: TreeWriter
     ) -> None:
-        """`on` is the engine's ID of the image to start from."""
+        """Run a step in a container of the image `image_id`, and write its result to `writer`."""
         path = logs.path_for(self._cache, self._image, f"build-{log_name}")
         command = ["/usr/bin/perl", f"{_INPUTS}/step.pl", *run.arguments(save=True)]
-        # Volumes are not part of what changes, and they are spared the overlay, which on FUSE is slow.
+        # Files in volumes do not count as changes. They also bypass the overlay, which is slow on FUSE.
         options = ContainerOptions(
             user="0:0", hostname=_HOSTNAME, working_dir="/", anonymous_volumes=(_INPUTS, _WORK)
         )
         with ExitStack() as cleanup, progress.activity(f"{self._image}, {stage}: {run.title}"):
-            box = cleanup.enter_context(container(self._engine, on, command, options))
-            with self._guard:
+            step_container = cleanup.enter_context(container(self._engine, image_id, command, options))
+            with self._lock:
                 if self._closed:
                     raise KeyboardInterrupt
-                self._running.add(box)
+                self._running.add(step_container)
                 mode = "ab" if path in self._logs else "wb"
                 self._logs.add(path)
             try:
-                box.put(inputs.as_tar(given), _INPUTS)
+                step_container.put(inputs.as_tar(files), _INPUTS)
                 with cast(IO[bytes], path.open(mode, buffering=0)) as log:
                     start = log.tell()
                     log.write(f"=> {run.title}\n".encode())
-                    status = box.run(None, log)
+                    status = step_container.run(None, log)
                 if status:
                     raise failure(
                         self._image, stage, path, f"it was killed (status {status})" if status > 128 else ""
                     )
                 self._warn(path, start)
-                _take_result(box, run, writer)
+                _read_result(step_container, run, writer)
             finally:
-                self._running.discard(box)
-            self._removing.submit(cleanup.pop_all().close)
+                self._running.discard(step_container)
+            self._remove_pool.submit(cleanup.pop_all().close)
 
     def _warn(self, path: Path, start: int) -> None:
+        """Show the warnings that a step wrote to its log after the offset `start`."""
         with path.open("rb") as log:
             log.seek(start)
             for line in log:
@@ -96,10 +97,11 @@ class Containers:
                     progress.say(f"{self._image}: warning: {text}. Its output is in {path}")
 
 
-def _take_result(box: Container, run: Run, writer: TreeWriter) -> None:
+def _read_result(step_container: Container, run: Run, writer: TreeWriter) -> None:
+    """Copy a finished step's result out of its container and into `writer`."""
     writer.replaces = run.result == "changes"
     try:
-        with box.open(f"{_WORK}/result.tar") as result, _opened(result) as tar:
+        with step_container.open(f"{_WORK}/result.tar") as result, _open_tar(result) as tar:
             for info in tar:
                 name = info.name.removeprefix("./")
                 if content := tar.extractfile(info) if info.isreg() else None:
@@ -117,7 +119,7 @@ def _take_result(box: Container, run: Run, writer: TreeWriter) -> None:
         ) from error
 
 
-def _opened(stream: IO[bytes]) -> tarfile.TarFile:
+def _open_tar(stream: IO[bytes]) -> tarfile.TarFile:
     return tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, encoding="utf-8")
 
 
@@ -126,7 +128,10 @@ def _paths(listing: IO[bytes]) -> Iterator[str]:
 
 
 def list_folders(engine: Engine, image: str, writer: TreeWriter) -> None:
-    """A base image's folders and links, which decide where the files that are laid over it really go."""
+    """Write a base image's folders and links to `writer`.
+
+    They decide the real paths of the files that are added on top of the image.
+    """
     script = (
         rf"find / -xdev -mindepth 1 \( -path /proc -o -path /sys -o -path /dev -o -path {_WORK} \) -prune"
         rf" -o \( -type d -o -type l \) -printf '%P\0%y %m %U %G %l\0' >{_WORK}/listing"
@@ -134,11 +139,13 @@ def list_folders(engine: Engine, image: str, writer: TreeWriter) -> None:
     output = io.BytesIO()
     with container(
         engine, image, ["/bin/sh", "-c", script], ContainerOptions(user="0:0", anonymous_volumes=(_WORK,))
-    ) as box:
-        if box.run(None, output):
-            said = logs.printable(output.getvalue().decode(errors="replace"))[-500:]
-            raise HostError(f"the base image's files cannot be listed: {said}", "See the engine's own log.")
-        fields = (box.read(f"{_WORK}/listing") or b"").decode(errors="surrogateescape").split("\0")
+    ) as step_container:
+        if step_container.run(None, output):
+            output_tail = logs.printable(output.getvalue().decode(errors="replace"))[-500:]
+            raise HostError(
+                f"the base image's files cannot be listed: {output_tail}", "See the engine's own log."
+            )
+        fields = (step_container.read(f"{_WORK}/listing") or b"").decode(errors="surrogateescape").split("\0")
     for path, details in zip(fields[:-1:2], fields[1::2], strict=True):
         kind, mode, user, group, target = details.split(" ", 4)
         folder = Entry("folder", int(mode, 8), owner=(int(user), int(group)))

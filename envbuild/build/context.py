@@ -1,4 +1,4 @@
-"""A Dockerfile's context: a folder for `docker build`, or a tar stream for the engine."""
+"""Write a Dockerfile's build context, as a folder for `docker build` or as a tar stream for the engine."""
 
 import posixpath
 import re
@@ -18,17 +18,18 @@ from envbuild.render.scripts import own_script
 from envbuild.steps import Bytecode
 from envbuild.store.tree import FOLDER, in_memory
 
-_MARK = ".envbuild-context"
+_MARKER = ".envbuild-context"
 
 
 def context_files(recipe: Recipe, name: str, unpacker: Unpacker) -> Inputs:
-    """Needs no engine. `name` is the environment's."""
+    """Return the files in the context of the environment called `name`. No engine is needed."""
     unpacker.start_recipe(recipe)
     found: Inputs = {
         "Dockerfile": in_memory(dockerfile.dockerfile(recipe, name).encode()),
         dockerfile.APPLY: in_memory(own_script(dockerfile.APPLY)),
     }
-    # What the tars of each stage and those below it add up to. What RUN will change is not known here.
+    # For each Dockerfile stage, the files that ADD has put in it and below it. Changes made by RUN are not
+    # known here.
     stacks: dict[str, Stack] = {}
     stage = ""
     for one in dockerfile.instructions(recipe):
@@ -39,38 +40,41 @@ def context_files(recipe: Recipe, name: str, unpacker: Unpacker) -> Inputs:
             stacks[stage] = lower.with_layer(stage, unpacker.trees(one.layer), even_if_equal=True)
             found[one.path] = _for_add(lower, stacks[stage])
         elif isinstance(one, dockerfile.Execute):
-            given = inputs.gather(one.run, unpacker)
+            files = inputs.gather(one.run, unpacker)
             if isinstance(one.step, Bytecode):
-                given |= inputs.for_bytecode(inputs.python_sources(one.step, unpacker))
-            found |= {f"{one.folder}/{path}": file for path, file in given.items()}
+                files |= inputs.for_bytecode(inputs.python_sources(one.step, unpacker))
+            found |= {f"{one.folder}/{path}": file for path, file in files.items()}
     return found
 
 
 def _for_add(lower: Stack, upper: Stack) -> Tar:
-    """ADD is left to make ordinary folders, so that it keeps those that a RUN or a base image made."""
-    laid = upper.layers[-1].entries if upper is not lower else {}
-    parents = {posixpath.dirname(path) for path in laid}
+    """Return the tar that an ADD instruction unpacks to turn `lower` into `upper`.
+
+    Ordinary folders are left out for ADD to create, so that it keeps any that a RUN or a base image made.
+    """
+    added = upper.layers[-1].entries if upper is not lower else {}
+    parents = {posixpath.dirname(path) for path in added}
     entries = {
         path: entry
-        for path, entry in laid.items()
+        for path, entry in added.items()
         if entry.kind != "folder" or (path not in lower.files and (entry != FOLDER or path not in parents))
     }
-    # ADD does not take an empty tar for an archive.
+    # ADD does not recognise an empty tar as an archive.
     return Tar(entries or {"usr": FOLDER}, entries.keys() & lower.files.keys(), EPOCH + len(upper.layers))
 
 
 def write_folder(recipe: Recipe, name: str, folder: Path, unpacker: Unpacker) -> None:
-    """Replaces an earlier context there, and nothing else."""
-    mark = folder / _MARK
-    if folder.exists() and not mark.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    """Write the context to a folder, which must be new, empty, or an earlier context that is replaced."""
+    marker = folder / _MARKER
+    if folder.exists() and not marker.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty, and is not a context of envbuild's", "Name a new folder.")
     files = context_files(recipe, name, unpacker)
     # Steps install whole folders, so a file left from an older lock would get into the image.
-    for old in mark.read_text(encoding="utf-8").split() if mark.exists() else ():
+    for old in marker.read_text(encoding="utf-8").split() if marker.exists() else ():
         if re.fullmatch(r"\w[\w.-]*", old):
             shutil.rmtree(folder / old, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
-    mark.write_text("".join(f"{stage.name}\n" for stage in recipe.stages), encoding="utf-8")
+    marker.write_text("".join(f"{stage.name}\n" for stage in recipe.stages), encoding="utf-8")
     for relative, file in files.items():
         path = folder / relative
         path.parent.mkdir(parents=True, exist_ok=True)

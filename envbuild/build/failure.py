@@ -7,6 +7,7 @@ from envbuild.errors import BuildError, HostError
 
 
 def failure(image: str, stage: str, log: Path, remark: str = "") -> BuildError | HostError:
+    """Return the error for a failed step, with the end of its log. A full disk is a HostError."""
     lines = [*logs.last_lines(log, 20), *filter(None, [remark])]
     cause = f"{image}: layer '{stage}' failed to build\n" + "\n".join(f"  | {line}" for line in lines)
     if "no space left on device" in cause.lower():

@@ -1,4 +1,4 @@
-"""Which images each matrix has had under a tag. Two matrices with the same name share their tags."""
+"""Record which images each matrix has had under a tag. Two matrices with the same name share their tags."""
 
 import json
 import os
@@ -12,12 +12,12 @@ from envbuild.image.lookup import Image
 from envbuild.store.blobs import Store
 
 PROJECTS = "projects"
-# The one before the newest stays, so that undoing an edit sends nothing to the engine.
-_KEPT = 2
+# The previous image is kept too, so that undoing an edit sends nothing to the engine.
+_IMAGES_KEPT = 2
 
 
 class ImageHistory:
-    """The record that one matrix keeps in the store."""
+    """The record, kept in the store, of the recent images of one matrix."""
 
     def __init__(self, store: Store, matrix: Path) -> None:
         self._store = store
@@ -36,7 +36,7 @@ class ImageHistory:
         with self._store.exclusive(digest(PROJECTS, tag)):
             known = {path: images for path, images in self.read(tag).items() if Path(path).exists()}
             own = list(dict.fromkeys([image.engine_id, *known.get(self.matrix, [])]))
-            known[self.matrix] = own[:_KEPT]
+            known[self.matrix] = own[:_IMAGES_KEPT]
             atomic.write_text(self._store.folder(PROJECTS) / digest(tag), json.dumps(known))
         for old in set(own).difference(*known.values()):
             if (details := engine.image(old)) and not details.get("RepoTags"):

@@ -1,4 +1,4 @@
-"""What a Run step finds in /envbuild."""
+"""Collect the input files that a Run step finds in /envbuild."""
 
 import re
 import tarfile
@@ -14,14 +14,16 @@ from envbuild.store import tarstream
 from envbuild.store.tree import PREFIX, Entry, EntryReader, Tree, in_memory, joined
 
 Inputs = dict[str, Entry | Tar]
-"""Regular files only, so that any host can hold them in a folder. Whole trees travel as tars."""
+"""Input files by path. All are regular files, so that any host can store them; trees are passed as tars."""
 
 _SOURCE = re.compile(rf"{PREFIX}/lib/python3.*[^/]\.py", re.DOTALL)
-# What an interpreter compiled before can change its output, so batches are fixed and each gets a new one.
-_BATCH = 100
+# An interpreter's output can depend on what it compiled before, so batches are fixed and each one gets a new
+# interpreter.
+_BATCH_SIZE = 100
 
 
-def is_needless(run: Run, unpacker: Unpacker) -> bool:
+def can_skip(run: Run, unpacker: Unpacker) -> bool:
+    """Return whether a Run step has nothing to do, because a package set among its inputs is empty."""
     return any(isinstance(one, PackageSet) and one.is_empty(unpacker) for one in run.inputs)
 
 
@@ -66,7 +68,7 @@ def chunks_of(file: Entry | Tar) -> Iterator[bytes]:
 
 
 def python_sources(step: Bytecode, unpacker: Unpacker) -> list[dict[str, Entry]]:
-    """For each package, the files to compile: not those that a later package replaces."""
+    """Return the files to compile for each package, without those that a later package replaces."""
     found: list[dict[str, Entry]] = []
     later: set[str] = set()
     for tree in map(unpacker.tree, reversed(step.sources)):
@@ -77,9 +79,14 @@ def python_sources(step: Bytecode, unpacker: Unpacker) -> list[dict[str, Entry]]
 
 
 def for_bytecode(packages: Sequence[Mapping[str, Entry]]) -> Inputs:
-    """What bytecode.sh reads. No batch spans two packages, so each one's bytecode can be kept apart."""
+    """Return the inputs of bytecode.sh: a tar of the sources, and a list of them in batches.
+
+    No batch spans two packages, so each package's bytecode can be stored separately.
+    """
     batches = [
-        paths[at : at + _BATCH] for paths in map(sorted, packages) for at in range(0, len(paths), _BATCH)
+        paths[at : at + _BATCH_SIZE]
+        for paths in map(sorted, packages)
+        for at in range(0, len(paths), _BATCH_SIZE)
     ]
     sources = {path: entry for package in packages for path, entry in package.items()}
     offsets = (tar := Tar(sources)).offsets()

@@ -23,11 +23,11 @@ from envbuild.store import tarstream
 from envbuild.store.tree_cache import TreeCache
 
 MakeConfig = Callable[[Sequence[str]], bytes]
-"""An image's config, from the digests of its layers."""
+"""A function that returns an image's config, given the digests of its layers."""
 
 _PARTIAL = "partial"
-# Below this, a request costs more than sending the layers early saves.
-_WORTH_SENDING = 20_000_000
+# Below this size, a request costs more time than sending the layers early saves.
+_MIN_SEND_BYTES = 20_000_000
 _NEWEST_IMAGES = 40
 
 
@@ -42,7 +42,10 @@ def _partial_config(platform: Platform, digests: Sequence[str]) -> bytes:
 
 
 class Loader:
-    """Serves one build. Engines know a layer by all those below it, so layers are sent in order."""
+    """Loads the layers of one build into the engine.
+
+    An engine identifies a layer together with all those below it, so layers are sent in order.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class Loader:
         scratch: str,
         cancellation: Cancellation,
     ) -> None:
-        """`scratch` is the start of the tags that keep the unfinished image's layers in the engine."""
+        """Create a loader. `scratch` is the prefix of the tags that keep unfinished images in the engine."""
         self.base = ""
         """The engine's name for the base image, if there is one."""
         self._engine = engine
@@ -63,29 +66,36 @@ class Loader:
         self._cancellation = cancellation
         self._platform = platform
         self._partial_config = partial(_partial_config, platform)
-        self._sending = threading.Lock()
+        self._send_lock = threading.Lock()
         self._images: dict[str, str] = {}
         self._tags: set[str] = set()
-        self._wanted = Stack()
+        self._pending = Stack()
         self._background = ThreadPoolExecutor(1, thread_name_prefix="load")
 
-    def send_soon(self, stack: Stack) -> None:
-        """Load it in the background. A failure comes again, and is reported, when the image is needed."""
-        self._wanted = stack
-        self._background.submit(self._catch_up)
+    def preload(self, stack: Stack) -> None:
+        """Start loading a stack in the background.
+
+        A failure is ignored here. It happens again, and is reported, when the image is needed.
+        """
+        self._pending = stack
+        self._background.submit(self._load_pending)
 
     def image(self, stack: Stack) -> str:
-        """The engine's ID of an image with these layers."""
+        """Return the engine's ID of an image with these layers, and load it first if necessary."""
         if stack.key not in self._images:
             self._images[stack.key] = self._load(stack, self._partial_config, stack.key).engine_id
         return self._images[stack.key]
 
     def finish(self, stack: Stack, config: MakeConfig, tag: str) -> Image:
+        """Load the complete image with its real config, and tag it."""
         return replace(self._load(stack, config, "whole", tag), reference=tag)
 
     def close(self, *, finished: bool) -> None:
-        """After a failure this build's layers stay in the engine, so that the next try need not send them."""
-        self._wanted = Stack()
+        """Wait for background loading to end, and remove the scratch tags.
+
+        After a failure this build's tags are kept, so that the next attempt need not send their layers again.
+        """
+        self._pending = Stack()
         self._background.shutdown()
         with suppress(HostError):
             for image in self._engine.list_images(reference=f"{self._scratch}*"):
@@ -94,10 +104,11 @@ class Loader:
                     if self._scratch in tag and (finished or name not in self._tags):
                         self._engine.untag(tag)
 
-    def _catch_up(self) -> None:
-        with self._sending:
-            stack = self._wanted
-        if sum(layer.size for layer in stack.layers[len(self._present(stack)) :]) >= _WORTH_SENDING:
+    def _load_pending(self) -> None:
+        """Load the most recently requested stack, if enough of it is missing from the engine."""
+        with self._send_lock:
+            stack = self._pending
+        if sum(layer.size for layer in stack.layers[len(self._loaded_digests(stack)) :]) >= _MIN_SEND_BYTES:
             self.image(stack)
 
     @cached_property
@@ -106,7 +117,7 @@ class Loader:
 
     @cached_property
     def _chains(self) -> set[tuple[str, ...]]:
-        """The runs of layers, from the bottom, that the engine is known to have."""
+        """The sequences of layer digests, from the bottom up, that the engine is known to have."""
         # containerd keeps a pulled layer under its compressed digest, and accepts an image that lacks one.
         if self._engine.uses_containerd_store:
             return set()
@@ -114,8 +125,8 @@ class Loader:
         found = (self._engine.image(one["Id"]) for some in listed for one in some[:_NEWEST_IMAGES])
         return {chain for image in found if image for chain in _prefixes(image["RootFS"]["Layers"])}
 
-    def _present(self, stack: Stack) -> list[str]:
-        """The digests of the stack's lowest layers, as far as the engine has them."""
+    def _loaded_digests(self, stack: Stack) -> list[str]:
+        """Return the digests of the stack's layers, from the bottom up to the first that the engine lacks."""
         found: list[str] = []
         for layer in stack.layers:
             digest = self._cache.digest_of(layer.key)
@@ -130,13 +141,14 @@ class Loader:
 
     def _load(self, stack: Stack, config: MakeConfig, name: str, tag: str | None = None) -> Image:
         scratch = self._scratch_tag(name)
-        # containerd's store drops the image that a load takes a tag from, and another build may be using it.
+        # containerd's store drops an image when a load moves its tag, and another build may be using that
+        # image.
         tags = [scratch, *([tag] if tag and not self._engine.uses_containerd_store else [])]
-        present = self._present(stack)
-        # If nothing is missing, this need not wait for a large layer that is on its way.
+        present = self._loaded_digests(stack)
+        # If nothing is missing, try without the lock, to avoid waiting for a large layer that is being sent.
         if len(present) < len(stack.layers) or self._send(stack, present, config, tags):
-            with self._sending:
-                error = self._send(stack, present := self._present(stack), config, tags)
+            with self._send_lock:
+                error = self._send(stack, present := self._loaded_digests(stack), config, tags)
                 if error and present:
                     # Someone has removed an image that held those layers.
                     self._chains.clear()
@@ -158,10 +170,10 @@ class Loader:
     def _send(
         self, stack: Stack, present: Sequence[str], config: MakeConfig, tags: Sequence[str]
     ) -> str | None:
-        """Returns the engine's complaint, if it has one.
+        """Send the missing layers and the config, and return the engine's error message, if there is one.
 
-        An engine receives an archive whole before it unpacks any of it. So the layers go in several, and
-        each is sent while the one before is unpacked.
+        An engine receives a whole archive before it unpacks any of it. The layers are therefore split into
+        several archives, and each is sent while the previous one is unpacked.
         """
         digests = [*self._base_layers, *present]
         loads: list[Future[str | None]] = []
@@ -172,23 +184,23 @@ class Loader:
 
             def members() -> Iterator[bytes]:
                 yield from self._layer_members(layers, digests)
-                whole = tuple(digests)
+                all_digests = tuple(digests)
                 sent.set()
                 if not any(load.result() for load in before):
-                    yield from self._ending(layers, whole, config(whole), tags)
+                    yield from self._archive_end(layers, all_digests, config(all_digests), tags)
 
             loads.append(pool.submit(self._engine.load, members()))
             loads[-1].add_done_callback(lambda _: sent.set())
             sent.wait()
 
         try:
-            ends = [] if self._engine.uses_containerd_store else _cuts(stack.layers, len(present))
+            ends = [] if self._engine.uses_containerd_store else _split_points(stack.layers, len(present))
             for end in ends:
                 send(stack.layers[:end], self._partial_config, [self._scratch_tag(f"{end}-{stack.key}")])
-                if error := _complaint(load for load in loads if load.done()):
+                if error := _first_error(load for load in loads if load.done()):
                     return error
             send(stack.layers, config, tags)
-            if error := _complaint(loads):
+            if error := _first_error(loads):
                 return error
         finally:
             pool.shutdown(wait=False)
@@ -196,10 +208,13 @@ class Loader:
         return None
 
     def _layer_members(self, layers: Sequence[ImageLayer], digests: list[str]) -> Iterator[bytes]:
-        """`digests` are those of the lowest layers, which are not sent. The others' are appended to it."""
+        """Yield the archive members for the layers, and append the digest of each new one to `digests`.
+
+        On entry, `digests` lists the lowest layers, whose content is not sent.
+        """
         missing = layers[len(digests) - len(self._base_layers) :]
         if not self._engine.uses_containerd_store:
-            # An engine reads no layer that it has, but Podman wants each file to be there.
+            # An engine does not read a layer that it already has, but Podman needs each file to exist.
             yield from (tarstream.data(name, b"") for name in _names(len(digests)))
         label = f"{self._title}, {missing[-1].name if missing else 'image'}: loading"
         with progress.bar(label, sum(layer.size for layer in missing)) as report:
@@ -211,9 +226,10 @@ class Loader:
                     yield chunk
                 self._cache.note_digest(layer.key, digests[-1])
 
-    def _ending(
+    def _archive_end(
         self, layers: Sequence[ImageLayer], digests: Sequence[str], config: bytes, tags: Sequence[str]
     ) -> Iterator[bytes]:
+        """Yield the end of the archive, with the config and the manifest, in the format for this engine."""
         if not self._engine.uses_containerd_store:
             yield archive.docker_ending(config, tags, _names(len(digests)))
             return
@@ -226,7 +242,10 @@ class Loader:
 
     @cached_property
     def _base_blobs(self) -> list[archive.Descriptor]:
-        """containerd names a layer by its compressed bytes, which only a saved copy of the image shows."""
+        """The descriptors of the base image's layers.
+
+        containerd identifies a layer by its compressed bytes, which only a saved copy of the image shows.
+        """
         if not self.base:
             return []
         blobs, order = {}, []
@@ -252,14 +271,14 @@ def _names(count: int) -> list[str]:
     return [f"{number}.tar" for number in range(count)]
 
 
-def _cuts(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:
-    """Where to divide the layers from `start` on, so that every part is worth a request."""
+def _split_points(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:
+    """Yield the points at which to split the layers from `start` on, so that each part is worth a request."""
     sizes = [layer.size for layer in layers]
     for end in range(start + 1, len(sizes)):
-        if min(sum(sizes[start:end]), sum(sizes[end:])) >= _WORTH_SENDING:
+        if min(sum(sizes[start:end]), sum(sizes[end:])) >= _MIN_SEND_BYTES:
             yield (start := end)
 
 
-def _complaint(loads: Iterable[Future[str | None]]) -> str | None:
-    """The first is the cause of those that follow."""
+def _first_error(loads: Iterable[Future[str | None]]) -> str | None:
+    """Return the first error of these loads, which is the cause of any later ones."""
     return next(filter(None, (load.result() for load in loads)), None)

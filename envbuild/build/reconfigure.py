@@ -15,16 +15,20 @@ from envbuild.store import tarstream
 def replace_config(
     engine: Engine, recipe: ConfigSource, built: str, names: Sequence[str] | None, tag: str
 ) -> Image:
-    """Give the layers that the engine has built our config, since it stamps its own with the present."""
+    """Give the layers of the image `built` a reproducible config, and tag the result.
+
+    The engine's own config holds the time of the build. `names` names the layers; without it, they are marked
+    as built from a Dockerfile.
+    """
     details = engine.image(built)
     if details is None:
         raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
     layers = details["RootFS"]["Layers"]
     config = config_of(recipe, names or [DOCKERFILE] * len(layers), layers)
-    # Only containerd's store reads the layers of an archive when it has them already.
-    whole = engine.uses_containerd_store
+    # Only containerd's store reads an archive's layers even when it already has them.
+    needs_layers = engine.uses_containerd_store
     error = engine.load(
-        _with_layers(engine, built, config, tag) if whole else _config_only(config, tag, layers)
+        _with_layers(engine, built, config, tag) if needs_layers else _config_only(config, tag, layers)
     )
     image = inspect_image(engine, tag)
     if error or not image:
@@ -34,7 +38,7 @@ def replace_config(
 
 def _config_only(config: bytes, tag: str, layers: Sequence[str]) -> Iterator[bytes]:
     names = [f"{number}.tar" for number in range(len(layers))]
-    # Podman wants each file to be there, though it too reads none that it has.
+    # Podman needs each file to exist, although it does not read a layer that it already has.
     yield from (tarstream.data(name, b"") for name in names)
     yield archive.docker_ending(config, [tag], names)
 

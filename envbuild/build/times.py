@@ -1,4 +1,7 @@
-"""When envbuild was building. BuildKit labels no cached context, so `clean` tells ours by their times."""
+"""Record when envbuild was building.
+
+BuildKit does not label cached contexts, so `clean` recognises ours by their creation times.
+"""
 
 import time
 from collections.abc import Iterator
@@ -9,6 +12,7 @@ from envbuild.store.blobs import Store
 
 @contextmanager
 def recorded(store: Store) -> Iterator[None]:
+    """Record the start and end times of the enclosed build."""
     started = time.time()
     try:
         yield
@@ -18,6 +22,7 @@ def recorded(store: Store) -> Iterator[None]:
 
 
 def read(store: Store) -> list[tuple[float, float]]:
+    """Return the start and end time of each recorded build."""
     spans = []
     with suppress(FileNotFoundError):
         for line in (store.root / "builds/times").read_text().splitlines():

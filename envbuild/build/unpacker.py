@@ -1,4 +1,4 @@
-"""Carry out Unpack steps on all cores, each once, and keep their trees in the store."""
+"""Run Unpack steps in parallel, each only once, and keep their trees in the store."""
 
 import os
 import threading
@@ -19,15 +19,21 @@ from envbuild.store.fetcher import Fetcher
 from envbuild.store.tree import Entry, Tree, in_memory, link
 from envbuild.store.tree_cache import TreeCache, TreeWriter
 
-# Each worker holds a few chunks, and Python's own share of the work does not spread over more.
+# Each worker holds a few chunks in memory, and the part of the work that runs in Python does not scale to
+# more threads.
 _MAX_WORKERS = 8
 
 
 class NotStored(Exception):
-    """Only the store was to be read, and it lacks a step's result."""
+    """Raised when only stored results may be used, and the store lacks a step's result."""
 
 
 class Unpacker:
+    """Downloads and unpacks the files of Unpack steps on a thread pool.
+
+    With `stored_only`, it unpacks nothing, and raises NotStored for a tree that is not in the store.
+    """
+
     def __init__(
         self, fetcher: Fetcher, cache: TreeCache, cancellation: Cancellation, *, stored_only: bool = False
     ) -> None:
@@ -36,7 +42,7 @@ class Unpacker:
         self._stored_only = stored_only
         self._contents: dict[str, bytes | str] = {}
         self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS), thread_name_prefix="unpack")
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._jobs: dict[str, Future[Tree]] = {}
         self._cancellation = cancellation.child()
 
@@ -45,6 +51,7 @@ class Unpacker:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def start_recipe(self, recipe: Recipe) -> None:
+        """Start all the Unpack steps of a recipe in the background."""
         # What is in memory cannot change, so it is preferred to a file with the same hash.
         self._contents |= {
             sha256: content
@@ -54,10 +61,13 @@ class Unpacker:
         self.start(step for stage in recipe.stages for layer in stage.layers for step in unpack_steps(layer))
 
     def start(self, steps: Iterable[Unpack]) -> None:
-        """Download and unpack in the background, in order. The user's files go first, before any edit."""
+        """Download and unpack in the background, in order.
+
+        The user's files go first, to read them before they can be edited.
+        """
         if self._stored_only:
             return
-        with self._guard:
+        with self._lock:
             new = {step.key: step for step in steps if step.key not in self._jobs and not self.is_ready(step)}
             self._fetcher.start(step.file for step in new.values() if not isinstance(step, Copy))
             for step in sorted(new.values(), key=lambda step: not isinstance(step, Copy)):
@@ -72,18 +82,18 @@ class Unpacker:
             return True
         return self._cache.find(step.key) is not None
 
-    def was_made(self, step: Unpack) -> bool:
-        """False if the store had it already."""
+    def was_started(self, step: Unpack) -> bool:
+        """Return whether this unpacker started a job for the step, which it does not if the store had it."""
         return step.key in self._jobs
 
     def forget_missing(self) -> None:
-        """Let the trees that turned out to be damaged be made again."""
-        with self._guard:
+        """Forget the trees that turned out to be damaged, so that they are made again."""
+        with self._lock:
             self._cache.forget_missing()
             self._jobs = {key: job for key, job in self._jobs.items() if not job.done()}
 
     def tree(self, step: Unpack) -> Tree:
-        """Waits for it."""
+        """Return the tree of a step, waiting for it to be downloaded and unpacked if necessary."""
         if isinstance(step, Download) and not step.member:
             path = self._fetcher.path(step.file)
             return Tree({step.path: Entry("file", 0o644, step.file.sha256, path.stat().st_size, 0, path)})
@@ -95,7 +105,7 @@ class Unpacker:
             raise NotStored
         self.start([step])
         job = self._jobs.get(step.key)
-        # Whoever waits must be able to stop, though a download may hang for minutes.
+        # Poll, so that the wait can be cancelled even if a download hangs for minutes.
         while job and not wait([job], timeout=0.2).done:
             self._cancellation.check()
         return job.result() if job else self.tree(step)
@@ -156,6 +166,6 @@ class Unpacker:
 
 
 def without(tree: Tree, others: Mapping[str, Entry]) -> Tree:
-    """The tree less the files and links that `others` has too."""
+    """Return the tree without the files and links whose paths are also in `others`."""
     kept = {path: one for path, one in tree.entries.items() if one.kind == "folder" or path not in others}
     return replace(tree, entries=kept)

@@ -1,1 +1,1 @@
-"""An image as envbuild writes it: trees of files, the layers that they make, and its config."""
+"""The image format: write layers, configs and archives, and inspect, compare and export images."""

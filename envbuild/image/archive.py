@@ -1,4 +1,4 @@
-"""An image as the archive that an engine loads."""
+"""Write the parts of the archives that engines load: the `docker save` format and the OCI layout."""
 
 import hashlib
 import json
@@ -21,23 +21,23 @@ def digest_of(content: bytes) -> str:
 
 
 def layer_descriptor(digest: str, size: int, start: bytes = b"") -> Descriptor:
-    """`start` is the first bytes of a layer that may be compressed."""
+    """Return the OCI descriptor of a layer. `start` is its first bytes, which show any compression."""
     suffix = next((suffix for magic, suffix in _COMPRESSIONS.items() if start.startswith(magic)), "")
     return {"mediaType": f"{OCI}.layer.v1.tar{suffix}", "digest": digest, "size": size}
 
 
 def layer_member(name: str, layer: ImageLayer, digests: list[str]) -> Iterator[bytes]:
-    """A layer as a member of an archive. Its digest is appended to `digests` once it has gone by."""
-    tar, total = Tar(layer.entries), hashlib.sha256()
+    """Yield a layer as a member of an archive, then append its digest to `digests`."""
+    tar, hasher = Tar(layer.entries), hashlib.sha256()
     yield tarstream.opening(name, tar.size)
     for chunk in tar.chunks():
-        total.update(chunk)
+        hasher.update(chunk)
         yield chunk
-    digests.append(f"sha256:{total.hexdigest()}")
+    digests.append(f"sha256:{hasher.hexdigest()}")
 
 
 def docker_ending(config: bytes, tags: Sequence[str], layer_names: Sequence[str]) -> bytes:
-    """What follows the layers in the format of `docker save`."""
+    """Return the config and the manifest, which follow the layers in the `docker save` format."""
     name = f"{digest_of(config).removeprefix('sha256:')}.json"
     manifest = [{"Config": name, "RepoTags": list(tags), "Layers": list(layer_names)}]
     return (
@@ -50,10 +50,14 @@ def docker_ending(config: bytes, tags: Sequence[str], layer_names: Sequence[str]
 def oci_index(
     config: bytes, layers: Iterable[Descriptor], reference: str, platform: Platform
 ) -> Iterator[bytes]:
-    """Every member of an OCI layout but the layers."""
-    settings = {"mediaType": f"{OCI}.config.v1+json", "digest": digest_of(config), "size": len(config)}
-    manifest = _document("manifest", config=settings, layers=list(layers))
-    pointer = {
+    """Yield every member of an OCI layout except the layers."""
+    config_descriptor = {
+        "mediaType": f"{OCI}.config.v1+json",
+        "digest": digest_of(config),
+        "size": len(config),
+    }
+    manifest = _document("manifest", config=config_descriptor, layers=list(layers))
+    manifest_descriptor = {
         "mediaType": f"{OCI}.manifest.v1+json",
         "digest": digest_of(manifest),
         "size": len(manifest),
@@ -64,7 +68,7 @@ def oci_index(
         },
     }
     yield tarstream.data("oci-layout", b'{"imageLayoutVersion":"1.0.0"}')
-    yield tarstream.data("index.json", _document("index", manifests=[pointer]))
+    yield tarstream.data("index.json", _document("index", manifests=[manifest_descriptor]))
     yield tarstream.folder("blobs") + tarstream.folder("blobs/sha256")
     yield from (tarstream.data(blob_name(digest_of(content)), content) for content in (manifest, config))
 

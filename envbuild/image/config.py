@@ -1,4 +1,4 @@
-"""An image's config. It holds nothing from this machine or this moment, so the ID is reproducible."""
+"""Write an image's config. It holds nothing about the host or the time, so the image ID is reproducible."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ BuildMethod = Literal["direct", "dockerfile"]
 
 
 class ConfigSource(Protocol):
-    """What a recipe says of its image's config."""
+    """The parts of a recipe that determine its image's config."""
 
     @property
     def image(self) -> str: ...
@@ -37,7 +37,10 @@ class ConfigSource(Protocol):
 
 
 def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Platform) -> bytes:
-    """Depends only on what an engine reports of the image, so that the ID can be worked out from that."""
+    """Return the config JSON of an image with these run settings and layer digests.
+
+    It depends only on what an engine reports about the image, so the ID can be recomputed from that report.
+    """
     config = {
         "architecture": platform.architecture,
         "os": platform.os,
@@ -53,7 +56,11 @@ def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Pl
 
 
 def config_of(recipe: ConfigSource, names: Sequence[str], layers: Sequence[str]) -> bytes:
-    """`names` are those of the upper layers. The layers below them are a base image's."""
+    """Return the config JSON of a recipe's image.
+
+    `layers` holds the digests of all layers, and `names` names the top ones. Those below belong to a base
+    image.
+    """
     named = " ".join(["from"] * (len(layers) - len(names)) + list(names))
     run = {
         "Env": [f"{name}={value}" for name, value in recipe.variables.items()],

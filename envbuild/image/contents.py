@@ -1,4 +1,4 @@
-"""What an image holds, whichever engine wrote its layers."""
+"""List and compare the files in images, whichever engine wrote their layers."""
 
 import hashlib
 import json
@@ -20,6 +20,8 @@ _RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
 
 @dataclass(frozen=True)
 class FileState:
+    """One path in an image. Its time and the layer that wrote it do not count in comparisons."""
+
     content: str
     """A SHA-256, a link's target, or the kind of file."""
     mode: str
@@ -30,18 +32,23 @@ class FileState:
 
 @dataclass(frozen=True)
 class Contents:
+    """An image's files by absolute path, and its run settings, such as Env and Cmd."""
+
     files: Mapping[str, FileState]
     run: Mapping[str, object]
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of every file's path, mode, owner and content, and of how the image runs; not of times."""
+        """A hash of the run settings and of every file's path, mode, owner and content, but not its time."""
         rows = [(path, file.mode, file.owner, file.content) for path, file in sorted(self.files.items())]
         return "sha256:" + hashlib.sha256(json.dumps([rows, self.run], sort_keys=True).encode()).hexdigest()
 
 
 def read_contents(engine: Engine, image: Image, stored: StoredImage | None = None) -> Contents:
-    """If `stored` is this image, the store's index has all that is needed, and no file is read."""
+    """Return the contents of an image.
+
+    If `stored` is the same image, they come from the store's index, and no file is read.
+    """
     if not stored or stored.id != image.id:
         return _from_engine(engine, image)
     layer_of = {path: layer.name for layer in stored.stack.layers for path in layer.entries}
@@ -84,12 +91,15 @@ def _from_engine(engine: Engine, image: Image) -> Contents:
     names = [f"#{number}" for number in range(1, len(order) - len(names) + 1)] + names
     files: dict[str, FileState] = {}
     for name, member in zip(names, order, strict=False):
-        _lay(files, layers[links.get(member, member)], name)
+        _apply_layer(files, layers[links.get(member, member)], name)
     return Contents(files, _run_settings((engine.image(image.engine_id) or {}).get("Config", {})))
 
 
 def _layer_files(stream: IO[bytes]) -> dict[str, FileState]:
-    """Empty for the archive's other members, which cannot be told from layers by name."""
+    """Return the files in a layer's tar, or nothing if the stream is not a tar.
+
+    The other members of a saved image cannot be told from its layers by name.
+    """
     try:
         layer = tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16)  # noqa: SIM115
     except tarfile.ReadError:
@@ -116,12 +126,15 @@ def _absolute(name: str) -> str:
     return posixpath.normpath("/" + name.lstrip("/"))
 
 
-def _lay(files: dict[str, FileState], layer: Mapping[str, FileState], name: str) -> None:
+def _apply_layer(files: dict[str, FileState], layer: Mapping[str, FileState], name: str) -> None:
+    """Apply a layer to `files`: first its whiteouts, then its own files."""
     for path in layer:
         folder, base = posixpath.split(path)
         if base.startswith(WHITEOUT):
-            gone = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(WHITEOUT))
-            for hidden in [one for one in files if one == gone or one.startswith(gone.rstrip("/") + "/")]:
+            deleted = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(WHITEOUT))
+            for hidden in [
+                one for one in files if one == deleted or one.startswith(deleted.rstrip("/") + "/")
+            ]:
                 del files[hidden]
     for path, file in layer.items():
         if not posixpath.basename(path).startswith(WHITEOUT):
@@ -130,12 +143,15 @@ def _lay(files: dict[str, FileState], layer: Mapping[str, FileState], name: str)
 
 @dataclass(frozen=True)
 class Difference:
+    """One path or config key that differs between two images, and the layer that it is in."""
+
     layer: str
     path: str
     change: str
 
 
 def differences(old: Contents, new: Contents, *, times: bool = False) -> Iterator[Difference]:
+    """Yield the differences between two images. File times are compared only if `times` is set."""
     for key in _RUN_SETTINGS:
         before, after = old.run.get(key), new.run.get(key)
         if isinstance(before, list) and isinstance(after, list) and key == "Env":

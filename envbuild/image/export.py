@@ -1,4 +1,4 @@
-"""An image as a file: for `docker load`, as an OCI layout, or as Apptainer's SIF."""
+"""Export an image to a file: for `docker load`, as an OCI layout, or as Apptainer's SIF."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ from envbuild.store import tarstream
 
 
 class Exporter(Protocol):
-    """Where an image is read from."""
+    """Writes one image to a file, reading it from the store or from an engine."""
 
     @property
     def reference(self) -> str: ...
@@ -35,6 +35,8 @@ class Exporter(Protocol):
 
 @dataclass(frozen=True)
 class StoreExporter:
+    """Exports an image from the store, without an engine."""
+
     stored: StoredImage
     reference: str
     platform: Platform
@@ -64,7 +66,7 @@ class StoreExporter:
 
 @dataclass(frozen=True)
 class EngineExporter:
-    """For an image that was pulled, or whose layers the store no longer has."""
+    """Exports an image from the engine, for when it was pulled or the store no longer has its layers."""
 
     engine: Engine
     image: Image
@@ -75,7 +77,8 @@ class EngineExporter:
         return self.image.reference
 
     def write_docker(self, path: Path) -> None:
-        # The archive has a name only if it is saved by one, and another matrix may have taken this image's.
+        # The archive records a tag only if the image is saved by that tag. Another matrix may have moved the
+        # tag, so set it again.
         self.engine.tag(self.image.engine_id, self.reference)
         with atomic.replacing(path) as file:
             self._save(self.reference, file)
@@ -97,6 +100,7 @@ class EngineExporter:
 
 
 def write_apptainer(image: Exporter, path: Path) -> None:
+    """Write an image as a SIF file, by converting an OCI archive with apptainer or singularity."""
     program = shutil.which("apptainer") or shutil.which("singularity")
     if not program:
         raise HostError(
@@ -107,21 +111,25 @@ def write_apptainer(image: Exporter, path: Path) -> None:
     with _scratch_beside(path) as scratch:
         image.write_oci(scratch / "image.tar")
         progress.say(f"{image.reference}: converting with {program}")
-        # Names relative to the scratch folder, since a colon in a path would be read as the start of a tag.
+        # Use names relative to the scratch folder, since a colon in a path would be read as the start of a
+        # tag.
         command = [program, "build", "--disable-cache", "image.sif", "oci-archive:image.tar"]
         with (scratch / "log").open("wb") as log:
             done = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         if done.returncode:
-            said = "".join(f"\n  | {line}" for line in logs.last_lines(scratch / "log", 10))
+            log_tail = "".join(f"\n  | {line}" for line in logs.last_lines(scratch / "log", 10))
             raise HostError(
-                f"{program} could not convert {image.reference}{said}",
+                f"{program} could not convert {image.reference}{log_tail}",
                 "If it ran out of space, set APPTAINER_TMPDIR to a larger disk.",
             )
         os.replace(scratch / "image.sif", path)
 
 
 def as_oci(saved: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:
-    """From what any engine saves. The config is kept byte for byte, and with it the image's ID."""
+    """Convert an archive that any engine saved to an OCI layout.
+
+    The config is kept byte for byte, so the image ID does not change.
+    """
     with tarfile.open(fileobj=saved, mode="r:") as tar:
         (entry,) = json.load(_member(tar, "manifest.json"))
         layers = {name: _descriptor(_member(tar, name)) for name in entry["Layers"]}
@@ -134,7 +142,7 @@ def as_oci(saved: IO[bytes], reference: str, platform: Platform) -> Iterator[byt
 
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
-    """The system's temporary folder is often too small for an image."""
+    """Make a temporary folder beside `path`, since the system's is often too small for an image."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".envbuild-", dir=path.parent) as scratch:
         yield Path(scratch)
@@ -152,7 +160,7 @@ def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:
 
 def _descriptor(file: IO[bytes]) -> archive.Descriptor:
     start = file.read(4)
-    total = hashlib.sha256(start)
+    hasher = hashlib.sha256(start)
     while chunk := file.read(1 << 20):
-        total.update(chunk)
-    return archive.layer_descriptor(f"sha256:{total.hexdigest()}", file.tell(), start)
+        hasher.update(chunk)
+    return archive.layer_descriptor(f"sha256:{hasher.hexdigest()}", file.tell(), start)

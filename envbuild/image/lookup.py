@@ -19,9 +19,11 @@ from envbuild.platforms import PLATFORMS
 
 @dataclass(frozen=True)
 class Image:
+    """An image in an engine."""
+
     reference: str
     id: str
-    """The digest of its config, whatever the engine calls its ID."""
+    """The digest of the image's config. The engine may use another ID, which is `engine_id`."""
     engine_id: str
     size: int
     labels: Mapping[str, str]
@@ -34,11 +36,16 @@ class Image:
 
     @property
     def method(self) -> BuildMethod:
-        """Of a recipe's own layers the last is called `image`, whatever its components are called."""
+        """How the image was built.
+
+        A direct build always calls its last layer `image`, so a component's name cannot be mistaken for the
+        Dockerfile marker.
+        """
         return "dockerfile" if self.layer_names[-1:] == [DOCKERFILE] else "direct"
 
 
 def inspect_image(engine: Engine, reference: str) -> Image | None:
+    """Return the image with this tag or ID, or None if the engine does not have it."""
     if not (details := engine.image(reference)):
         return None
     run = details["Config"]
@@ -46,19 +53,22 @@ def inspect_image(engine: Engine, reference: str) -> Image | None:
     layers = tuple(details["RootFS"]["Layers"])
     identity, size = details["Id"], details["Size"]
     platform = PLATFORMS.get(f"{details.get('Os')}/{details.get('Architecture')}")
-    own = identity
+    config_digest = identity
     if platform and LAYERS_LABEL in labels:
-        own = archive.digest_of(canonical_config(run, layers, platform))
-    if own != identity and engine.uses_containerd_store:
+        config_digest = archive.digest_of(canonical_config(run, layers, platform))
+    if config_digest != identity and engine.uses_containerd_store:
         # That store names an image by its manifest, and gives its compressed size.
-        identity = own
+        identity = config_digest
         size = sum(engine.layer_sizes(reference))
     variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}
     return Image(reference, identity, details["Id"], size, labels, variables, layers)
 
 
 def is_envbuild_image(engine: Engine, reference: str) -> bool:
-    """True of our own images, and false of one built on top of them, which has their labels too."""
+    """Return whether envbuild made the image.
+
+    This is false for an image built on top of one of ours, although it inherits our labels.
+    """
     details = engine.image(reference)
     return (
         details is not None and details["Created"] == CREATED and LAYERS_LABEL in details["Config"]["Labels"]
@@ -66,7 +76,7 @@ def is_envbuild_image(engine: Engine, reference: str) -> bool:
 
 
 def find_up_to_date(engine: Engine, recipe: ConfigSource, method: BuildMethod) -> Image | None:
-    """The image under the recipe's tag, if that is what this method makes of it."""
+    """Return the image with the recipe's tag, if it was built from this recipe with this method."""
     image = inspect_image(engine, recipe.image)
     return (
         image if image and image.labels.get(INPUTS_LABEL) == recipe.key and image.method == method else None
@@ -74,7 +84,7 @@ def find_up_to_date(engine: Engine, recipe: ConfigSource, method: BuildMethod) -
 
 
 def find_by_inputs(engine: Engine, inputs: str) -> Image | None:
-    """The image of the recipe with this key, whether or not it still has a tag."""
+    """Return the image built from the recipe with this key, whether or not it still has a tag."""
     listed = engine.list_images(label=f"{INPUTS_LABEL}={inputs}")
     return next(
         (inspect_image(engine, one["Id"]) for one in listed if is_envbuild_image(engine, one["Id"])), None

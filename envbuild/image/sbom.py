@@ -1,4 +1,4 @@
-"""A CycloneDX bill of the packages that the lock puts into an image."""
+"""Write a CycloneDX software bill of materials (SBOM) for the packages that a lock puts into an image."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -25,6 +25,7 @@ from envbuild.store.fetcher import Fetcher
 
 
 def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetcher) -> str:
+    """Return the SBOM of an environment as CycloneDX JSON."""
     files = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
     system_name = locked.base.system if locked.base else f"debian {environment.base.debian}"
     vendor, _, release = system_name.partition(" ")
@@ -51,7 +52,7 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
     bom.metadata.component = image
     tool = Component(name="envbuild", version=__version__, type=ComponentType.APPLICATION, bom_ref="envbuild")
     bom.metadata.tools.components.add(tool)
-    # With no date in it, one lock gives one document.
+    # Without a timestamp, the same lock always gives the same document.
     bom.metadata.timestamp = None  # type: ignore[assignment]
     bom.register_dependency(image, bom.components)
     by_name = {(file.kind, file.name): part for file, part in parts.items()}
@@ -62,7 +63,10 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
 
 
 def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
-    """Not the installers, compilers and test data, which are locked too but are in no image."""
+    """Yield the locked files that go into a layer.
+
+    Installers, compilers and test data are locked too, but are in no image.
+    """
     yield from locked.packages(layer.name)
     for name in layer.settings.inputs:
         file = locked.input(layer.name, name)
@@ -76,6 +80,7 @@ def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
 
 
 def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]:
+    """Yield the components that have no locked file: the base image and local projects."""
     if locked.base:
         say(f"The base image {locked.base.pinned} is listed as one component, without its packages")
         yield Component(name=locked.base.pinned, type=ComponentType.CONTAINER, bom_ref="base-image")
@@ -104,7 +109,7 @@ def _as_licences(declared: Sequence[str]) -> list[License]:
     found = [LicenseFactory().make_from_string(text) for text in declared]
     if len(found) == 1:
         return found
-    # The format allows an expression only by itself.
+    # CycloneDX allows a licence expression only if it is the sole entry.
     return [
         one if isinstance(one, DisjunctiveLicense) else DisjunctiveLicense(name=one.value) for one in found
     ]

@@ -16,9 +16,11 @@ _MAX_LINKS = 40
 
 @dataclass(frozen=True)
 class ImageLayer:
+    """One layer of an image, as the files, folders, links and deletions in it."""
+
     name: str
     entries: Mapping[str, Entry]
-    """At their real paths, with every folder above them."""
+    """The entries by their real paths (links to folders are resolved), with all their parent folders."""
 
     @cached_property
     def key(self) -> str:
@@ -30,6 +32,7 @@ class ImageLayer:
 
 
 def key_of(entries: Mapping[str, Entry]) -> str:
+    """Return a hash of the entries' paths, kinds, modes, owners and contents."""
     rows = (
         f"{path}\0{one.kind} {one.mode} {one.owner} {one.digest}\0" for path, one in sorted(entries.items())
     )
@@ -38,11 +41,14 @@ def key_of(entries: Mapping[str, Entry]) -> str:
 
 @dataclass(frozen=True)
 class Stack:
-    """An image in the making. Adding a layer gives a new stack, so a step can branch off at any point."""
+    """The layers of an image that is being built.
+
+    Adding a layer returns a new stack, so a step can branch off at any point.
+    """
 
     layers: tuple[ImageLayer, ...] = ()
     files: Mapping[str, Entry] = field(default_factory=dict)
-    """All that the layers add up to. Of a base image, only the folders and links are known."""
+    """The file system that the layers add up to. Of a base image, only the folders and links are known."""
     base: str = ""
     """The hash of the base image, if there is one."""
 
@@ -51,21 +57,28 @@ class Stack:
         return digest(self.base, *(layer.key for layer in self.layers))
 
     def with_layer(self, name: str, trees: Iterable[Tree], *, even_if_equal: bool = False) -> "Stack":
-        """Lay trees on top, in order. If they change nothing, no layer is added."""
-        laying = _LayerBuilder(name, self.files, even_if_equal)
+        """Return the stack with a new layer made of the trees, applied in order.
+
+        If they change nothing, no layer is added. `even_if_equal` also keeps files that equal those below.
+        """
+        builder = _LayerBuilder(name, self.files, even_if_equal)
         for tree in trees:
-            laying.add(tree)
-        if not laying.changed:
+            builder.add(tree)
+        if not builder.changed:
             return self
-        return Stack((*self.layers, ImageLayer(name, laying.laid)), laying.files, self.base)
+        return Stack((*self.layers, ImageLayer(name, builder.layer_entries)), builder.files, self.base)
 
 
 class _LayerBuilder:
-    """Writes through links to folders, as a program would. A layer's tar would replace the link."""
+    """Merges trees into one layer.
+
+    It follows links to folders, as a program that wrote the files would. Otherwise, unpacking the layer's tar
+    would replace the link with a folder.
+    """
 
     def __init__(self, name: str, lower: Mapping[str, Entry], even_if_equal: bool) -> None:
         self.files = dict(lower)
-        self.laid: dict[str, Entry] = {}
+        self.layer_entries: dict[str, Entry] = {}
         self.changed = False
         self._name = name
         self._even_if_equal = even_if_equal
@@ -75,15 +88,15 @@ class _LayerBuilder:
         for path, entry in tree.entries.items():
             folder, _, name = path.rpartition("/")
             if name.startswith(WHITEOUT):
-                raise self._refusal(
+                raise self._error(
                     f"/{path} cannot be in an image, where a name with {WHITEOUT} means a deletion"
                 )
             if entry.kind == "folder" and not tree.replaces:
                 self._folder(path, entry)
             elif entry.kind != "deleted" or not folder or folder in self.files:
-                self._place(self._folder(folder) + name, entry, tree.replaces)
+                self._put(self._folder(folder) + name, entry, tree.replaces)
 
-    def _place(self, path: str, entry: Entry, replaces: bool) -> None:
+    def _put(self, path: str, entry: Entry, replaces: bool) -> None:
         entry, old = _normalised(path, entry), self.files.get(path)
         if old and old[:3] == entry[:3] and not self._even_if_equal:
             return
@@ -91,44 +104,48 @@ class _LayerBuilder:
             self._real_folders = {"": ""}
         if old and old.kind == "folder" and entry.kind != "folder":
             if not replaces:
-                raise self._refusal(f"/{path} is a folder already, so it cannot be a {entry.kind}")
+                raise self._error(f"/{path} is a folder already, so it cannot be a {entry.kind}")
             for inner in [one for one in self.files if one.startswith(f"{path}/")]:
                 del self.files[inner]
-                self.laid.pop(inner, None)
-        self.files[path] = self.laid[path] = entry
+                self.layer_entries.pop(inner, None)
+        self.files[path] = self.layer_entries[path] = entry
         if entry.kind == "deleted":
             del self.files[path]
         self.changed = True
 
     def _folder(self, path: str, if_new: Entry = FOLDER, links: int = 0) -> str:
-        """Where a folder really is, with a closing slash. It is made if it is missing."""
+        """Return the real path of a folder, with a trailing slash. Create the folder if it is missing."""
         if (known := self._real_folders.get(path)) is not None:
             return known
-        above, _, name = path.rpartition("/")
-        real = self._folder(above, FOLDER, links) + name
+        parent, _, name = path.rpartition("/")
+        real = self._folder(parent, FOLDER, links) + name
         entry = self.files.get(real)
         if entry is None:
-            self._place(real, if_new, False)
+            self._put(real, if_new, False)
             found = f"{real}/"
         elif entry.kind == "folder":
-            self.laid[real] = entry
+            self.layer_entries[real] = entry
             found = f"{real}/"
         elif entry.kind == "link" and links < _MAX_LINKS:
             target = posixpath.normpath(posixpath.join("/", posixpath.dirname(real), entry.digest))
             found = self._folder(target.strip("/"), FOLDER, links + 1)
         else:
-            raise self._refusal(f"/{real} is a {entry.kind} already, so it cannot be a folder")
+            raise self._error(f"/{real} is a {entry.kind} already, so it cannot be a folder")
         self._real_folders[path] = found
         return found
 
-    def _refusal(self, cause: str) -> BuildError:
+    def _error(self, cause: str) -> BuildError:
         return BuildError(
             f"layer '{self._name}' failed to build: {cause}", "Rename it, or leave one of them out."
         )
 
 
 def _normalised(path: str, entry: Entry) -> Entry:
-    """No setuid or setgid bit, which would mean root's; and conda's prefix works for any user."""
+    """Return the entry with the mode that it has in an image.
+
+    The setuid and setgid bits are cleared, since they would grant root. Everything under conda's prefix is
+    made readable, so that it works for any user.
+    """
     if entry.kind not in ("file", "folder"):
         return entry
     mode = entry.mode & 0o1777 | 0o600

@@ -1,4 +1,4 @@
-"""The one writer of a layer's tar: sorted, with fixed times, and with equal files hard-linked."""
+"""Write a layer's tar reproducibly: sorted, with fixed times, and with identical files hard-linked."""
 
 import tarfile
 from collections.abc import Collection, Iterator, Mapping
@@ -13,17 +13,20 @@ EPOCH = 946684800
 """2000-01-01, the time of every file. Zip files cannot hold a time before 1980."""
 WHITEOUT = ".wh."
 
-# Wheels cannot hold links, so they ship copies. Small files and the user's own get edited, so stay apart.
-_LINKED_BYTES = 65536
+# Wheels cannot hold links, so they ship copies, which are hard-linked here. Small files and the user's own
+# files may be edited later, so they are not linked.
+_MIN_LINKED_BYTES = 65536
 _LINKED_FOLDERS = (f"{PREFIX}/", "usr/")
 _TYPES = {"file": b"0", "deleted": b"0", "link": b"2", "folder": b"5"}
 
 
 @dataclass(frozen=True)
 class Tar:
+    """A tar of the given entries, which is generated as it is read. Every layer is written by this class."""
+
     entries: Mapping[str, Entry]
     later: Collection[str] = ()
-    """Paths that get the time `later_time`, for an engine that finds changes by size and time."""
+    """Paths that get `later_time` in place of EPOCH, for an engine that detects changes by size and time."""
     later_time: int = EPOCH
 
     @cached_property
@@ -33,7 +36,7 @@ class Tar:
         )
 
     def offsets(self) -> dict[str, int]:
-        """Where each content starts, by its SHA-256."""
+        """Return the offset in the tar of each file's content, by its SHA-256."""
         found, at = {}, 0
         for head, size, entry in self._members():
             if size:
@@ -54,7 +57,7 @@ class Tar:
         yield END
 
     def _members(self) -> Iterator[tuple[bytes, int, Entry]]:
-        """Each header, with the number of bytes that follow it."""
+        """Yield each member's header, the size of the content that follows it, and its entry."""
         first_names: dict[tuple[str, int, int], str] = {}
         for path in sorted(self.entries):
             entry = self.entries[path]
@@ -67,7 +70,7 @@ class Tar:
                 path += "/"
             elif entry.kind == "link":
                 target = entry.digest
-            elif size >= _LINKED_BYTES and path.startswith(_LINKED_FOLDERS):
+            elif size >= _MIN_LINKED_BYTES and path.startswith(_LINKED_FOLDERS):
                 first = first_names.setdefault((entry.digest, entry.mode, time), path)
                 if first != path:
                     kind, size, target = b"1", 0, first
@@ -85,7 +88,7 @@ def _encoded(name: str) -> bytes:
 def _header(
     name: bytes, kind: bytes, mode: int, owner: tuple[int, int], size: int, time: int, target: bytes
 ) -> bytes:
-    """A POSIX header. tarfile's is not used, since its bytes have changed between versions of Python."""
+    """Return a POSIX tar header. tarfile is not used, since its output differs between Python versions."""
     user, group = owner
     extended = b""
     for key, text in ((b"path", name), (b"linkpath", target)):
@@ -111,11 +114,11 @@ def _header(
     block = (front + b"%06o\0 " % (sum(front) + 8 * 32 + sum(back)) + back).ljust(tarfile.BLOCKSIZE, b"\0")
     if not extended:
         return block
-    opening = _header(b"PaxHeader", b"x", 0o644, (0, 0), len(extended), time, b"")
-    return opening + extended + bytes(-len(extended) % tarfile.BLOCKSIZE) + block
+    pax_header = _header(b"PaxHeader", b"x", 0o644, (0, 0), len(extended), time, b"")
+    return pax_header + extended + bytes(-len(extended) % tarfile.BLOCKSIZE) + block
 
 
 def _record(key: bytes, value: bytes) -> bytes:
-    """A record starts with its own length, the digits included."""
+    """Return a PAX record. It starts with its own length, which includes the digits of that length."""
     rest = b" %s=%s\n" % (key, value)
     return b"%d%s" % (len(rest) + len(str(len(rest) + len(str(len(rest))))), rest)

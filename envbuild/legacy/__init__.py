@@ -1,3 +1,3 @@
-"""What is needed to open the bundles, locks and published images of envbuild 0.1.0. None of it may change."""
+"""Support for the bundles, locks and published images of envbuild 0.1.0. Its results must not change."""
 
 VERSION = "0.1.0"

@@ -24,7 +24,10 @@ from envbuild.store.blobs import Store
 def build(
     engine: Engine, store: Store, recipe: Recipe, filenames: Mapping[str, str], *, no_cache: bool
 ) -> Image:
-    """The store has every file already. `filenames` gives the locked ones' names by SHA-256."""
+    """Build a 0.1.0 recipe, unless its image is up to date.
+
+    Every file must be in the store already. `filenames` maps the SHA-256 of each locked file to its name.
+    """
     if not no_cache and (image := find_up_to_date(engine, recipe, "direct")):
         say(f"{recipe.image} is up to date")
         return image
@@ -51,6 +54,7 @@ def _tag(stage: Stage) -> str:
 
 
 def _content(entry: Entry, store: Store, filenames: Mapping[str, str]) -> Path:
+    """Return the path in the store of a context file, and derive it from locked files if necessary."""
     if entry.form in ("text", "file", "locked"):
         return store.path(entry.files[0])
     packages = [(store.path(sha256), filenames[sha256]) for sha256 in entry.files]

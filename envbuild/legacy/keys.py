@@ -1,6 +1,7 @@
-"""The hashes that 0.1.0 gave an environment: they name its published images, and are in its locks.
+"""Recompute the hashes that 0.1.0 gave an environment. They name its published images and are in its locks.
 
-They covered its whole Dockerfile and context, so this lists those again. For its scripts, hashes suffice.
+The hashes covered the whole Dockerfile and context, so this module reconstructs both. For the scripts of
+0.1.0, their hashes in scripts.json are enough.
 """
 
 import hashlib
@@ -19,7 +20,7 @@ from envbuild.plan.model import Environment, Layer
 from envbuild.render import final_files
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe
-from envbuild.render.recipe import component_parts, lock_in_image, variables_seen
+from envbuild.render.recipe import build_variables, component_parts, lock_in_image
 from envbuild.render.scripts import read_script
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian import DEBIAN
@@ -44,12 +45,15 @@ def _sha256(content: str | bytes) -> str:
 
 
 def inputs_key(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> str:
-    """What the label `envbuild.inputs` was. `recipe` is today's, for the variables and the labels."""
+    """Return the value that 0.1.0 gave the label `envbuild.inputs`.
+
+    `recipe` is the current recipe, which supplies the variables and the labels.
+    """
     return _stages(environment, locked, recipe, hashes)[-1].key
 
 
 def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> str:
-    """What the lock's `recipe` was."""
+    """Return the value that 0.1.0 wrote as `recipe` in the lock."""
     entries = (entry for stage in _stages(environment, locked, recipe, hashes) for entry in stage.entries)
     names = {entry.path.rpartition("/")[2] for entry in entries if "/tree/" not in entry.path}
     found = [_sha256(read_script(_HERE / f"{name}.j2")) for name in ("base", "layer", "image")]
@@ -61,54 +65,55 @@ def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hash
 def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> list[Stage]:
     environment = replace(environment, variables=recipe.variables)
     files = FileCollector(environment, hashes)
-    stages = [_base(_Work(locked, files))]
+    stages = [_base(_StageInputs(locked, files))]
     for index, layer in enumerate(environment.layers[1:], 1):
-        work = _Work(locked, files)
-        if work.describe(layer):
-            seen = variables_seen(environment, index, locked) if work.runs_foreign_code else {}
-            values = {"version": "", "summary": "", "contents": (), "variables": seen, "steps": work.steps}
+        inputs = _StageInputs(locked, files)
+        if inputs.add_layer(layer):
+            seen = build_variables(environment, index, locked) if inputs.runs_custom_code else {}
+            values = {"version": "", "summary": "", "contents": (), "variables": seen, "steps": inputs.steps}
             text = fill("layer.j2", _HERE, name=layer.name, below=f"${{{stages[-1].argument}}}", **values)
-            stages.append(Stage(layer.name, text, work.under(layer.name), stages[-1]))
-    work = _Work(locked, files)
-    work.add_scripts("finish.sh")
-    texts = final_files.closing_files(recipe.variables, lock_in_image(environment, locked)).values()
+            stages.append(Stage(layer.name, text, inputs.entries_under(layer.name), stages[-1]))
+    inputs = _StageInputs(locked, files)
+    inputs.add_scripts("finish.sh")
+    texts = final_files.contents(recipe.variables, lock_in_image(environment, locked)).values()
     for name, text in zip(("profile", "environment", "lock.json"), texts, strict=True):
-        work.add_text(name, text)
+        inputs.add_text(name, text)
     values = {"variables": recipe.variables, "labels": recipe.labels, "command": recipe.command}
     text = fill("image.j2", _HERE, below=f"${{{stages[-1].argument}}}", **values)
-    return [*stages, Stage("image", text, work.under("image"), stages[-1])]
+    return [*stages, Stage("image", text, inputs.entries_under("image"), stages[-1])]
 
 
-def _base(work: "_Work") -> Stage:
-    debs = work.locked.group(DEBIAN, BASE_GROUP)
-    if image := work.locked.base:
-        work.run("begin.sh")
-        work.run("adopt-base.sh")
-        work.install_debs("debs", debs)
-        work.run("collect.sh")
-        work.run("export.sh")
-        work.add_text("content", image.content)
-        text = fill("base-image.j2", _HERE, summary="", image=image.pinned, steps=work.steps)
-        return Stage("base", text, work.under("base"), None)
-    work.add_scripts("plant.sh", "bootstrap.sh", "export.sh")
-    work.install_debs("debs", debs)
+def _base(inputs: "_StageInputs") -> Stage:
+    debs = inputs.locked.group(DEBIAN, BASE_GROUP)
+    if image := inputs.locked.base:
+        inputs.run("begin.sh")
+        inputs.run("adopt-base.sh")
+        inputs.install_debs("debs", debs)
+        inputs.run("collect.sh")
+        inputs.run("export.sh")
+        inputs.add_text("content", image.content)
+        text = fill("base-image.j2", _HERE, summary="", image=image.pinned, steps=inputs.steps)
+        return Stage("base", text, inputs.entries_under("base"), None)
+    inputs.add_scripts("plant.sh", "bootstrap.sh", "export.sh")
+    inputs.install_debs("debs", debs)
     merged = Entry(
         "base/rootfs.tar", "merged", tuple(deb.sha256 for deb in sorted(debs, key=lambda deb: deb.name))
     )
-    return Stage("base", fill("base.j2", _HERE, summary=""), (merged, *work.under("base/in")), None)
+    return Stage("base", fill("base.j2", _HERE, summary=""), (merged, *inputs.entries_under("base/in")), None)
 
 
-class _Work:
-    """One stage's scripts and inputs."""
+class _StageInputs:
+    """Collects the scripts and the input files of one 0.1.0 stage."""
 
     def __init__(self, locked: Locked, files: FileCollector) -> None:
         self.locked = locked
         self.steps: list[str] = []
-        self.runs_foreign_code = False
+        self.runs_custom_code = False
         self._files = files
         self._entries: dict[str, Entry] = {}
 
-    def under(self, folder: str) -> tuple[Entry, ...]:
+    def entries_under(self, folder: str) -> tuple[Entry, ...]:
+        """Return the collected entries, sorted, with their paths placed under `folder`."""
         return tuple(replace(one, path=f"{folder}/{path}") for path, one in sorted(self._entries.items()))
 
     def add(self, entry: Entry) -> None:
@@ -131,8 +136,8 @@ class _Work:
             self._add_tools(*DPKG_TOOLS)
             self.run("install-debs.sh", folder)
 
-    def describe(self, layer: Layer) -> bool:
-        """False if the layer had nothing to do."""
+    def add_layer(self, layer: Layer) -> bool:
+        """Add a layer's steps and inputs. Return False if the layer has nothing to do."""
         settings = layer.settings
         self.run("begin.sh")
         sources = self._install_packages(layer)
@@ -142,7 +147,7 @@ class _Work:
         if sources or settings.compile or layer.projects or layer.commands:
             self._build_from_source(layer, sources)
         if settings.script:
-            self._run_own("script", settings.script)
+            self._run_component_script("script", settings.script)
         if len(self.steps) == 1:
             return False
         if settings.prune:
@@ -187,12 +192,13 @@ class _Work:
                 )
         self.add_text(f"{folder}links", links)
 
-    def _run_own(self, role: str, written: str) -> None:
+    def _run_component_script(self, role: str, written: str) -> None:
         self.add_text(f"component/{role}", read_script(file_named(written)))
         self.run("run-script.sh", role)
-        self.runs_foreign_code = True
+        self.runs_custom_code = True
 
     def _install_packages(self, layer: Layer) -> list[Artifact]:
+        """Add the steps that install a layer's packages, and return those that must be built from source."""
         locked, prune = self.locked, layer.settings.prune
         self.install_debs("debs", locked.group(DEBIAN, Group.installed(layer.name)))
         if conda := locked.group(CONDA, Group.installed(layer.name)):
@@ -228,7 +234,7 @@ class _Work:
             self.run("collect.sh")
             self.install_debs("build-debs", compilers)
         if layer.settings.compile:
-            self._run_own("compile", layer.settings.compile)
+            self._run_component_script("compile", layer.settings.compile)
         for file in sources:
             self._add_files(f"sources/{file.name}/archive", [file])
             self._add_source(layer, file.name, file.subdirectory, file.editable, file.given_version)
@@ -256,7 +262,7 @@ class _Work:
             for number, text in enumerate(layer.commands):
                 self.add_text(f"commands/{number:05}", f"{text}\n")
             self.run("run-commands.sh")
-        self.runs_foreign_code = True
+        self.runs_custom_code = True
 
     def _add_source(
         self, layer: Layer, name: str, subdirectory: str | None, editable: bool, version: str | None

@@ -1,4 +1,4 @@
-"""Compare today's recipes with the digests in a lock, which 0.1.0 computed in another way."""
+"""Compare current recipes with the digests in a lock, which 0.1.0 computed differently."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,16 @@ from envbuild.render.recipe import recipe_digest, render
 
 @dataclass(frozen=True)
 class LockedRecipes:
+    """Computes recipe digests for a lock, and detects recipes that have changed since it was made."""
+
     hashes: Path
-    """The folder that keeps the hashes of the user's files."""
+    """The folder that caches the hashes of the user's files."""
 
     def digest(self, environment: Environment) -> str:
         return recipe_digest(environment)
 
     def why_changed(self, environment: Environment, locked: Locked) -> str | None:
+        """Return a message that says why the recipe differs from the locked one, or None if it does not."""
         if locked.recipe == self._expected(environment, locked):
             return None
         what = f"its recipe has changed since envbuild {locked.made_by} made the lock (this is {__version__})"
@@ -26,7 +29,11 @@ class LockedRecipes:
         return f"{what}, so the image will not have the same bytes"
 
     def _expected(self, environment: Environment, locked: Locked) -> str:
-        """A lock of 0.1.0 stays as it is for as long as that version would have left it so."""
+        """Return the digest that the lock should have.
+
+        For a lock made by 0.1.0 this is that version's digest, so the lock stays valid for as long as it
+        would have under 0.1.0.
+        """
         if locked.made_by != legacy.VERSION:
             return recipe_digest(environment)
         from envbuild.legacy import keys

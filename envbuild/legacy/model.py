@@ -15,14 +15,14 @@ Form = Literal["text", "file", "locked", "taken", "merged", "repacked"]
 
 @dataclass(frozen=True)
 class Entry:
-    """One file of a context."""
+    """One file in a build context."""
 
     path: str
     form: Form
     files: tuple[str, ...]
     """The SHA-256 of its content, or of each locked file that it is made from."""
     patterns: tuple[str, ...] = ()
-    """What is taken from an archive, or pruned from a conda package."""
+    """Patterns of the members to extract from an archive, or of the files to prune from a conda package."""
     mode: int = 0o644
 
     @property
@@ -37,12 +37,14 @@ class Entry:
 
 
 def digest_of_hashes(hashes: Iterable[str]) -> str:
-    """What `digest` gives for contents of which only the SHA-256 is at hand."""
+    """Return what `digest` would return for some contents, given only their SHA-256 hashes."""
     return hashlib.sha256(b"".join(map(bytes.fromhex, hashes))).hexdigest()
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One Dockerfile stage: its text, the context files that it uses, and the stage below it."""
+
     name: str
     text: str
     entries: tuple[Entry, ...]
@@ -62,6 +64,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Recipe:
+    """A 0.1.0 image: its Dockerfile, its stages and its config."""
+
     image: str
     dockerfile: str
     stages: tuple[Stage, ...]

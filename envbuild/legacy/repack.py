@@ -1,4 +1,4 @@
-"""A conda package as 0.1.0 gave it to micromamba: in the quicker format, less what the layer prunes."""
+"""Repack a conda package as 0.1.0 did for micromamba: in the faster .conda format, without pruned files."""
 
 import io
 import json
@@ -51,12 +51,13 @@ def write_repacked(path: Path, filename: str, prune: Sequence[str], out: BinaryI
                     payload.write(chunk)
             payload.write(tarstream.END)
         members = (
-            tarstream.data(name, _listing_only(name, data, kept)) for name, data in sorted(about.items())
+            tarstream.data(name, _without_pruned(name, data, kept)) for name, data in sorted(about.items())
         )
         package.writestr(f"info-{stem}.tar.zst", zstandard.compress(b"".join(members) + tarstream.END))
 
 
-def _listing_only(name: str, data: bytes, kept: set[str]) -> bytes:
+def _without_pruned(name: str, data: bytes, kept: set[str]) -> bytes:
+    """Return a metadata file, with any list of the package's files reduced to those in `kept`."""
     if name == "info/paths.json":
         listing = json.loads(data)
         listing["paths"] = [entry for entry in listing["paths"] if entry["_path"] in kept]

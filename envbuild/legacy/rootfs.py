@@ -7,16 +7,19 @@ from typing import BinaryIO
 from envbuild.store import archives, tarstream
 
 _MERGED = ("bin", "sbin", "lib", "lib64")
-# dpkg installs what the image keeps of these.
-_LEFT_OUT = tuple(f"usr/share/{name}/" for name in ("doc", "man", "info", "locale", "lintian"))
+# These are left out here. dpkg later installs the parts of them that the image keeps.
+_EXCLUDED = tuple(f"usr/share/{name}/" for name in ("doc", "man", "info", "locale", "lintian"))
 
 
-def _real(name: str) -> str:
+def _usr_merged(name: str) -> str:
     return f"usr/{name}" if name.partition("/")[0] in _MERGED else name
 
 
 def write_rootfs(packages: Iterable[tuple[Path, str]], out: BinaryIO) -> None:
-    """Every file is root's, since an engine without privileges cannot unpack any other owner."""
+    """Write the files of the packages as one tar.
+
+    Root owns every file, since a rootless engine cannot unpack any other owner.
+    """
     seen = {"usr"}
     out.write(tarstream.folder("usr"))
     for name in _MERGED:
@@ -24,8 +27,8 @@ def write_rootfs(packages: Iterable[tuple[Path, str]], out: BinaryIO) -> None:
         out.write(tarstream.folder(f"usr/{name}") + tarstream.link(name, f"usr/{name}"))
     for path, filename in packages:
         for info, content in archives.members(path, filename):
-            name, mode = _real(info.name), info.mode & 0o1777
-            if name in seen or name.startswith(_LEFT_OUT):
+            name, mode = _usr_merged(info.name), info.mode & 0o1777
+            if name in seen or name.startswith(_EXCLUDED):
                 continue
             seen.add(name)
             if content:
@@ -35,5 +38,5 @@ def write_rootfs(packages: Iterable[tuple[Path, str]], out: BinaryIO) -> None:
             elif info.issym():
                 out.write(tarstream.link(name, info.linkname))
             elif info.islnk():
-                out.write(tarstream.link(name, _real(info.linkname), hard=True, mode=mode))
+                out.write(tarstream.link(name, _usr_merged(info.linkname), hard=True, mode=mode))
     out.write(tarstream.END)

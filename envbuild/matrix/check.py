@@ -1,4 +1,4 @@
-"""A check, as a matrix or a component declares it."""
+"""The model of a check, as a matrix or a component declares it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,15 +20,18 @@ class Check(Model):
     gpus: int = Field(default=0, ge=0)
     root: bool = False
     after: Many[CheckName] = ()
-    """Earlier checks that must pass first. What each left is in /envbuild/after/NAME."""
+    """Earlier checks that must pass first. The files that each one left are in /envbuild/after/NAME."""
     nodes: int = Field(default=1, ge=1, le=64)
-    """More than one gives a cluster with ssh between its nodes. `run` runs on the first."""
+    """More than one node gives a cluster with ssh between the nodes. `run` runs on the first node."""
     hardware: bool = False
-    """Give it the devices and the adb connection that components ask for under `host`."""
+    """Whether the check gets the devices and the adb connection that components ask for under `host`."""
 
 
 def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:
-    """Checks run in the order written, so `after` can only look back."""
+    """Yield a problem for each name under `after` that is not an earlier check.
+
+    Checks run in the order in which they are written.
+    """
     earlier: list[str] = []
     for check in checks:
         for name in check.after:

@@ -1,4 +1,4 @@
-"""What a component file may hold. A component is data: envbuild knows none of them by name."""
+"""The schema of a component file. Components are data: envbuild's code knows none of them by name."""
 
 from typing import Annotated, Any
 
@@ -19,23 +19,23 @@ Range = Annotated[
 
 
 class Rule(Model):
-    """A compatibility rule on another component, which it also brings along unless `optional`."""
+    """A compatibility rule on another component, which is added to the environment unless `optional`."""
 
     allow: Many[Range] = ("*",)
     use: VersionText | None = None
     why: Line = ""
     optional: bool = False
     same: int = Field(default=0, ge=0)
-    """How many leading parts of the two versions must be equal, where this component's is given."""
+    """How many leading parts of the two versions must be equal, if this component has a version set."""
 
     @model_validator(mode="before")
     @classmethod
-    def _ranges_alone(cls, data: Any) -> Any:
+    def _from_short_form(cls, data: Any) -> Any:
         return {"allow": data} if isinstance(data, str | list) else data
 
 
 class MainPackage(Model):
-    """The package that is asked for at the component's version."""
+    """The package that is installed at the component's version."""
 
     kind: PackageKey
     name: Line
@@ -46,7 +46,7 @@ class MainPackage(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_words(cls, data: Any) -> Any:
+    def _from_short_form(cls, data: Any) -> Any:
         if not isinstance(data, str):
             return data
         if len(data.split()) != 2:
@@ -67,9 +67,9 @@ class LayerSettings(Additions):
     requires: dict[Name, Rule] = Field(default_factory=dict)
     inputs: dict[Name, Input] = Field(default_factory=dict)
     compile: Line | None = None
-    """A shell file that runs with `build_apt` present, and installs under $DESTDIR."""
+    """A shell script that runs with `build_apt` installed, and installs its output under $DESTDIR."""
     script: Line | None = None
-    """A shell file that runs last in the layer."""
+    """A shell script that runs last in the layer."""
     prune: Many[Annotated[Line, text_rule(_not_empty)]] = ()
     """Patterns of this layer's paths to leave out of the image."""
     strip: bool = False
@@ -82,6 +82,7 @@ class LayerSettings(Additions):
     redistributable: bool = True
     """False if its licence forbids publishing an image that holds it."""
     host_libraries: Many[Line] = ()
+    """Libraries that the host provides when a container runs, such as the GPU driver's."""
     stand_ins: dict[Name, Input] = Field(default_factory=dict)
     """Libraries that checks get in place of `host_libraries` where there is no GPU."""
 
@@ -94,10 +95,14 @@ class Component(LayerSettings):
     title: Line
     summary: Line
     order: int = Field(default=60, ge=1, le=89)
-    """Stable components come low, volatile ones high."""
+    """The position in the layer order. Stable components have low numbers, and volatile ones high."""
     default: VersionText = "latest"
     stands_for: Many[Line] = ()
-    """conda packages that, with a version in an environment.yml, choose this component."""
+    """conda packages that select this component when an environment.yml lists them with a version."""
     conflicts: Many[Name] = ()
     versions: Many[VersionVariant] = ()
-    """If given, the last entry that matches is laid over the rest, and other versions are refused."""
+    """Settings for particular versions.
+
+    The last entry that matches overrides the settings above. If there are entries, a version that matches
+    none of them is rejected.
+    """

@@ -1,4 +1,4 @@
-"""What a component needs from the machine that runs it: `run` makes flags of it, and `doctor` verdicts."""
+"""What a component needs from the host. `run` turns these needs into flags, and `doctor` checks them."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -24,25 +24,25 @@ Limit = Annotated[str, matching(r"\d+|unlimited", "a limit", "Write a number, or
 
 
 class Gpu(Model):
-    """The component uses NVIDIA GPUs, so containers get them where there are any."""
+    """The component uses NVIDIA GPUs, so its containers get them if the host has any."""
 
     driver: Dotted | None = None
-    """The oldest driver that runs it."""
+    """The oldest NVIDIA driver that the component works with."""
     capability: Capabilities | None = None
-    """The compute capabilities that it has code for."""
+    """The compute capabilities that the component has code for."""
     wsl_kernel: Dotted | None = None
-    """The oldest WSL2 kernel under which it reaches a GPU."""
+    """The oldest WSL2 kernel on which the component can use a GPU."""
 
 
 class Device(Model):
-    """Passed to containers, with the rights that it needs, where the host has it."""
+    """A device that is passed to containers, with the privileges that it needs, if the host has it."""
 
     title: Line
     path: DevicePath
     cap_add: Many[Privilege] = ()
     ulimits: dict[Name, Limit] = Field(default_factory=dict)
     without: Line = ""
-    """What happens on a host that lacks it."""
+    """A description of what happens on a host that lacks the device."""
 
 
 class HostNeeds(Model):
@@ -51,7 +51,7 @@ class HostNeeds(Model):
     """The size of /dev/shm. The largest that any component asks for is used."""
     devices: Many[Device] = ()
     adb: bool = False
-    """Connect containers to the host's Android devices."""
+    """Whether to connect containers to the host's Android devices."""
 
 
 def largest_shm_size(hosts: Iterable[HostNeeds]) -> str | None:

@@ -9,24 +9,24 @@ from envbuild.sources.registry import SOURCES
 
 
 class Input(InputSpecs):
-    """One locked file, taken without its dependencies."""
+    """A single locked file, downloaded without its dependencies."""
 
     sha256: Sha256 | None = None
     size: int | None = None
     tag: Line | None = None
-    """For `pip`: take the wheel with this tag, whether or not the image could install it."""
+    """For `pip`: the tag of the wheel to download, whether or not the image could install it."""
     install: bool = False
-    """For a layer: the file is a wheel to install."""
+    """For a layer: whether the file is a wheel to install."""
     take: dict[Line, Line] = Field(default_factory=dict)
-    """For a check: patterns of the archive's members, each with the name to give it ('.' keeps its own)."""
+    """For a check: maps patterns of archive members to the names to give them ('.' keeps the name)."""
 
     def specs(self) -> dict[Source, str]:
         """Return the spec under each source's key. A valid input has exactly one."""
-        written = {source: getattr(self, source.matrix_key) for source in SOURCES}
-        return {source: spec for source, spec in written.items() if spec is not None}
+        by_source = {source: getattr(self, source.matrix_key) for source in SOURCES}
+        return {source: spec for source, spec in by_source.items() if spec is not None}
 
     @model_validator(mode="after")
-    def _one_origin(self) -> "Input":
+    def _has_one_source(self) -> "Input":
         if len(self.specs()) != 1:
             *others, last = (source.matrix_key for source in SOURCES)
             raise refuse("an input needs exactly one origin", f"Give one of {', '.join(others)} or {last}.")

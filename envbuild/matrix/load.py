@@ -19,7 +19,7 @@ MAX_EXTENDS = 16
 
 
 class ComponentCatalogue(Mapping[str, Component]):
-    """Components by name, each read on first use. A later folder's file hides an earlier one's."""
+    """Components by name, each read on first use. A file in a later folder overrides an earlier one."""
 
     def __init__(self, *folders: Path) -> None:
         self._files = {
@@ -44,44 +44,53 @@ class ComponentCatalogue(Mapping[str, Component]):
 
 @dataclass(frozen=True)
 class Matrix:
+    """A loaded matrix, merged with the matrices that it extends, and the components that it can use."""
+
     path: Path
     name: str
     spec: MatrixFile
     components: ComponentCatalogue
     problems: tuple[Problem, ...]
-    """Found while reading. Planning raises them, together with its own."""
+    """The problems found while reading. `make_plan` raises them together with its own."""
     parents: tuple[Path, ...] = ()
     """The matrices that it extends, nearest first."""
 
 
 @dataclass(frozen=True)
 class Location:
+    """Where a matrix file was found."""
+
     path: Path
     shipped: bool
-    """Part of envbuild itself, so its lock is never written."""
+    """Whether the matrix ships with envbuild, in which case its lock is never written."""
 
 
 def find_matrix(chosen: Path | None) -> Location:
+    """Find a matrix by its path or by the name of a shipped matrix.
+
+    With no choice, use envbuild.yaml in the current folder if it exists, and otherwise the default matrix.
+    """
     if chosen is None:
         if LOCAL_MATRIX.exists():
             return Location(LOCAL_MATRIX, shipped=False)
         return Location(paths.default_matrix(), shipped=True)
     if chosen.is_file():
         return Location(chosen, shipped=chosen.resolve().is_relative_to(paths.PACKAGE))
-    shipped = _shipped()
+    shipped = _shipped_matrices()
     if (name := str(chosen).removesuffix(".yaml")) in shipped:
         return Location(shipped[name], shipped=True)
-    beside = [str(file) for file in chosen.parent.glob("*.y*ml")]
-    raise InputError(f"there is no matrix file {chosen}", suggest(str(chosen), [*beside, *shipped]))
+    siblings = [str(file) for file in chosen.parent.glob("*.y*ml")]
+    raise InputError(f"there is no matrix file {chosen}", suggest(str(chosen), [*siblings, *shipped]))
 
 
 def load_matrix(path: Path) -> Matrix:
+    """Read a matrix file and merge it with the matrices that it extends."""
     problems: list[Problem] = []
     chain = {path: _read(path, problems)}
     while name := next(reversed(chain.values())).extends:
-        parent = _parent(name, chain, problems)
+        parent = _find_parent(name, chain, problems)
         chain[parent] = _read(parent, problems)
-    spec = reduce(_extended, reversed(chain.values()))
+    spec = reduce(_merge, reversed(chain.values()))
     folders = (file.parent / "components" for file in reversed(chain))
     components = ComponentCatalogue(paths.MATRICES / "components", *folders)
     return Matrix(path, spec.name or image_name_for(path), spec, components, tuple(problems), (*chain,)[1:])
@@ -95,31 +104,37 @@ def _read(path: Path, problems: list[Problem]) -> MatrixFile:
     return validate(MatrixFile, document, str(path), problems)
 
 
-def _shipped() -> dict[str, Path]:
+def _shipped_matrices() -> dict[str, Path]:
     return {file.stem: file for file in paths.MATRICES.glob("*.yaml")}
 
 
-def _parent(name: str, chain: Collection[Path], problems: list[Problem]) -> Path:
-    seen, beside = {file.resolve() for file in chain}, file_named(name)
-    # A mindspore.yaml of the user's can extend the shipped one.
-    offers = [
-        file for file in (beside, _shipped().get(name.removesuffix(".yaml"))) if file and file.is_file()
+def _find_parent(name: str, chain: Collection[Path], problems: list[Problem]) -> Path:
+    """Return the file that `extends: name` refers to. `chain` holds the files read so far."""
+    seen, local = {file.resolve() for file in chain}, file_named(name)
+    # Files already in the chain are skipped, so a user's mindspore.yaml can extend the shipped one.
+    candidates = [
+        file
+        for file in (local, _shipped_matrices().get(name.removesuffix(".yaml")))
+        if file and file.is_file()
     ]
-    parent = next((file for file in offers if file.resolve() not in seen), None)
+    parent = next((file for file in candidates if file.resolve() not in seen), None)
     if parent and len(chain) < MAX_EXTENDS:
         return parent
     if parent:
         cause, way_out = f"'extends' is over the limit of {MAX_EXTENDS} levels", "Merge some of the files."
-    elif offers:
+    elif candidates:
         cause, way_out = f"{name} extends itself", "Remove this line."
     else:
-        known = [*_shipped(), *(file.name for file in beside.parent.glob("*.y*ml"))]
+        known = [*_shipped_matrices(), *(file.name for file in local.parent.glob("*.y*ml"))]
         cause, way_out = f"there is no matrix {name} to extend", suggest(name, known)
     raise MatrixError([*problems, Problem(place_of(name), cause, way_out)])
 
 
-def _extended(parent: MatrixFile, child: MatrixFile) -> MatrixFile:
-    """The name and registry are not inherited, or a child would overwrite its parent's images."""
+def _merge(parent: MatrixFile, child: MatrixFile) -> MatrixFile:
+    """Merge a matrix over its parent.
+
+    The name and registry are not inherited, because the child would then overwrite its parent's images.
+    """
     environments = dict(parent.environments)
     for name, own in child.environments.items():
         inherited = environments.get(name)
@@ -136,6 +151,6 @@ def _extended(parent: MatrixFile, child: MatrixFile) -> MatrixFile:
 
 
 def image_name_for(path: Path) -> str:
-    """The file's name, or for an envbuild.yaml its folder's, cut down to what an image name may hold."""
+    """Return a valid image name made from the file's name, or from its folder's for an envbuild.yaml."""
     label = path.absolute().parent.name if path.name == LOCAL_MATRIX.name else path.stem
     return "-".join(re.findall("[a-z0-9]+", label.lower())) or "envbuild"

@@ -29,7 +29,7 @@ class Index(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _address_alone(cls, data: Any) -> Any:
+    def _from_short_form(cls, data: Any) -> Any:
         return {"url": data} if isinstance(data, str) else data
 
 

@@ -1,4 +1,4 @@
-"""What a matrix file may hold."""
+"""The schema of a matrix file."""
 
 from typing import Annotated, Any, Literal
 
@@ -56,7 +56,7 @@ Versions = Annotated[
 
 
 def _as_mapping(value: Any) -> Any:
-    """A list whose items are names alone or `name: value`."""
+    """Convert a list of bare names and `name: value` items to a mapping. A bare name maps to None."""
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict | str | None) for item in items):
         return value
@@ -78,27 +78,27 @@ class Base(Model):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_alone(cls, data: Any) -> Any:
+    def _from_short_form(cls, data: Any) -> Any:
         if not isinstance(data, str):
             return data
         return {"debian" if data.lower() in known_releases().releases else "image": data}
 
     @model_validator(mode="after")
-    def _one_origin(self) -> "Base":
+    def _not_image_and_debian(self) -> "Base":
         if self.image and "debian" in self.model_fields_set:
             raise refuse("'base' has both 'image' and 'debian'", "Keep one: an image has its own release.")
         return self
 
 
 class AsOf(Model):
-    """Take only what had been published by the end of a day. A date alone is PyPI's."""
+    """Use only packages published by the end of a given day. A bare date applies to PyPI only."""
 
     pypi: Day | None = None
     conda: Day | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _date_alone(cls, data: Any) -> Any:
+    def _from_short_form(cls, data: Any) -> Any:
         return {"pypi": data} if isinstance(data, str) else data
 
 
@@ -116,11 +116,12 @@ class Additions(PackageLists):
     )
 
     def specs(self, source: PackageSource) -> tuple[str, ...]:
+        """Return the package specs that are listed for a source."""
         return tuple(getattr(self, source.matrix_key))
 
 
 class EnvironmentSpec(Additions):
-    """One image, or with a list under `components` one for each combination."""
+    """One image, or one image for each combination if `components` lists several versions."""
 
     extends: Line | None = Field(
         default=None, description="Another entry under 'environments' to start from."
@@ -161,12 +162,16 @@ class MatrixFile(Model):
 
 
 def too_many(last: str) -> MatrixError:
+    """Return the error for a matrix with too many environments, located at the entry `last`."""
     cause = f"the matrix is over the limit of {MAX_ENVIRONMENTS:,} environments"
     return MatrixError([Problem(place_of(last), cause, "Shorten the axes, or split the matrix.")])
 
 
 def overlay(under: Model, over: Model) -> dict[str, Any]:
-    """The fields of `under` once `over` is laid on it: mappings merge by key and lists join."""
+    """Return the field updates that apply `over` on top of `under`, for use with `model_copy`.
+
+    Mappings are merged by key, lists are concatenated, and other values are replaced.
+    """
     merged = {}
     for field in over.model_fields_set & type(under).model_fields.keys():
         low, high = getattr(under, field), getattr(over, field)

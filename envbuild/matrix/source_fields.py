@@ -1,4 +1,4 @@
-"""The fields that a matrix has for each registered source."""
+"""Generate the matrix fields of each registered source, such as `apt`, `conda` and `pip`."""
 
 from typing import TYPE_CHECKING, Literal
 

@@ -15,10 +15,11 @@ from envbuild.plan import versions
 MAX_NAME = 100
 
 Choice = dict[str, str | None]
-"""Component names and their versions; None leaves the version to the rules."""
+"""Maps component names to versions. None leaves the version to the compatibility rules."""
 
 
 def lower_keys(written: Mapping[str, tuple[str, ...]], problems: list[Problem]) -> dict[str, tuple[str, ...]]:
+    """Return the mapping with lower-case keys, and report keys that differ only in case."""
     result: dict[str, tuple[str, ...]] = {}
     for key, values in written.items():
         name = located(key.lower(), place_of(key))
@@ -29,6 +30,7 @@ def lower_keys(written: Mapping[str, tuple[str, ...]], problems: list[Problem]) 
 
 
 def check_count(entries: Mapping[str, EnvironmentSpec]) -> None:
+    """Raise an error if the entries would expand to more than MAX_ENVIRONMENTS environments."""
     total = 0
     for pattern, spec in entries.items():
         total += math.prod(len(values) or 1 for values in spec.components.values())
@@ -37,6 +39,7 @@ def check_count(entries: Mapping[str, EnvironmentSpec]) -> None:
 
 
 def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iterator[tuple[str, Choice]]:
+    """Yield the name and the versions of each combination that `exclude` does not remove."""
     axes = spec.components
     fields = [field.lower() for field in re.findall(r"\{([^{}]*)\}", pattern)]
     if unknown := [field for field in fields if not axes.get(field)]:
@@ -51,7 +54,7 @@ def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iter
             continue
         name = _name(pattern, choice)
         if name in seen:
-            problems.append(_clash(name, seen[name], choice, fields))
+            problems.append(_name_collision(name, seen[name], choice, fields))
         elif problem := _bad_name(name):
             problems.append(problem)
         else:
@@ -63,13 +66,17 @@ def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iter
 
 
 def matches(entry: Mapping[str, tuple[str, ...]], choice: Choice) -> bool:
+    """Return whether a combination matches every key of an `exclude` entry."""
     return all(
         (chosen := choice.get(key)) and versions.within(chosen, values) for key, values in entry.items()
     )
 
 
-def idle_exclusions(spec: EnvironmentSpec) -> Iterator[Problem]:
-    """An exclusion that can match nothing is a slip, and would silently build too much."""
+def unmatched_exclusions(spec: EnvironmentSpec) -> Iterator[Problem]:
+    """Yield a problem for each exclusion that can match nothing.
+
+    Such an exclusion is a mistake, and would silently build too many environments.
+    """
     for entry in spec.exclude:
         for key, values in entry.items():
             axis = spec.components.get(key.lower())
@@ -86,7 +93,8 @@ def _name(pattern: str, choice: Choice) -> str:
     return located(name, place_of(pattern))
 
 
-def _clash(name: str, first: Choice, second: Choice, fields: list[str]) -> Problem:
+def _name_collision(name: str, first: Choice, second: Choice, fields: list[str]) -> Problem:
+    """Return the problem to report when two combinations get the same name."""
     differing = [key for key in first if first[key] is not second[key]]
     axis = next((key for key in differing if key not in fields), differing[0])
     cause = (

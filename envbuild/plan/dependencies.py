@@ -1,4 +1,4 @@
-"""Bring together the packages that an environment lists and those that its dependency files do."""
+"""Merge the packages that an environment lists with those in its dependency files."""
 
 import itertools
 import re
@@ -32,60 +32,69 @@ from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
 
 @dataclass
 class Dependencies:
+    """What an environment's own package lists and its dependency files ask for, once merged."""
+
     pip: list[str] = field(default_factory=list)
     conda: list[str] = field(default_factory=list)
     projects: dict[str, LocalProject] = field(default_factory=dict)
     components: Choice = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     needs_python: Place | None = None
+    """The location of the first pip requirement, if there is one."""
     repositories: Repositories = field(default_factory=Repositories)
 
 
 class _Skips:
+    """An environment's `skip` patterns. Tracks which of them have not matched anything."""
+
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = {pattern: _plain(pattern) for pattern in patterns}
-        self.idle = set(self._patterns)
+        self._patterns = {pattern: _normalised(pattern) for pattern in patterns}
+        self.unused = set(self._patterns)
         self.seen: set[str] = set()
 
-    def cover(self, *names: str) -> bool:
+    def match(self, *names: str) -> bool:
+        """Return whether any pattern matches one of the names, and mark the matching patterns as used."""
         self.seen.update(names)
         used = {
             written
             for written, pattern in self._patterns.items()
-            if any(fnmatchcase(_plain(name), pattern) for name in names)
+            if any(fnmatchcase(_normalised(name), pattern) for name in names)
         }
-        self.idle -= used
+        self.unused -= used
         return bool(used)
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return name if name == "." else canonicalize_name(name)
 
 
 class DependencyReader:
+    """Reads the dependency files of a matrix's environments, each file only once."""
+
     def __init__(self, matrix: Matrix, problems: list[Problem]) -> None:
         self._matrix = matrix
         self._problems = problems
-        self._naming = RepositoryNames(matrix.spec, problems)
+        self._names = RepositoryNames(matrix.spec, problems)
         self._requirements: dict[tuple[str, str], Requirements] = {}
         self._conda_files: dict[tuple[str, str], CondaFile] = {}
 
     def gather(self, spec: EnvironmentSpec) -> Dependencies:
+        """Return an entry's dependencies. A package listed in the matrix replaces the same one in a file."""
         result, skips = Dependencies(), _Skips(spec.skip)
         conda_files = [self._conda_file(_text(name)) for name in spec.conda_file]
         pip_files = [file.pip for file in conda_files] + [self._pip_file(_text(n)) for n in spec.requirements]
         refused = [file.refused for file in conda_files] + [file.refused for file in pip_files]
         for text, problem in itertools.chain(*refused):
-            if not skips.cover(*re.findall(r"[\w.-]+", strip_credentials(text))):
+            if not skips.match(*re.findall(r"[\w.-]+", strip_credentials(text))):
                 self._problems.append(problem)
         self._gather_pip(result, spec, pip_files, skips)
         self._gather_conda(result, spec, conda_files, skips)
         # A pattern in `defaults` may be meant for only some of the environments.
-        for pattern in skips.idle - set(self._matrix.spec.defaults.skip):
+        for pattern in skips.unused - set(self._matrix.spec.defaults.skip):
             cause = f"'skip' names '{pattern}', which no dependency file lists"
             self._problems.append(Problem(place_of(pattern), cause, suggest(pattern, skips.seen)))
         result.repositories = replace(
-            result.repositories, apt=self._naming.apt, addresses=self._naming.addresses
+            result.repositories, apt=self._names.apt, addresses=self._names.addresses
         )
         return result
 
@@ -107,7 +116,7 @@ class DependencyReader:
 
         def kept(requirements: Iterable[RequirementLine]) -> list[RequirementLine]:
             wanted = (
-                requirement for requirement in requirements if not skips.cover(requirement.line.known_as)
+                requirement for requirement in requirements if not skips.match(requirement.line.known_as)
             )
             return [requirement for requirement in wanted if requirement.line.known_as not in replaced]
 
@@ -123,20 +132,20 @@ class DependencyReader:
         for requirement in (*own, *requirements):
             result.needs_python = result.needs_python or requirement.written.place
             try:
-                self._add_pip(result, requirement, lambda name: name in replaced or skips.cover(name))
+                self._add_pip(result, requirement, lambda name: name in replaced or skips.match(name))
             except InputError as error:
                 self._problems.append(Problem(requirement.written.place, error.cause, error.way_out))
         result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]
         hashes = {(one.line.name, sha256) for one in (*requirements, *constraints) for sha256 in one.hashes}
         bounds = {str(replace(one.line, extras=())) for one in constraints if not one.line.is_direct}
-        options = self._naming.pip_options(option for file in files for option in file.options)
+        options = self._names.pip_options(option for file in files for option in file.options)
         options = replace(
             options, constraints=tuple(sorted(bounds)), hashes=tuple(sorted(hashes, key="=".join))
         )
         result.repositories = replace(result.repositories, pip=options)
 
     def _add_pip(
-        self, result: Dependencies, requirement: RequirementLine, left_out: Callable[[str], bool]
+        self, result: Dependencies, requirement: RequirementLine, is_skipped: Callable[[str], bool]
     ) -> None:
         line, place = requirement.line, requirement.written.place
         if not line.is_direct:
@@ -153,10 +162,10 @@ class DependencyReader:
             project, requires = local_project(line, path / line.subdirectory)
             result.projects[project.name] = project
             for text in requires:
-                if not left_out((needed := parse_pip(text)).name):
-                    self._add_pip(result, RequirementLine(needed, located(text, place)), left_out)
+                if not is_skipped((needed := parse_pip(text)).name):
+                    self._add_pip(result, RequirementLine(needed, located(text, place)), is_skipped)
         else:
-            result.pip.append(located(str(self._naming.direct(line, requirement.written)), place))
+            result.pip.append(located(str(self._names.direct(line, requirement.written)), place))
 
     def _gather_conda(
         self, result: Dependencies, spec: EnvironmentSpec, files: list[CondaFile], skips: _Skips
@@ -167,10 +176,10 @@ class DependencyReader:
             (line, place)
             for file in files
             for line, place in file.packages
-            if not skips.cover(line.name) and line.name not in replaced
+            if not skips.match(line.name) and line.name not in replaced
         ]
         listed = [
-            (_loosened(line, spec.conda_pins), place)
+            (_relax_pin(line, spec.conda_pins), place)
             for line, place in listed
             if not self._chooses_component(result, spec, line, place)
         ]
@@ -181,9 +190,9 @@ class DependencyReader:
         for line, place in (*own, *listed):
             if line.channel:
                 written.append(located(line.channel, place))
-                line = replace(line, channel=self._naming.channel(written[-1]))
+                line = replace(line, channel=self._names.channel(written[-1]))
             result.conda.append(located(str(line), place))
-        names = {name: self._naming.channel(name) for name in written}
+        names = {name: self._names.channel(name) for name in written}
         result.repositories = replace(
             result.repositories,
             channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
@@ -193,14 +202,17 @@ class DependencyReader:
             result.variables |= file.variables
         interpreter = toolchain().interpreter
         if files and result.needs_python and interpreter not in result.components:
-            # As in conda itself, the file's other packages decide.
+            # As in conda itself, the file's other packages decide the Python version.
             result.components[located(interpreter, result.needs_python)] = versions.LATEST
 
     def _chooses_component(
         self, result: Dependencies, spec: EnvironmentSpec, line: CondaRequirement, place: Place
     ) -> bool:
-        """Whether the entry is a component's to install. One with a range stays, to bound that component."""
-        if not (name := self._stood_for.get(line.name)):
+        """Select the component that a conda entry stands for, and return whether it replaces the entry.
+
+        An entry with a version range is not replaced, so that it still constrains the component.
+        """
+        if not (name := self._component_by_package.get(line.name)):
             return False
         if spec.components.get(name):
             return True
@@ -213,7 +225,8 @@ class DependencyReader:
         return False
 
     @cached_property
-    def _stood_for(self) -> dict[str, str]:
+    def _component_by_package(self) -> dict[str, str]:
+        """Map each conda package name to the component that it selects."""
         catalogue, interpreter = self._matrix.components, toolchain().interpreter
         return {interpreter: interpreter} | {
             p: name for name in catalogue for p in catalogue[name].stands_for
@@ -224,7 +237,8 @@ def _text(value: str) -> Text:
     return located(value, place_of(value))
 
 
-def _loosened(line: CondaRequirement, pins: str) -> CondaRequirement:
+def _relax_pin(line: CondaRequirement, pins: str) -> CondaRequirement:
+    """Return the requirement with only as much of its pin as the `conda_pins` setting keeps."""
     if pins == "names":
         return replace(line, bounds="")
     return replace(line, bounds=f"={line.version}") if pins == "versions" and line.build else line

@@ -1,4 +1,7 @@
-"""An environment's own layers. Each job has one, so that a change redoes as little as it can."""
+"""Make the layers for an environment's own packages, files and commands.
+
+Each kind has its own layer, so that a change rebuilds as little as possible.
+"""
 
 import glob
 import posixpath
@@ -17,39 +20,42 @@ from envbuild.sources.pypi import PYPI
 from envbuild.sources.registry import PACKAGE_SOURCES
 
 PROJECT_FOLDER = "/opt/project"
-# Engines and the build mount over these, so nothing in them reaches a layer.
-_NOT_KEPT = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
+# Engines and build steps mount over these folders, so nothing in them reaches a layer.
+_MOUNTED_FOLDERS = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
 
 
 def extra_layers(
     spec: EnvironmentSpec, dependencies: Dependencies, problems: list[Problem]
 ) -> Iterator[Layer]:
     compilers = {"build_apt": spec.build_apt}
-    with_files = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
+    merged_specs = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
     for source in PACKAGE_SOURCES:
-        if packages := with_files.get(source.name, spec.specs(source)):
+        if packages := merged_specs.get(source.name, spec.specs(source)):
             kind = source.matrix_key
-            settings = _traits(**{kind: tuple(packages)}, **(compilers if source is PYPI else {}))
+            settings = _settings(**{kind: tuple(packages)}, **(compilers if source is PYPI else {}))
             yield Layer(
                 f"extra-{kind}", f"{kind} extras", f"The environment's own {kind} packages.", settings
             )
     if projects := tuple(dependencies.projects.values()):
         summary = "The projects that are installed from local folders."
-        yield Layer("extra-local", "local projects", summary, _traits(**compilers), projects=projects)
+        yield Layer("extra-local", "local projects", summary, _settings(**compilers), projects=projects)
     if files := _files(spec.files, problems):
-        yield Layer("extra-files", "files", "The environment's own files.", _traits(), files=files)
+        yield Layer("extra-files", "files", "The environment's own files.", _settings(), files=files)
     if spec.compile:
         summary = "The environment's own commands, with its compilers."
-        yield Layer("extra-compile", "compile steps", summary, _traits(**compilers), commands=spec.compile)
+        yield Layer("extra-compile", "compile steps", summary, _settings(**compilers), commands=spec.compile)
     if spec.run:
-        yield Layer("extra-run", "run steps", "The environment's own commands.", _traits(), commands=spec.run)
+        yield Layer(
+            "extra-run", "run steps", "The environment's own commands.", _settings(), commands=spec.run
+        )
 
 
-def _traits(**fields: Any) -> LayerSettings:
+def _settings(**fields: Any) -> LayerSettings:
     return LayerSettings().model_copy(update=fields)
 
 
 def _files(written: Mapping[str, str | None], problems: list[Problem]) -> dict[str, Path]:
+    """Return the local file or folder to copy to each path in the image."""
     found: dict[str, Path] = {}
     for source, target in written.items():
         try:
@@ -64,6 +70,7 @@ def _files(written: Mapping[str, str | None], problems: list[Problem]) -> dict[s
 
 
 def _copies(source: str, target: str | None) -> Iterator[tuple[str, Path]]:
+    """Yield the path in the image and the local path of each file that one entry of `files` matches."""
     here = Path(place_of(source).file).parent
     is_pattern = not file_named(source).exists()
     names = sorted(glob.glob(source.replace("\\", "/"), root_dir=here)) if is_pattern else [source]
@@ -75,11 +82,11 @@ def _copies(source: str, target: str | None) -> Iterator[tuple[str, Path]]:
         path = file_named(located(name, place_of(source)))
         where = posixpath.normpath(Path(name).as_posix())
         if target:
-            is_into = (is_pattern and "*" in source) or (target.endswith("/") and not path.is_dir())
-            where = posixpath.join(target, path.name) if is_into else target
+            target_is_folder = (is_pattern and "*" in source) or (target.endswith("/") and not path.is_dir())
+            where = posixpath.join(target, path.name) if target_is_folder else target
         elif where.startswith(("../", "/")) or where == "..":
             where = path.resolve().name
         where = "/" + posixpath.normpath(posixpath.join(PROJECT_FOLDER, where)).lstrip("/")
-        if where.split("/")[1] in _NOT_KEPT or (where == "/" and not path.is_dir()):
+        if where.split("/")[1] in _MOUNTED_FOLDERS or (where == "/" and not path.is_dir()):
             raise InputError(f"an image cannot keep a file at {where}", "Choose a target under /opt.")
         yield where, path

@@ -12,6 +12,7 @@ UNLIMITED = -1
 
 
 def hardware_query(hosts: Sequence[HostNeeds], *, gpus: bool) -> HardwareQuery:
+    """Return what must be looked up on the host to meet these needs."""
     devices = [device for host in hosts for device in host.devices]
     return HardwareQuery(
         device_paths=tuple(device.path for device in devices),
@@ -22,7 +23,10 @@ def hardware_query(hosts: Sequence[HostNeeds], *, gpus: bool) -> HardwareQuery:
 
 
 def flags_for(hosts: Sequence[HostNeeds], engine: EngineFacts, hardware: Hardware) -> HostFlags:
-    """GPUs are left off: whoever starts the container chooses them."""
+    """Return the container flags that meet these needs, as far as the host can.
+
+    GPUs are not included: the caller that starts the container chooses them.
+    """
     present = [device for host in hosts for device in host.devices if device.path in hardware.devices]
     ulimits = {
         name: UNLIMITED if limit == "unlimited" else int(limit)
@@ -41,7 +45,7 @@ def flags_for(hosts: Sequence[HostNeeds], engine: EngineFacts, hardware: Hardwar
     )
     if any(host.adb for host in hosts):
         flags = _with_adb(flags, engine, hardware)
-    # Without privileges, the host's group ids mean nothing in a container.
+    # With a rootless engine, the host's group IDs mean nothing in a container.
     groups = () if engine.rootless else {hardware.devices[path] for path in flags.devices} - {0}
     return replace(flags, groups=tuple(sorted(groups)))
 

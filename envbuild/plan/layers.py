@@ -1,4 +1,4 @@
-"""Chosen components and an environment's extras, as layers and variables."""
+"""Turn the base and the selected components into layers, and merge their environment variables."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, cast
@@ -36,18 +36,22 @@ def base_layer(base: Base) -> Layer:
 
 
 def component_layer(chosen: SelectedComponent) -> Layer:
-    component = _fill(chosen.component.model_copy(update={"versions": ()}), chosen.version)
+    """Return a component's layer, with its version filled in and its main package added."""
+    component = _substitute_version(chosen.component.model_copy(update={"versions": ()}), chosen.version)
     if package := component.package:
         spec = located(_package_spec(package, chosen.version), chosen.place)
         component = component.model_copy(update={package.kind: (spec, *component.specs(package.source))})
     return Layer(chosen.name, component.title, component.summary, component, chosen.version, chosen.allowed)
 
 
-def variables(sources: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Later values win, but search paths grow: at the front, or around a `$NAME` entry."""
+def variables(mappings: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Merge sets of environment variables over the defaults. Later values win.
+
+    Search paths are extended instead: new entries go at the front, or around a `$NAME` entry.
+    """
     result = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
-    for source in sources:
-        for name, value in source.items():
+    for mapping in mappings:
+        for name, value in mapping.items():
             if name in _SEARCH_PATHS:
                 old = result.get(name, "")
                 entries = [
@@ -62,17 +66,20 @@ def _package_spec(package: MainPackage, version: str) -> str:
     return package.name if version == versions.LATEST else package.source.spec_for(package.name, version)
 
 
-def _fill(value: T, version: str) -> T:
-    """Put the version in place of `{version}`, all through a component."""
+def _substitute_version(value: T, version: str) -> T:
+    """Replace `{version}` with the version in every string of a value, recursively."""
     filled: Any = value
     if isinstance(value, str) and "{version}" in value:
         filled = located(value.replace("{version}", version), place_of(value))
     elif isinstance(value, tuple):
-        filled = tuple(_fill(item, version) for item in value)
+        filled = tuple(_substitute_version(item, version) for item in value)
     elif isinstance(value, dict):
-        filled = {_fill(key, version): _fill(item, version) for key, item in value.items()}
+        filled = {
+            _substitute_version(key, version): _substitute_version(item, version)
+            for key, item in value.items()
+        }
     elif isinstance(value, BaseModel):
         filled = value.model_copy(
-            update={f: _fill(getattr(value, f), version) for f in value.model_fields_set}
+            update={f: _substitute_version(getattr(value, f), version) for f in value.model_fields_set}
         )
     return cast(T, filled)

@@ -15,7 +15,7 @@ from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.pypi.project import LocalProject
 
 COMPONENT_SUFFIX = ".component"
-"""Sets apart the layer of a component that has the name of one of the environment's other layers."""
+"""Added to the name of a component's layer if another layer of the environment has the same name."""
 
 
 @dataclass(frozen=True)
@@ -27,24 +27,26 @@ class Layer:
     summary: str
     settings: LayerSettings
     version: str | None = None
-    """As asked, so it may be partial. Only components have one."""
+    """The version that was requested, which may be partial. Only components have one."""
     allowed: tuple[tuple[str, ...], ...] = ()
-    """Range lists that the locked version must each be in, for the rules that were applied to hold."""
+    """Lists of version ranges from the rules that were applied. The locked version must be in each list."""
     implied: bool = False
-    """The interpreter that `pip` brought along, which gives way to a base image's own."""
+    """Whether this is a Python that the matrix did not ask for. A base image's own Python replaces it."""
     projects: tuple[LocalProject, ...] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
-    """Paths in the image, each with the file or folder to copy there."""
+    """Maps each path in the image to the local file or folder to copy there."""
     commands: tuple[str, ...] = ()
 
     @property
     def traits(self) -> LayerSettings:
-        """The name that scripts for envbuild 0.1.0 have for `settings`."""
+        """An alias of `settings`, for scripts that were written for envbuild 0.1.0."""
         return self.settings
 
 
 @dataclass(frozen=True)
 class Environment:
+    """One image to build: its base, its layers from the bottom up, its variables and its checks."""
+
     name: str
     image: str
     base: Base
@@ -55,7 +57,7 @@ class Environment:
     conda_as_of: datetime.date | None = None
     repositories: Repositories = field(default_factory=Repositories)
     never_copied: tuple[Path, ...] = ()
-    """The matrix's lock, which changes with every other environment."""
+    """Files to leave out of copied folders: the matrix's lock, which changes when any environment does."""
     platform: Platform = LINUX_AMD64
 
     @property
@@ -64,20 +66,23 @@ class Environment:
 
     @property
     def components(self) -> dict[str, str]:
+        """The requested version of each component, by name."""
         return {one.name.removesuffix(COMPONENT_SUFFIX): one.version for one in self.layers if one.version}
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All the environments of a matrix, by name."""
+
     environments: Mapping[str, Environment]
 
     @property
     def addresses(self) -> dict[str, str]:
-        """The matrix's own sources, as written. They may hold logins."""
+        """The addresses of the matrix's own repositories, as written. They may hold credentials."""
         return {k: v for one in self.environments.values() for k, v in one.repositories.addresses.items()}
 
     def select(self, names: Iterable[str]) -> list[Environment]:
-        """The named environments, or all of them if none is named."""
+        """Return the named environments, or all of them if no name is given."""
         chosen = list(dict.fromkeys(names))
         for name in chosen:
             if name not in self.environments:

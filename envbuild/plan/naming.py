@@ -1,4 +1,4 @@
-"""Give every index, channel, repository and address a name that holds no secret."""
+"""Give every repository and direct URL a name that holds no credentials, so that it can be locked."""
 
 import hashlib
 import re
@@ -21,12 +21,16 @@ from envbuild.sources.pypi.spec import PipRequirement
 from envbuild.store.artifact import LOCAL
 
 _RESERVED = (DEFAULT_INDEX, CONDA_FORGE, MAIN_ARCHIVE, SECURITY_ARCHIVE, SNAPSHOT_ARCHIVE, "git", "url")
-# Anaconda's own channels. Their terms bind companies, and conda-forge has nearly all of their packages.
-_DEFAULTS = ("defaults", "default", "anaconda", "main", "free", "pkgs/main", "pkgs/free", "pkgs/r")
+# Anaconda's own channels are replaced by conda-forge, which has nearly all of their packages. Their terms of
+# service restrict use by companies.
+_ANACONDA_CHANNELS = ("defaults", "default", "anaconda", "main", "free", "pkgs/main", "pkgs/free", "pkgs/r")
 
 
 class RepositoryNames:
-    """One for a matrix. `addresses` grows as its environments are planned."""
+    """Names the repositories of one matrix, and records their real addresses.
+
+    `addresses` grows as the matrix's environments are planned.
+    """
 
     def __init__(self, spec: MatrixFile, problems: list[Problem]) -> None:
         self._spec = spec
@@ -40,7 +44,7 @@ class RepositoryNames:
         self.apt = tuple(self._repository(name) for name in spec.apt_repositories)
 
     def pip_options(self, options: Iterable[tuple[str, str]]) -> PipOptions:
-        """The matrix's indexes, with what the requirements files' options add."""
+        """Combine the matrix's indexes with the options that were found in requirements files."""
         declared = self._spec.indexes
         index: tuple[str, ...] = (DEFAULT_INDEX,)
         extra = [name for name, one in declared.items() if not one.packages]
@@ -73,17 +77,21 @@ class RepositoryNames:
         )
 
     def channel(self, written: str) -> str:
+        """Return the name to lock for a conda channel that is written as a name or as an address."""
         if not _is_name(written):
-            known = self._known(written, self._spec.channels)
+            known = self._declared_name(written, self._spec.channels)
             if not known and strip_credentials(written).rstrip("/").endswith(f"/{CONDA_FORGE}"):
-                return CONDA_FORGE  # A mirror, which is the business of each machine's settings.
+                return CONDA_FORGE  # Mirrors belong in each machine's settings, not in the lock.
             return known or self._register(repository_name("channel", written), written)
         if other := self._spec.channels.get(written):
             return other if _is_name(other) else written
-        return CONDA_FORGE if written in _DEFAULTS else written
+        return CONDA_FORGE if written in _ANACONDA_CHANNELS else written
 
     def direct(self, line: PipRequirement, written: str) -> PipRequirement:
-        """With an address that may be locked. A local archive is known by its content."""
+        """Return a direct requirement with a URL that is safe to lock.
+
+        Credentials are removed, and a local archive is identified by the hash of its content.
+        """
         if not line.path:
             if has_credentials(line.url):
                 self.addresses[strip_credentials(line.url)] = located(line.url, place_of(written))
@@ -96,16 +104,20 @@ class RepositoryNames:
     def _index(self, kind: str, written: str) -> str:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        own, usual = ("".join(url.split("/")[2:3]).split(".") for url in (written, PYPI_SIMPLE_ENDPOINT))
+        host, pypi_host = ("".join(url.split("/")[2:3]).split(".") for url in (written, PYPI_SIMPLE_ENDPOINT))
         # PyPI has also been a subdomain of python.org.
-        if kind == "index" and own in (usual, [usual[0], "python", usual[-1]]):
+        if kind == "index" and host in (pypi_host, [pypi_host[0], "python", pypi_host[-1]]):
             return DEFAULT_INDEX
-        return self._known(written, self._spec.indexes) or self._register(
+        return self._declared_name(written, self._spec.indexes) or self._register(
             repository_name(kind, written), written
         )
 
-    def _known(self, written: str, names: Iterable[str]) -> str | None:
-        """The matrix's name for an address, which then also takes the login that a file gives."""
+    def _declared_name(self, written: str, names: Iterable[str]) -> str | None:
+        """Return the matrix's name for an address, if it has one.
+
+        If the matrix's address has no credentials, `written` replaces it, so that those from a dependency
+        file are used.
+        """
         for name in names:
             address = self.addresses.get(name, "")
             if strip_credentials(address).rstrip("/") == strip_credentials(written).rstrip("/"):
@@ -115,6 +127,7 @@ class RepositoryNames:
         return None
 
     def _declare(self, name: str, address: str) -> None:
+        """Register a repository that the matrix names, unless the name is reserved or already in use."""
         if name in _RESERVED:
             way_out = "Choose another name. Mirrors belong in the settings file (docs/network.md)."
             self._problems.append(Problem(place_of(name), f"'{name}' is one of envbuild's sources", way_out))
@@ -138,7 +151,7 @@ class RepositoryNames:
         written, key = self._spec.apt_repositories[name], ""
         self._declare(name, written.url)
         if written.key and (path := file_named(written.key)).is_file():
-            # git may change an armoured key's line ends.
+            # git may change the line endings of an ASCII-armoured key.
             key = "key-" + hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
             self.addresses[key] = path.resolve().as_uri()
         elif written.key:

@@ -1,4 +1,4 @@
-"""From a matrix to a plan, or to every problem that it has."""
+"""Turn a matrix into a plan, or report every problem that it has."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,6 +25,7 @@ BUILT_IN_CHECKS = ("versions", "libraries")
 
 
 def make_plan(matrix: Matrix) -> Plan:
+    """Return the plan of a matrix, or raise a MatrixError that lists all of its problems."""
     planner = _Planner(matrix)
     environments = planner.environments()
     if not environments and not planner.problems:
@@ -48,7 +49,7 @@ class _Planner:
         for pattern in self._matrix.spec.environments:
             own = self._entry(pattern)
             entries[pattern] = spec = defaults.model_copy(update=overlay(defaults, own))
-            self.problems += axes.idle_exclusions(spec.model_copy(update={"exclude": own.exclude}))
+            self.problems += axes.unmatched_exclusions(spec.model_copy(update={"exclude": own.exclude}))
         axes.check_count(entries)
         result: dict[str, Environment] = {}
         for pattern, spec in entries.items():
@@ -62,7 +63,7 @@ class _Planner:
         return result
 
     def _entry(self, pattern: str) -> EnvironmentSpec:
-        """As written, laid over the entries that it extends."""
+        """Return an entry of `environments`, merged over the entries that it extends."""
         written = self._matrix.spec.environments
         spec, seen = self._with_lower_keys(written[pattern]), {pattern}
         name = spec.extends
@@ -78,6 +79,7 @@ class _Planner:
         return spec
 
     def _with_lower_keys(self, spec: EnvironmentSpec) -> EnvironmentSpec:
+        """Return the entry with lower-case component names, and report duplicate components and checks."""
         first: dict[str, str] = {}
         for check in spec.checks:
             if first.setdefault(check.name, check.name) is not check.name:
@@ -99,13 +101,13 @@ class _Planner:
             self.problems.append(
                 Problem(place_of(base.debian), cause, suggest(base.debian, known_releases().releases))
             )
-        # What the matrix says outranks what the dependency files do.
+        # Versions in the matrix take precedence over those in dependency files.
         choice = dependencies.components | {
             key: version for key, version in choice.items() if version or key not in dependencies.components
         }
-        taken = {BASE, *(layer.name for layer in own_layers)}
+        used_names = {BASE, *(layer.name for layer in own_layers)}
         components = [
-            replace(layer, name=layer.name + COMPONENT_SUFFIX) if layer.name in taken else layer
+            replace(layer, name=layer.name + COMPONENT_SUFFIX) if layer.name in used_names else layer
             for layer in self._components(choice, dependencies)
         ]
         contents = [*(layer.settings for layer in components), spec]

@@ -1,4 +1,4 @@
-"""Where an environment's packages may come from, in words that a lock may hold."""
+"""The repositories that an environment's packages may come from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,11 +10,16 @@ from envbuild.sources.pypi.request import PipOptions
 
 @dataclass(frozen=True)
 class Repositories:
+    """An environment's Python indexes, conda channels and apt repositories, by names safe to lock."""
+
     pip: PipOptions = field(default_factory=PipOptions)
     channels: tuple[str, ...] = (CONDA_FORGE,)
-    """Highest priority first."""
+    """The conda channels, highest priority first."""
     replaced_channels: tuple[str, ...] = ()
-    """Those for which another stands in, so that their build strings mean nothing."""
+    """Channels that were replaced by another one, so that their build strings no longer apply."""
     apt: tuple[DebianRepository, ...] = ()
     addresses: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Source names and public addresses, each with the address as written. Never shown, never locked."""
+    """Maps repository names and public URLs to the addresses as written.
+
+    These may hold credentials, so they are never shown or locked.
+    """

@@ -1,4 +1,4 @@
-"""Bring in the components that others require, and hold every choice against their rules."""
+"""Add the components that others require, and check every version against the compatibility rules."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,35 +13,37 @@ from envbuild.plan.axes import Choice
 
 @dataclass(frozen=True)
 class SelectedComponent:
+    """A component of an environment, at the version that was chosen for it."""
+
     name: str
     version: str
     component: Component
-    """With the entry for this version laid over it."""
+    """The component, with the settings for this version merged in."""
     allowed: tuple[tuple[str, ...], ...]
     place: Place
-    """The line of the matrix that asked for it, or for what brought it."""
+    """The line of the matrix that asked for this component, or for the one that requires it."""
 
 
 def choose(
     asked: Choice, catalogue: Mapping[str, Component], problems: list[Problem]
 ) -> list[SelectedComponent]:
-    """The environment's components, lowest layer first."""
-    waiting: dict[str, Place] = {}
+    """Return the requested components and those that they require, lowest layer first."""
+    pending: dict[str, Place] = {}
     for name in asked:
         if name in catalogue:
-            waiting[name] = place_of(asked[name] or name)
+            pending[name] = place_of(asked[name] or name)
         else:
             problems.append(Problem(place_of(name), f"unknown component '{name}'", suggest(name, catalogue)))
     chosen: dict[str, SelectedComponent] = {}
     refused: set[str] = set()
-    while waiting:
+    while pending:
         # Higher layers decide first: a framework picks its CUDA, not the other way round.
-        name = max(waiting, key=lambda name: (catalogue[name].order, name))
-        place = waiting.pop(name)
+        name = max(pending, key=lambda name: (catalogue[name].order, name))
+        place = pending.pop(name)
         needs = [
             other.component.requires[name] for other in chosen.values() if name in other.component.requires
         ]
-        version = _version(asked.get(name), catalogue[name], needs)
+        version = _pick_version(asked.get(name), catalogue[name], needs)
         if not (one := _at_version(name, version, catalogue[name], needs, place, problems)):
             refused.add(name)
             continue
@@ -51,41 +53,49 @@ def choose(
                 cause = f"{name} requires the unknown component '{other}'"
                 problems.append(Problem(place_of(other), cause, suggest(other, catalogue)))
             elif not need.optional and other not in chosen and other not in refused:
-                waiting.setdefault(other, place)
+                pending.setdefault(other, place)
     for one in chosen.values():
         problems.extend(_broken_rules(one, chosen, catalogue))
     return sorted(chosen.values(), key=lambda one: (one.component.order, one.name))
 
 
-def _version(asked: str | None, component: Component, needs: list[Rule]) -> str:
-    def suits(version: str) -> bool:
+def _pick_version(asked: str | None, component: Component, needs: list[Rule]) -> str:
+    """Pick a version that satisfies the rules, preferring the requested one.
+
+    If there is none, return one anyway: the broken rule is reported later.
+    """
+
+    def is_allowed(version: str) -> bool:
         return all(versions.within(version, need.allow) for need in needs)
 
-    if asked and suits(asked):
+    if asked and is_allowed(asked):
         return asked
-    offers = [need.use for need in needs if need.use]
-    offers += [component.default, *(versions.example(need.allow) for need in needs)]
+    candidates = [need.use for need in needs if need.use]
+    candidates += [component.default, *(versions.example(need.allow) for need in needs)]
     if asked:  # A partial version narrows to the part that the rules allow.
-        offers = [offer for offer in offers if versions.within(offer, [asked])]
-    return next(filter(suits, offers), asked or offers[0])
+        candidates = [candidate for candidate in candidates if versions.within(candidate, [asked])]
+    return next(filter(is_allowed, candidates), asked or candidates[0])
 
 
 def _at_version(
     name: str, version: str, component: Component, needs: list[Rule], place: Place, problems: list[Problem]
 ) -> SelectedComponent | None:
+    """Return the component with its settings for a version, or None if it has no recipe for that version."""
     allowed = tuple(need.allow for need in needs)
-    component = _following(component, version)
+    component = _resolve_same_rules(component, version)
     if not component.versions:
         return SelectedComponent(name, version, component, allowed, place)
     for release in reversed(component.versions):
         if versions.overlaps(version, release.when):
             merged = component.model_copy(update=overlay(component, release))
-            # With no package, no resolver will make a partial version whole.
-            whole = [text for text in release.when if ".." not in text and text.startswith(f"{version}.")]
-            version = whole[-1] if whole and not merged.package else version
+            # Without a main package, no resolver will complete a partial version, so do it here.
+            full_versions = [
+                text for text in release.when if ".." not in text and text.startswith(f"{version}.")
+            ]
+            version = full_versions[-1] if full_versions and not merged.package else version
             return SelectedComponent(name, version, merged, (*allowed, release.when), place)
     if broken := [need for need in needs if not versions.overlaps(version, need.allow)]:
-        # The broken rule says more than "no such version" would.
+        # Reporting the broken rule is more helpful than "no such version".
         bare = Component.model_construct(title=component.title, summary="", order=component.order)
         return SelectedComponent(name, version, bare, (broken[0].allow,), place)
     known = versions.describe(text for release in component.versions for text in release.when)
@@ -93,8 +103,8 @@ def _at_version(
     return None
 
 
-def _following(component: Component, version: str) -> Component:
-    """With each `same` rule turned into the range that it means at this version."""
+def _resolve_same_rules(component: Component, version: str) -> Component:
+    """Return the component with each `same` rule turned into the range that it means at this version."""
     if version == versions.LATEST or not any(need.same for need in component.requires.values()):
         return component
     requires = dict(component.requires)
@@ -121,12 +131,12 @@ def _broken_rules(
         who = one.name if one.version == versions.LATEST else f"{one.name} {one.version}"
         cause = f"{who} needs {title} {versions.describe(need.allow)}, not {other.version}"
         way_out = f"Write '{name}: {need.use or versions.example(need.allow)}'"
-        suited = [
+        compatible = [
             text
             for release in catalogue[one.name].versions
             if name in release.requires and versions.overlaps(other.version, release.requires[name].allow)
             for text in release.when
         ]
-        if suited:
-            way_out += f", or keep {title} {other.version} with {one.name} {versions.describe(suited)}"
+        if compatible:
+            way_out += f", or keep {title} {other.version} with {one.name} {versions.describe(compatible)}"
         yield Problem(other.place, cause + (f": {why}" if why else ""), way_out + ".")

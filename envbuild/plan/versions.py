@@ -1,4 +1,4 @@
-"""Versions and ranges as rules write them. A partial version stands for every version that starts with it."""
+"""Compare versions with ranges. A partial version stands for every version that starts with it."""
 
 import re
 from collections.abc import Iterable
@@ -17,41 +17,45 @@ def _key(version: str) -> _Key:
     )
 
 
-def _ends(text: str) -> tuple[str, str]:
+def _bounds(text: str) -> tuple[str, str]:
     low, dots, high = text.replace("*", "").partition("..")
     return (low, high) if dots else (low, low)
 
 
-def _meets(version: _Key, low: _Key, high: _Key) -> bool:
+def _intersects(version: _Key, low: _Key, high: _Key) -> bool:
     return version >= low[: len(version)] and version[: len(high)] <= high
 
 
 def overlaps(version: str, ranges: Iterable[str]) -> bool:
-    """Some version that starts with `version` is in the ranges."""
-    return any(_meets(_key(version), *map(_key, _ends(text))) for text in ranges)
+    """Return whether some version that starts with `version` is in the ranges."""
+    return any(_intersects(_key(version), *map(_key, _bounds(text))) for text in ranges)
 
 
 def within(version: str, ranges: Iterable[str]) -> bool:
-    """Every version that starts with `version` is in the ranges."""
+    """Return whether every version that starts with `version` is in one of the ranges."""
     key = _key(version)
     for text in ranges:
-        low, high = map(_key, _ends(text))
+        low, high = map(_key, _bounds(text))
         padded = key + ((1, 0),) * (len(low) - len(key))
         reaches_past = len(key) < len(high) and key == high[: len(key)]
-        if _meets(key, low, high) and padded >= low and not reaches_past:
+        if _intersects(key, low, high) and padded >= low and not reaches_past:
             return True
     return False
 
 
 def example(ranges: Iterable[str]) -> str:
-    """A version to use when nothing else decides: the top of the last range, or its start if it is open."""
-    low, high = _ends(list(ranges)[-1])
+    """Return a version to use when nothing else decides.
+
+    This is the upper end of the last range, or its lower end if it has no upper one.
+    """
+    low, high = _bounds(list(ranges)[-1])
     return high or low or LATEST
 
 
 def describe(ranges: Iterable[str]) -> str:
+    """Return the ranges in words, such as "1.0 to 1.2 or 1.5 or later"."""
     words = []
-    for low, high in map(_ends, ranges):
+    for low, high in map(_bounds, ranges):
         if low == high:
             words.append(low or "any version")
         elif low and high:

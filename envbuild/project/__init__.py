@@ -1,1 +1,1 @@
-"""Read what a repository says about itself, and propose a first matrix for it."""
+"""Read a project's dependency files and source files, and propose a first matrix for it."""

@@ -11,22 +11,26 @@ from envbuild.project.requirements_file import Requirements, parse_requirements
 from envbuild.sources.conda.spec import CondaRequirement, parse_conda
 from envbuild.sources.pypi.spec import logical_lines
 
-# The image has one prefix and no named environments, so `name` and `prefix` say nothing to us.
+# The image has one prefix and no named environments, so `name` and `prefix` are ignored.
 _KEYS = ("name", "prefix", "channels", "dependencies", "variables", "platforms", "category")
-_HERE = {"linux", "linux64", "unix", "x86_64", "x86"}
-_ELSEWHERE = {"win", "win32", "win64", "osx", "arm64", "aarch64", "ppc64le"}
+_MATCHING_SELECTORS = {"linux", "linux64", "unix", "x86_64", "x86"}
+_OTHER_SELECTORS = {"win", "win32", "win64", "osx", "arm64", "aarch64", "ppc64le"}
 
 
 @dataclass
 class CondaFile:
+    """The parsed contents of a conda environment file."""
+
     channels: list[Text] = field(default_factory=list)
     packages: list[tuple[CondaRequirement, Place]] = field(default_factory=list)
     pip: Requirements = field(default_factory=Requirements)
     variables: dict[str, str] = field(default_factory=dict)
     refused: list[tuple[str, Problem]] = field(default_factory=list)
+    """Entries that cannot be used, each with its problem. It is reported unless `skip` names the entry."""
 
 
 def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
+    """Read a conda environment file. `name` is relative to the file in which it is written."""
     path, result = file_named(name), CondaFile()
     if not path.is_file():
         way_out = suggest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
@@ -47,17 +51,17 @@ def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
     for key in document:
         if key not in _KEYS and (way_out := suggest(key, _KEYS)).startswith("Did"):
             problems.append(Problem(key.place, f"unknown key '{key}'", way_out))
-    top = Place(str(path), 1)
-    result.channels = _texts(document.get("channels"), "channels", top, problems)
+    file_start = Place(str(path), 1)
+    result.channels = _texts(document.get("channels"), "channels", file_start, problems)
     pip: list[Text] = []
-    for item in _listed(document["dependencies"]):
+    for item in _as_list(document["dependencies"]):
         if isinstance(item, dict) and list(item) == ["pip"]:
-            pip += _texts(item["pip"], "pip", top, problems)
+            pip += _texts(item["pip"], "pip", file_start, problems)
         else:
-            for spec in _texts([item], "dependencies", top, problems):
-                pip += _add(result, spec)
+            for spec in _texts([item], "dependencies", file_start, problems):
+                pip += _add_package(result, spec)
     result.pip = parse_requirements(pip, problems)
-    _add_variables(result, document.get("variables") or {}, top, problems)
+    _add_variables(result, document.get("variables") or {}, file_start, problems)
     return result
 
 
@@ -66,28 +70,32 @@ def _for_linux(text: str) -> str:
 
     def keep(found: re.Match[str]) -> str:
         negated, system = bool(found[1]), found[2]
-        return "" if system in (_HERE if negated else _ELSEWHERE) else found[0]
+        return "" if system in (_MATCHING_SELECTORS if negated else _OTHER_SELECTORS) else found[0]
 
     return re.sub(r"^[ ]*- [^#\n]*#[ ]*\[(not )?(\w+)\][ ]*$", keep, text, flags=re.MULTILINE)
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
-def _texts(value: Any, key: str, top: Place, problems: list[Problem]) -> list[Text]:
-    items = _listed(value)
+def _texts(value: Any, key: str, file_start: Place, problems: list[Problem]) -> list[Text]:
+    """Return the items of a YAML value that are text, and report the others as problems."""
+    items = _as_list(value)
     for item in items:
         if not isinstance(item, Text):
             first = next(iter(item), None)
-            place = first.place if isinstance(first, Text) else top
+            place = first.place if isinstance(first, Text) else file_start
             way_out = "Write one entry a line, like '- numpy=1.19', with no colon after the name."
             problems.append(Problem(place, f"an entry under '{key}' is not text", way_out))
     return [item for item in items if isinstance(item, Text)]
 
 
-def _add(result: CondaFile, spec: Text) -> list[Text]:
-    """Returns it as a pip requirement instead, if `conda list` marked it as one."""
+def _add_package(result: CondaFile, spec: Text) -> list[Text]:
+    """Add a conda spec to `result` and return an empty list.
+
+    If `conda list` marked the package as installed by pip, return it as a pip requirement instead.
+    """
     if found := re.fullmatch(r"([\w.-]+)=([^=]+)=pypi_0", spec):
         return [located(f"{found[1]}=={found[2]}", spec.place)]
     try:
@@ -97,10 +105,10 @@ def _add(result: CondaFile, spec: Text) -> list[Text]:
     return []
 
 
-def _add_variables(result: CondaFile, written: Any, top: Place, problems: list[Problem]) -> None:
+def _add_variables(result: CondaFile, written: Any, file_start: Place, problems: list[Problem]) -> None:
     way_out = "Write it as 'NAME: value', on one line."
     if not isinstance(written, dict):
-        problems.append(Problem(top, "'variables' must be a mapping", way_out))
+        problems.append(Problem(file_start, "'variables' must be a mapping", way_out))
         return
     for name, value in written.items():
         value = "" if value is None else value

@@ -1,4 +1,4 @@
-"""The text of a first matrix."""
+"""Write a first matrix for a project, as `envbuild init` does."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from envbuild.parsing.text import located
 from envbuild.project import python_version
 from envbuild.project.conda_file import CondaFile, read_conda_file
 from envbuild.project.requirements_file import read_requirements
-from envbuild.project.survey import Survey, is_for_side_use, survey
+from envbuild.project.survey import Survey, is_auxiliary, survey
 from envbuild.project.system_needs import system_needs
 from envbuild.sources.connections import open_user_connections
 from envbuild.sources.pypi.listing import IndexPages
@@ -20,7 +20,7 @@ from envbuild.templates import fill
 
 
 def write_first_matrix(path: Path, *, offline: bool) -> list[str]:
-    """Write a matrix for the folder that `path` is in. Returns the files that it was made from."""
+    """Write a matrix for the folder that `path` is in, and return the files that it is based on."""
     if path.exists():
         raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
     with open_user_connections(offline=offline) as connections:
@@ -30,9 +30,9 @@ def write_first_matrix(path: Path, *, offline: bool) -> list[str]:
 
 
 def propose(path: Path, pages: IndexPages) -> tuple[str, list[str]]:
-    """The matrix to write at `path`, and what it was made from."""
+    """Return the text of a matrix to write at `path`, and the files that it is based on."""
     found = survey(path.parent)
-    conda_file, requirements = _chosen(found)
+    conda_file, requirements = _choose_files(found)
     if not (conda_file or requirements or found.is_project):
         return fill("init.yaml.j2", name=image_name_for(path)) + "\n", []
     # Planning the written matrix reports these, each with its line.
@@ -67,10 +67,13 @@ def propose(path: Path, pages: IndexPages) -> tuple[str, list[str]]:
     return text + "\n", [name for name in (conda_file, requirements, "." * installs_itself) if name]
 
 
-def _chosen(found: Survey) -> tuple[str | None, str | None]:
-    """A repository may have both, and then its README usually has one installed after the other."""
-    conda_file = next((name for name in found.conda_files if not is_for_side_use(name)), None)
-    requirements = next((name for name in found.requirements if not is_for_side_use(name)), None)
+def _choose_files(found: Survey) -> tuple[str | None, str | None]:
+    """Return the project's main conda file and main requirements file.
+
+    A project may have both, and then its README usually says to install one after the other.
+    """
+    conda_file = next((name for name in found.conda_files if not is_auxiliary(name)), None)
+    requirements = next((name for name in found.requirements if not is_auxiliary(name)), None)
     if not (conda_file or requirements or found.is_project):
         conda_file, requirements = (
             next(iter(names), None) for names in (found.conda_files, found.requirements)
@@ -79,4 +82,5 @@ def _chosen(found: Survey) -> tuple[str | None, str | None]:
 
 
 def _scalar(text: str) -> str:
+    """Return text as a YAML scalar, quoted if necessary."""
     return text if re.fullmatch(r"\w[\w./-]*", text) else json.dumps(text, ensure_ascii=False)

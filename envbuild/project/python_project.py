@@ -1,4 +1,4 @@
-"""A project that is installed from a folder of the user's, as `-e .` asks."""
+"""Read a Python project that is installed from a local folder, as with `-e .`."""
 
 import itertools
 import re
@@ -15,7 +15,7 @@ _EXTRA = re.compile(r"extra == \"([^\"]+)\"")
 
 
 def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, list[str]]:
-    """The project, and its own requirements with those of the extras that `line` asks for."""
+    """Return the project and its requirements, including those of the extras that `line` asks for."""
     if not any((folder / name).is_file() for name in BUILD_FILES):
         raise InputError(
             f"{folder} is not a Python project: it has no setup.py or pyproject.toml",

@@ -1,4 +1,4 @@
-"""Choose the Python that a repository was most likely written for."""
+"""Choose the Python version that a project was most likely written for."""
 
 import datetime
 from collections.abc import Sequence
@@ -20,14 +20,20 @@ _NEWEST_MINOR = 13
 
 
 def by_date(day: datetime.date) -> int:
-    """The newest minor version that had been out for a year, by when the big packages have wheels for it."""
-    # 3.7 came in June 2018, and from 3.8 (2019) on, one has come each October.
+    """Return the newest minor version of Python 3 that had been out for a year on `day`.
+
+    After a year, the large packages have wheels for it.
+    """
+    # 3.7 was released in June 2018. Since 3.8 (2019), there has been a release each October.
     minor = (day - datetime.timedelta(days=365 + 304)).year - 2011
     return min(max(minor, _OLDEST_MINOR if day < datetime.date(2019, 6, 27) else 7), _NEWEST_MINOR)
 
 
 def choose(pages: IndexPages, lines: Sequence[PipRequirement], as_of: datetime.date | None) -> str:
-    """The date decides, unless more of the versions asked for have wheels for another Python."""
+    """Return the Python version for which the most requirements with version bounds have wheels.
+
+    A tie goes to the version closest to the one that `by_date` gives.
+    """
     likely = by_date(as_of or datetime.date.today())
     bounded = [line for line in lines if line.specifier and not line.marker]
     try:
@@ -37,17 +43,19 @@ def choose(pages: IndexPages, lines: Sequence[PipRequirement], as_of: datetime.d
         say("The package index cannot be reached, so the date alone chose the Python version.")
         bounded, candidates = [], []
 
-    def merit(minor: int) -> tuple[int, int, int]:
+    def score(minor: int) -> tuple[int, int, int]:
         target = TargetPython(f"3.{minor}.99", _GLIBC, as_of, LINUX_AMD64)
-        served = sum(_has_wheel(line, some, target) for line, some in zip(bounded, candidates, strict=True))
-        served += sum(
+        with_wheels = sum(
+            _has_wheel(line, files, target) for line, files in zip(bounded, candidates, strict=True)
+        )
+        with_wheels += sum(
             file_priority(one.filename, target.tag_priorities) is not None
             for one in lines
             if one.url and not one.git
         )
-        return served, -abs(minor - likely), -minor
+        return with_wheels, -abs(minor - likely), -minor
 
-    return f"3.{max(range(_OLDEST_MINOR, _NEWEST_MINOR + 1), key=merit)}"
+    return f"3.{max(range(_OLDEST_MINOR, _NEWEST_MINOR + 1), key=score)}"
 
 
 def _has_wheel(line: PipRequirement, candidates: Sequence[Candidate], target: TargetPython) -> bool:

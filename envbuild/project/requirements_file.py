@@ -17,15 +17,30 @@ MAX_LINE = 65_536
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links"}
 _WITH_VALUE = {*_SHORT.values(), "--extra-index-url", "--no-binary", "--only-binary", "--hash"}
-# These steer how pip itself runs, and change nothing about which files are meant.
-_IDLE_WITH_VALUE = {"--trusted-host", "--use-feature", "--use-deprecated", "--timeout", "--default-timeout"}
-_IDLE = {"--require-hashes", "--prefer-binary", "--no-cache-dir", "--no-build-isolation", "--upgrade", "-U"}
+# These options control how pip itself runs, and do not affect which files are installed.
+_IGNORED_WITH_VALUE = {
+    "--trusted-host",
+    "--use-feature",
+    "--use-deprecated",
+    "--timeout",
+    "--default-timeout",
+}
+_IGNORED = {
+    "--require-hashes",
+    "--prefer-binary",
+    "--no-cache-dir",
+    "--no-build-isolation",
+    "--upgrade",
+    "-U",
+}
 _FLAGS = {"--pre", "--no-index"}
 _BUILD_OPTIONS = {"--global-option", "--install-option", "--config-settings", "-C", "--no-deps"}
 
 
 @dataclass(frozen=True)
 class RequirementLine:
+    """A parsed requirement, with its original text and the SHA-256 values of its --hash options."""
+
     line: PipRequirement
     written: Text
     hashes: tuple[str, ...] = ()
@@ -33,25 +48,27 @@ class RequirementLine:
 
 @dataclass
 class Requirements:
+    """The parsed contents of a requirements file and of the files that it includes."""
+
     requirements: list[RequirementLine] = field(default_factory=list)
     constraints: list[RequirementLine] = field(default_factory=list)
     options: list[tuple[str, Text]] = field(default_factory=list)
-    """Long names, each with its value."""
+    """The file's pip options, as pairs of long name and value."""
     refused: list[tuple[str, Problem]] = field(default_factory=list)
-    """Lines that cannot be used, each with its text: they are no fault once `skip` names them."""
+    """Lines that cannot be used, each with its problem. It is reported unless `skip` names the line."""
 
 
 def read_requirements(name: Text, problems: list[Problem]) -> Requirements:
-    """`name` is relative to the file in which it is written."""
+    """Read a requirements file. `name` is relative to the file in which it is written."""
     reader = _Reader(problems)
-    reader.include(name, constraining=False)
+    reader.include(name, as_constraints=False)
     return reader.result
 
 
 def parse_requirements(lines: Iterable[str], problems: list[Problem]) -> Requirements:
-    """For the items of a YAML list, which know their places."""
+    """Parse the items of a YAML list as requirements. Each item carries its own file and line."""
     reader = _Reader(problems)
-    reader.read((located(uncommented(line), place_of(line)) for line in lines), constraining=False)
+    reader.read((located(uncommented(line), place_of(line)) for line in lines), as_constraints=False)
     return reader.result
 
 
@@ -59,29 +76,29 @@ class _Reader:
     def __init__(self, problems: list[Problem]) -> None:
         self.result = Requirements()
         self._problems = problems
-        self._open: list[Path] = []
+        self._include_stack: list[Path] = []
         self._done: set[tuple[Path, bool]] = set()
         self._lines = 0
 
-    def include(self, name: Text, *, constraining: bool) -> None:
-        # conda's documentation long had people write `-r file:requirements.txt`.
+    def include(self, name: Text, *, as_constraints: bool) -> None:
+        # For a long time, conda's documentation recommended `-r file:requirements.txt`.
         path = file_named(located(re.sub("^file:(//)?", "", name), name.place))
         if is_remote(name):
             cause = f"{strip_credentials(name)} is on the web, where it can change"
-            self._refuse(name, cause, "Save it beside this file, and name the copy.")
+            self._report(name, cause, "Save it beside this file, and name the copy.")
         elif not path.is_file():
             way_out = suggest(path.name, (file.name for file in path.parent.glob("*.txt")))
-            self._refuse(name, f"there is no file {path}", f"Paths are relative to this file. {way_out}")
-        elif path.resolve() in self._open:
-            self._refuse(name, f"{path} includes itself", "Remove this line.")
-        elif len(self._open) >= MAX_INCLUDE_DEPTH:
-            self._refuse(name, f"includes are over the limit of {MAX_INCLUDE_DEPTH} levels", "Flatten them.")
-        elif (path.resolve(), constraining) not in self._done:
-            self._done.add((path.resolve(), constraining))
-            self._open.append(path.resolve())
+            self._report(name, f"there is no file {path}", f"Paths are relative to this file. {way_out}")
+        elif path.resolve() in self._include_stack:
+            self._report(name, f"{path} includes itself", "Remove this line.")
+        elif len(self._include_stack) >= MAX_INCLUDE_DEPTH:
+            self._report(name, f"includes are over the limit of {MAX_INCLUDE_DEPTH} levels", "Flatten them.")
+        elif (path.resolve(), as_constraints) not in self._done:
+            self._done.add((path.resolve(), as_constraints))
+            self._include_stack.append(path.resolve())
             lines = list(self._counted(logical_lines(read_text(path), str(path))))
-            self.read(lines, constraining=constraining)
-            self._open.pop()
+            self.read(lines, as_constraints=as_constraints)
+            self._include_stack.pop()
 
     def _counted(self, lines: Iterable[Text]) -> Iterator[Text]:
         for line in lines:
@@ -91,16 +108,16 @@ class _Reader:
                 raise MatrixError([Problem(line.place, cause, "Check that this is the right file.")])
             yield line
 
-    def read(self, lines: Iterable[Text], *, constraining: bool) -> None:
+    def read(self, lines: Iterable[Text], *, as_constraints: bool) -> None:
         for line in filter(None, lines):
             try:
-                self._line(line, constraining)
+                self._line(line, as_constraints)
             except MatrixError:
                 raise
             except InputError as error:
                 self.result.refused.append((line, Problem(line.place, error.cause, error.way_out)))
 
-    def _line(self, line: Text, constraining: bool) -> None:
+    def _line(self, line: Text, as_constraints: bool) -> None:
         if len(line) > MAX_LINE:
             raise InputError(
                 f"this line is over the limit of {MAX_LINE:,} characters", "Is it the right file?"
@@ -116,8 +133,8 @@ class _Reader:
             if option == "--hash":
                 hashes.append(value.lower())
             elif option in ("--requirement", "--constraint"):
-                nested = constraining or option == "--constraint"
-                self.include(located(value, line.place), constraining=nested)
+                nested = as_constraints or option == "--constraint"
+                self.include(located(value, line.place), as_constraints=nested)
             else:
                 self.result.options.append((option, located(value, line.place)))
         sums = [found[1] for one in hashes if (found := re.fullmatch("sha256:([0-9a-f]{64})", one))]
@@ -126,13 +143,14 @@ class _Reader:
             raise InputError(cause, "Write --hash=sha256:HEX, and end the line before it with a backslash.")
         if wanted:
             requirement = RequirementLine(wanted, located(line[:cut].strip(), line.place), tuple(sums))
-            (self.result.constraints if constraining else self.result.requirements).append(requirement)
+            (self.result.constraints if as_constraints else self.result.requirements).append(requirement)
 
-    def _refuse(self, where: Text, cause: str, way_out: str) -> None:
+    def _report(self, where: Text, cause: str, way_out: str) -> None:
         self._problems.append(Problem(where.place, cause, way_out))
 
 
 def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, str]]:
+    """Yield the long name and value of each pip option in `text` that affects what is locked."""
     try:
         # A backslash here is Windows' separator, not an escape.
         words = iter(shlex.split(text.replace("\\", "/")))
@@ -147,10 +165,10 @@ def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, st
                 f"{wanted.known_as if wanted else 'the file'} has {option}, which cannot be locked",
                 "Remove it. A source build reads its settings from the variables under 'env'.",
             )
-        if option in _WITH_VALUE | _IDLE_WITH_VALUE and not (value := value or next(words, "")):
+        if option in _WITH_VALUE | _IGNORED_WITH_VALUE and not (value := value or next(words, "")):
             raise InputError(f"{option} has no value", "Write one after it.")
         if option in _WITH_VALUE | _FLAGS:
             yield option, value
-        elif option not in _IDLE | _IDLE_WITH_VALUE:
+        elif option not in _IGNORED | _IGNORED_WITH_VALUE:
             shown = strip_credentials(word).partition("=")[0]
             raise InputError(f"unknown option {shown}", suggest(shown, _WITH_VALUE | _FLAGS))

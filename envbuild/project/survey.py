@@ -1,4 +1,4 @@
-"""Find a repository's dependency files, and the day on which it was last worked on."""
+"""Find a project's dependency files and the date of its last commit."""
 
 import datetime
 import os
@@ -14,35 +14,40 @@ from envbuild.parsing.text import read_text
 
 _FOLDERS = ("", "requirements", "env", "envs", "environment", "environments", "conda", "docker", "binder")
 _REQUIREMENTS = re.compile(r"(.*[-_.])?req(uirement|s)[\w.-]*\.txt|requirements/[\w.-]+\.txt", re.IGNORECASE)
-_SIDE_USE = re.compile(r"dev|test|doc|lint|ci\b|optional|extra|win|mac|osx|build", re.IGNORECASE)
+_AUXILIARY = re.compile(r"dev|test|doc|lint|ci\b|optional|extra|win|mac|osx|build", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What was found in a project's folder. Each list of files has the likeliest main file first."""
+
     conda_files: list[str]
     requirements: list[str]
-    """In each list, the likeliest comes first."""
     is_project: bool
+    """Whether the folder is an installable Python project."""
     python: str | None
-    """What .python-version or runtime.txt asks for."""
+    """The version that .python-version or runtime.txt asks for."""
     last_commit: datetime.date | None
 
 
 def survey(root: Path) -> Survey:
-    names = sorted(_candidates(root), key=_unlikeliness)
+    names = sorted(_candidates(root), key=_rank)
     conda_files = [name for name in names if name.endswith((".yml", ".yaml")) and _is_conda_file(root / name)]
     requirements = [
         name for name in names if _REQUIREMENTS.fullmatch(name) or _REQUIREMENTS.fullmatch(Path(name).name)
     ]
     is_project = (root / "setup.py").is_file() or bool(
-        re.search(r"(?m)^\[(project|tool\.poetry)\]", _text(root / "pyproject.toml"))
+        re.search(r"(?m)^\[(project|tool\.poetry)\]", _text_or_empty(root / "pyproject.toml"))
     )
-    python = re.search(r"\b3\.\d+", _text(root / ".python-version") + _text(root / "runtime.txt"))
+    python = re.search(
+        r"\b3\.\d+", _text_or_empty(root / ".python-version") + _text_or_empty(root / "runtime.txt")
+    )
     return Survey(conda_files, requirements, is_project, python[0] if python else None, _last_commit(root))
 
 
-def is_for_side_use(name: str) -> bool:
-    return bool(_SIDE_USE.search(Path(name).stem))
+def is_auxiliary(name: str) -> bool:
+    """Return whether a file's name suggests a secondary purpose, such as tests, docs or another OS."""
+    return bool(_AUXILIARY.search(Path(name).stem))
 
 
 def _candidates(root: Path) -> Iterator[str]:
@@ -52,19 +57,20 @@ def _candidates(root: Path) -> Iterator[str]:
                 yield path.relative_to(root).as_posix()
 
 
-def _unlikeliness(name: str) -> tuple[bool, int, bool, int, str]:
+def _rank(name: str) -> tuple[bool, int, bool, int, str]:
+    """Return a sort key that puts the likeliest main dependency file first."""
     usual = Path(name).stem in ("requirements", "environment", "base", "main")
-    return is_for_side_use(name), name.count("/"), not usual, len(name), name
+    return is_auxiliary(name), name.count("/"), not usual, len(name), name
 
 
 def _is_conda_file(path: Path) -> bool:
-    text = _text(path)
+    text = _text_or_empty(path)
     # A Helm chart and a Dart package have dependencies too.
     is_other = re.search(r"(?m)^(apiVersion|environments?):", text)
     return bool(re.search(r"(?m)^[\"']?dependencies[\"']? *:", text)) and not is_other
 
 
-def _text(path: Path) -> str:
+def _text_or_empty(path: Path) -> str:
     with suppress(InputError):
         return read_text(path)
     return ""

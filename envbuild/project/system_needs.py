@@ -1,4 +1,4 @@
-"""What a repository's Python packages are known to need of the system."""
+"""Look up the system libraries that Python packages are known to need."""
 
 from collections.abc import Collection
 
@@ -14,13 +14,13 @@ class _Entry(Model):
     optional_libraries: Many[Line] = ()
 
 
-class _Known(Model):
+class _NeedsFile(Model):
     packages: Many[_Entry]
 
 
 def system_needs(names: Collection[str]) -> tuple[list[str], list[str]]:
-    """Debian packages, and libraries that may be missing."""
-    known = read_strictly(_Known, paths.DOCKERFILES / "system-needs.yaml")
+    """Return the Debian packages that these Python packages need, and the libraries that may be missing."""
+    known = read_strictly(_NeedsFile, paths.DOCKERFILES / "system-needs.yaml")
     entries = [entry for entry in known.packages if any(name in names for name in entry.names)]
     return (
         sorted({package for entry in entries for package in entry.apt}),

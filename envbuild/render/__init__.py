@@ -1,1 +1,1 @@
-"""From a plan and its lock to one Dockerfile and its context."""
+"""Turn an environment and its lock into a recipe of build steps, and a recipe into a Dockerfile."""

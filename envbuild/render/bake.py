@@ -1,4 +1,4 @@
-"""A docker-bake.json over several contexts, so that `docker buildx bake` can build them anywhere."""
+"""Render a docker-bake.json for several contexts, so that `docker buildx bake` can build them anywhere."""
 
 import json
 import re
@@ -12,7 +12,10 @@ _PREFIX = '${REGISTRY == "" ? "" : "${REGISTRY}/"}'
 
 
 def bake_file(environments: Sequence[Environment]) -> str:
-    """Each context is in a folder named after its environment, beside the file."""
+    """Return the text of the bake file.
+
+    It expects each context in a folder beside it that is named after the environment.
+    """
     targets = {}
     own_names = {one.name for one in environments}
     for one in environments:

@@ -1,4 +1,4 @@
-"""A recipe as a Dockerfile: ADD for what the host unpacks, and RUN for what must run."""
+"""Render a recipe as a Dockerfile: ADD for what the host unpacks, and RUN for what needs a container."""
 
 import textwrap
 from collections.abc import Iterator
@@ -15,22 +15,29 @@ APPLY = "apply.sh"
 
 @dataclass(frozen=True)
 class Heading:
+    """A comment that introduces the instructions of one stage of the recipe."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class From:
+    """A FROM instruction, which starts the Dockerfile stage `name` on top of `parent`."""
+
     parent: str
     name: str
 
 
 @dataclass(frozen=True)
 class Add:
+    """An ADD instruction for the tar of the files that the host unpacked for one layer."""
+
     path: str
     layer: LayerSteps
 
     @property
     def packages(self) -> list[str]:
+        """The layer's packages and their versions, wrapped into lines for a comment."""
         files = (step.file for step in self.layer.steps if isinstance(step, PackageStep))
         text = comment(", ".join(sorted(f"{file.name}={file.version}".rstrip("=") for file in files)))
         return textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False)
@@ -38,10 +45,12 @@ class Add:
 
 @dataclass(frozen=True)
 class Execute:
+    """A RUN instruction that runs one step, whose inputs are in `folder` of the context."""
+
     folder: str
     step: Run | Bytecode
     save: bool
-    """It runs in a stage of its own, whose result an Apply then takes."""
+    """Whether the step runs in a separate Dockerfile stage and saves its result for an Apply."""
 
     @property
     def run(self) -> Run:
@@ -54,6 +63,8 @@ class Execute:
 
 @dataclass(frozen=True)
 class Apply:
+    """An instruction that adds the result which an Execute saved in the Dockerfile stage `stage`."""
+
     stage: str
     is_output: bool
 
@@ -62,13 +73,16 @@ Instruction = Heading | From | Add | Execute | Apply
 
 
 def dockerfile(recipe: Recipe, name: str) -> str:
-    """`name` is the environment's."""
+    """Return the text of the Dockerfile for the environment called `name`."""
     listed = [(type(one).__name__, one) for one in instructions(recipe)]
     return fill("Dockerfile.j2", recipe=recipe, name=name, instructions=listed, base=BASE_IMAGE, apply=APPLY)
 
 
 def instructions(recipe: Recipe) -> Iterator[Instruction]:
-    """Every stage and file has a number in its name, so no two components' names can collide."""
+    """Yield the instructions of a recipe's Dockerfile.
+
+    Every stage and file has a number in its name, so that the names of two components cannot collide.
+    """
     writer = _Writer(BASE_IMAGE if recipe.base else "scratch")
     for stage in recipe.stages:
         yield Heading(stage.heading)
@@ -80,9 +94,11 @@ def instructions(recipe: Recipe) -> Iterator[Instruction]:
 
 
 class _Writer:
+    """Turns layers into instructions, and tracks the current Dockerfile stage."""
+
     def __init__(self, top: str) -> None:
         self.top = self.interpreter = top
-        """The stages that hold all the layers so far, and the lowest ones that can run Python."""
+        """`top` is the stage with all the layers so far. `interpreter` is the lowest that can run Python."""
         self.name = ""
         self.is_open = False
         self._count = 0
@@ -108,6 +124,7 @@ class _Writer:
         yield from results
 
     def _open(self) -> Iterator[From]:
+        """Start a new Dockerfile stage, unless one is open already."""
         if not self.is_open:
             parent, self.top, self.is_open = self.top, self._numbered("."), True
             yield From(parent, self.top)

@@ -1,4 +1,4 @@
-"""The user's own files, listed with their hashes."""
+"""List and hash the files that a recipe copies: the user's own files and generated ones."""
 
 import hashlib
 import json
@@ -18,65 +18,70 @@ from envbuild.plan.model import Environment
 from envbuild.project.walk import walk
 from envbuild.steps import CopiedFile
 
-# A file that is written twice within the clock's step keeps its times, and some file systems step by 2 s.
-_SETTLED_NS = 2 * 10**9
+# The hash of a file newer than this is not cached. A second write within the timestamp resolution would go
+# unnoticed, and on some file systems that resolution is 2 s.
+_MIN_AGE_NS = 2 * 10**9
 
 
 class FileCollector:
-    """Lists files for one recipe, and remembers where the content of each is."""
+    """Lists the files of one recipe, and records where to find the content of each."""
 
     def __init__(self, environment: Environment, hashes: Path | None = None) -> None:
-        """`hashes` is a folder that keeps files' hashes from one run to the next."""
+        """Create a collector. `hashes` is a folder that caches file hashes between runs."""
         self.contents: dict[str, bytes | str] = {}
-        """By SHA-256: the content itself, or the path of a file that has it."""
+        """Maps each SHA-256 to the content itself, or to the path of a file that has it."""
         self._hashes = hashes
-        self._left_out = {os.path.realpath(path) for path in environment.never_copied}
+        self._excluded = {os.path.realpath(path) for path in environment.never_copied}
         written = environment.repositories.addresses.values()
-        self._with_logins = {
+        self._with_credentials = {
             os.path.realpath(place_of(address).file) for address in written if has_credentials(address)
         }
 
     def text(self, path: str, content: bytes | str, mode: int = 0o644) -> CopiedFile:
+        """Record a file whose content is in memory, and return its description."""
         data = content.encode() if isinstance(content, str) else content
         sha256 = hashlib.sha256(data).hexdigest()
         self.contents[sha256] = data
         return CopiedFile(path, mode, sha256, len(data))
 
     def copies(self, copies: Mapping[str, Path]) -> Iterator[CopiedFile]:
-        """`copies` maps paths in the image to files or folders here."""
+        """Yield every file, folder and link to copy. `copies` maps paths in the image to local paths."""
         for target, source in copies.items():
             source = source.resolve()
-            memory = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
+            cache = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
             if source.is_dir():
-                yield from self._folder(target.strip("/"), source, memory)
+                yield from self._folder(target.strip("/"), source, cache)
             else:
-                yield self._file(target.strip("/"), str(source), source.stat(), memory)
-            memory.save()
+                yield self._file(target.strip("/"), str(source), source.stat(), cache)
+            cache.save()
 
-    def _folder(self, target: str, source: Path, memory: "_HashCache") -> Iterator[CopiedFile]:
+    def _folder(self, target: str, source: Path, cache: "_HashCache") -> Iterator[CopiedFile]:
         if target:
             yield CopiedFile(target)
-        for name, entry in walk(source, memory.ignored):
+        for name, entry in walk(source, cache.ignored):
             path = f"{target}/{name}" if target else name
             if entry.is_symlink():
                 yield CopiedFile(path, 0o777, target=Path(entry).readlink().as_posix())
             elif entry.is_dir():
                 yield CopiedFile(path)
-            elif entry.path not in self._left_out:
-                yield self._file(path, entry.path, entry.stat(), memory)
+            elif entry.path not in self._excluded:
+                yield self._file(path, entry.path, entry.stat(), cache)
 
-    def _file(self, path: str, source: str, status: os.stat_result, memory: "_HashCache") -> CopiedFile:
-        if source in self._with_logins:
+    def _file(self, path: str, source: str, status: os.stat_result, cache: "_HashCache") -> CopiedFile:
+        if source in self._with_credentials:
             return self.text(path, strip_credentials(read_text(Path(source))))
-        sha256, is_script = memory.look_at(source, status)
+        sha256, is_script = cache.inspect(source, status)
         self.contents.setdefault(sha256, source)
-        # Windows has no execute bit, so a script is known by its first line too.
+        # Windows has no execute bit, so a #! line also marks a file as executable.
         is_program = is_script or (os.name != "nt" and status.st_mode & 0o100)
         return CopiedFile(path, 0o755 if is_program else 0o644, sha256, status.st_size)
 
 
 class _HashCache:
-    """What the last run learnt of a file or folder. As in git, a changed status means a new read."""
+    """The hashes and ignore results from the last run, for one copied file or folder.
+
+    As in git, a file is read again when its inode, size or timestamps change.
+    """
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
@@ -89,20 +94,20 @@ class _HashCache:
                 os.utime(path)
         self.ignored = ChainMap(self._new["ignored"], self._old["ignored"])
 
-    def look_at(self, source: str, status: os.stat_result) -> tuple[str, bool]:
-        """The file's SHA-256, and whether it starts with #!."""
+    def inspect(self, source: str, status: os.stat_result) -> tuple[str, bool]:
+        """Return the file's SHA-256, and whether it starts with #!."""
         state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        known = self._old["files"].get(source)
-        if not known or known[0] != state:
+        cached = self._old["files"].get(source)
+        if not cached or cached[0] != state:
             with open(source, "rb") as file:
-                known = [state, sha256_of(Path(source)), file.read(2) == b"#!"]
-        if status.st_ctime_ns < self._now - _SETTLED_NS:
-            self._new["files"][source] = known
-        return known[1], known[2]
+                cached = [state, sha256_of(Path(source)), file.read(2) == b"#!"]
+        if status.st_ctime_ns < self._now - _MIN_AGE_NS:
+            self._new["files"][source] = cached
+        return cached[1], cached[2]
 
     def save(self) -> None:
         if self._path and self._new != self._old:
-            # It only saves time, so a store that cannot be written is no reason to stop.
+            # The cache only saves time, so a failure to write it is not an error.
             with suppress(OSError):
                 paths.own_folder(self._path.parent)
                 atomic.write_text(self._path, json.dumps(self._new))

@@ -6,9 +6,12 @@ from collections.abc import Mapping
 LOCK_IN_IMAGE = "usr/share/envbuild/lock.json"
 
 
-def closing_files(variables: Mapping[str, str], lock: str) -> dict[str, str]:
-    """The variables for login shells and for ssh, and the image's own part of the lock."""
-    # Debian's /etc/profile resets PATH, and sshd starts from nothing.
+def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
+    """Return the text of each file in the last layer, by path.
+
+    These set the variables for login shells and for ssh, and hold the image's own part of the lock.
+    """
+    # Debian's /etc/profile resets PATH, and sshd starts with an empty environment.
     profile = "".join(
         ("" if name == "PATH" else f'[ -n "${{{name}+set}}" ] || ') + f"export {name}={shlex.quote(value)}\n"
         for name, value in variables.items()

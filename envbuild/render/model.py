@@ -17,11 +17,13 @@ class Stage:
     heading: str
     layers: tuple[LayerSteps, ...]
     interpreter: int | None = None
-    """In the stage that brings Python: how many of its layers it takes to run it."""
+    """In the stage that installs Python, the number of its layers that are needed to run Python."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The stages and the config of one image, ready to be built directly or rendered as a Dockerfile."""
+
     image: str
     base: BaseImage | None
     stages: tuple[Stage, ...]
@@ -29,7 +31,7 @@ class Recipe:
     labels: Mapping[str, str]
     command: tuple[str, ...]
     contents: Mapping[str, bytes | str] = field(default_factory=dict)
-    """What the Copy steps name, by SHA-256: the content, or the path of a file that has it."""
+    """Maps the SHA-256 of each file in a Copy step to its content, or to the path of a file that has it."""
     platform: Platform = LINUX_AMD64
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Put an environment's stages together."""
+"""Make the recipe of an environment from its plan and its lock."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,25 +23,31 @@ from envbuild.steps import LAYER_FORMAT, CopiedFile, Copy, Interpreter, LayerSte
 ENVIRONMENT_LABEL = "envbuild.environment"
 _COMMAND = ("/bin/bash",)
 _LARGE_BYTES = 10_000_000
-# Docker refuses an image of more than 125, and users build on top of ours.
+# Docker refuses an image with more than 125 layers, and users build on top of ours.
 _MAX_LAYERS = 100
 
 
 def render(environment: Environment, locked: Locked, hashes: Path | None = None) -> Recipe:
-    """`hashes` is a folder that keeps the hashes of the user's files from one run to the next."""
+    """Return the recipe of a locked environment.
+
+    Large packages and files each get their own layer, largest first, as far as the layer limit allows.
+    `hashes` is a folder that caches the hashes of the user's files between runs.
+    """
     if locked.base:
-        environment = replace(environment, variables=_over(locked.base, environment.variables))
+        environment = replace(environment, variables=_merge_with_base(locked.base, environment.variables))
     files = FileCollector(environment, hashes)
     copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
     sizes = {
         file.sha256: file.size or 0 for layer in environment.layers for file in locked.packages(layer.name)
     }
-    sizes |= {file.sha256: file.size for some in copied for file in some if file.size >= _LARGE_BYTES}
+    sizes |= {
+        file.sha256: file.size for layer_files in copied for file in layer_files if file.size >= _LARGE_BYTES
+    }
     large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
-    room = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
+    max_layers = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
     while True:
         stages = _stages(environment, RecipeSteps(locked, files, set(large)), copied)
-        excess = sum(len(stage.layers) for stage in stages) - room
+        excess = sum(len(stage.layers) for stage in stages) - max_layers
         if excess <= 0 or not large:
             break
         large = large[:-excess]
@@ -59,11 +65,12 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
 
 
 def recipe_digest(environment: Environment) -> str:
-    """A hash of what decides the image's bytes and is in neither the matrix nor the lock's files."""
+    """Return a hash of what affects the image's bytes but is in neither the matrix nor the locked files."""
     return digest(LAYER_FORMAT, scripts.all_code(), *component_parts(environment))
 
 
 def component_parts(environment: Environment) -> Iterable[str | bytes]:
+    """Yield the settings and scripts of the environment's components that affect the image's bytes."""
     for layer in environment.layers:
         if layer.version:
             settings = layer.settings
@@ -85,17 +92,18 @@ def _stages(
     builder = StageBuilder(locked, steps, _python(locked))
     stages = [builder.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
-        stages.append(builder.stage(layer, copied[index], variables_seen(environment, index, locked)))
-    texts = final_files.closing_files(environment.variables, lock_in_image(environment, locked))
-    closing = (
+        stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
+    texts = final_files.contents(environment.variables, lock_in_image(environment, locked))
+    final_steps = (
         Copy(tuple(steps.text(path, text) for path, text in texts.items())),
         steps.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
     )
     summary = "What depends on all the layers: the variables, the lock and the loader's cache."
-    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (LayerSteps(closing),)))
+    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (LayerSteps(final_steps),)))
 
 
 def _python(locked: Locked) -> Interpreter | None:
+    """Return the Python that conda installs or the base image has, if there is one."""
     if file := locked.section(CONDA.name).installed().get("python"):
         version, build = file.version, file.filename
     elif known := [one for one in (locked.base.conda if locked.base else ()) if one.startswith("python=")]:
@@ -106,7 +114,7 @@ def _python(locked: Locked) -> Interpreter | None:
 
 
 def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
-    """None names a date, a commit or a host, since labels are part of the image's ID."""
+    """Return the image's labels. None names a date, a commit or a host, since labels affect the image ID."""
     parts = [f"{layer.title} {locked.version_of(layer)}" for layer in environment.layers if layer.version]
     return {
         ENVIRONMENT_LABEL: environment.name,
@@ -116,8 +124,8 @@ def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
     }
 
 
-def _over(image: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
-    """The image's variables, with ours laid over them and its search paths kept behind our entries."""
+def _merge_with_base(image: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
+    """Merge our variables over a base image's. Its search path entries are kept, after ours."""
     pairs = (entry.partition("=")[::2] for entry in image.variables)
     inherited = {
         name: value
@@ -129,17 +137,23 @@ def _over(image: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:
     return layers.variables([inherited, {**variables, "PATH": own}])
 
 
-def variables_seen(environment: Environment, index: int, locked: Locked) -> Mapping[str, str]:
-    """A component's build sees no variable from above it, so that environments can share its layers."""
+def build_variables(environment: Environment, index: int, locked: Locked) -> Mapping[str, str]:
+    """Return the variables that the commands of the layer at `index` run with.
+
+    A component sees no variable from the layers above it, so that environments can share its layers.
+    """
     layer = environment.layers[index]
     if layer.version is None:
         return environment.variables
-    seen = layers.variables(lower.settings.env for lower in environment.layers[: index + 1])
-    seen = _over(locked.base, seen) if locked.base else seen
-    return seen | {"VERSION": str(locked.version_of(layer))}
+    visible = layers.variables(lower.settings.env for lower in environment.layers[: index + 1])
+    visible = _merge_with_base(locked.base, visible) if locked.base else visible
+    return visible | {"VERSION": str(locked.version_of(layer))}
 
 
 def lock_in_image(environment: Environment, locked: Locked) -> str:
-    """The part of the lock that made the image. A new check or a new envbuild must not change it."""
+    """Return the part of the lock that is stored in the image.
+
+    Adding a check or upgrading envbuild must not change it.
+    """
     inputs = {group: one for group, one in locked.inputs.items() if group.role is not Role.CHECK}
     return lock_file.dumps({environment.name: Locked(locked.sections, base=locked.base, inputs=inputs)})

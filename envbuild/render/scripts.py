@@ -1,4 +1,4 @@
-"""The scripts that run in containers, and the Run steps that are made of them."""
+"""Read and hash the scripts that run in containers, and package them as inputs of Run steps."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -17,17 +17,18 @@ _COMMENTS = re.compile(rb'(?ms)^[ ]*(?:#[^\n]*|""".*?"""|)\n')
 
 
 def read_script(path: Path) -> bytes:
-    """With Unix line ends and no byte-order mark, whichever editor saved it."""
+    """Return a script with Unix line endings and no byte-order mark, whichever editor saved it."""
     return path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
 
 
 @cache
 def own_script(name: str) -> bytes:
+    """Return one of the scripts that ship with envbuild."""
     return read_script(paths.SCRIPTS / name)
 
 
 def code_of(script: bytes) -> str:
-    """A hash of one of envbuild's scripts that its comments and blank lines do not change."""
+    """Return a hash of one of envbuild's scripts, ignoring its comments and blank lines."""
     return digest(_COMMENTS.sub(b"", script))
 
 
@@ -38,7 +39,7 @@ def _code(name: str) -> str:
 
 @cache
 def all_code() -> str:
-    """A hash of every script that can shape a layer."""
+    """Return a hash of every script that can affect a layer."""
     return digest(*map(_code, sorted(path.name for path in (paths.SCRIPTS / "build").glob("*.*"))))
 
 
@@ -47,12 +48,15 @@ def script_files(files: FileCollector, names: Iterable[str]) -> tuple[CopiedFile
 
 
 def runner(
-    files: FileCollector, scripts: Iterable[str], variables: Mapping[str, str], trim: Pruning | None
+    files: FileCollector, scripts: Iterable[str], variables: Mapping[str, str], pruning: Pruning | None
 ) -> Copy:
-    """The input with a step's scripts and settings. With no `trim`, none of its result is pruned."""
+    """Return the input that holds a Run step's scripts and settings.
+
+    If `pruning` is None, nothing is pruned from the step's result.
+    """
     settings = {"variables": "".join(f"{name}={value}\n" for name, value in variables.items())}
-    if trim:
-        settings["prune"] = "".join(f"{pattern}\n" for pattern in (*trim.prune, ALWAYS_PRUNED))
-        settings |= {"strip": ""} if trim.strip else {}
+    if pruning:
+        settings["prune"] = "".join(f"{pattern}\n" for pattern in (*pruning.prune, ALWAYS_PRUNED))
+        settings |= {"strip": ""} if pruning.strip else {}
     names = dict.fromkeys((*_RUNNER, *(script.partition("=")[0] for script in scripts)))
     return Copy((*script_files(files, names), *(files.text(name, text) for name, text in settings.items())))

@@ -1,4 +1,4 @@
-"""The steps of one component, in the order in which its installers would work."""
+"""Make the stage of each planned layer, with its steps in the order in which installers would work."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,11 +43,12 @@ class StageBuilder:
         self._python = python
         self._base: tuple[PackageStep, ...] = ()
         self._below: tuple[PackageStep, ...] = ()
-        # What a base image's packages have diverted, and what its dpkg leaves out, is known only inside it.
+        # A base image's dpkg diversions and path exclusions are known only inside that image.
         self._system_is_known = not locked.base
         self._has_interpreter = bool(locked.base and locked.base.conda_version("python"))
 
     def base(self, layer: Layer) -> Stage:
+        """Return the lowest stage, which bootstraps Debian or adapts a base image."""
         debs = self._locked.group(DEBIAN, BASE_GROUP)
         # This file sorts last, so conda's libraries only fill gaps, and never replace one of the system's.
         own = (self._steps.text("etc/ld.so.conf.d/zz-conda.conf", f"/{PREFIX}/lib\n"),)
@@ -61,7 +62,10 @@ class StageBuilder:
         return Stage(layer.name, layer.summary, layers, 0 if self._has_interpreter else None)
 
     def stage(self, layer: Layer, copied: Sequence[CopiedFile], variables: Mapping[str, str]) -> Stage:
-        """`copied` is the layer's own files, and `variables` is what its own commands see."""
+        """Return the stage of a layer above the base.
+
+        `copied` lists the files that the layer copies in, and `variables` is the environment of its commands.
+        """
         steps, pruning = self._steps, Pruning(layer.settings.prune, layer.settings.strip)
         installed = self._install_packages(layer, pruning)
         own = [Copy((file,)) for file in copied if steps.is_large(file)]
@@ -74,7 +78,9 @@ class StageBuilder:
         if self._has_interpreter and to_compile:
             compiling = steps.run("compiling bytecode", ["bytecode.sh"], [], None, result="output")
             generated.append(Bytecode(tuple(to_compile), compiling))
-        built, commands = self._own_code(layer, pruning, variables, pruned_files_input(installed.packages))
+        built, commands = self._custom_steps(
+            layer, pruning, variables, pruned_files_input(installed.packages)
+        )
         generated += built
         layers += [LayerSteps(tuple(generated))] if generated else []
         layers += [LayerSteps((one,)) for one in commands]
@@ -113,15 +119,15 @@ class StageBuilder:
             self._below += tuple(part.packages)
         return Installation(layers, packages, interpreter)
 
-    def _own_code(
+    def _custom_steps(
         self, layer: Layer, pruning: Pruning, variables: Mapping[str, str], pruned: Sequence[RunInput]
     ) -> tuple[list[Run], list[Run]]:
         """Return the step that builds from source, and the steps that change the image in place."""
         locked, settings, steps = self._locked, layer.settings, self._steps
-        given: list[RunInput] = [*pruned]
+        common_inputs: list[RunInput] = [*pruned]
         for name in (name for name, wanted in settings.inputs.items() if not wanted.install):
             file = locked.input(layer.name, name)
-            given.append(Download(f"inputs/{name}/{file.filename}", file))
+            common_inputs.append(Download(f"inputs/{name}/{file.filename}", file))
         own = {role: read for role in ("compile", "script") if (read := self._component_file(layer, role))}
         sources = list(source_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
         compilers = (
@@ -132,14 +138,16 @@ class StageBuilder:
         tools = tuple(DEBIAN.install(compilers, self._context(layer, Pruning())).layers)
 
         def step(title: str, names: list[str], inputs: list[RunInput], result: str = "changes") -> Run:
-            return steps.run(title, names, [*given, *inputs], pruning, variables, tools=tools, result=result)
+            return steps.run(
+                title, names, [*common_inputs, *inputs], pruning, variables, tools=tools, result=result
+            )
 
         built, commands = [], []
         if names := ["run-script.sh=compile"] * ("compile" in own) + ["build-wheels.sh"] * bool(sources):
             inputs = [own["compile"], *sources] if "compile" in own else sources
             built.append(step("building from source", names, inputs, "output"))
         if layer.commands:
-            # Commands travel as files, so that none of their characters means anything to a Dockerfile.
+            # Commands are passed as files, so that none of their characters needs escaping in a Dockerfile.
             texts = (steps.text(f"commands/{n:05}", f"{text}\n") for n, text in enumerate(layer.commands))
             commands.append(step("running commands", ["run-commands.sh"], [Copy(tuple(texts))]))
         if "script" in own:
@@ -147,10 +155,12 @@ class StageBuilder:
         return built, commands
 
     def _component_file(self, layer: Layer, role: str) -> Copy | None:
+        """Return the input that holds the component's `compile` or `script` file, if it has one."""
         if not (name := getattr(layer.settings, role)):
             return None
         text = read_script(file_named(name))
-        # It may divert a file, or change what dpkg leaves out. Then dpkg must unpack the packages above it.
+        # The script may add a dpkg diversion or path exclusion. dpkg itself must then unpack the packages of
+        # the layers above.
         if role == "script" and re.search(rb"dpkg|apt-get", text):
             self._system_is_known = False
         return Copy((self._steps.text(f"component/{role}", text),))

@@ -14,7 +14,7 @@ from envbuild.sources.model import Group
 from envbuild.steps import CopiedFile, Copy, Download, LayerSteps, PackageStep, Pruning, Run, RunInput
 from envbuild.store.artifact import Artifact
 
-_PLAIN = {"PATH": SYSTEM_PATH}
+_DEFAULT_VARIABLES = {"PATH": SYSTEM_PATH}
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RecipeSteps:
         inputs: Iterable[RunInput],
         pruning: Pruning | None,
         /,
-        variables: Mapping[str, str] = _PLAIN,
+        variables: Mapping[str, str] = _DEFAULT_VARIABLES,
         **settings: Any,
     ) -> Run:
         runner = scripts.runner(self.files, names, variables, pruning)
@@ -56,7 +56,10 @@ class RecipeSteps:
         return Copy(tuple(self.files.copies({path: folder})))
 
     def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
-        """Large packages come first, so that adding a small one does not send them to the engine again."""
+        """Group packages into layers: one for each large package, then one for all the others.
+
+        Large packages come first, so that adding a small one does not send them to the engine again.
+        """
         large = [LayerSteps((one,)) for one in packages if self.is_large(one.file)]
         rest = tuple(one for one in packages if not self.is_large(one.file))
         return [*large, LayerSteps(rest)] if rest else large

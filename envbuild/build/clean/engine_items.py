@@ -1,4 +1,4 @@
-"""What envbuild left in the engine. Labels alone prove nothing, since users' own images inherit them."""
+"""Find what envbuild left in the engine. Labels alone prove nothing, since users' images inherit them."""
 
 import datetime
 import re
@@ -18,14 +18,14 @@ _OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|{SCRATCH_REPOSITORY}-[0-9a-f]{{8}}:"
 # Every RUN of our Dockerfiles must match, since a record that stays keeps all those below it.
 _OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh|rm -fd /envbuild ")
 # Anyone's Dockerfile may have these, so they are ours only if they were made while we were building.
-_ANYONES_STEP = re.compile(
+_GENERIC_STEP = re.compile(
     r"^(http url http://build-context-|copy /context /|fileop target)"
     r"|COPY --from=[\w-]+-build /out/ /|ADD (base/rootfs|[\w.-]+/\d+)\.tar /"
 )
 
 
 def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
-    """In the order in which they can be freed."""
+    """Yield what envbuild left in the engine, in the order in which it can be freed."""
     images = [*engine.list_images(label=LAYER_LABEL), *engine.list_images(label=INPUTS_LABEL)]
     records = cleanup.build_cache(engine)
     stopped = cleanup.stopped_containers(engine)
@@ -34,7 +34,7 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     yield Item(
         "networks of ended clusters", len(unused), None, lambda: cleanup.remove_networks(engine, unused)
     )
-    layers, finished, replaced = _sort_images(engine, images)
+    layers, finished, replaced = _classify_images(engine, images)
     yield _images("finished images", engine, finished, precious=True)
     yield _images("images that a later build replaced", engine, replaced)
     yield _images("layer images", engine, layers)
@@ -46,7 +46,8 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
     )
 
 
-def _sort_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list[str], list[str], list[str]]:
+def _classify_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list[str], list[str], list[str]]:
+    """Return references to the layer images, the finished images, and those that a later build replaced."""
     layers, finished, replaced = [], [], []
     for image in {image["Id"]: image for image in images}.values():
         tags = [tag for tag in image.get("RepoTags") or () if tag != "<none>:<none>"]
@@ -69,10 +70,11 @@ def _images(title: str, engine: Engine, references: list[str], *, precious: bool
 
 
 def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
+    """Return whether a BuildKit cache record comes from an envbuild build. `spans` holds our build times."""
     description = record.get("Description") or ""
     if _OUR_STEP.search(description):
         return True
     whole, fraction = record["CreatedAt"][:19], re.match(r"(\.\d+)?", record["CreatedAt"][19:])
     seconds = datetime.datetime.strptime(f"{whole}+0000", "%Y-%m-%dT%H:%M:%S%z").timestamp()
     seconds += float(fraction[0] or 0) if fraction else 0
-    return bool(_ANYONES_STEP.search(description)) and any(start <= seconds <= end for start, end in spans)
+    return bool(_GENERIC_STEP.search(description)) and any(start <= seconds <= end for start, end in spans)

@@ -1,4 +1,4 @@
-"""One kind of thing that takes up disk."""
+"""The unit in which `envbuild clean` reports and frees disk space."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Item:
+    """One kind of thing that takes up disk space, with a function that frees it."""
+
     title: str
     count: int
     size: int | None
-    """None where the engine's layers are shared, so that no size of their own exists."""
+    """The size in bytes, or None if there is no separate size, as for images that share layers."""
     free: Callable[[], None]
     precious: bool = False
-    """Freed only by `--all`: it is a result, or may not be had again."""
+    """Whether only `--all` frees it, because it is a result or may be impossible to get again."""

@@ -1,4 +1,4 @@
-"""What envbuild keeps in its cache folder."""
+"""Find what envbuild keeps in its cache folder."""
 
 import os
 import shutil
@@ -10,8 +10,9 @@ from envbuild import paths
 from envbuild.build.clean.item import Item
 from envbuild.store.blobs import TREES
 
-# `locks` is never freed, since another envbuild may hold one. The engine's own items come from the engine.
-_APART = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds", "projects", TREES}
+# These folders are not freed with the logs and indexes. `locks` is never freed, since another envbuild may
+# hold one.
+_HANDLED_SEPARATELY = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds", "projects", TREES}
 
 
 def cache_items(root: Path) -> Iterator[Item]:
@@ -20,7 +21,9 @@ def cache_items(root: Path) -> Iterator[Item]:
     stored = [path for path in root.glob("sha256/*") if len(path.name) == 64]
     yield _item("downloaded and repacked files", [path for path in stored if path.name not in added])
     yield _item("results of build steps", [ours[name] for name in ours.keys() & {TREES}])
-    yield _item("logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _APART)])
+    yield _item(
+        "logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _HANDLED_SEPARATELY)]
+    )
     yield _item(
         "files added with `fetch --add`", [path for path in stored if path.name in added], precious=True
     )
@@ -49,7 +52,7 @@ def _remove(path: Path) -> None:
     if not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    # An image's folders can be closed even to their owner.
+    # Folders from an image may deny access even to their owner.
     for parent, children, _ in os.walk(path):
         for child in (Path(parent, name) for name in children):
             if not child.is_symlink():

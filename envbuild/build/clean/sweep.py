@@ -1,4 +1,4 @@
-"""List everything, and free what was asked."""
+"""List what envbuild keeps in the engine and in the cache, and free it."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -13,16 +13,16 @@ from envbuild.sources.connections import open_user_connections
 
 
 def sweep(*, everything: bool, dry_run: bool) -> Iterator[tuple[Item, bool]]:
-    """Each kind of thing that exists, and whether it is (or would be) freed."""
+    """Free disk space, and yield each item with whether it was freed (or, in a dry run, would be)."""
 
     def handle(items: Iterator[Item]) -> Iterator[tuple[Item, bool]]:
         for item in [item for item in items if item.count]:
-            goes = everything or not item.precious
-            if goes and not dry_run:
+            should_free = everything or not item.precious
+            if should_free and not dry_run:
                 item.free()
-            yield item, goes
+            yield item, should_free
 
-    # Offline, so that no engine is downloaded only to be found empty.
+    # Connect offline, so that the embedded engine is not downloaded only to be found empty.
     with open_user_connections(offline=True) as connections:
         try:
             engine = connect(connections.store, connections.fetcher)
