@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from envbuild import paths
@@ -10,6 +10,8 @@ from envbuild.errors import InputError
 
 @settings(max_examples=25)
 @given(st.text(min_size=1) | st.sampled_from(['a "b": #c', "${{ github.token }}", "a\\"]))
+@example('a "b": #c')
+@example("a\\")
 def test_names_stay_text_in_a_workflow(text):
     try:
         workflow = yaml.safe_load(workflow_text("github", Workflow("demo", "file", text, text, text)))

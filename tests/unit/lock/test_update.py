@@ -107,7 +107,8 @@ def test_shipped_locks_and_dockerfiles_are_current(cli, matrix):
     text = matrix.with_suffix(".lock").read_text(encoding="utf-8")
     lock = lock_file.loads(text, "lock")
     assert lock_file.dumps(lock) == text
-    assert not [f.path for one in lock.values() for f in one.files() if f.kind != "url" and "://" in f.path]
+    packages = [file.path for one in lock.values() for file in one.files() if file.kind != "url"]
+    assert packages and not [path for path in packages if "://" in path]
 
 
 @posix

@@ -13,7 +13,9 @@ def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
     )
     for validator, folder in ((matrix, paths.MATRICES), (component, paths.MATRICES / "components")):
         validator.check_schema(validator.schema)
-        for path in folder.glob("*.yaml"):
+        shipped = list(folder.glob("*.yaml"))
+        assert shipped
+        for path in shipped:
             # As an editor reads it: with numbers, and with dates as text.
             validator.validate(json.loads(json.dumps(yaml.safe_load(path.read_bytes()), default=str)))
     matrix.validate(

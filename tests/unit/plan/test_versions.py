@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from envbuild.plan.versions import overlaps, within
@@ -22,13 +22,21 @@ def test_ranges(version, allowed, some, every):
     assert (overlaps(version, [allowed]), within(version, [allowed])) == (some, every)
 
 
-versions = st.lists(st.integers(0, 11), min_size=1, max_size=3).map(lambda parts: ".".join(map(str, parts)))
+parts = st.lists(st.integers(0, 11), min_size=1, max_size=3)
+triples = st.lists(parts, min_size=3, max_size=3)
+# The middle of three random versions is seldom between the others, so some triples are sorted.
+bounded = (triples.map(sorted) | triples).map(lambda three: [".".join(map(str, one)) for one in three])
 
 
-@given(versions, versions, versions, st.integers(0, 11))
-def test_what_is_within_stays_so_when_made_fuller(version, low, high, more):
-    allowed = [f"{low}..{high}"]
-    if within(version, allowed):
-        assert within(f"{version}.{more}", allowed)
-    if overlaps(f"{version}.{more}", allowed):
-        assert overlaps(version, allowed)
+@given(bounded, st.integers(0, 11))
+def test_what_is_within_stays_so_when_made_fuller(three, more):
+    low, version, high = three
+    assume(within(version, [f"{low}..{high}"]))
+    assert within(f"{version}.{more}", [f"{low}..{high}"])
+
+
+@given(bounded, st.integers(0, 11))
+def test_what_overlaps_stays_so_when_made_shorter(three, more):
+    low, version, high = three
+    assume(overlaps(f"{version}.{more}", [f"{low}..{high}"]))
+    assert overlaps(version, [f"{low}..{high}"])

@@ -3,6 +3,7 @@
 import pytest
 
 from envbuild.errors import InputError, MatrixError
+from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.spec import parse_pip
 
 MATRIX = "environments: {a: {requirements: requirements.txt}}"
@@ -49,7 +50,9 @@ def test_everything_that_pip_reads(stack):
     assert (options.constraints, options.hashes) == (("protobuf<4",), (("requests", SUM),))
     assert len(options.extra_indexes) == 2 and options.flat == options.extra_indexes[1:]
     assert options.prereleases and options.only_binary == ("scipy",)
-    assert "secret" not in repr(environment) and "example.com" not in str(options.as_given())
+    in_the_lock = str(PypiRequest(python="3.7", glibc="2.36", options=options).encode())
+    assert options.extra_indexes[0] in in_the_lock
+    assert "secret" not in repr(environment) and "example.com" not in in_the_lock
 
 
 @pytest.mark.parametrize(
@@ -105,7 +108,8 @@ def test_the_matrix_skips_and_replaces_lines(stack):
     assert pip_of(stack.plan(matrix % "pkg-resources, x, 'pywin*'")["a"]) == ["six==2", "old"]
     (problem,) = problems_of(stack, "pywin32", matrix % "pywin")
     assert "Did you mean 'pywin32'?" in problem.way_out
-    assert "secret" not in str(problems_of(stack, "https://ada:secret@h.io/x", matrix % "zzz"))
+    said = str(problems_of(stack, "https://ada:secret@h.io/x", matrix % "zzz"))
+    assert "h.io/x" in said and "secret" not in said
 
 
 def test_a_local_project_brings_its_own_needs(stack):

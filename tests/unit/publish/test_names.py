@@ -11,12 +11,13 @@ from envbuild import paths
 from envbuild.errors import InputError
 from envbuild.publish import names as address
 from envbuild.publish.names import parse_registry
+from tests.support.properties import given_accepted, may_refuse, near
 
 
 @pytest.mark.parametrize(
     ("written", "meant"),
     [
-        ("ghcr.io/Team/Project/", "ghcr.io/team/project"),
+        ("images.example/Team/Project/", "images.example/team/project"),
         ("https://images.example:8443/a_b", "images.example:8443/a_b"),
         ("localhost", "localhost"),
         ("[::1]:5000", "[::1]:5000"),
@@ -40,12 +41,16 @@ def test_other_text_is_refused(written, said):
         parse_registry(written, "--registry")
 
 
-@given(st.text() | st.from_regex(r"(https?://)?[a-zA-Z0-9.:/_ #%-]{1,20}", fullmatch=True))
+REGISTRIES = st.from_regex(
+    r"(https?://)?[a-zA-Z]{1,4}\.example(:5000)?(/[a-zA-Z0-9]{1,4}){0,2}/?", fullmatch=True
+)
+NOISE = st.text() | st.from_regex(r"[a-zA-Z0-9.:/_ #%-]{1,20}", fullmatch=True)
+
+
+@given_accepted(near(REGISTRIES, NOISE), ["https://Images.example:8443/a_b/", "[::1]:5000"])
 def test_what_is_accepted_is_safe_in_a_url_and_stays_as_it_is(text):
-    try:
+    with may_refuse():
         registry = parse_registry(text, "--registry")
-    except InputError:
-        return
     assert re.fullmatch(r"[a-z0-9.:/_\[\]-]+", registry) and ".." not in registry
     assert parse_registry(registry, "--registry") == registry
 

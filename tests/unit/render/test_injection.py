@@ -2,6 +2,7 @@
 
 Each test renders a matrix with hostile text in one place. Either it is refused, or the Dockerfile's
 instructions are those that harmless text gives, with the text coming back whole where it has a place.
+Each also has awkward but legal texts, which must be accepted.
 """
 
 import json
@@ -15,11 +16,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild import paths
-from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
@@ -28,17 +27,18 @@ from envbuild.render.recipe import ENVIRONMENT_LABEL, render
 from envbuild.sources.model import Group, Section
 from envbuild.steps import Copy, unpack_steps
 from envbuild.store.artifact import Artifact
+from tests.support.properties import given_accepted, joined, may_refuse, near
 
-_PIECES = [
-    *"ab1 \t\r\n\\\"'`$#;&|*-=,/{}\x00\x85\u2028é",
-    "$(id)",
-    "${A}",
-    "\nRUN id",
-    "\\\n",
-    "<<EOF",
-    "{{ 1 }}",
-]
-HOSTILE = st.lists(st.sampled_from(_PIECES), min_size=1, max_size=6).map("".join)
+_IN_A_LINE = [*"ab1 \t\\\"'`$#;&|*-=,/{}é", "$(id)", "${A}", "<<EOF", "{{ 1 }}", "../"]
+HOSTILE = joined([*_IN_A_LINE, *"\r\n\x00\x85\u2028", "\nRUN id", "\\\n"])
+LINES = near(joined(_IN_A_LINE), HOSTILE)
+FILE_NAMES = LINES.map(lambda text: text.replace("/", "").replace(os.sep, ""))
+AWKWARD = ['a "b" $(id) `id` ${A} #c', "it's <<EOF {{ 1 }} é", '" \\', "\\$A"]
+AWKWARD_FILE_NAMES = ["it's $(id) `id` ${A} #c; é", "--a=b,c {{ 1 }}"]
+
+
+def matching(pattern):
+    return near(st.from_regex(pattern, fullmatch=True), HOSTILE)
 
 
 @cache
@@ -46,34 +46,38 @@ def shipped():
     return lock_file.read_lock(lock_file.lock_path(paths.default_matrix()))["cpu"]
 
 
-def recipe_of(entry, files=(), name="a", component=None, package=None):
-    """None if it is refused. JSON is YAML."""
+def plan_and_render(entry, file=None, name="a", component=None, package=None):
+    """Returns the environment and its recipe. JSON is YAML."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "components").mkdir()
         (folder / "components/own.yaml").write_text(json.dumps(component))
         (folder / "components/own.sh").touch()
         (folder / "m.yaml").write_text(json.dumps({"environments": {name: entry}}))
-        try:
-            for file in files:
-                (folder / "data").mkdir()
+        if file:
+            (folder / "data").mkdir()
+            with may_refuse((OSError, ValueError)):
                 (folder / "data" / file).touch(exist_ok=False)
-        except (OSError, ValueError):
-            return None
         locked = shipped()
         if package:
             pypi = Section(groups={Group.installed("extra-pip"): (package,)})
             locked = replace(locked, sections={**locked.sections, "pypi": pypi})
-        try:
+        with may_refuse():
             (environment,) = make_plan(load_matrix(folder / "m.yaml")).environments.values()
-        except InputError:
-            return None
-        return render(environment, locked)
+        return environment, render(environment, locked)
+
+
+def recipe_of(entry, **more):
+    return plan_and_render(entry, **more)[1]
+
+
+def text_of(recipe):
+    return dockerfile(recipe, recipe.labels[ENVIRONMENT_LABEL])
 
 
 def instructions(recipe):
     """As a builder reads them: comments dropped, continued lines joined, and quoted words taken out."""
-    text = dockerfile(recipe, recipe.labels[ENVIRONMENT_LABEL])
+    text = text_of(recipe)
     lines = [line for line in re.split(r"\r\n|\r|\n", text) if not line.lstrip().startswith("#")]
     text = re.sub(r"\\[ \t]*\n", "", "\n".join(lines))
     word = r'"((?:[^"\\$\n]|\\["\\$])*)"'
@@ -87,73 +91,122 @@ def copied(recipe):
 
 
 def assert_harmless(make, text, comes_back=False):
-    if recipe := make(text):
-        shape, words = instructions(recipe)
-        assert shape == instructions(make("x"))[0]
-        assert not comes_back or any(text in word for word in words)
+    recipe = make(text)
+    shape, words = instructions(recipe)
+    assert shape == instructions(make("x"))[0]
+    assert not comes_back or any(text in word for word in words)
     return recipe
 
 
-@given(HOSTILE)
+@given_accepted(LINES, AWKWARD)
 def test_a_variables_value(text):
     assert_harmless(lambda value: recipe_of({"env": {"A": value}, "run": "x"}), text, comes_back=True)
 
 
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("sh"), reason="needs a POSIX shell")
-@given(HOSTILE)
+@given_accepted(LINES, AWKWARD)
 def test_a_variables_value_in_a_login_shell(text):
-    if recipe := recipe_of({"env": {"A": text}}):
-        profile = copied(recipe)["etc/profile.d/envbuild.sh"]
-        done = subprocess.run(
-            ["sh"], input=profile + b'printf %s "$A"', capture_output=True, env={"PATH": os.defpath}
-        )
-        assert (done.stdout.decode(), done.stderr) == (text, b"")
+    profile = copied(recipe_of({"env": {"A": text}}))["etc/profile.d/envbuild.sh"]
+    done = subprocess.run(
+        ["sh"], input=profile + b'printf %s "$A"', capture_output=True, env={"PATH": os.defpath}
+    )
+    assert (done.stdout.decode(), done.stderr) == (text, b"")
 
 
-@given(HOSTILE)
+@given_accepted(matching(r"[ab_][abAB1_]{0,6}"), ["_", "RUN", " a_1\t"])
 def test_a_variables_name(text):
-    if recipe := recipe_of({"env": {text: "1"}}):
-        assert instructions(recipe)[0] == instructions(recipe_of({"env": {"X": "1"}}))[0].replace(
-            "ENV X=", f"ENV {text.strip()}="
-        )
+    shape = instructions(recipe_of({"env": {text: "1"}}))[0]
+    assert shape == instructions(recipe_of({"env": {"X": "1"}}))[0].replace("ENV X=", f"ENV {text.strip()}=")
+    assert re.search(rf'(?m)^ENV (?=\w+=""$){re.escape(text.strip())}=', shape)
 
 
-@given(HOSTILE)
+@given_accepted(HOSTILE, [*AWKWARD, "cat <<EOF\nFROM scratch\nEOF", "a \\\nRUN id"])
 def test_a_command(text):
-    if recipe := assert_harmless(lambda command: recipe_of({"run": [command]}), text):
-        assert copied(recipe)["commands/00000"] == f"{text}\n".encode()
+    recipe = assert_harmless(lambda command: recipe_of({"run": [command]}), text)
+    assert copied(recipe)["commands/00000"] == f"{text}\n".encode()
 
 
-@given(HOSTILE)
-def test_a_files_name_and_target(text):
-    assert_harmless(lambda name: recipe_of({"files": "data"}, [name]), text)
-    if recipe := assert_harmless(lambda target: recipe_of({"files": {"m.yaml": f"/opt/../{target}"}}), text):
-        assert all(".." not in path.split("/") for path in copied(recipe))
+@given_accepted(FILE_NAMES, AWKWARD_FILE_NAMES)
+def test_a_files_name(text):
+    recipe = assert_harmless(lambda name: recipe_of({"files": "data"}, file=f"{name}.txt"), text)
+    assert f"opt/project/data/{text}.txt" in copied(recipe)
 
 
-@given(HOSTILE)
-def test_a_label_a_title_and_a_summary(text):
+@given_accepted(LINES, [*AWKWARD, "../../a/../b"])
+def test_a_files_target(text):
+    recipe = assert_harmless(lambda target: recipe_of({"files": {"m.yaml": f"/opt/../{target}"}}), text)
+    assert [str(source).endswith("m.yaml") for source in copied(recipe).values()].count(True) == 1
+    assert all(".." not in path.split("/") for path in copied(recipe))
+
+
+@given_accepted(LINES, AWKWARD)
+def test_a_title_and_a_summary(text):
     def make(words):
         component = {"title": words, "summary": words, "script": "own.sh"}
         return recipe_of({"components": {"own": "1"}}, component=component)
 
     assert_harmless(make, text, comes_back=True)
+
+
+@given_accepted(matching(r"[ab1_][abA1_.-]{0,8}"), ["_", "FROM", "1.0--a_B."])
+def test_an_environments_name_in_the_labels(text):
     assert_harmless(lambda name: recipe_of({}, name=name), text, comes_back=True)
 
 
-@given(st.sampled_from(["apt", "conda", "pip", "build_apt"]), HOSTILE)
-def test_a_packages_name(kind, text):
-    assert_harmless(lambda name: recipe_of({kind: [f"ab{name}"]}), text)
+def assert_package_is_harmless(key, text):
+    def make(suffix):
+        environment, recipe = plan_and_render({key: [f"ab{suffix}"], "compile": "x"})
+        (spec,) = (spec for layer in environment.layers[1:] for spec in getattr(layer.settings, key))
+        assert spec.startswith("ab")
+        return recipe
+
+    assert_harmless(make, text)
 
 
-@given(HOSTILE, HOSTILE)
-def test_what_an_index_calls_a_file(name, version):
-    def make(text):
-        fields = {"kind": "pypi", "repository": "pypi", "sha256": "0" * 64, "version": version}
-        try:
-            package = Artifact(name=text, path=f"{text}.tar.gz", **fields)
-        except ValueError:
-            return None
-        return recipe_of({"pip": "six"}, package=package)
+@pytest.mark.parametrize("key", ["apt", "build_apt"])
+@given_accepted(matching(r"[ab1+.-]{0,4}(=[1a:~*+]{1,4})?"), ["++-1.0", "=1:2~a*"])
+def test_a_debian_packages_name(key, text):
+    assert_package_is_harmless(key, text)
 
-    assert_harmless(make, name)
+
+@given_accepted(
+    matching(r"[ab1_.-]{0,3}([ =<>][1.*,|<>'\"]{1,6})?"), [">=1,<2|3.*", "[build=\"a*\", md5='1']"]
+)
+def test_a_conda_packages_name(text):
+    assert_package_is_harmless("conda", text)
+
+
+@given_accepted(
+    matching(r"[ab1]{0,3}(\[a,b\])?([<>]=?1)?(; os_name != '[a$`#;&|]{0,4}')?"),
+    ["[a,b]>=1,<2", "; os_name != '$(id) `id`'"],
+)
+def test_a_python_packages_name(text):
+    assert_package_is_harmless("pip", text)
+
+
+def recipe_with_file(name, version, suffix):
+    with may_refuse(ValueError):
+        package = Artifact(
+            kind="pypi", name=name, version=version, repository="pypi", path=name + suffix, sha256="0" * 64
+        )
+    return recipe_of({"pip": "six"}, package=package)
+
+
+# A source archive is built by a RUN, and a wheel is listed in the comment above an ADD.
+suffixes = pytest.mark.parametrize("suffix", [".tar.gz", "-1-py3-none-any.whl"])
+
+
+@suffixes
+@given_accepted(FILE_NAMES, [*AWKWARD_FILE_NAMES, '"a" <<EOF'])
+def test_what_an_index_calls_a_file(suffix, text):
+    assert_harmless(lambda name: recipe_with_file(name, "1", suffix), text)
+
+
+@suffixes
+@given_accepted(HOSTILE, [*AWKWARD, "1\nRUN id"])
+def test_the_version_that_an_index_gives_a_file(suffix, text):
+    assert_harmless(lambda version: recipe_with_file("ab", version, suffix), text)
+
+
+def test_a_wheels_name_and_version_do_reach_the_dockerfile():
+    assert "ab$(id)=1 RUN id" in text_of(recipe_with_file("ab$(id)", "1\nRUN id", "-1-py3-none-any.whl"))

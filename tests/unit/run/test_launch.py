@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from envbuild.engine.facts import EngineFacts
@@ -119,6 +119,7 @@ def test_the_embedded_engine_has_the_hosts_network_unless_ports_are_published():
 
 
 @given(st.lists(st.text(), min_size=1, max_size=4), st.text(), st.text(st.characters(min_codepoint=1)))
+@example(["a b"], "$(id)", '12:30,"ro"')
 def test_no_text_adds_a_word_to_the_printed_line(command, value, folder):
     given = {"command": tuple(command), "variables": (Variable("A", value),)}
     words = shlex.split(line(caller=replace(WEI, folder="/a/" + folder), **given))

@@ -61,6 +61,7 @@ def test_a_bad_partial_file_is_started_over(fetch, tmp_path, left):
     (tmp_path / "partial").mkdir()
     (tmp_path / "partial" / FILE.sha256).write_bytes(left)
     assert fetch().read_bytes() == BODY
+    assert not (tmp_path / "partial" / FILE.sha256).exists()
 
 
 def test_retries_back_off_and_honour_retry_after(server, tmp_path):

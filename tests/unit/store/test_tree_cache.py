@@ -62,4 +62,4 @@ def test_a_write_that_fails_half_way_leaves_nothing(tmp_path):
     )
     assert f"[Errno {errno.EFBIG}]" in done.stderr
     assert not list(tmp_path.glob("trees/key*"))
-    assert obtain(tmp_path).entries
+    assert obtain(tmp_path).entries and list(tmp_path.glob("trees/key*"))

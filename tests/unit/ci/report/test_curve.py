@@ -1,13 +1,17 @@
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from envbuild.ci.report import curve
 
 
 @given(st.lists(st.floats() | st.integers() | st.none()))
+@example([-1e299, None, float("nan"), 1e299, float("inf"), 0])
 def test_a_curve_stays_in_its_box(values):
     drawn = curve.curve_of(values)
-    for point in drawn.points.split() if drawn else ():
+    points = drawn.points.split() if drawn else []
+    drawable = [one for one in values if one is not None and abs(one) < 1e300]
+    assert len(points) == (len(drawable) if len(drawable) > 1 else 0)
+    for point in points:
         x, y = map(float, point.split(","))
         assert 0 <= x <= curve.WIDTH and 0 <= y <= curve.HEIGHT
 

@@ -33,6 +33,10 @@ def test_what_a_check_says_cannot_change_the_page(text):
     assert Parsed(sample_page(text)).shape() == PLAIN.shape()
 
 
+def test_what_a_check_says_is_on_the_page():
+    assert "failed x&lt;script&gt;" in sample_page("<script>")
+
+
 def test_the_page_fetches_nothing_and_its_links_lead_somewhere():
     ids = {"#" + attributes["id"] for _, attributes in PLAIN.tags if "id" in attributes}
     links = {attributes["href"] for _, attributes in PLAIN.tags if "href" in attributes}

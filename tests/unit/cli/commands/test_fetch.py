@@ -84,3 +84,11 @@ def test_a_file_that_fetch_refuses_is_not_kept(cli, tmp_path):
     cut_short = cli.write("PK", "android-ndk-r20b-linux-x86_64.zip")
     assert "but the lock has" in cli("fetch", "--add", cut_short, status=2).stderr
     assert not any(item.count for item in cache_items(tmp_path / "cache"))
+
+
+def test_a_file_that_fetch_accepts_is_kept(cli, stored, tmp_path):
+    before = sum(item.size or 0 for item in cache_items(tmp_path / "cache"))
+    (cli.folder / "download").write_bytes(BODY)
+    cli("fetch", "--add", "download")
+    assert stored.read_bytes() == BODY
+    assert sum(item.size or 0 for item in cache_items(tmp_path / "cache")) >= before + len(BODY)

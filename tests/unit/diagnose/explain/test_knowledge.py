@@ -3,6 +3,7 @@ import pytest
 
 def test_a_users_own_knowledge_comes_first(cli):
     cli.write("environments: {a: {}}")
+    assert "not installed" in cli("explain", stdin="No module named 'lab'").stdout
     cli.write(
         "errors: [{match: \"No module named '(?P<x>lab)'\", cause: '{x} is private', fix: Ask Wei.}]",
         "components/errors/lab.yaml",

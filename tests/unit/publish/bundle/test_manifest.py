@@ -16,4 +16,5 @@ def test_a_bundled_check_gets_the_hardware_that_the_components_ask_for(cli, tmp_
             saved = manifest.save(environment, workspace.recipe(environment), keep)
             read = manifest.SavedEnvironment.model_validate_json(saved.model_dump_json())
             bundled = manifest.load_environment(environment.name, read, lambda name, _sha256: tmp_path / name)
+            assert any(needs.gpu or needs.adb for needs in environment.host_needs)
             assert bundled.host_needs == environment.host_needs

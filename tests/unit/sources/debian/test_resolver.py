@@ -36,6 +36,7 @@ def solve(stack, private, tmp_path):
         resolver = DebianResolver(Debian(stanza("libc6", "2"), *debian), made.http, made.mirrors)
         own = Group.installed("own")
         request = DebianRequest(specs={own: wanted}, release="bookworm", repositories=repositories.apt)
+        assert "corp" in str(request.encode())
         assert "s3cr" not in str(request.encode()) and "127.0.0.1" not in str(request.encode())
         if status:
             request = replace(request, image=BaseSystem("ubuntu bookworm", "c"))

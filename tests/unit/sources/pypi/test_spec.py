@@ -1,21 +1,21 @@
-from hypothesis import given
+from hypothesis import assume
 from hypothesis import strategies as st
 
-from envbuild.errors import InputError
-from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
+from tests.support.properties import SPEC_NOISE, given_accepted, may_refuse, near
 
-_PIECES = st.sampled_from(
-    [*"ab1.-_=<>!@#;:/[], '\"$&?\\%", "git+", "https://", "-e ", ".whl", "egg=", "file:", "::"]
-)
+LEGAL = [
+    "A_b[y, x] >= 1, < 2",
+    "a; os_name == 'nt'",
+    "-e git+https://git.example/a.git@v1#egg=a&subdirectory=b",
+    "a @ https://files.example/a.zip",
+    "https://files.example/a-1-py3-none-any.whl",
+]
 
 
-@given(st.lists(_PIECES, max_size=12).map("".join))
+@given_accepted(near(st.sampled_from(LEGAL) | st.text("ab1", min_size=1, max_size=4), SPEC_NOISE), LEGAL)
 def test_any_line_is_refused_or_read_back_the_same(text):
-    for parse in (parse_pip, parse_conda):
-        try:
-            line = parse(text)
-        except InputError:
-            continue
-        if not getattr(line, "path", ""):
-            assert str(parse(str(line))) == str(line)
+    with may_refuse():
+        line = parse_pip(text)
+    assume(not line.path)
+    assert str(parse_pip(str(line))) == str(line)
