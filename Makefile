@@ -9,7 +9,7 @@ SHIPPED := $(wildcard matrices/*.yaml)
 # Tests and benchmarks start envbuild many times, and an installed one has its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-all lint unit bench generated
+.PHONY: run test test-all lint unit coverage bench generated
 
 run: $(READY)
 	$(BIN)/envbuild build cpu
@@ -22,6 +22,12 @@ test-all: lint
 
 unit: $(READY)
 	$(BIN)/pytest tests/unit
+
+coverage: $(READY)
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest --numprocesses=2 --dist=loadgroup -m "not heavy"
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report --show-missing --skip-covered
 
 lint: $(READY)
 	$(BIN)/ruff check .
