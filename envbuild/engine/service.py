@@ -148,6 +148,8 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
         service.wait()
         if pause_file:
             _kill_pause_process(Path(pause_file))
+        # Ending here releases the lock only once this process is gone, which is what its last user waits for.
+        os._exit(0)
 
 
 def _keep_mounts_private() -> None:
