@@ -66,8 +66,8 @@ class OpenMatrix:
     ) -> list[Outcome]:
         """Lock, build and check images. With `checks=None`, the checks are not run.
 
-        With `pull`, an image that the matrix's registry has is pulled instead. A failure is reported in its
-        environment's outcome, and does not stop the others.
+        With `pull`, an image that the matrix's registry has is pulled instead. Failures are reported in the
+        outcomes, and are not raised.
         """
         registry = registry_of(self._workspace, None) if pull else None
         return pipeline.build(self._workspace, self._plan.select(names), checks, registry=registry)

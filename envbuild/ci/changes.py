@@ -26,6 +26,7 @@ from envbuild.workspace import Workspace
 # its build scripts already show in the lock's recipe digest.
 _OWN_CODE = (
     *(paths.PACKAGE / name for name in ("plan", "image", "render", "sources", "build", "check")),
+    *(paths.PACKAGE / name for name in ("steps.py", "platforms.py", "store")),
     *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
 )
 

@@ -4,13 +4,14 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import docker
 import docker.errors
 import docker.utils
+import docker.utils.config
 
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError, InputError, suggest
@@ -81,8 +82,8 @@ def _docker(failures: list[str]) -> Engine | None:
 
 
 def _docker_addresses() -> Iterator[tuple[str | None, dict[str, Any]]]:
-    if context := _current_context():
-        yield context.pop("base_url"), {"use_ssh_client": True, **context}
+    if (context := _current_context()) and context.name != "default":
+        yield context.Host, {"use_ssh_client": True, "tls": context.TLSConfig or False}
     if sys.platform == "win32":
         yield None, {}
         return
@@ -97,12 +98,19 @@ def _docker_addresses() -> Iterator[tuple[str | None, dict[str, Any]]]:
     yield from ((f"unix://{path}", {}) for path in default_sockets if os.path.exists(path))
 
 
-def _current_context() -> dict[str, Any]:
-    """Return the connection settings of the context that `docker context use` chose, if it is readable."""
-    try:
-        return dict(docker.ContextAPI.kwargs_from_context())
-    except Exception:  # For a damaged context, the package raises a bare Exception.
-        return {}
+def _current_context() -> docker.Context | None:
+    """Return the context that DOCKER_CONTEXT or `docker context use` chose, if it can be read."""
+    name = os.environ.get("DOCKER_CONTEXT")
+    # For a damaged context, the package raises a bare Exception.
+    with suppress(Exception), ExitStack() as patched:
+        if name and not docker.utils.config.find_config_file():
+            from unittest.mock import patch
+
+            # The package looks for contexts beside config.json, and so finds none if that file is missing.
+            folder = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "contexts"
+            patched.enter_context(patch("docker.context.config.get_context_dir", lambda: str(folder)))
+        return docker.ContextAPI.get_context(name)
+    return None
 
 
 def _podman(failures: list[str]) -> Engine | None:

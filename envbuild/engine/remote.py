@@ -12,7 +12,7 @@ from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.login import login_header
 from envbuild.engine.reference import Reference
 from envbuild.errors import HostError
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import redact
 from envbuild.platforms import Platform
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
@@ -85,7 +85,7 @@ def temporary_tag(engine: Engine, reference: Reference) -> Iterator[None]:
 
 def failure(verb: str, reference: Reference, message: str) -> HostError:
     """Return the error for a failed push or pull, classified by the engine's message."""
-    message = strip_credentials(logs.printable(" ".join(message.split())))[:500]
+    message = redact(logs.printable(" ".join(message.split())))[:500]
     cause = f"cannot {verb} {reference}: {message}"
     # Remove the image's name before matching, because it could contain a word such as "denied".
     words = message.replace(str(reference), "").replace(reference.repository, "")

@@ -13,7 +13,7 @@ from envbuild import __version__
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError, InputError
 from envbuild.net.config import Config
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import redact, strip_credentials
 
 T = TypeVar("T")
 
@@ -46,8 +46,7 @@ class DownloadFailed(HostError):
 
     def __init__(self, what: str, failures: Mapping[str, Unavailable], way_out: str) -> None:
         tried = "".join(
-            f"\n  {strip_credentials(address)}: {strip_credentials(str(error))}"
-            for address, error in failures.items()
+            f"\n  {strip_credentials(address)}: {redact(str(error))}" for address, error in failures.items()
         )
         super().__init__(f"cannot get {what}{tried or ': no address is known for its source'}", way_out)
         self.absent = bool(failures) and all(error.status in (404, 410) for error in failures.values())

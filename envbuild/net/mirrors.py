@@ -33,9 +33,9 @@ class Mirrors:
             found += defaults
         return list(dict.fromkeys(address.rstrip("/") for address in found))
 
-    def configured(self, repository: str) -> tuple[str, ...]:
-        """Return the mirrors that the settings file gives."""
-        return self._config.mirrors.get(repository, ())
+    def configured(self, repository: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
+        """Return the mirrors in the settings file, or `default` if it does not name the repository."""
+        return self._config.mirrors.get(repository, default)
 
     def declared(self, repository: str) -> Iterator[str]:
         """Yield the address that the matrix gives, if it gives one."""

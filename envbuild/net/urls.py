@@ -7,18 +7,25 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 # An ssh URL needs its user name, which is not a secret unless a password follows it.
 _SECRET_LOGIN = re.compile(r"(?<=://)(?:(?<!ssh://)|(?=[^/\s@]*:[^/\s]*@))[^/\s]*@")
-_CONDA_TOKEN = re.compile(r"(://[^/\s]+)/t/[^/\s'\"#]+")
-# A quotation mark ends a query only where it closes the string that the URL is written in.
-_QUERY = re.compile(r"((?:://|\$\{\w+\})[^\s?#]*)\?(?:[^\s#'\"]|['\"](?=[^\s#,:.)\]}]))*")
 
 
-def strip_credentials(text: str) -> str:
-    """Remove the login, conda token and query from every URL in the text. The URLs stay usable."""
-    return _QUERY.sub(r"\1", _CONDA_TOKEN.sub(r"\1", _SECRET_LOGIN.sub("", text)))
+def strip_credentials(url: str) -> str:
+    """Return one URL without its login, its conda token and its query."""
+    return re.sub(r"(://[^/]+)/t/[^/]+", r"\1", _SECRET_LOGIN.sub("", url).partition("?")[0])
 
 
-def has_credentials(text: str) -> bool:
-    return text != strip_credentials(text)
+def has_credentials(url: str) -> bool:
+    return url != strip_credentials(url)
+
+
+def redact(text: str) -> str:
+    """Strip the credentials from every URL in a message. In doubt, this removes too much."""
+    return re.sub(r"\b\w+://\S+", lambda found: strip_credentials(found[0]), text)
+
+
+def strip_from_file(text: str) -> str:
+    """Strip the credentials from the web addresses in a dependency file, which must still work afterwards."""
+    return re.sub(r"https?://[^\s'\"#]+", lambda found: strip_credentials(found[0]), text)
 
 
 def has_login(text: str) -> bool:

@@ -56,7 +56,7 @@ def plain_line(line: str) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Read a user's text file, detecting its Unicode encoding and normalising its line endings."""
+    """Read a user's text file in UTF-8, UTF-16 or UTF-32, and normalise its line endings."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -64,13 +64,15 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
-    text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors="replace"))
-    # Undecodable bytes, such as GBK or Latin-1, are harmless in a comment but would silently corrupt a value.
-    # A U+FFFD that the file really contains is not an error.
-    if text.count("\ufffd") > data.count("\ufffd".encode()):
-        before, undecodable, _ = _COMMENT.sub(r"\1", text).partition("\ufffd")
-        if undecodable:
-            place = Place(str(path), before.count("\n") + 1)
+    text, decodable = (
+        re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
+        for errors in ("replace", "ignore")
+    )
+    # Bytes of another encoding, such as GBK, are harmless in a comment but would silently corrupt a value.
+    lines = zip(text.split("\n"), decodable.split("\n"), strict=False) if text != decodable else ()
+    for number, (line, intact) in enumerate(lines, 1):
+        if _COMMENT.sub(r"\1", line) != _COMMENT.sub(r"\1", intact):
+            place = Place(str(path), number)
             raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")])
     # Blank out the code fences of a block copied from a README. The lines stay, to keep the line numbers.
     return re.sub(r"(?m)^```\w*[ ]*$", "", text) if text.lstrip().startswith("```") else text

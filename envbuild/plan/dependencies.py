@@ -13,7 +13,7 @@ from envbuild.errors import InputError, Place, Problem, suggest
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import strip_from_file
 from envbuild.parsing.text import Text, file_named, located, place_of
 from envbuild.plan import versions
 from envbuild.plan.axes import Choice
@@ -85,7 +85,7 @@ class DependencyReader:
         pip_files = [file.pip for file in conda_files] + [self._pip_file(_text(n)) for n in spec.requirements]
         refused = [file.refused for file in conda_files] + [file.refused for file in pip_files]
         for text, problem in itertools.chain(*refused):
-            if not skips.match(*re.findall(r"[\w.-]+", strip_credentials(text))):
+            if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
                 self._problems.append(problem)
         self._gather_pip(result, spec, pip_files, skips)
         self._gather_conda(result, spec, conda_files, skips)

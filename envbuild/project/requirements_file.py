@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.net.urls import is_remote, strip_credentials
+from envbuild.net.urls import is_remote, redact
 from envbuild.parsing.text import Text, file_named, located, place_of, read_text
 from envbuild.sources.pypi.spec import PipRequirement, logical_lines, parse_pip, uncommented
 
@@ -84,7 +84,7 @@ class _Reader:
         # For a long time, conda's documentation recommended `-r file:requirements.txt`.
         path = file_named(located(re.sub("^file:(//)?", "", name), name.place))
         if is_remote(name):
-            cause = f"{strip_credentials(name)} is on the web, where it can change"
+            cause = f"{redact(name)} is on the web, where it can change"
             self._report(name, cause, "Save it beside this file, and name the copy.")
         elif not path.is_file():
             way_out = suggest(path.name, (file.name for file in path.parent.glob("*.txt")))
@@ -170,5 +170,5 @@ def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, st
         if option in _WITH_VALUE | _FLAGS:
             yield option, value
         elif option not in _IGNORED | _IGNORED_WITH_VALUE:
-            shown = strip_credentials(word).partition("=")[0]
+            shown = redact(word).partition("=")[0]
             raise InputError(f"unknown option {shown}", suggest(shown, _WITH_VALUE | _FLAGS))

@@ -12,7 +12,7 @@ from typing import Any
 
 from envbuild import atomic, paths
 from envbuild.hashing import digest, sha256_of
-from envbuild.net.urls import has_credentials, strip_credentials
+from envbuild.net.urls import has_credentials, strip_from_file
 from envbuild.parsing.text import place_of, read_text
 from envbuild.plan.model import Environment
 from envbuild.project.walk import walk
@@ -69,7 +69,7 @@ class FileCollector:
 
     def _file(self, path: str, source: str, status: os.stat_result, cache: "_HashCache") -> CopiedFile:
         if source in self._with_credentials:
-            return self.text(path, strip_credentials(read_text(Path(source))))
+            return self.text(path, strip_from_file(read_text(Path(source))))
         sha256, is_script = cache.inspect(source, status)
         self.contents.setdefault(sha256, source)
         # Windows has no execute bit, so a #! line also marks a file as executable.

@@ -13,7 +13,7 @@ from typing import IO, cast
 
 from envbuild.errors import HostError
 from envbuild.net.http import Http, Unavailable
-from envbuild.net.urls import has_credentials, strip_credentials, with_login_of
+from envbuild.net.urls import has_credentials, redact, strip_credentials, with_login_of
 from envbuild.store import tarstream
 from envbuild.store.blobs import Store
 
@@ -169,9 +169,7 @@ class _Repository:
             capture_output=True,
         )
         if result.returncode:
-            lines = strip_credentials(result.stderr.decode(errors="replace")).strip().splitlines() or [
-                "git failed"
-            ]
+            lines = redact(result.stderr.decode(errors="replace")).strip().splitlines() or ["git failed"]
             reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
             raise Unavailable(reason.removeprefix("fatal: "), 404 if _NOT_FOUND.search(reason) else None)
         return result.stdout

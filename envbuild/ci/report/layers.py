@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from envbuild.check.result import Outcome
 from envbuild.engine.client import Engine
-from envbuild.image.config import LAYERS_LABEL
 from envbuild.image.lookup import inspect_image
 
 
@@ -29,7 +28,7 @@ def read_layer_sizes(engine: Engine, outcomes: Sequence[Outcome]) -> LayerSizes:
         if not image or image.id != outcome.id:
             continue
         sizes = engine.layer_sizes(image.engine_id)
-        names = image.labels.get(LAYERS_LABEL, "").split()
+        names = image.layer_names
         # Only an image that envbuild finished has a name and a history entry for each layer.
         if len(names) == len(sizes) == len(image.layers):
             stacks[outcome.name] = list(map(LayerSize, names, image.layers, sizes))

@@ -13,7 +13,7 @@ from envbuild.hashing import sha256_of
 from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import redact
 from envbuild.parsing.text import read_text
 from envbuild.plan.model import Environment
 from envbuild.platforms import Platform
@@ -68,7 +68,7 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
         # The matrix, lock and Dockerfiles are only for people to read. Credentials are removed because a
         # repository's address in the matrix may contain them.
         matrix = workspace.location.path
-        out.write(tarstream.data(f"matrix/{matrix.name}", strip_credentials(read_text(matrix)).encode()))
+        out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
         out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
         for one in environments:
             text = dockerfile(workspace.recipe(one), one.name)

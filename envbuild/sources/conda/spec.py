@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from envbuild.errors import InputError
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import redact
 from envbuild.parsing.fields import parsed_by, text_rule
 from envbuild.parsing.text import one_spec
 from envbuild.platforms import PLATFORMS
@@ -53,7 +53,7 @@ def parse_conda(text: str) -> CondaRequirement:
         way_out = "Write it like hdf5, hdf5=1.12, 'hdf5>=1.10,<2' or channel::hdf5."
         if "://" in text or text.startswith("-"):
             way_out = "If it is for pip, move it to the list under 'pip:'."
-        raise InputError(f"{strip_credentials(text)[:200]!r} is not a conda package", way_out)
+        raise InputError(f"{redact(text)[:200]!r} is not a conda package", way_out)
     bounds = re.sub(r"^ +(?=[=<>!~])", "", found[3] or "")
     return CondaRequirement(found[2].lower(), bounds, found[1] or "")
 

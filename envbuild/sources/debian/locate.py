@@ -33,7 +33,7 @@ def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> lis
             yield from mirrors.declared(repository)
             return
         yield from debian_mirrors(repository)
-        for root in mirrors.configured(SNAPSHOT_ARCHIVE) or (_SNAPSHOT,) if snapshot else ():
+        for root in mirrors.configured(SNAPSHOT_ARCHIVE, (_SNAPSHOT,)) if snapshot else ():
             yield f"{root}/{repository}/{snapshot}"
 
     return mirrors.roots(repository, defaults())

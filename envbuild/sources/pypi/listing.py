@@ -15,7 +15,6 @@ from pypi_simple import DistributionPackage
 
 from envbuild.net.http import DownloadFailed, Http, Unavailable
 from envbuild.net.mirrors import Mirrors
-from envbuild.net.urls import has_login
 from envbuild.sources.pypi import simple
 from envbuild.sources.pypi.locate import DEFAULT_INDEX, roots
 from envbuild.sources.pypi.request import PipOptions
@@ -65,7 +64,7 @@ class IndexPages:
                 files = self._page(root, name)
             except Unavailable as why:
                 # Object stores, such as PyTorch's, answer 403 for a page that they do not have.
-                if name and (why.status in (404, 410) or (why.status == 403 and not has_login(root))):
+                if name and (why.status in (404, 410) or (why.status == 403 and "@" not in root)):
                     if why.status == 403 and repository == DEFAULT_INDEX:
                         failures[root] = why
                         continue

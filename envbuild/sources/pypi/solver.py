@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http, Unavailable
-from envbuild.net.urls import has_login, strip_credentials
+from envbuild.net.urls import strip_credentials
 from envbuild.parsing.text import place_of
 from envbuild.progress import say
 from envbuild.sources.pypi import uv
@@ -165,7 +165,7 @@ class PypiSolver:
         if file_priority(file.filename, self.finder.target.tag_priorities) is None:
             return ServedRelease(None, strip_credentials(file.url), tuple(incompatible_wheels), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
-        if candidate.repository == DEFAULT_INDEX and file.package_type == "wheel" and not has_login(file.url):
+        if candidate.repository == DEFAULT_INDEX and file.package_type == "wheel" and "@" not in file.url:
             return ServedRelease(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
         return ServedRelease(partial(self._metadata, name, candidate), details=details)
 

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from envbuild.errors import InputError, Place
-from envbuild.net.urls import VARIABLE, strip_credentials
+from envbuild.net.urls import VARIABLE, redact
 from envbuild.parsing.fields import parsed_by, refuse, text_rule
 from envbuild.parsing.text import Text, located, one_spec, plain_line
 from envbuild.store.artifact import LOCAL
@@ -104,7 +104,7 @@ def _parse_index_requirement(text: str) -> PipRequirement:
                 way_out = "This is conda's form: name the file under 'conda_file'."
         elif VARIABLE.search(text):
             way_out = "Only an address may hold a variable: write the value."
-        shown = strip_credentials(text)[:200]
+        shown = redact(text)[:200]
         raise InputError(f"{shown!r} is not a pip requirement", way_out) from error
     if requirement.url:
         raise InputError(f"{requirement.name} has an address that pip cannot use", _EXAMPLES)
@@ -120,7 +120,7 @@ def _marker(text: str, subject: str) -> str:
     try:
         return str(Marker(text)) if text.strip() else ""
     except (InvalidMarker, RecursionError) as error:
-        cause = f"the marker of {strip_credentials(subject)} cannot be read"
+        cause = f"the marker of {redact(subject)} cannot be read"
         raise InputError(cause, "Write it like ; python_version < '3.9'.") from error
 
 
@@ -142,7 +142,7 @@ def _with_fragment(line: PipRequirement, fragment: str) -> PipRequirement:
 
 def _parse_url(line: PipRequirement, word: str) -> PipRequirement:
     url, _, fragment = word.partition("#")
-    line, shown = _with_fragment(line, fragment), strip_credentials(url)
+    line, shown = _with_fragment(line, fragment), redact(url)
     if re.search(r"\s", url):
         raise InputError(f"{shown!r} is not one address", "Write one requirement a line, and a space as %20.")
     if url.startswith(("git+", "git://")):

@@ -15,7 +15,7 @@ from uv import find_uv_bin
 
 from envbuild.errors import HostError, InputError
 from envbuild.net.http import Http
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import redact
 from envbuild.sources.pypi.loopback_index import LoopbackIndex
 from envbuild.sources.pypi.target import TargetPython
 
@@ -114,7 +114,7 @@ def _failure(stderr: str, index: LoopbackIndex) -> Exception:
     for filename, error in index.file_errors.items():
         if filename in unwrapped:
             return error
-    stderr = strip_credentials(stderr.replace(index.url, "the index"))
+    stderr = redact(stderr.replace(index.url, "the index"))
     # Use the matrix's terms, and drop advice about options that only uv has.
     stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
         "exclude-newer", "as_of"
