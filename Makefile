@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-# One worker takes most integration tests, and the other those of publishing and the unit tests.
+# One worker takes most integration tests, and the other those of publishing and installers, and the unit tests.
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadgroup --durations=10
 SHIPPED := $(wildcard matrices/*.yaml)
 

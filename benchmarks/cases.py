@@ -156,7 +156,7 @@ class Bench:
         lenet = next(check for check in peer.environment.checks if check.name == "lenet")
         data = self.workspace.lock["cpu"].inputs[Group.check("lenet", "data")].file
         files = [*sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in lenet.files})]
-        files += sandbox.saved(
+        files += sandbox.file_chunks(
             sandbox.input_tar(
                 self.workspace.store,
                 self.workspace.fetcher,

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from envbuild.lock.model import Locked
-from envbuild.net.config import load_config
+from envbuild.net.settings import load_settings
 from envbuild.sources.connections import open_connections
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
@@ -15,7 +15,7 @@ from envbuild.store.fetcher import Fetcher
 
 
 def download_and_unpack(locked: Locked, micromamba: Path, folder: Path) -> None:
-    with open_connections(load_config(), Store(folder)) as connections:
+    with open_connections(load_settings(), Store(folder)) as connections:
         _unpack_all(locked, connections.fetcher, micromamba, folder)
 
 

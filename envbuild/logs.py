@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from envbuild.paths import own_folder
+from envbuild.paths import make_cache_folder
 
 _TAIL_BYTES = 64 * 1024
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\
 
 def path_for(cache: Path, image: str, step: str) -> Path:
     """Return the path of the log for one step of an image, and create its folder."""
-    folder = own_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
+    folder = make_cache_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
     folder.mkdir(parents=True, exist_ok=True)
     return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
 

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the data inside the package; a checkout keeps it beside the package.
 _DATA = PACKAGE if (PACKAGE / "matrices").is_dir() else PACKAGE.parent
 
-OWN_MARK = ".envbuild"
+MARKER_FILE = ".envbuild"
 MATRICES = _DATA / "matrices"
 DOCKERFILES = _DATA / "dockerfiles"
 SCRIPTS = DOCKERFILES / "scripts"
@@ -25,14 +25,14 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("envbuild")
 
 
-def own_folder(folder: Path) -> Path:
+def make_cache_folder(folder: Path) -> Path:
     """Create a folder in the cache if it is missing, and return it.
 
     A new folder gets a marker file, by which `envbuild clean` tells it from any folders of the user's.
     """
     with suppress(FileExistsError):
         folder.mkdir(parents=True)
-        (folder / OWN_MARK).touch()
+        (folder / MARKER_FILE).touch()
     return folder
 
 

@@ -14,7 +14,7 @@ from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.lock.update import LockUpdater
 from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
-from envbuild.net.config import Config, load_config
+from envbuild.net.settings import Settings, load_settings
 from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
@@ -27,7 +27,7 @@ from envbuild.store.fetcher import Fetcher
 if TYPE_CHECKING:
     from envbuild.build.history import ImageHistory
     from envbuild.engine.client import Engine
-    from envbuild.legacy.model import Recipe as LegacyRecipe
+    from envbuild.legacy.model import LegacyRecipe
 
 
 @contextmanager
@@ -87,8 +87,8 @@ class Workspace:
         return self.store.root / FILE_HASHES
 
     @cached_property
-    def _config(self) -> Config:
-        return load_config()
+    def _settings(self) -> Settings:
+        return load_settings()
 
     def using_store(self) -> AbstractContextManager[None]:
         """Return a context manager to hold while build steps' results are written or read.
@@ -98,11 +98,13 @@ class Workspace:
         """
         from envbuild.store.limit import in_use
 
-        return in_use(self.store, self._config.store_limit)
+        return in_use(self.store, self._settings.store_limit)
 
     @cached_property
     def connections(self) -> Connections:
-        opened = open_connections(self._config, self.store, lambda: self.plan.addresses, offline=self.offline)
+        opened = open_connections(
+            self._settings, self.store, lambda: self.plan.addresses, offline=self.offline
+        )
         return self._cleanup.enter_context(opened)
 
     @property

@@ -16,9 +16,8 @@ from envbuild.engine.client import Engine
 from envbuild.engine.container import Container, container
 from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError
-from envbuild.sources.pruning import read_chunks
 from envbuild.steps import Run
-from envbuild.store.tree import DELETED, Entry, link
+from envbuild.store.tree import DELETED, Entry, link, read_chunks
 from envbuild.store.tree_cache import TreeWriter
 
 _INPUTS = "/envbuild"

@@ -11,7 +11,7 @@ from envbuild.image.stack import Stack
 from envbuild.image.tar import Tar
 from envbuild.steps import Bytecode, PackageSet, Run, TarInput
 from envbuild.store import tarstream
-from envbuild.store.tree import PREFIX, Entry, EntryReader, Tree, in_memory, joined
+from envbuild.store.tree import PREFIX, Entry, EntryReader, Tree, coalesce, in_memory
 
 Inputs = dict[str, Entry | Tar]
 """Input files by path. All are regular files, so that any host can store them; trees are passed as tars."""
@@ -47,12 +47,12 @@ def as_tar(files: Inputs) -> Iterator[bytes]:
         ):
             yield tarstream.folder(folder)
         for path, file in files.items():
-            yield tarstream.opening(path, file.size, mode_of(file))
+            yield tarstream.file_header(path, file.size, mode_of(file))
             yield from chunks_of(file)
             yield bytes(-file.size % tarfile.BLOCKSIZE)
         yield tarstream.END
 
-    return joined(members())
+    return coalesce(members())
 
 
 def mode_of(file: Entry | Tar) -> int:

@@ -224,7 +224,7 @@ class Loader:
                     self._cancellation.check()
                     report(sent := sent + len(chunk))
                     yield chunk
-                self._cache.note_digest(layer.key, digests[-1])
+                self._cache.record_digest(layer.key, digests[-1])
 
     def _archive_end(
         self, layers: Sequence[ImageLayer], digests: Sequence[str], config: bytes, tags: Sequence[str]

@@ -12,11 +12,10 @@ from envbuild import progress
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.render.model import Recipe
-from envbuild.sources.pruning import read_chunks
 from envbuild.steps import Copy, Download, LayerSteps, PackageStep, Unpack, unpack_steps
 from envbuild.store import archives
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.tree import Entry, Tree, in_memory, link
+from envbuild.store.tree import Entry, Tree, in_memory, link, read_chunks
 from envbuild.store.tree_cache import TreeCache, TreeWriter
 
 # Each worker holds a few chunks in memory, and the part of the work that runs in Python does not scale to

@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from envbuild import logs
-from envbuild.check import libraries, products, protocol, sandbox, versions
-from envbuild.check.gpu import GpuAccess, find_gpus
+from envbuild.check import libraries, products, sandbox, verdicts, versions
+from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
-from envbuild.engine.facts import engine_facts
 from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import find_hardware
+from envbuild.engine.info import engine_facts
 from envbuild.image.lookup import Image
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
@@ -166,7 +166,7 @@ class Runner:
                 products.collect(container, sandbox.OUT, products_tar)
         if keep and products.save(products_tar, folder := keep / self.environment.name / check.name):
             say(f"{self.environment.image}: kept what {check.name} made in {folder}")
-        return _timed_out(check.timeout, log) if status is None else protocol.judge(status, log)
+        return _timed_out(check.timeout, log) if status is None else verdicts.judge(status, log)
 
     def _hardware_flags(self) -> HostFlags:
         facts, hosts = engine_facts(self.engine), self.environment.host_needs
@@ -183,12 +183,14 @@ class Runner:
                 parts.append(sandbox.user_folder(self.options.data, folder))
             else:
                 file = self.locked.inputs[Group.check(check.name, name)].file
-                parts.append(sandbox.saved(sandbox.input_tar(self.store, self.fetcher, file, spec, folder)))
+                parts.append(
+                    sandbox.file_chunks(sandbox.input_tar(self.store, self.fetcher, file, spec, folder))
+                )
         return itertools.chain.from_iterable(parts)
 
 
 def _timed_out(limit: int, log: Path) -> Verdict:
-    last = protocol.last_message(log)
+    last = verdicts.last_message(log)
     return Verdict(
         "failed", f"stopped at its time limit of {limit} s" + (f"; it last said: {last}" if last else "")
     )

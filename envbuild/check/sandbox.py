@@ -89,12 +89,12 @@ class Sandbox:
         for name in ("out", "home"):
             yield tarstream.folder(f"envbuild/{name}", 0o777)
         for path in self.stand_ins:
-            yield from saved(path)
+            yield from file_chunks(path)
         yield from files
         yield tarstream.END
 
 
-def saved(path: Path) -> Iterator[bytes]:
+def file_chunks(path: Path) -> Iterator[bytes]:
     """Yield a file's content in chunks."""
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):

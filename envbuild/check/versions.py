@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_version
 
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
 from envbuild.render.scripts import read_script
 from envbuild.sources.registry import PACKAGE_SOURCES
@@ -70,4 +70,4 @@ def _agrees(reported: str, locked: str) -> bool:
     Suffixes are ignored, since packagers add them (7.6.5 comes as 7.6.5.32) and so do builds (1.9.0+cpu).
     """
     reported, locked = reported.partition("+")[0], locked.rpartition(":")[2].partition("+")[0]
-    return reported == locked or ("." in reported and versions.within(locked, [reported]))
+    return reported == locked or ("." in reported and version_ranges.within(locked, [reported]))

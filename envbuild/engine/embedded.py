@@ -46,7 +46,7 @@ def why_unsupported() -> str | None:
 
 def embedded_service(store: Store, fetcher: Fetcher) -> Service:
     """Install and configure the embedded Podman if necessary, and return its service, not yet started."""
-    home = paths.own_folder(home_of(store.root))
+    home = paths.make_cache_folder(home_of(store.root))
     runtime = runtime_folder(str(home))
     with store.exclusive("engine"):
         prefix = _install(fetcher, home)

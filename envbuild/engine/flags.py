@@ -41,7 +41,7 @@ class HostFlags:
         }
         return {name: value for name, value in config.items() if value}
 
-    def words(self) -> Iterator[str]:
+    def cli_arguments(self) -> Iterator[str]:
         """Yield the flags as `docker run` arguments. The caller merges `variables` with the user's."""
         devices = [*(self._cdi_names() if self.through_cdi else ()), *self.devices]
         if self.gpus and not self.through_cdi:

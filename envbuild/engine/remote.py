@@ -22,11 +22,11 @@ _DENIED = re.compile("unauthorized|denied|no basic auth|authentication required|
 _NOT_FOUND = re.compile("manifest unknown|name unknown|not found")
 
 
-class Absent(HostError):
+class TagNotFound(HostError):
     """The registry responded, but has no such tag."""
 
 
-class Denied(HostError):
+class AccessDenied(HostError):
     """The registry denied access. Some registries also do so for a repository that does not exist yet."""
 
 
@@ -91,9 +91,9 @@ def failure(verb: str, reference: Reference, message: str) -> HostError:
     words = message.replace(str(reference), "").replace(reference.repository, "")
     words = re.sub(r"://\S+", "", words).lower()
     if _DENIED.search(words):
-        return Denied(cause, f"Run `docker login {reference.host}` as someone who may {verb} there.")
+        return AccessDenied(cause, f"Run `docker login {reference.host}` as someone who may {verb} there.")
     if verb == "pull" and _NOT_FOUND.search(words):
-        return Absent(f"the registry has no {reference}")
+        return TagNotFound(f"the registry has no {reference}")
     if "x509" in words or "http response to https" in words:
         way_out = "Have the engine trust the registry's certificate, or list it as insecure there."
     elif "no space left" in words:

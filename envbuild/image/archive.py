@@ -29,7 +29,7 @@ def layer_descriptor(digest: str, size: int, start: bytes = b"") -> Descriptor:
 def layer_member(name: str, layer: ImageLayer, digests: list[str]) -> Iterator[bytes]:
     """Yield a layer as a member of an archive, then append its digest to `digests`."""
     tar, hasher = Tar(layer.entries), hashlib.sha256()
-    yield tarstream.opening(name, tar.size)
+    yield tarstream.file_header(name, tar.size)
     for chunk in tar.chunks():
         hasher.update(chunk)
         yield chunk

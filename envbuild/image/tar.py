@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from envbuild.store.tarstream import END
-from envbuild.store.tree import PREFIX, Entry, EntryReader, joined
+from envbuild.store.tree import PREFIX, Entry, EntryReader, coalesce
 
 EPOCH = 946684800
 """2000-01-01, the time of every file. Zip files cannot hold a time before 1980."""
@@ -45,7 +45,7 @@ class Tar:
         return found
 
     def chunks(self) -> Iterator[bytes]:
-        return joined(self._pieces())
+        return coalesce(self._pieces())
 
     def _pieces(self) -> Iterator[bytes]:
         with closing(EntryReader()) as reader:

@@ -12,7 +12,7 @@ from envbuild.engine.buildkit import BuildTarget
 from envbuild.engine.client import Engine
 from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY
 from envbuild.image.lookup import Image, find_up_to_date
-from envbuild.legacy.model import Entry, Recipe, Stage
+from envbuild.legacy.model import ContextEntry, DockerfileStage, LegacyRecipe
 from envbuild.legacy.repack import write_repacked
 from envbuild.legacy.rootfs import write_rootfs
 from envbuild.lock import base_image
@@ -22,7 +22,7 @@ from envbuild.store.blobs import Store
 
 
 def build(
-    engine: Engine, store: Store, recipe: Recipe, filenames: Mapping[str, str], *, no_cache: bool
+    engine: Engine, store: Store, recipe: LegacyRecipe, filenames: Mapping[str, str], *, no_cache: bool
 ) -> Image:
     """Build a 0.1.0 recipe, unless its image is up to date.
 
@@ -49,11 +49,11 @@ def build(
     )
 
 
-def _tag(stage: Stage) -> str:
+def _tag(stage: DockerfileStage) -> str:
     return f"{LAYER_REPOSITORY}:{stage.name}-{stage.key[:32]}"
 
 
-def _content(entry: Entry, store: Store, filenames: Mapping[str, str]) -> Path:
+def _content(entry: ContextEntry, store: Store, filenames: Mapping[str, str]) -> Path:
     """Return the path in the store of a context file, and derive it from locked files if necessary."""
     if entry.form in ("text", "file", "locked"):
         return store.path(entry.files[0])
@@ -72,7 +72,7 @@ def _content(entry: Entry, store: Store, filenames: Mapping[str, str]) -> Path:
     return store.derive(entry.identity, write)
 
 
-def _context(text: str, files: list[tuple[Entry, Path]]) -> Iterator[bytes]:
+def _context(text: str, files: list[tuple[ContextEntry, Path]]) -> Iterator[bytes]:
     yield tarstream.data("Dockerfile", text.encode())
     for folder in sorted({parent for entry, _ in files for parent in _parents(entry.path)}):
         yield tarstream.folder(folder)

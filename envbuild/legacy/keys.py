@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from envbuild.legacy.model import Entry, Stage, digest_of_hashes
+from envbuild.legacy.model import ContextEntry, DockerfileStage, digest_of_hashes
 from envbuild.lock.model import Locked
 from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import file_named
@@ -62,7 +62,9 @@ def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hash
     return digest_of_hashes([*found, *map(_sha256, component_parts(environment))])
 
 
-def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> list[Stage]:
+def _stages(
+    environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None
+) -> list[DockerfileStage]:
     environment = replace(environment, variables=recipe.variables)
     files = FileCollector(environment, hashes)
     stages = [_base(_StageInputs(locked, files))]
@@ -72,7 +74,7 @@ def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Pa
             seen = build_variables(environment, index, locked) if inputs.runs_custom_code else {}
             values = {"version": "", "summary": "", "contents": (), "variables": seen, "steps": inputs.steps}
             text = fill("layer.j2", _HERE, name=layer.name, below=f"${{{stages[-1].argument}}}", **values)
-            stages.append(Stage(layer.name, text, inputs.entries_under(layer.name), stages[-1]))
+            stages.append(DockerfileStage(layer.name, text, inputs.entries_under(layer.name), stages[-1]))
     inputs = _StageInputs(locked, files)
     inputs.add_scripts("finish.sh")
     texts = final_files.contents(recipe.variables, lock_in_image(environment, locked)).values()
@@ -80,10 +82,10 @@ def _stages(environment: Environment, locked: Locked, recipe: Recipe, hashes: Pa
         inputs.add_text(name, text)
     values = {"variables": recipe.variables, "labels": recipe.labels, "command": recipe.command}
     text = fill("image.j2", _HERE, below=f"${{{stages[-1].argument}}}", **values)
-    return [*stages, Stage("image", text, inputs.entries_under("image"), stages[-1])]
+    return [*stages, DockerfileStage("image", text, inputs.entries_under("image"), stages[-1])]
 
 
-def _base(inputs: "_StageInputs") -> Stage:
+def _base(inputs: "_StageInputs") -> DockerfileStage:
     debs = inputs.locked.group(DEBIAN, BASE_GROUP)
     if image := inputs.locked.base:
         inputs.run("begin.sh")
@@ -93,13 +95,15 @@ def _base(inputs: "_StageInputs") -> Stage:
         inputs.run("export.sh")
         inputs.add_text("content", image.content)
         text = fill("base-image.j2", _HERE, summary="", image=image.pinned, steps=inputs.steps)
-        return Stage("base", text, inputs.entries_under("base"), None)
+        return DockerfileStage("base", text, inputs.entries_under("base"), None)
     inputs.add_scripts("plant.sh", "bootstrap.sh", "export.sh")
     inputs.install_debs("debs", debs)
-    merged = Entry(
+    merged = ContextEntry(
         "base/rootfs.tar", "merged", tuple(deb.sha256 for deb in sorted(debs, key=lambda deb: deb.name))
     )
-    return Stage("base", fill("base.j2", _HERE, summary=""), (merged, *inputs.entries_under("base/in")), None)
+    return DockerfileStage(
+        "base", fill("base.j2", _HERE, summary=""), (merged, *inputs.entries_under("base/in")), None
+    )
 
 
 class _StageInputs:
@@ -110,21 +114,21 @@ class _StageInputs:
         self.steps: list[str] = []
         self.runs_custom_code = False
         self._files = files
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, ContextEntry] = {}
 
-    def entries_under(self, folder: str) -> tuple[Entry, ...]:
+    def entries_under(self, folder: str) -> tuple[ContextEntry, ...]:
         """Return the collected entries, sorted, with their paths placed under `folder`."""
         return tuple(replace(one, path=f"{folder}/{path}") for path, one in sorted(self._entries.items()))
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: ContextEntry) -> None:
         self._entries[entry.path] = entry
 
     def add_text(self, path: str, content: str | bytes) -> None:
-        self.add(Entry(path, "text", (_sha256(content),)))
+        self.add(ContextEntry(path, "text", (_sha256(content),)))
 
     def add_scripts(self, *names: str) -> None:
         for name in ("common.sh", *names):
-            self.add(Entry(name, "text", (_scripts()[name],)))
+            self.add(ContextEntry(name, "text", (_scripts()[name],)))
 
     def run(self, script: str, *arguments: str) -> None:
         self.add_scripts(script)
@@ -159,13 +163,13 @@ class _StageInputs:
 
     def _add_files(self, folder: str, files: Iterable[Artifact]) -> None:
         for file in files:
-            self.add(Entry(f"{folder}/{file.filename}", "locked", (file.sha256,)))
+            self.add(ContextEntry(f"{folder}/{file.filename}", "locked", (file.sha256,)))
 
     def _add_tools(self, *names: str) -> None:
         for name in names:
             patterns = tuple(toolchain().tools[name].take)
             self.add(
-                Entry(
+                ContextEntry(
                     f"tools/{name}",
                     "taken",
                     (self.locked.inputs[Group.tool(name)].file.sha256,),
@@ -182,7 +186,7 @@ class _StageInputs:
             elif file.sha256:
                 is_text = isinstance(self._files.contents[file.sha256], bytes)
                 self.add(
-                    Entry(
+                    ContextEntry(
                         f"{folder}tree/{file.path}",
                         "text" if is_text else "file",
                         (file.sha256,),
@@ -207,7 +211,7 @@ class _StageInputs:
                 name = file.filename
                 if name.endswith(".tar.bz2") or (prune and 0 < (file.size or 0) < _SMALL_CONDA_BYTES):
                     name = name.removesuffix(".tar.bz2").removesuffix(".conda") + ".conda"
-                    self.add(Entry(f"conda/{name}", "repacked", (file.sha256,), prune))
+                    self.add(ContextEntry(f"conda/{name}", "repacked", (file.sha256,), prune))
                 else:
                     self._add_files("conda", [file])
                 order += f"{name} {file.sha256} {file.size or 0}\n"

@@ -14,7 +14,7 @@ Form = Literal["text", "file", "locked", "taken", "merged", "repacked"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ContextEntry:
     """One file in a build context."""
 
     path: str
@@ -42,13 +42,13 @@ def digest_of_hashes(hashes: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Stage:
+class DockerfileStage:
     """One Dockerfile stage: its text, the context files that it uses, and the stage below it."""
 
     name: str
     text: str
-    entries: tuple[Entry, ...]
-    below: "Stage | None"
+    entries: tuple[ContextEntry, ...]
+    below: "DockerfileStage | None"
 
     @property
     def argument(self) -> str:
@@ -63,12 +63,12 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LegacyRecipe:
     """A 0.1.0 image: its Dockerfile, its stages and its config."""
 
     image: str
     dockerfile: str
-    stages: tuple[Stage, ...]
+    stages: tuple[DockerfileStage, ...]
     variables: Mapping[str, str]
     labels: Mapping[str, str]
     command: tuple[str, ...]

@@ -19,7 +19,7 @@ _PREFIX = "/opt/conda/"
 def _members(path: Path, filename: str) -> Iterator[archives.Member]:
     yield from archives.members(path, filename)
     if filename.endswith(".conda"):
-        yield from archives.members(path, filename, about=True)
+        yield from archives.members(path, filename, metadata=True)
 
 
 def write_repacked(path: Path, filename: str, prune: Sequence[str], out: BinaryIO) -> None:

@@ -10,7 +10,7 @@ from envbuild.lock.encoding import encode_file_requests, encode_request
 from envbuild.lock.model import BaseImage, Locked, LockedInput
 from envbuild.lock.requests import file_requests, request_for
 from envbuild.lock.resolvers import Resolvers
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.sources.model import Group, Request, Section
@@ -148,9 +148,9 @@ def _check_rules(environment: Environment, locked: Locked) -> None:
     for layer in environment.layers:
         version = locked.version_of(layer)
         for allowed in layer.allowed:
-            if version and not versions.overlaps(version, allowed):
+            if version and not version_ranges.overlaps(version, allowed):
                 raise InputError(
                     f"{environment.name}: {layer.name} {layer.version} resolves to {version}, "
-                    f"but was planned as {versions.describe(allowed)}",
+                    f"but was planned as {version_ranges.describe(allowed)}",
                     f"Write a fuller version, such as '{layer.name}: {version}'.",
                 )

@@ -6,13 +6,13 @@ from pydantic import Field
 
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.input import Input
-from envbuild.parsing.fields import CheckName, Line, Many, Model, Name, Prose
+from envbuild.parsing.fields import CheckName, Line, Many, Model, MultilineText, Name
 from envbuild.parsing.text import place_of
 
 
 class Check(Model):
     name: CheckName
-    run: Prose
+    run: MultilineText
     files: Many[Line] = ()
     """Programs to copy into the check's container, relative to the file that names them."""
     inputs: dict[Name, Input] = Field(default_factory=dict)

@@ -8,7 +8,17 @@ from envbuild.matrix.host import HostNeeds
 from envbuild.matrix.input import Input
 from envbuild.matrix.schema import Additions
 from envbuild.matrix.source_fields import PackageKey
-from envbuild.parsing.fields import Line, Many, Model, Name, Prose, VersionText, matching, refuse, text_rule
+from envbuild.parsing.fields import (
+    Line,
+    Many,
+    Model,
+    MultilineText,
+    Name,
+    VersionText,
+    invalid,
+    matching,
+    text_rule,
+)
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import PACKAGE_SOURCES
 
@@ -50,13 +60,13 @@ class MainPackage(Model):
         if not isinstance(data, str):
             return data
         if len(data.split()) != 2:
-            raise refuse(f"{data!r} is not a kind and a name", "Write it like 'conda python'.")
+            raise invalid(f"{data!r} is not a kind and a name", "Write it like 'conda python'.")
         return dict(zip(("kind", "name"), data.split(), strict=True))
 
 
 def _not_empty(pattern: str) -> str:
     if not pattern:
-        raise refuse("an empty pattern would prune the whole layer", "Remove it.")
+        raise invalid("an empty pattern would prune the whole layer", "Remove it.")
     return pattern
 
 
@@ -76,7 +86,7 @@ class LayerSettings(Additions):
     """True drops debugging sections from this layer's programs and libraries under /opt/conda."""
     virtual: dict[Line, Line] = Field(default_factory=dict)
     """conda's virtual packages, such as __cuda."""
-    reports: Prose | None = None
+    reports: MultilineText | None = None
     """A command that prints the version that the running image really has."""
     host: HostNeeds = Field(default_factory=HostNeeds)
     redistributable: bool = True

@@ -3,7 +3,7 @@
 from pydantic import Field, model_validator
 
 from envbuild.matrix.source_fields import InputSpecs
-from envbuild.parsing.fields import Line, Sha256, refuse
+from envbuild.parsing.fields import Line, Sha256, invalid
 from envbuild.sources.protocol import Source
 from envbuild.sources.registry import SOURCES
 
@@ -29,5 +29,5 @@ class Input(InputSpecs):
     def _has_one_source(self) -> "Input":
         if len(self.specs()) != 1:
             *others, last = (source.matrix_key for source in SOURCES)
-            raise refuse("an input needs exactly one origin", f"Give one of {', '.join(others)} or {last}.")
+            raise invalid("an input needs exactly one origin", f"Give one of {', '.join(others)} or {last}.")
         return self

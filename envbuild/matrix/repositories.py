@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import Line, Many, Model, matching, refuse
+from envbuild.parsing.fields import Line, Many, Model, invalid, matching
 
 Pattern = Annotated[
     str, matching(r"[a-z0-9*][a-z0-9*+._-]*", "a package name", "Write it like acme or 'acme-*'.", lower=True)
@@ -49,5 +49,5 @@ class AptRepository(Model):
     def _has_a_key(self) -> "AptRepository":
         if not self.key and not self.trusted:
             way_out = "Save its public key beside the matrix and write 'key: FILE', or write 'trusted: true'."
-            raise refuse("an apt repository needs the key that signs it", way_out)
+            raise invalid("an apt repository needs the key that signs it", way_out)
         return self

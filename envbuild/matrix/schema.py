@@ -13,13 +13,13 @@ from envbuild.parsing.fields import (
     Line,
     Many,
     Model,
+    MultilineText,
     Name,
-    Prose,
     VariableName,
     VariableValue,
     VersionText,
+    invalid,
     matching,
-    refuse,
 )
 from envbuild.parsing.text import place_of
 from envbuild.sources.debian.releases import known_releases
@@ -86,7 +86,7 @@ class Base(Model):
     @model_validator(mode="after")
     def _not_image_and_debian(self) -> "Base":
         if self.image and "debian" in self.model_fields_set:
-            raise refuse("'base' has both 'image' and 'debian'", "Keep one: an image has its own release.")
+            raise invalid("'base' has both 'image' and 'debian'", "Keep one: an image has its own release.")
         return self
 
 
@@ -139,8 +139,10 @@ class EnvironmentSpec(Additions):
     files: FileTargets = Field(
         default_factory=dict, description="Paths to copy in, each with an optional target."
     )
-    compile: Many[Prose] = Field(default=(), description="Offline build commands that have 'build_apt'.")
-    run: Many[Prose] = Field(default=(), description="Offline build commands, run last.")
+    compile: Many[MultilineText] = Field(
+        default=(), description="Offline build commands that have 'build_apt'."
+    )
+    run: Many[MultilineText] = Field(default=(), description="Offline build commands, run last.")
 
 
 class MatrixFile(Model):

@@ -12,13 +12,13 @@ import urllib3
 from envbuild import __version__
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError, InputError
-from envbuild.net.config import Config
+from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
 
 T = TypeVar("T")
 
 ATTEMPTS = 4
-_FIRST_PAUSE = 0.5
+_INITIAL_BACKOFF = 0.5
 _LONGEST_PAUSE = 120.0
 _TIMEOUTS = (15, 120)
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
@@ -69,7 +69,7 @@ def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, w
 class Http:
     """A thread-safe HTTP client that retries transient failures and raises Unavailable for the rest."""
 
-    def __init__(self, config: Config, cancellation: Cancellation, *, offline: bool = False) -> None:
+    def __init__(self, config: Settings, cancellation: Cancellation, *, offline: bool = False) -> None:
         self.offline = offline
         self.proxy = config.proxy
         self.ca_bundle = _ca_bundle(config)
@@ -131,7 +131,7 @@ class Http:
                 pause = None
             if tries == ATTEMPTS or (pause or 0) > _LONGEST_PAUSE:
                 raise Unavailable(reason)
-            self._cancellation.sleep(_FIRST_PAUSE * 2 ** (tries - 1) if pause is None else pause)
+            self._cancellation.sleep(_INITIAL_BACKOFF * 2 ** (tries - 1) if pause is None else pause)
 
     def _request(self, url: str, headers: dict[str, str], *, stream: bool) -> requests.Response:
         if self.offline:
@@ -161,7 +161,7 @@ class Http:
         raise Unavailable(reason, response.status_code)
 
 
-def _ca_bundle(config: Config) -> str | None:
+def _ca_bundle(config: Settings) -> str | None:
     candidates = (
         config.ca_bundle,
         *map(os.environ.get, ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")),

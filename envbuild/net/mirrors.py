@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from envbuild.errors import InputError
-from envbuild.net.config import Config
+from envbuild.net.settings import Settings
 from envbuild.net.urls import VARIABLE
 
 
@@ -18,7 +18,7 @@ class Mirrors:
     until they are needed.
     """
 
-    def __init__(self, config: Config, declared: Callable[[], Mapping[str, str]] = dict) -> None:
+    def __init__(self, config: Settings, declared: Callable[[], Mapping[str, str]] = dict) -> None:
         self._config = config
         self._read_declared = declared
 

@@ -15,7 +15,7 @@ from envbuild.parsing.text import located, place_of, plain_line
 T = TypeVar("T")
 
 
-def refuse(cause: str, way_out: str) -> PydanticCustomError:
+def invalid(cause: str, way_out: str) -> PydanticCustomError:
     """Return the error that a validator raises to reject a value, with the cause and the remedy."""
     return PydanticCustomError("refused", "{cause}", {"cause": cause, "way_out": way_out})
 
@@ -39,7 +39,7 @@ def matching(pattern: str, what: str, way_out: str, *, lower: bool = False) -> W
     def rule(value: str) -> str:
         value = value.strip().lower() if lower else value.strip()
         if not compiled.fullmatch(value):
-            raise refuse(f"{value!r} is not {what}", way_out)
+            raise invalid(f"{value!r} is not {what}", way_out)
         return value
 
     return text_rule(rule)
@@ -47,7 +47,7 @@ def matching(pattern: str, what: str, way_out: str, *, lower: bool = False) -> W
 
 def _one_line(value: str) -> str:
     if found := re.search(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", value):
-        raise refuse(f"{value!r} holds the control character {found[0]!r}", "Write it on one line.")
+        raise invalid(f"{value!r} holds the control character {found[0]!r}", "Write it on one line.")
     return value
 
 
@@ -58,14 +58,14 @@ def parsed_by(parse: Callable[[str], object], value: str) -> str:
         # A component's version is substituted later, and the result is parsed again then.
         parse(value.replace("{version}", "0"))
     except InputError as error:
-        raise refuse(error.cause, error.way_out) from error
+        raise invalid(error.cause, error.way_out) from error
     return _one_line(value)
 
 
 def _normalize_version(value: str) -> str:
     version = re.sub(r"^(?:==?|v)(?=\d)|(\.[x*])+$", "", value.strip().lower())
     if not re.fullmatch(r"[a-z0-9][a-z0-9._+]*", version):
-        raise refuse(f"{value.strip()!r} is not a version", "Write it like 3.10, or 'latest'.")
+        raise invalid(f"{value.strip()!r} is not a version", "Write it like 3.10, or 'latest'.")
     return version
 
 
@@ -83,7 +83,7 @@ def _parse_date(value: Any) -> Any:
                 days.add(datetime.datetime.strptime(words, date_format).date())
     if len(days) != 1:
         cause = f"could be {' or '.join(map(str, sorted(days)))}" if days else "is not a date"
-        raise refuse(f"{value!r} {cause}", "Write it as YYYY-MM-DD, like 2020-11-20.")
+        raise invalid(f"{value!r} {cause}", "Write it as YYYY-MM-DD, like 2020-11-20.")
     return days.pop()
 
 
@@ -94,7 +94,7 @@ def _as_list(value: Any) -> Any:
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list field that also accepts a single value."""
 
-Prose = Annotated[str, text_rule(str)]
+MultilineText = Annotated[str, text_rule(str)]
 Line = Annotated[str, text_rule(_one_line)]
 Day = Annotated[datetime.date, BeforeValidator(_parse_date)]
 Name = Annotated[

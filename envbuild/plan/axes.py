@@ -9,7 +9,7 @@ from envbuild.errors import Problem, suggest
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, too_many
 from envbuild.parsing.document import repeated
 from envbuild.parsing.text import located, place_of
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 
 # An image tag may have 128 characters, and published tags add a hash to the name.
 MAX_NAME = 100
@@ -68,7 +68,7 @@ def expand(pattern: str, spec: EnvironmentSpec, problems: list[Problem]) -> Iter
 def matches(entry: Mapping[str, tuple[str, ...]], choice: Choice) -> bool:
     """Return whether a combination matches every key of an `exclude` entry."""
     return all(
-        (chosen := choice.get(key)) and versions.within(chosen, values) for key, values in entry.items()
+        (chosen := choice.get(key)) and version_ranges.within(chosen, values) for key, values in entry.items()
     )
 
 
@@ -83,7 +83,7 @@ def unmatched_exclusions(spec: EnvironmentSpec) -> Iterator[Problem]:
             if axis is None:
                 cause = f"'exclude' names '{key}', which is not under 'components'"
                 yield Problem(place_of(key), cause, suggest(key, spec.components))
-            elif not any(versions.within(version, values) for version in axis):
+            elif not any(version_ranges.within(version, values) for version in axis):
                 cause = f"'exclude' names {key} {', '.join(values)}, which is not one of its versions"
                 yield Problem(place_of(key), cause, f"Choose from: {', '.join(axis)}.")
 

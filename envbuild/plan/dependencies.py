@@ -15,7 +15,7 @@ from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import strip_from_file
 from envbuild.parsing.text import Text, file_named, located, place_of
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.axes import Choice
 from envbuild.plan.naming import RepositoryNames
 from envbuild.plan.repositories import Repositories
@@ -112,13 +112,13 @@ class DependencyReader:
         self, result: Dependencies, spec: EnvironmentSpec, files: list[Requirements], skips: _Skips
     ) -> None:
         own = [RequirementLine(parse_pip(text), _text(text)) for text in spec.specs(PYPI)]
-        replaced = {requirement.line.known_as for requirement in own}
+        replaced = {requirement.line.display_name for requirement in own}
 
         def kept(requirements: Iterable[RequirementLine]) -> list[RequirementLine]:
             wanted = (
-                requirement for requirement in requirements if not skips.match(requirement.line.known_as)
+                requirement for requirement in requirements if not skips.match(requirement.line.display_name)
             )
-            return [requirement for requirement in wanted if requirement.line.known_as not in replaced]
+            return [requirement for requirement in wanted if requirement.line.display_name not in replaced]
 
         requirements = kept(requirement for file in files for requirement in file.requirements)
         constraints = kept(requirement for file in files for requirement in file.constraints)
@@ -154,9 +154,9 @@ class DependencyReader:
         path = file_named(located(line.path, place))
         if line.path and not path.exists():
             raise InputError(
-                f"{line.known_as} cannot be locked: there is no {path}",
-                f"If that was a path on its author's machine, list {line.known_as} under the matrix's 'pip', "
-                "which replaces this line, or under 'skip'.",
+                f"{line.display_name} cannot be locked: there is no {path}",
+                f"If that was a path on its author's machine, list {line.display_name} under the matrix's "
+                "'pip', which replaces this line, or under 'skip'.",
             )
         if line.path and not line.path.endswith(ARCHIVES):
             project, requires = local_project(line, path / line.subdirectory)
@@ -203,7 +203,7 @@ class DependencyReader:
         interpreter = toolchain().interpreter
         if files and result.needs_python and interpreter not in result.components:
             # As in conda itself, the file's other packages decide the Python version.
-            result.components[located(interpreter, result.needs_python)] = versions.LATEST
+            result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
 
     def _chooses_component(
         self, result: Dependencies, spec: EnvironmentSpec, line: CondaRequirement, place: Place
@@ -221,7 +221,7 @@ class DependencyReader:
             result.components[located(name, place)] = located(version, place)
             return True
         if name == toolchain().interpreter:
-            result.components[located(name, place)] = located(versions.LATEST, place)
+            result.components[located(name, place)] = located(version_ranges.LATEST, place)
         return False
 
     @cached_property

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware, HardwareQuery
+from envbuild.engine.info import EngineFacts
 from envbuild.matrix.host import HostNeeds, largest_shm_size
 
 UNLIMITED = -1

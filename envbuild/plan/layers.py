@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from envbuild.matrix.component import LayerSettings, MainPackage
 from envbuild.matrix.schema import Base
 from envbuild.parsing.text import located, place_of
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.model import Layer
 from envbuild.plan.rules import SelectedComponent
 from envbuild.sources.debian import DEBIAN
@@ -63,7 +63,9 @@ def variables(mappings: Iterable[Mapping[str, str]]) -> dict[str, str]:
 
 
 def _package_spec(package: MainPackage, version: str) -> str:
-    return package.name if version == versions.LATEST else package.source.spec_for(package.name, version)
+    return (
+        package.name if version == version_ranges.LATEST else package.source.spec_for(package.name, version)
+    )
 
 
 def _substitute_version(value: T, version: str) -> T:

@@ -176,7 +176,8 @@ def _pip_problems(layer: Layer) -> Iterator[Problem]:
             continue
         if line.path or has_credentials(line.url):
             cause = (
-                f"a component cannot take {line.known_as} from a local path, or with a login in its address"
+                f"a component cannot take {line.display_name} from a local path, "
+                "or with a login in its address"
             )
             yield Problem(place_of(spec), cause, "List it under the environment's own 'pip'.")
 

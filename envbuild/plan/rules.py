@@ -7,7 +7,7 @@ from envbuild.errors import Place, Problem, suggest
 from envbuild.matrix.component import Component, Rule
 from envbuild.matrix.schema import overlay
 from envbuild.parsing.text import place_of
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.axes import Choice
 
 
@@ -66,14 +66,14 @@ def _pick_version(asked: str | None, component: Component, needs: list[Rule]) ->
     """
 
     def is_allowed(version: str) -> bool:
-        return all(versions.within(version, need.allow) for need in needs)
+        return all(version_ranges.within(version, need.allow) for need in needs)
 
     if asked and is_allowed(asked):
         return asked
     candidates = [need.use for need in needs if need.use]
-    candidates += [component.default, *(versions.example(need.allow) for need in needs)]
+    candidates += [component.default, *(version_ranges.example(need.allow) for need in needs)]
     if asked:  # A partial version narrows to the part that the rules allow.
-        candidates = [candidate for candidate in candidates if versions.within(candidate, [asked])]
+        candidates = [candidate for candidate in candidates if version_ranges.within(candidate, [asked])]
     return next(filter(is_allowed, candidates), asked or candidates[0])
 
 
@@ -86,7 +86,7 @@ def _at_version(
     if not component.versions:
         return SelectedComponent(name, version, component, allowed, place)
     for release in reversed(component.versions):
-        if versions.overlaps(version, release.when):
+        if version_ranges.overlaps(version, release.when):
             merged = component.model_copy(update=overlay(component, release))
             # Without a main package, no resolver will complete a partial version, so do it here.
             full_versions = [
@@ -94,24 +94,24 @@ def _at_version(
             ]
             version = full_versions[-1] if full_versions and not merged.package else version
             return SelectedComponent(name, version, merged, (*allowed, release.when), place)
-    if broken := [need for need in needs if not versions.overlaps(version, need.allow)]:
+    if broken := [need for need in needs if not version_ranges.overlaps(version, need.allow)]:
         # Reporting the broken rule is more helpful than "no such version".
         bare = Component.model_construct(title=component.title, summary="", order=component.order)
         return SelectedComponent(name, version, bare, (broken[0].allow,), place)
-    known = versions.describe(text for release in component.versions for text in release.when)
+    known = version_ranges.describe(text for release in component.versions for text in release.when)
     problems.append(Problem(place, f"there is no recipe for {name} {version}", f"Use {name} {known}."))
     return None
 
 
 def _resolve_same_rules(component: Component, version: str) -> Component:
     """Return the component with each `same` rule turned into the range that it means at this version."""
-    if version == versions.LATEST or not any(need.same for need in component.requires.values()):
+    if version == version_ranges.LATEST or not any(need.same for need in component.requires.values()):
         return component
     requires = dict(component.requires)
     for name, need in component.requires.items():
         shared = ".".join(version.split(".")[: need.same])
-        if need.same and versions.overlaps(shared, need.allow):
-            use = need.use if need.use and versions.within(need.use, [shared]) else shared
+        if need.same and version_ranges.overlaps(shared, need.allow):
+            use = need.use if need.use and version_ranges.within(need.use, [shared]) else shared
             requires[name] = need.model_copy(update={"allow": (shared,), "use": use})
     return component.model_copy(update={"requires": requires})
 
@@ -125,18 +125,21 @@ def _broken_rules(
             yield Problem(one.place, cause, "Keep one of them.")
     for name, need in one.component.requires.items():
         other = chosen.get(name)
-        if other is None or versions.overlaps(other.version, need.allow):
+        if other is None or version_ranges.overlaps(other.version, need.allow):
             continue
         title, why = other.component.title, need.why.replace("{version}", one.version)
-        who = one.name if one.version == versions.LATEST else f"{one.name} {one.version}"
-        cause = f"{who} needs {title} {versions.describe(need.allow)}, not {other.version}"
-        way_out = f"Write '{name}: {need.use or versions.example(need.allow)}'"
+        who = one.name if one.version == version_ranges.LATEST else f"{one.name} {one.version}"
+        cause = f"{who} needs {title} {version_ranges.describe(need.allow)}, not {other.version}"
+        way_out = f"Write '{name}: {need.use or version_ranges.example(need.allow)}'"
         compatible = [
             text
             for release in catalogue[one.name].versions
-            if name in release.requires and versions.overlaps(other.version, release.requires[name].allow)
+            if name in release.requires
+            and version_ranges.overlaps(other.version, release.requires[name].allow)
             for text in release.when
         ]
         if compatible:
-            way_out += f", or keep {title} {other.version} with {one.name} {versions.describe(compatible)}"
+            way_out += (
+                f", or keep {title} {other.version} with {one.name} {version_ranges.describe(compatible)}"
+            )
         yield Problem(other.place, cause + (f": {why}" if why else ""), way_out + ".")

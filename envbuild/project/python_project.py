@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from envbuild.errors import InputError
 from envbuild.parsing.text import read_text
-from envbuild.sources.pypi.project import BUILD_FILES, LocalProject, read_project, worth_reading
+from envbuild.sources.pypi.project import BUILD_FILES, LocalProject, is_metadata_file, read_project
 from envbuild.sources.pypi.spec import PipRequirement
 
 _EXTRA = re.compile(r"extra == \"([^\"]+)\"")
@@ -19,13 +19,15 @@ def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, lis
     if not any((folder / name).is_file() for name in BUILD_FILES):
         raise InputError(
             f"{folder} is not a Python project: it has no setup.py or pyproject.toml",
-            f"To copy it into the image, list it under 'files' and write 'skip: [{line.known_as}]'.",
+            f"To copy it into the image, list it under 'files' and write 'skip: [{line.display_name}]'.",
         )
     paths = {
         path.relative_to(folder).as_posix(): path
         for path in itertools.chain(folder.glob("*"), folder.glob("req*/*"))
     }
-    files = {name: read_text(path) for name, path in paths.items() if worth_reading(name) and path.is_file()}
+    files = {
+        name: read_text(path) for name, path in paths.items() if is_metadata_file(name) and path.is_file()
+    }
     project = read_project(files)
     name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
     planned = LocalProject(

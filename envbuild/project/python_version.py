@@ -19,7 +19,7 @@ _OLDEST_MINOR = 6
 _NEWEST_MINOR = 13
 
 
-def by_date(day: datetime.date) -> int:
+def likely_minor_version(day: datetime.date) -> int:
     """Return the newest minor version of Python 3 that had been out for a year on `day`.
 
     After a year, the large packages have wheels for it.
@@ -34,7 +34,7 @@ def choose(pages: IndexPages, lines: Sequence[PipRequirement], as_of: datetime.d
 
     A tie goes to the version closest to the one that `by_date` gives.
     """
-    likely = by_date(as_of or datetime.date.today())
+    likely = likely_minor_version(as_of or datetime.date.today())
     bounded = [line for line in lines if line.specifier and not line.marker]
     try:
         with ThreadPoolExecutor(8) as pool:

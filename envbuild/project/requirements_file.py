@@ -162,7 +162,7 @@ def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, st
             option, value = _SHORT[word[:2]], word[2:].removeprefix("=")
         if option in _BUILD_OPTIONS:
             raise InputError(
-                f"{wanted.known_as if wanted else 'the file'} has {option}, which cannot be locked",
+                f"{wanted.display_name if wanted else 'the file'} has {option}, which cannot be locked",
                 "Remove it. A source build reads its settings from the variables under 'env'.",
             )
         if option in _WITH_VALUE | _IGNORED_WITH_VALUE and not (value := value or next(words, "")):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from envbuild.errors import InputError
-from envbuild.image.export import EngineExporter, Exporter, StoreExporter, write_apptainer
+from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter, write_apptainer
 from envbuild.local_images import existing_image, image_in_store, locked_recipe, own_image, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say

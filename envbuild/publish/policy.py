@@ -23,7 +23,7 @@ def restricted_components(environment: Environment) -> list[str]:
     return [layer.name for layer in environment.layers if not layer.settings.redistributable]
 
 
-def admit(
+def check_publishable(
     environment: Environment, results: Sequence[CheckResult], never_ran: Sequence[str], policy: Policy
 ) -> list[str]:
     """Raise an error if the image may not be published. Otherwise return warnings about its checks."""

@@ -67,7 +67,7 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
         with remote.temporary_tag(engine, reference):
             try:
                 image = _fetch(engine, environment, reference, way_out)
-            except remote.Absent as error:
+            except remote.TagNotFound as error:
                 absent.append(error)
                 continue
             if why := _mismatch(workspace, environment, image, inputs):
@@ -104,8 +104,8 @@ def _fetch(engine: Engine, environment: Environment, reference: Reference, if_ab
     say(f"{environment.image}: pulling {reference}")
     try:
         remote.pull(engine, reference, environment.platform)
-    except remote.Absent as error:
-        raise remote.Absent(error.cause, if_absent) from error
+    except remote.TagNotFound as error:
+        raise remote.TagNotFound(error.cause, if_absent) from error
     if image := inspect_image(engine, str(reference)):
         return image
     raise remote.failure("pull", reference, "the engine stopped before it had the image")

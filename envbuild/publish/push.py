@@ -13,7 +13,7 @@ from envbuild.local_images import current_image
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import names
-from envbuild.publish.policy import Policy, admit
+from envbuild.publish.policy import Policy, check_publishable
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
 
@@ -23,7 +23,7 @@ def push(workspace: Workspace, environment: Environment, registry: str, policy: 
     engine = workspace.engine
     image = current_image(workspace, environment)
     record = VerdictRecord(workspace.store, environment, workspace.lock[environment.name], image.id)
-    for caveat in admit(environment, record.results, record.never_ran, policy):
+    for caveat in check_publishable(environment, record.results, record.never_ran, policy):
         say(f"{environment.image}: {logs.printable(caveat)}")
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(registry, environment)
@@ -56,7 +56,7 @@ def _refuse_to_replace(engine: Engine, environment: Environment, image: Image, i
     with remote.temporary_tag(engine, immutable):
         try:
             remote.pull(engine, immutable, environment.platform)
-        except (remote.Absent, remote.Denied):
+        except (remote.TagNotFound, remote.AccessDenied):
             return
         published = inspect_image(engine, str(immutable))
     if published and published.id != image.id:

@@ -109,5 +109,5 @@ class _HashCache:
         if self._path and self._new != self._old:
             # The cache only saves time, so a failure to write it is not an error.
             with suppress(OSError):
-                paths.own_folder(self._path.parent)
+                paths.make_cache_folder(self._path.parent)
                 atomic.write_text(self._path, json.dumps(self._new))

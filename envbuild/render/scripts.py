@@ -27,14 +27,14 @@ def own_script(name: str) -> bytes:
     return read_script(paths.SCRIPTS / name)
 
 
-def code_of(script: bytes) -> str:
+def code_hash(script: bytes) -> str:
     """Return a hash of one of envbuild's scripts, ignoring its comments and blank lines."""
     return digest(_COMMENTS.sub(b"", script))
 
 
 @cache
 def _code(name: str) -> str:
-    return code_of(own_script(f"build/{name}"))
+    return code_hash(own_script(f"build/{name}"))
 
 
 @cache

@@ -15,7 +15,7 @@ from envbuild.sources.model import BASE_GROUP, Group
 from envbuild.sources.protocol import Installation, InstallContext
 from envbuild.sources.pruning import pruned_files_input
 from envbuild.sources.pypi import PYPI
-from envbuild.sources.pypi.install import source_build_inputs
+from envbuild.sources.pypi.install import sdist_build_inputs
 from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.steps import (
     Bytecode,
@@ -129,7 +129,7 @@ class StageBuilder:
             file = locked.input(layer.name, name)
             common_inputs.append(Download(f"inputs/{name}/{file.filename}", file))
         own = {role: read for role in ("compile", "script") if (read := self._component_file(layer, role))}
-        sources = list(source_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
+        sources = list(sdist_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
         compilers = (
             locked.group(DEBIAN, Group.build(layer.name))
             if sources or settings.compile or layer.commands

@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.flags import ALL_GPUS, HostFlags
 from envbuild.engine.host.hardware import Hardware
+from envbuild.engine.info import EngineFacts
 from envbuild.engine.options import ContainerOptions, Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
@@ -51,7 +51,7 @@ class Launch:
             host_user_namespace=self.engine.remaps_users,
         )
 
-    def words(self) -> Iterator[str]:
+    def cli_arguments(self) -> Iterator[str]:
         """Yield the `docker run` or `podman run` command line that starts the same container."""
         yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
         yield from ("--user", self.user_ids, "-w", WORK)
@@ -63,7 +63,7 @@ class Launch:
             yield from ("-e", one.name if one.inherited else f"{one.name}={one.value}")
         for port in self.ports:
             yield from ("-p", port)
-        yield from self.flags.words()
+        yield from self.flags.cli_arguments()
         yield from ("--security-opt", "label=disable") if self.engine.selinux else ()
         yield from ("--userns", "host") if self.engine.remaps_users else ()
         yield from (self.image, *self.command)

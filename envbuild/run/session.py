@@ -16,8 +16,8 @@ from envbuild.engine import terminal
 from envbuild.engine.attach import run_attached
 from envbuild.engine.cluster import MAX_NODES, cluster
 from envbuild.engine.container import Container, container
-from envbuild.engine.facts import engine_facts
 from envbuild.engine.host.hardware import find_hardware
+from envbuild.engine.info import engine_facts
 from envbuild.engine.options import Volume
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.hashing import digest
@@ -77,7 +77,7 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
         say(f"{launch.image} is not built yet: run `envbuild build {environment.name}` before this line.")
     if launch.user.uid:
         launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
-    words = list(launch.words())
+    words = list(launch.cli_arguments())
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 

@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, closing, contextmanager
 
 from envbuild import paths
 from envbuild.cancellation import Cancellation
-from envbuild.net.config import Config, load_config
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.protocol import Connections
 from envbuild.sources.registry import source_of
 from envbuild.store.blobs import Store
@@ -16,7 +16,7 @@ from envbuild.store.fetcher import Fetcher
 
 @contextmanager
 def open_connections(
-    config: Config, store: Store, declared: Callable[[], Mapping[str, str]] = dict, *, offline: bool = False
+    config: Settings, store: Store, declared: Callable[[], Mapping[str, str]] = dict, *, offline: bool = False
 ) -> Iterator[Connections]:
     """Yield the connections for one command, and cancel any downloads when the block ends.
 
@@ -33,4 +33,4 @@ def open_connections(
 
 def open_user_connections(*, offline: bool = False) -> AbstractContextManager[Connections]:
     """Open connections with the user's settings and store, for a command that has no matrix."""
-    return open_connections(load_config(), Store(paths.cache_folder()), offline=offline)
+    return open_connections(load_settings(), Store(paths.cache_folder()), offline=offline)

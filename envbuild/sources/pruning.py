@@ -2,10 +2,10 @@
 
 import re
 import tarfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import translate
-from functools import cache, partial
+from functools import cache
 from typing import IO
 
 from envbuild.steps import (
@@ -16,16 +16,12 @@ from envbuild.steps import (
     Unpack,
 )
 from envbuild.store.archives import Member
-from envbuild.store.tree import CHUNK, PREFIX, Entry, link
+from envbuild.store.tree import PREFIX, Entry, link, read_chunks
 from envbuild.store.tree_cache import TreeWriter
 
 ALWAYS_PRUNED = "*/__pycache__"
 """The bytecode that packages ship records timestamps, so it is left out and compiled again."""
 _SMALLEST_STRIPPED = 16 * 1024
-
-
-def read_chunks(content: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(content.read, CHUNK), b"")
 
 
 def pruner(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -65,7 +61,7 @@ class PruningWriter:
             from envbuild.sources.strip import strip_last
 
             entry = strip_last(self._writer, entry)
-        return self._writer.shared(entry)
+        return self._writer.deduplicate(entry)
 
     def unpack(
         self,

@@ -24,14 +24,16 @@ _BLOCK = 1 << 16
 _MAX_THREADS = 8
 
 
-def members(path: Path, filename: str, *, about: bool = False, for_image: bool = False) -> Iterator[Member]:
+def members(
+    path: Path, filename: str, *, metadata: bool = False, for_image: bool = False
+) -> Iterator[Member]:
     """Yield the members of a deb, conda package, wheel, zip or tar, with normalised relative names.
 
-    With `about`, yield the metadata part of a deb or .conda instead of its payload. `for_image` allows links
+    With `metadata`, yield that part of a deb or .conda instead of its payload. `for_image` allows links
     that point outside the archive, which are harmless as long as it is not unpacked on this machine.
     """
     with reading(filename):
-        for info, content in _members(path, filename, about):
+        for info, content in _members(path, filename, metadata):
             info.name = safe_name(info.name, filename)
             if info.islnk():
                 info.linkname = safe_name(info.linkname, filename)
@@ -101,19 +103,19 @@ def matching_members(
         raise InputError(f"{filename} holds no file like {min(unmatched)}", "Correct the input's 'take'.")
 
 
-def _members(path: Path, filename: str, about: bool) -> Iterator[Member]:
+def _members(path: Path, filename: str, metadata: bool) -> Iterator[Member]:
     with path.open("rb") as file:
         if filename.endswith(".deb"):
             from debian.arfile import ArFile
 
             for part in ArFile(fileobj=file).getmembers():
-                if part.name.startswith("control.tar" if about else "data.tar"):
+                if part.name.startswith("control.tar" if metadata else "data.tar"):
                     with closing(part):
                         yield from _tar(cast(IO[bytes], part), part.name)
         elif filename.endswith(".conda"):
             from conda_package_streaming.package_streaming import stream_conda_component
 
-            for tar, info in stream_conda_component(filename, file, "info" if about else "pkg"):
+            for tar, info in stream_conda_component(filename, file, "info" if metadata else "pkg"):
                 # With the default 10 kB buffer, the read calls cost more than the decompression itself.
                 cast(Any, tar.fileobj).bufsize = _BLOCK if info.size < 16 * _BLOCK else 16 * _BLOCK
                 yield info, tar.extractfile(info) if info.isreg() else None

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from envbuild import atomic
 from envbuild.hashing import sha256_of
-from envbuild.paths import own_folder
+from envbuild.paths import make_cache_folder
 from envbuild.progress import say
 
 TREES = "trees"
@@ -28,7 +28,7 @@ class Store:
 
     def folder(self, name: str) -> Path:
         """Return a subfolder of the store, creating it if necessary."""
-        return own_folder(self.root / name)
+        return make_cache_folder(self.root / name)
 
     def path(self, sha256: str) -> Path:
         """Return where the file with this hash belongs, without checking that it is there."""

@@ -13,7 +13,7 @@ from envbuild.errors import HostError
 from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
-from envbuild.store import git
+from envbuild.store import git_archive
 from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store
 
@@ -96,7 +96,7 @@ class Fetcher:
 
     def _download(self, artifact: Artifact, root: str) -> Path:
         if artifact.commit:
-            if git.archive(self._store, self._http, root, artifact.commit)[1] != artifact.sha256:
+            if git_archive.archive(self._store, self._http, root, artifact.commit)[1] != artifact.sha256:
                 raise Unavailable("its commit does not give the locked SHA-256")
             return self._store.path(artifact.sha256)
         url = self._locator_of(artifact).download_url(artifact, root, self._http)
@@ -123,6 +123,6 @@ class Fetcher:
         """Store a git branch, tag or commit as a tar. Return the commit and the tar's SHA-256."""
         return first_of(
             self._mirrors.for_url(url),
-            lambda address: git.archive(self._store, self._http, address, ref, before),
+            lambda address: git_archive.archive(self._store, self._http, address, ref, before),
             what,
         )

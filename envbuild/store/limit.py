@@ -69,5 +69,5 @@ def _derived(store: Store) -> Iterator[tuple[float, int, list[Path]]]:
                 files = [path]
                 if folder == "derived" and len(name := path.read_bytes().hex()) == 64:
                     files += [] if (store.root / "added" / name).exists() else [store.path(name)]
-                if path.name != paths.OWN_MARK:
+                if path.name != paths.MARKER_FILE:
                     yield path.stat().st_mtime, sum(file.stat().st_size for file in files), files

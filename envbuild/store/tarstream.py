@@ -31,14 +31,14 @@ def data(name: str, content: bytes, mode: int = 0o644) -> bytes:
     )
 
 
-def opening(name: str, size: int, mode: int = 0o644) -> bytes:
+def file_header(name: str, size: int, mode: int = 0o644) -> bytes:
     """Return only a file's header. The caller sends the content and pads it to a whole block."""
     return _header(name, mode, tarfile.REGTYPE, size)
 
 
 def stream(name: str, size: int, content: IO[bytes], mode: int = 0o644) -> Iterator[bytes]:
     """Yield the entry for a file whose `size` bytes are read from `content`."""
-    yield opening(name, size, mode)
+    yield file_header(name, size, mode)
     remaining = size
     while remaining:
         chunk = content.read(min(remaining, 1 << 20))

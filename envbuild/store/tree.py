@@ -4,8 +4,9 @@ import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import IO, Any, BinaryIO, Literal, NamedTuple
 
 from envbuild.errors import HostError
 
@@ -106,7 +107,7 @@ def read_range(file: BinaryIO, offset: int, size: int) -> Iterator[bytes]:
         yield chunk
 
 
-def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def coalesce(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Yield the same bytes in larger chunks, because each write to a socket has a fixed cost."""
     buffered: list[bytes] = []
     size = 0
@@ -117,3 +118,7 @@ def joined(pieces: Iterable[bytes]) -> Iterator[bytes]:
             yield b"".join(buffered)
             buffered, size = [], 0
     yield b"".join(buffered)
+
+
+def read_chunks(content: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(content.read, CHUNK), b"")

@@ -44,7 +44,7 @@ class TreeWriter:
             self.end += self.file.write(chunk)
         return Entry("file", mode, hasher.hexdigest(), self.end - start, start)
 
-    def shared(self, last: Entry) -> Entry:
+    def deduplicate(self, last: Entry) -> Entry:
         """Deduplicate the entry that was written last, and return the entry to use in its place.
 
         If an earlier file has the same content, the new copy is discarded. Wheels often hold duplicate files.
@@ -131,7 +131,7 @@ class TreeCache:
                 return f"sha256:{saved.hex()}"
         return None
 
-    def note_digest(self, layer_key: str, digest: str) -> None:
+    def record_digest(self, layer_key: str, digest: str) -> None:
         """Record a layer's digest for `digest_of`."""
         (self._folder / f"{layer_key}.digest").write_bytes(bytes.fromhex(digest.removeprefix("sha256:")))
 

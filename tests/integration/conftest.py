@@ -24,7 +24,7 @@ def pytest_collection_modifyitems(items):
     """Two queues, so that tests which share a registry or a cluster do not each start their own."""
     for item in items:
         if Path(__file__).parent in item.path.parents:
-            is_apart = item.path.parent.name == "publishing"
+            is_apart = item.path.parent.name == "publishing" or item.path.name == "test_installers.py"
             item.add_marker(pytest.mark.xdist_group("publishing" if is_apart else "engine"))
 
 

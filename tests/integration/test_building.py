@@ -117,11 +117,12 @@ def test_versions_and_libraries_can_fail(project):
 def test_a_new_pip_package_rebuilds_only_from_its_layer_up_and_system_programs_work(project):
     matrix = "environments: {a: {components: {python: 3.7.5}, apt: [git, openssh-client], pip: [%s]}}"
     project.matrix(matrix % "six==1.16.0")
-    project("build", "a", "--no-test")
+    assert "resolving debian" in project("build", "a", "--no-test").stderr
     project.matrix(matrix % "six==1.16.0, easydict==1.9")
     said = project("build", "a", "--no-test").stderr
     built = {line.rpartition(" ")[2] for line in said.splitlines() if "building layer" in line}
     assert built <= {"extra-pip", "image"}
+    assert "resolving pypi" in said and "is up to date" not in said
     assert "resolving debian" not in said and "resolving conda" not in said
     script = "git --version; ssh -V; python -c 'import easydict, six, ssl'; ldd $(which git ssh bash)"
     assert "/opt/conda" not in shell(f"{project.name}:a", script)
@@ -164,9 +165,9 @@ def test_only_what_the_engine_lacks_is_sent(project, engine, tmp_path_factory):
             through("build", "a", "--no-test")
         return relay.sent
 
-    assert sent() < 10_000
+    assert 0 < sent() < 10_000
     before = trees_with(b"/pygments/lexer.")
     project.matrix("environments: {a: {components: {python: 3.7.5}, pip: [pygments==2.7.2, tqdm==4.52.0]}}")
     # The small wheels share a layer, and so does their bytecode. The base and Python are 160 MB more.
-    assert sent() < 15_000_000 or engine.uses_containerd_store
+    assert 0 < sent() < (500_000_000 if engine.uses_containerd_store else 15_000_000)
     assert before and trees_with(b"/pygments/lexer.") == before, "it was unpacked or compiled again"

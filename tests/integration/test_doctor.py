@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envbuild.diagnose.doctor.gpu import how_it_runs
+from envbuild.diagnose.doctor.gpu import execution_mode
 
 
 def test_a_machine_that_built_cpu_is_found_fit_for_it(cpu):
@@ -20,8 +20,8 @@ def test_the_gpu_code_of_a_real_image_is_read(cpu):
     code = json.loads(cpu("doctor", "gpu-cuda101", "--json").stdout)["facts"]["image"]["gpu_code"]
     (framework,) = (targets for path, targets in code.items() if "_c_expression" in path)
     assert framework == ["compute_53", "sm_53"]
-    assert all(how_it_runs("7.5", targets) for targets in code.values())
-    assert not all(how_it_runs("8.6", targets) for targets in code.values())
+    assert all(execution_mode("7.5", targets) for targets in code.values())
+    assert not all(execution_mode("8.6", targets) for targets in code.values())
 
 
 def test_a_failed_check_explains_itself(project):

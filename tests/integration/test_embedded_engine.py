@@ -63,6 +63,7 @@ def test_it_gives_the_same_files_leaves_nothing_running_and_is_cleaned(
         ):
             assert running.poll() is None, running.stderr.read()
             time.sleep(0.1)
+        assert processes_using(cache)
         running.send_signal(signal.SIGKILL)
     deadline = time.monotonic() + 120
     while processes_using(cache):

@@ -103,7 +103,7 @@ def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
         theirs = {one["ID"] for one in api.df()["BuildCache"]} - ours
         user("clean")
         # The shared records are the layers of the finished image, which stays.
-        assert {record["Shared"] for record in api.df()["BuildCache"] if record["ID"] in ours} <= {True}
+        assert {record["Shared"] for record in api.df()["BuildCache"] if record["ID"] in ours} == {True}
         user("clean", "--all")
         assert ours and theirs and {record["ID"] for record in api.df()["BuildCache"]} == theirs
 

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from envbuild import paths
-from envbuild.net.config import load_config
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import load_settings
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, roots
 from tests.integration.conftest import project_in, shell
 from tests.support.components import with_input
@@ -135,7 +135,7 @@ def test_the_nodes_stop_by_themselves_if_envbuild_is_killed(mpi, engine):
 @pytest.mark.heavy
 def test_the_source_recipe_gives_ucx_and_leaves_no_compiler(project):
     """With Debian's archive of OpenMPI 4.1.4, since a Debian mirror is within reach wherever tests run."""
-    url = roots(Mirrors(load_config()), MAIN_ARCHIVE)[0] + "/pool/main/o/openmpi/openmpi_4.1.4.orig.tar.xz"
+    url = roots(Mirrors(load_settings()), MAIN_ARCHIVE)[0] + "/pool/main/o/openmpi/openmpi_4.1.4.orig.tar.xz"
     sha256 = "ddaee7dbdb01eb4fab1fda5b5e03e8bbff026711806c095c1f39bb410f99f263"
     with_input(project.folder, "openmpi", "openmpi-4.0.3.tar.gz", url, sha256)
     component = project.folder / "components/openmpi.yaml"

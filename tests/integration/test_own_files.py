@@ -26,6 +26,8 @@ def test_an_edit_during_a_build_does_not_stay_once_it_is_undone(project):
             time.sleep(0.05)
         project.write("edits", "src/a.txt")
         running.communicate()
+    # It built the first version, or it noticed the edit and said so.
+    assert running.returncode in (0, 3)
     project.write("first", "src/a.txt")
     built(project)
     assert shell(f"{project.name}:a", "cat /opt/project/src/a.txt") == "first"

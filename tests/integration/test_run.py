@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from envbuild.engine.facts import engine_facts
+from envbuild.engine.info import engine_facts
 from tests.conftest import Cli
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these need POSIX signals and terminals")
@@ -143,7 +143,8 @@ def test_a_shell_has_the_terminals_size_and_keys(user, engine):
 def test_volumes_variables_and_shared_memory(user):
     user.write("seven", "sets/a.txt")
     user.variables["TOKEN"] = "s3 $(cret)"
-    script = 'cat in/a.txt; echo " $A $TOKEN"; ! touch in/b 2>&-; touch /out/c; df -m --output=size /dev/shm'
+    script = 'cat in/a.txt; echo " $A $TOKEN"; touch in/b 2>&- && exit 9; '
+    script += "touch /out/c; df -m --output=size /dev/shm"
     flags = [
         "-v",
         "./sets:/work/in:ro",

@@ -26,6 +26,8 @@ def test_it_builds_and_passes(tmp_path, name, passed, hardware):
     statuses = {check["name"]: check["status"] for check in outcome["checks"]}
     assert statuses.keys() == passed | hardware
     assert {statuses[check] for check in passed} == {"passed"}
+    # A skipped check says what it lacks.
+    assert all(check["status"] == "passed" or "GPU" in check["reason"] for check in outcome["checks"])
 
 
 def test_lite_agrees_with_mindspore_on_both_machines_and_its_files_can_be_kept(tmp_path):

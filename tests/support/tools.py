@@ -7,8 +7,8 @@ import subprocess
 import rattler
 
 from envbuild import paths
-from envbuild.net.config import load_config
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import load_settings
 from envbuild.sources.conda.locate import CONDA_FORGE, roots
 
 
@@ -18,7 +18,7 @@ def installed(package):
     prefix = home / package
 
     async def install():
-        channel = roots(Mirrors(load_config()), CONDA_FORGE)[0]
+        channel = roots(Mirrors(load_settings()), CONDA_FORGE)[0]
         records = await rattler.solve(
             [channel],
             [package],

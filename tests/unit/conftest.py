@@ -11,11 +11,6 @@ from tests.support.server import Server
 from tests.support.stack import Stack
 
 
-def pytest_ignore_collect(collection_path):
-    """By default pytest skips any folder called build, but this one holds the tests of envbuild/build."""
-    return False if collection_path.name == "build" else None
-
-
 @pytest.fixture(autouse=True)
 def _own_store_and_settings(tmp_path_factory, monkeypatch):
     """A unit test starts with an empty store, and never reads the developer's settings."""

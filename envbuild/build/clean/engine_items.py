@@ -35,7 +35,7 @@ def engine_items(engine: Engine, store: Store) -> Iterator[Item]:
         "networks of ended clusters", len(unused), None, lambda: cleanup.remove_networks(engine, unused)
     )
     layers, finished, replaced = _classify_images(engine, images)
-    yield _images("finished images", engine, finished, precious=True)
+    yield _images("finished images", engine, finished, kept_by_default=True)
     yield _images("images that a later build replaced", engine, replaced)
     yield _images("layer images", engine, layers)
     spans = times.read(store)
@@ -61,12 +61,12 @@ def _classify_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list
     return layers, finished, replaced
 
 
-def _images(title: str, engine: Engine, references: list[str], *, precious: bool = False) -> Item:
+def _images(title: str, engine: Engine, references: list[str], *, kept_by_default: bool = False) -> Item:
     def free() -> None:
         for reference in references:
             engine.untag(reference)
 
-    return Item(title, len(references), None, free, precious)
+    return Item(title, len(references), None, free, kept_by_default)
 
 
 def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:

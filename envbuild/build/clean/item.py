@@ -13,5 +13,5 @@ class Item:
     size: int | None
     """The size in bytes, or None if there is no separate size, as for images that share layers."""
     free: Callable[[], None]
-    precious: bool = False
+    kept_by_default: bool = False
     """Whether only `--all` frees it, because it is a result or may be impossible to get again."""

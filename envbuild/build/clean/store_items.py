@@ -16,7 +16,7 @@ _HANDLED_SEPARATELY = {"sha256", "added", "checked", "chosen", "locks", "engine"
 
 
 def cache_items(root: Path) -> Iterator[Item]:
-    ours = {mark.parent.name: mark.parent for mark in root.glob(f"*/{paths.OWN_MARK}")}
+    ours = {mark.parent.name: mark.parent for mark in root.glob(f"*/{paths.MARKER_FILE}")}
     added = {path.name for path in root.glob("added/*")}
     stored = [path for path in root.glob("sha256/*") if len(path.name) == 64]
     yield _item("downloaded and repacked files", [path for path in stored if path.name not in added])
@@ -25,19 +25,23 @@ def cache_items(root: Path) -> Iterator[Item]:
         "logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _HANDLED_SEPARATELY)]
     )
     yield _item(
-        "files added with `fetch --add`", [path for path in stored if path.name in added], precious=True
+        "files added with `fetch --add`",
+        [path for path in stored if path.name in added],
+        kept_by_default=True,
     )
     records = [ours[name] for name in ours.keys() & {"checked", "chosen", "projects"}]
-    yield _item("check results", records, precious=True)
-    yield _item("the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], precious=True)
+    yield _item("check results", records, kept_by_default=True)
+    yield _item(
+        "the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], kept_by_default=True
+    )
 
 
-def _item(title: str, found: list[Path], *, precious: bool = False) -> Item:
+def _item(title: str, found: list[Path], *, kept_by_default: bool = False) -> Item:
     def free() -> None:
         for path in found:
             _remove(path)
 
-    return Item(title, len(found), sum(_sizes(found)), free, precious)
+    return Item(title, len(found), sum(_sizes(found)), free, kept_by_default)
 
 
 def _sizes(found: Iterable[Path]) -> Iterator[int]:

@@ -17,7 +17,7 @@ def sweep(*, everything: bool, dry_run: bool) -> Iterator[tuple[Item, bool]]:
 
     def handle(items: Iterator[Item]) -> Iterator[tuple[Item, bool]]:
         for item in [item for item in items if item.count]:
-            should_free = everything or not item.precious
+            should_free = everything or not item.kept_by_default
             if should_free and not dry_run:
                 item.free()
             yield item, should_free

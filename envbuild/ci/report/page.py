@@ -7,7 +7,7 @@ import jinja2
 from envbuild import __version__, logs
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.ci.report import curve, words
-from envbuild.ci.report.layers import LayerSizes, users_of
+from envbuild.ci.report.layer_sizes import LayerSizes, users_of
 from envbuild.progress import human_size
 
 _LOG_LINES = 200

@@ -6,7 +6,7 @@ from pathlib import Path
 from envbuild import atomic
 from envbuild.check.result import Outcome
 from envbuild.ci.report import markdown
-from envbuild.ci.report.layers import LayerSizes, read_layer_sizes
+from envbuild.ci.report.layer_sizes import LayerSizes, read_layer_sizes
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.progress import say

@@ -55,7 +55,7 @@ def command(
     """Lock, build and check images."""
     from envbuild import pipeline
     from envbuild.check.options import CheckOptions
-    from envbuild.cli.summary import finish
+    from envbuild.cli.outcomes import finish
     from envbuild.publish.names import registry_of
     from envbuild.workspace import open_workspace
 

@@ -21,7 +21,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Fetch the published images that match the lock."""
-    from envbuild.cli.summary import finish_transfers
+    from envbuild.cli.outcomes import finish_transfers
     from envbuild.publish.names import required_registry
     from envbuild.publish.pull import pull
     from envbuild.publish.result import each

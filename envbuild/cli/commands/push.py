@@ -30,7 +30,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Publish checked images. Logins come from Docker's config."""
-    from envbuild.cli.summary import finish_transfers
+    from envbuild.cli.outcomes import finish_transfers
     from envbuild.publish.names import required_registry
     from envbuild.publish.policy import Policy
     from envbuild.publish.push import push

@@ -10,7 +10,7 @@ EXAMPLE = "Example: envbuild show gpu-cuda101"
 def command(name: options.Name, matrix: options.Matrix = None, as_json: options.Json = False) -> None:
     """Show an environment's layers, versions and download sizes."""
     from envbuild.check.options import check_names
-    from envbuild.lock.summary import layer_summary
+    from envbuild.lock.overview import layer_summary
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:

@@ -35,7 +35,7 @@ def command(
     """Run the checks on images that are already built."""
     from envbuild import pipeline
     from envbuild.check.options import CheckOptions
-    from envbuild.cli.summary import finish
+    from envbuild.cli.outcomes import finish
     from envbuild.workspace import open_workspace
 
     checks = CheckOptions(only=tuple(check or ()), data=data, require_gpu=require is not None, keep=keep)

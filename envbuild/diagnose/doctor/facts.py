@@ -6,8 +6,8 @@ Users paste them into bug reports unedited, so they must not contain credentials
 from dataclasses import dataclass, field
 from typing import Literal
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.hardware import Hardware
+from envbuild.engine.info import EngineFacts
 
 Severity = Literal["ok", "warning", "failed"]
 

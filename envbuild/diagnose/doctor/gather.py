@@ -10,9 +10,9 @@ from pathlib import Path
 from envbuild import paths
 from envbuild.diagnose.doctor.facts import DiskFacts, Facts, ImageFacts, SystemFacts
 from envbuild.diagnose.doctor.gpu_code import scan_image
-from envbuild.diagnose.doctor.probe import probe_sources
-from envbuild.engine.facts import engine_facts
+from envbuild.diagnose.doctor.probe import probe_repositories
 from envbuild.engine.host.hardware import find_hardware
+from envbuild.engine.info import engine_facts
 from envbuild.errors import HostError, as_envbuild_error
 from envbuild.image.lookup import inspect_image
 from envbuild.local_images import is_current
@@ -46,7 +46,7 @@ def gather(workspace: Workspace, environment: Environment | None) -> Facts:
         store_disk=_disk(workspace.store.root),
         store_writable=store.is_dir() and os.access(store, os.W_OK | os.X_OK),
         engine_disk=_disk(Path(engine.folder)) if engine and local else None,
-        sources=probe_sources(
+        sources=probe_repositories(
             workspace.store,
             workspace.connections.mirrors,
             files or _sample_files(environments),

@@ -8,7 +8,7 @@ from envbuild.diagnose.doctor.building import numbers
 from envbuild.diagnose.doctor.facts import Diagnosis, Facts, Severity
 from envbuild.engine.host.nvidia import Card
 from envbuild.matrix.host import Gpu
-from envbuild.plan import versions
+from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
 
 _SHOWN = 3
@@ -113,7 +113,7 @@ def _incompatibility(card: Card, needs: Needs) -> tuple[str, str] | None:
             top = high if dots else low
             # Code for 8.6 runs on 8.9, so only a later major version is too new.
             if card_version < numbers(low) or (top and card_version[0] > numbers(top)[0]):
-                rule = f"{title}, which has code for {versions.describe([gpu.capability])}"
+                rule = f"{title}, which has code for {version_ranges.describe([gpu.capability])}"
                 return "old" if card_version < numbers(low) else "new", rule
     return None
 
@@ -152,7 +152,7 @@ def _judge_cards(facts: Facts, needs: Needs, siblings: Sequence[Environment]) ->
         )
 
 
-def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
+def execution_mode(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
     """Return how a binary with these targets runs on a card, or None if it cannot run.
 
     Machine code ("native") also runs on later cards of the same major version. The driver can compile PTX
@@ -172,7 +172,7 @@ def how_it_runs(capability: str, targets: Sequence[str]) -> Literal["native", "c
 def _judge_code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diagnosis]:
     if code is None:
         return
-    runs = {path: how_it_runs(card.capability, targets) for path, targets in sorted(code.items())}
+    runs = {path: execution_mode(card.capability, targets) for path, targets in sorted(code.items())}
     if lacking := [path for path, how in runs.items() if not how]:
         yield Diagnosis(
             "gpu code",

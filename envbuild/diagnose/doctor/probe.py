@@ -18,9 +18,9 @@ import requests
 from envbuild.cancellation import Cancellation
 from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.errors import EnvbuildError
-from envbuild.net.config import load_config
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import load_settings
 from envbuild.sources.registry import source_of
 from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store
@@ -72,7 +72,7 @@ def _with_timeout(request: Callable[[], T]) -> T:
     return result
 
 
-def probe_sources(
+def probe_repositories(
     store: Store, mirrors: Mirrors, files: Iterable[Artifact], *, count: bool
 ) -> tuple[RepositoryFacts, ...]:
     """Return whether each repository that these files come from can be reached.
@@ -93,7 +93,7 @@ def probe_sources(
     with tempfile.TemporaryDirectory(prefix="envbuild-doctor-") as scratch:
         cancellation = Cancellation()
         prober = Fetcher(
-            Store(Path(scratch)), _ProbeHttp(load_config(), cancellation), mirrors, source_of, cancellation
+            Store(Path(scratch)), _ProbeHttp(load_settings(), cancellation), mirrors, source_of, cancellation
         )
         try:
             # Start them one at a time, or the fetcher would print a download message.

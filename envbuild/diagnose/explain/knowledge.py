@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from envbuild import paths
-from envbuild.parsing.fields import Line, Many, Model, Prose, refuse, text_rule
+from envbuild.parsing.fields import Line, Many, Model, MultilineText, invalid, text_rule
 from envbuild.parsing.validate import read_strictly
 
 PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
@@ -20,9 +20,9 @@ def _compiles(value: str) -> str:
         empty = re.search(value, "")
     except re.error as error:
         way_out = "Put a backslash before ( ) [ ] * + and ? where they are plain text."
-        raise refuse(f"{value!r} is not a regular expression: {error}", way_out) from error
+        raise invalid(f"{value!r} is not a regular expression: {error}", way_out) from error
     if empty:
-        raise refuse(f"{value!r} matches any text", "Write some of the error's own words.")
+        raise invalid(f"{value!r} matches any text", "Write some of the error's own words.")
     return value
 
 
@@ -30,8 +30,8 @@ class KnownError(Model):
     """An error that envbuild recognises: the patterns that match it, its cause and its fix."""
 
     match: Many[Annotated[Line, text_rule(_compiles)]] = Field(min_length=1)
-    cause: Prose
-    fix: Prose
+    cause: MultilineText
+    fix: MultilineText
     example: Line | None = None
     """Sample text that this entry, and no other, must match."""
     fallback: bool = False
@@ -42,7 +42,7 @@ class KnownError(Model):
         for pattern in self.match:
             for name in PLACEHOLDER.findall(self.cause + self.fix):
                 if name not in re.compile(pattern).groupindex:
-                    raise refuse(f"{pattern!r} has no group for {{{name}}}", f"Add (?P<{name}>...) to it.")
+                    raise invalid(f"{pattern!r} has no group for {{{name}}}", f"Add (?P<{name}>...) to it.")
         return self
 
 

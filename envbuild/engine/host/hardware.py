@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.android import Android, find_android
 from envbuild.engine.host.nvidia import Nvidia, Toolkit, find_nvidia, find_toolkit
+from envbuild.engine.info import EngineFacts
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from envbuild.matrix.schema import Base
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.model import Recipe, Stage
-from envbuild.render.scripts import code_of
+from envbuild.render.scripts import code_hash
 from envbuild.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact
@@ -136,7 +136,7 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
         if file.sha256:
             contents[file.sha256] = str(path := stored(file.sha256))
             # Build results are cached under this hash, so a false one would corrupt other builds.
-            if file.code and file.code != code_of(path.read_bytes()):
+            if file.code and file.code != code_hash(path.read_bytes()):
                 raise ValueError(f"{file.path} is not the script that its hash names")
     command = tuple(saved.command)
     return Recipe(saved.image, base, tuple(saved.steps), saved.variables, saved.labels, command, contents)
@@ -147,23 +147,23 @@ def load_first_format(
     locked: Mapping[str, Artifact],
     base: BaseImage | None,
     stored: Callable[[str], Path],
-) -> legacy.Recipe:
+) -> legacy.LegacyRecipe:
     """Return the recipe from a bundle in format 1, which envbuild 0.1.0 wrote."""
 
-    def entry(one: SavedEntry) -> legacy.Entry:
+    def entry(one: SavedEntry) -> legacy.ContextEntry:
         for sha256 in one.files:
             stored(sha256 if one.form in ("text", "file") else locked[sha256].sha256)
         path = safe_name(one.path, "the bundle")
-        return legacy.Entry(path, one.form, tuple(one.files), tuple(one.patterns), one.mode)
+        return legacy.ContextEntry(path, one.form, tuple(one.files), tuple(one.patterns), one.mode)
 
-    stages: list[legacy.Stage] = []
+    stages: list[legacy.DockerfileStage] = []
     for stage in saved.stages:
         below = stages[-1] if stages else None
-        stages.append(legacy.Stage(stage.name, stage.text, tuple(map(entry, stage.entries)), below))
+        stages.append(legacy.DockerfileStage(stage.name, stage.text, tuple(map(entry, stage.entries)), below))
     if not stages:
         raise ValueError("it has no stages")
     settings = (saved.variables, saved.labels, tuple(saved.command))
-    return legacy.Recipe(saved.image, saved.dockerfile, tuple(stages), *settings, base)
+    return legacy.LegacyRecipe(saved.image, saved.dockerfile, tuple(stages), *settings, base)
 
 
 def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str, str], Path]) -> Environment:

@@ -34,7 +34,7 @@ class _BundleWorkspace(Workspace):
     def __init__(self, path: Path, cleanup: ExitStack, *, offline: bool) -> None:
         super().__init__(Location(path, shipped=False), cleanup, locked=True, offline=offline)
         self._path = path
-        self._first_format: dict[str, legacy.Recipe] = {}
+        self._first_format: dict[str, legacy.LegacyRecipe] = {}
         say(f"Reading {path}")
         try:
             contents = self._import_files()
@@ -53,7 +53,7 @@ class _BundleWorkspace(Workspace):
         self.plan = Plan(environments)
         self._base_images = {name: saved.base_image for name, saved in contents.environments.items()}
 
-    def bundled_in_0_1(self, environment: Environment) -> legacy.Recipe | None:
+    def bundled_in_0_1(self, environment: Environment) -> legacy.LegacyRecipe | None:
         return self._first_format.get(environment.name)
 
     def why_stale(self, environment: Environment) -> str | None:

@@ -223,7 +223,7 @@ class CondaResolver:
         self._fetcher.start(uninspected)
         for file in uninspected:
             paths = ""
-            for info, content in archives.members(self._fetcher.path(file), file.filename, about=True):
+            for info, content in archives.members(self._fetcher.path(file), file.filename, metadata=True):
                 if content and info.name in ("info/files", "info/paths.json"):
                     paths = content.read().decode(errors="replace")
                     break

@@ -39,7 +39,7 @@ def unpack(
         return None if info.name.startswith("info/") else f"{PREFIX}/{info.name}"
 
     for info, content in (
-        archives.members(archive, filename, about=True) if filename.endswith(".conda") else ()
+        archives.members(archive, filename, metadata=True) if filename.endswith(".conda") else ()
     ):
         destination(info, content)
     pruned_writer = PruningWriter(pruning, writer)

@@ -40,7 +40,7 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
     filename = file.filename
     control = {
         info.name: (content.read(), info.mode)
-        for info, content in archives.members(archive, filename, about=True)
+        for info, content in archives.members(archive, filename, metadata=True)
         if content
     }
     fields = Deb822(text := control.pop("control", (b"",))[0].decode(errors="surrogateescape").strip())

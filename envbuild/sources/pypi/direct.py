@@ -41,7 +41,7 @@ def lock_direct(
     try:
         return _lock(store, fetcher, replace(line, url=strip_credentials(line.url)), target, preferred)
     except DownloadFailed as error:
-        way_out = f"Check the address, or replace it: list {line.known_as} under 'pip' in the matrix."
+        way_out = f"Check the address, or replace it: list {line.display_name} under 'pip' in the matrix."
         if error.absent:
             raise MatrixError([Problem(place, error.cause, way_out)]) from error
         error.args = (f"{place}: {error.cause}\n{way_out}",)
@@ -63,16 +63,18 @@ def _lock(
         sha256 = fetcher.path(kept).name
     elif line.git:
         say(f"Fetching {line.url} {line.ref}".strip())
-        commit, sha256 = fetcher.pin_commit(line.url, line.ref, target.cutoff, f"{line.known_as} from git")
+        commit, sha256 = fetcher.pin_commit(
+            line.url, line.ref, target.cutoff, f"{line.display_name} from git"
+        )
     else:
         sha256 = fetcher.pin(line.url, line.filename)[0]
     if line.sha256 and line.sha256 != sha256:
         cause = f"{line.filename} has the SHA-256 {sha256}, not the one in its address"
         raise InputError(cause, "Check where the file came from.")
     path = store.path(sha256)
-    project = project_in(path, f"{line.known_as}.tar" if line.git else line.filename, line.subdirectory)
+    project = project_in(path, f"{line.display_name}.tar" if line.git else line.filename, line.subdirectory)
     # What follows #egg= is often not the project's real name.
-    name = canonicalize_name(project.name or line.known_as)
+    name = canonicalize_name(project.name or line.display_name)
     given_version = (
         (normal_version(line.ref) or "0") if project.version_from_git and not project.version else None
     )

@@ -25,7 +25,7 @@ def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
     return Installation(context.steps.layers(packages), packages)
 
 
-def source_build_inputs(
+def sdist_build_inputs(
     locked: Section, layer: str, projects: Iterable[LocalProject], steps: StepFactory
 ) -> Iterator[RunInput]:
     """Yield what build-wheels.sh reads: a folder for each package to build, and the order of the builds."""

@@ -9,9 +9,9 @@ from envbuild.errors import InputError
 from envbuild.sources.pypi.project import (
     BUILD_FILES,
     ProjectMetadata,
+    is_metadata_file,
     normal_version,
     read_project,
-    worth_reading,
 )
 from envbuild.store import archives
 
@@ -46,7 +46,7 @@ def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMeta
                 for root, name in ((top, rest), ("", info.name))
                 if name.startswith(inside)
             }
-            if wanted := {root: name for root, name in names.items() if worth_reading(name)}:
+            if wanted := {root: name for root, name in names.items() if is_metadata_file(name)}:
                 text = content.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
                 for root, name in wanted.items():
                     by_root.setdefault(root, {})[name] = text

@@ -44,7 +44,7 @@ class ProjectMetadata:
     version_from_git: bool
 
 
-def worth_reading(path: str) -> bool:
+def is_metadata_file(path: str) -> bool:
     """Return whether a file may hold metadata or requirements. `path` is relative to the project's root."""
     return bool(_WORTH_READING.fullmatch(path))
 
@@ -52,7 +52,7 @@ def worth_reading(path: str) -> bool:
 def read_project(files: Mapping[str, str]) -> ProjectMetadata:
     """Return a project's metadata.
 
-    `files` holds the text of each file that is `worth_reading`, by its path under the project's root.
+    `files` holds the text of each file that is `is_metadata_file`, by its path under the project's root.
     """
     toml: dict[str, Any] = {}
     with suppress(tomli.TOMLDecodeError):

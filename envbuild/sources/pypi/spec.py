@@ -12,7 +12,7 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import VARIABLE, redact
-from envbuild.parsing.fields import parsed_by, refuse, text_rule
+from envbuild.parsing.fields import invalid, parsed_by, text_rule
 from envbuild.parsing.text import Text, located, one_spec, plain_line
 from envbuild.store.artifact import LOCAL
 
@@ -51,7 +51,7 @@ class PipRequirement:
         return unquote((self.url or self.path).partition("?")[0].rstrip("/").rpartition("/")[2])
 
     @property
-    def known_as(self) -> str:
+    def display_name(self) -> str:
         """The name that `skip` matches: the package's name, or that of its repository, file or folder."""
         return self.name or canonicalize_name(self.filename.removesuffix(".git")) if self.path != "." else "."
 
@@ -179,7 +179,7 @@ def _parse_path(line: PipRequirement, word: str) -> PipRequirement:
 def _requirement(value: str) -> str:
     if re.match(r"\s*-(?!e|-editable)", value):
         way_out = "Name a file under 'requirements', and an index under 'indexes'."
-        raise refuse(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
+        raise invalid(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
     return parsed_by(parse_pip, value)
 
 

@@ -21,11 +21,11 @@ from isal import isal_zlib
 
 from envbuild.errors import InputError
 from envbuild.sources.entry_point import launcher
-from envbuild.sources.pruning import PruningWriter, read_chunks
+from envbuild.sources.pruning import PruningWriter
 from envbuild.steps import Interpreter, Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
-from envbuild.store.tree import CHUNK, PREFIX
+from envbuild.store.tree import CHUNK, PREFIX, read_chunks
 from envbuild.store.tree_cache import TreeWriter
 
 _PYTHON = f"/{PREFIX}/bin/python"

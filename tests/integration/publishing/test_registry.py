@@ -188,7 +188,7 @@ def test_a_push_that_stops_half_way_fails_and_a_retry_finishes_it(user, registry
 
 
 @pytest.mark.heavy
-def test_a_sibling_uploads_only_the_layers_that_differ(user, registry):
+def test_a_sibling_uploads_only_the_layers_that_differ(user, engine, registry):
     with Relay(registry) as relay:
         where = ("-m", "mindspore", *UNCHECKED, f"{relay.address}/{user.name}")
         user("build", "cpu", "cpu-ucx", "-m", "mindspore", "--no-test")
@@ -201,4 +201,4 @@ def test_a_sibling_uploads_only_the_layers_that_differ(user, registry):
     )
     assert len(first & second) >= 3
     assert sorted(relay.uploads) == sorted((second - first) | {result["id"]})
-    assert result["uploaded"] in (len(second - first), None)
+    assert result["uploaded"] == (None if engine.is_podman else len(second - first))

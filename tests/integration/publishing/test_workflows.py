@@ -20,7 +20,8 @@ TWO = """
 def test_the_workflows_pass_actionlint(cli):
     cli.write(TWO % 1, "my 矩阵.yaml")
     cli("ci", "init", "-m", "my 矩阵.yaml")
-    files = [*cli.folder.glob(".github/workflows/*"), *paths.DOCKERFILES.parent.glob(".github/workflows/*")]
+    (written,) = cli.folder.glob(".github/workflows/*")
+    files = [written, *paths.DOCKERFILES.parent.glob(".github/workflows/*")]
     assert len(files) > 1
     shellcheck = f"-shellcheck={sysconfig.get_path('scripts')}/shellcheck"
     assert tools.run("actionlint", shellcheck, *files) == ""
@@ -56,6 +57,6 @@ def test_a_workflows_commands_publish_check_a_change_and_verify(
     assert private_registry.tags(f"team/project/{user.name}") == published
     (suite,) = ElementTree.parse(ci.results / "junit.xml").getroot()
     assert (suite.get("name"), suite.get("tests"), suite.get("failures")) == ("changing", "2", "0")
-    assert private_registry.login[1] not in ci.output
+    assert "changing" in ci.output and private_registry.login[1] not in ci.output
     if provider == "github":
         assert "| changing | versions | ✅ passed |" in ci.summary.read_text(encoding="utf-8")

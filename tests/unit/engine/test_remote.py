@@ -8,8 +8,11 @@ from envbuild.errors import HostError
 @pytest.mark.parametrize(
     ("complaint", "kind"),
     [
-        ("manifest for a.example/denied:cpu not found: manifest unknown", transfer.Absent),
-        ('Head "https://a.example/v2/denied/manifests/cpu": no basic auth credentials', transfer.Denied),
+        ("manifest for a.example/denied:cpu not found: manifest unknown", transfer.TagNotFound),
+        (
+            'Head "https://a.example/v2/denied/manifests/cpu": no basic auth credentials',
+            transfer.AccessDenied,
+        ),
         ('Get "https://a.example/v2/denied/manifests/cpu": connection refused', HostError),
     ],
 )

@@ -1,5 +1,5 @@
-from envbuild.net.config import Config, load_config
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.conda import locate as conda_locate
 from envbuild.sources.debian import locate as debian_locate
 from envbuild.sources.pypi import locate as pypi_locate
@@ -10,7 +10,7 @@ def test_own_mirrors_come_before_the_preset_and_the_machines(tmp_path, monkeypat
     (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://machine.example/simple\n")
     monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    addresses = pypi_locate.roots(Mirrors(load_config()), "pypi")
+    addresses = pypi_locate.roots(Mirrors(load_settings()), "pypi")
     assert addresses[0] == "https://mine.example/simple"
     assert ".cn/" in addresses[1]
     assert 1 < addresses.index("https://machine.example/simple") < len(addresses) - 1
@@ -19,7 +19,7 @@ def test_own_mirrors_come_before_the_preset_and_the_machines(tmp_path, monkeypat
 def test_the_machines_conda_and_apt_settings(tmp_path, monkeypatch):
     (tmp_path / "condarc").write_text("custom_channels: {conda-forge: 'https://conda.example/cloud'}\n")
     monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
-    assert "https://conda.example/cloud/conda-forge" in conda_locate.roots(Mirrors(Config()), "conda-forge")
+    assert "https://conda.example/cloud/conda-forge" in conda_locate.roots(Mirrors(Settings()), "conda-forge")
     (tmp_path / "sources.list").write_text(
         "deb [arch=amd64] https://vendor.example/linux/debian bookworm stable\n"
         "# deb https://old.example/debian bookworm main\n"

@@ -4,7 +4,7 @@ from envbuild.check.result import CheckResult, Verdict
 from envbuild.errors import BuildError, InputError
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
-from envbuild.publish.policy import Policy, admit
+from envbuild.publish.policy import Policy, check_publishable
 
 MATRIX = """
     environments:
@@ -28,13 +28,13 @@ def card(status):
 
 def test_a_restricted_component_needs_its_own_permission(environments):
     with pytest.raises(InputError, match="licensed, which may not be redistributed"):
-        admit(environments["closed"], [], [], Policy(allow_unchecked=True, overwrite=True))
-    assert admit(environments["closed"], [], [], Policy(allow_restricted=True)) == []
+        check_publishable(environments["closed"], [], [], Policy(allow_unchecked=True, overwrite=True))
+    assert check_publishable(environments["closed"], [], [], Policy(allow_restricted=True)) == []
 
 
 def test_require_gpu_holds_even_when_unchecked_images_are_allowed(environments):
     strict = Policy(require_gpu=True, allow_unchecked=True)
-    assert admit(environments["open"], [card("passed")], [], strict) == []
+    assert check_publishable(environments["open"], [card("passed")], [], strict) == []
     for results in ([], [card("skipped")], [card("failed")]):
         with pytest.raises(BuildError, match="GPU checks: card"):
-            admit(environments["open"], results, [], strict)
+            check_publishable(environments["open"], results, [], strict)

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.android import Android
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia
+from envbuild.engine.info import EngineFacts
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
 from envbuild.run import options as request
@@ -43,7 +43,7 @@ def launch(*hosts, engine=DOCKER, hardware=None, caller=WEI, command=("true",), 
 
 
 def line(*hosts, **given):
-    return shlex.join(launch(*hosts, **given).words())
+    return shlex.join(launch(*hosts, **given).cli_arguments())
 
 
 def test_gpus_are_given_only_if_wanted_present_and_passable():

@@ -30,7 +30,7 @@ PATH = "/pool/git.deb"
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(http, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(http, "_INITIAL_BACKOFF", 0.001)
 
 
 @pytest.fixture

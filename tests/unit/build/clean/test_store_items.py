@@ -14,7 +14,7 @@ def test_check_results_are_freed_only_with_all(cli, tmp_path):
     )
 
     (item,) = (item for item in cache_items(store.root) if item.count)
-    assert (item.title, item.precious) == ("check results", True)
+    assert (item.title, item.kept_by_default) == ("check results", True)
     assert list(store.root.rglob("*.json"))
     item.free()
     assert not list(store.root.rglob("*.json"))

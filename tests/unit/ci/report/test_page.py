@@ -2,7 +2,7 @@ from html.parser import HTMLParser
 
 from hypothesis import given, settings
 
-from envbuild.ci.report.layers import LayerSize
+from envbuild.ci.report.layer_sizes import LayerSize
 from envbuild.ci.report.page import page
 from tests.support.outcomes import outcomes, texts
 

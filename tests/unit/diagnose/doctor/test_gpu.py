@@ -1,6 +1,6 @@
 import pytest
 
-from envbuild.diagnose.doctor.gpu import how_it_runs
+from envbuild.diagnose.doctor.gpu import execution_mode
 
 
 @pytest.mark.parametrize(
@@ -15,4 +15,4 @@ from envbuild.diagnose.doctor.gpu import how_it_runs
     ],
 )
 def test_which_code_a_card_runs(capability, targets, how):
-    assert how_it_runs(capability, targets.split()) == how
+    assert execution_mode(capability, targets.split()) == how

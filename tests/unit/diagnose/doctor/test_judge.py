@@ -7,10 +7,10 @@ import pytest
 from envbuild import paths
 from envbuild.diagnose.doctor.facts import DiskFacts, Facts, ImageFacts, RepositoryFacts, SystemFacts
 from envbuild.diagnose.doctor.judge import judge
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.android import Android
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia
+from envbuild.engine.info import EngineFacts
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
 

@@ -1,9 +1,9 @@
 import hashlib
 
 from envbuild.diagnose.doctor.facts import RepositoryFacts
-from envbuild.diagnose.doctor.probe import probe_sources
-from envbuild.net.config import Config
+from envbuild.diagnose.doctor.probe import probe_repositories
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.settings import Settings
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 
@@ -13,7 +13,7 @@ def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(ser
     monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
     server.files["/good/a.deb"] = b"content"
     secret = server.url.replace("://", "://wei:hunter2@")
-    config = Config(defaults=False, mirrors={"up": (f"{secret}/bad", f"{secret}/good"), "down": (secret,)})
+    config = Settings(defaults=False, mirrors={"up": (f"{secret}/bad", f"{secret}/good"), "down": (secret,)})
     store = Store(tmp_path / "store")
     files = [
         Artifact(
@@ -27,7 +27,7 @@ def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(ser
     ]
     wheel = files[0].model_copy(update={"kind": "pypi", "repository": "url", "sha256": "1" * 64})
     files += [wheel.model_copy(update={"url": url}) for url in (f"{server.url}/good/a.deb", "local:0/a.whl")]
-    direct, down, up = probe_sources(store, Mirrors(config), files, count=True)
+    direct, down, up = probe_repositories(store, Mirrors(config), files, count=True)
     assert direct == RepositoryFacts(server.url.removeprefix("http://"), None, 1)
     assert up == RepositoryFacts("up", None, 1)
     assert "HTTP 404" in down.trouble

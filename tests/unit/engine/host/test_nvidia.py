@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-from envbuild.engine.facts import EngineFacts
 from envbuild.engine.host.nvidia import find_toolkit
+from envbuild.engine.info import EngineFacts
 
 DOCKER = EngineFacts("Docker", "20.10")
 PODMAN = EngineFacts("Podman", "5.8", rootless=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from envbuild.errors import MatrixError
-from envbuild.net.config import load_config
+from envbuild.net.settings import load_settings
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,6 @@ def test_the_limit_is_a_setting(tmp_path, monkeypatch, text, size):
     monkeypatch.setenv("ENVBUILD_CONFIG", str(tmp_path / "config.yaml"))
     if size is None:
         with pytest.raises(MatrixError, match="is not a size"):
-            load_config()
+            load_settings()
     else:
-        assert load_config().store_limit == size
+        assert load_settings().store_limit == size

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from envbuild.errors import HostError
-from envbuild.image import export
+from envbuild.image import exporters
 from envbuild.platforms import LINUX_AMD64
 from envbuild.store import tarstream
 
@@ -21,7 +21,7 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
         tarstream.data("manifest.json", json.dumps(manifest).encode()),
         tarstream.END,
     ]
-    result = b"".join(export.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu", LINUX_AMD64))
+    result = b"".join(exporters.as_oci(io.BytesIO(b"".join(saved)), "demo:cpu", LINUX_AMD64))
     with tarfile.open(fileobj=io.BytesIO(result)) as tar:
         (pointer,) = json.load(tar.extractfile("index.json"))["manifests"]
         layers = json.load(tar.extractfile("blobs/" + pointer["digest"].replace(":", "/")))["layers"]
@@ -29,10 +29,10 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
     assert [layer["mediaType"].rpartition(".")[2] for layer in layers] == ["tar", "tar", "tar+gzip"]
     assert layers[0] == layers[1] and layers[0]["size"] == 5
     with pytest.raises(HostError, match="without a/layer"):
-        list(export.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu", LINUX_AMD64))
+        list(exporters.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu", LINUX_AMD64))
 
 
 def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(HostError, match="--format oci"):
-        export.write_apptainer(None, tmp_path / "image.sif")
+        exporters.write_apptainer(None, tmp_path / "image.sif")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from envbuild.plan.versions import overlaps, within
+from envbuild.plan.version_ranges import overlaps, within
 
 
 @pytest.mark.parametrize(

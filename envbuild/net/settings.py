@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter, ValidationEr
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.fields import Line, Many, Model, Name, refuse
+from envbuild.parsing.fields import Line, Many, Model, Name, invalid
 from envbuild.parsing.text import place_of
 from envbuild.parsing.validate import read_strictly
 
@@ -16,7 +16,7 @@ def _parse_size(value: object) -> int:
     try:
         return int(TypeAdapter(ByteSize).validate_python(str(value)))
     except ValidationError:
-        raise refuse(f"{value!r} is not a size", "Write it like 20GB or 500MB.") from None
+        raise invalid(f"{value!r} is not a size", "Write it like 20GB or 500MB.") from None
 
 
 Size = Annotated[int, BeforeValidator(_parse_size)]
@@ -27,7 +27,7 @@ class _Preset(Model):
     """Maps a repository's name, or a URL prefix, to the addresses to try in order."""
 
 
-class Config(_Preset):
+class Settings(_Preset):
     """The contents of the user's settings file."""
 
     preset: Name | None = None
@@ -48,14 +48,14 @@ def _presets() -> dict[str, _Preset]:
     return read_strictly(_Presets, paths.DOCKERFILES / "mirrors.yaml").presets
 
 
-def load_config() -> Config:
+def load_settings() -> Settings:
     """Read the settings file. The preset's mirrors are added after the user's own."""
     path = paths.config_file()
     if not path.exists():
         if paths.config_is_named():
             raise InputError(f"ENVBUILD_CONFIG names {path}, which does not exist", "Create it, or unset it.")
-        return Config()
-    config = read_strictly(Config, path)
+        return Settings()
+    config = read_strictly(Settings, path)
     if config.preset is None:
         return config
     if config.preset not in _presets():
