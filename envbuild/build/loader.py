@@ -214,13 +214,12 @@ class Loader:
         """
         missing = layers[len(digests) - len(self._base_layers) :]
         if not self._engine.uses_containerd_store:
-            # An engine does not read a layer that it already has, but Podman needs each file to exist.
-            yield from (tarstream.data(name, b"") for name in _names(len(digests)))
+            yield from archive.placeholders(len(digests))
         label = f"{self._title}, {missing[-1].name if missing else 'image'}: loading"
         with progress.bar(label, sum(layer.size for layer in missing)) as report:
             sent = 0
             for layer in missing:
-                for chunk in archive.layer_member(_names(len(digests) + 1)[-1], layer, digests):
+                for chunk in archive.layer_member(archive.layer_names(len(digests) + 1)[-1], layer, digests):
                     self._cancellation.check()
                     report(sent := sent + len(chunk))
                     yield chunk
@@ -231,7 +230,7 @@ class Loader:
     ) -> Iterator[bytes]:
         """Yield the end of the archive, with the config and the manifest, in the format for this engine."""
         if not self._engine.uses_containerd_store:
-            yield archive.docker_ending(config, tags, _names(len(digests)))
+            yield archive.docker_ending(config, tags, archive.layer_names(len(digests)))
             return
         own = zip(digests[len(self._base_layers) :], layers, strict=True)
         blobs = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
@@ -265,10 +264,6 @@ class Loader:
 
 def _prefixes(layers: Sequence[str]) -> Iterator[tuple[str, ...]]:
     return (tuple(layers[:count]) for count in range(1, len(layers) + 1))
-
-
-def _names(count: int) -> list[str]:
-    return [f"{number}.tar" for number in range(count)]
 
 
 def _split_points(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:

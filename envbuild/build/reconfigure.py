@@ -36,13 +36,6 @@ def replace_config(
     return image
 
 
-def _config_only(config: bytes, tag: str, layers: Sequence[str]) -> Iterator[bytes]:
-    names = [f"{number}.tar" for number in range(len(layers))]
-    # Podman needs each file to exist, although it does not read a layer that it already has.
-    yield from (tarstream.data(name, b"") for name in names)
-    yield archive.docker_ending(config, [tag], names)
-
-
 def _with_layers(engine: Engine, built: str, config: bytes, tag: str) -> Iterator[bytes]:
     names: list[str] = []
     with engine.save(built) as saved, tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as tar:
@@ -53,3 +46,8 @@ def _with_layers(engine: Engine, built: str, config: bytes, tag: str) -> Iterato
             elif content and info.name.startswith("blobs/"):
                 yield from tarstream.stream(info.name, info.size, content)
     yield archive.docker_ending(config, [tag], names)
+
+
+def _config_only(config: bytes, tag: str, layers: Sequence[str]) -> Iterator[bytes]:
+    yield from archive.placeholders(len(layers))
+    yield archive.docker_ending(config, [tag], archive.layer_names(len(layers)))

@@ -36,6 +36,16 @@ def layer_member(name: str, layer: ImageLayer, digests: list[str]) -> Iterator[b
     digests.append(f"sha256:{hasher.hexdigest()}")
 
 
+def layer_names(count: int) -> list[str]:
+    """Return the member names of an archive's lowest layers."""
+    return [f"{number}.tar" for number in range(count)]
+
+
+def placeholders(count: int) -> Iterator[bytes]:
+    """Yield empty members for layers that the engine has. It reads none, but Podman needs them to exist."""
+    return (tarstream.data(name, b"") for name in layer_names(count))
+
+
 def docker_ending(config: bytes, tags: Sequence[str], layer_names: Sequence[str]) -> bytes:
     """Return the config and the manifest, which follow the layers in the `docker save` format."""
     name = f"{digest_of(config).removeprefix('sha256:')}.json"

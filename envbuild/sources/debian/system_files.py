@@ -3,6 +3,8 @@
 from envbuild.sources.protocol import StepFactory
 from envbuild.steps import CopiedFile
 
+MERGED_FOLDERS = ("bin", "sbin", "lib", "lib64")
+"""The top folders that are links into /usr."""
 DPKG_FILTERS = (
     ("exclude", "/usr/share/doc/*"),
     ("include", "/usr/share/doc/*/copyright"),
@@ -22,7 +24,7 @@ Acquire::Languages "none";
 
 def system_files(steps: StepFactory) -> list[CopiedFile]:
     found = []
-    for name in ("bin", "sbin", "lib", "lib64"):
+    for name in MERGED_FOLDERS:
         found += [CopiedFile(f"usr/{name}"), CopiedFile(name, 0o777, target=f"usr/{name}")]
     filters = "".join(f"path-{verb} {pattern}\n" for verb, pattern in DPKG_FILTERS)
     found += [

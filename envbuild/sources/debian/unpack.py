@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from envbuild.errors import InputError
-from envbuild.sources.debian.system_files import DPKG_FILTERS
+from envbuild.sources.debian.system_files import DPKG_FILTERS, MERGED_FOLDERS
 from envbuild.sources.pruning import PruningWriter
 from envbuild.steps import Pruning
 from envbuild.store import archives
@@ -18,7 +18,6 @@ from envbuild.store.artifact import Artifact
 from envbuild.store.tree import Tree
 from envbuild.store.tree_cache import TreeWriter
 
-_MERGED = ("bin", "sbin", "lib", "lib64")
 _FILTERS = [(verb == "include", re.compile(translate(pattern))) for verb, pattern in reversed(DPKG_FILTERS)]
 _FILTERED = tuple(pattern.partition("*")[0] for _, pattern in DPKG_FILTERS)
 _INCLUDED = tuple(
@@ -57,7 +56,7 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
     )
     for name, entry in entries.items():
         # If the package ships /bin itself as a link, keep it at /bin rather than move it to /usr/bin.
-        writer.entries[name if name in _MERGED else _merged_path(name)] = entry
+        writer.entries[name if name in MERGED_FOLDERS else _merged_path(name)] = entry
     if pruning.inverted:
         return
 
@@ -97,7 +96,7 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
 
 def _merged_path(name: str) -> str:
     """Return the path on a merged-/usr system, where bin/sh is usr/bin/sh."""
-    return f"usr/{name}" if name.partition("/")[0] in _MERGED else name
+    return f"usr/{name}" if name.partition("/")[0] in MERGED_FOLDERS else name
 
 
 def _passes_filters(info: tarfile.TarInfo) -> bool:
