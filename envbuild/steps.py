@@ -133,7 +133,8 @@ class PackageStep(_DefinedBySources, ABC):
 
     @cached_property
     @abstractmethod
-    def key(self) -> str: ...
+    def key(self) -> str:
+        """Return a `step_key` of everything that `unpack` uses. Steps with one key share their result."""
 
     @abstractmethod
     def unpack(self, archive: Path, writer: TreeWriter) -> None:
