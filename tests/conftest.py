@@ -34,10 +34,14 @@ class Cli:
         return path
 
     def start(self, *arguments, **options):
+        variables = self.variables
+        if "preexec_fn" in options:
+            # Under the limits that such a test sets, `make coverage` could not save its measurements.
+            variables = {name: value for name, value in variables.items() if not name.startswith("COVERAGE_")}
         return subprocess.Popen(
             [self.python, "-m", "envbuild", *map(str, arguments)],
             cwd=self.folder,
-            env=self.variables,
+            env=variables,
             encoding="utf-8",
             **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options},
         )

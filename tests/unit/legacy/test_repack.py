@@ -16,7 +16,8 @@ def test_a_repacked_conda_package_lists_only_what_it_keeps(tmp_path):
 
     def read(part):
         return {
-            i.name: c.read() for i, c in archives.members(tmp_path / "new", "a.conda", about=part == "info")
+            i.name: c.read()
+            for i, c in archives.members(tmp_path / "new", "a.conda", metadata=part == "info")
         }
 
     assert read("pkg") == {"lib/a.py": b"kept", "t/x/xterm": b"spared"}
