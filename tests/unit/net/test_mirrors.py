@@ -29,3 +29,11 @@ def test_the_machines_conda_and_apt_settings(tmp_path, monkeypatch):
     (tmp_path / "sources.list.d/a.sources").write_text("URIs: https://two.example/debian\nComponents: main\n")
     found = list(debian_locate.debian_mirrors("debian", tmp_path))
     assert found == ["https://one.example/debian/", "https://two.example/debian"]
+
+
+def test_an_empty_list_turns_the_snapshot_archive_off():
+    def snapshots(settings):
+        return [one for one in debian_locate.roots(Mirrors(settings), "debian", "STAMP") if "STAMP" in one]
+
+    assert len(snapshots(Settings())) == 1
+    assert snapshots(Settings(mirrors={"debian-snapshot": ()})) == []

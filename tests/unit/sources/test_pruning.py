@@ -1,15 +1,20 @@
 """The host prunes packages, and step.pl prunes what a container makes. They must agree."""
 
+import io
 import re
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from envbuild.render.scripts import own_script
-from envbuild.sources.pruning import ALWAYS_PRUNED, pruner
+from envbuild.sources.pruning import ALWAYS_PRUNED, PruningWriter, pruner
+from envbuild.steps import Pruning
+from envbuild.store import archives
+from tests.support.unpacking import new_writer
 
 PATHS = [
     "/opt",
@@ -60,3 +65,16 @@ def test_the_host_and_the_container_prune_the_same_paths(tmp_path_factory, patte
     is_pruned = pruner(patterns)
     kept = kept_in_a_container(patterns, tmp_path_factory.mktemp("step"))
     assert kept == [path for path in PATHS if not is_pruned(path)]
+
+
+def test_a_hard_link_keeps_its_content_when_the_file_that_holds_it_is_pruned(tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        first, link = tarfile.TarInfo("opt/gone"), tarfile.TarInfo("opt/kept")
+        first.size, link.type, link.linkname = 4, tarfile.LNKTYPE, first.name
+        archive.addfile(first, io.BytesIO(b"data"))
+        archive.addfile(link)
+    writer = new_writer()
+    entries = PruningWriter(Pruning(("/opt/gone",)), writer).unpack(
+        lambda: archives.members(tmp_path / "a.tar", "a.tar"), lambda info, _content: info.name
+    )
+    assert {name: b"".join(writer.read(entry)) for name, entry in entries.items()} == {"opt/kept": b"data"}

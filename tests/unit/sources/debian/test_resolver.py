@@ -101,3 +101,15 @@ def test_an_images_packages_are_kept_or_upgraded_but_never_downgraded(solve, cor
     assert solve("key: corp.asc", ("newer",), status=status)["base"] == ["corp libc6 3"]
     with pytest.raises(InputError, match="older 1 needs libc6"):
         solve("key: corp.asc", ("older",), status=status)
+
+
+def test_a_package_list_that_the_signature_does_not_cover_is_refused(solve, corp, private):
+    corp.add("acme", "1")
+    corp.publish()
+    signed = private.files["/dists/bookworm/InRelease"]
+    corp.add("acme", "2")
+    corp.publish()
+    assert solve("key: corp.asc", ("acme",))["own"] == ["corp acme 2"]
+    private.files["/dists/bookworm/InRelease"] = signed
+    with pytest.raises(HostError, match="does not have the SHA-256 that the signed index gives"):
+        solve("key: corp.asc", ("acme",))

@@ -8,6 +8,7 @@ from envbuild.lock.environment import Upgrade
 from envbuild.sources.model import Group
 from envbuild.sources.pypi import PYPI
 from tests.support.indexes import Index, commit, git, sdist, wheel
+from tests.support.packages import sha256
 
 FILE = "environments: {a: {requirements: requirements.txt}}"
 DATED = "as_of: 2020-06-01\n"
@@ -229,3 +230,15 @@ def test_adding_a_package_gives_one_answer_whatever_the_store_has(stack, server,
     server.requests.clear()
     assert stack.versions("environments: {a: {pip: [app, new]}}") == expected | {"app": "1"}
     assert ("/pypi/app/" in str(server.requests)) != (stored and needs == "lib")
+
+
+def test_a_wheel_at_an_address_must_have_its_hash_and_fit_the_image(stack, server):
+    name, content = wheel("app", "1")
+    foreign, foreign_content = wheel("app", "1", tag="cp27-cp27m-win32")
+    server.files |= {f"/{name}": content, f"/{foreign}": foreign_content}
+    stack.write("requirements.txt", f"{server.url}/{name}#sha256={'0' * 64}")
+    assert "not the one in its address" in stack.refusal(FILE)
+    stack.write("requirements.txt", f"{server.url}/{foreign}")
+    assert "is not a wheel for Python 3.11.1 on Linux x86-64" in stack.refusal()
+    stack.write("requirements.txt", f"{server.url}/{name}#sha256={sha256(content)}")
+    assert stack.versions() == {"app": "1"}
