@@ -86,6 +86,15 @@ def test_cpu_has_its_id_on_each_docker(project, engine, name):
         user("test", *shipped, "--check", "tensor-add")
 
 
+def build_cache(api):
+    """BuildKit releases its records some time after a build, and one may then be listed under another ID."""
+    deadline = time.monotonic() + 60
+    while (records := api.df()["BuildCache"]) and any(one["InUse"] for one in records):
+        assert time.monotonic() < deadline, records
+        time.sleep(0.2)
+    return records
+
+
 def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
     project, engine, tmp_path_factory
 ):
@@ -93,19 +102,24 @@ def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
         user.variables["ENVBUILD_CACHE"] = str(tmp_path_factory.mktemp("store"))
         user.write("environments: {a: }")
         user("build", "--no-test", "--builder", "dockerfile")
-        ours = {record["ID"] for record in api.df()["BuildCache"]}
+        ours = {record["ID"] for record in build_cache(api)}
         text = b"FROM scratch AS x-build\nCOPY Dockerfile /out/\nFROM scratch\nCOPY --from=x-build /out/ /\n"
         context = docker.utils.mkbuildcontext(io.BytesIO(text))
         assert (
             "error"
             not in api.post(api._url("/build"), params={"version": 2, "t": "theirs"}, data=context).text
         )
-        theirs = {one["ID"] for one in api.df()["BuildCache"]} - ours
+        theirs = {one["ID"] for one in build_cache(api)} - ours
+
+        def unshared():
+            """The shared records are the layers of the finished image. They free no disk while it stays."""
+            return [one for one in build_cache(api) if one["ID"] in ours and not one["Shared"]]
+
+        assert unshared()
         user("clean")
-        # The shared records are the layers of the finished image, which stays.
-        assert {record["Shared"] for record in api.df()["BuildCache"] if record["ID"] in ours} == {True}
+        assert not unshared() and api.images(name="*:a")
         user("clean", "--all")
-        assert ours and theirs and {record["ID"] for record in api.df()["BuildCache"]} == theirs
+        assert ours and theirs and {record["ID"] for record in build_cache(api)} == theirs
 
 
 @pytest.mark.skipif(bool(embedded.why_unsupported()), reason=str(embedded.why_unsupported()))
