@@ -112,7 +112,7 @@ def ensure_image(workspace: Workspace, environment: Environment) -> Image:
     """Return the environment's image under its tag, after building or pulling it if needed.
 
     No checks are run, and nothing is printed if the image is up to date. An image that the user pulled with
-    `--tag` is kept, with a warning, even if it does not match the lock.
+    `--tag` is kept, with a warning, even if it does not match the lock. Call `ensure_locked` first.
     """
     image = own_image(workspace, environment)
     if image and (is_current(workspace, environment, image) or was_pulled_by_tag(workspace, image)):

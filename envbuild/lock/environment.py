@@ -44,7 +44,7 @@ def why_stale(environment: Environment, locked: Locked | None) -> str | None:
     for source in PACKAGE_SOURCES:
         if change := _describe_change(locked.section(source.name), request_for(source, environment, locked)):
             return change
-    old = encode_file_requests({group: one.request for group, one in locked.inputs.items()})
+    old = encode_file_requests(locked.input_requests)
     return encode_file_requests(file_requests(environment)).difference(old)
 
 
@@ -122,9 +122,7 @@ def _inputs(
     requests = file_requests(environment)
     # Later entries of `known` replace earlier ones. So the environment's own file has priority, followed by
     # that of the first sibling with exactly the same inputs.
-    equal = [
-        one for one in siblings if {group: some.request for group, some in one.inputs.items()} == requests
-    ]
+    equal = [one for one in siblings if one.input_requests == requests]
     reusable = [*siblings, *equal[:1]] if not old.inputs else siblings
     known = {one.request: one.file for sibling in reusable for one in sibling.inputs.values()}
     kept = {group: one for group, one in old.inputs.items() if not upgrade.covers(one.file)}

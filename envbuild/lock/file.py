@@ -100,7 +100,7 @@ def _parts(locked: Locked) -> Iterator[tuple[str, Encoded, Groups]]:
     for source in PACKAGE_SOURCES:
         section = locked.section(source.name)
         yield source.name, encoding.encode_request(section.request), section.groups
-    requests = encoding.encode_file_requests({group: one.request for group, one in locked.inputs.items()})
+    requests = encoding.encode_file_requests(locked.input_requests)
     yield _INPUTS, requests, {group: (one.file,) for group, one in locked.inputs.items()}
 
 

@@ -74,6 +74,10 @@ class Locked:
     def input(self, layer: str, name: str) -> Artifact:
         return self.inputs[Group.input(layer, name)].file
 
+    @property
+    def input_requests(self) -> dict[Group, FileRequest]:
+        return {group: one.request for group, one in self.inputs.items()}
+
     def entries(self) -> Iterator[tuple[Group, Artifact]]:
         """Yield each use of a file, with the group that gives its role."""
         for section in self.sections.values():
