@@ -1,6 +1,7 @@
 """Bring a lock file up to date with its matrix."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -8,7 +9,7 @@ from typing import Protocol
 from packaging.utils import canonicalize_name
 
 from envbuild import __version__, atomic
-from envbuild.errors import BuildError, HostError, InputError, suggest
+from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, lock_environment, why_stale
@@ -28,6 +29,38 @@ class RecipeDigests(Protocol):
     def digest(self, environment: Environment) -> str: ...
 
     def why_changed(self, environment: Environment, locked: Locked) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class LockUpdate:
+    """The result of bringing a lock up to date."""
+
+    lock: dict[str, Locked]
+    """Every entry. That of an environment which failed is as it was: out of date, or missing."""
+    written: bool
+    failures: dict[str, EnvbuildError]
+    """Why an environment could not be locked, by its name."""
+
+    def raise_failures(self) -> None:
+        """Raise one error that tells of every failure, with the exit status of the first."""
+        names_by_message: dict[str, list[str]] = {}
+        for name, error in self.failures.items():
+            names_by_message.setdefault(str(error), []).append(name)
+        if len(names_by_message) > 1:
+            first = next(iter(self.failures.values()))
+            kind = next((one for one in (InputError, HostError) if isinstance(first, one)), BuildError)
+            details = (f"\n\n{', '.join(names)}: {message}" for message, names in names_by_message.items())
+            raise kind(f"{len(self.failures)} environments cannot be locked{''.join(details)}")
+        for error in self.failures.values():
+            raise error
+
+
+@contextmanager
+def _noting_failure(failures: dict[str, EnvbuildError], environment: Environment) -> Iterator[None]:
+    try:
+        yield
+    except (EnvbuildError, OSError) as error:
+        failures[environment.name] = as_envbuild_error(error)
 
 
 @dataclass(frozen=True)
@@ -51,30 +84,41 @@ class LockUpdater:
     def update(
         self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None
     ) -> tuple[dict[str, Locked], bool] | None:
-        """Return the new lock and whether it was written, or None if `lock` can stay as it is."""
-        stale = {one.name: why for one in environments if (why := why_stale(one, lock.get(one.name)))}
-        changed = {
-            one.name: why
-            for one in environments
-            if one.name not in stale and (why := self.recipes.why_changed(one, lock[one.name]))
-        }
-        if stale or upgrade:
-            self._refuse_if_read_only(stale)
-        for name, why in changed.items():
-            say(f"{name}: {why}")
-        removed = lock.keys() - self.plan.environments.keys()
-        if self.shipped or self.frozen or not (stale or changed or removed or upgrade):
-            return None
+        """Do as `update_each`, and then raise its failures. Return None if `lock` can stay as it is."""
+        result = self.update_each(lock, environments, upgrade)
+        result.raise_failures()
+        return (result.lock, result.written) if result.written or result.lock != lock else None
+
+    def update_each(
+        self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None = None
+    ) -> LockUpdate:
+        """Lock the environments, and write the file. One that cannot be locked does not stop the others.
+
+        Only an error that concerns them all is raised, such as a lock that cannot be read or written.
+        """
+        if upgrade:
+            self._refuse_if_read_only("the lock cannot be upgraded")
+        failures: dict[str, EnvbuildError] = {}
+        is_out_of_date = bool(upgrade or lock.keys() - self.plan.environments.keys())
+        for one in environments:
+            with _noting_failure(failures, one):
+                if why := why_stale(one, lock.get(one.name)):
+                    self._refuse_if_read_only(f"{self.path} is out of date for {one.name}: {why}")
+                elif why := self.recipes.why_changed(one, lock[one.name]):
+                    say(f"{one.name}: {why}")
+                is_out_of_date |= bool(why)
+        if self.shipped or self.frozen or not is_out_of_date:
+            return LockUpdate(dict(lock), False, failures)
         with self.store.exclusive(digest(str(self.path.resolve()))):
             # Another envbuild may have written it while we waited.
             before = lock_file.read_lock(self.path)
-            after = self._resolve(before, environments, upgrade or Upgrade())
+            after, failures = self._resolve(before, environments, upgrade or Upgrade())
             text = lock_file.dumps(after)
             if text == lock_file.dumps(before):
-                return after, False
+                return LockUpdate(after, False, failures)
             atomic.write_text(self.path, text)
-        say(f"Wrote {self.path}")
-        return after, True
+        say(f"Wrote {self.path}" + (f", but could not lock {', '.join(failures)}" if failures else ""))
+        return LockUpdate(after, True, failures)
 
     def check(self, lock: Mapping[str, Locked], names: Sequence[str]) -> None:
         """Raise BuildError if `update` would change the named entries, or any entry if none is named."""
@@ -87,9 +131,7 @@ class LockUpdater:
         if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
             raise BuildError(f"{self.path} is out of date:{stale}", "Run `envbuild lock`.")
 
-    def _refuse_if_read_only(self, stale: dict[str, str]) -> None:
-        name, why = next(iter(stale.items()), ("", ""))
-        cause = f"{self.path} is out of date for {name}: {why}" if stale else "the lock cannot be upgraded"
+    def _refuse_if_read_only(self, cause: str) -> None:
         if self.shipped:
             raise InputError(
                 f"{cause}; it is part of envbuild, and is never written",
@@ -100,7 +142,7 @@ class LockUpdater:
 
     def _resolve(
         self, before: dict[str, Locked], environments: Sequence[Environment], upgrade: Upgrade
-    ) -> dict[str, Locked]:
+    ) -> tuple[dict[str, Locked], dict[str, EnvbuildError]]:
         files = [file for one in environments if one.name in before for file in before[one.name].files()]
         known = {canonicalize_name(file.name) for file in files}
         for name in sorted(upgrade.packages - known) if known else ():
@@ -108,24 +150,33 @@ class LockUpdater:
         upgrading = upgrade != Upgrade()
         resolvers = self.make_resolvers(upgrading)
         lock = lock_file.inherited(self.parents) | before
-        unselected = lock.keys() - before.keys() - {one.name for one in environments}
-        done: list[Locked] = []
+        done: dict[str, Locked] = {}
+        failures: dict[str, EnvbuildError] = {}
         for one in environments:
             # In an upgrade, siblings that are not upgraded yet would bring the old versions back.
-            siblings = done if upgrading else [locked for name, locked in lock.items() if name != one.name]
-            try:
-                locked = lock_environment(one, lock.get(one.name), siblings, upgrade, resolvers)
-            except HostError as error:
-                if self.offline:
-                    cause = f"{self.path} is out of date for {one.name}, and resolving needs the network"
-                    raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
-                raise
-            if locked != lock.get(one.name) or self.recipes.why_changed(one, locked):
-                locked = replace(locked, recipe=self.recipes.digest(one), made_by=__version__)
-            lock[one.name] = locked
-            done.append(locked)
-        return {
-            name: locked
-            for name, locked in lock.items()
-            if name in self.plan.environments and name not in unselected
-        }
+            siblings = [entry for name, entry in (done if upgrading else lock).items() if name != one.name]
+            with _noting_failure(failures, one):
+                locked = self._lock_one(one, lock.get(one.name), siblings, upgrade, resolvers)
+                lock[one.name] = done[one.name] = locked
+        # An environment that failed may have been renamed, and will then want the versions of its old entry.
+        kept = {name: one for name, one in before.items() if failures or name in self.plan.environments}
+        return kept | done, failures
+
+    def _lock_one(
+        self,
+        environment: Environment,
+        old: Locked | None,
+        siblings: Sequence[Locked],
+        upgrade: Upgrade,
+        resolvers: Resolvers,
+    ) -> Locked:
+        try:
+            locked = lock_environment(environment, old, siblings, upgrade, resolvers)
+        except HostError as error:
+            if self.offline:
+                cause = f"{self.path} is out of date for {environment.name}, and resolving needs the network"
+                raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
+            raise
+        if locked != old or self.recipes.why_changed(environment, locked):
+            return replace(locked, recipe=self.recipes.digest(environment), made_by=__version__)
+        return locked

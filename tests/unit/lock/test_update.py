@@ -10,6 +10,7 @@ import pytest
 
 from envbuild import paths
 from envbuild.lock import file as lock_file
+from envbuild.workspace import open_workspace
 from tests.support.faults import disk_full_at, posix
 from tests.support.packages import sha256
 
@@ -77,6 +78,28 @@ def test_a_stale_lock_is_refused_under_locked_and_left_alone_on_failure(cli, cha
     said = cli("lock", status=2).stderr
     assert "envbuild.yaml:1" in said and "Did you mean 'hdf5'?" in said
     assert (cli.folder / "envbuild.lock").read_bytes() == SHIPPED.read_bytes()
+
+
+def test_an_environment_that_cannot_be_locked_does_not_stop_the_others(cli, channel):
+    channel("hdf5 1", "jq 1")
+    cli.write("environments: {a: {conda: [hdf6]}, b: {conda: [jq]}, c: {conda: [jq=2]}}")
+    said = cli("lock", status=2).stderr
+    assert "could not lock a, c" in said and "Did you mean 'hdf5'?" in said and "\nc: " in said
+    assert conda_of(cli, "b") == {"jq": "1"}
+    assert not {"a", "c"} & lock_file.read_lock(cli.folder / "envbuild.lock").keys()
+
+
+@pytest.mark.parametrize("locked", [False, True])
+def test_failures_come_back_by_name_and_keep_their_old_entries(stack, locked):
+    stack.conda.add("jq", "1")
+    old = stack.lock("environments: {a: {conda: [jq]}, b: }")
+    with open_workspace(stack.matrix) as workspace:
+        workspace.ensure_locked(workspace.plan.select(["b"]))
+    stack.write("envbuild.yaml", "environments: {a: {conda: [jq=2]}, b: }")
+    with open_workspace(stack.matrix, locked=locked) as workspace:
+        result = workspace.lock_updater.update_each(workspace.lock, workspace.plan.select([]))
+    assert list(result.failures) == ["a"] and not result.written
+    assert result.lock["a"] == old and "b" in result.lock
 
 
 def test_a_changed_recipe_is_reported_with_the_version_that_made_the_lock(cli, channel):
