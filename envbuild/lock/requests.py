@@ -97,7 +97,7 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
 
 
 def _pypi(environment: Environment, below: Locked, specs: _Specs) -> Request:
-    conda = below.section(CONDA.name).installed()
+    conda = below.section(CONDA.name).restored().installed()
     python = (
         conda["python"].version if "python" in conda else below.base and below.base.conda_version("python")
     )

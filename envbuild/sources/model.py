@@ -1,7 +1,7 @@
 """The requests that resolvers take, and the groups of files that they return."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -22,6 +22,8 @@ class Role(Enum):
     """A program that envbuild's own steps run."""
     CHECK = "check"
     """Data for a check."""
+    REPLACED = "replaced"
+    """One of envbuild's own conda packages, which is left out while pip installs another version."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Group:
     @staticmethod
     def build(layer: str, package: str = "") -> "Group":
         return Group(Role.BUILD, layer, package)
+
+    @staticmethod
+    def replaced(layer: str) -> "Group":
+        return Group(Role.REPLACED, layer, "replaced")
 
     @staticmethod
     def input(layer: str, name: str) -> "Group":
@@ -126,6 +132,24 @@ class Section:
         """Return the packages that are in the image, by name."""
         installed = (files for group, files in self.groups.items() if group.role is Role.INSTALLED)
         return {file.name: file for files in installed for file in files}
+
+    def restored(self) -> "Section":
+        """Return the section as it was resolved, with the replaced packages back in their layers."""
+        groups = {group: files for group, files in self.groups.items() if group.role is not Role.REPLACED}
+        for group in self.groups.keys() - groups.keys():
+            layer = Group.installed(group.owner)
+            files = (*groups.get(layer, ()), *self.groups[group])
+            groups[layer] = tuple(sorted(files, key=lambda file: file.name))
+        return Section(self.request, groups)
+
+    def replacing(self, names: Collection[str]) -> "Section":
+        """Return the section with exactly the named packages moved out of their layers."""
+        groups: dict[Group, tuple[Artifact, ...]] = {}
+        for group, files in self.restored().groups.items():
+            groups[group] = tuple(file for file in files if file.name not in names)
+            if replaced := tuple(file for file in files if file.name in names):
+                groups[Group.replaced(group.owner)] = replaced
+        return Section(self.request, groups)
 
 
 def end_of(day: datetime.date) -> datetime.datetime:

@@ -1,0 +1,43 @@
+"""Resolve one section of an environment's entry, and reconcile the sections with one another."""
+
+from collections.abc import Mapping, Sequence
+
+from envbuild.lock.model import Locked
+from envbuild.lock.requests import request_for
+from envbuild.lock.resolvers import Resolvers
+from envbuild.plan.model import Environment
+from envbuild.sources.conda import CONDA
+from envbuild.sources.model import Section
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.pypi import PYPI
+from envbuild.store.artifact import Artifact
+
+
+def resolve_section(
+    source: PackageSource,
+    environment: Environment,
+    below: Locked,
+    earlier: Sequence[Section],
+    preferred: Sequence[Artifact],
+    resolvers: Resolvers,
+) -> Section:
+    """Resolve the environment's packages from one source.
+
+    `below` holds the sections that are resolved already. `earlier` are the sections that `preferred` may
+    have come from, the environment's own first.
+    """
+    request = request_for(source, environment, below)
+    return Section(request, resolvers.packages(source, request, preferred, below.base))
+
+
+def without_replaced(sections: Mapping[str, Section]) -> dict[str, Section]:
+    """Return the sections with each conda package set aside whose distribution pip installs instead."""
+    if not (conda := sections.get(CONDA.name)):
+        return dict(sections)
+    from_pip = sections.get(PYPI.name, Section()).installed()
+    names = {
+        file.name
+        for file in conda.files()
+        if any(text.partition("==")[0] in from_pip for text in file.provides)
+    }
+    return {**sections, CONDA.name: conda.replacing(names)}
