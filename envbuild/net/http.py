@@ -1,7 +1,8 @@
-"""The HTTP client. Proxies, certificates, credentials, retries and resuming are all handled here."""
+"""The HTTP client, and the choice between the addresses of a file."""
 
+import io
+import math
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -12,33 +13,20 @@ import urllib3
 from envbuild import __version__
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError, InputError
+from envbuild.net.health import Postponed, Turn, current_turn
+from envbuild.net.retry import Retrier, TransientError, Unavailable
 from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
+from envbuild.net.watchdog import Transfer
+
+__all__ = ["DownloadFailed", "Http", "Unavailable", "first_of"]
 
 T = TypeVar("T")
 
-ATTEMPTS = 4
-_INITIAL_BACKOFF = 0.5
-_LONGEST_PAUSE = 120.0
+_CHUNK = 1 << 20
 _TIMEOUTS = (15, 120)
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
-
-
-class Unavailable(Exception):
-    """A request to one address failed. Another address may still work."""
-
-    def __init__(self, reason: str, status: int | None = None) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-class _TransientError(Unavailable):
-    """A failure that is worth retrying, after `pause` seconds if that is given."""
-
-    def __init__(self, reason: str, pause: float | None = None) -> None:
-        super().__init__(reason)
-        self.pause = pause
 
 
 class DownloadFailed(HostError):
@@ -49,21 +37,32 @@ class DownloadFailed(HostError):
             f"\n  {strip_credentials(address)}: {redact(str(error))}" for address, error in failures.items()
         )
         super().__init__(f"cannot get {what}{tried or ': no address is known for its source'}", way_out)
+        self.failures = failures
         self.absent = bool(failures) and all(error.status in (404, 410) for error in failures.values())
 
 
 def first_of(addresses: Iterable[str], attempt: Callable[[str], T], what: str, way_out: str = "") -> T:
     """Call `attempt` with each address in turn, and return the first result.
 
-    If every call raises Unavailable, raise a DownloadFailed that names `what` and lists the reasons.
+    An address that is slow or has been down is postponed, so `attempt` may be called with it again. If every
+    address raises Unavailable, raise a DownloadFailed that names `what` and lists the reasons.
     """
-    failures = {}
-    for address in addresses:
+    speeds = dict.fromkeys(addresses, math.inf)
+    failures: dict[str, Unavailable] = {}
+    while left := [address for address in speeds if address not in failures]:
+        address = max(left, key=speeds.__getitem__)
+        rival = max((speeds[other] for other in left if other != address), default=0)
+        token = current_turn.set(Turn(address, rival))
         try:
             return attempt(address)
+        except Postponed as postponed:
+            speeds[address] = postponed.speed
         except Unavailable as error:
             failures[address] = error
-    raise DownloadFailed(what, failures, way_out or "Check the network, or set a mirror (docs/network.md).")
+        finally:
+            current_turn.reset(token)
+    way_out = way_out or "Check the network, or set a proxy or a mirror (docs/network.md)."
+    raise DownloadFailed(what, {address: failures[address] for address in speeds}, way_out)
 
 
 class Http:
@@ -73,16 +72,24 @@ class Http:
         self.offline = offline
         self.proxy = config.proxy
         self.ca_bundle = _ca_bundle(config)
-        self._cancellation = cancellation
-        self._threads = threading.local()
+        self._retrier = Retrier(cancellation)
+        # Threads share the connections, so that none stay open to a server beyond those that it is allowed.
+        self._connections = requests.adapters.HTTPAdapter(pool_connections=32, pool_maxsize=64)
 
     def read(self, url: str, accept: str = "*/*") -> requests.Response:
         """Fetch a small document into memory."""
 
-        def attempt() -> requests.Response:
-            return self._request(url, {"Accept": accept}, stream=False)
+        def attempt(transfer: Transfer) -> requests.Response:
+            body = io.BytesIO()
+            with self._request(url, {"Accept": accept}) as response:
+                while chunk := response.raw.read1(_CHUNK, decode_content=True):
+                    with transfer.receiving(len(chunk)):
+                        body.write(chunk)
+            body.seek(0)
+            response.raw = body
+            return response
 
-        return self._retrying(attempt)
+        return self._retrier.run(url, attempt)
 
     def download(
         self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
@@ -92,60 +99,46 @@ class Http:
         `report` is called with the number of bytes so far. The download fails if it exceeds `limit` bytes.
         """
 
-        def attempt() -> None:
-            size = file.seek(0, os.SEEK_END)
+        def attempt(transfer: Transfer) -> None:
+            with transfer.receiving(0):
+                size = file.seek(0, os.SEEK_END)
             headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={size}-"} if size else {})
             try:
-                response = self._request(url, headers, stream=True)
+                response = self._request(url, headers)
             except Unavailable as error:
                 if error.status != 416:
                     raise
-                file.truncate(0)
-                raise _TransientError(str(error), 0) from error
+                with transfer.receiving(0):
+                    file.truncate(0)
+                raise TransientError(str(error), 0) from error
             with response:
                 if not response.headers.get("Content-Range", "").startswith(f"bytes {size}-"):
-                    size = file.truncate(file.seek(0))
+                    with transfer.receiving(0):
+                        size = file.truncate(file.seek(0))
                 # Do not decode: some servers label a .tar.gz as gzip-encoded, and the hash is of the .tar.gz.
-                while chunk := response.raw.read1(1 << 20, decode_content=False):
-                    self._cancellation.check()
-                    size += file.write(chunk)
-                    report(size)
-                    if limit is not None and size > limit:
-                        file.truncate(0)
-                        raise Unavailable(f"it sent more than the {limit} bytes expected")
+                while chunk := response.raw.read1(_CHUNK, decode_content=False):
+                    with transfer.receiving(len(chunk)):
+                        size += file.write(chunk)
+                        report(size)
+                        if limit is not None and size > limit:
+                            file.truncate(0)
+                            raise Unavailable(f"it sent more than the {limit} bytes expected")
 
-        self._retrying(attempt)
+        self._retrier.run(url, attempt)
 
-    def _retrying(self, attempt: Callable[[], T]) -> T:
-        tries = 0
-        while True:
-            tries += 1
-            try:
-                return attempt()
-            except _TransientError as error:
-                reason, pause = str(error), error.pause
-            except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-                reason, permanent = _classify_network_error(error)
-                if permanent:
-                    raise Unavailable(reason) from None
-                pause = None
-            if tries == ATTEMPTS or (pause or 0) > _LONGEST_PAUSE:
-                raise Unavailable(reason)
-            self._cancellation.sleep(_INITIAL_BACKOFF * 2 ** (tries - 1) if pause is None else pause)
-
-    def _request(self, url: str, headers: dict[str, str], *, stream: bool) -> requests.Response:
+    def _request(self, url: str, headers: dict[str, str]) -> requests.Response:
         if self.offline:
             raise Unavailable("not asked, because of --offline")
-        if not hasattr(self._threads, "session"):
-            self._threads.session = requests.Session()
-        session: requests.Session = self._threads.session
+        session = requests.Session()
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, self._connections)
         proxies = None
         if self.proxy and not requests.utils.should_bypass_proxies(url, no_proxy=None):
             proxies = {"http": self.proxy, "https": self.proxy}
         response = session.get(
             url,
             headers={"User-Agent": f"envbuild/{__version__}", **headers},
-            stream=stream,
+            stream=True,
             timeout=_TIMEOUTS,
             proxies=proxies,
             verify=self.ca_bundle or True,
@@ -155,7 +148,7 @@ class Http:
         response.close()
         reason = f"HTTP {response.status_code}"
         if response.status_code in _TRANSIENT_STATUSES:
-            raise _TransientError(reason, _retry_after(response.headers.get("Retry-After")))
+            raise TransientError(reason, _retry_after(response.headers.get("Retry-After")))
         if response.status_code in (401, 403):
             reason += " (if it needs a login, put one in ~/.netrc)"
         raise Unavailable(reason, response.status_code)
@@ -180,20 +173,3 @@ def _retry_after(header: str | None) -> float | None:
         return urllib3.Retry().parse_retry_after(header) if header else None
     except urllib3.exceptions.InvalidHeader:
         return None
-
-
-def _classify_network_error(error: Exception) -> tuple[str, bool]:
-    """Return a short reason that contains no address, and whether the failure is permanent."""
-    if isinstance(error, requests.exceptions.SSLError) and "CERTIFICATE" in str(error):
-        return "its certificate is not trusted (set ca_bundle in the settings file)", True
-    if isinstance(error, requests.exceptions.ProxyError):
-        return "the proxy cannot be reached, or refused", False
-    if isinstance(error, ValueError):
-        return "not an http(s) address", True
-    if "NameResolutionError" in str(error):
-        return "its name does not resolve", True
-    if "refused" in str(error):
-        return "connection refused", True
-    if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
-        return "timed out", False
-    return "the connection broke", False

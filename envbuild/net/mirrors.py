@@ -7,6 +7,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from envbuild.errors import InputError
+from envbuild.net.health import Address
 from envbuild.net.settings import Settings
 from envbuild.net.urls import VARIABLE
 
@@ -29,9 +30,13 @@ class Mirrors:
     def roots(self, repository: str, defaults: Iterable[str]) -> list[str]:
         """Return the user's mirrors, followed by `defaults` unless the settings turn that fallback off."""
         found = list(self.configured(repository))
-        if self._config.defaults or not found:
+        if self.uses_defaults(repository):
             found += defaults
         return list(dict.fromkeys(address.rstrip("/") for address in found))
+
+    def uses_defaults(self, repository: str) -> bool:
+        """Return whether addresses that the settings file does not give may be tried for the repository."""
+        return self._config.defaults or not self.configured(repository)
 
     def configured(self, repository: str, default: tuple[str, ...] = ()) -> tuple[str, ...]:
         """Return the mirrors in the settings file, or `default` if it does not name the repository."""
@@ -44,8 +49,8 @@ class Mirrors:
 
     def for_url(self, url: str) -> list[str]:
         """Return the addresses to try for a file that is given by its URL."""
-        mirrored = [
-            mirror.rstrip("/") + "/" + url.removeprefix(start).lstrip("/")
+        mirrored: list[str] = [
+            Address.on(mirror, mirror.rstrip("/") + "/" + url.removeprefix(start).lstrip("/"))
             for start, mirrors in self._config.mirrors.items()
             if "://" in start and url.startswith(start)
             for mirror in mirrors

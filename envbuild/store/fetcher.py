@@ -11,7 +11,7 @@ from envbuild import progress
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.net import transport
-from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.http import DownloadFailed, Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.store import git_archive
 from envbuild.store.artifact import LOCAL, Artifact
@@ -83,16 +83,18 @@ class Fetcher:
                     f"Run once without --offline, or {manual_fetch}.",
                 )
             addresses = self._locator_of(artifact).addresses(artifact, self._mirrors)
-            if artifact.direct_url:
-                way_out = f"Check the network, or {manual_fetch}."
-            else:
-                way_out = (
-                    f"If the file is gone, run `envbuild lock --upgrade-package {artifact.name}`. "
-                    f"Otherwise check the network, set a mirror, or {manual_fetch}."
+            way_out = f"Check the network, set a proxy or a mirror (docs/network.md), or {manual_fetch}."
+            try:
+                return first_of(
+                    addresses, lambda root: self._download(artifact, root), artifact.filename, way_out
                 )
-            return first_of(
-                addresses, lambda root: self._download(artifact, root), artifact.filename, way_out
-            )
+            except DownloadFailed as failed:
+                may_be_gone = any(error.status in (404, 410) for error in failed.failures.values())
+                if artifact.direct_url or not may_be_gone:
+                    raise
+                relock = f"If the file is gone, run `envbuild lock --upgrade-package {artifact.name}`."
+                way_out = f"{relock} Otherwise try again later, set a mirror, or {manual_fetch}."
+                raise DownloadFailed(artifact.filename, failed.failures, way_out) from None
 
     def _download(self, artifact: Artifact, root: str) -> Path:
         if artifact.commit:

@@ -1,24 +1,45 @@
 """Find the addresses of an apt repository.
 
-For Debian's archive these are the user's mirrors, this machine's mirrors, and then the snapshot archive.
+For Debian's archive these are the user's mirrors, this machine's, public ones, Debian's archive of old
+releases, and last the snapshot archive.
 """
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
+from envbuild.net.health import Address
 from envbuild.net.mirrors import Mirrors
 from envbuild.parsing.text import read_settings
 
 MAIN_ARCHIVE = "debian"
 SECURITY_ARCHIVE = "debian-security"
 SNAPSHOT_ARCHIVE = "debian-snapshot"
-_SNAPSHOT = "https://snapshot.debian.org/archive"
+OLD_RELEASES = "debian-old-releases"
+PUBLIC_MIRRORS = {
+    MAIN_ARCHIVE: (
+        "https://debian.osuosl.org/debian",
+        "https://ftp.fau.de/debian",
+        "https://mirrors.ocf.berkeley.edu/debian",
+        "https://mirrors.ustc.edu.cn/debian",
+    ),
+    SECURITY_ARCHIVE: (
+        "https://security.debian.org/debian-security",
+        "https://mirrors.ocf.berkeley.edu/debian-security",
+        "https://mirrors.ustc.edu.cn/debian-security",
+    ),
+}
+# Each of these has a folder for the main archive, and one for the security archive.
+FALLBACKS = {
+    OLD_RELEASES: "https://archive.debian.org",
+    SNAPSHOT_ARCHIVE: "https://snapshot.debian.org/archive",
+}
 
 
 def is_official(repository: str) -> bool:
     """Return whether the repository is one of Debian's own, rather than one that a matrix declares."""
-    return repository.startswith(MAIN_ARCHIVE)
+    return repository in (MAIN_ARCHIVE, SECURITY_ARCHIVE)
 
 
 def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> list[str]:
@@ -27,16 +48,18 @@ def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> lis
     `snapshot` is a time at which Debian's archive had the wanted file. If it is given, the snapshot archive
     is tried too.
     """
+    if not is_official(repository):
+        return mirrors.roots(repository, mirrors.declared(repository))
 
-    def defaults() -> Iterator[str]:
-        if repository not in (MAIN_ARCHIVE, SECURITY_ARCHIVE):
-            yield from mirrors.declared(repository)
-            return
-        yield from debian_mirrors(repository)
-        for root in mirrors.configured(SNAPSHOT_ARCHIVE, (_SNAPSHOT,)) if snapshot else ():
-            yield f"{root}/{repository}/{snapshot}"
+    def fallback(name: str) -> list[str]:
+        default = (FALLBACKS[name],) if mirrors.uses_defaults(repository) else ()
+        return [root.rstrip("/") for root in mirrors.configured(name, default)]
 
-    return mirrors.roots(repository, defaults())
+    found = mirrors.roots(repository, chain(debian_mirrors(repository), PUBLIC_MIRRORS[repository]))
+    found += [f"{root}/{repository}" for root in fallback(OLD_RELEASES)]
+    for root in fallback(SNAPSHOT_ARCHIVE) if snapshot else ():
+        found.append(Address.on(root, f"{root}/{repository}/{snapshot}", throttles=True))
+    return found
 
 
 def debian_mirrors(archive: str, folder: Path = Path("/etc/apt")) -> Iterator[str]:

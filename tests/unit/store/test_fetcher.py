@@ -2,14 +2,14 @@
 
 import os
 import ssl
+from dataclasses import replace
 
 import pytest
 import trustme
 
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError
-from envbuild.net import http
-from envbuild.sources.debian import locate as debian_locate
+from envbuild.net import retry
 from envbuild.store.artifact import Artifact
 from tests.support.fetching import fetcher_for
 from tests.support.packages import sha256
@@ -30,7 +30,7 @@ PATH = "/pool/git.deb"
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(http, "_INITIAL_BACKOFF", 0.001)
+    monkeypatch.setattr(retry, "ORDINARY", replace(retry.ORDINARY, first_pause=0.001))
 
 
 @pytest.fixture
@@ -84,13 +84,6 @@ def test_mirrors_are_tried_in_order_past_a_404_a_wrong_hash_and_an_endless_file(
     fetcher = fetcher_for(tmp_path, {"debian": [f"{server.url}/{name}" for name in order]})
     assert fetcher.path(FILE).read_bytes() == BODY
     assert list(dict.fromkeys(path.split("/")[1] for path, _ in server.requests)) == order
-
-
-def test_a_file_that_left_the_pool_comes_from_the_snapshot_archive(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(debian_locate, "debian_mirrors", lambda _archive: [])
-    server.files[f"/old/debian/20260101T000000Z{PATH}"] = BODY
-    mirrors = {"debian": server.url, "debian-snapshot": f"{server.url}/old"}
-    assert fetcher_for(tmp_path, mirrors, defaults=True).path(FILE).read_bytes() == BODY
 
 
 def test_with_no_source_the_error_names_the_file_and_the_relock_but_no_password(server, tmp_path):

@@ -1,0 +1,155 @@
+"""Decide whether to repeat a failed request, to wait for a slow one, or to leave for another mirror."""
+
+import itertools
+import math
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import requests
+import urllib3
+
+from envbuild import progress
+from envbuild.cancellation import Cancellation
+from envbuild.net import watchdog
+from envbuild.net.health import SLOW, Address, MirrorHealth, Postponed, Turn, current_turn, origin_of
+from envbuild.net.watchdog import Transfer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Backoff:
+    """How often a request is tried, and the pauses between attempts, in seconds. Each pause doubles."""
+
+    attempts: int
+    first_pause: float
+    longest_pause: float
+
+
+ORDINARY = Backoff(attempts=4, first_pause=0.5, longest_pause=120)
+THROTTLED = Backoff(attempts=6, first_pause=5, longest_pause=600)
+_TIMED_OUT = "timed out"
+_NOTICEABLE_PAUSE = 5
+
+
+class Unavailable(Exception):
+    """A request to one address failed. Another address may still work."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class TransientError(Unavailable):
+    """A failure that is worth retrying, after `pause` seconds if that is given."""
+
+    def __init__(self, reason: str, pause: float | None = None) -> None:
+        super().__init__(reason)
+        self.pause = pause
+
+
+class Retrier:
+    """Runs the requests of one command, and keeps what they reveal about each mirror."""
+
+    def __init__(self, cancellation: Cancellation) -> None:
+        self._cancellation = cancellation
+        self._mirrors: dict[str, MirrorHealth] = {}
+        self._running: set[Transfer] = set()
+
+    def run(self, url: str, request: Callable[[Transfer], T]) -> T:
+        """Return the result of `request`, or raise Unavailable.
+
+        Within `first_of`, raise Postponed if another address is more promising.
+        """
+        turn = current_turn.get() or Turn(origin_of(url))
+        key = turn.address.mirror if isinstance(turn.address, Address) else turn.address
+        mirror = self._mirrors.setdefault(key, MirrorHealth(turn.address))
+        if mirror.speed < turn.rival:
+            raise Postponed(mirror.speed)
+        with mirror.connection(self._cancellation):
+            return self._repeat(request, mirror, turn)
+
+    def _repeat(self, request: Callable[[Transfer], T], mirror: MirrorHealth, turn: Turn) -> T:
+        backoff = THROTTLED if mirror.throttles else ORDINARY
+        started, received = time.monotonic(), 0
+        for tries in itertools.count(1):
+            if mirror.refusal:
+                raise Unavailable(mirror.refusal)
+            if mirror.pause_left:
+                self._cancellation.sleep(mirror.pause_left)
+            transfer = Transfer()
+            try:
+                return self._attempt(request, transfer, mirror, turn)
+            except TransientError as error:
+                reason, asked = str(error), error.pause
+            received += transfer.received
+            pause = backoff.first_pause * 2 ** (tries - 1) if asked is None else asked
+            if pause > backoff.longest_pause:
+                reason += f" (it asks for a pause of {pause:.0f} s)"
+                mirror.demote(reason, 0, turn, give_up=True)
+                break
+            mirror.pause(asked or 0)
+            is_dead = reason == _TIMED_OUT and mirror.speed == 0 and not turn.minimum_speed
+            if tries == backoff.attempts or is_dead:
+                # Otherwise each file in the queue for a throttling mirror would sit through the same pauses.
+                mirror.demote(reason, 0, turn, give_up=mirror.throttles)
+                break
+            spent = time.monotonic() - started + pause
+            is_stalled = turn.rival == math.inf and spent > watchdog.WINDOW and received < SLOW * spent
+            if is_stalled or (reason == _TIMED_OUT and turn.minimum_speed):
+                mirror.demote(reason, 0, turn)
+                raise Postponed(0)
+            if pause >= _NOTICEABLE_PAUSE or reason == _TIMED_OUT:
+                progress.say(f"{mirror.name}: {reason}; trying again in {math.ceil(pause)} s")
+            self._cancellation.sleep(pause)
+        raise Unavailable(reason)
+
+    def _attempt(
+        self, request: Callable[[Transfer], T], transfer: Transfer, mirror: MirrorHealth, turn: Turn
+    ) -> T:
+        def judge(own_speed: float) -> None:
+            # Parallel downloads share the link.
+            speed = own_speed * len(self._running)
+            seconds = f"{watchdog.WINDOW:g} s"
+            size = progress.human_size(round(own_speed * watchdog.WINDOW))
+            reason = f"it sent only {size} in {seconds}" if speed else f"it sent nothing for {seconds}"
+            if speed < turn.minimum_speed:
+                mirror.demote(reason, speed, turn)
+                raise Postponed(speed)
+            if speed < SLOW:
+                mirror.say_once("slow", f"{reason}; waiting, since no other address is better")
+
+        self._running.add(transfer)
+        try:
+            return transfer.run(request, self._cancellation, judge)
+        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            reason, permanent = _classify_network_error(error)
+            if not permanent:
+                raise TransientError(reason) from None
+            mirror.demote(reason, 0, turn)
+            raise Unavailable(reason) from None
+        finally:
+            self._running.remove(transfer)
+
+
+def _classify_network_error(error: Exception) -> tuple[str, bool]:
+    """Return a short reason that contains no address, and whether the failure is permanent."""
+    if isinstance(error, requests.exceptions.SSLError) and "CERTIFICATE" in str(error):
+        return "its certificate is not trusted (set ca_bundle in the settings file)", True
+    if isinstance(error, requests.exceptions.ProxyError):
+        # A proxy that forbids a host will not change its mind, however long the pauses are.
+        if re.search("Tunnel connection failed: 40[37]", str(error)):
+            return "the proxy forbids it, or needs a login", True
+        return "the proxy cannot be reached, or refused", False
+    if isinstance(error, ValueError):
+        return "not an http(s) address", True
+    if "NameResolutionError" in str(error):
+        return "its name does not resolve", True
+    if "refused" in str(error):
+        return "connection refused", False
+    if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
+        return _TIMED_OUT, False
+    return "the connection broke", False

@@ -1,0 +1,1 @@
+from tests.support.fetching import impatient  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.support.fetching import impatient, public  # noqa: F401
