@@ -29,8 +29,14 @@ class Repository:
         self._server.files[f"/pool/{name}_{version}.deb"] = content
         self._list += stanza(name, version, content, Architecture=architecture, Depends=depends)
 
-    def publish(self, top="/dists/bookworm", listed="main/binary-amd64/Packages.gz", detached=False):
-        packed = gzip.compress(self._list.encode())
+    def publish(
+        self,
+        top="/dists/bookworm",
+        listed="main/binary-amd64/Packages.gz",
+        detached=False,
+        pack=gzip.compress,
+    ):
+        packed = pack(self._list.encode())
         release = f"SHA256:\n {sha256(packed)} {len(packed)} {listed}\n".encode()
         mode = pysequoia.SignatureMode.DETACHED if detached else pysequoia.SignatureMode.CLEAR
         signed = pysequoia.sign(self._secret.signer(), release, mode=mode)

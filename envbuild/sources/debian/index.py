@@ -4,84 +4,29 @@ import datetime
 import email.utils
 import lzma
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import pysequoia
-from debian.deb822 import Deb822, Release
+from debian.deb822 import Release
 
+from envbuild import progress
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.platforms import Platform
-from envbuild.sources.debian.locate import MAIN_ARCHIVE, SECURITY_ARCHIVE, roots
-from envbuild.sources.debian.releases import known_releases
+from envbuild.sources.debian.locate import MAIN_ARCHIVE, PUBLIC_MIRRORS, SECURITY_ARCHIVE, roots
+from envbuild.sources.debian.package_list import PackageList
+from envbuild.sources.debian.releases import has_ended, known_releases
 from envbuild.store import archives
-from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 
 _KEYRING = "debian-archive-keyring"
 _TIMESTAMP_FORMAT = "%Y%m%dT%H%M%SZ"
-
-
-class PackageList:
-    """One Packages file.
-
-    It can have over 60,000 entries, so they are found by offset and parsed on demand.
-    """
-
-    def __init__(self, text: bytes, repository: str, snapshot: str | None) -> None:
-        self._text = b"\n\n" + text.strip() + b"\n\n"
-        self.repository = repository
-        self._snapshot = snapshot
-        self._offsets: dict[str, list[int]] = defaultdict(list)
-        self._providers: dict[str, list[int]] = defaultdict(list)
-        self._essential: list[int] = []
-        for found in re.finditer(rb"\n(Package|Provides|Essential): (.*)", self._text):
-            value = found[2].decode()
-            if found[1] == b"Package":
-                self._offsets[value].append(found.end())
-            elif found[1] == b"Provides":
-                for provided in value.split(","):
-                    self._providers[provided.split()[0]].append(found.end())
-            elif value == "yes":
-                self._essential.append(found.end())
-
-    def names(self) -> Iterable[str]:
-        return self._offsets.keys()
-
-    def all_packages(self) -> list[Artifact]:
-        return [file for name in self._offsets for file in self.named(name)]
-
-    def essential(self) -> list[str]:
-        return [self._entry_at(offset).name for offset in self._essential]
-
-    def named(self, name: str) -> list[Artifact]:
-        return [self._entry_at(offset) for offset in self._offsets.get(name, ())]
-
-    def providing(self, name: str) -> list[Artifact]:
-        return [self._entry_at(offset) for offset in self._providers.get(name, ())]
-
-    def _entry_at(self, offset: int) -> Artifact:
-        entry = Deb822(self._text[self._text.rfind(b"\n\n", 0, offset) : self._text.find(b"\n\n", offset)])
-
-        def relations(*fields: str) -> tuple[str, ...]:
-            parts = (part for field in fields for part in entry.get(field, "").split(","))
-            return tuple(" ".join(part.split()) for part in parts if part.strip())
-
-        return Artifact(
-            kind="deb",
-            name=entry["Package"],
-            version=entry["Version"],
-            repository=self.repository,
-            path=entry["Filename"].removeprefix("./"),
-            sha256=entry["SHA256"],
-            size=int(entry["Size"]),
-            snapshot=self._snapshot,
-            depends=relations("Pre-Depends", "Depends"),
-            conflicts=relations("Conflicts", "Breaks"),
-            provides=relations("Provides"),
-        )
+_WAY_OUT = {
+    MAIN_ARCHIVE: "Check the network, or set a proxy or a `debian` mirror (docs/network.md).",
+    SECURITY_ARCHIVE: "Check the network, set a `debian-security` mirror (docs/network.md), "
+    "or do without security updates by writing `security: false` under `base`.",
+}
 
 
 class DebianIndex:
@@ -105,12 +50,28 @@ class DebianIndex:
     def _list(self, repository: str, suite: str, platform: Platform) -> PackageList:
         if (suite, platform) not in self._lists:
             now = datetime.datetime.now(datetime.timezone.utc).strftime(_TIMESTAMP_FORMAT)
-            self._lists[suite, platform] = first_of(
-                roots(self._mirrors, repository, now),
-                lambda root: self._read(root, repository, suite, platform),
-                f"Debian's index of {suite}",
-            )
+            addresses = roots(self._mirrors, repository, now)
+            public = [root for root in addresses if root in PUBLIC_MIRRORS[repository]]
+            what = f"Debian's index of {suite}"
+
+            def read(root: str) -> tuple[str, PackageList]:
+                return root, self._read(root, repository, suite, platform)
+
+            root, found = first_of(addresses, read, what, _WAY_OUT[repository])
+
+            def read_if_newer(other: str) -> PackageList:
+                is_newer = other != root and self._claimed_snapshot(other, suite) > str(found.snapshot)
+                return read(other)[1] if is_newer else found
+
+            # A mirror that has stopped syncing still has a validly signed index. The user did not choose a
+            # public mirror, so a second one is asked. The first stays last in line, in case no other answers.
+            if root in public:
+                found = first_of([*public[public.index(root) + 1 :], root], read_if_newer, what)
+            self._lists[suite, platform] = found
         return self._lists[suite, platform]
+
+    def _claimed_snapshot(self, root: str, suite: str) -> str:
+        return _snapshot_of(Release(self._http.read(f"{root}/dists/{suite}/InRelease").content))
 
     def _read(self, root: str, repository: str, suite: str, platform: Platform) -> PackageList:
         folder = f"{root}/dists/{suite}"
@@ -129,16 +90,16 @@ class DebianIndex:
         release = Release(signed_text(signed, self._keys))
         if _packages_hash(release, platform) != claimed or release.get("Codename") != suite:
             raise Unavailable(f"the signed index is not that of {suite}")
-        refuse_if_expired(release)
-        # The snapshot archive imports a release within hours, and replaced files stay in the archive for more
-        # than a day. So a snapshot from one day later has every file.
-        snapshot = email.utils.parsedate_to_datetime(release["Date"]) + datetime.timedelta(days=1)
-        return PackageList(text, repository, snapshot.strftime(_TIMESTAMP_FORMAT))
+        # Nobody renews the security index of a release that has ended.
+        if not has_ended(suite.removesuffix("-security")):
+            refuse_if_expired(release)
+        return PackageList(text, repository, _snapshot_of(release))
 
     def _download(self, url: str, sha256: str) -> Path:
         store = self._store
         if not store.find(sha256):
-            got = store.write(lambda file: self._http.download(url, file, lambda _done: None))
+            with progress.bar(url.rpartition("/")[2], None) as report:
+                got = store.write(lambda file: self._http.download(url, file, report))
             if got != sha256:
                 raise Unavailable(f"{url.rpartition('/')[2]} does not have the SHA-256 that the index gives")
         return store.path(sha256)
@@ -167,13 +128,24 @@ def signed_text(signed: bytes, keys: list[pysequoia.Cert]) -> bytes:
 
 def refuse_if_expired(release: Release) -> None:
     until = release.get("Valid-Until")
-    if until and email.utils.parsedate_to_datetime(until) < datetime.datetime.now(datetime.timezone.utc):
+    if until and _date(release, "Valid-Until") < datetime.datetime.now(datetime.timezone.utc):
         raise Unavailable(f"its index expired on {until}")
 
 
-def is_for(entry: bytes, platform: Platform) -> bool:
-    """Return whether an entry of a package list can be installed on the platform."""
-    return bool(re.search(rb"(?m)^Architecture: (%s|all)$" % platform.debian_architecture.encode(), entry))
+def _date(release: Release, field: str) -> datetime.datetime:
+    try:
+        date = email.utils.parsedate_to_datetime(release.get(field, ""))
+    except ValueError:
+        raise Unavailable(f"its index has no valid {field}") from None
+    return date if date.tzinfo else date.replace(tzinfo=datetime.timezone.utc)
+
+
+def _snapshot_of(release: Release) -> str:
+    """Return a time at which the snapshot archive has every file of an index.
+
+    It imports a release within hours, and replaced files stay in the archive for more than a day.
+    """
+    return (_date(release, "Date") + datetime.timedelta(days=1)).strftime(_TIMESTAMP_FORMAT)
 
 
 def _packages_path(platform: Platform) -> str:

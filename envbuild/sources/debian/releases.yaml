@@ -3,6 +3,11 @@ releases:
   bookworm: [apt, ca-certificates, mawk, usr-is-merged]
   trixie: [apt, ca-certificates, mawk]
 
+# The last days of regular support and of long-term support, from Debian's distro-info-data.
+support:
+  bookworm: {regular: 2026-07-11, long_term: 2028-06-30}
+  trixie: {regular: 2028-08-09, long_term: 2030-06-30}
+
 # A Debian index is trusted only if one of these keys signed it.
 fingerprints:
   - b8b80b5b623eab6ad8775c45b7c5d7d6350947f8  # bookworm archive

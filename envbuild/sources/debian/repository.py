@@ -1,13 +1,14 @@
 """Download the package list of an apt repository that a matrix declares, and verify it with its key."""
 
+import bz2
 import gzip
 import hashlib
 import lzma
-import re
 import zlib
 from collections.abc import Callable
 
 import pysequoia
+import zstandard
 from debian.deb822 import Release
 
 from envbuild.errors import InputError
@@ -15,14 +16,18 @@ from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.platforms import Platform
-from envbuild.sources.debian.index import PackageList, is_for, refuse_if_expired, signed_text
+from envbuild.sources.debian.index import refuse_if_expired, signed_text
 from envbuild.sources.debian.locate import roots
+from envbuild.sources.debian.package_list import PackageList, usable_entries
 from envbuild.sources.debian.request import DebianRepository
 
 _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".xz": lzma.decompress,
     ".gz": gzip.decompress,
     "": bytes,
+    ".bz2": bz2.decompress,
+    ".lzma": lzma.decompress,
+    ".zst": lambda packed: zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(),
 }
 
 
@@ -42,7 +47,7 @@ def repository_list(
         top = f"{root}/{suite}".removesuffix("/").removesuffix("/.") if is_flat else f"{root}/dists/{suite}"
         sums = _signed_sums(http, top, keys) if repository.key else None
         text = b"\n\n".join(_packages(http, top, folder, sums) for folder in folders)
-        return PackageList(_usable_entries(text, platform), repository.name, None)
+        return PackageList(usable_entries(text, platform), repository.name, None)
 
     way_out = "Check its url, suite, components and key in the matrix, and its login."
     addresses = roots(mirrors, repository.name)
@@ -75,7 +80,11 @@ def _signed_sums(http: Http, top: str, keys: list[pysequoia.Cert]) -> dict[str, 
             raise Unavailable("its index has no valid signature by a trusted key") from error
     release = Release(text)
     refuse_if_expired(release)
-    return {entry["name"].removeprefix("./"): entry["sha256"] for entry in release.get("SHA256", [])}
+    if "SHA256" not in release:
+        raise Unavailable("its signed index gives no SHA-256 for its package lists")
+    # python-debian returns a lone entry as it is, if it is on the field's own line.
+    entries = release["SHA256"] if isinstance(release["SHA256"], list) else [release["SHA256"]]
+    return {one["name"].removeprefix("./"): one["sha256"].lower() for one in entries if "name" in one}
 
 
 def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) -> bytes:
@@ -94,20 +103,6 @@ def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) ->
             raise Unavailable(f"{name} does not have the SHA-256 that the signed index gives")
         try:
             return unpack(packed)
-        except (lzma.LZMAError, zlib.error, OSError, EOFError) as error:
+        except (lzma.LZMAError, zlib.error, zstandard.ZstdError, OSError, EOFError, ValueError) as error:
             raise Unavailable(f"{name} is damaged") from error
     raise Unavailable(f"it has no {folder}Packages", 404)
-
-
-def _usable_entries(text: bytes, platform: Platform) -> bytes:
-    """Return the entries that are for the platform and have a file name and a SHA-256.
-
-    A flat repository lists every architecture together, and a file with no SHA-256 cannot be locked.
-    """
-    needed = (rb"(?m)^SHA256: [0-9a-f]{64}$", rb"(?m)^Filename: ")
-    entries = re.split(rb"\n\n+", text.replace(b"\r\n", b"\n"))
-    return b"\n\n".join(
-        entry
-        for entry in entries
-        if is_for(entry, platform) and all(re.search(field, entry) for field in needed)
-    )

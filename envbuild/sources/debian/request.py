@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from envbuild.sources.debian.releases import security_notice
 from envbuild.sources.model import Request
 
 _SEPARATOR = " | "
@@ -43,6 +44,12 @@ class DebianRequest(Request):
     """The base image, or None if the system is bootstrapped."""
     repositories: tuple[DebianRepository, ...] = ()
     """The extra repositories, sorted by name."""
+
+    @property
+    def notice(self) -> str | None:
+        """A warning that the packages lack security fixes, if they do."""
+        is_debian = not self.image or self.image.system.startswith("debian ")
+        return security_notice(self.release, security=self.security) if is_debian else None
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, DebianRequest) and (

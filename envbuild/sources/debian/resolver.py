@@ -12,8 +12,10 @@ from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.parsing.text import place_of
 from envbuild.platforms import Platform
-from envbuild.sources.debian.index import DebianIndex, PackageList, is_for
+from envbuild.progress import say
+from envbuild.sources.debian.index import DebianIndex
 from envbuild.sources.debian.locate import is_official
+from envbuild.sources.debian.package_list import PackageList, is_for
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.repository import repository_list
 from envbuild.sources.debian.request import DebianRequest
@@ -33,6 +35,7 @@ class DebianResolver:
         self._index = index
         self._http = http
         self._mirrors = mirrors
+        self._notices: set[str] = set()
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         lists = self._index.lists(str(request.release), request.platform)
@@ -41,6 +44,9 @@ class DebianResolver:
     def resolve(
         self, request: DebianRequest, preferred: Sequence[Artifact], base: BaseShell | None
     ) -> Groups:
+        if (notice := request.notice) and notice not in self._notices:
+            self._notices.add(notice)
+            say(notice)
         if base and request.image:
             return self._on_image(request, preferred, base, request.image.system)
         return self._from_scratch(request, preferred)

@@ -2,18 +2,18 @@
 
 import fnmatch
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from debian.deb822 import PkgRelation
 from debian.debian_support import Version
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.parsing.text import place_of
 from envbuild.platforms import Platform
-from envbuild.sources.debian.index import PackageList
 from envbuild.sources.debian.locate import is_official
+from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.model import Group, Groups, Role
 from envbuild.store.artifact import Artifact
 
@@ -24,6 +24,13 @@ _COMPARE = {
     ">=": operator.ge,
     ">>": operator.gt,
 }
+# Debian's policy no longer allows these, but dpkg still reads them so.
+_OBSOLETE_SIGNS = {"<": "<=", ">": ">=", "": "="}
+_RELATION = re.compile(
+    r"(?P<name>[\w.+-]+)(:(?P<architecture>[\w-]+))?\s*"
+    r"(\(\s*(?P<sign><<|>>|[<>]?=?)\s*(?P<version>[0-9]+:[A-Za-z0-9.+:~-]+|[A-Za-z0-9.+~-]+)\s*\))?"
+    r"(\s*\[[^]]*\])?"
+)
 _Selection = dict[str, Artifact]
 
 
@@ -45,7 +52,7 @@ class _Relation:
     def satisfied_by(self, package: Artifact, platform: Platform) -> bool:
         if package.name == self.name and self.allows_version(package.version):
             return True
-        provided = (_alternatives(text, platform)[0] for text in package.provides)
+        provided = (one for text in package.provides for one in _alternatives(text, platform))
         return any(one.name == self.name and self.allows_version(one.version) for one in provided)
 
 
@@ -55,11 +62,15 @@ _Need = tuple[tuple[_Relation, ...], Artifact | None]
 
 @cache
 def _alternatives(text: str, platform: Platform) -> tuple[_Relation, ...]:
-    return tuple(
-        _Relation(one["name"], *(one["version"] or ()))
-        for one in PkgRelation.parse_relations(text)[0]
-        if one["archqual"] in (None, "any", "native", platform.debian_architecture)
-    )
+    """Parse a dependency. Other architectures are left out, and a malformed alternative matches nothing."""
+    relations = []
+    for written in map(str.strip, text.split("|")):
+        if not (found := _RELATION.fullmatch(written)):
+            relations.append(_Relation(written))
+        elif found["architecture"] in (None, "any", "native", platform.debian_architecture):
+            sign = _OBSOLETE_SIGNS.get(found["sign"], found["sign"]) if found["version"] else ""
+            relations.append(_Relation(found["name"].lower(), sign, found["version"] or ""))
+    return tuple(relations)
 
 
 def _parse_spec(spec: str) -> _Relation:

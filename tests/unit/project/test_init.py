@@ -22,6 +22,7 @@ def test_the_date_is_the_last_commits_and_the_pins_choose_the_python(stack, monk
     _, environment = init(stack, monkeypatch, files)
     assert environment.as_of == environment.conda_as_of == datetime.date(2021, 12, 1)
     assert environment.components == {"python": "3.7"}
+    assert environment.base.security
     assert environment.layers[-1].settings.pip == ("tensorflow==1.15", "SoundFile")
     assert environment.layers[-2].settings.apt == ("libsndfile1",)
     assert "requirements-dev.txt" in stack.matrix.read_text(encoding="utf-8")
@@ -38,3 +39,8 @@ def test_a_conda_file_is_found_by_its_content_and_its_faults_are_told(stack, mon
 def test_a_package_with_no_dependency_file_installs_itself(stack, monkeypatch):
     _, environment = init(stack, monkeypatch, {"pyproject.toml": "[project]\nname='p'\ndependencies=['six']"})
     assert environment.layers[-2].settings.pip == ("six",) and environment.layers[-1].projects[0].name == "p"
+
+
+def test_an_empty_folder_gets_a_matrix_with_security_updates(stack):
+    Cli(stack.folder)("init")
+    assert [environment.base.security for environment in stack.plan().values()] == [True]

@@ -1,5 +1,6 @@
 """A loopback archive, signed with a key made for the test."""
 
+import datetime
 import lzma
 
 import pysequoia
@@ -7,26 +8,37 @@ import pytest
 
 from envbuild.errors import HostError
 from envbuild.platforms import LINUX_AMD64
+from envbuild.sources.debian import releases
 from envbuild.sources.debian.index import DebianIndex
 from tests.support.fetching import connections_for
 from tests.support.packages import deb, sha256, stanza
+from tests.support.server import STALLS
 
 LIST = "/dists/bookworm/main/binary-amd64/Packages.xz"
 SIGNED = "/dists/bookworm/InRelease"
 
 
-def publish(server, key, codename="bookworm", more=""):
+def publish(server, key, codename="bookworm", more="", root="", suite="bookworm", month="Jul"):
     keyring = deb({"usr/share/keyrings/debian-archive-keyring.gpg": bytes(key.extract_certificate())})
-    packages = lzma.compress((stanza("debian-archive-keyring", content=keyring) + stanza("git")).encode())
+    packages = lzma.compress(
+        (stanza("debian-archive-keyring", content=keyring) + stanza("git", Tag=month)).encode()
+    )
     release = (
-        f"Codename: {codename}\nDate: Sat, 11 Jul 2026 10:16:37 UTC\n{more}"
+        f"Codename: {codename}\nDate: Sat, 11 {month} 2026 10:16:37 UTC\n{more}"
         f"SHA256:\n {sha256(packages)} {len(packages)} main/binary-amd64/Packages.xz\n"
     )
     server.files |= {
-        "/pool/debian-archive-keyring_1.deb": keyring,
-        LIST: packages,
-        SIGNED: pysequoia.sign(key.signer(), release.encode(), mode=pysequoia.SignatureMode.CLEAR),
+        f"{root}/pool/debian-archive-keyring_1.deb": keyring,
+        root + LIST.replace("bookworm", suite): packages,
+        root + SIGNED.replace("bookworm", suite): pysequoia.sign(
+            key.signer(), release.encode(), mode=pysequoia.SignatureMode.CLEAR
+        ),
     }
+
+
+@pytest.fixture(autouse=True)
+def _while_bookworm_is_supported(monkeypatch):
+    monkeypatch.setattr(releases, "today", lambda: datetime.date(2027, 1, 1))
 
 
 @pytest.fixture
@@ -70,9 +82,60 @@ def test_a_changed_list_is_refused_with_or_without_its_hash(server, key, read):
     [
         ({"codename": "buster"}, "not that of"),
         ({"more": "Valid-Until: Sat, 01 Jan 2022 00:00:00 UTC\n"}, "expired"),
+        ({"more": "Valid-Until: Sat, 01 Jan 2022 00:00:00 -0000\n"}, "expired"),
+        ({"more": "Valid-Until: soon\n"}, "no valid Valid-Until"),
     ],
 )
 def test_a_signed_index_that_is_not_this_one_is_refused(server, key, read, fault, words):
     publish(server, key, **fault)
     with pytest.raises(HostError, match=words):
         read()
+
+
+@pytest.fixture
+def read_public(public, key, tmp_path):
+    made = connections_for(tmp_path, {}, defaults=True)
+    index = DebianIndex(made.store, made.http, made.mirrors, [key.extract_certificate().fingerprint])
+    return lambda **options: index.lists("bookworm", LINUX_AMD64, **options)
+
+
+@pytest.mark.parametrize("months", [("Mar", "Jul"), ("Jul", "Mar")])
+def test_a_public_mirror_that_has_fallen_behind_is_passed_over(public, key, read_public, months):
+    for server, month in zip((public.first, public.second), months, strict=True):
+        publish(server, key, root="/debian", month=month)
+    assert read_public()[0].named("git")[0].snapshot == "20260712T101637Z"
+    assert not public.snapshot.requests
+
+
+def test_a_newer_index_with_no_valid_signature_is_not_taken(public, key, read_public):
+    publish(public.first, key, root="/debian")
+    publish(public.second, pysequoia.Tsk.generate("Someone else"), root="/debian", month="Dec")
+    assert read_public()[0].named("git")[0].snapshot == "20260712T101637Z"
+
+
+@pytest.mark.usefixtures("impatient")
+@pytest.mark.parametrize("path", [SIGNED, LIST])
+def test_an_index_leaves_a_mirror_that_trickles(public, key, read_public, path):
+    for server in (public.first, public.second):
+        publish(server, key, root="/debian")
+    public.first.tricks[f"/debian{path}"] = [STALLS["trickles"]]
+    assert read_public()[0].named("git")
+
+
+@pytest.mark.usefixtures("impatient")
+def test_the_second_opinion_is_not_waited_for(public, key, read_public):
+    publish(public.first, key, root="/debian")
+    public.second.always = STALLS["trickles"]
+    assert read_public()[0].named("git")
+
+
+def test_an_expired_security_index_is_read_only_once_the_release_has_ended(
+    public, key, read_public, monkeypatch
+):
+    suite, expired = "bookworm-security", "Valid-Until: Sat, 01 Jan 2022 00:00:00 UTC\n"
+    publish(public.old_releases, key, root="/debian")
+    publish(public.old_releases, key, suite, expired, "/debian-security", suite)
+    with pytest.raises(HostError, match=r"(?s)expired.*`debian-security` mirror"):
+        read_public(security=True)
+    monkeypatch.setattr(releases, "today", lambda: datetime.date(2029, 1, 1))
+    assert [one.repository for one in read_public(security=True)] == ["debian", "debian-security"]

@@ -1,11 +1,15 @@
 """Named apt repositories, and solving against what an image has installed."""
 
+import bz2
+import datetime
 from dataclasses import replace
 
 import pytest
+import zstandard
 
 from envbuild.errors import HostError, InputError
-from envbuild.sources.debian.index import PackageList
+from envbuild.sources.debian import releases
+from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.request import BaseSystem, DebianRequest
 from envbuild.sources.debian.resolver import DebianResolver
 from envbuild.sources.model import BASE_GROUP, Group
@@ -27,16 +31,15 @@ class Debian:
 
 @pytest.fixture
 def solve(stack, private, tmp_path):
-    def solve(settings, wanted, debian=(), status=None):
-        matrix = (
-            f"apt_repositories: {{corp: {{url: '{private.with_login}', {settings}}}}}\nenvironments: {{a: }}"
-        )
+    def solve(settings, wanted, debian=(), status=None, name="corp"):
+        matrix = f"apt_repositories: {{{name}: {{url: '{private.with_login}', {settings}}}}}"
+        matrix += "\nenvironments: {a: }"
         repositories = stack.plan(matrix)["a"].repositories
         made = connections_for(tmp_path, {}, declared=repositories.addresses)
         resolver = DebianResolver(Debian(stanza("libc6", "2"), *debian), made.http, made.mirrors)
         own = Group.installed("own")
         request = DebianRequest(specs={own: wanted}, release="bookworm", repositories=repositories.apt)
-        assert "corp" in str(request.encode())
+        assert name in str(request.encode())
         assert "s3cr" not in str(request.encode()) and "127.0.0.1" not in str(request.encode())
         if status:
             request = replace(request, image=BaseSystem("ubuntu bookworm", "c"))
@@ -113,3 +116,37 @@ def test_a_package_list_that_the_signature_does_not_cover_is_refused(solve, corp
     private.files["/dists/bookworm/InRelease"] = signed
     with pytest.raises(HostError, match="does not have the SHA-256 that the signed index gives"):
         solve("key: corp.asc", ("acme",))
+
+
+@pytest.mark.parametrize(("ending", "pack"), [("bz2", bz2.compress), ("zst", zstandard.compress)])
+def test_other_compressions_and_an_obsolete_sign_are_read(solve, corp, ending, pack):
+    corp.add("acme", "1", depends="libc6 (> 2)")
+    corp.publish(listed=f"main/binary-amd64/Packages.{ending}", pack=pack)
+    assert solve("key: corp.asc", ("acme",))["own"] == ["corp acme 1"]
+
+
+def test_a_repository_is_not_debians_own_for_its_name(solve, corp):
+    corp.publish()
+    with pytest.raises(InputError, match="nor has debian-extras"):
+        solve("key: corp.asc", ("acme",), name="debian-extras")
+
+
+def test_packages_of_a_repository_that_was_removed_are_not_kept(tmp_path):
+    (old,) = PackageList(stanza("acme", "9").encode(), "debian-extras", None).all_packages()
+    made = connections_for(tmp_path, {})
+    request = DebianRequest(specs={BASE_GROUP: ("acme",)}, release="bookworm")
+    groups = DebianResolver(Debian(stanza("acme", "1")), made.http, made.mirrors).resolve(
+        request, [old], None
+    )
+    assert [(file.repository, file.version) for file in groups[BASE_GROUP]] == [("debian", "1")]
+
+
+@pytest.mark.parametrize(("security", "notices"), [(False, 1), (True, 0)])
+def test_locking_an_lts_release_without_updates_warns_once(tmp_path, monkeypatch, capsys, security, notices):
+    monkeypatch.setattr(releases, "today", lambda: datetime.date(2027, 1, 1))
+    made = connections_for(tmp_path, {})
+    resolver = DebianResolver(Debian(stanza("a"), stanza("b")), made.http, made.mirrors)
+    for name in "ab":
+        request = DebianRequest(specs={BASE_GROUP: (name,)}, release="bookworm", security=security)
+        resolver.resolve(request, (), None)
+    assert capsys.readouterr().err.count("add `security: true`") == notices

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from envbuild.errors import InputError
 from envbuild.lock.encoding import group_name, package_group
 from envbuild.platforms import LINUX_AMD64
-from envbuild.sources.debian.index import PackageList
+from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.solver import DebianSolver
 from tests.support.packages import stanza
 
