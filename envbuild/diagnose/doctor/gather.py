@@ -37,6 +37,8 @@ def gather(workspace: Workspace, environment: Environment | None) -> Facts:
         trouble = (error.cause, error.way_out)
     locked = [workspace.lock[one.name] for one in environments if not workspace.why_stale(one)]
     files = list({file.sha256: file for one in locked for file in one.files()}.values())
+    # Without an environment, the question is about the machine, and not about vendors' servers.
+    probed = files if environment else [file for file in files if not file.direct_url]
     store = _nearest_existing(workspace.store.root)
     local = engine and engine.folder and not engine.in_desktop and engine.kernel == platform.release()
     return Facts(
@@ -49,8 +51,8 @@ def gather(workspace: Workspace, environment: Environment | None) -> Facts:
         sources=probe_repositories(
             workspace.store,
             workspace.connections.mirrors,
-            files or _sample_files(environments),
-            count=bool(files),
+            probed or _sample_files(environments),
+            count=bool(probed),
         ),
         hardware=find_hardware(
             hardware_query([host for one in environments for host in one.host_needs], gpus=True), engine

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.conftest import Cli
+
 NVML = """
 #include <string.h>
 int nvmlInitWithFlags(int flags) { return 0; }
@@ -32,3 +34,22 @@ def test_the_command_reads_the_driver_and_reports_without_an_engine(cli, server,
     assert failed >= {"engine", "source", "gpu"}
     assert "-> Use new." in cli("doctor", "old", status=3).stdout
     assert not (cli.folder / "envbuild.lock").exists()
+
+
+def test_a_vendors_server_is_asked_only_about_an_environment_that_needs_it(stack, server, tmp_path):
+    component = (
+        f"title: Tool\nsummary: A tool.\nscript: tool.sh\ninputs: {{kit: {{url: {server.url}/vendor/kit}}}}"
+    )
+    stack.write("components/tool.yaml", component)
+    stack.write("components/tool.sh", "true")
+    server.files["/vendor/kit"] = b"kit"
+    stack.lock("environments: {a: {components: {tool: 1}}}")
+    cli = Cli(stack.folder, DOCKER_HOST=f"unix://{tmp_path}/none", ENVBUILD_ENGINE="docker")
+
+    def asked(*names):
+        server.requests.clear()
+        cli("doctor", *names, status=3)
+        return {path.split("/")[1] for path, _ in server.requests}
+
+    assert asked() == {"pool"}
+    assert asked("a") == {"pool", "vendor"}
