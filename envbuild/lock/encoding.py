@@ -81,8 +81,10 @@ def group_name(group: Group) -> str:
 
 
 def package_group(name: str) -> Group:
-    """Parse the name of a group of packages: LAYER, LAYER/build or LAYER/build/PACKAGE."""
+    """Parse the name of a group of packages: LAYER, LAYER/replaced, LAYER/build or LAYER/build/PACKAGE."""
     layer, is_build, package = name.partition("/build")
+    if not is_build and name.endswith("/replaced"):
+        return Group.replaced(name.removesuffix("/replaced"))
     return Group.build(layer, package.removeprefix("/")) if is_build else Group.installed(layer)
 
 

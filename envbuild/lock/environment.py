@@ -1,14 +1,17 @@
 """Bring one environment's entry up to date, changing only what has to change."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
 from envbuild.lock.encoding import encode_file_requests, encode_request
 from envbuild.lock.model import BaseImage, Locked, LockedInput
+from envbuild.lock.remains import Remains, files_to_keep
 from envbuild.lock.requests import file_requests, request_for
+from envbuild.lock.resolution import resolve_section, without_replaced
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
@@ -54,10 +57,12 @@ def lock_environment(
     siblings: Sequence[Locked],
     upgrade: Upgrade,
     resolvers: Resolvers,
+    remains: Mapping[str, Sequence[Remains]] | None = None,
 ) -> Locked:
     """Return an up-to-date entry for the environment, resolving only what has changed since `old`.
 
     `siblings` are the entries of other environments. Reusing their files lets the images share layers.
+    `remains` holds what is left of the entry's sections, by source, if the lock was damaged.
     """
     old = old or Locked({})
     base = _base(environment, old, siblings, upgrade, resolvers)
@@ -69,13 +74,15 @@ def lock_environment(
             continue
         before = old.section(name)
         others = [sibling.section(name) for sibling in siblings]
+        left = (remains or {}).get(name, ())
+        equal = (one for one in others if not _describe_change(one, request))
         is_current = not _describe_change(before, request) or request.is_answered_by(before)
         if is_current and not any(map(upgrade.covers, before.files())):
             sections[name] = replace(before, request=request)
         elif not before.groups and (
-            equal := next((one for one in others if not _describe_change(one, request)), None)
+            shared := next((one for one in equal if all(part.is_within(one) for part in left)), None)
         ):
-            sections[name] = equal
+            sections[name] = shared
         else:
             say(f"{environment.name}: resolving {name} packages")
             own = (
@@ -83,10 +90,14 @@ def lock_environment(
                 if request.keeps_versions_of(before.request)
                 else []
             )
+            own += files_to_keep(left, name, request, partial(resolvers.packages, source, base=base))
             preferred = [*(file for file in own if not upgrade.covers(file)), *_shared_files(others, request)]
-            sections[name] = Section(request, resolvers.packages(source, request, preferred, base))
+            below = Locked(sections, base=base)
+            sections[name] = resolve_section(
+                source, environment, below, [before, *others], preferred, resolvers
+            )
     inputs = _inputs(environment, old, siblings, upgrade, resolvers)
-    locked = replace(old, sections=sections, base=base, inputs=inputs)
+    locked = replace(old, sections=without_replaced(sections), base=base, inputs=inputs)
     _check_rules(environment, locked)
     return locked
 

@@ -64,6 +64,8 @@ class Locked:
     base: BaseImage | None = None
     inputs: Mapping[Group, LockedInput] = field(default_factory=dict)
     """The single files of components, tools and checks."""
+    has_checksums: bool = field(default=False, compare=False)
+    """Whether the lock has checksums of its lists. An older entry gets them when its packages change."""
 
     def section(self, source: str) -> Section:
         return self.sections.get(source, Section())

@@ -1,7 +1,7 @@
 """Bring a lock file up to date with its matrix."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +14,7 @@ from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, lock_environment, why_stale
 from envbuild.lock.model import Locked
+from envbuild.lock.remains import Remains
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment, Plan
 from envbuild.progress import say
@@ -109,16 +110,45 @@ class LockUpdater:
                 is_out_of_date |= bool(why)
         if self.shipped or self.frozen or not is_out_of_date:
             return LockUpdate(dict(lock), False, failures)
-        with self.store.exclusive(digest(str(self.path.resolve()))):
+        with self._exclusive():
             # Another envbuild may have written it while we waited.
             before = lock_file.read_lock(self.path)
             after, failures = self._resolve(before, environments, upgrade or Upgrade())
-            text = lock_file.dumps(after)
-            if text == lock_file.dumps(before):
+            table = lock_file.read_table(self.path)
+            text = lock_file.dumps(after, table)
+            if text == lock_file.dumps(before, table):
                 return LockUpdate(after, False, failures)
             atomic.write_text(self.path, text)
         say(f"Wrote {self.path}" + (f", but could not lock {', '.join(failures)}" if failures else ""))
         return LockUpdate(after, True, failures)
+
+    def mend(self) -> bool:
+        """Rewrite the lock if it is damaged and may be written, and return whether it was.
+
+        If a damaged entry cannot be locked again, the error is raised and the file stays as it is.
+        """
+        if self.shipped or self.frozen or not self._damage():
+            return False
+        from envbuild.lock.mend import mended
+
+        resolvers = self.make_resolvers(False)
+
+        def relock(
+            one: Environment,
+            old: Locked | None,
+            siblings: Sequence[Locked],
+            remains: Mapping[str, Sequence[Remains]],
+        ) -> Locked:
+            locked = lock_environment(one, old, siblings, Upgrade(), resolvers, remains)
+            return self._with_recipe(one, locked) if self.recipes.why_changed(one, locked) else locked
+
+        with self._exclusive():
+            if not (damage := self._damage()):
+                return False
+            say(damage)
+            atomic.write_text(self.path, mended(self.path, self.plan.environments, relock))
+        say(f"Mended {self.path}")
+        return True
 
     def check(self, lock: Mapping[str, Locked], names: Sequence[str]) -> None:
         """Raise BuildError if `update` would change the named entries, or any entry if none is named."""
@@ -130,6 +160,16 @@ class LockUpdater:
             found |= dict.fromkeys(lock.keys() - found.keys(), "it is no longer in the matrix")
         if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
             raise BuildError(f"{self.path} is out of date:{stale}", "Run `envbuild lock`.")
+
+    def _exclusive(self) -> AbstractContextManager[None]:
+        return self.store.exclusive(digest(str(self.path.resolve())))
+
+    def _damage(self) -> str | None:
+        try:
+            lock_file.read_lock(self.path, self.plan.environments)
+        except lock_file.DamagedLockError as error:
+            return error.cause
+        return None
 
     def _refuse_if_read_only(self, cause: str) -> None:
         if self.shipped:
@@ -177,6 +217,13 @@ class LockUpdater:
                 cause = f"{self.path} is out of date for {environment.name}, and resolving needs the network"
                 raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
             raise
-        if locked != old or self.recipes.why_changed(environment, locked):
-            return replace(locked, recipe=self.recipes.digest(environment), made_by=__version__)
-        return locked
+        if locked != old:
+            return self._with_recipe(environment, replace(locked, has_checksums=True))
+        return (
+            self._with_recipe(environment, locked)
+            if self.recipes.why_changed(environment, locked)
+            else locked
+        )
+
+    def _with_recipe(self, environment: Environment, locked: Locked) -> Locked:
+        return replace(locked, recipe=self.recipes.digest(environment), made_by=__version__)

@@ -137,7 +137,11 @@ class DependencyReader:
                 self._problems.append(Problem(requirement.written.place, error.cause, error.way_out))
         result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]
         hashes = {(one.line.name, sha256) for one in (*requirements, *constraints) for sha256 in one.hashes}
-        bounds = {str(replace(one.line, extras=())) for one in constraints if not one.line.is_direct}
+        bounds = {
+            located(str(replace(one.line, extras=())), one.written.place)
+            for one in constraints
+            if not one.line.is_direct
+        }
         options = self._names.pip_options(option for file in files for option in file.options)
         options = replace(
             options, constraints=tuple(sorted(bounds)), hashes=tuple(sorted(hashes, key="=".join))

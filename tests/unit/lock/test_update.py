@@ -123,6 +123,28 @@ def test_an_unreadable_lock_is_never_overwritten(cli, text, words):
     assert (cli.folder / "envbuild.lock").read_text() == text
 
 
+@pytest.mark.parametrize(("other", "check_first"), [("a", False), ("c", True)])
+def test_one_environment_never_changes_another(stack, other, check_first):
+    """A check's input is the same file as b's package, but its record lacks the Python distributions."""
+    stack.conda.add("foo", "1", "python")
+    entries = {
+        "b": "{conda: [foo]}",
+        other: "{conda: [pip], checks: [{name: look, run: 'true', inputs: {data: {conda: foo}}}]}",
+    }
+    first, second = (other, "b") if check_first else ("b", other)
+
+    def state(*names):
+        stack.write("envbuild.yaml", "environments:\n" + "".join(f"  {n}: {entries[n]}\n" for n in names))
+        with open_workspace(stack.matrix) as workspace:
+            workspace.ensure_locked(workspace.plan.select([]))
+        with open_workspace(stack.matrix, locked=True) as workspace:
+            workspace.lock_updater.check(workspace.lock, [])
+            recipe = workspace.recipe(workspace.plan.environments[first])
+            return workspace.lock[first], recipe.key, json.loads(stack.lock_text())["environments"][first]
+
+    assert state(first) == state(first, second) == state(first)
+
+
 @pytest.mark.parametrize("matrix", sorted(paths.MATRICES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_locks_and_dockerfiles_are_current(cli, matrix):
     cli("lock", "--check", "-m", matrix)
