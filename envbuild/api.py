@@ -59,7 +59,8 @@ class OpenMatrix:
     def lock(self, *names: str, upgrade: bool = False, upgrade_packages: str | Iterable[str] = ()) -> bool:
         """Bring the lock file up to date, and return whether it changed."""
         packages = [upgrade_packages] if isinstance(upgrade_packages, str) else upgrade_packages
-        return self._workspace.ensure_locked(self._plan.select(names), Upgrade.of(upgrade, packages))
+        environments, mended = self._plan.select(names), self._workspace.lock_updater.mend()
+        return self._workspace.ensure_locked(environments, Upgrade.of(upgrade, packages)) or mended
 
     def build(
         self, *names: str, checks: CheckOptions | None = _EVERY_CHECK, pull: bool = True

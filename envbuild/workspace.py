@@ -76,7 +76,7 @@ class Workspace:
     @cached_property
     def lock(self) -> dict[str, Locked]:
         """The lock file's entries, by environment name. They may be out of date until `ensure_locked`."""
-        return lock_file.read_lock(self.lock_path)
+        return lock_file.read_lock(self.lock_path, self.plan.environments)
 
     @cached_property
     def store(self) -> Store:

@@ -35,7 +35,8 @@ def command(
         raise InputError("--check changes nothing, so it cannot upgrade", "Give one or the other.")
     with open_workspace(matrix) as workspace:
         environments = workspace.plan.select(names or ())
+        mended = not check and workspace.lock_updater.mend()
         if check:
             workspace.lock_updater.check(workspace.lock, names or ())
-        if check or not workspace.ensure_locked(environments, wanted):
+        if check or not (workspace.ensure_locked(environments, wanted) or mended):
             say(f"{workspace.lock_path} is up to date")
