@@ -18,7 +18,7 @@ from envbuild.net.urls import strip_credentials
 
 # Speeds are in bytes per second.
 SLOW = 50_000
-_USELESS = 100
+USELESS = 100
 # A server that throttles comes after a mirror that is merely slow, but before one that hardly works.
 _THROTTLED = 1_000
 _REMEMBERED_SECONDS = 300
@@ -62,7 +62,7 @@ class Turn:
     @property
     def minimum_speed(self) -> float:
         """The speed below which another address is better, or 0 if none is worth leaving for."""
-        return min(SLOW, self.rival / 4) if self.rival >= _USELESS else 0
+        return min(SLOW, self.rival / 4) if self.rival >= USELESS else 0
 
 
 current_turn: ContextVar[Turn | None] = ContextVar("current_turn", default=None)
