@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -15,6 +15,15 @@ from envbuild.diagnose.explain.knowledge import LIBRARY, PLACEHOLDER, Knowledge,
 MAX_FINDINGS = 20
 _BLOCK = 1 << 20
 _CONTEXT = 120
+# This stands for a carriage return, which `logs.printable` would remove.
+_RETURN = "\N{LINE SEPARATOR}"
+# A log that was pasted from a web page or a chat has other spaces and quotes than the program wrote.
+_PLAIN = {
+    **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
+    **dict.fromkeys([0x200B, 0x2060, 0xFEFF], ""),
+    **dict.fromkeys([0x2018, 0x2019], "'"),
+    **dict.fromkeys([0x201C, 0x201D], '"'),
+}
 
 
 @dataclass(frozen=True)
@@ -49,19 +58,25 @@ def blocks(stream: BinaryIO) -> Iterator[str]:
 
 
 def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
-    """Return a finding for each distinct cause, in log order, since the first error usually matters most."""
-    found: dict[str, Finding] = {}
-    number = 1
+    """Return a finding for each distinct cause, in log order, since the first error usually matters most.
+
+    Carriage returns number the lines only in a log with no line feed. Elsewhere they redraw a progress bar.
+    """
+    found: dict[str, tuple[Finding, int]] = {}
+    feeds = returns = 0
     for piece in pieces:
-        text = logs.printable(piece.replace("\r", " "))
+        text = logs.printable(piece.replace("\r", _RETURN)).translate(_PLAIN)
         position = 0
-        for match, cause, fix in sorted(_matches(text, knowledge), key=lambda one: one[0].start()):
-            number += text.count("\n", position, match.start())
+        matches = _matches(text.replace(_RETURN, "\n"), knowledge)
+        for match, cause, fix in sorted(matches, key=lambda one: one[0].start()):
+            feeds += text.count("\n", position, match.start())
+            returns += text.count(_RETURN, position, match.start())
             position = match.start()
             if cause not in found and len(found) < MAX_FINDINGS:
-                found[cause] = Finding(number, _excerpt(match), cause, fix)
-        number += text.count("\n", position)
-    return list(found.values())
+                found[cause] = Finding(feeds + 1, _excerpt(match), cause, fix), returns + 1
+        feeds += text.count("\n", position)
+        returns += text.count(_RETURN, position)
+    return [finding if feeds else replace(finding, line=line) for finding, line in found.values()]
 
 
 def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], str, str]]:
@@ -69,7 +84,7 @@ def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], s
     owners: dict[int, KnownError] = {}
     for entry in knowledge.errors:
         for pattern in entry.match:
-            for match in re.finditer(pattern, text, re.MULTILINE):
+            for match in re.finditer(pattern.translate(_PLAIN), text, re.MULTILINE):
                 if owners.setdefault(text.rfind("\n", 0, match.start()), entry) is entry:
                     yield match, *(_explain_library(match, knowledge) or _cause_and_fix(entry, match))
 

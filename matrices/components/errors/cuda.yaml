@@ -27,6 +27,35 @@ errors:
     cause: The NVIDIA driver was updated, and the old kernel module is still loaded.
     fix: Restart the host.
     example: "Failed to initialize NVML: Driver/library version mismatch"
+  - match: 'Failed to initialize NVML: Unknown Error|NVMLError_Unknown'
+    cause: >-
+      The container has lost its GPU devices. This happens when systemd manages Docker's cgroups and reloads, as in
+      `systemctl daemon-reload`.
+    fix: >-
+      Start the container again. To prevent it, have the admin run `nvidia-ctk system create-dev-char-symlinks
+      --create-all`, or set `"exec-opts": ["native.cgroupdriver=cgroupfs"]` in Docker's daemon.json.
+    example: "Failed to initialize NVML: Unknown Error"
+  - match: 'libcudnn\w*\.so.{0,300}(?:undefined symbol: |symbol )\w*cudnn\w*,? version libcudnn'
+    cause: Parts of two versions of cuDNN were loaded, and they do not match.
+    fix: >-
+      Keep one cuDNN. If a wheel brings its own, as PyTorch's does, take `cudnn` out of `components:`, and the
+      other's folder out of LD_LIBRARY_PATH.
+    example: "libcudnn_cnn_infer.so.8: undefined symbol: _ZN5cudnn3ops3GetEv, version libcudnn_ops_infer.so.8"
+  - match: 'libcudnn\w*\.so.{0,300}(?:undefined symbol: |symbol (?=\w+,? version ))(?P<symbol>(?:nvrtc|cu)\w{1,200})'
+    cause: >-
+      CUDA and cuDNN do not match. cuDNN is there, but was built for another CUDA than the one that was loaded,
+      which lacks {symbol}.
+    fix: >-
+      Set `cuda` and `cudnn` under `components:` to versions that were made for each other, and take the folders of
+      other CUDA versions out of LD_LIBRARY_PATH.
+    example: "Could not load library libcudnn_ops_infer.so.8. Error: libnvrtc.so: undefined symbol: nvrtcGetCUBIN"
+  - match:
+      - 'undefined symbol: (?P<symbol>(?:__)?(?:nvrtc|nvJitLink|cublas|cusparse|cusolver|cufft|cuda)[A-Z]\w{1,200})'
+    cause: A CUDA library lacks {symbol}. The CUDA libraries that were loaded do not match the binary, or each other.
+    fix: >-
+      Set `cuda` under `components:` to the version that the package was built for, and take the folders of other
+      CUDA versions out of LD_LIBRARY_PATH.
+    example: "libcusparse.so.12: undefined symbol: __nvJitLinkAddData_12_1, version libnvJitLink.so.12"
   - match:
       - no CUDA-capable device is detected
       - 'Found no NVIDIA driver|CUDA_ERROR_NO_DEVICE|CUDA driver is a stub library'
@@ -67,7 +96,7 @@ libraries:
       Set `cuda` under `components:` to the {major}.x that it was built for. Another major version cannot stand
       in, even through a link.
     example: libcudart.so.10.1
-  - match: '(?P<name>lib(?:cu(?:blas|fft|rand|solver|sparse)|npp|nvToolsExt|nvjpeg|nvJitLink)\w*\.so.*)'
+  - match: '(?P<name>lib(?:cu(?:blas|dart|fft|pti|rand|solver|sparse)|npp|nvrtc|nvToolsExt|nvjpeg|nvJitLink)\w*\.so.*)'
     cause: "{name} is part of CUDA, which is missing or is not the version that the binary was built for."
     fix: Set `cuda` under `components:` to the version that the package was built for.
     example: libcublas.so.10

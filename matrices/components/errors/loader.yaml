@@ -15,7 +15,8 @@ errors:
       - '(?P<library>lib[\w.+-]{1,100}): cannot open shared object file'
       - '(?P<library>lib[\w.+-]{1,100}) => not found'
       - '(?P<library>lib[\w.+-]{1,100}) \(needed by /'
-      - 'Could not load (?:dynamic )?library .?(?P<library>lib[\w+-]{1,100}\.so(?:\.\d+)*)'
+      # If the loader's own reason follows, it may be about another library, or about a symbol.
+      - 'Could not load (?:dynamic )?library .?(?P<library>lib[\w+-]{1,100}\.so(?:\.\d+)*)(?!.{0,60}[Ee]rror: \S)'
     cause: The shared library {library} is missing, or is not on the loader's path.
     fix: >-
       Add the package that has it under `apt:` (`apt-file search {library}` names it) or `conda:`. If the file is
@@ -55,6 +56,16 @@ errors:
       Compile your code with the library's own setting of -D_GLIBCXX_USE_CXX11_ABI (0 for most manylinux wheels),
       in the image that runs it.
     example: "undefined symbol: _ZN3c105ErrorC1ENSt7__cxx1112basic_stringIcEE"
+  - match: 'undefined symbol: iJIT_\w+'
+    cause: MKL 2024.1 or later is installed under an older PyTorch, which needs a symbol that MKL has dropped.
+    fix: "Add `conda: [mkl<2024.1]`, or install PyTorch through `pip:`, since its wheel has MKL built in."
+    example: "ImportError: libtorch_cpu.so: undefined symbol: iJIT_NotifyEvent"
+  - match: cannot enable executable stack as shared object requires
+    cause: The library asks for an executable stack, which glibc 2.41 and later refuse when a program loads it.
+    fix: >-
+      Use a newer release of its package, or `base: {debian: bookworm}`, which has glibc 2.36. Otherwise set
+      `GLIBC_TUNABLES: glibc.rtld.execstack=2` under `env:`, which allows such a stack again.
+    example: "ImportError: libx.so: cannot enable executable stack as shared object requires: Invalid argument"
   - match: 'undefined symbol: (?P<symbol>_?Py\w{1,100})'
     cause: An extension needs {symbol}, so it was compiled for another version of Python.
     fix: Install it through `pip:` in the matrix, or delete its build folder and compile it again in the image.

@@ -15,3 +15,11 @@ errors:
       Set device_target to "CPU". For an NVIDIA GPU, use an environment with `mindspore-gpu`, and check it with
       `envbuild doctor ENV`.
     example: "RuntimeError: Unsupported device target GPU. This process only supports one of the ['CPU']."
+  - match: 'Failed to find nvcc compiler(?! in )'
+    cause: >-
+      MindSpore compiles some GPU kernels at run time with nvcc, which is not on PATH. Before 1.3, common operators
+      such as Tile and Squeeze have no other kernel.
+    fix: >-
+      Use `mindspore-gpu` 1.3 or later, as `gpu-cuda111` does, and leave graph kernel fusion off. Otherwise add the
+      nvcc of the image's CUDA version, and put its folder on PATH.
+    example: "Failed to find nvcc compiler, please add nvcc position to the PATH environment variable"

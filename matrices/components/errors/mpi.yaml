@@ -6,7 +6,31 @@ errors:
       `--mca pml_ucx_tls any --mca pml_ucx_devices any`.
     example: "[node0:00042] PML ucx cannot be selected"
   - match:
-      - 'uct_iface_open\((?:posix|sysv)/memory\) failed: Out of memory'
+      - 'shmget.{0,200}(?:No space left on device|Invalid argument|Cannot allocate memory)'
+      - 'uct_iface_open\(sysv/memory\) failed: Out of memory'
+    cause: A System V limit on shared memory was reached, either on the number of segments or on their size.
+    fix: >-
+      Compare `ipcs -l` with `ipcs -u`, and raise kernel.shmmni, kernel.shmall or kernel.shmmax (`docker run
+      --sysctl`). Or keep UCX away from it with `-e UCX_TLS=^sysv`, and give `--shm-size 8g`.
+    example: "UCX  ERROR shmget(size=4096000 flags=0x7b0) for mm_recv_desc failed: No space left on device"
+  - match:
+      - 'open\(file_name=/proc/\d+/fd/\d+[^)\n]*\) failed: (?:Permission denied|No such file)'
+      - 'open in attach\. Permission denied\. File name is: /proc/'
+    cause: >-
+      The ranks are in different user namespaces or PID namespaces, so UCX cannot open another rank's shared memory
+      through /proc. Apptainer without setuid, for example, gives each rank its own.
+    fix: Set UCX_POSIX_USE_PROC_LINK=n for every rank (`mpirun -x`), or start all of a host's ranks in one container.
+    example: "UCX  ERROR open(file_name=/proc/64773/fd/21 flags=0x0) failed: Permission denied"
+  - match: '(?:Read|Wrote) -1, expected \d+, errno ?= ?(?:1|38)\b'
+    cause: >-
+      The container forbids OpenMPI's single-copy reads and writes, with which one rank reaches into another's
+      memory (process_vm_readv).
+    fix: >-
+      Set OMPI_MCA_btl_vader_single_copy_mechanism=none, as the `openmpi` component does, or give Docker
+      `--cap-add SYS_PTRACE`.
+    example: "[node0:00042] Read -1, expected 8192, errno = 1"
+  - match:
+      - 'uct_iface_open\(posix/memory\) failed: Out of memory'
       - 'Not enough memory to write total of \d+ bytes'
       - 'insufficient shared memory|out of shared memory|Error while creating shared memory segment'
     cause: /dev/shm, the shared memory, is too small. A container gets 64 MB unless it asks for more.

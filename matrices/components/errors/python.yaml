@@ -20,7 +20,52 @@ errors:
     cause: The code needs {name}, which current Python or setuptools releases no longer have.
     fix: "Use `python: 3.11` or older, with `pip: [setuptools<80]`."
     example: "ModuleNotFoundError: No module named 'distutils'"
-  - match: "No module named '(?P<name>[\\w.]{1,100})'"
+  - match:
+      - "No module named '?tensorflow\\.(?P<name>contrib)\\b"
+      - "module 'tensorflow' has no attribute '(?P<name>contrib|placeholder|Session|ConfigProto|get_variable)'"
+    cause: >-
+      TensorFlow is installed, but in another version than the code expects: tensorflow.{name} was removed in
+      TensorFlow 2.
+    fix: "Use `pip: [tensorflow<2]` with `python: 3.7`, and set `as_of:` to a day when the code worked."
+    example: "ModuleNotFoundError: No module named 'tensorflow.contrib'"
+  - match:
+      - "cannot import name '(?P<name>\\w{1,100})' from '(?P<module>collections|typing|inspect|fractions)'"
+      - "module '(?P<module>collections|typing|inspect|fractions|time)' has no attribute '(?P<name>\\w{1,100})'"
+    cause: This Python's standard library has no {module}.{name}. The code expects another version of Python.
+    fix: Set `python` under `components:` to the version that the code was written for.
+    example: "ImportError: cannot import name 'Mapping' from 'collections'"
+  - match:
+      - "partially initialized module '(?P<module>[\\w.]{1,100})'"
+      - "No module named '[\\w.]{1,100}'; '(?P<module>[\\w.]{1,100})' is not a package"
+    cause: A file of yours hides the installed module {module}, or modules import each other in a circle.
+    fix: If the traceback shows a file of yours with that module's name, rename it. Otherwise break the circle.
+    example: "AttributeError: partially initialized module 'torch' has no attribute 'nn'"
+  - match: >-
+      No module named '(?P<name>(?:google(?:\.cloud)?|azure|backports|jaraco|mpl_toolkits|nvidia|ruamel|sphinxcontrib|zope)\.\w{1,60})'
+    cause: The Python module {name} is not installed. Many packages share the first part of its name.
+    fix: Add the package that has it under `pip:`.
+    example: "ModuleNotFoundError: No module named 'google.protobuf'"
+  - match:
+      - "No module named '(?P<module>[\\w.]{1,100})\\.(?P<name>\\w{1,100})'"
+      - "cannot import name '(?P<name>\\w{1,100})' from '(?P<module>[\\w.]{1,100})'"
+      - "module '(?P<module>[\\w.]{1,100})' has no attribute '(?P<name>\\w{1,100})'"
+    cause: "{module} is there but has no {name}, so it is in another version than the code expects."
+    fix: >-
+      Set `as_of:` to a day when the code worked, or pin the package under `pip:` to the version that it was written
+      for. If a file or folder of yours has the package's name, rename it.
+    example: "ImportError: cannot import name 'soft_unicode' from 'markupsafe'"
+    fallback: true
+  # Python does not name the module before 3.7.
+  - match:
+      - "ImportError: cannot import name '?(?P<name>\\w{1,100})"
+      - "'module' object has no attribute '(?P<name>\\w{1,100})'"
+    cause: A module is there but has no {name}, so its package is in another version than the code expects.
+    fix: >-
+      The traceback's last import names the package. Set `as_of:` to a day when the code worked, or pin the package
+      under `pip:`.
+    example: "ImportError: cannot import name imread"
+    fallback: true
+  - match: ["No module named '(?P<name>\\w{1,100})'", 'No module named (?P<name>\w[\w.]{0,100}) *$']
     cause: The Python module {name} is not installed in this environment.
     fix: Add the package that has it under `pip:`. If it is your own, run from the folder that holds it.
     example: "ModuleNotFoundError: No module named 'cv2'"

@@ -41,6 +41,58 @@ def test_an_error_is_found_inside_a_longer_log(text, words):
     assert (finding.line, finding.text) == (3, f"Error: {text}")
 
 
+CUDNN = "Could not load library libcudnn_ops_infer.so.8. Error: "
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("No module named 'tensorflow.contrib'", "another version"),
+        ("No module named 'keras.engine.topology'", "keras.engine is there but has no topology"),
+        ("cannot import name 'x' from 'y' (/opt/y.py)", "y is there but has no x"),
+        ("module 'a' has no attribute 'b'", "a is there but has no b"),
+        ("ImportError: cannot import name 'imread'", "another version"),
+        ("module 'collections' has no attribute 'Callable'", "another version of Python"),
+        ("cannot import name 'x' from partially initialized module 'y'", "in a circle"),
+        ("No module named 'yaml.x'; 'yaml' is not a package", "hides the installed module yaml"),
+        ("No module named 'ruamel.yaml'", "not installed"),
+        ("ImportError: No module named scipy", "not installed"),
+        (CUDNN + "libnvrtc.so: undefined symbol: nvrtcGetCUBIN", "CUDA and cuDNN do not match"),
+        (
+            CUDNN + "libcublas.so.11: symbol cublasLtGet version libcublasLt.so.11 not defined",
+            "CUDA and cuDNN",
+        ),
+        (CUDNN + "libcublas.so.11: cannot open shared object file", "libcublas.so.11 is part of CUDA"),
+        (CUDNN + "libnvrtc.so: cannot open shared object file", "libnvrtc.so is part of CUDA"),
+        (CUDNN + "libcudnn_ops_infer.so.8: cannot open shared object file", "cuDNN 8 is missing"),
+        ("Could not load dynamic library 'libcudnn.so.7'", "cuDNN 7 is missing"),
+        ("UCX ERROR shmget(size=4096000) failed: No space left on device", "System V"),
+        ("uct_iface_open(sysv/memory) failed: Out of memory", "System V"),
+        ("UCX ERROR open(file_name=/proc/78/fd/9) failed: Permission denied", "user namespaces"),
+        ("Read -1, expected 8192, errno = 1", "single-copy"),
+        ("cannot enable executable stack as shared object requires", "glibc 2.41"),
+        ("Failed to initialize NVML: Unknown Error", "lost its GPU devices"),
+        ("undefined symbol: iJIT_NotifyEvent", "MKL 2024.1"),
+        ("Failed to find nvcc compiler", "at run time"),
+        ("x509: certificate signed by unknown authority", "proxy"),
+        ("certificate verify failed: unable to get local issuer certificate", "proxy"),
+        ("E: Version '1:1.2-3+deb12u1' for 'x' was not found", "pool"),
+    ],
+)
+def test_an_error_gets_its_own_cause_and_no_other(text, words):
+    (finding,) = findings(text)
+    assert words in finding.cause
+
+
+@pytest.mark.parametrize(
+    ("plain", "typed"), [(" ", "\xa0"), (" ", "\u202f"), (" ", "\u3000"), ("'", "\u2019"), ("\n", "\r")]
+)
+def test_other_spaces_quotes_and_line_ends_give_the_same_findings(plain, typed):
+    log = f"{NOISE}No module named 'cv2'\n{NOISE}Killed\nbash: git: command not found\n"
+    assert [one.line for one in findings(log)] == [3, 6, 7]
+    assert findings(log.replace(plain, typed)) == findings(log)
+
+
 @pytest.mark.parametrize(
     ("entry", "form"),
     [*((one, "{}") for one in KNOWLEDGE.errors), *((one, MISSING) for one in KNOWLEDGE.libraries)],
