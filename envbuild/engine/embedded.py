@@ -71,9 +71,8 @@ def embedded_service(store: Store, fetcher: Fetcher) -> Service:
     if not shutil.which("newuidmap"):
         # Podman fails if the user has subordinate IDs that it cannot map. This user name has none.
         variables["USER"] = "envbuild-single-user"
-    return Service(
-        str(prefix / "bin/podman"), variables, runtime, pause_file=runtime / "libpod/tmp/pause.pid"
-    )
+    pause_file = runtime / "libpod/tmp/pause.pid"
+    return Service(str(prefix / "bin/podman"), variables, runtime, pause_file, scratch=home / "tmp")
 
 
 def _install(fetcher: Fetcher, home: Path) -> Path:
@@ -121,7 +120,6 @@ def _configure(home: Path, prefix: Path, runtime: Path) -> None:
     # Podman's defaults are above many machines' hard limits, which only root may raise.
     limits = {"nofile": resource.RLIMIT_NOFILE, "nproc": resource.RLIMIT_NPROC}
     hard = {name: resource.getrlimit(limit)[1] for name, limit in limits.items()}
-    (home / "tmp").mkdir(exist_ok=True)
     files = {
         "containers.conf": f"""
             [containers]

@@ -7,6 +7,7 @@ even then.
 
 import hashlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -26,6 +27,13 @@ if sys.platform != "win32":
     import fcntl
 
 _START_SECONDS = 120
+_APPARMOR_RESTRICTION = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_ADVICE = (
+    "AppArmor forbids unprivileged user namespaces here, as on stock Ubuntu 24.04. It takes an admin once: "
+    "`sudo apt install podman`, which Ubuntu exempts; or Docker, with you in the docker group; or "
+    "`sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`, which allows them to every program."
+)
+_USER_NAMESPACE_ERRORS = ("cannot clone", "user namespaces", "uid_map", "re-exec", "reexec")
 _USER_NAMESPACE_ADVICE = (
     "Ask the admin to add you to the docker group, or to allow unprivileged user namespaces: sysctl "
     "user.max_user_namespaces=15000; on Debian also kernel.unprivileged_userns_clone=1; on Ubuntu 24.04 "
@@ -57,6 +65,8 @@ class Service:
     folder: Path
     pause_file: Path | None = None
     """The PID file of the process that keeps Podman's user namespace alive, if envbuild should kill it."""
+    scratch: Path | None = None
+    """A folder of temporary files that only this service uses. It is emptied before each start."""
 
     @contextmanager
     def running(self) -> Iterator[str]:
@@ -81,12 +91,13 @@ class Service:
         """Return the error for a service that did not start, with the end of its log."""
         log = (self.folder / "log").read_text(errors="replace")
         lines = [f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line]
-        forbidden = any(words in log for words in ("cannot clone", "user namespaces", "uid_map", "re-exec"))
-        way_out = _USER_NAMESPACE_ADVICE if forbidden else "Use Docker or Podman instead (docs/engines.md)."
-        return HostError("Podman did not start:\n" + "\n".join(lines[-8:]), way_out)
+        return HostError("Podman did not start:\n" + "\n".join(lines[-8:]), _way_out(log))
 
     def _start_supervisor(self, address: Path) -> "subprocess.Popen[bytes]":
         address.unlink(missing_ok=True)
+        if self.scratch:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
         arguments = (self.podman, str(self.folder), str(self.pause_file or ""))
         with (self.folder / "log").open("wb") as log:
             return subprocess.Popen(
@@ -115,6 +126,16 @@ class Service:
             with (self.folder / "keeper").open("a") as supervisor_lock:
                 fcntl.flock(supervisor_lock, fcntl.LOCK_EX)
             (self.folder / "stop").unlink(missing_ok=True)
+
+
+def _way_out(log: str) -> str:
+    # AppArmor lets a program create the namespace, and then denies what it does there, so the errors vary.
+    with suppress(OSError):
+        if os.getuid() and _APPARMOR_RESTRICTION.read_text().strip() == "1":
+            return _APPARMOR_ADVICE
+    if any(words in log for words in _USER_NAMESPACE_ERRORS):
+        return _USER_NAMESPACE_ADVICE
+    return "Use Docker or Podman instead (docs/engines.md)."
 
 
 def _is_listening(address: Path) -> bool:
@@ -146,6 +167,7 @@ def keep(podman: str, folder_name: str, pause_file: str) -> None:
                 service.wait(3)
             os.killpg(service.pid, signal.SIGKILL)
         service.wait()
+        (folder / "api.sock").unlink(missing_ok=True)
         if pause_file:
             _kill_pause_process(Path(pause_file))
         # Ending here releases the lock only once this process is gone, which is what its last user waits for.
