@@ -31,11 +31,11 @@ jobs:
     outputs:
       matrix: ${{ steps.jobs.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
           fetch-depth: 0
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install envbuild
@@ -52,7 +52,7 @@ jobs:
 
   # What a pull request changes. One from a fork is not sent to a runner of ours.
   check:
-    name: check ${{ matrix.environment }}
+    name: check ${{ matrix.name }}
     needs: plan
     if: github.event_name == 'pull_request' && fromJSON(needs.plan.outputs.matrix).include[0] != null
     permissions:
@@ -64,16 +64,17 @@ jobs:
     runs-on: ${{ matrix.gpu && !github.event.pull_request.head.repo.fork && vars.ENVBUILD_GPU_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 120
     env:
+      # Several names, if the matrix has more environments than GitHub allows jobs.
       ENVIRONMENT: ${{ matrix.environment }}
       REQUIRE: ${{ matrix.gpu && !github.event.pull_request.head.repo.fork && vars.ENVBUILD_GPU_RUNNER && 'gpu' || '' }}
     steps:
       - name: Free disk space
         if: runner.environment == 'github-hosted'
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install envbuild
@@ -85,27 +86,28 @@ jobs:
           export DOCKER_CONFIG="$RUNNER_TEMP/docker"
           echo "DOCKER_CONFIG=$DOCKER_CONFIG" >>"$GITHUB_ENV"
           printenv TOKEN | docker login "${ENVBUILD_REGISTRY%%/*}" --username "$GITHUB_ACTOR" --password-stdin
-      - name: Cache the store
-        uses: actions/cache@v4
+      - name: Restore the store
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cache/envbuild/sha256
           key: envbuild-store-${{ matrix.cache }}
       - name: Build and check
-        run: >-
-          envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"}
-          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
-          --summary "$GITHUB_STEP_SUMMARY"
+        run: |
+          # shellcheck disable=SC2086
+          envbuild build $ENVIRONMENT -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
+            --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
+            --summary "$GITHUB_STEP_SUMMARY"
       - name: Keep the results
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
-          name: results-${{ matrix.environment }}
+          name: results-${{ matrix.name }}
           path: ${{ runner.temp }}/results
           overwrite: true
 
   # Every environment, so that one which failed earlier is made up for. What is published is only pulled.
   publish:
-    name: publish ${{ matrix.environment }}
+    name: publish ${{ matrix.name }}
     needs: plan
     if: github.event_name == 'push' && fromJSON(needs.plan.outputs.matrix).include[0] != null
     permissions:
@@ -117,16 +119,17 @@ jobs:
     runs-on: ${{ matrix.gpu && vars.ENVBUILD_GPU_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 120
     env:
+      # Several names, if the matrix has more environments than GitHub allows jobs.
       ENVIRONMENT: ${{ matrix.environment }}
       REQUIRE: ${{ matrix.gpu && vars.ENVBUILD_GPU_RUNNER && 'gpu' || '' }}
     steps:
       - name: Free disk space
         if: runner.environment == 'github-hosted'
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install envbuild
@@ -139,29 +142,33 @@ jobs:
           echo "DOCKER_CONFIG=$DOCKER_CONFIG" >>"$GITHUB_ENV"
           printenv TOKEN | docker login "${ENVBUILD_REGISTRY%%/*}" --username "$GITHUB_ACTOR" --password-stdin
       - name: Cache the store
-        uses: actions/cache@v4
+        if: matrix.save_cache
+        uses: actions/cache@v5
         with:
           path: ~/.cache/envbuild/sha256
           key: envbuild-store-${{ matrix.cache }}
       - name: Build and check
-        run: >-
-          envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"}
-          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
-          --summary "$GITHUB_STEP_SUMMARY"
+        run: |
+          # shellcheck disable=SC2086
+          envbuild build $ENVIRONMENT -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
+            --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
+            --summary "$GITHUB_STEP_SUMMARY"
       - name: Publish
         if: matrix.publish
-        run: envbuild push "$ENVIRONMENT" -m "$MATRIX" ${REQUIRE:+--require "$REQUIRE"}
+        run: |
+          # shellcheck disable=SC2086
+          envbuild push $ENVIRONMENT -m "$MATRIX" ${REQUIRE:+--require "$REQUIRE"}
       - name: Keep the results
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
-          name: results-${{ matrix.environment }}
+          name: results-${{ matrix.name }}
           path: ${{ runner.temp }}/results
           overwrite: true
 
   # With no cache, so that it also shows that every input can still be downloaded.
   verify:
-    name: verify ${{ matrix.environment }}
+    name: verify ${{ matrix.name }}
     needs: plan
     if: (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && fromJSON(needs.plan.outputs.matrix).include[0] != null
     permissions:
@@ -173,16 +180,17 @@ jobs:
     runs-on: ${{ matrix.gpu && vars.ENVBUILD_GPU_RUNNER || 'ubuntu-24.04' }}
     timeout-minutes: 120
     env:
+      # Several names, if the matrix has more environments than GitHub allows jobs.
       ENVIRONMENT: ${{ matrix.environment }}
       REQUIRE: ${{ matrix.gpu && vars.ENVBUILD_GPU_RUNNER && 'gpu' || '' }}
     steps:
       - name: Free disk space
         if: runner.environment == 'github-hosted'
         run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install envbuild
@@ -195,20 +203,25 @@ jobs:
           echo "DOCKER_CONFIG=$DOCKER_CONFIG" >>"$GITHUB_ENV"
           printenv TOKEN | docker login "${ENVBUILD_REGISTRY%%/*}" --username "$GITHUB_ACTOR" --password-stdin
       - name: Build from nothing and check
-        run: >-
-          envbuild build "$ENVIRONMENT" -m "$MATRIX" --locked --no-pull --no-cache ${REQUIRE:+--require "$REQUIRE"}
-          --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html"
-          --summary "$GITHUB_STEP_SUMMARY"
+        run: |
+          # shellcheck disable=SC2086
+          envbuild build $ENVIRONMENT -m "$MATRIX" --locked --no-pull --no-cache ${REQUIRE:+--require "$REQUIRE"} \
+            --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
+            --summary "$GITHUB_STEP_SUMMARY"
       - name: Compare a rebuild with the published image
         if: matrix.publish
-        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX" --locked --registry "$ENVBUILD_REGISTRY"
+        run: |
+          # shellcheck disable=SC2086
+          envbuild verify $ENVIRONMENT -m "$MATRIX" --locked --registry "$ENVBUILD_REGISTRY"
       - name: Compare a rebuild with the first build
         if: ${{ !matrix.publish }}
-        run: envbuild verify "$ENVIRONMENT" -m "$MATRIX" --locked
+        run: |
+          # shellcheck disable=SC2086
+          envbuild verify $ENVIRONMENT -m "$MATRIX" --locked
       - name: Keep the results
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
-          name: results-${{ matrix.environment }}
+          name: results-${{ matrix.name }}
           path: ${{ runner.temp }}/results
           overwrite: true

@@ -1,10 +1,13 @@
 """Work out how a CI runner can install the same envbuild as the one that is running."""
 
 import json
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from envbuild import __version__, paths
 from envbuild.net.urls import strip_credentials
@@ -18,16 +21,26 @@ def requirement(root: Path) -> str:
     try:
         origin = json.loads(metadata.distribution("envbuild").read_text("direct_url.json") or "{}")
     except metadata.PackageNotFoundError:
-        origin = {"url": "file:"}
-    if not origin:
-        return f"envbuild=={__version__}"
-    address = urlsplit(str(origin["url"]))
+        origin = {}
+    # An installer records no address for a package that it found by name.
+    address = urlsplit(str(origin.get("url", "file:")))
     if address.scheme == "file":
         return _committed_wheel(Path(url2pathname(address.path)).resolve(), root)
     url = strip_credentials(str(origin["url"]))
     if source := origin.get("vcs_info"):
         return f"{source['vcs']}+{url}@{source['commit_id']}"
     return url
+
+
+def warn_if_by_name(install: str) -> None:
+    """Warn if pip would look `install` up on an index, where the name may belong to someone else."""
+    with suppress(InvalidRequirement):
+        if not Requirement(install).url and not install.endswith((".whl", ".tar.gz", ".zip")):
+            say(
+                f"warning: the jobs will look up {install} on a package index, and can publish images. "
+                "envbuild is not released on PyPI, where anyone may take its name. Give a wheel's path or "
+                "git+URL, unless the runners use only an index of your own."
+            )
 
 
 def _committed_wheel(origin: Path, root: Path) -> str:
@@ -40,7 +53,7 @@ def _committed_wheel(origin: Path, root: Path) -> str:
         return f"./{origin.relative_to(root).as_posix()}"
     wheel = f"./ci/envbuild-{__version__}-py3-none-any.whl"
     say(
-        f"CI cannot reach the local copy that this envbuild came from. Commit its wheel as {wheel}, "
+        f"This envbuild came from no address that CI can reach. Commit its wheel as {wheel}, "
         "or run this again with --force and --install git+URL."
     )
     return wheel

@@ -1,13 +1,21 @@
 """Describe one job for each environment, in the format of GitHub Actions or GitLab CI."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import accumulate, count
+from math import ceil
 from typing import Any
 
 from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.publish.policy import restricted_components
+
+GITHUB_MAX_JOBS = 256
+# GitHub keeps 10 GB of caches for a repository, which may have a second matrix and other workflows.
+GITHUB_CACHE_BYTES = 4 * 10**9
+# A lock has no size for a file that was given by its address and hash. Such files are mostly large.
+_UNKNOWN_BYTES = 10**9
 
 
 @dataclass(frozen=True)
@@ -25,12 +33,54 @@ class Job:
 
 def job_for(environment: Environment, locked: Locked | None) -> Job:
     gpus = max((check.gpus for check in environment.checks), default=0)
-    files = sorted(file.sha256 for file in locked.files()) if locked else []
-    return Job(environment.name, gpus > 0, gpus, not restricted_components(environment), digest(*files)[:16])
+    return Job(environment.name, gpus > 0, gpus, not restricted_components(environment), _cache_key(locked))
 
 
-def for_github(jobs: Sequence[Job]) -> dict[str, Any]:
-    return {"include": [asdict(job) for job in jobs]}
+def _cache_key(locked: Locked | None) -> str:
+    return digest(*sorted(file.sha256 for file in (locked.files() if locked else ())))[:16]
+
+
+def affordable_caches(entries: Iterable[Locked]) -> set[str]:
+    """Return the keys of as many caches as fit the matrix's share of GitHub's limit, smallest first.
+
+    Beyond the limit, each job would evict the cache of another, and upload its own in vain.
+    """
+    sizes = {
+        _cache_key(one): sum(file.size or _UNKNOWN_BYTES for file in set(one.files())) for one in entries
+    }
+    keys = sorted(sizes, key=lambda key: (sizes[key], key))
+    totals = accumulate(sizes[key] for key in keys)
+    return {key for key, total in zip(keys, totals, strict=True) if total <= GITHUB_CACHE_BYTES}
+
+
+def for_github(jobs: Sequence[Job], caches: Container[str] = ()) -> dict[str, Any]:
+    """Return a job matrix. `caches` holds the keys of the caches that may be saved.
+
+    If there are more environments than GitHub allows jobs, each job gets several, separated by spaces.
+    """
+    entries = []
+    for batch in _batches(jobs):
+        first = batch[0]
+        merged = replace(
+            first,
+            environment=" ".join(job.environment for job in batch),
+            gpus=max(job.gpus for job in batch),
+        )
+        name = first.environment + (f" and {len(batch) - 1} more" if batch[1:] else "")
+        # A job with several environments would save the files of them all.
+        entries.append(asdict(merged) | {"name": name, "save_cache": not batch[1:] and first.cache in caches})
+    return {"include": entries}
+
+
+def _batches(jobs: Sequence[Job]) -> list[Sequence[Job]]:
+    """Split the jobs into batches that are as small as the limit allows, and that agree on what to do."""
+    if len(jobs) <= GITHUB_MAX_JOBS:
+        return [[job] for job in jobs]
+    kinds: dict[tuple[bool, bool], list[Job]] = {}
+    for job in jobs:
+        kinds.setdefault((job.gpu, job.publish), []).append(job)
+    size = next(n for n in count(2) if sum(ceil(len(kind) / n) for kind in kinds.values()) <= GITHUB_MAX_JOBS)
+    return [kind[start : start + size] for kind in kinds.values() for start in range(0, len(kind), size)]
 
 
 def for_gitlab(jobs: Sequence[Job]) -> dict[str, Any]:

@@ -62,6 +62,8 @@ def write_workflow(
     path = output or root / (f".github/workflows/{stem}.yml" if provider == "github" else ".gitlab-ci.yml")
     if install and has_login(install):
         raise InputError("--install holds a login, which would be committed", "Keep it in the CI's secrets.")
+    if install:
+        installation.warn_if_by_name(install)
     workflow = Workflow(
         name=workspace.matrix.name,
         file=_relative_path(path, root),

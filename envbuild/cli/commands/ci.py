@@ -36,7 +36,7 @@ def job_matrix(
 ) -> None:
     """Print a job for each environment, as one line of JSON."""
     from envbuild.ci.changes import changed_since
-    from envbuild.ci.jobs import for_github, for_gitlab, job_for
+    from envbuild.ci.jobs import affordable_caches, for_github, for_gitlab, job_for
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
@@ -44,7 +44,8 @@ def job_matrix(
         if since is not None:
             environments = changed_since(workspace, environments, since)
         jobs = [job_for(one, workspace.lock.get(one.name)) for one in environments]
-    print(json.dumps(for_github(jobs) if provider is ProviderChoice.github else for_gitlab(jobs)))
+        caches = affordable_caches(workspace.lock.values())
+    print(json.dumps(for_github(jobs, caches) if provider is ProviderChoice.github else for_gitlab(jobs)))
 
 
 @group.command("init", epilog="Example: envbuild ci init --provider gitlab")
