@@ -17,6 +17,7 @@ from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment, Layer
 from envbuild.progress import say
 from envbuild.render.model import Recipe
+from envbuild.sources.debian.describe import release_number
 from envbuild.sources.protocol import Description
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.registry import SOURCES, source_of
@@ -28,7 +29,7 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
     """Return the SBOM of an environment as CycloneDX JSON."""
     files = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
     system_name = locked.base.system if locked.base else f"debian {environment.base.debian}"
-    vendor, _, release = system_name.partition(" ")
+    vendor = system_name.partition(" ")[0]
     described: dict[Artifact, Description] = {}
     for source in SOURCES:
         # A wheel is a Python package, wherever it was downloaded from.
@@ -38,7 +39,11 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
         described |= zip(own, source.describe(own, fetcher, system_name), strict=True)
     parts = {file: _component(file, layer, described[file]) for file, layer in files.items()}
     system = Component(
-        name=vendor or "linux", version=release or None, type=ComponentType.OPERATING_SYSTEM, bom_ref="system"
+        name=vendor or "linux",
+        version=release_number(system_name) or None,
+        description=system_name or None,
+        type=ComponentType.OPERATING_SYSTEM,
+        bom_ref="system",
     )
     image = Component(
         name=environment.image.rpartition(":")[0],
@@ -89,7 +94,7 @@ def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]
 
 
 def _component(file: Artifact, layer: str, description: Description) -> Component:
-    purl = description.purl
+    purl, properties = description.purl, {"envbuild.layer": layer, **description.properties}
     return Component(
         name=file.name,
         version=file.version or None,
@@ -97,7 +102,7 @@ def _component(file: Artifact, layer: str, description: Description) -> Componen
         bom_ref=str(purl),
         hashes=[HashType(alg=HashAlgorithm.SHA_256, content=file.sha256)],
         licenses=_as_licences(description.licences),
-        properties=[Property(name="envbuild.layer", value=layer)],
+        properties=[Property(name=name, value=value) for name, value in properties.items()],
         components=[
             Component(name=one.name, version=one.version, purl=one, bom_ref=f"{purl}#{one.name}")
             for one in description.contains

@@ -4,8 +4,8 @@ Every command imports every source, so a source imports its resolver and its unp
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
@@ -81,6 +81,8 @@ class Description:
     dependencies: Sequence[str] = ()
     """Names of packages from the same source."""
     contains: "Sequence[PackageURL]" = ()
+    properties: Mapping[str, str] = field(default_factory=dict)
+    """What a scanner needs, and cannot read from the package URL."""
 
 
 class Source(Locator, Protocol):

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from debian.deb822 import Deb822
+from debian.debian_support import Version
 from packageurl import PackageURL
 
 from envbuild.sources.debian.locate import is_official
@@ -12,34 +15,80 @@ from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
+# Scanners look advisories up by a release's number, and a lock has only its codename.
+_RELEASE_NUMBERS = {
+    "debian": {
+        "stretch": "9",
+        "buster": "10",
+        "bullseye": "11",
+        "bookworm": "12",
+        "trixie": "13",
+    },
+    "ubuntu": {"bionic": "18.04", "focal": "20.04", "jammy": "22.04", "noble": "24.04", "resolute": "26.04"},
+}
+
+
+class SourcePackage(NamedTuple):
+    """The source package that a deb was built from. Debian's advisories give its name and version."""
+
+    name: str
+    version: str
+
 
 def describe(files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
     fetcher.start(files)
     declared = {file: _licences(file, fetcher.path(file)) for file in files}
+    sources = {file: _source_package(file, fetcher.path(file)) for file in files}
     # A package may leave its copyright file to another that is built from the same source package.
-    shared = {_source_package(file): names for file, names in declared.items() if names}
+    shared = {sources[file].name: names for file, names in declared.items() if names}
     for file in files:
         choices = (choice.strip() for spec in file.depends for choice in spec.split("|"))
         yield Description(
-            package_url(file, system),
-            declared[file] or shared.get(_source_package(file), ()),
+            package_url(file, system, sources[file]),
+            declared[file] or shared.get(sources[file].name, ()),
             [re.split(r"[ :(\[]", choice)[0] for choice in choices],
+            properties=_trivy_properties(sources[file]),
         )
 
 
-def package_url(file: Artifact, system: str) -> PackageURL:
+def release_number(system: str) -> str:
+    """Return 12 for 'debian bookworm'. A release that is not known here is returned as it is."""
     vendor, _, release = system.partition(" ")
-    details = {"arch": file.filename.removesuffix(".deb").rpartition("_")[2], "distro": release}
-    if (source := _source_package(file)) != file.name:
-        # Debian's security notices name the source package.
-        details["upstream"] = source
+    return _RELEASE_NUMBERS.get(vendor, {}).get(release, release)
+
+
+def package_url(file: Artifact, system: str, source: SourcePackage) -> PackageURL:
+    """Return the file's package URL. Grype reads the release and the source from its qualifiers."""
+    vendor = system.partition(" ")[0]
+    details = {
+        "arch": file.filename.removesuffix(".deb").rpartition("_")[2],
+        "distro": f"{vendor}-{release_number(system)}",
+    }
+    if source != (file.name, file.version):
+        details["upstream"] = source.name + (f"@{source.version}" if source.version != file.version else "")
     is_own = is_official(file.repository) or file.repository.startswith(vendor)
     return PackageURL("deb", vendor if is_own else file.repository, file.name, file.version, details)
 
 
-def _source_package(file: Artifact) -> str:
-    """Return the name of the file's source package, which is the name of its folder in the pool."""
-    return file.path.split("/")[-2] if file.path.startswith("pool/") else file.name
+def _trivy_properties(source: SourcePackage) -> dict[str, str]:
+    version = Version(source.version)
+    parts = {
+        "SrcName": source.name,
+        "SrcEpoch": version.epoch,
+        "SrcVersion": version.upstream_version,
+        "SrcRelease": version.debian_revision,
+    }
+    return {f"aquasecurity:trivy:{name}": value for name, value in parts.items() if value}
+
+
+def _source_package(file: Artifact, path: Path) -> SourcePackage:
+    """Read the control file's `Source: NAME (VERSION)`, which leaves out whatever equals the deb's own."""
+    written = ""
+    for info, content in archives.members(path, file.filename, metadata=True):
+        if content and info.name == "control":
+            written = Deb822(content.read().decode(errors="replace")).get("Source", "")
+    name, _, version = written.partition("(")
+    return SourcePackage(name.strip() or file.name, version.strip(" )") or file.version)
 
 
 def _licences(file: Artifact, path: Path) -> list[str]:

@@ -1,7 +1,7 @@
 import pytest
 from packageurl import PackageURL
 
-from envbuild.sources.debian.describe import package_url
+from envbuild.sources.debian.describe import SourcePackage, package_url
 from envbuild.sources.registry import source_of
 from envbuild.store.artifact import Artifact
 
@@ -14,7 +14,7 @@ from envbuild.store.artifact import Artifact
             "libgcc-s1",
             "1:12+b1",
             "pool/main/g/gcc-12/libgcc-s1_12+b1_amd64.deb",
-            "pkg:deb/debian/libgcc-s1@1:12%2Bb1?arch=amd64&distro=bookworm&upstream=gcc-12",
+            "pkg:deb/debian/libgcc-s1@1:12%2Bb1?arch=amd64&distro=debian-12&upstream=gcc-12",
         ),
         (
             "conda",
@@ -42,7 +42,7 @@ def test_package_urls(kind, name, version, path, expected):
         sha256="0" * 64,
     )
     if kind == "deb":
-        purl = package_url(file, "debian bookworm")
+        purl = package_url(file, "debian bookworm", SourcePackage(path.split("/")[-2], version))
     else:
         (purl,) = (one.purl for one in source_of(file).describe([file], None, "debian bookworm"))
     assert purl == PackageURL.from_string(expected)
