@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.engine.flags import ALL_GPUS, HostFlags
+from envbuild.engine.host.nvidia import why_podman_cannot
+from envbuild.engine.info import engine_facts
 from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError
 from envbuild.image.lookup import Image
@@ -42,6 +44,10 @@ def _probe_gpus(engine: Engine, image: Image, flags: HostFlags) -> GpuAccess:
         ) as probe:
             probe.run(60, output)
     except HostError as error:
+        if "CDI" in error.cause and engine.is_podman:
+            too_old = why_podman_cannot(engine_facts(engine))
+            cause = too_old[0] if too_old else "Podman finds no CDI file from NVIDIA's container toolkit"
+            return GpuAccess(0, f"no GPU: {cause}")
         if "device driver" in error.cause or "CDI" in error.cause:
             return GpuAccess(0, "no GPU: the engine has no NVIDIA container runtime")
         return GpuAccess(0, f"no GPU: {error.cause.splitlines()[0]}")

@@ -6,13 +6,14 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from docker.utils.socket import STDERR, frames_iter
+from docker.utils.socket import STDERR
 
 from envbuild.engine import terminal
 from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.output import attached, frames, shutdown
 from envbuild.errors import HostError
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -24,25 +25,17 @@ _DETACH_KEYS = "ctrl-^,ctrl-_,ctrl-^,ctrl-_"
 
 def run_attached(engine: Engine, name: str, *, tty: bool) -> int:
     """Start the container, relay its input, output and signals, and return its exit status."""
-    parameters = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": _DETACH_KEYS}
     with ExitStack() as stack, engine_errors():
-        # Attach before starting, so that no output is missed.
-        stream = stack.enter_context(closing(engine.api.attach_socket(name, params=parameters)))
-        connection = getattr(stream, "_sock", stream)
-        stack.callback(connection.close)
-        connection.settimeout(None)
-        # An engine cannot remove a container while it is still waiting to send us output.
-        stack.callback(_shutdown, connection, socket.SHUT_RDWR)
+        parameters = {"stdin": 1, "detachKeys": _DETACH_KEYS}
+        stream, connection = stack.enter_context(attached(engine, name, parameters))
         engine.api.start(name)
         stack.enter_context(_forwarding_signals(engine, name, tty=tty))
         if tty:
             stack.enter_context(terminal.raw())
         threading.Thread(target=_send_input, args=(connection,), daemon=True).start()
-        # An engine resets the connection if the command ended with input still unread.
-        with suppress(ConnectionResetError):
-            for channel, data in frames_iter(stream, tty):
-                if not _write(2 if channel == STDERR else 1, data):
-                    return _BROKEN_PIPE
+        for channel, data in frames(stream, tty=tty):
+            if not _write(2 if channel == STDERR else 1, data):
+                return _BROKEN_PIPE
         return int(engine.api.wait(name)["StatusCode"])
 
 
@@ -62,19 +55,7 @@ def _send_input(connection: Any) -> None:
     with suppress(OSError):
         while not terminal.in_background() and (data := os.read(0, 1 << 16)):
             connection.sendall(data)
-    _shutdown(connection, socket.SHUT_WR)
-
-
-def _shutdown(connection: Any, how: int) -> None:
-    with suppress(OSError):
-        if type(connection).__name__ == "NpipeSocket" and how == socket.SHUT_WR:
-            # On a Windows pipe an empty message ends the input, and a shutdown would end the output too.
-            connection.send(b"")
-        elif isinstance(connection, socket.socket):
-            # Bypass the TLS socket's own shutdown, which would stop decrypting the remaining output.
-            socket.socket.shutdown(connection, how)
-        else:
-            connection.shutdown(how)
+    shutdown(connection, socket.SHUT_WR)
 
 
 @contextmanager

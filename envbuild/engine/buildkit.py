@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from envbuild.engine.client import Engine
+from envbuild.engine.client import Engine, error_in
 from envbuild.platforms import Platform
+
+_FIRST_WITHOUT_SESSION = (27, 5)
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: Bi
         # Podman treats "none" as the host's network, and by default keeps each build stage as an image.
         parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
         del parameters["platform"], parameters["version"]
-    if engine.uses_containerd_store:
+    if engine.uses_containerd_store and engine.version < _FIRST_WITHOUT_SESSION:
         from envbuild.engine import buildkit_session
 
         with buildkit_session.serving(engine, context) as session_parameters:
@@ -61,7 +63,7 @@ def _log_messages(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str |
             )
         log.write(message.get("stream", "").encode())
         log.flush()
-        error = error or message.get("error")
+        error = error or error_in(message)
     return error
 
 

@@ -1,8 +1,8 @@
 """Send a build context to BuildKit through a session.
 
-With containerd's image store, Docker 26 cannot read a context from the build request's body. In a session,
-the engine instead makes gRPC calls to us over a connection that we open. Only two calls are needed: the
-health check and the upload.
+With containerd's image store, Docker before 27.5 cannot read a context from the build request's body. In a
+session, the engine instead makes gRPC calls to us over a connection that we open. Only two calls are needed:
+the health check and the upload. Later versions are never asked for a session, which API 1.53 deprecates.
 """
 
 import secrets

@@ -1,5 +1,6 @@
 """List and remove the containers, networks and build cache that an engine holds."""
 
+import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -29,8 +30,12 @@ def unused_networks(engine: Engine) -> list[str]:
 
 def build_cache(engine: Engine) -> list[dict[str, Any]]:
     """Return all the records in BuildKit's cache, including those that envbuild did not create."""
-    with engine_errors():
-        return [] if engine.is_podman else list(engine.api.df().get("BuildCache") or [])
+    if engine.is_podman:
+        return []
+    # From API 1.52 on, the records are in another field, and are listed only on request.
+    with engine.stream("system/df", {"type": "build-cache", "verbose": "1"}) as response:
+        usage = json.load(response)
+    return list((usage.get("BuildCacheUsage") or {}).get("Items") or usage.get("BuildCache") or [])
 
 
 def remove_containers(engine: Engine, names: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """The connection to a container engine, and its operations on images."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -11,6 +12,7 @@ import docker.errors
 import requests
 import urllib3
 
+from envbuild.engine.lease import Lease
 from envbuild.errors import HostError
 from envbuild.platforms import Platform
 
@@ -32,6 +34,22 @@ def engine_errors() -> Iterator[None]:
         ) from error
 
 
+def error_in(message: Mapping[str, Any]) -> str | None:
+    """Return the error that one of an engine's progress messages reports, if any.
+
+    API 1.48 deprecates the field `error`. containerd's store reports a failure to unpack as plain output.
+    """
+    if (output := message.get("stream") or "").startswith("Error unpacking image"):
+        return output.strip()
+    if detail := message.get("errorDetail"):
+        return str(message.get("error") or detail.get("message") or detail)
+    return message.get("error") or None
+
+
+def major_and_minor(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
 class Engine:
     """An open connection to Docker or Podman. `close` also releases any service that was started for it."""
 
@@ -40,6 +58,7 @@ class Engine:
         self.kind = kind
         """How the engine was found: docker, podman or embedded."""
         self.cleanup = ExitStack()
+        self.lease: Lease | None = None
 
     @cached_property
     def uses_containerd_store(self) -> bool:
@@ -47,9 +66,18 @@ class Engine:
             return "io.containerd.snapshotter" in str(self.api.info().get("DriverStatus"))
 
     @cached_property
-    def is_podman(self) -> bool:
+    def _about(self) -> dict[str, Any]:
         with engine_errors():
-            components = self.api.version().get("Components") or []
+            return dict(self.api.version())
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        """The engine's major and minor version."""
+        return major_and_minor(self._about.get("Version", ""))
+
+    @cached_property
+    def is_podman(self) -> bool:
+        components = self._about.get("Components") or []
         return any("podman" in component["Name"].lower() for component in components)
 
     @cached_property
@@ -68,6 +96,8 @@ class Engine:
         return getattr(getattr(self.api, "_custom_adapter", None), "socket_path", None)
 
     def close(self) -> None:
+        if self.lease:
+            self.lease.close()
         self.api.close()
         self.cleanup.close()
 
@@ -124,9 +154,22 @@ class Engine:
             return list(self.api.images(filters=filters))
 
     def layer_sizes(self, reference: str) -> list[int]:
-        """Return the size of each entry in the image's history, starting with the bottom layer."""
+        """Return the size of each entry in the image's history, from the bottom up, or [] if it is not known.
+
+        containerd's store unpacks an image of another architecture only for its first container. Until then,
+        Docker gives size 0 for the layers that it has not unpacked, and before 28.4 it fails.
+        """
         with engine_errors():
-            return [entry["Size"] for entry in reversed(self.api.history(reference))]
+            try:
+                sizes = [entry["Size"] for entry in reversed(self.api.history(reference))]
+            except docker.errors.APIError:
+                if self.uses_containerd_store:
+                    return []
+                raise
+        if self.uses_containerd_store:
+            layers = (self.image(reference) or {}).get("RootFS", {}).get("Layers", ())
+            return sizes if sum(size > 0 for size in sizes) >= len(layers) else []
+        return sizes
 
     def pull(self, repository: str, version: str, platform: Platform) -> str | None:
         """Pull a tag or a digest. Return the engine's error message, or None on success."""
@@ -137,7 +180,7 @@ class Engine:
                 )
         except HostError as error:
             return error.cause
-        return next((message["error"] for message in messages if "error" in message), None)
+        return next(filter(None, map(error_in, messages)), None)
 
     def tag(self, image: str, name: str) -> None:
         repository, _, label = name.rpartition(":")
@@ -150,5 +193,5 @@ class Engine:
 
     def load(self, archive: Iterable[bytes]) -> str | None:
         """Load an image archive, as `docker load` does. Return the engine's error message, or None."""
-        errors = [message.get("error") for message in self.messages("images/load", {"quiet": "1"}, archive)]
+        errors = list(map(error_in, self.messages("images/load", {"quiet": "1"}, archive)))
         return next(filter(None, errors), None)

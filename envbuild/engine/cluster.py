@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from envbuild import paths
 from envbuild.engine.client import Engine, engine_errors
-from envbuild.engine.container import CONTAINER_LABEL, Container, container
+from envbuild.engine.container import Container, container, labels_for
 from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError, InputError
 from envbuild.store import tarstream
@@ -94,7 +94,7 @@ def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
     name = f"envbuild-{secrets.token_hex(6)}"
     try:
         with engine_errors():
-            engine.api.create_network(name, driver="bridge", internal=internal, labels={CONTAINER_LABEL: "1"})
+            engine.api.create_network(name, driver="bridge", internal=internal, labels=labels_for(engine))
         yield name
     finally:
         with suppress(HostError), engine_errors():

@@ -14,6 +14,7 @@ import docker.utils
 import docker.utils.config
 
 from envbuild.engine.client import Engine
+from envbuild.engine.lease import Lease
 from envbuild.errors import HostError, InputError, suggest
 from envbuild.progress import say
 from envbuild.store.blobs import Store
@@ -29,8 +30,16 @@ _TIMEOUT = 1800
 def connect(store: Store, fetcher: Fetcher) -> Engine:
     """Connect to the first engine that responds, or to the one that ENVBUILD_ENGINE names.
 
-    The embedded engine is downloaded into the store if it is needed.
+    The embedded engine is downloaded into the store if it is needed. Containers and networks that a killed
+    envbuild left in the engine are removed.
     """
+    engine = _find(store, fetcher)
+    engine.lease = Lease(engine.api, engine.socket_path or engine.api.base_url, store.root / "locks")
+    engine.lease.remove_abandoned()
+    return engine
+
+
+def _find(store: Store, fetcher: Fetcher) -> Engine:
     requested = os.environ.get("ENVBUILD_ENGINE", "").lower()
     if requested and requested not in KINDS:
         raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{requested}'", suggest(requested, KINDS))

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
+from envbuild.engine import libpod
 from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.lease import USER_COMMAND_LABEL
 from envbuild.engine.options import ContainerOptions
+from envbuild.engine.output import attached, frames, whole_lines, write_bounded
 from envbuild.errors import HostError
 
 CONTAINER_LABEL = "envbuild.container"
-MAX_LOG_BYTES = 16 * 2**20
 
 
 class Container:
@@ -65,25 +67,26 @@ class Container:
 
         timer = threading.Timer(limit or 0, stop)
         timer.daemon = True
-        with engine_errors():
+        # The engine's own log is not read: it is bounded, and Podman ends it early if the container exits.
+        with engine_errors(), attached(self._engine, self.name, {}) as (stream, _):
             self._api.start(self.name)
             if limit is not None:
                 timer.start()
             try:
-                for chunk in self._api.logs(self.name, stream=True, follow=True):
-                    if log.tell() > MAX_LOG_BYTES:
-                        log.truncate(log.seek(0))
-                        log.write(b"(earlier output was dropped)\n")
-                    log.write(chunk)
+                write_bounded(whole_lines(frames(stream)), log)
                 status = int(self._api.wait(self.name)["StatusCode"])
             finally:
                 timer.cancel()
-                log.flush()
         return None if expired.is_set() else status
 
     def remove(self) -> None:
         with suppress(HostError), engine_errors():
             self._api.remove_container(self.name, force=True, v=True)
+
+
+def labels_for(engine: Engine) -> dict[str, str]:
+    """Return the labels that mark a new container or network as envbuild's, and as this process's."""
+    return {CONTAINER_LABEL: "1", **(engine.lease.labels() if engine.lease else {})}
 
 
 @contextmanager
@@ -94,18 +97,22 @@ def container(
     options = options or ContainerOptions()
     # Choose the name here, so that we can remove the container even if interrupted before the engine replies.
     name = f"envbuild-{secrets.token_hex(6)}"
+    labels = labels_for(engine) | ({USER_COMMAND_LABEL: "1"} if options.stdin_open else {})
     try:
         with engine_errors():
-            engine.api.create_container(
-                image,
-                list(command),
-                name=name,
-                entrypoint=[""],
-                labels={CONTAINER_LABEL: "1"},
-                host_config=engine.api.create_host_config(**options.host_config()),
-                use_config_proxy=False,
-                **options.container_config(),
-            )
+            if libpod.needs_own_api(engine, options):
+                libpod.create_container(engine, name, image, command, options, labels)
+            else:
+                engine.api.create_container(
+                    image,
+                    list(command),
+                    name=name,
+                    entrypoint=[""],
+                    labels=labels,
+                    host_config=engine.api.create_host_config(**options.host_config()),
+                    use_config_proxy=False,
+                    **options.container_config(),
+                )
         yield Container(engine, name)
     finally:
         Container(engine, name).remove()

@@ -43,7 +43,7 @@ class HostFlags:
 
     def cli_arguments(self) -> Iterator[str]:
         """Yield the flags as `docker run` arguments. The caller merges `variables` with the user's."""
-        devices = [*(self._cdi_names() if self.through_cdi else ()), *self.devices]
+        devices = [*(self.cdi_names() if self.through_cdi else ()), *self.devices]
         if self.gpus and not self.through_cdi:
             # Docker reads this value as CSV, so a list needs quotes of its own.
             value = f'"device={",".join(self.gpus)}"' if isinstance(self.gpus, tuple) else str(self.gpus)
@@ -59,14 +59,14 @@ class HostFlags:
             for item in values:
                 yield from (flag, str(item))
 
-    def _cdi_names(self) -> list[str]:
+    def cdi_names(self) -> list[str]:
         gpus = self.gpus
         names = range(gpus) if isinstance(gpus, int) else [gpus] if isinstance(gpus, str) else gpus
         return [f"{CDI_KIND}={name}" for name in names]
 
     def _gpu_request(self) -> DeviceRequest:
         if self.through_cdi:
-            return DeviceRequest(driver="cdi", device_ids=self._cdi_names())
+            return DeviceRequest(driver="cdi", device_ids=self.cdi_names())
         if isinstance(self.gpus, tuple):
             return DeviceRequest(device_ids=list(self.gpus), capabilities=[["gpu"]])
         return DeviceRequest(count=self.gpus if isinstance(self.gpus, int) else -1, capabilities=[["gpu"]])

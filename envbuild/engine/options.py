@@ -10,6 +10,8 @@ from docker.utils.ports import build_port_bindings, split_port
 
 from envbuild.engine.flags import HostFlags
 
+ENGINE_LOG_BYTES = 1_000_000
+
 
 @dataclass(frozen=True)
 class Volume:
@@ -31,7 +33,7 @@ class Volume:
 
 @dataclass(frozen=True)
 class ContainerOptions:
-    """How to create a container. By default it has no network, and its output can be read back."""
+    """How to create a container. By default it has no network."""
 
     user: str | None = None
     hostname: str | None = None
@@ -47,6 +49,7 @@ class ContainerOptions:
     network_alias: str | None = None
     flags: HostFlags = field(default_factory=HostFlags)
     keep_log: bool = True
+    """Whether the engine keeps the latest output, for `docker logs`."""
     stdin_open: bool = False
     tty: bool = False
     disable_selinux_labels: bool = False
@@ -54,10 +57,11 @@ class ContainerOptions:
 
     def host_config(self) -> dict[str, Any]:
         """Return the arguments of `create_host_config`."""
+        bounded_log = {"type": "json-file", "config": {"max-size": str(ENGINE_LOG_BYTES)}}
         return {
             "network_mode": self.network,
-            # The host's own log driver may be one that cannot be read back.
-            "log_config": {"type": "json-file" if self.keep_log else "none"},
+            # The host's own log driver may keep everything, or send it to the system's journal.
+            "log_config": bounded_log if self.keep_log else {"type": "none"},
             "binds": [mount.short for mount in self.mounts if mount.short],
             "mounts": [
                 Mount(mount.target, mount.source, "bind", mount.read_only)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from envbuild import logs, progress
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.client import Engine, engine_errors, error_in
 from envbuild.engine.login import login_header
 from envbuild.engine.reference import Reference
 from envbuild.errors import HostError
@@ -121,9 +121,8 @@ def _transfer(
     ):
         for line in filter(bytes.strip, response.iter_lines(chunk_size=None)):
             message = _parse_message(line)
-            if "error" in message or "errorDetail" in message or not response.ok:
-                detail = message.get("errorDetail") or message
-                raise failure(verb, reference, message.get("error") or detail.get("message", ""))
+            if (error := error_in(message)) or not response.ok:
+                raise failure(verb, reference, error or message.get("message", ""))
             show(message)
             yield message
         response.raise_for_status()

@@ -48,18 +48,19 @@ def inspect_image(engine: Engine, reference: str) -> Image | None:
     """Return the image with this tag or ID, or None if the engine does not have it."""
     if not (details := engine.image(reference)):
         return None
-    run = details["Config"]
+    # From API 1.52 on, Docker leaves out the fields that are empty.
+    run = details.get("Config") or {}
     labels = run.get("Labels") or {}
-    layers = tuple(details["RootFS"]["Layers"])
+    layers = tuple(details["RootFS"].get("Layers") or ())
     identity, size = details["Id"], details["Size"]
     platform = PLATFORMS.get(f"{details.get('Os')}/{details.get('Architecture')}")
     config_digest = identity
     if platform and LAYERS_LABEL in labels:
         config_digest = archive.digest_of(canonical_config(run, layers, platform))
     if config_digest != identity and engine.uses_containerd_store:
-        # That store names an image by its manifest, and gives its compressed size.
+        # That store names an image by its manifest, and its size counts the blobs, which may be compressed.
         identity = config_digest
-        size = sum(engine.layer_sizes(reference))
+        size = sum(engine.layer_sizes(reference)) or size
     variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}
     return Image(reference, identity, details["Id"], size, labels, variables, layers)
 
@@ -69,10 +70,9 @@ def is_envbuild_image(engine: Engine, reference: str) -> bool:
 
     This is false for an image built on top of one of ours, although it inherits our labels.
     """
-    details = engine.image(reference)
-    return (
-        details is not None and details["Created"] == CREATED and LAYERS_LABEL in details["Config"]["Labels"]
-    )
+    details = engine.image(reference) or {}
+    labels = (details.get("Config") or {}).get("Labels") or {}
+    return details.get("Created") == CREATED and LAYERS_LABEL in labels
 
 
 def find_up_to_date(engine: Engine, recipe: ConfigSource, method: BuildMethod) -> Image | None:

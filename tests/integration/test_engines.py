@@ -16,8 +16,13 @@ import pytest
 
 from envbuild import paths
 from envbuild.engine import embedded
+from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.engine.options import ContainerOptions, Volume
+from envbuild.image import archive
+from envbuild.image.config import LAYERS_LABEL
+from envbuild.image.lookup import inspect_image
+from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.test_cpu import CPU_ID
 
@@ -84,6 +89,22 @@ def test_cpu_has_its_id_on_each_docker(project, engine, name):
         shipped = ("cpu", "-m", "mindspore", "--json")
         assert json.loads(user("build", *shipped, "--no-test", "--no-cache").stdout)[0]["id"] == CPU_ID
         user("test", *shipped, "--check", "tensor-add")
+
+
+def test_an_image_of_another_architecture_has_a_size_in_containerds_store(project, engine):
+    with inner_docker(project, engine, "26 containerd") as (_, api):
+        inner, layer = Engine(api), tarstream.data("file", b"x" * 100_000) + tarstream.END
+        config = {
+            "os": "linux",
+            "architecture": "arm64",
+            "config": {"Labels": {LAYERS_LABEL: "image"}},
+            "rootfs": {"type": "layers", "diff_ids": [archive.digest_of(layer)]},
+            "history": [{"created_by": "a test"}],
+        }
+        ending = archive.docker_ending(json.dumps(config).encode(), ["arm:1"], ["layer.tar"])
+        assert inner.load([tarstream.data("layer.tar", layer), ending]) is None
+        assert inner.layer_sizes("arm:1") == []
+        assert inspect_image(inner, "arm:1").size >= 100_000
 
 
 def build_cache(api):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from envbuild import paths
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import load_settings
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, roots
-from tests.integration.conftest import project_in, shell
+from tests.integration.conftest import open_engine, project_in, shell
 from tests.support.components import with_input
 
 # `held` is the shipped two-node check, but its ranks wait to start until the test has had its turn.
@@ -117,19 +118,22 @@ def test_a_node_that_is_cut_off_fails_the_check_with_each_ranks_last_output(mpi,
     assert not engine.api.volumes(filters={"name": keys})["Volumes"]
 
 
-def test_the_nodes_stop_by_themselves_if_envbuild_is_killed(mpi, engine):
+def test_the_nodes_stop_by_themselves_and_the_next_run_removes_what_a_killed_envbuild_left(mpi, engine):
     with mpi.start("test", "mpi", "--check", "held") as process:
-        nodes = held_nodes(mpi, engine)
-        process.kill()
-    try:
-        for node in nodes.values():
-            assert succeeds_in(engine, node, "touch", "/tmp/go")
-        for node in nodes.values():
-            assert engine.api.wait(node["Id"], timeout=60)["StatusCode"] == 0
-    finally:
-        for node in nodes.values():
-            engine.api.remove_container(node["Id"], force=True, v=True)
-        engine.api.remove_network(*nodes["node1"]["NetworkSettings"]["Networks"])
+        try:
+            nodes = held_nodes(mpi, engine)
+            # Until it is killed, its lease keeps other tests' runs from removing the nodes.
+            process.send_signal(signal.SIGSTOP)
+            for node in nodes.values():
+                assert succeeds_in(engine, node, "touch", "/tmp/go")
+            for node in nodes.values():
+                assert engine.api.wait(node["Id"], timeout=60)["StatusCode"] == 0
+        finally:
+            process.kill()
+    open_engine().close()
+    assert not nodes_of(mpi, engine, all=True)
+    assert not engine.api.networks(names=list(nodes["node1"]["NetworkSettings"]["Networks"]))
+    assert not engine.api.volumes(filters={"name": nodes["node1"]["Mounts"][0]["Name"]})["Volumes"]
 
 
 @pytest.mark.heavy

@@ -77,6 +77,8 @@ def _judge_toolkit(facts: Facts, severity: Severity) -> Diagnosis:
     if toolkit := facts.hardware.toolkit:
         means = "CDI" if toolkit == "cdi" else "NVIDIA's runtime"
         return Diagnosis("toolkit", "ok", f"GPUs reach containers through {means}")
+    if trouble := facts.hardware.toolkit_trouble:
+        return Diagnosis("toolkit", severity, *trouble)
     then = "restart Docker"
     if facts.engine and facts.engine.is_podman:
         then = "run `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"

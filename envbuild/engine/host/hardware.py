@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from envbuild.engine.host.android import Android, find_android
-from envbuild.engine.host.nvidia import Nvidia, Toolkit, find_nvidia, find_toolkit
+from envbuild.engine.host.nvidia import Nvidia, Toolkit, find_nvidia, find_toolkit, why_podman_cannot
 from envbuild.engine.info import EngineFacts
 
 
@@ -21,6 +21,8 @@ class Hardware:
     """The requested device paths that exist, each with the ID of the group that owns it."""
     hard_limits: dict[str, int] = field(default_factory=dict)
     """This process's finite hard limits. An engine without privileges cannot exceed them."""
+    toolkit_trouble: tuple[str, str] | None = None
+    """The cause and the remedy, if the engine is too old to use the toolkit."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def find_hardware(query: HardwareQuery, engine: EngineFacts | None) -> Hardware:
     return Hardware(
         nvidia=find_nvidia() if query.gpus else Nvidia(),
         toolkit=find_toolkit(engine) if engine else None,
+        toolkit_trouble=why_podman_cannot(engine) if engine else None,
         android=android,
         devices={path: os.stat(path).st_gid for path in paths if os.path.exists(path)},
         hard_limits=_hard_limits(query.limits),

@@ -1,5 +1,6 @@
 """Detect the host's NVIDIA driver and GPUs, and how an engine can pass them to containers."""
 
+import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,11 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from envbuild.engine.client import major_and_minor
 from envbuild.engine.info import EngineFacts
 
 CDI_KIND = "nvidia.com/gpu"
 CDI_FOLDERS = (Path("/etc/cdi"), Path("/var/run/cdi"))
 Toolkit = Literal["hook", "cdi"]
+
+FIRST_WITH_CDI = (4, 1)
+UPGRADE = "Upgrade to Podman 4.1 or later, or set ENVBUILD_ENGINE=embedded."
+# The newest version of the CDI format that Podman reads, from each of its own versions on.
+_NEWEST_CDI = {FIRST_WITH_CDI: (0, 4), (4, 3): (0, 5), (4, 7): (0, 6), (5, 1): (0, 7), (5, 2): (0, 8)}
+_FIRST_WITH_CDI_1 = (5, 5)
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,40 @@ def find_toolkit(engine: EngineFacts, cdi_folders: Iterable[Path] = CDI_FOLDERS)
     )
     if has_hook and not engine.is_podman:
         return "hook"
-    for folder in cdi_folders:
+    versions = _cdi_versions(cdi_folders)
+    return "cdi" if versions and not _podman_limit(engine, min(versions)) else None
+
+
+def why_podman_cannot(
+    engine: EngineFacts, cdi_folders: Iterable[Path] = CDI_FOLDERS
+) -> tuple[str, str] | None:
+    """Return the cause and the remedy, if the engine is a Podman that is too old for the host's CDI files."""
+    return _podman_limit(engine, min(_cdi_versions(cdi_folders), default=()))
+
+
+def _podman_limit(engine: EngineFacts, cdi_version: tuple[int, ...]) -> tuple[str, str] | None:
+    version = major_and_minor(engine.version)
+    if not engine.is_podman or not version or version >= _FIRST_WITH_CDI_1:
+        return None
+    if version < FIRST_WITH_CDI:
+        return f"Podman {engine.version} is too old to pass GPUs on", UPGRADE
+    newest = max(cdi for podman, cdi in _NEWEST_CDI.items() if podman <= version)
+    if cdi_version <= newest:
+        return None
+    written, readable = (".".join(map(str, one)) for one in (cdi_version, newest))
+    return (
+        f"NVIDIA's CDI file has version {written}, and Podman {engine.version} reads only up to {readable}",
+        "Upgrade Podman, set ENVBUILD_ENGINE=embedded, or write the file with an older nvidia-ctk.",
+    )
+
+
+def _cdi_versions(folders: Iterable[Path]) -> list[tuple[int, ...]]:
+    """Return the format's version, or (), for each CDI file that describes NVIDIA GPUs."""
+    versions = []
+    for folder in folders:
         with suppress(OSError):
-            if any(CDI_KIND.encode() in file.read_bytes() for file in folder.iterdir() if file.is_file()):
-                return "cdi"
-    return None
+            for file in folder.iterdir():
+                if file.is_file() and CDI_KIND in (text := file.read_text("utf-8", "replace")):
+                    stated = re.search(r"cdiVersion\W+([\d.]+)", text)
+                    versions.append(major_and_minor(stated[1] if stated else ""))
+    return versions

@@ -1,0 +1,93 @@
+"""Mark containers and networks with the process that made them, and remove those of a killed process.
+
+A process holds a file lock for as long as it uses the engine, and the system releases a killed process's
+lock. So a lease that can be locked proves that its owner has ended. Whatever has no such lease is left
+alone, since it may belong to another user or another machine.
+"""
+
+import secrets
+import socket
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import docker
+import docker.errors
+import requests
+
+from envbuild.hashing import digest
+from envbuild.paths import make_cache_folder
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+LEASE_LABEL = "envbuild.lease"
+USER_COMMAND_LABEL = "envbuild.user-command"
+"""Marks the container of `envbuild run`, whose work may be worth more than the tidiness of the engine."""
+
+_SUFFIX = ".lease"
+_FAILURES = (OSError, requests.RequestException, docker.errors.DockerException)
+
+
+class Lease:
+    """One process's claim on what it creates in one engine. The files are in `folder`."""
+
+    def __init__(self, api: docker.APIClient, address: str, folder: Path) -> None:
+        self._api = api
+        self._folder = folder
+        # A store may be shared by several machines and engines.
+        self._prefix = f"engine-{digest(socket.gethostname(), address)[:12]}-"
+        self._name = self._prefix + secrets.token_hex(8)
+        self._held: BaseFileLock | None = None
+        self._taking = threading.Lock()
+
+    def labels(self) -> dict[str, str]:
+        """Return the labels for a new container or network. A store that is read-only gives no lease."""
+        with self._taking, suppress(OSError):
+            if not self._held:
+                make_cache_folder(self._folder)
+                self._held = self._lock(self._name)
+                (self._folder / (self._name + _SUFFIX)).touch()
+        return {LEASE_LABEL: self._name}
+
+    def remove_abandoned(self) -> None:
+        """Remove what ended processes left in the engine. If that fails, a later process tries again."""
+        for file in self._folder.glob(f"{self._prefix}*{_SUFFIX}"):
+            with suppress(*_FAILURES):
+                self._end(file.stem, self._lock(file.stem))
+
+    def close(self) -> None:
+        if self._held:
+            with suppress(*_FAILURES):
+                self._end(self._name, self._held)
+            self._held = None
+
+    def _lock(self, name: str) -> "BaseFileLock":
+        """Lock a lease. If its owner is alive, raise filelock's Timeout, which is an OSError."""
+        from filelock import FileLock
+
+        lock = FileLock(self._folder / name, thread_local=False)
+        lock.acquire(blocking=False)
+        return lock
+
+    def _end(self, name: str, lock: "BaseFileLock") -> None:
+        """Remove a lease's containers, their volumes and its networks, and then the lease."""
+        filters = {"label": f"{LEASE_LABEL}={name}"}
+        try:
+            # A user's container has the label too, if its image was committed from one of ours.
+            listed = self._api.containers(all=True, filters=filters)
+            containers = [
+                one for one in listed if any(name.startswith("/envbuild-") for name in one["Names"])
+            ]
+            if any(USER_COMMAND_LABEL in one["Labels"] and one["State"] == "running" for one in containers):
+                return
+            for one in containers:
+                with suppress(docker.errors.NotFound):
+                    self._api.remove_container(one["Id"], force=True, v=True)
+            for network in self._api.networks(filters=filters) or ():
+                self._api.remove_network(network["Name"])
+            (self._folder / (name + _SUFFIX)).unlink(missing_ok=True)
+        finally:
+            lock.release()
+        (self._folder / name).unlink(missing_ok=True)
