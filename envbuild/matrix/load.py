@@ -1,5 +1,6 @@
 """Find a matrix and read it, with the components that it can use."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from envbuild.matrix.schema import MAX_ENVIRONMENTS, MatrixFile, overlay, too_ma
 from envbuild.parsing.document import read_document
 from envbuild.parsing.text import file_named, place_of
 from envbuild.parsing.validate import read_strictly, validate
+from envbuild.progress import say
 
 LOCAL_MATRIX = Path("envbuild.yaml")
 MAX_EXTENDS = 16
@@ -26,6 +28,10 @@ class ComponentCatalogue(Mapping[str, Component]):
             file.stem.lower(): file for folder in folders for file in sorted(folder.glob("*.y*ml"))
         }
         self._read: dict[str, Component] = {}
+
+    @property
+    def files(self) -> Collection[Path]:
+        return self._files.values()
 
     def __getitem__(self, name: str) -> Component:
         if name not in self._read:
@@ -68,11 +74,11 @@ class Location:
 def find_matrix(chosen: Path | None) -> Location:
     """Find a matrix by its path or by the name of a shipped matrix.
 
-    With no choice, use envbuild.yaml in the current folder if it exists, and otherwise the default matrix.
+    With no choice, use the nearest envbuild.yaml in or above the current folder, or else the default matrix.
     """
     if chosen is None:
-        if LOCAL_MATRIX.exists():
-            return Location(LOCAL_MATRIX, shipped=False)
+        if nearest := _nearest_matrix():
+            return Location(nearest, shipped=False)
         return Location(paths.default_matrix(), shipped=True)
     if chosen.is_file():
         return Location(chosen, shipped=chosen.resolve().is_relative_to(paths.PACKAGE))
@@ -81,6 +87,38 @@ def find_matrix(chosen: Path | None) -> Location:
         return Location(shipped[name], shipped=True)
     siblings = [str(file) for file in chosen.parent.glob("*.y*ml")]
     raise InputError(f"there is no matrix file {chosen}", suggest(str(chosen), [*siblings, *shipped]))
+
+
+def _nearest_matrix() -> Path | None:
+    """Return the relative path of the matrix of the project that the current folder is in.
+
+    As with git, the search stays on one file system. It also ends at the root of a repository, which is a
+    project of its own.
+    """
+    if LOCAL_MATRIX.exists():
+        return LOCAL_MATRIX
+    below = Path.cwd()
+    for depth, folder in enumerate(below.parents, 1):
+        if os.path.lexists(below / ".git") or os.path.ismount(below):
+            break
+        if os.path.isfile(path := Path(*[".."] * depth, LOCAL_MATRIX)):
+            return path if _is_trusted(path) else None
+        below = folder
+    return None
+
+
+def _is_trusted(matrix: Path) -> bool:
+    """Return whether a matrix in a folder above may be used without being named.
+
+    A matrix runs commands and mounts folders, and anyone could leave one in a shared folder such as /tmp.
+    """
+    if not hasattr(os, "geteuid"):
+        return True
+    users = {"0", str(os.geteuid()), os.environ.get("SUDO_UID") if os.geteuid() == 0 else None}
+    if {str(matrix.lstat().st_uid), str(matrix.stat().st_uid)} <= users:
+        return True
+    say(f"Ignoring {matrix}, which belongs to another user. To use it, give -m {matrix}")
+    return False
 
 
 def load_matrix(path: Path) -> Matrix:
@@ -152,5 +190,5 @@ def _merge(parent: MatrixFile, child: MatrixFile) -> MatrixFile:
 
 def image_name_for(path: Path) -> str:
     """Return a valid image name made from the file's name, or from its folder's for an envbuild.yaml."""
-    label = path.absolute().parent.name if path.name == LOCAL_MATRIX.name else path.stem
+    label = Path(os.path.abspath(path)).parent.name if path.name == LOCAL_MATRIX.name else path.stem
     return "-".join(re.findall("[a-z0-9]+", label.lower())) or "envbuild"

@@ -1,12 +1,16 @@
 """`extends`, and the limits that docs/matrix.md states."""
 
 import json
+import os
 
 import pytest
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError
 from envbuild.lock import file as lock_file
+from envbuild.matrix.load import find_matrix
+from envbuild.plan.shipped_fallback import shipped_matrix_for
+from envbuild.workspace import open_workspace
 
 
 def test_extending_the_shipped_matrix_keeps_its_files_with_no_network(stack, server):
@@ -85,3 +89,42 @@ def test_ten_thousand_environments_are_planned(stack):
 def test_a_matrix_past_a_limit_is_refused(stack, text, words):
     with pytest.raises(InputError, match=f"over the limit of {words}"):
         stack.plan(text)
+
+
+@pytest.fixture
+def subfolder(stack, monkeypatch):
+    stack.write("src/r.txt", "six")
+    stack.write("envbuild.yaml", "environments: {main: {requirements: src/r.txt, files: [src]}}")
+    (folder := stack.folder / "src/deep").mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def test_the_matrix_is_found_from_a_subfolder(stack, subfolder):
+    with open_workspace(None) as workspace:
+        (environment,) = workspace.plan.select([])
+        assert workspace.lock_path.resolve() == stack.folder / "envbuild.lock"
+    assert environment.image == "project:main"
+    assert environment.layers[-1].files["/opt/project/src"].resolve() == subfolder.parent
+    nearer = stack.write("src/envbuild.yaml", "")
+    assert find_matrix(None).path.resolve() == nearer
+
+
+def test_the_search_ends_at_the_root_of_a_repository(stack, subfolder):
+    (stack.folder / ".git").mkdir()
+    assert not find_matrix(None).shipped
+    (stack.folder / "src/.git").touch()
+    assert find_matrix(None).shipped
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_matrix_above_is_not_used(stack, subfolder, capsys):
+    os.chown(stack.matrix, 54321, -1)
+    assert find_matrix(None).shipped and "belongs to another user" in capsys.readouterr().err
+    assert not find_matrix(stack.matrix).shipped
+
+
+def test_shipped_environments_keep_their_names_in_a_subfolder(stack, subfolder):
+    assert find_matrix(shipped_matrix_for(["cpu"])).shipped and not shipped_matrix_for(["main"])
+    stack.write("envbuild.yaml", "environments: {cpu: }")
+    assert not shipped_matrix_for(["cpu"])
