@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import Line, Many, Model, invalid, matching
+from envbuild.parsing.fields import Address, Line, Many, Model, invalid, matching
 
 Pattern = Annotated[
     str, matching(r"[a-z0-9*][a-z0-9*+._-]*", "a package name", "Write it like acme or 'acme-*'.", lower=True)
@@ -18,7 +18,7 @@ _Word = Annotated[str, matching(r"[A-Za-z0-9./][A-Za-z0-9_./+-]*", "a suite or c
 class Index(Model):
     """A Python package index besides PyPI."""
 
-    url: Line = Field(description="Its address. A login can be written as ${VARIABLES}.")
+    url: Address = Field(description="Its address. A login can be written as ${VARIABLES}.")
     packages: Many[Pattern] = Field(
         default=(), description="These come only from this index, and it serves no others."
     )
@@ -36,7 +36,7 @@ class Index(Model):
 class AptRepository(Model):
     """A repository of Debian packages besides Debian's own."""
 
-    url: Line = Field(description="Its address. A login can be written as ${VARIABLES}.")
+    url: Address = Field(description="Its address. A login can be written as ${VARIABLES}.")
     suite: _Word | None = Field(
         default=None, description="Default: the base's release. './' is a flat repository."
     )

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter, ValidationEr
 
 from envbuild import paths
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.fields import Line, Many, Model, Name, invalid
+from envbuild.parsing.fields import Address, Line, Many, Model, Name, invalid
 from envbuild.parsing.text import place_of
 from envbuild.parsing.validate import read_strictly
 
@@ -23,7 +23,7 @@ Size = Annotated[int, BeforeValidator(_parse_size)]
 
 
 class _Preset(Model):
-    mirrors: dict[Line, Many[Line]] = Field(default_factory=dict)
+    mirrors: dict[Line, Many[Address]] = Field(default_factory=dict)
     """Maps a repository's name, or a URL prefix, to the addresses to try in order."""
 
 
@@ -33,7 +33,7 @@ class Settings(_Preset):
     preset: Name | None = None
     defaults: bool = True
     """Whether to fall back to the machine's configured addresses and the public ones after the mirrors."""
-    proxy: Line | None = None
+    proxy: Address | None = None
     ca_bundle: Line | None = None
     store_limit: Size = 20 * 10**9
     """The size limit, in bytes, on the files that the store derives from downloads."""

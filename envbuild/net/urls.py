@@ -1,36 +1,43 @@
-"""Handle URLs that may contain credentials. This is the only module that knows how to remove them."""
+"""Handle URLs that may contain credentials: a login, a conda token or a query."""
 
 import hashlib
 import re
 
+from envbuild.logins import spans, strip_logins
+
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-# An ssh URL needs its user name, which is not a secret unless a password follows it.
-_SECRET_LOGIN = re.compile(r"(?<=://)(?:(?<!ssh://)|(?=[^/\s@]*:[^/\s]*@))[^/\s]*@")
 
 
 def strip_credentials(url: str) -> str:
     """Return one URL without its login, its conda token and its query."""
-    return re.sub(r"(://[^/]+)/t/[^/]+", r"\1", _SECRET_LOGIN.sub("", url).partition("?")[0])
+    return re.sub(r"(://[^/]+)/t/[^/]+", r"\1", strip_logins(url).partition("?")[0])
 
 
 def has_credentials(url: str) -> bool:
     return url != strip_credentials(url)
 
 
+def has_token(url: str) -> bool:
+    """Return whether a URL has credentials other than a login."""
+    return has_credentials(strip_logins(url))
+
+
 def redact(text: str) -> str:
     """Strip the credentials from every URL in a message. In doubt, this removes too much."""
-    return re.sub(r"\b\w+://\S+", lambda found: strip_credentials(found[0]), text)
+    return re.sub(r"\b\w+://\S+", lambda found: strip_credentials(found[0]), strip_logins(text))
 
 
 def strip_from_file(text: str) -> str:
     """Strip the credentials from the web addresses in a dependency file, which must still work afterwards."""
-    return re.sub(r"https?://[^\s'\"#]+", lambda found: strip_credentials(found[0]), text)
+    # A quote ends an address only if no word goes on after it.
+    address = r"https?://(?:[^\s'\"#]|['\"](?=\w))+"
+    return re.sub(address, lambda found: strip_credentials(found[0]), strip_logins(text))
 
 
 def has_login(text: str) -> bool:
     """Return whether a URL in the text has a user name or password before its host."""
-    return bool(_SECRET_LOGIN.search(text))
+    return any(spans(text))
 
 
 def repository_name(kind: str, address: str) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 import yaml
 
 from envbuild.errors import MatrixError, Place, Problem
+from envbuild.logins import spans
+from envbuild.parsing.spaces import ODD_SPACES, with_plain_structure
 from envbuild.parsing.text import Text, located, place_of, read_text
 
 MAX_DEPTH = 32
@@ -18,6 +20,10 @@ MAX_VALUES = 250_000
 # The C parser is faster, but not every PyYAML build has it.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_LINE_SEPARATORS = "\x85\u2028\u2029"
+# Unicode reserves these code points for a program's internal use.
+_STAND_INS = "\ufdd0\ufdd1\ufdd2"
+_HIDE, _SHOW = str.maketrans(_LINE_SEPARATORS, _STAND_INS), str.maketrans(_STAND_INS, _LINE_SEPARATORS)
 
 
 def read_document(path: Path, problems: list[Problem]) -> Any:
@@ -30,12 +36,15 @@ def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
     Problems that leave the rest of it readable are appended to `problems`. Any other raises a MatrixError.
     """
     try:
-        return _Reader(_normalize_whitespace(text), file, problems).document()
+        return _Reader(with_plain_structure(_hide_line_separators(text)), file, problems).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Place(file, mark.line + 1 if mark else 1)
         cause = f"not valid YAML: {error.problem}"
         way_out = "Indent with spaces, not tabs, and quote values that hold ': ' or start with a symbol."
+        line = "".join(text.split("\n")[place.line - 1 : place.line])
+        if odd := re.search(f"[{ODD_SPACES}\u200b\ufeff]", line):
+            way_out = f"This line has the invisible U+{ord(odd[0]):04X}; try an ordinary space. {way_out}"
         if "nesting depth" in cause:  # The parser looks ahead, and may meet its own limit first.
             cause, way_out = f"nesting is over the limit of {MAX_DEPTH} levels", "Flatten it."
     except yaml.reader.ReaderError as error:
@@ -44,30 +53,10 @@ def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
     raise MatrixError([*problems, Problem(place, cause, way_out)])
 
 
-def _normalize_whitespace(text: str) -> str:
-    """Replace the tabs and non-ASCII spaces in indentation with ordinary spaces.
-
-    YAML accepts only the space there, but pasted text has no-break spaces and some editors indent with tabs.
-    """
-    if not text.isascii():
-        text = re.sub(
-            r"(?m)^[ \t\xa0\u3000]*(?:-[ \xa0]+)*(?:[\w{}.-]+:[ \xa0\u3000]+)?", _to_ascii_spaces, text
-        )
-    return "".join(map(_expand_tabs, re.split(r"(?m)^(?=[^\s#-])", text))) if "\n\t" in text else text
-
-
-def _expand_tabs(section: str) -> str:
-    """Replace leading tabs with spaces in one top-level section.
-
-    A section that is also indented with spaces is left alone: its meaning would depend on the tab width.
-    """
-    if re.search(r"(?m)^\t* +[^\s#]", section):
-        return section
-    return re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), section)
-
-
-def _to_ascii_spaces(found: re.Match[str]) -> str:
-    return re.sub("[\xa0\u3000]", " ", found[0])
+def _hide_line_separators(text: str) -> str:
+    """Hide the Unicode line separators that are in values, which the parser would take for line ends."""
+    ends_a_line = r"\s*(?:-\s|#|[\w.-]+:\s|\Z)"
+    return re.sub(f"[{_LINE_SEPARATORS}](?!{ends_a_line})", lambda found: found[0].translate(_HIDE), text)
 
 
 class _Reader:
@@ -75,6 +64,7 @@ class _Reader:
 
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
         self._events = yaml.parse(text, Loader=_Loader)
+        self._lines = text.split("\n") if "@" in text else []
         self._file = file
         self._problems = problems
         self._anchors: dict[str, tuple[Any, int, int]] = {}
@@ -121,8 +111,7 @@ class _Reader:
         self._check_depth(event, depth)
         self._count_values(event, 1)
         if isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in _NULLS
-            value = None if is_null else located(event.value, self._place(event))
+            value = self._scalar(event)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = []
             while not isinstance(item := next(self._events), yaml.SequenceEndEvent):
@@ -133,6 +122,22 @@ class _Reader:
             self._anchors[event.anchor] = (value, self._values - before, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return value
+
+    def _scalar(self, event: Any) -> Text | None:
+        end = event.end_mark
+        line = "".join(self._lines[end.line : end.line + 1])
+        if "://" in event.value and any(start <= end.column <= at for start, at in spans(line)):
+            # The rest of the password would be taken for other values, which messages may quote.
+            cause = "YAML ends this address in the middle of its login"
+            raise self._fatal(event, cause, "Put the address in quotes, or percent-encode the password.")
+        written = event.value if event.value.isascii() else event.value.translate(_SHOW)
+        if event.style:
+            return located(written, self._place(event))
+        if written in _NULLS:
+            return None
+        text = located(written.lstrip(ODD_SPACES + " ") or written, self._place(event))
+        text.padding = written.removesuffix(text)
+        return text
 
     def _mapping(self, depth: int) -> dict[Text, Any]:
         own: dict[Text, Any] = {}

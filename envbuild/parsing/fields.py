@@ -10,9 +10,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, WrapValidator, mode
 from pydantic_core import PydanticCustomError
 
 from envbuild.errors import InputError
-from envbuild.parsing.text import located, place_of, plain_line
+from envbuild.logins import quote_logins
+from envbuild.parsing.text import located, place_of, plain_line, verbatim
 
 T = TypeVar("T")
+
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 
 
 def invalid(cause: str, way_out: str) -> PydanticCustomError:
@@ -46,14 +49,14 @@ def matching(pattern: str, what: str, way_out: str, *, lower: bool = False) -> W
 
 
 def _one_line(value: str) -> str:
-    if found := re.search(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]", value):
+    if found := CONTROL_CHARACTER.search(value):
         raise invalid(f"{value!r} holds the control character {found[0]!r}", "Write it on one line.")
     return value
 
 
 def parsed_by(parse: Callable[[str], object], value: str) -> str:
     """Return a package spec as one clean line, or reject it with the error that `parse` raises."""
-    value = plain_line(value).strip()
+    value = plain_line(quote_logins(value)).strip()
     try:
         # A component's version is substituted later, and the result is parsed again then.
         parse(value.replace("{version}", "0"))
@@ -94,8 +97,10 @@ def _as_list(value: Any) -> Any:
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 """A list field that also accepts a single value."""
 
-MultilineText = Annotated[str, text_rule(str)]
+MultilineText = Annotated[str, text_rule(str), BeforeValidator(verbatim)]
 Line = Annotated[str, text_rule(_one_line)]
+Address = Annotated[str, text_rule(lambda value: quote_logins(_one_line(value)))]
+"""A URL, with its login percent-encoded, or a path."""
 Day = Annotated[datetime.date, BeforeValidator(_parse_date)]
 Name = Annotated[
     str,
@@ -108,7 +113,7 @@ VersionText = Annotated[str, text_rule(_normalize_version)]
 VariableName = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name", "Use letters, digits and underscores.")
 ]
-VariableValue = Annotated[Line, BeforeValidator(lambda value: "" if value is None else value)]
+VariableValue = Annotated[Line, BeforeValidator(lambda value: "" if value is None else verbatim(value))]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "a SHA-256", "Give all 64 hex digits.", lower=True)]
 
 

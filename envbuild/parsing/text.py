@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
 
@@ -24,6 +25,8 @@ class Text(str):
     """A string that knows the file and line where it was written."""
 
     place: Place = NOWHERE
+    padding: str = ""
+    """The odd spaces before it. They are pasted spacing before a name or a path, but part of free text."""
 
 
 def located(value: str, place: Place) -> Text:
@@ -36,6 +39,11 @@ def located(value: str, place: Place) -> Text:
 def place_of(value: object) -> Place:
     """Return where a value was written, or NOWHERE if it did not come from a file."""
     return value.place if isinstance(value, Text) else NOWHERE
+
+
+def verbatim(value: Any) -> Any:
+    """Return free text, such as a command or a variable's value, exactly as it was written."""
+    return located(value.padding + value, value.place) if isinstance(value, Text) and value.padding else value
 
 
 def file_named(name: str) -> Path:

@@ -1,26 +1,30 @@
 """Merge the packages that an environment lists with those in its dependency files."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from envbuild import paths
 from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.logins import quote_logins
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
-from envbuild.net.urls import strip_from_file
+from envbuild.net.urls import has_token, strip_from_file
 from envbuild.parsing.text import Text, file_named, located, place_of
 from envbuild.plan import version_ranges
 from envbuild.plan.axes import Choice
 from envbuild.plan.naming import RepositoryNames
 from envbuild.plan.repositories import Repositories
 from envbuild.project.conda_file import CondaFile, read_conda_file
-from envbuild.project.python_project import local_project
+from envbuild.project.python_project import local_project, metadata_files
 from envbuild.project.requirements_file import RequirementLine, Requirements, read_requirements
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.locate import CONDA_FORGE
@@ -77,6 +81,10 @@ class DependencyReader:
         self._names = RepositoryNames(matrix.spec, problems)
         self._requirements: dict[tuple[str, str], Requirements] = {}
         self._conda_files: dict[tuple[str, str], CondaFile] = {}
+        self._files: dict[str, bool] = {}
+        own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
+        self._note_files([matrix.path, *matrix.parents, *own_components])
+        self._note_tokens([*self._names.addresses.values()])
 
     def gather(self, spec: EnvironmentSpec) -> Dependencies:
         """Return an entry's dependencies. A package listed in the matrix replaces the same one in a file."""
@@ -87,25 +95,46 @@ class DependencyReader:
         for text, problem in itertools.chain(*refused):
             if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
                 self._problems.append(problem)
+        self._note_tokens([*spec.specs(PYPI), *spec.specs(CONDA)])
         self._gather_pip(result, spec, pip_files, skips)
         self._gather_conda(result, spec, conda_files, skips)
         # A pattern in `defaults` may be meant for only some of the environments.
         for pattern in skips.unused - set(self._matrix.spec.defaults.skip):
             cause = f"'skip' names '{pattern}', which no dependency file lists"
             self._problems.append(Problem(place_of(pattern), cause, suggest(pattern, skips.seen)))
+        addresses = {name: quote_logins(address) for name, address in self._names.addresses.items()}
         result.repositories = replace(
-            result.repositories, apt=self._names.apt, addresses=self._names.addresses
+            result.repositories, apt=self._names.apt, addresses=addresses, files=self._files
         )
         return result
 
+    def _note_files(self, files: Iterable[Path]) -> None:
+        for file in files:
+            self._files.setdefault(os.path.realpath(file), False)
+
+    def _note_tokens(self, texts: Iterable[str]) -> None:
+        """Note the files in which any of the texts has an address with a token."""
+        for text in texts:
+            if "://" in text and has_token(text):
+                self._files[os.path.realpath(place_of(text).file)] = True
+
+    def _note_requirements(self, read: Requirements) -> None:
+        self._note_files(read.files)
+        self._note_tokens(value for _, value in read.options)
+        self._note_tokens(one.written for one in (*read.requirements, *read.constraints))
+
     def _conda_file(self, name: Text) -> CondaFile:
         if (key := (name.place.file, name)) not in self._conda_files:
-            self._conda_files[key] = read_conda_file(name, self._problems)
+            self._conda_files[key] = read = read_conda_file(name, self._problems)
+            self._note_files([file_named(name)])
+            self._note_tokens([*read.channels, *(located(line.channel, at) for line, at in read.packages)])
+            self._note_requirements(read.pip)
         return self._conda_files[key]
 
     def _pip_file(self, name: Text) -> Requirements:
         if (key := (name.place.file, name)) not in self._requirements:
             self._requirements[key] = read_requirements(name, self._problems)
+            self._note_requirements(self._requirements[key])
         return self._requirements[key]
 
     def _gather_pip(
@@ -165,6 +194,8 @@ class DependencyReader:
         if line.path and not line.path.endswith(ARCHIVES):
             project, requires = local_project(line, path / line.subdirectory)
             result.projects[project.name] = project
+            self._note_files(files := metadata_files(project.folder).values())
+            self._note_tokens(located(text, Place(str(file), 1)) for text in requires for file in files)
             for text in requires:
                 if not is_skipped((needed := parse_pip(text)).name):
                     self._add_pip(result, RequirementLine(needed, located(text, place)), is_skipped)

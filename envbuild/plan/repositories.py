@@ -23,3 +23,8 @@ class Repositories:
 
     These may hold credentials, so they are never shown or locked.
     """
+    files: Mapping[str, bool] = field(default_factory=dict, repr=False)
+    """The real path of each file that the plan was read from, which is never copied with its credentials.
+
+    The value says whether an address in the file has a query or a conda token.
+    """

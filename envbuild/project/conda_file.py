@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.logins import quote_logins
+from envbuild.net.urls import is_remote, redact
 from envbuild.parsing.document import parse_document
-from envbuild.parsing.text import Text, file_named, located, place_of, read_text
+from envbuild.parsing.fields import CONTROL_CHARACTER
+from envbuild.parsing.text import Text, file_named, located, place_of, read_text, verbatim
 from envbuild.project.requirements_file import Requirements, parse_requirements
 from envbuild.sources.conda.spec import CondaRequirement, parse_conda
 from envbuild.sources.pypi.spec import logical_lines
@@ -32,6 +35,10 @@ class CondaFile:
 def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
     """Read a conda environment file. `name` is relative to the file in which it is written."""
     path, result = file_named(name), CondaFile()
+    if is_remote(name):
+        cause = f"{redact(name)} is on the web, where it can change"
+        problems.append(Problem(name.place, cause, "Save it beside this file, and name the copy."))
+        return result
     if not path.is_file():
         way_out = suggest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
         problems.append(Problem(name.place, f"there is no file {path}", way_out))
@@ -99,7 +106,7 @@ def _add_package(result: CondaFile, spec: Text) -> list[Text]:
     if found := re.fullmatch(r"([\w.-]+)=([^=]+)=pypi_0", spec):
         return [located(f"{found[1]}=={found[2]}", spec.place)]
     try:
-        result.packages.append((parse_conda(spec), spec.place))
+        result.packages.append((parse_conda(quote_logins(spec)), spec.place))
     except InputError as error:
         result.refused.append((spec, Problem(spec.place, error.cause, error.way_out)))
     return []
@@ -111,8 +118,9 @@ def _add_variables(result: CondaFile, written: Any, file_start: Place, problems:
         problems.append(Problem(file_start, "'variables' must be a mapping", way_out))
         return
     for name, value in written.items():
-        value = "" if value is None else value
-        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and isinstance(value, str) and value.isprintable():
+        value = "" if value is None else verbatim(value)
+        is_line = isinstance(value, str) and not CONTROL_CHARACTER.search(value)
+        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and is_line:
             result.variables[name] = value
         else:
             problems.append(Problem(name.place, f"the variable {name!r} cannot be set", way_out))

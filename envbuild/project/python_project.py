@@ -21,19 +21,20 @@ def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, lis
             f"{folder} is not a Python project: it has no setup.py or pyproject.toml",
             f"To copy it into the image, list it under 'files' and write 'skip: [{line.display_name}]'.",
         )
-    paths = {
-        path.relative_to(folder).as_posix(): path
-        for path in itertools.chain(folder.glob("*"), folder.glob("req*/*"))
-    }
-    files = {
-        name: read_text(path) for name, path in paths.items() if is_metadata_file(name) and path.is_file()
-    }
+    files = {name: read_text(path) for name, path in metadata_files(folder).items()}
     project = read_project(files)
     name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
     planned = LocalProject(
         name or "project", folder, line.editable, project.build_requires, project.version_from_git
     )
     return planned, _with_extras(project.requires, name, {extra.replace("_", "-") for extra in line.extras})
+
+
+def metadata_files(folder: Path) -> dict[str, Path]:
+    """Return the files that a project's metadata is read from, by their paths under its folder."""
+    paths = itertools.chain(folder.glob("*"), folder.glob("req*/*"))
+    named = {path.relative_to(folder).as_posix(): path for path in paths}
+    return {name: path for name, path in named.items() if is_metadata_file(name) and path.is_file()}
 
 
 def _with_extras(requires: tuple[str, ...], own_name: str, extras: set[str]) -> list[str]:

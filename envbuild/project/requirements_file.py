@@ -56,6 +56,8 @@ class Requirements:
     """The file's pip options, as pairs of long name and value."""
     refused: list[tuple[str, Problem]] = field(default_factory=list)
     """Lines that cannot be used, each with its problem. It is reported unless `skip` names the line."""
+    files: list[Path] = field(default_factory=list)
+    """The files that were read."""
 
 
 def read_requirements(name: Text, problems: list[Problem]) -> Requirements:
@@ -95,6 +97,7 @@ class _Reader:
             self._report(name, f"includes are over the limit of {MAX_INCLUDE_DEPTH} levels", "Flatten them.")
         elif (path.resolve(), as_constraints) not in self._done:
             self._done.add((path.resolve(), as_constraints))
+            self.result.files.append(path)
             self._include_stack.append(path.resolve())
             lines = list(self._counted(logical_lines(read_text(path), str(path))))
             self.read(lines, as_constraints=as_constraints)

@@ -7,20 +7,26 @@ import time
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from envbuild import atomic, paths
 from envbuild.hashing import digest, sha256_of
-from envbuild.net.urls import has_credentials, strip_from_file
-from envbuild.parsing.text import place_of, read_text
+from envbuild.logins import has_secret_login
 from envbuild.plan.model import Environment
+from envbuild.progress import say
+from envbuild.project import secrets
 from envbuild.project.walk import walk
 from envbuild.steps import CopiedFile
 
 # The hash of a file newer than this is not cached. A second write within the timestamp resolution would go
 # unnoticed, and on some file systems that resolution is 2 s.
 _MIN_AGE_NS = 2 * 10**9
+_MAX_NAMED = 10
+
+# One command renders a recipe several times.
+_say_once = cache(say)
 
 
 class FileCollector:
@@ -32,10 +38,9 @@ class FileCollector:
         """Maps each SHA-256 to the content itself, or to the path of a file that has it."""
         self._hashes = hashes
         self._excluded = {os.path.realpath(path) for path in environment.never_copied}
-        written = environment.repositories.addresses.values()
-        self._with_credentials = {
-            os.path.realpath(place_of(address).file) for address in written if has_credentials(address)
-        }
+        self._read_files = {os.path.realpath(paths.config_file()): False, **environment.repositories.files}
+        self._with_secrets: list[str] = []
+        _warn_of_logins(environment)
 
     def text(self, path: str, content: bytes | str, mode: int = 0o644) -> CopiedFile:
         """Record a file whose content is in memory, and return its description."""
@@ -48,12 +53,20 @@ class FileCollector:
         """Yield every file, folder and link to copy. `copies` maps paths in the image to local paths."""
         for target, source in copies.items():
             source = source.resolve()
-            cache = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
+            known = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
             if source.is_dir():
-                yield from self._folder(target.strip("/"), source, cache)
+                yield from self._folder(target.strip("/"), source, known)
             else:
-                yield self._file(target.strip("/"), str(source), source.stat(), cache)
-            cache.save()
+                yield self._file(target.strip("/"), str(source), source.stat(), known)
+            known.save()
+        if names := self._with_secrets:
+            more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+            shown = ", ".join(names[:_MAX_NAMED]) + more
+            _say_once(
+                f"warning: these files are copied into the image, and seem to hold secrets: {shown}\n"
+                "    To leave a file out, list it in .dockerignore, or take it out of 'files'."
+            )
+            names.clear()
 
     def _folder(self, target: str, source: Path, cache: "_HashCache") -> Iterator[CopiedFile]:
         if target:
@@ -68,17 +81,37 @@ class FileCollector:
                 yield self._file(path, entry.path, entry.stat(), cache)
 
     def _file(self, path: str, source: str, status: os.stat_result, cache: "_HashCache") -> CopiedFile:
-        if source in self._with_credentials:
-            return self.text(path, strip_from_file(read_text(Path(source))))
-        sha256, is_script = cache.inspect(source, status)
-        self.contents.setdefault(sha256, source)
+        sha256, is_script, has_secrets = cache.inspect(source, status)
         # Windows has no execute bit, so a #! line also marks a file as executable.
-        is_program = is_script or (os.name != "nt" and status.st_mode & 0o100)
-        return CopiedFile(path, 0o755 if is_program else 0o644, sha256, status.st_size)
+        mode = 0o755 if is_script or (os.name != "nt" and status.st_mode & 0o100) else 0o644
+        # A usual name counts even if no environment reads the file, so that adding one changes no other.
+        is_input = source in self._read_files or (has_secrets and secrets.is_dependency_file(source))
+        if is_input and (cleaned := secrets.cleaned(source, has_token=self._read_files.get(source, False))):
+            return self.text(path, cleaned, mode)
+        if has_secrets:
+            self._with_secrets.append(source)
+        self.contents.setdefault(sha256, source)
+        return CopiedFile(path, mode, sha256, status.st_size)
+
+
+def _warn_of_logins(environment: Environment) -> None:
+    """Warn of logins in variables and commands. Those are the user's own text, and so are not changed."""
+    subjects = [
+        f"the variable {name}" for name, value in environment.variables.items() if has_secret_login(value)
+    ]
+    if any(
+        has_secret_login(command, is_code=True) for layer in environment.layers for command in layer.commands
+    ):
+        subjects.append("a command")
+    for subject in subjects:
+        _say_once(
+            f"warning: {subject} of {environment.name} has a login, which goes into the image or its bundle\n"
+            "    Pass it when the container starts, as with `envbuild run -e NAME`."
+        )
 
 
 class _HashCache:
-    """The hashes and ignore results from the last run, for one copied file or folder.
+    """The hashes, secrets and ignore results from the last run, for one copied file or folder.
 
     As in git, a file is read again when its inode, size or timestamps change.
     """
@@ -94,16 +127,17 @@ class _HashCache:
                 os.utime(path)
         self.ignored = ChainMap(self._new["ignored"], self._old["ignored"])
 
-    def inspect(self, source: str, status: os.stat_result) -> tuple[str, bool]:
-        """Return the file's SHA-256, and whether it starts with #!."""
+    def inspect(self, source: str, status: os.stat_result) -> tuple[str, bool, bool]:
+        """Return the file's SHA-256, whether it starts with #!, and whether it seems to hold secrets."""
         state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         cached = self._old["files"].get(source)
-        if not cached or cached[0] != state:
+        if not cached or cached[0] != state or len(cached) < 4:
             with open(source, "rb") as file:
                 cached = [state, sha256_of(Path(source)), file.read(2) == b"#!"]
+            cached.append(secrets.holds_secrets(source, status.st_size))
         if status.st_ctime_ns < self._now - _MIN_AGE_NS:
             self._new["files"][source] = cached
-        return cached[1], cached[2]
+        return cached[1], cached[2], cached[3]
 
     def save(self) -> None:
         if self._path and self._new != self._old:

@@ -11,6 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from envbuild.errors import InputError, Place
+from envbuild.logins import quote_logins
 from envbuild.net.urls import VARIABLE, redact
 from envbuild.parsing.fields import invalid, parsed_by, text_rule
 from envbuild.parsing.text import Text, located, one_spec, plain_line
@@ -69,7 +70,7 @@ class PipRequirement:
 
 def parse_pip(text: str) -> PipRequirement:
     """Parse one requirement. If it is not valid, raise an InputError that never includes credentials."""
-    text = one_spec(text)
+    text = one_spec(quote_logins(text))
     editable = re.match(r"-e\s*|--editable[\s=]+", text)
     rest = text[editable.end() :] if editable else text
     named = _NAMED.match(rest)
@@ -179,7 +180,9 @@ def _parse_path(line: PipRequirement, word: str) -> PipRequirement:
 def _requirement(value: str) -> str:
     if re.match(r"\s*-(?!e|-editable)", value):
         way_out = "Name a file under 'requirements', and an index under 'indexes'."
-        raise invalid(f"{value.split()[0][:20]} is an option of pip's, not a package", way_out)
+        raise invalid(
+            f"{re.split('[ =:]', value.strip())[0][:20]} is an option of pip's, not a package", way_out
+        )
     return parsed_by(parse_pip, value)
 
 
@@ -199,4 +202,4 @@ def logical_lines(text: str, file: str) -> Iterator[Text]:
 
 
 def uncommented(line: str) -> str:
-    return re.split(r"(?:^|\s)#", plain_line(line), maxsplit=1)[0].strip()
+    return re.split(r"(?:^|\s)#", plain_line(quote_logins(line)), maxsplit=1)[0].strip()

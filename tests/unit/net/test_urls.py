@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.net.urls import has_credentials, has_login, redact, strip_credentials, strip_from_file
+from tests.support.indexes import Index, wheel
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,14 @@ def test_a_dependency_file_still_works_without_its_credentials():
         strip_from_file(text + harmless)
         == "-i https://x.example/s\nb @ https://x.example/b.zip#egg=b\n" + harmless
     )
+
+
+def test_a_password_that_is_not_percent_encoded_logs_in(stack, private):
+    private.login = b"ada:s3cret'/ #;@s3cret"
+    index = Index(private, "/corp")
+    index.add(wheel("acme", "1"))
+    url = index.url.replace("://", f"://{private.login.decode()}@")
+    stack.write("requirements.txt", f"--extra-index-url {url}\nacme\n")
+    assert stack.versions("environments: {a: {requirements: requirements.txt}}") == {"acme": "1"}
+    stack.write("requirements.txt", f"--extra-index-url {url}\n{url}/files/missing-1-py3-none-any.whl\n")
+    assert "s3cret" not in stack.refusal() + stack.lock_text()

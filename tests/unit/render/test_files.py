@@ -1,4 +1,6 @@
-"""Which of a project's folders go into its image."""
+"""Which of a project's files go into its image, and without which secrets."""
+
+from pathlib import Path
 
 import pytest
 
@@ -27,3 +29,70 @@ def test_what_is_left_out_changes_no_folder(stack, by_products):
     for name, text in by_products.items():
         stack.write(f"src/{name}", text)
     assert copied(stack) == {".gitignore", "kept", "kept/empty"}
+
+
+def contents(stack, matrix):
+    """The text of each file that `files: [.]` gives the environment `a`."""
+    files = FileCollector(stack.plan(matrix)["a"])
+    found = {
+        file.path: files.contents[file.sha256] for file in files.copies({"": stack.folder}) if file.sha256
+    }
+    return {path: (one if isinstance(one, bytes) else Path(one).read_bytes()) for path, one in found.items()}
+
+
+@pytest.mark.parametrize(
+    "password", ["s3cret", "s3cret's3cret", "s3cret#s3cret", "s3cret/s3cret", "a s3cret"]
+)
+def test_no_file_that_is_read_is_copied_with_its_login(stack, password):
+    url = f"https://ada:{password}@x.example"
+    for name in ("one.txt", "two.txt", "nested.txt", "bounds.txt", "requirements-unread.txt"):
+        stack.write(name, f"--extra-index-url {url}/simple\n# See https://docs.example/t/topic?page=2\n")
+    stack.write("top.txt", f"-r nested.txt\n-c bounds.txt\n-e ./lib\n# -i {url}/old\n")
+    stack.write("tokens.txt", "-i https://x.example/simple?s3cret\n")
+    stack.write("conda.yml", f'channels: ["{url}/corp"]\ndependencies: [acme]\n')
+    stack.write("lib/pyproject.toml", f'[project]\nname = "lib"\ndependencies = ["b @ git+{url}/b.git"]\n')
+    stack.write("parent.yaml", f'indexes: {{corp: "{url}/replaced"}}\n')
+    copies = contents(
+        stack,
+        f"""
+        extends: parent.yaml
+        indexes: {{corp: "{url}/simple"}}
+        environments:
+          a: {{requirements: [one.txt, two.txt, top.txt, tokens.txt], files: [.]}}
+          b: {{conda_file: conda.yml}}
+        """,
+    )
+    assert not [path for path, content in copies.items() if b"s3cret" in content]
+    assert copies["one.txt"] == (
+        b"--extra-index-url https://x.example/simple\n# See https://docs.example/t/topic?page=2\n"
+    )
+    assert "s3cret" not in repr([one.settings for one in stack.plan()["a"].layers])
+
+
+def test_another_environment_does_not_change_what_is_copied(stack):
+    stack.write("requirements.txt", "-i https://ada:s3cret@x.example/simple\n")
+    alone = contents(stack, "environments: {a: }")
+    both = contents(stack, "environments: {a: , b: {requirements: requirements.txt}}")
+    assert alone["requirements.txt"] == both["requirements.txt"]
+
+
+def test_copying_secrets_warns_by_name(stack, capsys):
+    secret = {
+        ".env.local": "TOKEN=s3cret",
+        "conf/pip.conf": "[global]\nindex-url = https://ada:s3cret@x.example/simple",
+        ".npmrc": "//x.example/:_authToken=s3cret",
+        "deploy.pem": "-----BEGIN PRIVATE KEY-----\ns3cret",
+    }
+    harmless = {
+        ".env.example": "TOKEN=",
+        "pip.ini": "[global]\nindex-url = https://x.example/simple",
+        "fetch.sh": "curl https://$USER:$WORD@x.example",
+        "model.yaml": "pad_token: blank",
+    }
+    for name, text in (secret | harmless).items():
+        stack.write(name, text)
+    copies = contents(stack, "environments: {a: {env: {DB: 'postgres://ada:s3cret@db/main'}}}")
+    said = capsys.readouterr().err
+    assert {name for name in secret | harmless if str(Path(name)) in said} == secret.keys()
+    assert "the variable DB" in said and "s3cret" not in said
+    assert copies["conf/pip.conf"].decode() == secret["conf/pip.conf"]
