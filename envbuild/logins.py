@@ -65,7 +65,8 @@ def _length(rest: str, scheme: str) -> int:
 
 
 def _replace(text: str, replacement: Callable[[str], str]) -> str:
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in spans(text):
         parts += text[done:start], replacement(text[start:end])
         done = end + 1

@@ -145,9 +145,7 @@ def parse_section(name: str, entry: Mapping[str, Any], source: PackageSource, ta
         return None
     request, where = parse_request(name, entry, source), f"{name}.{source.name}.files"
     groups = {
-        encoding.package_group(group): tuple(
-            _file(key, table, f"{where}.{group}", source.name) for key in keys
-        )
+        encoding.package_group(group): tuple(_file(key, table, f"{where}.{group}") for key in keys)
         for group, keys in _lists(entry[source.name].get("files"), where).items()
     }
     return Section(request, groups)
@@ -178,9 +176,7 @@ def parse_base(name: str, entry: Mapping[str, Any]) -> BaseImage | None:
         raise _invalid(error, f"{name}.base") from error
 
 
-def _file(key: str, table: Table, where: str, source: str | None = None) -> Artifact:
+def _file(key: str, table: Table, where: str) -> Artifact:
     if key not in table:
         raise Damage(f"{where} lists '{key}', which is not under 'files'")
-    if source and source_of(table[key]).name != source:
-        raise Damage(f"{where} lists '{key}', which is not a {source} file")
     return table[key]

@@ -84,7 +84,7 @@ def _without_tabs(indents: list[str], lines: list[str]) -> list[str]:
     A section that is also indented with spaces is left alone: its meaning would depend on the tab width.
     """
     starts = [number for number, line in enumerate(lines) if re.match(r"[^\s#-]", line)]
-    result = []
+    result: list[str] = []
     for start, end in zip([0, *starts], [*starts, len(lines)], strict=True):
         numbers = range(start, end)
         is_mixed = any(" " in indents[n] and lines[n].strip()[:1] not in ("", "#") for n in numbers)
