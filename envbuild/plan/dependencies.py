@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from envbuild import paths
-from envbuild.errors import InputError, Place, Problem, suggest
+from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.logins import quote_logins
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
@@ -162,6 +162,8 @@ class DependencyReader:
             result.needs_python = result.needs_python or requirement.written.place
             try:
                 self._add_pip(result, requirement, lambda name: name in replaced or skips.match(name))
+            except MatrixError as error:
+                self._problems += error.problems
             except InputError as error:
                 self._problems.append(Problem(requirement.written.place, error.cause, error.way_out))
         result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]

@@ -1,0 +1,53 @@
+"""A mistake in a local project's files is reported with its line."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from envbuild.errors import MatrixError
+from envbuild.sources.pypi.project import read_project
+from envbuild.sources.pypi.pyproject import parse_pyproject
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("pyproject.toml", 'project = "x"', "1: 'project' must be a table"),
+        ("pyproject.toml", '[[project]]\nname = "x"', "1: 'project' must be a table"),
+        ("pyproject.toml", '[project]\ndependencies = "six"', "2: .* must be an array of strings"),
+        ("pyproject.toml", '[project.dependencies]\nsix = "1"', "1: .* must be an array of strings"),
+        ("pyproject.toml", '[project]\noptional-dependencies = ["six"]', "2: .* must be a table"),
+        ("pyproject.toml", "[build-system]\nrequires = [1]", "2: 'build-system.requires' must be"),
+        ("pyproject.toml", "[tool.poetry.dependencies]\n\nsix = 1.5", "3: .*six' must be a string or"),
+        ("pyproject.toml", "[project]\ndependencies = [six]\n", "2: not valid TOML"),
+        ("pyproject.toml", '[project]\ndependencies = [\n"six=1"]', "3: 'six=1' is not a pip requirement"),
+        ("setup.cfg", "[options]\ninstall_requires =\nsix\n", "3: this line cannot be read"),
+    ],
+)
+def test_a_mistake_is_named(stack, name, text, message):
+    stack.write(name, text)
+    with pytest.raises(MatrixError, match=f"{name}:{message}"):
+        stack.plan("environments: {a: {pip: [-e .]}}")
+
+
+KEYS = st.sampled_from(
+    [
+        *("project", "project.name", "project.dependencies", "project.optional-dependencies.x", "tool"),
+        *("build-system", "build-system.requires", "build-system.build-backend", "tool.setuptools.dynamic"),
+        *("tool.setuptools.dynamic.dependencies.file", "tool.poetry", "tool.poetry.extras.x"),
+        *("tool.poetry.dependencies.six", "tool.poetry.dependencies.six.markers"),
+    ]
+)
+
+
+@given(KEYS, st.sampled_from(["1", 1, True, [], ["six"], [1], [["six"]], {}, [{}]]))
+def test_whatever_passes_the_check_can_be_read(key, value):
+    text = f"{key} = {json.dumps(value)}"
+    try:
+        parse_pyproject(text, "file")
+    except MatrixError as error:
+        assert f"'{key}' must be" in str(error)
+    else:
+        assert set(read_project({"pyproject.toml": text}).requires) <= {"six", "six==1", 'six; extra == "x"'}
