@@ -16,10 +16,20 @@ class Platform:
     """What `uname -m` prints. Wheel tags and environment markers use it."""
     title: str
     """The name in messages."""
+    microarchitectures: tuple[str, ...] = ()
+    """archspec's names for the levels of its instruction set, from the baseline up."""
 
     def __str__(self) -> str:
         return f"{self.os}/{self.architecture}"
 
 
-LINUX_AMD64 = Platform("linux", "amd64", "amd64", "linux-64", "x86_64", "x86-64")
+LINUX_AMD64 = Platform(
+    "linux",
+    "amd64",
+    "amd64",
+    "linux-64",
+    "x86_64",
+    "x86-64",
+    ("x86_64", "x86_64_v2", "x86_64_v3", "x86_64_v4"),
+)
 PLATFORMS = {str(platform): platform for platform in (LINUX_AMD64,)}
