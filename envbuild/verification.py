@@ -1,10 +1,8 @@
 """Verify that an image is reproducible, by rebuilding it without the cache and comparing the two."""
 
 import secrets
-import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from envbuild import legacy
@@ -113,11 +111,11 @@ def verify(
     by_id = image.method == "direct"
     with ExitStack() as cleanup:
         # Use a temporary folder and tag, so that a bad rebuild cannot replace good results.
-        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(dir=store.folder("partial")))
+        scratch = cleanup.enter_context(store.scratch())
         tag = f"{SCRATCH_REPOSITORY}-{secrets.token_hex(4)}:rebuilt"
         cleanup.callback(engine.untag, tag)
         builder = cleanup.enter_context(
-            closing(Builder(engine, store, fetcher, no_cache=True, scratch=Path(scratch)))
+            closing(Builder(engine, store, fetcher, no_cache=True, scratch=scratch))
         )
         rebuilt = builder.build(recipe, tag)
         say(f"{recipe.image}: reading its files")

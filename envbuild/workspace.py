@@ -80,7 +80,9 @@ class Workspace:
 
     @cached_property
     def store(self) -> Store:
-        return Store(paths.cache_folder())
+        store = Store(paths.cache_folder())
+        store.sweep()
+        return store
 
     @property
     def _hashes(self) -> Path:

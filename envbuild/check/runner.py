@@ -1,7 +1,6 @@
 """Run an environment's checks."""
 
 import itertools
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -52,14 +51,14 @@ class Runner:
         """Run the selected checks in order, and yield each result as soon as it is known."""
         declared = {check.name: check for check in self.environment.checks}
         statuses: dict[str, Status] = {}
-        with tempfile.TemporaryDirectory(prefix="envbuild-checks-") as scratch:
+        with self.store.scratch() as scratch:
             for name in selected(self.environment, self.options.only):
                 log = logs.path_for(self.store.root, self.environment.image, f"check-{name}")
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
                 if check := declared.get(name):
                     verdict = self._unmet_precondition(check, statuses) or self._run_declared(
-                        check, log, Path(scratch)
+                        check, log, scratch
                     )
                 else:
                     verdict = self._check_versions(log) if name == "versions" else self._check_libraries(log)

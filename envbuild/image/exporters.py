@@ -6,9 +6,8 @@ import os
 import shutil
 import subprocess
 import tarfile
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO, Protocol
@@ -21,6 +20,7 @@ from envbuild.image.lookup import Image
 from envbuild.image.stored import StoredImage
 from envbuild.image.tar import Tar
 from envbuild.platforms import Platform
+from envbuild.scratch import folder as scratch_folder
 from envbuild.store import tarstream
 
 
@@ -140,12 +140,10 @@ def as_oci(saved: IO[bytes], reference: str, platform: Platform) -> Iterator[byt
         yield tarstream.END
 
 
-@contextmanager
-def _scratch_beside(path: Path) -> Iterator[Path]:
+def _scratch_beside(path: Path) -> AbstractContextManager[Path]:
     """Make a temporary folder beside `path`, since the system's is often too small for an image."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".envbuild-", dir=path.parent) as scratch:
-        yield Path(scratch)
+    return scratch_folder(path.parent)
 
 
 def _member(tar: tarfile.TarFile, name: str) -> IO[bytes]:

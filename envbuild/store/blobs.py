@@ -1,14 +1,13 @@
 """Store files by their SHA-256. Each is written atomically, and verified before it is used."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from envbuild import atomic
+from envbuild import atomic, scratch
 from envbuild.hashing import sha256_of
 from envbuild.paths import make_cache_folder
 from envbuild.progress import say
@@ -29,6 +28,15 @@ class Store:
     def folder(self, name: str) -> Path:
         """Return a subfolder of the store, creating it if necessary."""
         return make_cache_folder(self.root / name)
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """Return a context manager for a temporary folder on the store's disk."""
+        return scratch.folder(self.folder("partial"))
+
+    def sweep(self) -> None:
+        """Remove the temporary folders that killed processes left in the store."""
+        for name in ("partial", "indexes"):
+            scratch.sweep(self.root / name)
 
     def path(self, sha256: str) -> Path:
         """Return where the file with this hash belongs, without checking that it is there."""
@@ -64,13 +72,11 @@ class Store:
 
     def write(self, writer: Callable[[BinaryIO], None]) -> str:
         """Store what `writer` writes, and return its SHA-256."""
-        temporary = self.folder("partial") / f"new-{secrets.token_hex(8)}"
-        try:
+        with self.scratch() as folder:
+            temporary = folder / "new"
             with temporary.open("w+b") as file:
                 writer(file)
             return str(self.adopt(temporary))
-        finally:
-            temporary.unlink(missing_ok=True)
 
     def add(self, path: Path) -> str:
         """Copy a user's file into the store and return its SHA-256.

@@ -34,7 +34,7 @@ def archive(
         raise HostError(
             f"{strip_credentials(url)} is a git repository, and there is no git here", "Install git."
         )
-    with tempfile.TemporaryDirectory(dir=store.folder("partial"), ignore_cleanup_errors=True) as scratch:
+    with store.scratch() as scratch:
         repository = _Repository(scratch, http, url)
         commit = repository.fetch(ref)
         if before and repository.is_branch(ref):
@@ -51,7 +51,7 @@ def _with_end_marker(members: Iterator[bytes]) -> Iterator[bytes]:
 class _Repository:
     """A temporary bare repository that fetches from one URL."""
 
-    def __init__(self, parent: str, http: Http, url: str) -> None:
+    def __init__(self, parent: Path, http: Http, url: str) -> None:
         self._folder = tempfile.mkdtemp(dir=parent)
         self._http = http
         self._url = url

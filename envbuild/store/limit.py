@@ -42,8 +42,7 @@ def _evict(store: Store, limit: int) -> None:
     oldest_lease = min(_leases(store), default=float("inf"))
     excess = sum(size for _, size, _ in candidates) - limit
     for used, size, files in candidates:
-        # A temporary file that is older than every lease was left by a killed process.
-        if used < oldest_lease and (excess > 0 or files[0].suffix == ".tmp"):
+        if used < oldest_lease and excess > 0:
             excess -= size
             for file in files:
                 with suppress(OSError):
@@ -69,5 +68,5 @@ def _derived(store: Store) -> Iterator[tuple[float, int, list[Path]]]:
                 files = [path]
                 if folder == "derived" and len(name := path.read_bytes().hex()) == 64:
                     files += [] if (store.root / "added" / name).exists() else [store.path(name)]
-                if path.name != paths.MARKER_FILE:
+                if not path.name.startswith(paths.MARKER_FILE):
                     yield path.stat().st_mtime, sum(file.stat().st_size for file in files), files

@@ -7,7 +7,6 @@ written atomically. Layers are streamed from these files, so the store holds an 
 import hashlib
 import json
 import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -109,16 +108,14 @@ class TreeCache:
     def writing(self, key: str, cancellation: Cancellation) -> Iterator[TreeWriter]:
         """Yield a writer whose tree is stored under `key` if the block ends without an error."""
         path = self._folder / key
-        temporary = path.with_name(f"{key}.{secrets.token_hex(4)}.tmp")
-        try:
+        with self._store.scratch() as folder:
+            temporary = folder / "tree"
             with temporary.open("w+b", buffering=1 << 18) as file:
                 writer = TreeWriter(file, cancellation)
                 yield writer
                 writer.finish()
             # No fsync is needed: a file damaged by a power cut fails its hash check when it is read.
             os.replace(temporary, path)
-        finally:
-            temporary.unlink(missing_ok=True)
         entries = {name: Entry(*entry[:5], path, entry.owner) for name, entry in writer.entries.items()}
         self._loaded[key] = Tree(entries, writer.notes, writer.replaces)
 

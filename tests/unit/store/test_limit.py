@@ -46,8 +46,7 @@ def test_what_another_envbuild_is_using_stays(store):
         assert trees(store) == {"older"}
 
 
-def test_what_a_killed_envbuild_left_goes_and_protects_nothing(store):
-    aged(store.folder(TREES) / "new.0a1b.tmp", 50)
+def test_the_lease_of_a_killed_envbuild_goes(store):
     (store.folder("locks") / "lease-0-dead").touch()
     with in_use(store, 10**9):
         pass
