@@ -40,9 +40,9 @@ def build(
     `jobs` is how many environments to build at once. `builder` says who writes the layers: envbuild
     ("direct"), or the engine from the Dockerfile ("dockerfile"). Only "direct" pulls from `registry`.
 
-    Failures are reported in the outcomes. A failed build or check does not stop the other environments, but
-    an error before building starts, such as a failure to lock, is reported for all of them. Raises InputError
-    if `checks` names a check, or replaces an input, that none of the environments has.
+    Failures are reported in the outcomes. An environment that fails to lock, to build or to pass does not stop
+    the others. Raises InputError if `checks` names a check, or replaces an input, that none of the
+    environments has.
     """
     if checks:
         _validate_check_options(environments, checks)
@@ -76,6 +76,8 @@ def build(
         return partial(started_builder().build, recipe)
 
     def finish(environment: Environment) -> Image:
+        if error := failures.get(environment.name):
+            raise error
         image = waiting[environment.name]()
         workspace.history.record(workspace.engine, environment.image, image)
         return image
@@ -83,10 +85,15 @@ def build(
     with cleanup:
         try:
             engine = workspace.engine
-            workspace.ensure_locked(environments)
-            waiting = {one.name: start(one) for one in environments}
+            failures = dict(workspace.lock_each(environments).failures)
         except EnvbuildError as error:
             return [Outcome(one.name, one.image, error=error) for one in environments]
+        waiting: dict[str, Callable[[], Image]] = {}
+        for one in (one for one in environments if one.name not in failures):
+            try:
+                waiting[one.name] = start(one)
+            except (EnvbuildError, OSError) as error:
+                failures[one.name] = as_envbuild_error(error)
         return [_outcome(workspace, one, finish, checks) for one in environments]
 
 

@@ -12,7 +12,7 @@ from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
-from envbuild.lock.update import LockUpdater
+from envbuild.lock.update import LockUpdate, LockUpdater
 from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
 from envbuild.net.settings import Settings, load_settings
 from envbuild.plan.model import Environment, Plan
@@ -172,8 +172,14 @@ class Workspace:
 
         Raises an error if the lock needs resolving but that is not allowed, as with `locked`.
         """
-        if not (updated := self.lock_updater.update(self.lock, environments, upgrade)):
-            return False
-        self.lock, was_written = updated
-        self._recipes.clear()
-        return was_written
+        update = self.lock_each(environments, upgrade)
+        update.raise_failures()
+        return update.written
+
+    def lock_each(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> LockUpdate:
+        """Do as `ensure_locked`, but return the failures of single environments instead of raising them."""
+        update = self.lock_updater.update_each(self.lock, environments, upgrade)
+        if update.lock != self.lock:
+            self.lock = update.lock
+            self._recipes.clear()
+        return update

@@ -82,14 +82,6 @@ class LockUpdater:
     """Whether the user has forbidden changes with --locked."""
     offline: bool
 
-    def update(
-        self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None
-    ) -> tuple[dict[str, Locked], bool] | None:
-        """Do as `update_each`, and then raise its failures. Return None if `lock` can stay as it is."""
-        result = self.update_each(lock, environments, upgrade)
-        result.raise_failures()
-        return (result.lock, result.written) if result.written or result.lock != lock else None
-
     def update_each(
         self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None = None
     ) -> LockUpdate:

@@ -13,6 +13,7 @@ from envbuild.errors import HostError, InputError
 from envbuild.legacy import model as legacy
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade
+from envbuild.lock.update import LockUpdate
 from envbuild.matrix.load import Location
 from envbuild.plan.model import Environment, Plan
 from envbuild.progress import say
@@ -59,13 +60,13 @@ class _BundleWorkspace(Workspace):
     def why_stale(self, environment: Environment) -> str | None:
         return None
 
-    def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
-        """Load the base images into the engine. A bundle's lock never changes, so this returns False."""
+    def lock_each(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> LockUpdate:
+        """Load the base images into the engine. A bundle's lock never changes."""
         for sha256 in set(filter(None, (self._base_images[one.name] for one in environments))):
             with self._stored(sha256).open("rb") as archive:
                 if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
                     raise HostError(f"the engine did not take the base image: {error}", "See its own log.")
-        return False
+        return LockUpdate(self.lock, False, {})
 
     def _damaged(self, detail: str) -> InputError:
         return InputError(

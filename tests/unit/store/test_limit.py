@@ -48,6 +48,6 @@ def test_what_another_envbuild_is_using_stays(store):
 
 def test_the_lease_of_a_killed_envbuild_goes(store):
     (store.folder("locks") / "lease-0-dead").touch()
-    with in_use(store, 10**9):
+    with in_use(store, 0):
         pass
-    assert trees(store) == {"oldest", "older", "old"}
+    assert trees(store) == set() and not list(store.root.glob("locks/lease-*"))
