@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envbuild import atomic
+from envbuild.check.result import STALE
 from envbuild.errors import InputError
 from envbuild.hashing import digest
 from envbuild.image.config import INPUTS_LABEL
@@ -97,9 +98,11 @@ def was_pulled_by_tag(workspace: Workspace, image: Image) -> bool:
     return note.exists() and note.read_bytes() == image.id.encode()
 
 
-def warn_if_stale(workspace: Workspace, environment: Environment, image: Image) -> None:
-    if not is_current(workspace, environment, image):
-        say(f"{image.reference} was not built from the matrix and lock as they are now")
+def warn_if_stale(workspace: Workspace, environment: Environment, image: Image) -> bool:
+    """Warn if the image is out of date, and return whether it is."""
+    if is_stale := not is_current(workspace, environment, image):
+        say(f"{image.reference} is stale: {STALE}")
+    return is_stale
 
 
 def current_image(workspace: Workspace, environment: Environment) -> Image:

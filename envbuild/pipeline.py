@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -101,18 +102,21 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     """Run the checks on images that are already built, and return an outcome for each environment.
 
     Nothing is built or pulled. A missing image is an error in that environment's outcome, and does not stop
-    the others. An image that no longer matches the matrix and lock is still checked, with a warning. Raises
-    InputError if `checks` names a check, or replaces an input, that none of the environments has.
+    the others. An image that no longer matches the matrix and lock is still checked, and its outcome is `stale`.
+    Raises InputError if `checks` names a check, or replaces an input, that none of the environments has.
     """
     _validate_check_options(environments, checks)
+    stale: set[str] = set()
 
     def existing(environment: Environment) -> Image:
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
-        warn_if_stale(workspace, environment, image)
+        if warn_if_stale(workspace, environment, image):
+            stale.add(environment.name)
         return image
 
-    return [_outcome(workspace, one, existing, checks) for one in environments]
+    outcomes = [_outcome(workspace, one, existing, checks) for one in environments]
+    return [replace(outcome, stale=outcome.name in stale) for outcome in outcomes]
 
 
 def ensure_image(workspace: Workspace, environment: Environment) -> Image:

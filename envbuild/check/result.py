@@ -8,6 +8,7 @@ from typing import Any, Literal
 from envbuild.errors import EnvbuildError
 
 Status = Literal["passed", "failed", "skipped"]
+STALE = "it was not built from the matrix and lock as they are now"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Outcome:
     """The results of the checks, in the order in which they ran."""
     error: EnvbuildError | None = None
     """The error that stopped the work, if any. A failed check is not an error."""
+    stale: bool = False
+    """Whether the image is out of date. Its checks then say nothing of what the matrix describes now."""
 
     @property
     def exit_status(self) -> int:
@@ -82,4 +85,4 @@ class Outcome:
         """Return the outcome as `--json` prints it."""
         checks = [check.as_json() for check in self.checks]
         fields = {"name": self.name, "image": self.image, "id": self.id, "size": self.size, "checks": checks}
-        return fields | ({"error": str(self.error)} if self.error else {})
+        return fields | {"stale": self.stale} | ({"error": str(self.error)} if self.error else {})

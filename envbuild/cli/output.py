@@ -25,7 +25,7 @@ def _print_rich(rows: list[list[str]]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    styles = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
+    styles = {"passed": "green", "failed": "bold red", "skipped": "yellow", "stale": "yellow"}
     table = Table(box=None, pad_edge=False)
     for heading in rows[0]:
         table.add_column(heading, overflow="fold", no_wrap=heading != rows[0][-1])

@@ -45,9 +45,9 @@ def pull(
         engine.tag(image.engine_id, environment.image)
     local = replace(image, reference=environment.image)
     workspace.history.record(workspace.engine, environment.image, local)
-    if not is_current(workspace, environment, local):
+    if stale := not is_current(workspace, environment, local):
         record_pulled_by_tag(workspace, local)
-    return Transferred(environment.name, environment.image, image.id, image.size, tags=(image.reference,))
+    return Transferred(environment.name, environment.image, image.id, image.size, stale=stale, tags=(image.reference,))
 
 
 @contextmanager

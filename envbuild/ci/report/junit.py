@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from xml.etree import ElementTree
 
 from envbuild import logs
-from envbuild.check.result import Outcome
+from envbuild.check.result import STALE, Outcome
 
 _LOG_LINES = 200
 
@@ -12,7 +12,7 @@ _LOG_LINES = 200
 def junit_xml(outcomes: Iterable[Outcome]) -> str:
     root = ElementTree.Element("testsuites", name="envbuild")
     for outcome in outcomes:
-        statuses = [check.verdict.status for check in outcome.checks]
+        statuses = [check.verdict.status for check in outcome.checks] + ["skipped"] * outcome.stale
         errors = int(outcome.error is not None)
         suite = ElementTree.SubElement(
             root,
@@ -24,6 +24,10 @@ def junit_xml(outcomes: Iterable[Outcome]) -> str:
             errors=str(errors),
             time=f"{sum(check.seconds for check in outcome.checks):.2f}",
         )
+        if outcome.stale:
+            # CI servers show a skipped case with its message, and most hide a suite's properties.
+            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name, name="image is up to date")
+            ElementTree.SubElement(case, "skipped", message=f"the image is stale: {STALE}")
         if outcome.error:
             case = ElementTree.SubElement(suite, "testcase", classname=outcome.name, name="build")
             text = logs.printable(str(outcome.error))

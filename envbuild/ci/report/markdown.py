@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from envbuild.check.result import Outcome
 from envbuild.ci.report import words
 
-_MARKS = {"passed": "✅", "ready": "✅", "failed": "❌", "skipped": "⏭️"}
+_MARKS = {"passed": "✅", "ready": "✅", "stale": "⚠️", "failed": "❌", "skipped": "⏭️"}
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from envbuild import logs
-from envbuild.check.result import CheckResult, Outcome
+from envbuild.check.result import STALE, CheckResult, Outcome
 from envbuild.progress import human_size
 
 HEADINGS = ("Environment", "Check", "Result", "Time", "Details")
@@ -11,7 +11,9 @@ HEADINGS = ("Environment", "Check", "Result", "Time", "Details")
 
 def rows(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, ...]]:
     for outcome in outcomes:
-        if outcome.id:
+        if outcome.stale:
+            yield outcome.name, "(image)", "stale", "", f"{image_details(outcome)}; {STALE}"
+        elif outcome.id:
             yield outcome.name, "(image)", "ready", "", image_details(outcome)
         for check in outcome.checks:
             yield outcome.name, check.name, check.verdict.status, f"{check.seconds:.1f} s", details(check)
@@ -35,10 +37,13 @@ def details(check: CheckResult) -> str:
 
 
 def tally(outcomes: Sequence[Outcome]) -> str:
-    """Return a line that counts the checks by status and names the environments that did not finish."""
+    """Return a line that counts the checks by status and names the unfinished and the stale environments."""
     statuses = [check.verdict.status for outcome in outcomes for check in outcome.checks]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
     unfinished = ", ".join(outcome.name for outcome in outcomes if outcome.error)
-    return (f"Checks: {counts}." if statuses else "No check ran.") + (
-        f" Did not finish: {unfinished}." if unfinished else ""
+    stale = ", ".join(outcome.name for outcome in outcomes if outcome.stale)
+    return (
+        (f"Checks: {counts}." if statuses else "No check ran.")
+        + (f" Did not finish: {unfinished}." if unfinished else "")
+        + (f" Checked on a stale image: {stale}." if stale else "")
     )
