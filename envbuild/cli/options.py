@@ -32,6 +32,15 @@ class HardwareChoice(str, Enum):
 Name = Annotated[
     str, typer.Argument(metavar="ENV", help="An environment.", autocompletion=_environment_names)
 ]
+OptionalName = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[ENV]",
+        help="An environment. A matrix with only one needs no name.",
+        autocompletion=_environment_names,
+        show_default=False,
+    ),
+]
 Names = Annotated[
     list[str] | None,
     typer.Argument(
@@ -75,6 +84,17 @@ Summary = Annotated[
 ]
 
 
+def named_or_only(plan: "Plan", name: str | None) -> "Environment":
+    """Return the named environment, or the matrix's only one."""
+    if not name and len(plan.environments) > 1:
+        raise InputError("no environment was named", f"Give one of: {_some_names(plan)}.")
+    return plan.select([name] if name else ())[0]
+
+
+def _some_names(plan: "Plan") -> str:
+    return ", ".join(list(plan.environments)[:30])
+
+
 def named_or_all(plan: "Plan", names: list[str] | None, everything: bool) -> "list[Environment]":
     """Return the named environments, or all of them with `--all`.
 
@@ -84,6 +104,5 @@ def named_or_all(plan: "Plan", names: list[str] | None, everything: bool) -> "li
     if names and everything:
         raise InputError("both --all and environments were given", "Give one or the other.")
     if not names and not everything and len(plan.environments) > 1:
-        known = ", ".join(list(plan.environments)[:30])
-        raise InputError("no environment was named", f"Give --all, or some of: {known}.")
+        raise InputError("no environment was named", f"Give --all, or some of: {_some_names(plan)}.")
     return plan.select(names or ())

@@ -47,7 +47,9 @@ def pull(
     workspace.history.record(workspace.engine, environment.image, local)
     if stale := not is_current(workspace, environment, local):
         record_pulled_by_tag(workspace, local)
-    return Transferred(environment.name, environment.image, image.id, image.size, stale=stale, tags=(image.reference,))
+    return Transferred(
+        environment.name, environment.image, image.id, image.size, stale=stale, tags=(image.reference,)
+    )
 
 
 @contextmanager

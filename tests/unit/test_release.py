@@ -18,7 +18,8 @@ def user(cli):
 def test_every_command_and_flag_is_still_there_and_no_new_one_is_required():
     now = interface.commands(typer.main.get_command(make_app()))
     for command, parameters in release.INTERFACE["commands"].items():
-        assert now[command].items() >= parameters.items()
+        for name, kind in parameters.items():
+            assert now[command][name] in (kind, kind.replace("required", "optional"))
         assert not [name for name in now[command].keys() - parameters if "required" in now[command][name]]
 
 

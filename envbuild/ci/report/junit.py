@@ -26,7 +26,9 @@ def junit_xml(outcomes: Iterable[Outcome]) -> str:
         )
         if outcome.stale:
             # CI servers show a skipped case with its message, and most hide a suite's properties.
-            case = ElementTree.SubElement(suite, "testcase", classname=outcome.name, name="image is up to date")
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=outcome.name, name="image is up to date"
+            )
             ElementTree.SubElement(case, "skipped", message=f"the image is stale: {STALE}")
         if outcome.error:
             case = ElementTree.SubElement(suite, "testcase", classname=outcome.name, name="build")

@@ -21,8 +21,8 @@ class FormatChoice(str, Enum):
 
 
 def command(
-    name: options.Name,
     kind: Annotated[FormatChoice, typer.Option("--format", help="An OCI or Docker tar, a SIF, or settings.")],
+    name: options.OptionalName = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="The file, or a folder to put it in. Default: this folder."),
@@ -35,5 +35,5 @@ def command(
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
-        (environment,) = workspace.plan.select([name])
+        environment = options.named_or_only(workspace.plan, name)
         print(export(workspace, environment, kind.value, output or Path(), registry))

@@ -1,5 +1,6 @@
 """envbuild run"""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -47,7 +48,10 @@ Print = Annotated[
 
 
 class Parser(TyperCommand):
-    """Stops parsing options where the user's command starts, so the -m of `python -m` is not envbuild's."""
+    """Stops parsing options where the user's command starts, so the -m of `python -m` is not envbuild's.
+
+    If no environment comes before `--`, its name is given as empty.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takes_value = {
@@ -59,6 +63,8 @@ class Parser(TyperCommand):
         words, seen_environment = iter(enumerate(args)), False
         for index, word in words:
             if word == "--":
+                if not seen_environment:
+                    return super().parse_args(ctx, [*args[:index], "--", "", *args[index + 1 :]])
                 break
             if word in takes_value:
                 next(words, None)
@@ -70,7 +76,7 @@ class Parser(TyperCommand):
 
 
 def command(
-    name: options.Name,
+    name: options.OptionalName,
     words: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command and its arguments.")],
     matrix: options.Matrix = None,
     volumes: Volumes = None,
@@ -109,7 +115,10 @@ def command(
         nodes=nodes,
     )
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
-        (environment,) = workspace.plan.select([name])
+        # Scripts may have the name after the dashes, as in `run -- cpu python -V`.
+        if not name and words[0] in workspace.plan.environments and words[1:] and words[1][:1] != "-":
+            name, request = words[0], replace(request, command=tuple(words[1:]))
+        environment = options.named_or_only(workspace.plan, name)
         if only_print:
             print(session.command_line(workspace, environment, request))
             return

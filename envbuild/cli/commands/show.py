@@ -7,14 +7,17 @@ from envbuild.progress import human_size, say
 EXAMPLE = "Example: envbuild show gpu-cuda101"
 
 
-def command(name: options.Name, matrix: options.Matrix = None, as_json: options.Json = False) -> None:
+def command(
+    name: options.OptionalName = None, matrix: options.Matrix = None, as_json: options.Json = False
+) -> None:
     """Show an environment's layers, versions and download sizes."""
     from envbuild.check.options import check_names
     from envbuild.lock.overview import layer_summary
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
-        (environment,) = workspace.plan.select([name])
+        environment = options.named_or_only(workspace.plan, name)
+        name = environment.name
         if why := workspace.why_stale(environment):
             say(f"Showing what is asked for, since the lock is out of date: {why}. Run `envbuild lock`.")
         locked = None if why else workspace.lock[name]

@@ -5,3 +5,10 @@ def test_shell_takes_the_options_of_run(cli):
 def test_the_commands_own_options_are_never_taken_for_ours(cli):
     error = cli("run", "-e", "A=1", "cpuu", "python", "-m", "pip", "-v", "x", status=2).stderr
     assert "Did you mean 'cpu'" in error
+
+
+def test_a_name_is_needed_only_among_several_environments(cli):
+    assert "Give one of: cpu, " in cli("run", "--", "python", "-V", status=2).stderr
+    cli.write("environments: {only: {}}")
+    assert cli("show").stdout.startswith("project:only\n")
+    assert "no environment 'olny'" in cli("run", "olny", "--", "true", status=2).stderr
