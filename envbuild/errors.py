@@ -5,6 +5,8 @@ import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from envbuild.logins import strip_logins
+
 
 class EnvbuildError(Exception):
     """The base of all errors shown to users. `cause` says what went wrong, and `way_out` how to fix it."""
@@ -12,6 +14,8 @@ class EnvbuildError(Exception):
     exit_status = 1
 
     def __init__(self, cause: str, way_out: str = "") -> None:
+        # A message may quote any value of a user's, and so one that has a login.
+        cause, way_out = strip_logins(cause), strip_logins(way_out)
         super().__init__(f"{cause}\n{way_out}" if way_out else cause)
         self.cause = cause
         self.way_out = way_out

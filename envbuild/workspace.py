@@ -36,7 +36,7 @@ def open_workspace(
 ) -> Iterator["Workspace"]:
     """Yield the workspace of a matrix, and close its connections and its engine afterwards.
 
-    `matrix` is a file, or the name of a shipped matrix. If it is None, ./envbuild.yaml is used if it exists,
+    `matrix` is a file, or the name of a shipped matrix. If it is None, the nearest envbuild.yaml is used,
     and otherwise the default shipped matrix. Raises InputError if there is no such matrix.
 
     With `locked`, the lock file is never changed, and a lock that is out of date is an error. With `offline`,

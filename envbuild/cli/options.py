@@ -23,6 +23,17 @@ def _environment_names(context: typer.Context, incomplete: str) -> list[str]:
         return []
 
 
+def _matrix_for_names(context: typer.Context, chosen: Path | None) -> Path | None:
+    """Click handles an option that was not given after the arguments, so the names are known here."""
+    name = context.params.get("name")
+    names = [name] if name else context.params.get("names")
+    if chosen or not names or context.resilient_parsing:
+        return chosen
+    from envbuild.plan.shipped_fallback import shipped_matrix_for
+
+    return shipped_matrix_for(names)
+
+
 class HardwareChoice(str, Enum):
     """The values of `--require`."""
 
@@ -50,7 +61,11 @@ Names = Annotated[
 Matrix = Annotated[
     Path | None,
     typer.Option(
-        "--matrix", "-m", metavar="FILE", help="The matrix. Default: ./envbuild.yaml, else the shipped one."
+        "--matrix",
+        "-m",
+        metavar="FILE",
+        callback=_matrix_for_names,
+        help="The matrix. Default: the nearest envbuild.yaml here or above, else the shipped one.",
     ),
 ]
 All = Annotated[bool, typer.Option("--all", help="Every environment of the matrix.")]

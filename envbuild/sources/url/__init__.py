@@ -6,7 +6,7 @@ from typing import Annotated
 
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
-from envbuild.net.urls import strip_credentials
+from envbuild.net.urls import has_login, strip_credentials
 from envbuild.parsing.fields import invalid, text_rule
 from envbuild.sources.model import FileRequest
 from envbuild.sources.protocol import Connections, Description, Resolver, Source
@@ -16,7 +16,7 @@ from envbuild.store.fetcher import Fetcher
 
 def _public_url(value: str) -> str:
     # The value is never echoed: it may hold a password.
-    if not re.fullmatch(r"https?://[^\s/@]+/\S*", value):
+    if not re.fullmatch(r"https?://[^\s/@]+/\S*", value) or has_login(value):
         raise invalid(
             "this is not an http(s) address free of credentials",
             "Write https://host/path, and keep logins in ~/.netrc.",
