@@ -1,6 +1,7 @@
 """Archive one git commit, with its submodules, as a tar that is identical on every machine."""
 
 import datetime
+import math
 import os
 import posixpath
 import re
@@ -12,8 +13,11 @@ from pathlib import Path
 from typing import IO, cast
 
 from envbuild.errors import HostError
+from envbuild.net import watchdog
+from envbuild.net.health import USELESS, Postponed, current_turn, origin_of
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.urls import has_credentials, redact, strip_credentials, with_login_of
+from envbuild.progress import say
 from envbuild.store import tarstream
 from envbuild.store.blobs import Store
 
@@ -63,6 +67,11 @@ class _Repository:
             settings["http.proxy"] = http.proxy
         if http.ca_bundle:
             settings["http.sslCAInfo"] = http.ca_bundle
+        turn = current_turn.get()
+        self._may_leave = bool(turn and turn.minimum_speed)
+        if self._may_leave:
+            settings["http.lowSpeedLimit"] = str(USELESS)
+            settings["http.lowSpeedTime"] = str(math.ceil(watchdog.WINDOW))
         # A git hook that runs envbuild would point git at the user's own repository.
         inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
         self._variables = {name: value for name, value in os.environ.items() if name not in inherited}
@@ -170,6 +179,9 @@ class _Repository:
         )
         if result.returncode:
             lines = redact(result.stderr.decode(errors="replace")).strip().splitlines() or ["git failed"]
+            if self._may_leave and any("Operation too slow" in line for line in lines):
+                say(f"{origin_of(self._url)}: it is sending next to nothing; trying another address")
+                raise Postponed(0)
             reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
             raise Unavailable(reason.removeprefix("fatal: "), 404 if _NOT_FOUND.search(reason) else None)
         return result.stdout
