@@ -28,6 +28,8 @@ def command(
     """Resolve every input to an exact file, changing as little as possible."""
 
     from envbuild.lock.environment import Upgrade
+    from envbuild.sources.debian import DEBIAN
+    from envbuild.sources.debian.request import DebianRequest
     from envbuild.workspace import open_workspace
 
     wanted = Upgrade.of(upgrade, packages or ())
@@ -40,3 +42,8 @@ def command(
             workspace.lock_updater.check(workspace.lock, names or ())
         if check or not (workspace.ensure_locked(environments, wanted) or mended):
             say(f"{workspace.lock_path} is up to date")
+            # The resolver gives these notices itself. A shipped matrix is not the user's to edit.
+            requests = [workspace.lock[one.name].section(DEBIAN.name).request for one in environments]
+            notices = dict.fromkeys(one.notice for one in requests if isinstance(one, DebianRequest))
+            for notice in () if workspace.location.shipped else filter(None, notices):
+                say(notice)
