@@ -4,11 +4,11 @@ The request uses the same mirrors, proxy and credentials as a real download.
 """
 
 import io
-import queue
 import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextvars import Context
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 from urllib.parse import urlsplit
@@ -20,14 +20,14 @@ from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.errors import EnvbuildError
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.mirrors import Mirrors
-from envbuild.net.settings import load_settings
+from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.registry import source_of
 from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 T = TypeVar("T")
-_SECONDS = 15
+_SECONDS = 10
 
 
 class _Reachable(Exception):
@@ -37,8 +37,13 @@ class _Reachable(Exception):
 class _ProbeHttp(Http):
     """An HTTP client that gives up quickly, and stops each download at its first bytes."""
 
+    def __init__(self, config: Settings, cancellation: Cancellation) -> None:
+        super().__init__(config, cancellation)
+        self._config = config
+        self._cancellation = cancellation
+
     def read(self, url: str, accept: str = "*/*") -> requests.Response:
-        return _with_timeout(lambda: Http.read(self, url, accept))
+        return self._briefly(lambda http: http.read(url, accept))
 
     def download(
         self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
@@ -46,30 +51,24 @@ class _ProbeHttp(Http):
         def stop(_done: int) -> None:
             raise _Reachable
 
-        _with_timeout(lambda: Http.download(self, url, io.BytesIO(), stop))
+        self._briefly(lambda http: http.download(url, io.BytesIO(), stop))
 
+    def _briefly(self, request: Callable[[Http], T]) -> T:
+        """Return the result of `request`, or raise Unavailable if it takes too long.
 
-def _with_timeout(request: Callable[[], T]) -> T:
-    """Return the result of `request`, or raise Unavailable if it takes too long.
-
-    Behind a firewall that drops packets, an ordinary download would wait for minutes.
-    """
-    answers: queue.Queue[T | BaseException] = queue.Queue()
-
-    def answer() -> None:
+        Behind a firewall that drops packets, an ordinary download would wait for minutes.
+        """
+        deadline = self._cancellation.child()
+        timer = threading.Timer(_SECONDS, deadline.cancel)
+        timer.start()
         try:
-            answers.put(request())
-        except BaseException as error:
-            answers.put(error)
-
-    threading.Thread(target=answer, daemon=True).start()
-    try:
-        result = answers.get(timeout=_SECONDS)
-    except queue.Empty:
-        raise Unavailable(f"no answer in {_SECONDS} s") from None
-    if isinstance(result, BaseException):
-        raise result
-    return result
+            # In an empty context the request knows of no other address, so each is asked only once.
+            return Context().run(request, Http(self._config, deadline))
+        except KeyboardInterrupt:
+            self._cancellation.check()
+            raise Unavailable(f"no answer in {_SECONDS} s") from None
+        finally:
+            timer.cancel()
 
 
 def probe_repositories(

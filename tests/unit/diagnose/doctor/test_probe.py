@@ -1,11 +1,13 @@
 import hashlib
 
+from envbuild.diagnose.doctor import probe
 from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.diagnose.doctor.probe import probe_repositories
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import Settings
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
+from tests.support.server import STALLS
 
 
 def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(server, tmp_path, monkeypatch):
@@ -33,3 +35,12 @@ def test_sources_are_asked_through_their_mirrors_with_no_login_in_the_answer(ser
     assert "HTTP 404" in down.trouble
     assert "hunter2" not in down.trouble
     assert not store.root.exists()
+
+
+def test_a_silent_source_is_given_up_on(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(probe, "_SECONDS", 0.1)
+    server.always = STALLS["silent"]
+    mirrors = Mirrors(Settings(defaults=False, mirrors={"r": (server.url,)}))
+    file = Artifact(kind="deb", name="a", repository="r", path="a.deb", sha256="1" * 64)
+    (facts,) = probe_repositories(Store(tmp_path), mirrors, [file], count=False)
+    assert "no answer in 0.1 s" in facts.trouble
