@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import requests
 
+from envbuild import scratch
 from envbuild.cancellation import Cancellation
 from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.errors import EnvbuildError
@@ -89,10 +90,11 @@ def probe_repositories(
         for name, group in groups.items()
     }
     samples = {name: min(missing[name] or groups[name], key=lambda file: file.size or 0) for name in groups}
-    with tempfile.TemporaryDirectory(prefix="envbuild-doctor-") as scratch:
+    # Not in the store, which doctor may be about to report as unwritable.
+    with scratch.folder(Path(tempfile.gettempdir())) as folder:
         cancellation = Cancellation()
         prober = Fetcher(
-            Store(Path(scratch)), _ProbeHttp(load_settings(), cancellation), mirrors, source_of, cancellation
+            Store(folder), _ProbeHttp(load_settings(), cancellation), mirrors, source_of, cancellation
         )
         try:
             # Start them one at a time, or the fetcher would print a download message.
