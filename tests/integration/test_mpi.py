@@ -97,6 +97,11 @@ def test_root_gets_ucx_from_a_plain_docker_run_and_the_image_has_no_key(mpi):
     assert output.count("component ucx selected") == 2
 
 
+def test_large_messages_do_not_need_to_read_another_ranks_memory(mpi):
+    script = "ompi_info --param btl vader --level 9 --parsable | grep single_copy_mechanism:value"
+    assert shell(f"{mpi.name}:mpi", script).endswith(":none\n")
+
+
 def test_a_node_that_is_cut_off_fails_the_check_with_each_ranks_last_output(mpi, engine):
     with mpi.start("test", "mpi", "--check", "held", "--json") as process:
         nodes = held_nodes(mpi, engine)
