@@ -1,6 +1,9 @@
 """The NDK's and Lite 1.3's install steps, on small stand-ins with the layout of the real archives."""
 
 import secrets
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -15,15 +18,26 @@ VERSION_HEADER = "".join(
 )
 
 
-def ndk(note=""):
+def ndk(note="", clang="#!/bin/sh\necho stand-in clang\n"):
     top = "android-ndk-r20b"
     files = {
         f"{top}/source.properties": "Pkg.Desc = Android NDK\nPkg.Revision = 20.1.5948944\n",
         f"{top}/NOTICE": note,
-        f"{top}/{TOOLCHAIN}/bin/clang": "#!/bin/sh\necho stand-in clang\n",
+        f"{top}/{TOOLCHAIN}/bin/clang": clang,
         f"{top}/{TOOLCHAIN}/sysroot/usr/lib/aarch64-linux-android/libc++_shared.so": "",
     }
     return zip_of(files, links=[(f"{top}/{TOOLCHAIN}/bin/clang++", "clang")])
+
+
+def clang_that_needs_ncurses(folder):
+    """A program that is linked as old NDKs' clang is."""
+    compile_c = ["cc", "-x", "c", "-"]
+    stub = [*compile_c, "-shared", "-Wl,-soname,libncurses.so.5", "-o", "stub.so"]
+    subprocess.run(stub, input=b"int tigetnum() { return 0; }", cwd=folder, check=True)
+    source = b'int tigetnum(), puts(); int main() { tigetnum("colors"); puts("stand-in clang"); }'
+    link = [*compile_c, "-x", "none", "stub.so", "-Wl,-rpath,$ORIGIN/../lib64", "-o", "clang"]
+    subprocess.run(link, input=source, cwd=folder, check=True)
+    return (folder / "clang").read_bytes()
 
 
 def lite(target):
@@ -50,9 +64,10 @@ def wheel():
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="it compiles a stand-in clang")
 def test_an_ndk_that_cannot_be_fetched_can_be_added_by_hand(project, server):
     # New bytes each time, so that no earlier run has left them in the store.
-    archive = ndk(secrets.token_hex())
+    archive = ndk(secrets.token_hex(), clang_that_needs_ncurses(project.folder))
     serve_instead(server, project.folder, "ndk", NDK, archive)
     server.files.clear()
     project.matrix("environments: {android: {components: {NDK: R20B}}}")
