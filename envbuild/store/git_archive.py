@@ -162,7 +162,7 @@ class _Repository:
         if depth >= _MAX_SUBMODULE_DEPTH or (is_local and not self._url.startswith("file:")):
             raise Unavailable(f"its submodule {path} is nested too deep, or names a local folder")
         url = with_login_of(self._url, url.replace("git://github.com/", "https://github.com/"))
-        submodule = _Repository(self._folder, self._http, url)
+        submodule = _Repository(Path(self._folder), self._http, url)
         try:
             submodule.fetch(submodule_commit)
         except Unavailable as error:
