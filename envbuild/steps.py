@@ -210,6 +210,8 @@ class Run:
     """Layers that this step runs on but that are not in the image, such as compilers."""
     reads: Literal["everything", "libraries"] = "everything"
     """Which files of the lower layers the result depends on."""
+    only_with: tuple[str, ...] = ()
+    """If there are any, the step has nothing to do unless the lower layers have one of these paths."""
     kind: Literal["run"] = "run"
 
     @cached_property

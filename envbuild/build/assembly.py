@@ -100,7 +100,7 @@ class Assembly:
 
     def _run(self, run: Run, stack: Stack, stage: Stage) -> Tree:
         """Return the tree of a Run step, and run it on top of `stack` unless the store has the result."""
-        if inputs.can_skip(run, self._unpacker):
+        if inputs.can_skip(run, self._unpacker) or (run.only_with and not stack.files.keys() & run.only_with):
             return Tree()
         key = digest(run.key, _libraries_key(stack) if run.reads == "libraries" else stack.key)
         if tree := self._cache.find(key):

@@ -18,6 +18,7 @@ from envbuild.engine.client import Engine
 from envbuild.hashing import digest
 from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
 from envbuild.image.lookup import Image, find_up_to_date
+from envbuild.image.saved_files import activated_in_image, activated_in_stack
 from envbuild.image.stack import Stack
 from envbuild.image.stored import StoredImage
 from envbuild.lock import base_image
@@ -54,7 +55,7 @@ def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> StoredIm
 
 
 def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:
-    return config_of(recipe, [layer.name for layer in stack.layers], digests)
+    return config_of(recipe, [layer.name for layer in stack.layers], digests, activated_in_stack(stack))
 
 
 class Builder:
@@ -176,6 +177,7 @@ class Builder:
         files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
         buildkit_run.build(self._engine, self._store, recipe.image, DOCKERFILE, target, files)
         try:
-            return replace_config(self._engine, recipe, target.tag, None, tag)
+            activated = activated_in_image(self._engine, target.tag, recipe)
+            return replace_config(self._engine, recipe, target.tag, None, tag, activated)
         finally:
             self._engine.untag(target.tag)

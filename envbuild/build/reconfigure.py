@@ -2,7 +2,7 @@
 
 import json
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
@@ -13,7 +13,12 @@ from envbuild.store import tarstream
 
 
 def replace_config(
-    engine: Engine, recipe: ConfigSource, built: str, names: Sequence[str] | None, tag: str
+    engine: Engine,
+    recipe: ConfigSource,
+    built: str,
+    names: Sequence[str] | None,
+    tag: str,
+    activated: Mapping[str, str],
 ) -> Image:
     """Give the layers of the image `built` a reproducible config, and tag the result.
 
@@ -24,7 +29,7 @@ def replace_config(
     if details is None:
         raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
     layers = details["RootFS"]["Layers"]
-    config = config_of(recipe, names or [DOCKERFILE] * len(layers), layers)
+    config = config_of(recipe, names or [DOCKERFILE] * len(layers), layers, activated)
     # Only containerd's store reads an archive's layers even when it already has them.
     needs_layers = engine.uses_containerd_store
     error = engine.load(

@@ -55,15 +55,17 @@ def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Pl
     return json.dumps(config, sort_keys=True, separators=(",", ":")).encode()
 
 
-def config_of(recipe: ConfigSource, names: Sequence[str], layers: Sequence[str]) -> bytes:
+def config_of(
+    recipe: ConfigSource, names: Sequence[str], layers: Sequence[str], activated: Mapping[str, str]
+) -> bytes:
     """Return the config JSON of a recipe's image.
 
     `layers` holds the digests of all layers, and `names` names the top ones. Those below belong to a base
-    image.
+    image. `activated` holds the variables that conda's packages added during the build.
     """
     named = " ".join(["from"] * (len(layers) - len(names)) + list(names))
     run = {
-        "Env": [f"{name}={value}" for name, value in recipe.variables.items()],
+        "Env": [f"{name}={value}" for name, value in {**recipe.variables, **activated}.items()],
         "Cmd": list(recipe.command),
         "Labels": {**recipe.labels, INPUTS_LABEL: recipe.key, LAYERS_LABEL: named},
     }

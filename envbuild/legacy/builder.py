@@ -45,7 +45,7 @@ def build(
                     engine, store, recipe.image, stage.name, target, _context(recipe.dockerfile, files)
                 )
     return replace_config(
-        engine, recipe, _tag(recipe.stages[-1]), [stage.name for stage in recipe.stages], recipe.image
+        engine, recipe, _tag(recipe.stages[-1]), [stage.name for stage in recipe.stages], recipe.image, {}
     )
 
 

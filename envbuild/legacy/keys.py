@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from envbuild import paths
 from envbuild.legacy.model import ContextEntry, DockerfileStage, digest_of_hashes
 from envbuild.lock.model import Locked
 from envbuild.matrix.tools import toolchain
@@ -20,7 +21,7 @@ from envbuild.plan.model import Environment, Layer
 from envbuild.render import final_files
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe
-from envbuild.render.recipe import build_variables, component_parts, lock_in_image
+from envbuild.render.recipe import build_variables, component_parts, declared_variables, lock_in_image
 from envbuild.render.scripts import read_script
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian import DEBIAN
@@ -40,6 +41,12 @@ def _scripts() -> dict[str, str]:
     return dict(json.loads((_HERE / "scripts.json").read_bytes()))
 
 
+def _component_script(path: Path) -> bytes:
+    """Return a component's script. For a shipped one, this is the text that it had in 0.1.0."""
+    old = _HERE / "components" / f"{path.name}.txt"
+    return read_script(old if path.parent == paths.MATRICES / "components" and old.exists() else path)
+
+
 def _sha256(content: str | bytes) -> str:
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
 
@@ -47,7 +54,7 @@ def _sha256(content: str | bytes) -> str:
 def inputs_key(environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None) -> str:
     """Return the value that 0.1.0 gave the label `envbuild.inputs`.
 
-    `recipe` is the current recipe, which supplies the variables and the labels.
+    `recipe` is the current recipe, which supplies the labels and the command.
     """
     return _stages(environment, locked, recipe, hashes)[-1].key
 
@@ -59,13 +66,13 @@ def recipe_digest(environment: Environment, locked: Locked, recipe: Recipe, hash
     found = [_sha256(read_script(_HERE / f"{name}.j2")) for name in ("base", "layer", "image")]
     found += [_scripts()[name] for name in sorted(names & _scripts().keys())]
     found += [_sha256(read_script(_HERE / "base-image.j2"))] if environment.base.image else []
-    return digest_of_hashes([*found, *map(_sha256, component_parts(environment))])
+    return digest_of_hashes([*found, *map(_sha256, component_parts(environment, _component_script))])
 
 
 def _stages(
     environment: Environment, locked: Locked, recipe: Recipe, hashes: Path | None
 ) -> list[DockerfileStage]:
-    environment = replace(environment, variables=recipe.variables)
+    environment = replace(environment, variables=declared_variables(environment, locked))
     files = FileCollector(environment, hashes)
     stages = [_base(_StageInputs(locked, files))]
     for index, layer in enumerate(environment.layers[1:], 1):
@@ -77,10 +84,10 @@ def _stages(
             stages.append(DockerfileStage(layer.name, text, inputs.entries_under(layer.name), stages[-1]))
     inputs = _StageInputs(locked, files)
     inputs.add_scripts("finish.sh")
-    texts = final_files.contents(recipe.variables, lock_in_image(environment, locked)).values()
+    texts = final_files.contents(environment.variables, lock_in_image(environment, locked)).values()
     for name, text in zip(("profile", "environment", "lock.json"), texts, strict=True):
         inputs.add_text(name, text)
-    values = {"variables": recipe.variables, "labels": recipe.labels, "command": recipe.command}
+    values = {"variables": environment.variables, "labels": recipe.labels, "command": recipe.command}
     text = fill("image.j2", _HERE, below=f"${{{stages[-1].argument}}}", **values)
     return [*stages, DockerfileStage("image", text, inputs.entries_under("image"), stages[-1])]
 
@@ -197,7 +204,7 @@ class _StageInputs:
         self.add_text(f"{folder}links", links)
 
     def _run_component_script(self, role: str, written: str) -> None:
-        self.add_text(f"component/{role}", read_script(file_named(written)))
+        self.add_text(f"component/{role}", _component_script(file_named(written)))
         self.run("run-script.sh", role)
         self.runs_custom_code = True
 

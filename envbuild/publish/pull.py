@@ -1,26 +1,25 @@
 """Pull a published image, and verify that it is the one that the lock describes."""
 
-import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from envbuild.engine import remote
 from envbuild.engine.client import Engine
-from envbuild.engine.container import container
 from envbuild.engine.reference import Reference
-from envbuild.errors import BuildError, HostError
+from envbuild.errors import BuildError
 from envbuild.hashing import digest
 from envbuild.image.archive import digest_of
 from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, canonical_config
 from envbuild.image.lookup import Image, inspect_image
+from envbuild.image.saved_files import activated_in_image, read_file
 from envbuild.local_images import is_current, locked_recipe, record_pulled_by_tag, warn_if_stale
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.result import Transferred
 from envbuild.render.final_files import LOCK_IN_IMAGE
-from envbuild.render.recipe import ENVIRONMENT_LABEL, lock_in_image
+from envbuild.render.recipe import ENVIRONMENT_LABEL, declared_variables, lock_in_image
 from envbuild.workspace import Workspace
 
 
@@ -122,24 +121,17 @@ def _mismatch(workspace: Workspace, environment: Environment, image: Image, inpu
         return "it was built from other inputs"
     if len(image.layers) != len(image.layer_names):
         return f"it has {len(image.layers)} layers, not {len(image.layer_names)}"
-    recipe = workspace.recipe(environment)
-    variables = [f"{name}={value}" for name, value in recipe.variables.items()]
+    engine, recipe, locked = workspace.engine, workspace.recipe(environment), workspace.lock[environment.name]
+    if inputs == recipe.key:
+        expected = {**recipe.variables, **activated_in_image(engine, image.engine_id, recipe)}
+    else:
+        expected = dict(declared_variables(environment, locked))
+    variables = [f"{name}={value}" for name, value in expected.items()]
     config = canonical_config(
         {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers, recipe.platform
     )
     if image.id != digest_of(config):
         return "its configuration differs"
-    expected = lock_in_image(environment, workspace.lock[environment.name]).encode()
-    return None if _lock_inside(workspace.engine, image) == expected else f"its /{LOCK_IN_IMAGE} differs"
-
-
-def _lock_inside(engine: Engine, image: Image) -> bytes | None:
-    """Return the lock that is stored in the image, or None if it cannot be read.
-
-    The container is never started, so no code from the image runs.
-    """
-    with container(engine, image.engine_id, ["true"]) as unstarted:
-        try:
-            return unstarted.read(f"/{LOCK_IN_IMAGE}")
-        except (HostError, tarfile.TarError):
-            return None
+    if read_file(engine, image.engine_id, LOCK_IN_IMAGE) != lock_in_image(environment, locked).encode():
+        return f"its /{LOCK_IN_IMAGE} differs"
+    return None

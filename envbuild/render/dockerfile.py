@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from envbuild.render.activation import ENTRYPOINT
 from envbuild.render.model import Recipe
 from envbuild.steps import Bytecode, LayerSteps, PackageStep, Run, Unpack
 from envbuild.templates import comment, fill
@@ -75,7 +76,15 @@ Instruction = Heading | From | Add | Execute | Apply
 def dockerfile(recipe: Recipe, name: str) -> str:
     """Return the text of the Dockerfile for the environment called `name`."""
     listed = [(type(one).__name__, one) for one in instructions(recipe)]
-    return fill("Dockerfile.j2", recipe=recipe, name=name, instructions=listed, base=BASE_IMAGE, apply=APPLY)
+    return fill(
+        "Dockerfile.j2",
+        recipe=recipe,
+        name=name,
+        instructions=listed,
+        base=BASE_IMAGE,
+        apply=APPLY,
+        entrypoint=ENTRYPOINT,
+    )
 
 
 def instructions(recipe: Recipe) -> Iterator[Instruction]:

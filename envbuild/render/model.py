@@ -6,7 +6,8 @@ from functools import cached_property
 
 from envbuild.lock.model import BaseImage
 from envbuild.platforms import LINUX_AMD64, Platform
-from envbuild.steps import LayerSteps, step_key
+from envbuild.render.activation import SCRIPT
+from envbuild.steps import LayerSteps, Run, step_key
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Recipe:
     contents: Mapping[str, bytes | str] = field(default_factory=dict)
     """Maps the SHA-256 of each file in a Copy step to its content, or to the path of a file that has it."""
     platform: Platform = LINUX_AMD64
+
+    @property
+    def activates(self) -> bool:
+        """Whether the last step activates conda's prefix, and so may add to `variables`."""
+        return any(isinstance(one, Run) and SCRIPT in one.scripts for one in self.stages[-1].layers[-1].steps)
 
     @cached_property
     def key(self) -> str:

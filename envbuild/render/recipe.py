@@ -1,7 +1,7 @@
 """Make the recipe of an environment from its plan and its lock."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +11,14 @@ from envbuild.lock.model import BaseImage, Locked
 from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan.model import Environment
-from envbuild.render import final_files, scripts
+from envbuild.render import activation, final_files, scripts
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.stages import StageBuilder
 from envbuild.render.step_factory import RecipeSteps
 from envbuild.sources.conda import CONDA
 from envbuild.sources.model import Role
-from envbuild.steps import LAYER_FORMAT, CopiedFile, Copy, Interpreter, LayerSteps
+from envbuild.steps import LAYER_FORMAT, CopiedFile, Copy, Interpreter, LayerSteps, Pruning
 
 ENVIRONMENT_LABEL = "envbuild.environment"
 _COMMAND = ("/bin/bash",)
@@ -33,8 +33,11 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     Large packages and files each get their own layer, largest first, as far as the layer limit allows.
     `hashes` is a folder that caches the hashes of the user's files between runs.
     """
-    if locked.base:
-        environment = replace(environment, variables=_merge_with_base(locked.base, environment.variables))
+    activates = activation.uses_conda(environment.variables)
+    fixed = activation.fixed_variables(environment.variables, locked)
+    declared = declared_variables(environment, locked)
+    inherited = declared.keys() - environment.variables.keys() - fixed.keys()
+    environment = replace(environment, variables={**declared, **fixed})
     files = FileCollector(environment, hashes)
     copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
     sizes = {
@@ -46,7 +49,7 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
     max_layers = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
     while True:
-        stages = _stages(environment, RecipeSteps(locked, files, set(large)), copied)
+        stages = _stages(environment, RecipeSteps(locked, files, set(large), inherited), copied, activates)
         excess = sum(len(stage.layers) for stage in stages) - max_layers
         if excess <= 0 or not large:
             break
@@ -64,12 +67,19 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     )
 
 
+def declared_variables(environment: Environment, locked: Locked) -> Mapping[str, str]:
+    """Return the variables of the matrix, its components and the base image, without those of activation."""
+    return _merge_with_base(locked.base, environment.variables) if locked.base else environment.variables
+
+
 def recipe_digest(environment: Environment) -> str:
     """Return a hash of what affects the image's bytes but is in neither the matrix nor the locked files."""
     return digest(LAYER_FORMAT, scripts.all_code(), *component_parts(environment))
 
 
-def component_parts(environment: Environment) -> Iterable[str | bytes]:
+def component_parts(
+    environment: Environment, read: Callable[[Path], bytes] = scripts.read_script
+) -> Iterable[str | bytes]:
     """Yield the settings and scripts of the environment's components that affect the image's bytes."""
     for layer in environment.layers:
         if layer.version:
@@ -80,13 +90,11 @@ def component_parts(environment: Environment) -> Iterable[str | bytes]:
                 *(f"{name}={value}" for name, value in settings.env.items()),
             )
             yield from ["strip"] * settings.strip
-            yield from (
-                scripts.read_script(file_named(name)) for name in (settings.compile, settings.script) if name
-            )
+            yield from (read(file_named(name)) for name in (settings.compile, settings.script) if name)
 
 
 def _stages(
-    environment: Environment, steps: RecipeSteps, copied: Sequence[Sequence[CopiedFile]]
+    environment: Environment, steps: RecipeSteps, copied: Sequence[Sequence[CopiedFile]], activates: bool
 ) -> tuple[Stage, ...]:
     locked = steps.locked
     builder = StageBuilder(locked, steps, _python(locked))
@@ -98,8 +106,15 @@ def _stages(
         Copy(tuple(steps.text(path, text) for path, text in texts.items())),
         steps.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
     )
+    final = [LayerSteps(final_steps)]
+    if activates:
+        title, inputs, variables = "activating conda's packages", [steps.activation()], environment.variables
+        step = steps.run(
+            title, [activation.SCRIPT], inputs, Pruning(), variables, only_with=activation.SOURCES
+        )
+        final.append(LayerSteps((step,)))
     summary = "What depends on all the layers: the variables, the lock and the loader's cache."
-    return (*(stage for stage in stages if stage.layers), Stage("image", summary, (LayerSteps(final_steps),)))
+    return (*(stage for stage in stages if stage.layers), Stage("image", summary, tuple(final)))
 
 
 def _python(locked: Locked) -> Interpreter | None:

@@ -130,6 +130,7 @@ class StageBuilder:
             common_inputs.append(Download(f"inputs/{name}/{file.filename}", file))
         own = {role: read for role in ("compile", "script") if (read := self._component_file(layer, role))}
         sources = list(sdist_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
+        common_inputs += [steps.activation()] if sources or layer.commands else []
         compilers = (
             locked.group(DEBIAN, Group.build(layer.name))
             if sources or settings.compile or layer.commands
@@ -149,7 +150,8 @@ class StageBuilder:
         if layer.commands:
             # Commands are passed as files, so that none of their characters needs escaping in a Dockerfile.
             texts = (steps.text(f"commands/{n:05}", f"{text}\n") for n, text in enumerate(layer.commands))
-            commands.append(step("running commands", ["run-commands.sh"], [Copy(tuple(texts))]))
+            script = "run-commands.sh=compiling" if compilers else "run-commands.sh"
+            commands.append(step("running commands", [script], [Copy(tuple(texts))]))
         if "script" in own:
             commands.append(step("running its script", ["run-script.sh=script"], [own["script"]]))
         return built, commands

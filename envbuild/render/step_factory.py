@@ -25,6 +25,8 @@ class RecipeSteps:
     files: FileCollector
     large: Collection[str]
     """The hashes of the packages and files that get a layer of their own."""
+    inherited: Collection[str] = ()
+    """The names of the variables that only the base image sets. Activation may replace those."""
 
     def run(
         self,
@@ -41,6 +43,11 @@ class RecipeSteps:
 
     def scripts(self, *names: str) -> tuple[CopiedFile, ...]:
         return scripts.script_files(self.files, names)
+
+    def activation(self) -> Copy:
+        """Return the input that a script needs in order to activate conda's prefix."""
+        names = "".join(f"{name}\n" for name in sorted(self.inherited))
+        return Copy((*self.scripts("activate.pl"), self.text("inherited", names)))
 
     def tools(self, *names: str) -> list[Download]:
         return [

@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from envbuild.engine.flags import ALL_GPUS, HostFlags
 from envbuild.engine.host.hardware import Hardware
@@ -12,6 +13,7 @@ from envbuild.engine.options import ContainerOptions, Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
 from envbuild.plan.host_flags import flags_for
+from envbuild.render.activation import NO_USER_SITE
 from envbuild.run.options import WORK, RunOptions, Variable
 from envbuild.run.user import ROOT, User
 
@@ -77,6 +79,7 @@ class Caller:
     folder: str
     terminal: str | None = None
     """The value of TERM if stdin, stdout and stderr are all a terminal, and otherwise None."""
+    home: str = "~"
 
 
 def plan_launch(
@@ -86,7 +89,9 @@ def plan_launch(
     caller: Caller,
     engine: EngineFacts,
     hardware: Hardware,
+    declared: Collection[str] = (),
 ) -> Launch:
+    """Return the container's settings. `declared` names the variables that the matrix sets."""
     user = ROOT if request.root or engine.rootless else caller.user
     flags = flags_for(hosts, engine, hardware)
     gpus_usable = any(host.gpu for host in hosts) and hardware.nvidia.cards and hardware.toolkit
@@ -107,6 +112,9 @@ def plan_launch(
     if request.gpus == 0:
         # If NVIDIA's runtime is the default, the image's own value would still expose every GPU.
         defaults["NVIDIA_VISIBLE_DEVICES"] = "void"
+    if user.uid and NO_USER_SITE not in declared and not _sees_host_packages(request, caller):
+        # The image turns Python's user folder off, and `pip install` has nowhere else to write for this user.
+        defaults[NO_USER_SITE] = ""
     variables = [*(Variable(name, value) for name, value in defaults.items()), *request.variables]
     volumes = [Volume(caller.folder, WORK), *request.volumes]
     for volume in volumes:
@@ -124,6 +132,15 @@ def plan_launch(
         flags=flags,
         engine=engine,
         tty=caller.terminal is not None,
+    )
+
+
+def _sees_host_packages(request: RunOptions, caller: Caller) -> bool:
+    """Return whether Python's user folder in the container may be the one in the caller's own home."""
+    own = PurePath(caller.home, ".local")
+    in_home = (PurePath(one.source) for one in request.volumes if f"{one.target}/".startswith("/home/"))
+    return any(one.name in ("HOME", "PYTHONUSERBASE") for one in request.variables) or any(
+        own.is_relative_to(source) or source.is_relative_to(own) for source in in_home
     )
 
 

@@ -90,8 +90,12 @@ def _launch(workspace: Workspace, environment: Environment, request: RunOptions)
     hosts, engine = environment.host_needs, engine_facts(workspace.engine)
     wants_gpu = any(host.gpu for host in hosts)
     hardware = find_hardware(hardware_query(hosts, gpus=wants_gpu), engine)
-    current_caller = Caller(caller(), os.getcwd(), terminal.kind())
-    launch = plan_launch(environment.image, hosts, request, current_caller, engine, hardware)
+    current_caller = Caller(
+        caller(), os.getcwd(), terminal.kind(), os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}")
+    )
+    launch = plan_launch(
+        environment.image, hosts, request, current_caller, engine, hardware, environment.variables
+    )
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
         say(f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
     return launch

@@ -8,6 +8,7 @@ ldconfig -X
 uv=$IN/tools/uv
 python=$PREFIX/bin/python
 export UV_NO_CONFIG=1 UV_OFFLINE=1 UV_CACHE_DIR=$WORK/uv UV_NO_INSTALLER_METADATA=1 UV_LINK_MODE=copy NO_COLOR=1
+activate compiling
 use_system_linker
 mkdir -p "$WORK/wheels"
 

@@ -4,6 +4,7 @@
 . /envbuild/common.sh
 
 ldconfig -X
+activate "${1:-}"
 # A command may build an extension.
 use_system_linker
 mkdir -p /opt/project

@@ -12,6 +12,7 @@ from envbuild.engine.host.android import Android
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia
 from envbuild.engine.info import EngineFacts
+from envbuild.engine.options import Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
 from envbuild.run import options as request
@@ -133,3 +134,14 @@ def test_no_text_adds_a_word_to_the_printed_line(command, value, folder):
 def test_a_path_that_podman_would_misread_is_refused():
     with pytest.raises(InputError, match="a colon and a comma"):
         launch(engine=PODMAN, caller=replace(WEI, folder="/a/12:30,ro"))
+
+
+def test_pip_may_write_to_the_containers_home_but_the_hosts_packages_stay_out():
+    def user_site_is_on(**asked):
+        variables = launch(caller=replace(WEI, home="/home/wei"), **asked).container_options().environment
+        return variables.get("PYTHONNOUSERSITE") == ""
+
+    assert user_site_is_on() and user_site_is_on(volumes=(Volume("/home/wei/project/home", "/home/wei"),))
+    for source in ("/home", "/home/wei", "/home/wei/.local/lib"):
+        assert not user_site_is_on(volumes=(Volume(source, source),))
+    assert not user_site_is_on(variables=(Variable("HOME", "/work"),))
