@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from envbuild.check.options import DATA_INPUT, CheckOptions, check_names
+from envbuild.check.options import DATA_INPUT, CheckOptions, check_names, given_data
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
@@ -41,12 +41,12 @@ def build(
     `jobs` is how many environments to build at once. `builder` says who writes the layers: envbuild
     ("direct"), or the engine from the Dockerfile ("dockerfile"). Only "direct" pulls from `registry`.
 
-    Failures are reported in the outcomes. An environment that fails to lock, to build or to pass does not stop
-    the others. Raises InputError if `checks` names a check, or replaces an input, that none of the
+    Failures are reported in the outcomes. An environment that fails to lock, to build or to pass does not
+    stop the others. Raises InputError if `checks` names a check, or replaces an input, that none of the
     environments has.
     """
     if checks:
-        _validate_check_options(environments, checks)
+        _validate_check_options(workspace, environments, checks)
     cleanup = ExitStack()
 
     @cache
@@ -102,10 +102,10 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     """Run the checks on images that are already built, and return an outcome for each environment.
 
     Nothing is built or pulled. A missing image is an error in that environment's outcome, and does not stop
-    the others. An image that no longer matches the matrix and lock is still checked, and its outcome is `stale`.
-    Raises InputError if `checks` names a check, or replaces an input, that none of the environments has.
+    the others. An image that no longer matches the matrix and lock is still checked, and its outcome is
+    `stale`. Raises InputError if `checks` names a check, or replaces an input, that no environment has.
     """
-    _validate_check_options(environments, checks)
+    _validate_check_options(workspace, environments, checks)
     stale: set[str] = set()
 
     def existing(environment: Environment) -> Image:
@@ -182,7 +182,9 @@ def _outcome(
             with workspace.store.exclusive(digest("checks", environment.image), _waiting_notice(environment)):
                 for result in runner.run():
                     results.append(result)
-                    record.add(result)
+                    # A verdict on the user's own data says nothing of the check that the matrix describes.
+                    if not (checks.data and result.name in given_data(environment)):
+                        record.add(result)
     except (EnvbuildError, OSError) as caught:
         error = as_envbuild_error(caught)
     return Outcome(
@@ -200,10 +202,12 @@ def _waiting_notice(environment: Environment) -> Callable[[], None]:
     return cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
 
 
-def _validate_check_options(environments: Sequence[Environment], checks: CheckOptions) -> None:
+def _validate_check_options(
+    workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions
+) -> None:
     """Raise InputError if an option would have no effect on any of the environments."""
-    known = {name for one in environments for name in check_names(one)}
     for name in checks.only:
+        known = {name for one in environments for name in check_names(one, workspace.lock.get(one.name))}
         if name not in known:
             raise InputError(f"there is no check '{name}'", suggest(name, known))
     if checks.data and not any(DATA_INPUT in check.inputs for one in environments for check in one.checks):

@@ -10,3 +10,4 @@ for probe in /envbuild/checks/*.reports; do
         printf 'component\t%s\t%s\n' "$(basename "$probe" .reports)" "${answer##*$'\n'}"
     fi
 done
+perl /envbuild/checks/overwrites.pl /opt/conda || printf 'overwrites\tunknown\n'

@@ -11,7 +11,7 @@ from envbuild.check.result import Verdict
 PROGRAM = "libraries.pl"
 _SHOWN = 8
 # The host's GPU driver provides these. Even wheels that bundle their own CUDA need them.
-_DRIVER = ("libcuda.so.1", "libnvidia-*")
+DRIVER = ("libcuda.so.1", "libnvidia-*")
 
 
 def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:
@@ -20,7 +20,7 @@ def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:
     `allowed_missing` holds patterns of libraries that may be missing. A pattern that starts with a slash
     matches the file that needs the library instead.
     """
-    allowed_missing = (*allowed_missing, *_DRIVER)
+    allowed_missing = (*allowed_missing, *DRIVER)
     files: list[str] = []
     providers: dict[str, list[str]] = defaultdict(list)
     missing: list[tuple[str, str]] = []

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from envbuild.check import imports
+from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 
@@ -27,14 +29,25 @@ class CheckOptions:
     """A folder in which to save the files that the checks write, under ENVIRONMENT/CHECK/."""
 
 
-def check_names(environment: Environment) -> list[str]:
-    return [*BUILT_IN_CHECKS, *(check.name for check in environment.checks)]
+def check_names(environment: Environment, locked: Locked | None = None) -> list[str]:
+    """Return the names of the environment's checks, in the order in which they run."""
+    with_python = [imports.NAME] if imports.is_on(environment, locked) else []
+    return [*BUILT_IN_CHECKS, *with_python, *(check.name for check in environment.checks)]
 
 
-def selected(environment: Environment, only: Sequence[str]) -> list[str]:
+def given_data(environment: Environment) -> set[str]:
+    """Return the names of the checks whose verdicts depend on `--data`, directly or through `after`."""
+    names: set[str] = set()
+    for check in environment.checks:
+        if DATA_INPUT in check.inputs or names.intersection(check.after):
+            names.add(check.name)
+    return names
+
+
+def selected(environment: Environment, locked: Locked, only: Sequence[str]) -> list[str]:
     """Return the named checks and those that they depend on, in order, or every check if none is named."""
     wanted = set(only)
     for check in reversed(environment.checks):
         if check.name in wanted:
             wanted.update(check.after)
-    return [name for name in check_names(environment) if name in wanted or not only]
+    return [name for name in check_names(environment, locked) if name in wanted or not only]

@@ -6,37 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from envbuild import atomic
-from envbuild.check.options import check_names
+from envbuild.check.digests import check_digests, digests_in_0_1
 from envbuild.check.result import CheckResult, Verdict
-from envbuild.hashing import digest
 from envbuild.lock.model import Locked
-from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
-from envbuild.render.scripts import read_script
-from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
-
-
-def check_digests(environment: Environment, locked: Locked | None) -> dict[str, str]:
-    """Return a hash of what each check does, by the check's name.
-
-    Verdicts are stored under this hash, so a verdict no longer counts once its check has changed.
-    """
-    built_in = [
-        json.dumps([settings.reports, settings.host_libraries, settings.optional_libraries])
-        for settings in (layer.settings for layer in environment.layers)
-    ]
-    digests = {name: digest(name, *built_in) for name in check_names(environment)}
-    for check in environment.checks:
-        groups = (Group.check(check.name, name) for name in check.inputs)
-        digests[check.name] = digest(
-            check.model_dump_json(exclude={"files"}, exclude_defaults=True),
-            # Only the file names count: a check never sees their folders, which differ in a bundle.
-            *(Path(name).name for name in check.files),
-            *(read_script(file_named(name)) for name in check.files),
-            *(locked.inputs[group].file.sha256 for group in groups if locked and group in locked.inputs),
-        )
-    return digests
 
 
 class VerdictRecord:
@@ -45,9 +19,23 @@ class VerdictRecord:
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
         self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)
+        self._old_digests = digests_in_0_1(environment, locked)
+        self._after = {check.name: check.after for check in environment.checks}
 
     def add(self, result: CheckResult) -> None:
-        atomic.write_text(self._path(result.name), json.dumps(result.as_json()))
+        """Store a result. A check that ran and failed stays failed until it passes: a skip proves nothing."""
+        path = self._path(self._digests[result.name])
+        ran = result.log is not None and result.verdict.status != "skipped"
+        if (
+            not ran
+            and (saved := _load(path, result.name))
+            and saved[0].verdict.status == "failed"
+            and saved[1]
+        ):
+            return
+        atomic.write_text(path, json.dumps(result.as_json() | {"ran": ran}))
+        if old := self._old_digests.get(result.name):
+            self._path(old).unlink(missing_ok=True)
 
     @cached_property
     def results(self) -> tuple[CheckResult, ...]:
@@ -59,16 +47,27 @@ class VerdictRecord:
         ran = {result.name for result in self.results}
         return [name for name in self._digests if name not in ran]
 
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{self._digests[name]}.json"
+    def _path(self, digest: str) -> Path:
+        return self._folder / f"{digest}.json"
 
     def _read(self) -> Iterator[CheckResult]:
-        for name in self._digests:
-            try:
-                saved = json.loads(self._path(name).read_bytes())
-                verdict = Verdict(saved["status"], saved["reason"], dict(saved["metrics"]))
-                seconds = float(saved["seconds"])
-            except (FileNotFoundError, ValueError, KeyError, TypeError):
-                continue
-            if verdict.status in ("passed", "failed", "skipped"):
-                yield CheckResult(name, verdict, seconds, None)
+        from_0_1: set[str] = set()
+        for name, digest in self._digests.items():
+            saved = _load(self._path(digest), name)
+            # 0.1.0 did not bind a verdict to the checks before it, so it counts only while theirs do.
+            if not saved and name in self._old_digests and from_0_1.issuperset(self._after.get(name, ())):
+                saved = _load(self._path(self._old_digests[name]), name)
+                from_0_1 |= {name} if saved else set()
+            if saved:
+                yield saved[0]
+
+
+def _load(path: Path, name: str) -> tuple[CheckResult, bool] | None:
+    """Return a stored result and whether its check really ran, or None if the file is missing or damaged."""
+    try:
+        saved = json.loads(path.read_bytes())
+        verdict = Verdict(saved["status"], saved["reason"], dict(saved["metrics"]))
+        result = CheckResult(name, verdict, float(saved["seconds"]), None)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    return (result, bool(saved.get("ran"))) if verdict.status in ("passed", "failed", "skipped") else None

@@ -2,13 +2,14 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from envbuild import logs
-from envbuild.check import libraries, products, sandbox, verdicts, versions
+from envbuild.check import imports, overwrites, products, sandbox, verdicts
+from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
@@ -20,19 +21,15 @@ from envbuild.engine.info import engine_facts
 from envbuild.image.lookup import Image
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
-from envbuild.parsing.text import file_named
 from envbuild.plan.host_flags import flags_for, hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.render.scripts import own_script
 from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 # Scripts for envbuild 0.1.0 import CheckOptions from here.
 __all__ = ["CheckOptions", "Runner"]
-
-_BUILT_IN_SECONDS = 600
 
 
 @dataclass
@@ -46,13 +43,15 @@ class Runner:
     locked: Locked
     image: Image
     options: CheckOptions
+    _overwritten: list[str] = field(default_factory=list, init=False)
+    """What `versions` found overwritten, which may be why a later built-in check fails."""
 
     def run(self) -> Iterator[CheckResult]:
         """Run the selected checks in order, and yield each result as soon as it is known."""
         declared = {check.name: check for check in self.environment.checks}
         statuses: dict[str, Status] = {}
         with self.store.scratch() as scratch:
-            for name in selected(self.environment, self.options.only):
+            for name in selected(self.environment, self.locked, self.options.only):
                 log = logs.path_for(self.store.root, self.environment.image, f"check-{name}")
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
@@ -61,7 +60,7 @@ class Runner:
                         check, log, scratch
                     )
                 else:
-                    verdict = self._check_versions(log) if name == "versions" else self._check_libraries(log)
+                    verdict = self._run_built_in(name, log)
                 statuses[name] = verdict.status
                 result = CheckResult(name, verdict, time.monotonic() - started, log if log.exists() else None)
                 say(f"{self.environment.image}: check {name} {verdict.status} ({result.seconds:.1f} s)")
@@ -86,45 +85,29 @@ class Runner:
         ]
         return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
-    def _check_versions(self, log: Path) -> Verdict:
-        def judge(lines: Iterator[str]) -> Verdict:
-            return versions.judge(lines, self.environment, self.locked)
-
-        return self._run_built_in(
-            self._sandbox, "bash", versions.PROGRAM, versions.probes(self.environment), judge, log
-        )
-
-    def _check_libraries(self, log: Path) -> Verdict:
-        settings = [layer.settings for layer in self.environment.layers]
-        allowed_missing = [
-            pattern for one in settings for pattern in (*one.host_libraries, *one.optional_libraries)
-        ]
-        # With no GPU and no stand-in libraries, the verdict is the same on every host.
-        bare = sandbox.Sandbox(self.engine, self.image, gpus=HostFlags(), stand_ins=())
-        return self._run_built_in(
-            bare, "perl", libraries.PROGRAM, {}, lambda lines: libraries.judge(lines, allowed_missing), log
-        )
-
-    def _run_built_in(
-        self,
-        check_sandbox: sandbox.Sandbox,
-        interpreter: str,
-        program: str,
-        files: dict[str, bytes],
-        judge: Callable[[Iterator[str]], Verdict],
-        log: Path,
-    ) -> Verdict:
-        members = sandbox.programs({program: own_script(program), **files})
-        script = f"{interpreter} /envbuild/checks/{program}"
+    def _run_built_in(self, name: str, log: Path) -> Verdict:
+        check = built_in(name, self.environment, self.locked)
+        box = sandbox.Sandbox(self.engine, self.image, HostFlags(), ()) if check.bare else self._sandbox
+        members = sandbox.programs(check.files)
         with (
-            check_sandbox.open(script, _BUILT_IN_SECONDS, lambda: members) as container,
+            box.open(check.script, check.seconds, lambda: members, root=check.root) as container,
             log.open("wb") as output,
         ):
-            status = container.run(_BUILT_IN_SECONDS, output)
+            status = container.run(check.seconds, output)
         if status is None:
-            return _timed_out(_BUILT_IN_SECONDS, log)
+            return _timed_out(check.seconds, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
-            return judge(lines)
+            verdict = check.judge(lines)
+        overwritten = list(map(overwrites.describe, verdict.metrics.get(overwrites.METRIC, ())))
+        untried = verdict.metrics.get(imports.UNTRIED, {})
+        for text in (*overwritten, *(f"{module} was not imported: {why}" for module, why in untried.items())):
+            say(f"{self.environment.image}: warning: {logs.printable(text)}")
+        if verdict.status == "failed" and self._overwritten:
+            verdict = replace(
+                verdict, reason=f"{verdict.reason}. Note that {'; '.join(self._overwritten[:3])}"
+            )
+        self._overwritten += overwritten
+        return verdict
 
     def _unmet_precondition(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
         """Return the verdict of a check that cannot run here, or None if it can run."""
@@ -172,7 +155,7 @@ class Runner:
         return flags_for(hosts, facts, find_hardware(hardware_query(hosts, gpus=False), facts))
 
     def _files(self, check: Check, scratch: Path) -> sandbox.TarMembers:
-        parts = [sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in check.files})]
+        parts = [sandbox.programs(sandbox.own_files(check))]
         parts += [
             products.as_members(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
         ]

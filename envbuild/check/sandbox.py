@@ -1,5 +1,6 @@
 """The container that one check runs in, and the files that it is given."""
 
+import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,11 @@ from envbuild.engine.flags import HostFlags
 from envbuild.engine.options import ContainerOptions
 from envbuild.hashing import digest
 from envbuild.image.lookup import Image
+from envbuild.matrix.check import Check
 from envbuild.matrix.input import Input
+from envbuild.parsing.text import file_named
+from envbuild.render.activation import NO_USER_SITE
+from envbuild.render.scripts import read_script
 from envbuild.store import archives, tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
@@ -56,6 +61,9 @@ class Sandbox:
         """
         root = root or self.engine.single_user
         variables = {"HOME": "/envbuild/home", "USER": "root" if root else "check", "PYTHONUNBUFFERED": "1"}
+        if not root:
+            # This home is empty, and `pip install` has nowhere else to write for this user.
+            variables[NO_USER_SITE] = ""
         if self.stand_ins:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
@@ -123,6 +131,17 @@ def input_tar(store: Store, fetcher: Fetcher, file: Artifact, spec: Input, folde
 
 def stand_in_tar(store: Store, fetcher: Fetcher, file: Artifact, spec: Input) -> Path:
     return input_tar(store, fetcher, file, spec, _STAND_INS)
+
+
+def own_files(check: Check) -> dict[str, bytes]:
+    """Return the files that a check lists, by name. A script gets Unix line endings, however it was saved."""
+    files = {}
+    for path in map(file_named, check.files):
+        content = path.read_bytes()
+        is_script = path.suffix in (".sh", ".py") or content.removeprefix(codecs.BOM_UTF8).startswith(b"#!")
+        # An installer may have a binary payload after its script.
+        files[path.name] = read_script(path) if is_script and b"\0" not in content else content
+    return files
 
 
 def programs(files: Mapping[str, bytes]) -> TarMembers:

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from packaging.utils import canonicalize_version
 
+from envbuild.check import overwrites
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan import version_ranges
@@ -29,11 +31,12 @@ def probes(environment: Environment) -> dict[str, bytes]:
 def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Verdict:
     """Return the verdict from comparing the probes' output with the lock."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for line in lines:
-        if len(fields := line.rstrip("\n").split("\t")) == 3:
+    rows = [line.rstrip("\n").split("\t") for line in lines]
+    for fields in rows:
+        if len(fields) == 3:
             kind, name, version = fields
             found[kind][name] = version.strip()
-    problems = []
+    problems = ["the packages' records could not be read"] if ["overwrites", "unknown"] in rows else []
     for layer in environment.layers:
         if layer.settings.reports:
             expected, reported = str(locked.version_of(layer)), found["component"].get(layer.name)
@@ -57,7 +60,9 @@ def judge(lines: Iterable[str], environment: Environment, locked: Locked) -> Ver
                 problems.append(
                     f"{section} package {name} is {installed_version}, the lock has {file.version}"
                 )
-    metrics = {**found["component"], "packages": count}
+    metrics: dict[str, Any] = {**found["component"], "packages": count}
+    if overwritten := overwrites.found_in(rows):
+        metrics[overwrites.METRIC] = overwritten
     if not problems:
         return Verdict("passed", None, metrics)
     more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""

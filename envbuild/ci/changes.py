@@ -7,7 +7,7 @@ from pathlib import Path
 
 from envbuild import paths
 from envbuild.check import libraries, versions
-from envbuild.check.record import check_digests
+from envbuild.check.digests import check_digests
 from envbuild.ci.git import repository_of
 from envbuild.errors import InputError
 from envbuild.hashing import digest

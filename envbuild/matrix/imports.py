@@ -20,9 +20,7 @@ class Imports(Model):
     """What the check `imports` imports. `false` turns it off, and a list stands for `only`."""
 
     enabled: bool = True
-    only: Many[_Module] | None = Field(
-        default=None, description="Modules to import instead of the packages'."
-    )
+    only: Many[_Module] = Field(default=(), description="Modules to import instead of the packages'.")
     skip: Many[_Pattern] = Field(default=(), description="Patterns of modules or packages to leave out.")
 
     @model_validator(mode="before")
@@ -30,4 +28,4 @@ class Imports(Model):
     def _from_short_form(cls, data: Any) -> Any:
         if str(data).strip().lower() in _SWITCHES:
             return {"enabled": str(data).strip()}
-        return {"only": data} if isinstance(data, str | list) else data
+        return {"only": data, "enabled": bool(data)} if isinstance(data, str | list) else data

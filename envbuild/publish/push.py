@@ -1,6 +1,7 @@
 """Publish a checked image under its immutable tag, then move the environment's tag to it."""
 
 from envbuild import logs
+from envbuild.check import imports
 from envbuild.check.record import VerdictRecord
 from envbuild.engine import remote
 from envbuild.engine.client import Engine
@@ -22,8 +23,14 @@ def push(workspace: Workspace, environment: Environment, registry: str, policy: 
     """Publish the environment's current image, or raise an error if the policy does not allow it."""
     engine = workspace.engine
     image = current_image(workspace, environment)
-    record = VerdictRecord(workspace.store, environment, workspace.lock[environment.name], image.id)
-    for caveat in check_publishable(environment, record.results, record.never_ran, policy):
+    locked = workspace.lock[environment.name]
+    record = VerdictRecord(workspace.store, environment, locked, image.id)
+    never_ran = record.never_ran
+    is_from_0_1 = image.labels[INPUTS_LABEL] != workspace.recipe(environment).key
+    if is_from_0_1 and imports.NAME in never_ran and imports.is_on(environment, locked):
+        never_ran.remove(imports.NAME)
+        say(f"{environment.image}: check {imports.NAME} never ran, since envbuild 0.1.0 did not have it")
+    for caveat in check_publishable(environment, record.results, never_ran, policy):
         say(f"{environment.image}: {logs.printable(caveat)}")
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(registry, environment)

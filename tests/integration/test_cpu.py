@@ -24,7 +24,7 @@ def test_it_builds_and_every_check_passes(cpu):
     assert outcome["id"] == CPU_ID
     checks = {check["name"]: check for check in outcome["checks"]}
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
-        ("versions", "libraries", "tensor-add", "lenet"), "passed"
+        ("versions", "libraries", "imports", "tensor-add", "lenet"), "passed"
     )
     assert checks["versions"]["metrics"].items() >= {"python": "3.7.5", "mindspore": "1.0.0"}.items()
     assert checks["lenet"]["metrics"]["steps"] == 1875

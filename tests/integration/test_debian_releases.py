@@ -49,5 +49,5 @@ def test_trixie_with_packages_of_every_source(project):
     """)
     checks = project.json("build")["a"]["checks"]
     assert {name: check["status"] for name, check in checks.items()} == dict.fromkeys(
-        ("versions", "libraries", "works"), "passed"
+        ("versions", "libraries", "imports", "works"), "passed"
     )

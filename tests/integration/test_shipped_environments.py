@@ -8,7 +8,7 @@ from tests.conftest import Cli
 
 pytestmark = pytest.mark.heavy
 
-CPU = {"versions", "libraries", "tensor-add", "lenet"}
+CPU = {"versions", "libraries", "imports", "tensor-add", "lenet"}
 MPI = {"mpi-ucx", "mpi-two-nodes"}
 GPU = {"tensor-add-gpu", "lenet-gpu", "nccl-allreduce"}
 

@@ -22,7 +22,7 @@ def command(
             say(f"Showing what is asked for, since the lock is out of date: {why}. Run `envbuild lock`.")
         locked = None if why else workspace.lock[name]
     layers = [layer_summary(layer, locked) for layer in environment.layers]
-    checks = check_names(environment)
+    checks = check_names(environment, locked)
     if as_json:
         variables = dict(environment.variables)
         print_json(

@@ -20,6 +20,7 @@ from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_hash
+from envbuild.sources.pypi.project import LocalProject
 from envbuild.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact
@@ -30,7 +31,7 @@ Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Keep = Callable[[bytes | Path | Artifact], str]
 """A function that adds a file to the bundle and returns its SHA-256."""
 
-_FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host"}
+_FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host", "imports"}
 
 
 class SavedEntry(BaseModel):
@@ -57,6 +58,8 @@ class SavedLayer(BaseModel):
     name: str
     version: str | None
     traits: dict[str, Any]
+    projects: list[str] = []
+    """The names of the local projects that it installs."""
 
 
 class SavedCheck(BaseModel):
@@ -109,6 +112,7 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
                 name=layer.name,
                 version=layer.version,
                 traits=layer.settings.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
+                projects=[project.name for project in layer.projects],
             )
             for layer in environment.layers
         ],
@@ -172,7 +176,14 @@ def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str,
     `program` takes a file's name and SHA-256, and returns the path of a copy that has that name.
     """
     layers = tuple(
-        Layer(one.name, one.name, "", LayerSettings.model_validate(one.traits), one.version)
+        Layer(
+            one.name,
+            one.name,
+            "",
+            LayerSettings.model_validate(one.traits),
+            one.version,
+            projects=tuple(LocalProject(name, Path(), False, (), False) for name in one.projects),
+        )
         for one in saved.layers
     )
     checks = tuple(

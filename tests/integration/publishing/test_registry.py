@@ -202,3 +202,33 @@ def test_a_sibling_uploads_only_the_layers_that_differ(user, engine, registry):
     assert len(first & second) >= 3
     assert sorted(relay.uploads) == sorted((second - first) | {result["id"]})
     assert result["uploaded"] == (None if engine.is_podman else len(second - first))
+
+
+def test_a_verdict_on_other_data_or_a_stale_image_is_not_a_plain_pass(user, registry):
+    matrix = """
+        environments:
+          a:
+            env: {RELEASE: "%s"}
+            checks:
+              - {name: train, run: test -f /envbuild/inputs/data/good, inputs: {data: {apt: hello}}}
+              - {name: saved, after: train, run: "true"}
+          broken: {apt: [no-such-package]}
+    """
+    user.matrix(matrix % 1)
+    user.write("", "mine/good")
+    built = user.json("build", "--all", "--data", "mine", status=2)
+    assert "no-such-package" in built["broken"]["error"]
+    assert (built["a"]["checks"]["saved"]["status"], built["a"]["stale"]) == ("passed", False)
+    push = ("push", "a", "--registry", registry.address)
+    assert "check train never ran, check saved never ran" in user(*push, status=1).stderr
+    user("test", "a", "--check", "train", status=1)
+    user("test", "a", "--check", "saved", "--data", "mine")
+    assert "check train failed" in user(*push, status=1).stderr
+
+    user.matrix(matrix % 2)
+    reports = {"--junit": "junit.xml", "--summary": "summary.md", "--report": "page.html"}
+    tested = user.json(
+        "test", "a", "--check", "versions", *(word for pair in reports.items() for word in pair)
+    )
+    assert tested["a"]["stale"] is True
+    assert all("stale" in (user.folder / name).read_text() for name in reports.values())

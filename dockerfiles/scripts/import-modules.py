@@ -1,0 +1,244 @@
+"""For the `imports` check: import each package's top-level modules, each in a new interpreter.
+
+    import-modules.py REQUEST.json
+
+It runs on the image's Python, which may be as old as 2.7. It prints what each failed import printed, and
+lines of `result`, a tab and a JSON object, for envbuild to judge.
+"""
+
+import csv
+import glob
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+from fnmatch import fnmatchcase
+
+if sys.version_info >= (3, 5):
+    from typing import Any  # noqa: F401
+
+SECONDS = 300
+MAX_JOBS = 4
+# Packages ship folders and files with these names by mistake, and nobody imports them.
+STRAY = re.compile(
+    r"(?i)(_.*|(unit_?)?tests?(_.*)?|.*_tests?|testing|conftest|setup|docs?|documentation|examples?|samples?|"
+    r"demos?|bench(marks?)?|scripts?|bin|build|dist|tools|src|data|notebooks|tutorials|site(customize)?|"
+    r"usercustomize|fabfile|noxfile|tasks|manage|versioneer|ez_setup|easy_install)\Z"
+)
+MODULE_FILE = re.compile(
+    r"([A-Za-z_]\w*)(\.py|\.(cpython-|abi3|pypy)[^/]*\.?so)\Z|(?!lib)([A-Za-z_]\w*)\.so\Z"
+)
+IMPORT = r"""
+import os, sys
+try:
+    for name in %r:
+        __import__(name)
+except BaseException as error:
+    if not (isinstance(error, SystemExit) and not error.code):
+        import traceback
+        traceback.print_exc()
+        for _ in range(10):
+            if error is not None:
+                sys.__stderr__.write("\0" + "".join(traceback.format_exception_only(type(error), error)))
+                error = getattr(error, "__cause__", None) or getattr(error, "__context__", None)
+        sys.__stderr__.flush()
+        os._exit(1)
+os._exit(0)
+"""
+
+
+def normalised(name):
+    # type: (str) -> str
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def lines_of(path):
+    # type: (str) -> list[str]
+    if not os.path.isfile(path):
+        return []
+    with open(path, "rb") as file:
+        # A module's name is ASCII, and Python 2's csv reads nothing else.
+        return str(file.read().decode("ascii", "ignore")).splitlines()
+
+
+class Installed:
+    """The files and the dependencies of the packages that conda, pip and dpkg have installed."""
+
+    def __init__(self):
+        # type: () -> None
+        self.sites = [path for path in sys.path if path.endswith("-packages")]
+        self.conda = {}  # type: dict[str, str]
+        for path in glob.glob(os.path.join(sys.prefix, "conda-meta", "*.json")):
+            self.conda[normalised(os.path.basename(path).rsplit("-", 2)[0])] = path
+        self.distributions = {}  # type: dict[str, str]
+        for site in self.sites:
+            for path in glob.glob(os.path.join(site, "*-info")):
+                self.distributions[normalised(os.path.basename(path).rsplit(".", 1)[0].split("-")[0])] = path
+
+    def conda_record(self, name):
+        # type: (str) -> Any
+        with open(self.conda[name], "rb") as file:
+            return json.loads(file.read().decode("utf-8"))
+
+    def files(self, name):
+        # type: (str) -> list[str]
+        """Return the absolute paths of a package's files."""
+        found = []  # type: list[str]
+        for ending in (".list", ":*.list") if sys.prefix == "/usr" else ():
+            for path in glob.glob("/var/lib/dpkg/info/" + name + ending):
+                found += lines_of(path)
+        name = normalised(name)
+        about = self.distributions.get(name)
+        if about:
+            rows = csv.reader(lines_of(os.path.join(about, "RECORD")))
+            found += [os.path.join(os.path.dirname(about), row[0]) for row in rows if row]
+        if not found:
+            # conda may have installed a distribution under another name, and without a list of its own.
+            for other in [name] if name in self.conda else self.conda if about else []:
+                own = [os.path.join(sys.prefix, path) for path in self.conda_record(other).get("files", ())]
+                if other == name or any((path + "/").startswith(str(about) + "/") for path in own):
+                    found += own
+        return found
+
+    def parts(self, name):
+        # type: (str) -> list[str]
+        """Return the dependencies that hold a metapackage's code, such as matplotlib-base for matplotlib."""
+        name = normalised(name)
+        needs = self.conda_record(name).get("depends", []) if name in self.conda else []
+        if name in self.distributions:
+            lines = lines_of(os.path.join(self.distributions[name], "METADATA"))
+            needs += [line[14:] for line in lines if line.startswith("Requires-Dist:") and ";" not in line]
+        names = [normalised(re.split(r"[^\w.-]", need.strip())[0]) for need in needs]
+        return [one for one in names if name in one or one in name]
+
+    def modules(self, name):
+        # type: (str) -> list[str]
+        """Return a package's top-level modules. In a namespace package, those are its own members."""
+        files = self.files(name)
+        found = set()  # type: set[str]
+        for site in self.sites:
+            paths = [path[len(site) + 1 :] for path in files if path.startswith(site + "/")]
+            found.update(modules_among([one for one in paths if os.path.exists(os.path.join(site, one))]))
+            for pointer in paths:
+                if re.match(r"__editable__.*\.pth\Z", pointer):
+                    found.update(self.editable_modules(name, lines_of(os.path.join(site, pointer))[0]))
+        return sorted(found)
+
+    def editable_modules(self, name, folder):
+        # type: (str, str) -> list[str]
+        listed = lines_of(os.path.join(self.distributions.get(normalised(name), ""), "top_level.txt"))
+        present = [os.path.splitext(one)[0] for one in os.listdir(folder)] if os.path.isdir(folder) else []
+        return [one for one in present if one in listed or normalised(one) == normalised(name)]
+
+
+def modules_among(paths):
+    # type: (list[str]) -> set[str]
+    packages = {os.path.dirname(path) for path in paths if os.path.basename(path) == "__init__.py"}
+    found = set()
+    for path in paths:
+        parts = path.split("/")
+        match = MODULE_FILE.match(parts[-1])
+        if match and all(re.match(r"[A-Za-z_]\w*\Z", part) for part in parts[:-1]):
+            depth = next((n for n in range(1, len(parts)) if "/".join(parts[:n]) in packages), None)
+            found.add(".".join(parts[:depth] if depth else parts[:-1] + [match.group(1) or match.group(4)]))
+    return found
+
+
+def chosen(package, modules):
+    # type: (str, list[str]) -> list[tuple[str, bool]]
+    """Return the modules to import, each with whether it is what the package is for."""
+    name = re.sub(r"^(python3?|py)-|-", "", normalised(package))
+    named = [one for one in modules if normalised(one).replace("-", "") == name]
+    wanted = [one for one in modules if one in named or not any(map(STRAY.match, one.split(".")))]
+    # A folder of code with no __init__.py stands for itself, unless other packages add members to it.
+    tops = {one.split(".")[0] for one in wanted}
+    main = named or [one for one in wanted if "." not in one] or wanted
+    if not named and len(tops) == 1 and normalised(min(tops)).replace("-", "") == name:
+        return [(min(tops), True)]
+    return [(one, one in main) for one in wanted if one in main or "." not in one]
+
+
+def attempt(modules):
+    # type: (list[str]) -> tuple[str, list[str]]
+    """Import modules in a new interpreter. Return its output, and the error with its causes if it failed."""
+    command = ["timeout", "-s", "KILL", str(SECONDS), sys.executable, "-c", IMPORT % list(map(str, modules))]
+    # Not a pipe, which a process that the import leaves running would hold open.
+    with tempfile.TemporaryFile() as output, open(os.devnull) as nothing:
+        status = subprocess.call(command, stdin=nothing, stdout=output, stderr=output)
+        output.seek(max(0, os.fstat(output.fileno()).st_size - 65536))
+        parts = str(output.read().decode("ascii", "ignore")).split("\0")
+    if status in (-9, 137):
+        return parts[0], ["it was killed, for lack of memory or after %d s" % SECONDS]
+    if status and len(parts) == 1:
+        signal = -status if status < 0 else status - 128
+        return parts[0], ["it crashed with " + ("signal %d" % signal if signal > 0 else "status %d" % status)]
+    return parts[0], [" ".join(part.split()) for part in parts[1:]] if status else []
+
+
+def standard_modules(optional):
+    # type: (list[str]) -> list[str]
+    """Return the standard library's compiled modules, except its tests and those that may lack a library."""
+    folder = os.path.join(sysconfig.get_paths()["platstdlib"], "lib-dynload")
+    paths = [one for one in glob.glob(folder + "/*.so") if not any(fnmatchcase(one, p) for p in optional)]
+    names = {os.path.basename(path).split(".")[0] for path in paths}
+    return sorted(name for name in names if not re.search(r"test|^_?xx", name))
+
+
+def main(path):
+    # type: (str) -> None
+    with open(path) as file:
+        request = json.load(file)
+
+    def is_skipped(name):
+        # type: (str) -> bool
+        names = (normalised(name), normalised(name.split(".")[0]))
+        return any(fnmatchcase(one, normalised(pattern)) for one in names for pattern in request["skip"])
+
+    installed = Installed()
+    jobs = [("", module, True) for module in request["modules"]]
+    for package in (one for one in request["packages"] if not is_skipped(one)):
+        modules = installed.modules(package) or [
+            module for part in installed.parts(package) for module in installed.modules(part)
+        ]
+        jobs += [(package, module, is_main) for module, is_main in chosen(package, modules)]
+    standard = standard_modules(request["optional"]) if request["standard"] else []
+    standard = [name for name in standard if not is_skipped(name)]
+    # One interpreter for all is far quicker, and they seldom fail.
+    if attempt(standard)[1]:
+        jobs += [("the standard library", name, True) for name in standard]
+    else:
+        print("result\t" + json.dumps({"standard": len(standard)}))
+    pending = list(
+        {job[1]: job for job in sorted(jobs, key=lambda job: job[2]) if not is_skipped(job[1])}.values()
+    )
+    lock = threading.Lock()
+
+    def work():
+        # type: () -> None
+        while True:
+            with lock:
+                if not pending:
+                    return
+                package, module, is_main = pending.pop()
+            output, errors = attempt([module])
+            result = {"package": package, "module": module, "main": is_main, "errors": errors}
+            with lock:
+                if errors:
+                    print("import %s\n%s" % (module, output.replace("\t", " ")))
+                print("result\t" + json.dumps(result))
+
+    expected = len(pending)
+    workers = [threading.Thread(target=work) for _ in range(min(MAX_JOBS, os.sysconf("SC_NPROCESSORS_ONLN")))]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()
+    print("result\t" + json.dumps({"expected": expected}))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

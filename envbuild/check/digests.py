@@ -1,0 +1,77 @@
+"""Hash everything but the image that a check's verdict depends on. A verdict is stored under that hash."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from envbuild.check.built_in import built_in
+from envbuild.check.options import check_names
+from envbuild.check.sandbox import own_files
+from envbuild.hashing import digest
+from envbuild.lock.model import Locked
+from envbuild.matrix.check import Check
+from envbuild.parsing.text import file_named
+from envbuild.plan.model import Environment
+from envbuild.plan.planner import BUILT_IN_CHECKS
+from envbuild.render.recipe import lock_in_image
+from envbuild.render.scripts import read_script
+from envbuild.sources.model import Group
+
+
+def check_digests(environment: Environment, locked: Locked | None) -> dict[str, str]:
+    """Return the hash of each check, by its name. Without a lock, what only the lock knows is left out."""
+    declared = {check.name: check for check in environment.checks}
+    stand_ins = list(_stand_ins(environment, locked))
+    digests: dict[str, str] = {}
+    for name in check_names(environment, locked):
+        parts: list[str | bytes]
+        if check := declared.get(name):
+            parts = [_settings(check), *_inputs(check, locked), *(digests[one] for one in check.after)]
+            parts += [part for pair in own_files(check).items() for part in pair]
+            parts += [
+                host.model_dump_json(exclude_defaults=True)
+                for host in environment.host_needs
+                if check.hardware
+            ]
+        else:
+            parts = [*_library_settings(environment)]
+            if locked:
+                program = built_in(name, environment, locked)
+                parts += [program.script, *program.files.values(), lock_in_image(environment, locked)]
+        digests[name] = digest("check", name, *parts, *stand_ins)
+    return digests
+
+
+def digests_in_0_1(environment: Environment, locked: Locked | None) -> dict[str, str]:
+    """Return the hashes under which envbuild 0.1.0 stored its verdicts."""
+    digests = {name: digest(name, *_library_settings(environment)) for name in BUILT_IN_CHECKS}
+    for check in environment.checks:
+        names = (Path(name).name for name in check.files)
+        contents = (read_script(file_named(name)) for name in check.files)
+        digests[check.name] = digest(_settings(check), *names, *contents, *_inputs(check, locked))
+    return digests
+
+
+def _settings(check: Check) -> str:
+    # A check never sees its files' folders, which differ in a bundle.
+    return check.model_dump_json(exclude={"files"}, exclude_defaults=True)
+
+
+def _inputs(check: Check, locked: Locked | None) -> Iterator[str]:
+    groups = (Group.check(check.name, name) for name in check.inputs)
+    return (locked.inputs[group].file.sha256 for group in groups if locked and group in locked.inputs)
+
+
+def _library_settings(environment: Environment) -> Iterator[str]:
+    for layer in environment.layers:
+        yield json.dumps(
+            [layer.settings.reports, layer.settings.host_libraries, layer.settings.optional_libraries]
+        )
+
+
+def _stand_ins(environment: Environment, locked: Locked | None) -> Iterator[str]:
+    for layer in environment.layers:
+        for name, spec in layer.settings.stand_ins.items():
+            yield spec.model_dump_json(exclude_defaults=True)
+            if locked and (one := locked.inputs.get(Group.input(layer.name, name))):
+                yield one.file.sha256

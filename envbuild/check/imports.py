@@ -1,0 +1,144 @@
+"""The `imports` check: the packages that were asked for and Python's compiled modules can be imported."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from envbuild.check.libraries import DRIVER
+from envbuild.check.result import Verdict
+from envbuild.lock.model import Locked
+from envbuild.matrix.tools import toolchain
+from envbuild.plan.model import Environment, Layer
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.spec import package_name
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.model import Group
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.spec import parse_pip
+from envbuild.store.tree import PREFIX
+
+NAME = "imports"
+PROGRAM = "import-modules.py"
+UNTRIED = "untried"
+_STANDARD = "the standard library"
+_SHOWN = 4
+# An import that fails for want of what a check's container never has says nothing about the image.
+_NEEDS = {
+    "a display": r"\bDISPLAY\b|DisplayNameError|DisplayConnectionError|NoSuchDisplay|X connection",
+    "the network": r"name resolution|Name or service not known|Network is unreachable",
+    "a GPU": r"(?i)no CUDA.capable device|no NVIDIA driver|NVML Shared Library Not Found|cuInit failed",
+    "the user's settings": r"ImproperlyConfigured|AppRegistryNotReady|Could not find kaggle\.json",
+    "another operating system": r"(?i)only (works|supported|available|runs) on (windows|macos)|'windll'|"
+    r"No module named '?(winreg|_winreg|_winapi|msvcrt)\b|'(WinDLL|WINFUNCTYPE)'",
+}
+
+
+def is_on(environment: Environment, locked: Locked | None) -> bool:
+    """Return whether the environment has this check. A check of the user's with the same name replaces it.
+
+    Without a lock, only a Python that is a component is known.
+    """
+    if not environment.layers[0].settings.imports.enabled or any(
+        one.name == NAME for one in environment.checks
+    ):
+        return False
+    return (
+        bool(requests(environment, locked)) if locked else toolchain().interpreter in environment.components
+    )
+
+
+def requests(environment: Environment, locked: Locked) -> dict[str, dict[str, Any]]:
+    """Return what to ask the program to import, for the path of each of the image's interpreters."""
+    settings = [layer.settings for layer in environment.layers]
+    narrowed = bool(settings[0].imports.only)
+    deciding = [one.imports for one in (settings[:1] if narrowed else settings)]
+    layers = [
+        layer
+        for layer in environment.layers
+        if not narrowed and layer.settings.imports.enabled and not layer.settings.imports.only
+    ]
+    packages = {}
+    if "python" in locked.section(CONDA.name).installed() or (
+        locked.base and locked.base.conda_version("python")
+    ):
+        packages[f"/{PREFIX}/bin/python"] = [name for layer in layers for name in _asked_for(layer, locked)]
+    if "python3" in locked.section(DEBIAN.name).installed():
+        specs = (spec for layer in layers for spec in _specs(locked, DEBIAN.name, layer))
+        packages["/usr/bin/python3"] = [one.partition("=")[0] for one in specs if one.startswith("python3-")]
+    modules = [module for one in deciding if one.enabled for module in one.only]
+    return {
+        python: {
+            "packages": names,
+            "modules": [] if index else modules,
+            "standard": not narrowed,
+            "skip": [pattern for one in settings for pattern in one.imports.skip],
+            "optional": [pattern for one in settings for pattern in one.optional_libraries],
+            "host_libraries": [pattern for one in settings for pattern in one.host_libraries],
+        }
+        for index, (python, names) in enumerate(packages.items())
+    }
+
+
+def _specs(locked: Locked, source: str, layer: Layer) -> Sequence[str]:
+    return locked.section(source).request.specs.get(Group.installed(layer.name), ())
+
+
+def _asked_for(layer: Layer, locked: Locked) -> Iterator[str]:
+    """Yield the names of a layer's conda and pip packages, without their dependencies."""
+    if layer.name == toolchain().interpreter:
+        return
+    yield from map(package_name, _specs(locked, CONDA.name, layer))
+    files = locked.group(PYPI, Group.installed(layer.name))
+    for line in map(parse_pip, _specs(locked, PYPI.name, layer)):
+        # A bare address has its name only in the lock.
+        yield from [line.name] if line.name else (file.name for file in files if file.url or file.commit)
+    for group, one in locked.inputs.items():
+        if group.owner == layer.name and one.file.filename.endswith(".whl"):
+            yield one.file.filename.partition("-")[0]
+    yield from (project.name for project in layer.projects)
+
+
+def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]]) -> Verdict:
+    """Return the verdict for the output of the program, which was run once for each request in `asked`."""
+    rows = [json.loads(line.partition("\t")[2]) for line in lines if line.startswith("result\t")]
+    results = sorted((row for row in rows if "module" in row), key=lambda row: row["module"])
+    totals = [row["expected"] for row in rows if "expected" in row]
+    if len(totals) != len(asked) or sum(totals) != len(results):
+        return Verdict("failed", "Python could not run the check's program")
+    failed, untried = {}, {}
+    for result in (one for one in results if one["errors"]):
+        if need := _excuse(result, asked[0]):
+            untried[result["module"]] = f"it needs {need}"
+        else:
+            owner = f" ({result['package']})" if result["package"] not in ("", result["module"]) else ""
+            failed[result["module"]] = f"import {result['module']}{owner}: {result['errors'][0][:300]}"
+    count = len(results) - len(failed) - len(untried) + sum(row.get("standard", 0) for row in rows)
+    metrics: dict[str, Any] = {"modules": count} | ({UNTRIED: untried} if untried else {})
+    if not failed:
+        return Verdict("passed", None, metrics)
+    more = f"; and {len(failed) - _SHOWN} more" if len(failed) > _SHOWN else ""
+    return Verdict(
+        "failed", "; ".join([*failed.values()][:_SHOWN]) + more, metrics | {"failed": list(failed)}
+    )
+
+
+def _excuse(result: Mapping[str, Any], request: Mapping[str, Any]) -> str | None:
+    """Return what a module needs that the image is not expected to have, or None if its failure counts."""
+    errors = "\n".join(result["errors"])
+    elsewhere = [
+        *DRIVER,
+        *request["host_libraries"],
+        *(request["optional"] if result["package"] == _STANDARD else ()),
+    ]
+    for library in re.findall(r"([\w.+-]+): cannot open shared object file", errors):
+        if any(fnmatchcase(library, pattern) for pattern in elsewhere):
+            return str(library)
+    # A package's side modules are often adapters for other packages, or scripts.
+    if not result["main"]:
+        if found := re.match(r"\w+: No module named '?(\w+)'?$", result["errors"][0]):
+            return f"the module {found[1]}"
+        if errors.startswith("SystemExit"):
+            return "a command line"
+    return next((need for need, pattern in _NEEDS.items() if re.search(pattern, errors)), None)

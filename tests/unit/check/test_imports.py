@@ -1,0 +1,149 @@
+"""The real program, run by a real Python that has only the test's packages."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from envbuild import paths
+from envbuild.check import imports
+from envbuild.check.options import check_names
+from envbuild.errors import MatrixError
+from tests.support.indexes import wheel
+from tests.support.wheels import installed_files
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the program is for an image's Python")
+BROKEN = "raise RuntimeError('broken')"
+
+
+class Prefix:
+    def __init__(self, folder):
+        venv.create(folder, symlinks=True)
+        self.folder = folder
+        self.site = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": folder}))
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.site / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.site / name).write_text(text)
+
+    def pip(self, name, files, *requires):
+        self.write(installed_files(name, files, *requires))
+
+    def conda(self, name, files, *depends):
+        self.write(files)
+        record = {
+            "files": [str((self.site / one).relative_to(self.folder)) for one in files],
+            "depends": depends,
+        }
+        self.write({self.folder / "conda-meta" / f"{name}-1.0-0.json": json.dumps(record)})
+
+    def check(self, *packages, **more):
+        request = {"packages": packages, "modules": [], "standard": False, "skip": []}
+        request |= {"optional": [], "host_libraries": [], **more}
+        self.write({self.folder / "request.json": json.dumps(request)})
+        command = [self.folder / "bin/python", paths.SCRIPTS / imports.PROGRAM, "request.json"]
+        lines = subprocess.run(command, cwd=self.folder, capture_output=True, text=True).stdout.splitlines()
+        return imports.judge(lines, [request])
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    return Prefix(tmp_path / "prefix")
+
+
+def test_the_modules_of_what_was_asked_for_are_found_whatever_they_are_called(prefix):
+    prefix.pip("PyThing", {"thing/__init__.py": BROKEN, "thing/part.py": ""})
+    prefix.pip("space-member", {"space/member/__init__.py": BROKEN})
+    prefix.pip("two", {"two.py": "", "second.py": BROKEN})
+    prefix.pip("dependency", {"dependency.py": BROKEN})
+    prefix.conda("plot", {}, "plot-base >=1", "dependency")
+    prefix.conda("plot-base", {"plot/__init__.py": BROKEN})
+    prefix.conda("renamed", {"Real-1.0.egg-info/PKG-INFO": "", "real.py": BROKEN})
+    prefix.pip("mine", {"__editable__.mine.pth": f"{prefix.folder}/src\n"})
+    prefix.write({prefix.folder / "src/mine.py": BROKEN, prefix.folder / "src/setup.py": BROKEN})
+    verdict = prefix.check("pything", "space_member", "two", "plot", "real", "mine", "for-another-platform")
+    assert verdict.metrics == {
+        "modules": 1,
+        "failed": ["mine", "plot", "real", "second", "space.member", "thing"],
+    }
+    assert "import real: RuntimeError: broken; import second (two): RuntimeError" in verdict.reason
+
+
+def test_what_a_working_environment_cannot_import_here_is_no_failure(prefix):
+    strays = dict.fromkeys(
+        ("tests/__init__.py", "setup.py", "examples/a.py", "_private.py", "extra/a.py"), BROKEN
+    )
+    sides = {"adapter.py": "import other_framework", "tool.py": "raise SystemExit(2)"}
+    prefix.pip("tidy", {"tidy.py": "", "libtidy.so": "", **strays, **sides})
+    prefix.pip("screen", {"screen.py": "import os; os.environ.clear(); os.environ['DISPLAY']"})
+    missing = "ImportError('libcuda.so.1: cannot open shared object file')"
+    prefix.pip("card", {"card.py": f"raise RuntimeError('see the manual') from {missing}"})
+    verdict = prefix.check("tidy", "screen", "card")
+    assert (verdict.status, verdict.metrics["modules"]) == ("passed", 1)
+    assert verdict.metrics["untried"] == {
+        "adapter": "it needs the module other_framework",
+        "card": "it needs libcuda.so.1",
+        "screen": "it needs a display",
+        "tool": "it needs a command line",
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("import undeclared", "No module named 'undeclared'"),
+        ("import os; os.abort()", "it crashed with signal 6"),
+        ("raise SystemExit('no backend')", "no backend"),
+        ("print('libcuda.so.1: cannot open shared object file'); 1 / 0", "ZeroDivisionError"),
+        ("raise ImportError('libGL.so.1: cannot open shared object file')", "libGL.so.1"),
+    ],
+)
+def test_a_real_failure_is_never_excused(prefix, code, said):
+    prefix.pip("bad", {"bad.py": code})
+    verdict = prefix.check("bad", optional=["libGL*"])
+    assert verdict.status == "failed" and said in verdict.reason
+
+
+def test_it_can_be_narrowed(prefix):
+    prefix.pip("Py_Bad", {"bad.py": BROKEN})
+    assert [prefix.check("py-bad", skip=[one]).status for one in ("py_b*", "bad", "ba")] == [
+        "passed",
+        "passed",
+        "failed",
+    ]
+    assert prefix.check(modules=["json.decoder", "bad"]).metrics == {"modules": 1, "failed": ["bad"]}
+
+
+def test_a_program_that_does_not_finish_fails():
+    assert (
+        imports.judge(['result\t{"expected": 1}'], [{}]).status == imports.judge([], [{}]).status == "failed"
+    )
+
+
+def test_the_matrix_says_what_is_imported(stack):
+    stack.pypi.add(wheel("toy", "1"))
+
+    def request(setting):
+        locked = stack.lock(
+            f"defaults: {{imports: {{skip: x}}}}\nenvironments: {{a: {{pip: [toy>=1], {setting}}}}}"
+        )
+        environment = stack.plan()["a"]
+        (found,) = imports.requests(environment, locked).values()
+        return imports.is_on(environment, locked) and [
+            found[key] for key in ("packages", "modules", "standard", "skip")
+        ]
+
+    assert request("") == [["toy"], [], True, ["x"]]
+    assert request("imports: {skip: [y]}") == [["toy"], [], True, ["x", "y"]]
+    assert request("imports: [toy.part]") == [[], ["toy.part"], False, ["x"]]
+    assert request("imports: false") is request("imports: Off") is False
+    assert request("checks: [{name: imports, run: 'true'}]") is False
+    assert check_names(stack.plan()["a"]) == ["versions", "libraries", "imports"]
+    assert check_names(stack.plan("environments: {a: {}}")["a"]) == ["versions", "libraries"]
+    with pytest.raises(MatrixError, match="'scikit-learn' is not a module's name"):
+        stack.plan("environments: {a: {imports: [scikit-learn]}}")
