@@ -5,7 +5,9 @@ depend on one another: conda needs the system's glibc, and PyPI needs conda's Py
 """
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
@@ -15,10 +17,12 @@ from envbuild.matrix.tools import toolchain
 from envbuild.plan.model import Environment
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.request import CondaRequest, PipPreferences
+from envbuild.sources.conda.spec import package_name
+from envbuild.sources.conda.tools import TOOLS, replaceable
 from envbuild.sources.debian import DEBIAN
 from envbuild.sources.debian.install import DPKG_TOOLS
 from envbuild.sources.debian.request import BaseSystem, DebianRequest
-from envbuild.sources.model import BASE_GROUP, FileRequest, Group, Request
+from envbuild.sources.model import BASE_GROUP, FileRequest, Group, Request, Role, Section
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
@@ -38,6 +42,37 @@ def request_for(source: PackageSource, environment: Environment, below: Locked) 
     if with_options := _WITH_OPTIONS.get(source.name):
         return with_options(environment, below, specs)
     return source.request_type(specs=specs, platform=environment.platform)
+
+
+def with_tools(request: Request, below: Locked, earlier: Iterable[Section] = ()) -> Request:
+    """Return the request with what its resolver needs to know about envbuild's own tools.
+
+    `earlier` are the sections whose files the resolver will prefer.
+    """
+    if isinstance(request, CondaRequest):
+        return replace(request, tools=_tool_names(request))
+    if not isinstance(request, PypiRequest):
+        return request
+    conda = below.section(CONDA.name)
+    earlier = [one for one in earlier if request.shares_files_with(one.request)]
+    tools = []
+    for tool in replaceable(conda, _tool_names(conda.request), toolchain().interpreter):
+        beside = [one for one in earlier if tool.name not in one.installed()]
+        names = {name for one in beside for name in one.installed()}
+        names |= {parse_pip(spec).name for one in beside for spec in _installed_specs(one.request)}
+        tools.append(replace(tool, locked_with=frozenset(names)))
+    return replace(request, tools=tuple(tools))
+
+
+def _tool_names(request: Request) -> tuple[str, ...]:
+    """Return the tools that the interpreter's component lists bare, and that nothing else names."""
+    own = request.specs.get(Group.installed(toolchain().interpreter), ())
+    named = Counter(map(package_name, _installed_specs(request)))
+    return tuple(name for name in TOOLS if name in own and named[name] == 1)
+
+
+def _installed_specs(request: Request) -> list[str]:
+    return [spec for group, specs in request.specs.items() if group.role is Role.INSTALLED for spec in specs]
 
 
 def file_requests(environment: Environment) -> dict[Group, FileRequest]:
@@ -93,6 +128,7 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
         as_of=environment.conda_as_of,
         installed=below.base.conda if below.base else (),
         pip=_pip_preferences(environment),
+        microarch=environment.microarch,
     )
 
 

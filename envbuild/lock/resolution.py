@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from envbuild.lock.model import Locked
-from envbuild.lock.requests import request_for
+from envbuild.lock.requests import request_for, with_tools
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
 from envbuild.sources.conda import CONDA
+from envbuild.sources.conflict import Conflict
 from envbuild.sources.model import Section
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
@@ -27,7 +28,17 @@ def resolve_section(
     have come from, the environment's own first.
     """
     request = request_for(source, environment, below)
-    return Section(request, resolvers.packages(source, request, preferred, below.base))
+    asked = with_tools(request, below, earlier)
+    try:
+        return Section(request, resolvers.packages(source, asked, preferred, below.base))
+    except Conflict as conflict:
+        if not environment.origin:
+            raise
+        from envbuild.lock.conflicts.report import explain
+        from envbuild.lock.conflicts.trials import Failure
+
+        failure = Failure(environment, below, source, asked, conflict)
+        raise explain(failure, environment.origin, preferred, resolvers) from conflict
 
 
 def without_replaced(sections: Mapping[str, Section]) -> dict[str, Section]:

@@ -2,9 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    WithJsonSchema,
+    model_validator,
+)
 
-from envbuild.errors import MatrixError, Problem
+from envbuild.errors import MatrixError, Place, Problem
 from envbuild.matrix.check import Check
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
 from envbuild.matrix.source_fields import PackageLists
@@ -21,7 +28,7 @@ from envbuild.parsing.fields import (
     invalid,
     matching,
 )
-from envbuild.parsing.text import place_of
+from envbuild.parsing.text import NOWHERE, place_of
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.spec import AptSpec
 from envbuild.sources.protocol import PackageSource
@@ -67,6 +74,9 @@ def _as_mapping(value: Any) -> Any:
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
 FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
+Microarch = Annotated[
+    Line | None, Field(description="The oldest processor that conda packages must run on, such as x86_64_v3.")
+]
 
 
 class Base(Model):
@@ -95,11 +105,20 @@ class AsOf(Model):
 
     pypi: Day | None = None
     conda: Day | None = None
+    _places: dict[str, Place] = PrivateAttr(default_factory=dict)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _from_short_form(cls, data: Any) -> Any:
-        return {"pypi": data} if isinstance(data, str) else data
+    def _from_any_form(cls, data: Any, handler: ModelWrapValidatorHandler["AsOf"]) -> "AsOf":
+        data = {"pypi": data} if isinstance(data, str) else data
+        as_of = handler(data)
+        if isinstance(data, dict):
+            as_of._places.update((source, place_of(day)) for source, day in data.items())
+        return as_of
+
+    def place(self, source: str) -> Place:
+        """Return the line that has a source's date."""
+        return self._places.get(source, NOWHERE)
 
 
 class Additions(PackageLists):
@@ -127,6 +146,7 @@ class EnvironmentSpec(Additions):
         default=None, description="Another entry under 'environments' to start from."
     )
     as_of: AsOf | None = None
+    microarch: Microarch = None
     base: Base | None = None
     components: dict[Line, Versions] = Field(default_factory=dict, description="Names and versions.")
     exclude: Many[dict[Line, Versions]] = Field(default=(), description="Combinations to leave out.")
@@ -153,6 +173,7 @@ class MatrixFile(Model):
     extends: Line | None = Field(default=None, description="A matrix file, or a shipped matrix's name.")
     registry: Line | None = Field(default=None, description="Where images are pushed and pulled.")
     as_of: AsOf | None = None
+    microarch: Microarch = None
     base: Base = Field(default_factory=Base)
     indexes: dict[Name, Index] = Field(default_factory=dict, description="Further Python indexes.")
     channels: Channels = Field(

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envbuild.errors import InputError, suggest
+from envbuild.errors import InputError, Place, suggest
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.host import HostNeeds
-from envbuild.matrix.schema import Base
+from envbuild.matrix.load import Matrix
+from envbuild.matrix.schema import AsOf, Base, EnvironmentSpec
+from envbuild.parsing.text import NOWHERE
+from envbuild.plan.axes import Choice
 from envbuild.plan.repositories import Repositories
 from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.pypi.project import LocalProject
@@ -36,11 +39,32 @@ class Layer:
     files: Mapping[str, Path] = field(default_factory=dict)
     """Maps each path in the image to the local file or folder to copy there."""
     commands: tuple[str, ...] = ()
+    place: Place = field(default=NOWHERE, compare=False)
+    """The line that asked for this component, or for the one that requires it."""
 
     @property
     def traits(self) -> LayerSettings:
         """An alias of `settings`, for scripts that were written for envbuild 0.1.0."""
         return self.settings
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The part of a matrix that one environment is planned from."""
+
+    matrix: Matrix
+    spec: EnvironmentSpec
+    """Its entry, merged over the defaults and over the entries that it extends."""
+    choice: Choice
+    """Its version of each of the entry's components."""
+
+    @property
+    def as_of(self) -> AsOf:
+        return self.spec.as_of or self.matrix.spec.as_of or AsOf()
+
+    @property
+    def microarch(self) -> str | None:
+        return self.spec.microarch or self.matrix.spec.microarch
 
 
 @dataclass(frozen=True)
@@ -59,6 +83,10 @@ class Environment:
     never_copied: tuple[Path, ...] = ()
     """Files to leave out of copied folders: the matrix's lock, which changes when any environment does."""
     platform: Platform = LINUX_AMD64
+    microarch: str | None = None
+    """The highest of the platform's `microarchitectures` that conda packages may need, if the matrix says."""
+    origin: Origin | None = field(default=None, compare=False, repr=False)
+    """None for an environment that comes from a bundle."""
 
     @property
     def host_needs(self) -> list[HostNeeds]:

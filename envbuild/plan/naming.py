@@ -1,9 +1,11 @@
 """Give every repository and direct URL a name that holds no credentials, so that it can be locked."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -36,6 +38,7 @@ class RepositoryNames:
         self._spec = spec
         self._problems = problems
         self.addresses: dict[str, str] = {}
+        self._folders: dict[str, Path] = {}
         for name, index in spec.indexes.items():
             self._declare(name, index.url)
         for name, address in spec.channels.items():
@@ -82,7 +85,7 @@ class RepositoryNames:
             known = self._declared_name(written, self._spec.channels)
             if not known and strip_credentials(written).rstrip("/").endswith(f"/{CONDA_FORGE}"):
                 return CONDA_FORGE  # Mirrors belong in each machine's settings, not in the lock.
-            return known or self._register(repository_name("channel", written), written)
+            return known or self._unnamed("channel", written)
         if other := self._spec.channels.get(written):
             return other if _is_name(other) else written
         return CONDA_FORGE if written in _ANACONDA_CHANNELS else written
@@ -108,9 +111,19 @@ class RepositoryNames:
         # PyPI has also been a subdomain of python.org.
         if kind == "index" and host in (pypi_host, [pypi_host[0], "python", pypi_host[-1]]):
             return DEFAULT_INDEX
-        return self._declared_name(written, self._spec.indexes) or self._register(
-            repository_name(kind, written), written
-        )
+        return self._declared_name(written, self._spec.indexes) or self._unnamed(kind, written)
+
+    def _unnamed(self, kind: str, written: str) -> str:
+        """Register a repository that the matrix gives no name, under a hash of what was written.
+
+        Files in two folders may write the same relative path, and mean different folders by it.
+        """
+        name = repository_name(kind, written)
+        if _is_folder(written):
+            folder = file_named(written).resolve()
+            if (first := self._folders.setdefault(name, folder)) != folder:
+                name = repository_name(kind, f"{name} {Path(os.path.relpath(folder, first)).as_posix()}")
+        return self._register(name, written)
 
     def _declared_name(self, written: str, names: Iterable[str]) -> str | None:
         """Return the matrix's name for an address, if it has one.
@@ -137,7 +150,7 @@ class RepositoryNames:
             self._register(name, address)
 
     def _register(self, name: str, address: str) -> str:
-        if not is_remote(address) and not address.startswith("file://"):
+        if _is_folder(address):
             folder = file_named(address)
             if not folder.exists():
                 cause = f"{strip_credentials(address)} is neither an http(s) address nor a folder"
@@ -158,6 +171,10 @@ class RepositoryNames:
             way_out = "Save the repository's public key beside the matrix, and give its path."
             self._problems.append(Problem(place_of(written.key), f"there is no key file {path}", way_out))
         return DebianRepository(name, written.suite or "", written.components, key, written.packages)
+
+
+def _is_folder(address: str) -> bool:
+    return not is_remote(address) and not address.startswith("file://")
 
 
 def _is_name(channel: str) -> bool:

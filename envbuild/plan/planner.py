@@ -6,15 +6,15 @@ from dataclasses import replace
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.load import Matrix
-from envbuild.matrix.schema import AsOf, EnvironmentSpec, overlay
+from envbuild.matrix.schema import EnvironmentSpec, overlay
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import has_credentials
 from envbuild.parsing.document import repeated
 from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
 from envbuild.plan.dependencies import Dependencies, DependencyReader
-from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Plan
-from envbuild.platforms import LINUX_AMD64
+from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, Plan
+from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.model import BASE
@@ -36,6 +36,15 @@ def make_plan(matrix: Matrix) -> Plan:
     return Plan(environments)
 
 
+def plan_environment(name: str, origin: Origin) -> Environment:
+    """Plan one environment again, from an origin that may have been edited. Raises MatrixError."""
+    planner = _Planner(origin.matrix)
+    environment = planner.environment(name, origin.choice, origin.spec, *planner.additions(origin.spec))
+    if planner.problems:
+        raise MatrixError(planner.problems)
+    return environment
+
+
 class _Planner:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
@@ -53,14 +62,18 @@ class _Planner:
         axes.check_count(entries)
         result: dict[str, Environment] = {}
         for pattern, spec in entries.items():
-            dependencies = self._dependency_reader.gather(spec)
-            own_layers = tuple(extras.extra_layers(spec, dependencies, self.problems))
+            dependencies, own_layers = self.additions(spec)
             for name, choice in axes.expand(pattern, spec, self.problems):
                 if name in result:
                     self.problems.append(repeated(name, result[name].name))
                 else:
-                    result[name] = self._environment(name, choice, spec, dependencies, own_layers)
+                    result[name] = self.environment(name, choice, spec, dependencies, own_layers)
         return result
+
+    def additions(self, spec: EnvironmentSpec) -> tuple[Dependencies, tuple[Layer, ...]]:
+        """Return what an entry adds to its components, and the layers that hold it."""
+        dependencies = self._dependency_reader.gather(spec)
+        return dependencies, tuple(extras.extra_layers(spec, dependencies, self.problems))
 
     def _entry(self, pattern: str) -> EnvironmentSpec:
         """Return an entry of `environments`, merged over the entries that it extends."""
@@ -86,7 +99,7 @@ class _Planner:
                 self.problems.append(repeated(check.name, first[check.name]))
         return spec.model_copy(update={"components": axes.lower_keys(spec.components, self.problems)})
 
-    def _environment(
+    def environment(
         self,
         name: str,
         choice: axes.Choice,
@@ -94,7 +107,7 @@ class _Planner:
         dependencies: Dependencies,
         own_layers: tuple[Layer, ...],
     ) -> Environment:
-        matrix = self._matrix
+        matrix, origin = self._matrix, Origin(self._matrix, spec, choice)
         base = spec.base or matrix.spec.base
         if base.debian not in known_releases().releases:
             cause = f"unknown Debian release '{base.debian}'"
@@ -122,22 +135,35 @@ class _Planner:
             else {}
         )
         variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
-        as_of = spec.as_of or matrix.spec.as_of or AsOf()
         bottom = layers.base_layer(base)
         settings = bottom.settings.model_copy(update={"optional_libraries": spec.optional_libraries})
         return Environment(
             name=name,
             image=f"{matrix.name}:{name}",
             base=base,
-            as_of=as_of.pypi,
+            as_of=origin.as_of.pypi,
             layers=(replace(bottom, settings=settings), *components, *own_layers),
             variables=layers.variables([conda_path, *variables]),
             checks=tuple(checks.values()),
-            conda_as_of=as_of.conda,
+            conda_as_of=origin.as_of.conda,
             repositories=dependencies.repositories,
             never_copied=(matrix.path.with_suffix(".lock"),),
             platform=LINUX_AMD64,
+            microarch=self._microarch(origin.microarch, LINUX_AMD64),
+            origin=origin,
         )
+
+    def _microarch(self, written: str | None, platform: Platform) -> str | None:
+        """Return the name of a level, which may be written as x86_64_v3, x86-64-v3, v3 or 3."""
+        if written is None:
+            return None
+        levels, text = platform.microarchitectures, written.strip().lower().replace("-", "_")
+        for number, level in enumerate(levels, 1):
+            if text in (level, f"{levels[0]}_v{number}", f"v{number}", str(number)):
+                return level
+        cause = f"'{written}' is not a level of {platform.title} processors"
+        self.problems.append(Problem(place_of(written), cause, f"Choose from: {', '.join(levels)}."))
+        return None
 
     def _components(self, choice: axes.Choice, dependencies: Dependencies) -> list[Layer]:
         interpreter = toolchain().interpreter
@@ -158,7 +184,7 @@ class _Planner:
             self._layers[key] = layer = layers.component_layer(chosen)
             self.problems += _pip_problems(layer)
             self.problems += _missing_files(layer.settings.script, layer.settings.compile)
-        return replace(self._layers[key], allowed=chosen.allowed)
+        return replace(self._layers[key], allowed=chosen.allowed, place=chosen.place)
 
 
 def _check_problems(check: Check) -> Iterator[Problem]:

@@ -76,6 +76,10 @@ class Request:
     specs: Mapping[Group, tuple[str, ...]] = field(default_factory=dict)
     """Each group's package specs as the user wrote them, lowest layer first."""
     platform: Platform = LINUX_AMD64
+    deadline: float | None = field(default=None, compare=False)
+    """For a trial, the `time.monotonic` at which the resolver raises OutOfTime."""
+    quick: bool = field(default=False, compare=False)
+    """For a trial, whether only the versions matter, so that the resolver need not look inside packages."""
 
     def encode(self) -> dict[str, str]:
         """Return the options as the strings of lock format 1."""

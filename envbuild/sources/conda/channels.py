@@ -3,20 +3,24 @@
 import hashlib
 import tempfile
 import time
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
+from urllib.parse import quote
 
 import rattler
 import zstandard
 
 from envbuild import atomic, progress
-from envbuild.errors import HostError
+from envbuild.errors import HostError, InputError
 from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.urls import strip_credentials
 from envbuild.platforms import Platform
 from envbuild.sources.conda.locate import CONDA_FORGE, roots
+from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 
 _FRESH_SECONDS = 1800
@@ -31,6 +35,7 @@ class ChannelIndexes:
         self._mirrors = mirrors
         self._refresh = refresh
         self._indexes: dict[tuple[str, Platform], list[rattler.SparseRepoData]] = {}
+        self._hashes: dict[tuple[str, str], str] = {}
 
     def indexes(self, platform: Platform, *names: str) -> list[rattler.SparseRepoData]:
         for name in names:
@@ -42,6 +47,36 @@ class ChannelIndexes:
         """Return the name of the channel that a record came from."""
         names = {rattler.Channel(name).base_url.rstrip("/"): name for name, _ in self._indexes}
         return names[str(record.channel).rstrip("/")]
+
+    def remember_hashes(self, files: Iterable[Artifact]) -> None:
+        """Note the SHA-256 of locked files, which saves `sha256_of` a download."""
+        self._hashes |= {(file.repository, file.path): file.sha256 for file in files}
+
+    def sha256_of(self, record: rattler.RepoDataRecord) -> str:
+        """Return a package's SHA-256. If its record has only an MD5, download it and check that."""
+        if record.sha256:
+            return record.sha256.hex()
+        channel, path = key = self.name_of(record), f"{record.subdir}/{record.file_name}"
+        if key not in self._hashes:
+            if not record.md5:
+                cause = f"the channel '{channel}' gives no checksum for {record.file_name}"
+                raise InputError(cause, "Ask for another version.")
+            download = partial(self._download, path, record.md5)
+            self._hashes[key] = first_of(roots(self._mirrors, channel), download, record.file_name)
+        return self._hashes[key]
+
+    def _download(self, path: str, md5: bytes, root: str) -> str:
+        def write(file: BinaryIO) -> None:
+            with progress.bar(path, None) as report:
+                transport.download(self._http, f"{root}/{quote(path, safe='/+~')}", file, report)
+            file.seek(0)
+            digest = hashlib.md5(usedforsecurity=False)
+            for chunk in iter(partial(file.read, 2**20), b""):
+                digest.update(chunk)
+            if digest.digest() != md5:
+                raise Unavailable("its file does not have the MD5 that the index gives")
+
+        return self._store.write(write)
 
     def _load(self, name: str, platform: Platform) -> list[rattler.SparseRepoData]:
         way_out = (

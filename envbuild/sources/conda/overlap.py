@@ -7,26 +7,29 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from packaging.specifiers import SpecifierSet
-from rattler import RepoDataRecord
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
 from envbuild.progress import say
+from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.request import PipPreferences
 from envbuild.sources.pypi.spec import parse_pip
 from envbuild.store.artifact import Artifact
-
-_Records = list[RepoDataRecord]
 
 
 class Overlap:
     """Reconciles conda's Python packages with the environment's pip requirements.
 
     `python_packages` yields the name of each conda package, with the name==version that pip would see for it.
+    `users` returns the records that are the user's, as opposed to those that came with envbuild's tools.
     """
 
     def __init__(
-        self, pip: PipPreferences, python_packages: Callable[[_Records], Iterator[tuple[str, str]]]
+        self,
+        pip: PipPreferences,
+        python_packages: Callable[[Records], Iterator[tuple[str, str]]],
+        users: Callable[[Records], Records],
     ) -> None:
+        self._users = users
         self._python_packages = python_packages
         self._pip_only = set(pip.only)
         requirements = [parse_pip(text) for text in pip.bounds]
@@ -35,16 +38,17 @@ class Overlap:
         for line in (*requirements, *map(parse_pip, pip.constraints)):
             self._bounds[line.name] = self._bounds.get(line.name, SpecifierSet()) & line.specifier
 
-    def solve_within_bounds(self, solve: Callable[[Iterable[str]], _Records]) -> _Records:
+    def solve_within_bounds(self, solve: Callable[[Iterable[str]], Solution]) -> Solution:
         """Solve, and then add pip's version bounds one at a time for the packages that violate them.
 
-        A bound that conda cannot satisfy is dropped.
+        A bound is dropped if conda cannot satisfy it, or if it is on a tool and would change one of the
+        user's packages.
         """
         constraints: list[str] = []
         tried: set[str] = set()
-        records = solve(constraints)
+        solution = solve(constraints)
         while self._bounds:
-            provided = self._python_packages(records)
+            provided = self._python_packages(solution.records)
             violation = next(
                 (
                     (name, text)
@@ -60,26 +64,34 @@ class Overlap:
             # A local version such as 1.9.0+cu111 exists only on a Python index, never in a channel.
             if "+" not in bound:
                 with suppress(SolverError, InvalidMatchSpecError):
-                    records = solve(
+                    bounded = solve(
                         [*constraints, constraint := f"{violation[0]} {bound.replace('===', '==')}"]
                     )
-                    constraints.append(constraint)
-        return records
+                    before, after = (self._users_files(one.records) for one in (solution, bounded))
+                    is_whole = violation[0] in (record.name.normalized for record in bounded.records)
+                    if violation[0] in before or (before == after and is_whole):
+                        solution = bounded
+                        constraints.append(constraint)
+        return solution
 
-    def left_to_pip(self, files: Iterable[Artifact]) -> set[str]:
+    def left_to_pip(self, files: Iterable[Artifact], records: Records) -> set[str]:
         """Return the names of the conda packages to leave out, because pip installs another copy.
 
         In an ordinary conda environment pip would overwrite them. A layer cannot do that, so they are not
-        installed at all.
+        installed at all. A tool with another version stays, since pip's resolution decides about it.
         """
-        names = set()
+        names, users = set(), self._users_files(records)
         for file in files:
             for text in file.provides:
                 name = text.partition("==")[0]
-                if name in self._pip_only or (name in self._required and self._violates_bounds(text)):
+                is_unfit = file.name in users and name in self._required and self._violates_bounds(text)
+                if name in self._pip_only or is_unfit:
                     say(f"Leaving out conda's {file.name} {file.version}, since pip wants another {name}")
                     names.add(file.name)
         return names
+
+    def _users_files(self, records: Records) -> dict[str, str]:
+        return {record.name.normalized: record.file_name for record in self._users(records)}
 
     def _violates_bounds(self, distribution: str) -> bool:
         name, _, version = distribution.partition("==")

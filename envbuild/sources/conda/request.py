@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 
 from packaging.utils import canonicalize_name
 
@@ -38,9 +38,13 @@ class CondaRequest(Request):
     installed: tuple[str, ...] = ()
     """The base image's packages, as name=version=build."""
     pip: PipPreferences = PipPreferences()
+    microarch: str | None = None
+    """The highest level of the instruction set that packages may need. None lets the resolver choose."""
+    tools: tuple[str, ...] = field(default=(), compare=False)
+    """The specs that are envbuild's and not the user's. They follow from `specs`, so the lock omits them."""
 
     def keeps_versions_of(self, old: Request) -> bool:
-        return isinstance(old, CondaRequest) and old.as_of == self.as_of
+        return isinstance(old, CondaRequest) and (old.as_of, old.microarch) == (self.as_of, self.microarch)
 
     def is_answered_by(self, old: Section) -> bool:
         """Return whether only the pip preferences changed, in a way that cannot affect the old packages.
@@ -72,16 +76,19 @@ class CondaRequest(Request):
             self.pip.only,
         )
         given = {key: " ".join(words) for key, words in zip(_LISTS, lists, strict=True) if words}
+        if self.microarch:
+            given["microarch"] = self.microarch
         return {**self.virtual, **given, **({"as_of": self.as_of.isoformat()} if self.as_of else {})}
 
     @classmethod
     def decode(cls, given: Mapping[str, str]) -> "CondaRequest":
         channels, replaced, installed, *pip = (tuple(given.get(key, "").split()) for key in _LISTS)
         return cls(
-            virtual={key: text for key, text in given.items() if key not in (*_LISTS, "as_of")},
+            virtual={key: text for key, text in given.items() if key not in (*_LISTS, "as_of", "microarch")},
             channels=channels or (CONDA_FORGE,),
             replaced_channels=replaced,
             as_of=datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None,
             installed=installed,
             pip=PipPreferences(*pip),
+            microarch=given.get("microarch"),
         )

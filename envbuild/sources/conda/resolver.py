@@ -1,14 +1,14 @@
 """Solve conda packages with rattler."""
 
-import asyncio
-import bisect
 import datetime
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import rattler
 from packaging.utils import canonicalize_name
-from rattler.exceptions import InvalidMatchSpecError, SolverError
+from rattler.exceptions import SolverError
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.parsing.text import located, place_of
@@ -16,19 +16,23 @@ from envbuild.platforms import Platform
 from envbuild.progress import say
 from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.microarch import Records, is_baseline
 from envbuild.sources.conda.overlap import Overlap
+from envbuild.sources.conda.records import match_spec, record_from_file
 from envbuild.sources.conda.request import CondaRequest
-from envbuild.sources.conda.spec import CondaRequirement, conda_build, package_name, parse_conda
+from envbuild.sources.conda.solver import CondaSolver
+from envbuild.sources.conda.spec import CondaRequirement, package_name, parse_conda
+from envbuild.sources.conda.tools import users_packages
+from envbuild.sources.conflict import Availability, Conflict, nearest
 from envbuild.sources.layering import assign_to_groups
-from envbuild.sources.model import FileRequest, Groups, end_of
+from envbuild.sources.model import FileRequest, Groups
 from envbuild.sources.protocol import BaseShell
 from envbuild.sources.pypi.distributions import distributions_in
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
-_ALWAYS_VIRTUAL = {"__unix": "0", "__linux": "5.10"}
-_Records = list[rattler.RepoDataRecord]
+_PYTHON_ABI = re.compile(r"python_abi (\d+\.\d+)")
 _LOOSEN_HINT = (
     "For an environment.yml, 'conda_pins: versions' or 'names' loosens every entry; 'skip' drops one."
 )
@@ -47,54 +51,46 @@ class CondaResolver:
         channels = [parse_conda(spec).channel or CONDA_FORGE]
         self._check_exists([spec], channels, platform)
         records = self._matching(spec, channels, platform)
-        return self._artifact(max(records, key=lambda record: (record.version, record.build_number)))
+        return self._artifact(
+            max(records, key=lambda one: (one.version, is_baseline(one, platform), one.build_number))
+        )
 
     def resolve(self, request: CondaRequest, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
         channels, day, platform = request.channels, request.as_of, request.platform
-        inherited = {text.partition("=")[0]: text for text in request.installed}
-        specs = [spec for specs in request.specs.values() for spec in specs]
+        inherited = set(map(package_name, request.installed))
+        specs = [spec for specs in request.specs.values() for spec in specs if spec not in request.tools]
         if replaced := request.replaced_channels:
             say(f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}")
             specs = [self._drop_missing_build(spec, channels, platform) for spec in specs]
         new = [spec for spec in specs if package_name(spec) not in inherited]
         self._check_exists(new, channels, platform)
-        late = self._added_after_date(new, channels, platform, day) if day else []
         preferred = [file for file in preferred if file.repository in channels and file.name not in inherited]
         self._inspected |= {file.sha256: file for file in preferred}
+        self._channels.remember_hashes(preferred)
         kept = [
             self._record(file, platform)
             for file in {file.name: file for file in reversed(preferred)}.values()
         ]
+        late = self._added_after_date(new, request, day) if day else []
+        solver = CondaSolver(request, self._channels.indexes(platform, *channels), specs, kept, late)
 
-        overlap = Overlap(request.pip, self._python_packages)
+        def users(records: Records) -> Records:
+            depends = {record.name.normalized: record.depends for record in records}
+            names = users_packages(depends, specs, request.tools)
+            return [record for record in records if record.name.normalized in names]
 
-        def attempt(constraints: Iterable[str]) -> _Records:
-            solving = rattler.solve_with_sparse_repodata(
-                [_match_spec(spec) for spec in specs],
-                self._channels.indexes(platform, *channels),
-                locked_packages=kept,
-                additional_packages=late,
-                pinned_packages=[_inherited_record(text, platform) for text in inherited.values()],
-                virtual_packages=_virtual(request.virtual),
-                constraints=list(constraints),
-                channel_priority=rattler.ChannelPriority.Flexible,
-                exclude_newer=end_of(day) if day else None,
-                timestamp_policy="allow-missing",
-            )
-            return [record for record in asyncio.run(solving) if record.name.normalized not in inherited]
-
+        overlap = Overlap(request.pip, self._python_packages, users)
         try:
-            records = overlap.solve_within_bounds(attempt)
+            solution = solver.solve() if request.quick else overlap.solve_within_bounds(solver.solve)
         except SolverError as error:
-            dated = f" as of {day}" if day else ""
-            explanation = "\n".join(line[:200] for line in str(error).splitlines()[:30])
-            raise InputError(
-                f"the conda packages cannot be installed together{dated}:\n{explanation}",
-                f"Loosen or remove one of the versions above. {_LOOSEN_HINT}",
-            ) from error
+            raise self._conflict(request, _plain_reason(str(error))) from error
+        for notice in solution.notices:
+            say(notice)
+        records = solution.records
         if day:
-            self._refuse_undated(records, specs)
-        files = {file.name: file for file in self._with_distributions(records)}
+            self._refuse_undated(users(records), specs)
+        found = map(self._artifact, records) if request.quick else self._with_distributions(records)
+        files = {file.name: file for file in found}
         assigned = assign_to_groups(
             {
                 group: [name for name in map(package_name, specs) if name in files]
@@ -102,12 +98,36 @@ class CondaResolver:
             },
             lambda name: [needed for needed in map(package_name, files[name].depends) if needed in files],
         )
-        left_to_pip = overlap.left_to_pip(files.values())
+        left_to_pip = overlap.left_to_pip(files.values(), records)
         return {
             group: tuple(files[n] for n in names if n not in left_to_pip) for group, names in assigned.items()
         }
 
-    def _python_packages(self, records: _Records) -> Iterator[tuple[str, str]]:
+    def _conflict(self, request: CondaRequest, reason: str) -> Conflict:
+        dated = f" as of {request.as_of}" if request.as_of else ""
+        heading = f"the conda packages cannot be installed together{dated}"
+        return Conflict(heading, reason, partial(self._availability, request))
+
+    def _availability(self, request: CondaRequest, spec: str) -> Availability:
+        line, day = parse_conda(spec), request.as_of
+        records, matching = (
+            self._matching(text, request.channels, request.platform)
+            for text in (str(replace(line, bounds="")), spec)
+        )
+        versions = sorted({one.version for one in records if not day or _day(one) <= day})
+        first = min(map(_day, matching), default=datetime.date.min)
+        wanted = re.search(r"\d+(\.\d+)*", line.bounds)
+        listed = nearest(versions, wanted and rattler.Version(wanted[0]))
+        text = f"As of {day}, {line.name}" if day else line.name
+        text += f" has the versions {listed}." if listed else " has no version."
+        if day and first > day:
+            text = f"It came on {first}. {text}"
+        pythons = {found[1] for one in matching if (found := _PYTHON_ABI.search(" ".join(one.depends)))}
+        if pythons and all(_PYTHON_ABI.search(" ".join(one.depends)) for one in matching):
+            text += f" {spec} is built for Python {', '.join(sorted(pythons, key=rattler.Version))}."
+        return Availability(text, [*map(str, versions)], first_day=first if day and first > day else None)
+
+    def _python_packages(self, records: Records) -> Iterator[tuple[str, str]]:
         """Yield the name of each Python package, with the name==version that pip would see for it.
 
         Guesses from conda's own names come first, because finding the real names requires a download.
@@ -117,9 +137,9 @@ class CondaResolver:
         for file in self._with_distributions(records):
             yield from ((file.name, text) for text in file.provides)
 
-    def _matching(self, spec: str, channels: Sequence[str], platform: Platform) -> _Records:
+    def _matching(self, spec: str, channels: Sequence[str], platform: Platform) -> Records:
         line = parse_conda(spec)
-        wanted = _match_spec(located(line.name + line.bounds, place_of(spec)))
+        wanted = match_spec(located(line.name + line.bounds, place_of(spec)))
         indexes = self._channels.indexes(platform, *([line.channel] if line.channel else channels))
         return [
             record for index in indexes for record in index.load_records(line.name) if wanted.matches(record)
@@ -148,29 +168,25 @@ class CondaResolver:
         if problems:
             raise MatrixError(problems)
 
-    def _added_after_date(
-        self, specs: Iterable[str], channels: Sequence[str], platform: Platform, day: datetime.date
-    ) -> _Records:
+    def _added_after_date(self, specs: Iterable[str], request: CondaRequest, day: datetime.date) -> Records:
         """Return undated records for the pinned packages that reached their channel only after `day`.
 
         conda-forge added many old versions years after their release, so `as_of` does not apply to a package
-        that is pinned to a version. For a package that is too new and not pinned, raise MatrixError.
+        that is pinned to a version. For a package that is too new and not pinned, raise Conflict.
         """
-        exempt: _Records = []
+        exempt: Records = []
         for spec in specs:
-            found = self._matching(spec, channels, platform)
-            days = [record.timestamp.date() if record.timestamp else day for record in found]
-            if (first := min(days)) <= day:
+            found = self._matching(spec, request.channels, request.platform)
+            if (first := min(map(_day, found))) <= day:
                 continue
             if not parse_conda(spec).version:
-                way_out = f"It came on {first}: give its version, or move conda's as_of."
-                raise MatrixError([Problem(place_of(spec), f"there is no {spec} as of {day}", way_out)])
+                raise self._conflict(request, f"There is no {spec} as of {day}. It came on {first}.")
             say(f"Taking {spec}, though it came to its channel only on {first}")
-            earliest = (one for one, added in zip(found, days, strict=True) if (added - first).days <= 1)
-            exempt += (_record_from_file(self._artifact(record)) for record in earliest)
+            earliest = (record for record in found if (_day(record) - first).days <= 1)
+            exempt += (record_from_file(self._artifact(record)) for record in earliest)
         return exempt
 
-    def _refuse_undated(self, records: _Records, specs: Iterable[str]) -> None:
+    def _refuse_undated(self, records: Records, specs: Iterable[str]) -> None:
         """Raise InputError for a package that has no date and is not pinned, since `as_of` cannot check it.
 
         conda-forge is exempt, because only its packages from before 2018 have no date.
@@ -190,27 +206,23 @@ class CondaResolver:
             for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH):
                 if record.file_name == file.filename:
                     return record
-        return _record_from_file(file)
+        return record_from_file(file)
 
     def _artifact(self, record: rattler.RepoDataRecord) -> Artifact:
-        if record.sha256 is None:
-            raise InputError(
-                f"the channel gives no SHA-256 for {record.file_name}", "Ask for another version."
-            )
         return Artifact(
             kind="conda",
             name=record.name.normalized,
             version=str(record.version),
             repository=self._channels.name_of(record),
             path=f"{record.subdir}/{record.file_name}",
-            sha256=record.sha256.hex(),
+            sha256=self._channels.sha256_of(record),
             size=record.size,
             license=record.license,
             depends=tuple(record.depends),
             conflicts=tuple(record.constrains),
         )
 
-    def _with_distributions(self, records: _Records) -> list[Artifact]:
+    def _with_distributions(self, records: Records) -> list[Artifact]:
         """Return the records as files, with `provides` set to the Python distributions in each.
 
         Names differ between conda and PyPI, so each package's file list is read to see what pip will find
@@ -238,58 +250,24 @@ def _nearest_versions_hint(versions: set[rattler.Version], line: CondaRequiremen
     """Return a hint that lists the available versions closest to the requested one."""
     available = sorted(versions)
     if not line.version:
-        return f"Its newest versions there are {', '.join(map(str, available[-12:]))}."
+        return f"Its newest versions there are {nearest(available, count=12)}."
     if line.build and line.version in map(str, available):
         return f"It has that version, in other builds. {_LOOSEN_HINT}"
-    position = bisect.bisect(available, rattler.Version(line.version))
-    near = ", ".join(map(str, available[max(0, position - 4) : position + 4]))
+    near = nearest(available, rattler.Version(line.version))
     return f"The nearest versions there are {near}. One under the matrix's 'conda' replaces a file's entry."
 
 
-def _record_from_file(file: Artifact) -> rattler.RepoDataRecord:
-    package = rattler.PackageRecord(
-        name=file.name,
-        version=file.version,
-        build=rattler.BuildString.new_unchecked(conda_build(file)),
-        build_number=0,
-        subdir=file.path.partition("/")[0],
-        depends=list(file.depends),
-        constrains=list(file.conflicts),
-        sha256=bytes.fromhex(file.sha256),
-        size=file.size,
-    )
-    root = rattler.Channel(file.repository).base_url
-    return rattler.RepoDataRecord(package, file.filename, root + file.path, root)
+def _day(record: rattler.RepoDataRecord) -> datetime.date:
+    """Return the day on which a record was made. One with no date counts as older than any other."""
+    return record.timestamp.date() if record.timestamp else datetime.date.min
 
 
-def _inherited_record(text: str, platform: Platform) -> rattler.RepoDataRecord:
-    """Return a record for a base image's package. It lists no dependencies, since those are installed."""
-    name, version, build = text.split("=")
-    path = f"{platform.conda_subdir}/{name}-{version}-{build}.conda"
-    return _record_from_file(
-        Artifact(kind="conda", name=name, version=version, repository=CONDA_FORGE, path=path, sha256="0" * 64)
-    )
-
-
-def _virtual(versions: Mapping[str, str]) -> list[rattler.GenericVirtualPackage]:
-    return [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in (_ALWAYS_VIRTUAL | dict(versions)).items()
-        if name.startswith("__")
-    ]
+def _plain_reason(text: str) -> str:
+    """Return rattler's explanation, with what each virtual package stands for in place of its name."""
+    text = text.removeprefix("Cannot solve the request because of: ")
+    text = re.sub(r"__archspec.*", "a newer processor than microarch allows.", text)
+    return text.replace("__glibc", "the base's glibc").replace("__cuda", "the cuda component").strip()
 
 
 def _is_python_package(file: Artifact) -> bool:
     return any(package_name(spec) == "python" for spec in file.depends)
-
-
-def _match_spec(spec: str) -> rattler.MatchSpec:
-    try:
-        return rattler.MatchSpec(str(spec))
-    except InvalidMatchSpecError as error:
-        problem = Problem(
-            place_of(spec), f"{spec!r} is not a conda package: {error}", "Write it like hdf5=1.12."
-        )
-        raise MatrixError([problem]) from error

@@ -131,6 +131,11 @@ class PackageFinder:
             forbidden, other = other, forbidden
         return name not in forbidden and ("*" not in forbidden or name in other)
 
+    def allows(self, name: str, candidate: Candidate) -> bool:
+        """Return whether --hash, --no-binary and --only-binary all allow the file."""
+        file = candidate.file
+        return self.allows_format(name, file.filename) and self.allows_hash(name, file.digests.get("sha256"))
+
     def all_candidates(self, name: str) -> list[Candidate]:
         """Return all of a project's files on its indexes, whether or not they can be installed."""
         dated = self.target.as_of is not None
@@ -158,8 +163,7 @@ class PackageFinder:
         """
         files: dict[Version, list[Candidate]] = defaultdict(list)
         for candidate in self.all_candidates(name):
-            filename, sha256 = candidate.file.filename, candidate.file.digests.get("sha256")
-            if self.allows_format(name, filename) and self.allows_hash(name, sha256):
+            if self.allows(name, candidate):
                 files[candidate.version].append(candidate)
         chosen = {}
         for version, candidates in files.items():
@@ -180,11 +184,14 @@ class PackageFinder:
 
     def is_installable(self, candidate: Candidate) -> bool:
         """Return whether the file suits the target Python, and is neither yanked nor too new."""
+        return self.suits(candidate) and not candidate.file.is_yanked and not self.too_new(candidate)
+
+    def suits(self, candidate: Candidate) -> bool:
+        """Return whether the file is for the target Python and its platform."""
         with suppress(InvalidSpecifier):
             if not SpecifierSet(candidate.file.requires_python or "").contains(self.target.python, True):
                 return False
-        fits = file_priority(candidate.file.filename, self.target.tag_priorities) is not None
-        return fits and not candidate.file.is_yanked and not self.too_new(candidate)
+        return file_priority(candidate.file.filename, self.target.tag_priorities) is not None
 
     def too_new(self, candidate: Candidate) -> bool:
         cutoff = self.target.cutoff

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from envbuild.sources.model import Request
@@ -36,6 +36,24 @@ class PipOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Tool:
+    """A distribution that conda installs only for envbuild's sake, and that pip may therefore replace."""
+
+    name: str
+    version: str
+    layer: str
+    """The layer that it is in. Its replacement goes there too."""
+    bounds: str = ""
+    """The versions that the user's conda packages accept."""
+    requires: tuple[tuple[str, str], ...] = ()
+    """The name and the bounds of each dependency that conda's copy has bounds on."""
+    serves_conda: bool = False
+    """Whether one of the user's conda packages depends on it."""
+    locked_with: frozenset[str] = frozenset()
+    """The pip packages that are already locked beside conda's copy."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class PypiRequest(Request):
     """A request for Python packages, for one version of Python and glibc."""
 
@@ -45,6 +63,8 @@ class PypiRequest(Request):
     """The name and version of each distribution that conda or the base image provides."""
     options: PipOptions = PipOptions()
     as_of: datetime.date | None = None
+    tools: tuple[Tool, ...] = field(default=(), compare=False)
+    """Those of `installed` that give way. They follow from the conda section, so the lock omits them."""
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, PypiRequest) and old.as_of == self.as_of

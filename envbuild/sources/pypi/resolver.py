@@ -1,6 +1,7 @@
 """Lock an environment's Python packages, and the build requirements of each sdist among them."""
 
 import datetime
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.solver import PypiSolver, artifact_of
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.sources.pypi.target import TargetPython, tag_priorities
+from envbuild.sources.pypi.tools import solve_around_tools
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
@@ -41,6 +43,8 @@ class PypiResolver:
         self._solver = partial(PypiSolver, store, http, fetcher)
         self._fetcher = fetcher
         self._pages = pages
+        self._pinned: dict[datetime.date | None, list[Artifact]] = defaultdict(list)
+        """The packages that this command has fetched by address, for each `as_of`."""
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         """Return the newest wheel with the request's tag.
@@ -87,15 +91,19 @@ class PypiResolver:
         specs = [spec for specs in roots.values() for spec in specs]
         # With an earlier as_of, the preferred files include build tools that are too new for the image.
         reuse = not as_of or as_of >= _FIRST_BUILD_DAY
-        files, pins = self._solver(finder, preferred, installed, directs, reuse).solve(specs)
-        needs = {name: [other for other in pins if name in pins[other].needed_by] for name in pins}
-        assigned = assign_to_groups(
-            {
-                group: [name for spec in specs if (name := parse_pip(spec).name) in pins]
-                for group, specs in roots.items()
-            },
-            needs.__getitem__,
-        )
+        solver = self._solver(finder, preferred, installed, directs, reuse, request.deadline)
+        files, pins = solve_around_tools(solver, specs, request.tools)
+        needs = {name: [other for other in files if name in pins[other].needed_by] for name in files}
+        # A tool's replacement goes in the tool's own layer, so that the layers above it can use it.
+        wanted: dict[Group, list[str]] = defaultdict(list)
+        for tool in request.tools:
+            if tool.name in files:
+                wanted[Group.installed(tool.layer)].append(tool.name)
+        for group, specs in roots.items():
+            wanted[group] += (name for spec in specs if (name := parse_pip(spec).name) in files)
+        assigned = assign_to_groups(wanted, needs.__getitem__)
+        if request.quick:
+            return {group: tuple(files[name] for name in names) for group, names in assigned.items()}
         groups: dict[Group, tuple[Artifact, ...]] = {}
         present = dict(installed)
         for group, names in assigned.items():
@@ -143,7 +151,10 @@ class PypiResolver:
         directs: dict[str, DirectReference],
     ) -> str:
         """Lock a package and those dependencies that it gives by URL into `directs`, and return its name."""
-        direct = lock_direct(self._store, self._fetcher, line, place, target, preferred)
+        pinned = self._pinned[target.as_of]
+        direct = lock_direct(self._store, self._fetcher, line, place, target, [*preferred, *pinned])
+        if all(file.sha256 != direct.file.sha256 for file in (*preferred, *pinned)):
+            pinned.append(direct.file)
         name = direct.file.name
         if directs.setdefault(name, direct).file.sha256 != direct.file.sha256:
             raise MatrixError([Problem(place, f"{name} is given by two addresses", "Keep one of them.")])
@@ -177,10 +188,10 @@ class PypiResolver:
         provided = {name: version for name, version in present.items() if name not in _NEVER_FROM_IMAGE}
         try:
             try:
-                files, _ = self._solver(tools, preferred, provided, reuse_stored=True).solve(requires)
+                files = self._solver(tools, preferred, provided, reuse_stored=True).solve(requires)
             except InputError:
                 # The build needs other versions than the image has, as oldest-supported-numpy does.
-                files, _ = self._solver(tools, preferred, {}).solve(requires)
+                files = self._solver(tools, preferred, {}).solve(requires)
         except InputError as error:
             cause = f"{subject} cannot be built, since {error.cause}"
             raise InputError(

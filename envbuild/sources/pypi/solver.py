@@ -2,22 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envbuild.errors import InputError, MatrixError, Problem
+from envbuild.errors import InputError
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.urls import strip_credentials
-from envbuild.parsing.text import place_of
 from envbuild.progress import say
 from envbuild.sources.pypi import uv
 from envbuild.sources.pypi.direct import DirectReference
+from envbuild.sources.pypi.failure import explain_failure
 from envbuild.sources.pypi.listing import Candidate, PackageFinder
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.loopback_index import LoopbackIndex, ServedRelease
@@ -43,46 +43,78 @@ class PypiSolver:
     directs: Mapping[str, DirectReference] = field(default_factory=dict)
     reuse_stored: bool = False
     """Whether to first try the preferred files that are in the store, without reading their index pages."""
+    deadline: float | None = None
+    consulted: set[str] = field(default_factory=set)
+    """The names of all the projects that uv has asked about."""
     _candidates: dict[str, dict[Version, Candidate]] = field(default_factory=dict)
     _stored: dict[str, Artifact] = field(default_factory=dict)
 
-    def solve(self, specs: Sequence[str]) -> tuple[dict[str, Artifact], dict[str, uv.Pin]]:
-        """Return the chosen files and uv's pins, both by package name."""
+    def copy(self) -> "PypiSolver":
+        """Return a solver with the same settings, for another resolution."""
+        return replace(self, consulted=set(), _candidates={}, _stored={})
+
+    def solve(self, specs: Sequence[str]) -> dict[str, Artifact]:
+        """Return the chosen files by package name."""
+        return self.files(specs, self.pins(specs))
+
+    def pins(
+        self, specs: Sequence[str], constraints: Sequence[str] = (), unbounded: Iterable[str] = ()
+    ) -> dict[str, uv.Pin]:
+        """Return the versions that uv picks, those of installed packages included, or raise Conflict.
+
+        Every bound on the `unbounded` packages is ignored.
+        """
         options, lines = self.finder.options, [parse_pip(spec) for spec in specs]
-        kept = {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
         request = uv.UvRequest(
             specs,
             self.finder.target,
-            kept,
-            [text for text in options.constraints if parse_pip(text).name not in self.directs],
+            self._kept(),
+            [
+                text
+                for text in (*options.constraints, *constraints)
+                if parse_pip(text).name not in self.directs
+            ],
             # Override the requirements on a package whose version is unknown, since no bound can be checked.
             [
                 name + (f"[{','.join(extras)}]" if extras else "")
                 for name, direct in self.directs.items()
                 if not direct.file.version
                 for extras in [sorted({extra for one in lines if one.name == name for extra in one.extras})]
-            ],
+            ]
+            + [*unbounded],
             options.prereleases,
+            self.deadline,
         )
         try:
-            pins = self._resolve_with_stored(request, lines) or uv.resolve(
+            return self._resolve_with_stored(request) or uv.resolve(
                 request, LoopbackIndex(self._releases), self.http
             )
         except uv.Unsolvable as error:
-            raise self._explain_failure(error, specs) from error
-        pins = {name: pin for name, pin in pins.items() if name not in self.installed}
+            absent = {name for name, versions in self._candidates.items() if not versions}
+            raise explain_failure(self.finder, error.cause, specs, absent, self.installed) from error
+
+    def files(self, specs: Sequence[str], pins: Mapping[str, uv.Pin]) -> dict[str, Artifact]:
+        """Return the file to lock for each of this solver's pins that is not installed already."""
+        names = sorted(pins.keys() - self.installed.keys())
         exact = {
             line.name
-            for line in (*lines, *map(parse_pip, options.constraints))
+            for line in map(parse_pip, (*specs, *self.finder.options.constraints))
             if re.fullmatch(r"===?[^*,]+", line.specifier)
         }
         with ThreadPoolExecutor(8) as pool:
-            files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), sorted(pins))
-            return dict(zip(sorted(pins), files, strict=True)), pins
+            files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), names)
+            return dict(zip(names, files, strict=True))
 
-    def _resolve_with_stored(
-        self, request: uv.UvRequest, lines: Sequence[PipRequirement]
-    ) -> dict[str, uv.Pin] | None:
+    def are_newest(self, specs: Sequence[str], pins: Mapping[str, uv.Pin]) -> bool:
+        """Return whether each pin is the preferred version, or else the newest that the specs allow."""
+        kept, lines = self._kept(), [parse_pip(spec) for spec in specs]
+        listed = pins.keys() & self._candidates.keys()
+        return not any(self._has_newer(name, pins[name].version, kept, lines) for name in listed)
+
+    def _kept(self) -> dict[str, str]:
+        return {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
+
+    def _resolve_with_stored(self, request: uv.UvRequest) -> dict[str, uv.Pin] | None:
         """Resolve with the preferred files in the store as the only versions of their projects.
 
         Return None unless they are all compatible with the newest version of every other package. This
@@ -103,10 +135,7 @@ class PypiSolver:
         if self._stored:
             with suppress(uv.Unsolvable):
                 pins = uv.resolve(request, LoopbackIndex(self._releases), self.http)
-                new = pins.keys() & self._candidates.keys()
-                if not any(
-                    self._has_newer(name, pins[name].version, request.preferred, lines) for name in new
-                ):
+                if self.are_newest(request.specs, pins):
                     return pins
         self._stored = {}
         return None
@@ -137,6 +166,7 @@ class PypiSolver:
 
     def _releases(self, name: str) -> dict[str, ServedRelease]:
         """Return the releases of a project to serve to uv, by version."""
+        self.consulted.add(name)
         if name in self.installed:
             return {self.installed[name]: ServedRelease(partial(as_metadata, name, self.installed[name]))}
         if direct := self.directs.get(name):
@@ -216,32 +246,6 @@ class PypiSolver:
                 f"warning: {name} {candidate.version} comes from PyPI, though '{own[0]}' has its own {name}. "
                 "If that one is meant, list it under the index's 'packages'."
             )
-
-    def _explain_failure(self, error: uv.Unsolvable, specs: Sequence[str]) -> InputError:
-        """Return an error that explains uv's failure in terms of the matrix."""
-        target, problems = self.finder.target, []
-        for spec in specs:
-            line = parse_pip(spec)
-            if self._candidates.get(line.name) == {} and target.meets(line.marker):
-                indexes = " or ".join(f"'{repository}'" for repository in self.finder.repositories(line.name))
-                where = "the package index" if indexes == f"'{DEFAULT_INDEX}'" else f"the index {indexes}"
-                cause, way_out = f"{where} has no project '{line.name}'", "Check its spelling."
-                if self.finder.all_candidates(line.name):
-                    cause = f"{where} has no file of {line.name} that its --hash and --only-binary allow"
-                    way_out = "Correct or remove those options."
-                problems.append(Problem(place_of(spec), cause, way_out))
-        if problems:
-            return MatrixError(problems)
-        way_out = "Loosen the versions above, or change the Python version or as_of."
-        for spec in specs:
-            if re.search(rf"(?<![\w.-]){re.escape(parse_pip(spec).name)}(?![\w-])", error.cause):
-                way_out += f"\n{spec} is asked for at {place_of(spec)}."
-        for name, version in self.installed.items():
-            if re.search(rf"\b{re.escape(name)}[=<>]", error.cause):
-                way_out += f"\n{name} {version} comes from conda: to change it, pin it under 'pip'."
-        dated = f" as of {target.as_of}" if target.as_of else ""
-        cause = f"the pip packages cannot be resolved for Python {target.python}{dated}:\n{error.cause}"
-        return InputError(cause, way_out)
 
 
 def artifact_of(fetcher: Fetcher, name: str, candidate: Candidate, flat: Sequence[str] = ()) -> Artifact:

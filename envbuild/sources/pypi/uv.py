@@ -16,6 +16,7 @@ from uv import find_uv_bin
 from envbuild.errors import HostError, InputError
 from envbuild.net.http import Http
 from envbuild.net.urls import redact
+from envbuild.sources.conflict import OutOfTime, seconds_until
 from envbuild.sources.pypi.loopback_index import LoopbackIndex
 from envbuild.sources.pypi.target import TargetPython
 
@@ -32,6 +33,7 @@ class UvRequest:
     constraints: Sequence[str] = ()
     overrides: Sequence[str] = ()
     prereleases: bool = False
+    deadline: float | None = None
 
 
 @dataclass(frozen=True)
@@ -71,17 +73,21 @@ def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, P
             command.append(f"--exclude-newer={target.cutoff.isoformat()}")
         if request.prereleases:
             command.append("--prerelease=allow")
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=_variables(index.url, http),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        try:
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                env=_variables(index.url, http),
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=seconds_until(request.deadline),
+            )
+        except subprocess.TimeoutExpired as error:
+            raise OutOfTime from error
         # Fail even if uv found a solution: without that page, it may have picked the wrong one.
-        for error in index.page_errors:
-            raise error
+        for page_error in index.page_errors:
+            raise page_error
         if done.returncode:
             raise _failure(done.stderr, index)
         return _parse((folder / "resolved.txt").read_text(encoding="utf-8"))
@@ -115,12 +121,18 @@ def _failure(stderr: str, index: LoopbackIndex) -> Exception:
         if filename in unwrapped:
             return error
     stderr = redact(stderr.replace(index.url, "the index"))
-    # Use the matrix's terms, and drop advice about options that only uv has.
-    stderr = re.sub(r" Consider using `exclude-newer-package`[^.]*\.", "", stderr).replace(
-        "exclude-newer", "as_of"
-    )
     lines = [line for line in stderr.splitlines() if line.strip() and not line.startswith("warning:")]
     text = "\n".join(lines if len(lines) <= 30 else [*lines[:8], "...", *lines[-20:]])
     if any(words in text for words in _NETWORK_WORDS):
         return HostError(f"the package index cannot be read:\n{text}", "Check the network, or set a mirror.")
-    return Unsolvable(text)
+    return Unsolvable(_plain_reason("\n".join(lines)))
+
+
+def _plain_reason(text: str) -> str:
+    """Return uv's derivation in the matrix's terms, without its heading or its advice on its own options."""
+    text = re.split(r"(?m)^\s*hint:", text)[0]
+    text = re.sub(
+        r"(?s)^.*?No solution found when resolving dependencies:?\s*(╰─▶|(?i:caused by|cause):)?", "", text
+    )
+    text = " ".join(text.split()).replace("exclude-newer", "as_of")
+    return re.sub(r"(?<=\.) (?=And because|Because)", "\n", text)

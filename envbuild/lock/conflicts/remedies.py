@@ -1,0 +1,266 @@
+"""Search for edits to the matrix that settle a clash. An edit counts only once the environment resolves."""
+
+import bisect
+import datetime
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from envbuild.errors import InputError
+from envbuild.lock.conflicts.clash import Clash, Demand, Kind, find_clash
+from envbuild.lock.conflicts.trials import Failure, Trials
+from envbuild.lock.model import Locked
+from envbuild.matrix.tools import toolchain
+from envbuild.plan import version_ranges
+from envbuild.plan.edits import Edit, Editor
+from envbuild.plan.model import COMPONENT_SUFFIX, Layer, Origin
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.request import CondaRequest
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.conflict import Availability
+from envbuild.sources.model import Section
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.request import PypiRequest
+from envbuild.sources.pypi.spec import parse_pip
+
+# uv resolves for no Python before 3.6.
+_PYTHONS = [f"3.{minor}" for minor in range(6, 15)]
+_VERSIONS_TO_TRY = 9
+
+_Line = tuple[PackageSource, Demand]
+_Minor = tuple[int, ...]
+"""The first two numbers of a version."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """Edits that together let the environment's conda and pip packages resolve."""
+
+    edits: Sequence[Edit]
+    setting: str = ""
+    """The component or key that it changes, unless it changes only packages."""
+    further: Sequence[Clash] = ()
+    """The other clashes that it settles."""
+
+
+class RemedySearch:
+    """Tries edits for one clash, the smallest first."""
+
+    def __init__(self, clash: Clash, origin: Origin, trials: Trials) -> None:
+        self._clash = clash
+        self._origin = origin
+        self._trials = trials
+        self._source = clash.failure.source
+        self._editor = Editor(clash.failure.environment, origin)
+
+    def remedies(self) -> Iterator[Remedy]:
+        """Yield each remedy as it is found. Raises OutOfTime."""
+        searches = [self._dates, self._levels, self._builds, self._versions, self._conda_copies]
+        blames_python = any(one.needs_other_python for one in self._availabilities())
+        searches.insert(0 if blames_python else len(searches), self._components)
+        found = False
+        for remedy in (remedy for search in searches for remedy in search()):
+            found = True
+            yield remedy
+        if not found:
+            yield from self._first(self._last_resorts())
+
+    def _availabilities(self) -> list[Availability]:
+        clash = self._clash
+        return [
+            clash.conflict.availability(one.spec) for one in clash.demands if one.kind is not Kind.INSTALLED
+        ]
+
+    def _outcome(self, edits: Iterable[Edit]) -> Locked | Failure | None:
+        try:
+            return self._trials.lock(self._editor.edited(edits))
+        except InputError:
+            return None
+
+    def _first(self, edits: Iterable[Edit], setting: str = "") -> Iterator[Remedy]:
+        """Yield the first of some alternatives that works, if any does."""
+        for edit in edits:
+            if isinstance(self._outcome([edit]), Locked):
+                yield Remedy([edit], setting)
+                return
+
+    def _versions(self) -> Iterator[Remedy]:
+        """Give one of the lines a version that suits all the others."""
+        found = False
+        for line in _loosenable(self._clash):
+            outcome = self._outcome([self._set(line)])
+            if isinstance(outcome, Failure) and not outcome.conflict.mentions(line[1].name):
+                break  # There is another clash, so no single line will do.
+            if isinstance(outcome, Locked):
+                newest = _version_in(outcome, line)
+                versions = dict.fromkeys((self._nearest(line, newest), newest))
+                found = True
+                yield from self._first(self._set(line, version) for version in versions)
+        if not found:
+            yield from self._several_clashes()
+
+    def _nearest(self, line: _Line, newest: str) -> str:
+        """Return the last release of the first MAJOR.MINOR, from the line's own on, that ends the clash."""
+        clash, demand = self._clash, line[1]
+        written = re.search(r"\d[\d.]*", demand.spec.rpartition("::")[2][len(demand.name) :])
+        last = {_minor(one): one for one in clash.conflict.availability(demand.spec).versions}
+        between = [last[one] for one in last if written and _minor(written[0]) <= one < _minor(newest)]
+        first = bisect.bisect_left(between, True, key=lambda version: self._ends(clash, line, version))
+        return [*between, newest][first]
+
+    def _builds(self) -> Iterator[Remedy]:
+        """Forget the build strings of an exported environment.yml."""
+        if self._source is CONDA and any(parse_conda(one.spec).build for one in self._clash.demands):
+            yield from self._first(
+                [self._editor.conda_pins("versions")] if self._origin.spec.conda_file else []
+            )
+
+    def _several_clashes(self) -> Iterator[Remedy]:
+        """Loosen one line of each clash in turn, until none is left."""
+        lines: list[_Line] = []
+        clashes = [self._clash]
+        while line := next((one for one in _loosenable(clashes[-1]) if self._ends(clashes[-1], one)), None):
+            if line in lines:
+                return
+            lines.append(line)
+            outcome = self._outcome(map(self._set, lines))
+            if isinstance(outcome, Locked):
+                edits = [self._set(one, _version_in(outcome, one)) for one in lines]
+                if isinstance(self._outcome(edits), Locked):
+                    yield Remedy(edits, further=clashes[1:])
+            if not isinstance(outcome, Failure):
+                return
+            clashes.append(find_clash(outcome, self._trials))
+
+    def _ends(self, clash: Clash, line: _Line, version: str = "") -> bool:
+        """Return whether the clash is gone once the line has another version, or none."""
+        source, loose = line
+        demands = [
+            replace(one, spec=_spec(source, one.spec, version)) if one is loose else one
+            for one in clash.demands
+        ]
+        return isinstance(self._trials.probe(source, clash.request(demands)), Section)
+
+    def _set(self, line: _Line, version: str = "") -> Edit:
+        source, demand = line
+        return self._editor.package(source, demand.spec, _spec(source, demand.spec, version))
+
+    def _conda_copies(self) -> Iterator[Remedy]:
+        """Ask for the version that pip would choose of a package that conda installs."""
+        clash = self._clash
+        if not (held := [demand for demand in clash.demands if demand.kind is Kind.INSTALLED]):
+            return
+        free = self._trials.probe(PYPI, clash.request([one for one in clash.demands if one not in held]))
+        for demand in held:
+            if isinstance(free, Section) and (file := free.installed().get(demand.name)):
+                lines = (one for one in clash.conda_lines(demand.name) if not one.component)
+                edits = [self._set((CONDA, one), file.version) for one in lines if one.name == demand.name]
+                pin = self._editor.package(PYPI, None, f"{demand.name}=={file.version}")
+                yield from self._first([*edits, pin])
+
+    def _components(self) -> Iterator[Remedy]:
+        """Change a component to the nearest version that works. For pip, Python is always a candidate."""
+        clash, python = self._clash, toolchain().interpreter
+        layers = {one.component.name: one.component for one in clash.demands if one.component}
+        if self._source is PYPI:
+            layers |= {one.name: one for one in clash.failure.environment.layers if one.name == python}
+        for layer in layers.values():
+            name = layer.name.removesuffix(COMPONENT_SUFFIX)
+            minors = _nearest_first(map(_minor, self._releases(name, layer)), _minor(layer.version or ""))
+            versions = (text for one in minors if (text := ".".join(map(str, one))) != layer.version)
+            if name == python and isinstance(request := clash.request(), PypiRequest):
+                # This rules out most Pythons without asking conda. The late patch passes any lower bound.
+                probes = ((one, replace(request, python=f"{one}.99")) for one in versions)
+                versions = (
+                    one for one, probe in probes if isinstance(self._trials.probe(PYPI, probe), Section)
+                )
+            yield from self._first((self._editor.component(name, one) for one in versions), name)
+
+    def _releases(self, name: str, layer: Layer) -> Iterable[str]:
+        """Return the versions that a component may have."""
+        package = layer.settings.package
+        if package and package.source is self._source:
+            return self._clash.conflict.availability(package.name).versions
+        if name == toolchain().interpreter:
+            return _PYTHONS
+        variants = self._origin.matrix.components[name].versions
+        return [version_ranges.example([text]) for variant in variants for text in variant.when]
+
+    def _dates(self) -> Iterator[Remedy]:
+        """Move `as_of` to the first day on which the clash is gone."""
+        request = self._clash.request()
+        if not isinstance(request, CondaRequest | PypiRequest) or not request.as_of:
+            return
+
+        def works(day: datetime.date) -> bool:
+            return isinstance(self._trials.probe(self._source, replace(request, as_of=day)), Section)
+
+        known = (one.first_day for one in self._availabilities())
+        early, late = request.as_of, max(filter(None, known), default=None)
+        if not (late and works(late)):
+            late = datetime.datetime.now(datetime.timezone.utc).date()
+            if late <= early or not works(late):
+                return
+            while (late - early).days > 1:
+                middle = early + (late - early) / 2
+                early, late = (early, middle) if works(middle) else (middle, late)
+        yield from self._first([self._editor.date(self._source, late)], "as_of")
+
+    def _levels(self) -> Iterator[Remedy]:
+        request = self._clash.failure.request
+        if isinstance(request, CondaRequest) and request.microarch:
+            levels = request.platform.microarchitectures
+            higher = levels[levels.index(request.microarch) + 1 :]
+            yield from self._first(map(self._editor.microarch, higher), "microarch")
+
+    def _last_resorts(self) -> Iterator[Edit]:
+        if self._source is CONDA and self._origin.spec.conda_file:
+            yield self._editor.conda_pins("names")
+        for demand in self._clash.demands:
+            if demand.kind is not Kind.INSTALLED and not demand.component:
+                yield self._editor.without(self._source, demand.spec)
+
+
+def _loosenable(clash: Clash) -> Iterator[_Line]:
+    """Yield the user's own lines that limit a version.
+
+    Those on a dependency come first, since freeing a package itself can send the solver far into its past.
+    """
+    source, reason = clash.failure.source, clash.conflict.full_reason
+    dependencies = re.findall(r"depends? on ([\w.-]+)", reason)
+    for demand in sorted(clash.demands, key=lambda one: one.name not in dependencies):
+        if demand.kind is Kind.INSTALLED or demand.component:
+            continue
+        if parse_conda(demand.spec).bounds if source is CONDA else parse_pip(demand.spec).specifier:
+            yield source, demand
+
+
+def _spec(source: PackageSource, spec: str, version: str = "") -> str:
+    """Return the spec with another version, or with none."""
+    if source is CONDA:
+        return str(replace(parse_conda(spec), bounds=version and f"={version}"))
+    return str(replace(parse_pip(spec), specifier=version and f"=={version}", marker=""))
+
+
+def _version_in(locked: Locked, line: _Line) -> str:
+    source, demand = line
+    section = locked.section(source.name)
+    if file := section.installed().get(demand.name):
+        return file.version
+    return (
+        dict(section.request.installed).get(demand.name, "")
+        if isinstance(section.request, PypiRequest)
+        else ""
+    )
+
+
+def _minor(version: str) -> _Minor:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def _nearest_first(minors: Iterable[_Minor], current: _Minor) -> list[_Minor]:
+    """Return the few that are nearest to the current one. If there is none, the newest come first."""
+    known = sorted(set(minors) - {()})
+    here = bisect.bisect_left(known, current) if current else len(known)
+    return sorted(known, key=lambda one: abs(known.index(one) - here))[:_VERSIONS_TO_TRY]

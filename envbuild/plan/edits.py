@@ -1,0 +1,119 @@
+"""Edits to a matrix: how to tell the user to make one, and the environment that it would give."""
+
+import datetime
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from envbuild.errors import Place
+from envbuild.parsing.text import NOWHERE, located, place_of
+from envbuild.plan.model import Environment, Origin
+from envbuild.plan.planner import plan_environment
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.protocol import PackageSource
+from envbuild.sources.pypi.spec import parse_pip
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One change to the matrix. Dependency files are left alone, since they may be another's."""
+
+    place: Place
+    text: str
+    apply: Callable[[Origin], Origin]
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text}"
+
+
+class Editor:
+    """Makes the edits for one environment of a matrix."""
+
+    def __init__(self, environment: Environment, origin: Origin) -> None:
+        self._name = environment.name
+        self._origin = origin
+
+    def edited(self, edits: Iterable[Edit]) -> Environment:
+        """Return the environment after the edits, or raise MatrixError if the matrix would then be wrong."""
+        origin = self._origin
+        for edit in edits:
+            origin = edit.apply(origin)
+        return plan_environment(self._name, origin)
+
+    def package(self, source: PackageSource, old: str | None, new: str) -> Edit:
+        """Return the edit that asks for `new`, in place of the line `old` if there is one."""
+        key, written = source.matrix_key, old and self._written(source, old)
+        if written:
+            place, text = place_of(written), f"change {written} to {new}"
+        else:
+            quoted = f'"{new}"' if set(new) & set(",[]") else new
+            place, text = place_of(self._name), f"add '{key}: [{quoted}]' to this environment"
+            text += f", which replaces {place_of(old)}" if old else ""
+
+        def apply(origin: Origin) -> Origin:
+            others = (spec for spec in origin.spec.specs(source) if spec is not written)
+            return _with(origin, **{key: (*others, located(new, place))})
+
+        return Edit(place, text, apply)
+
+    def without(self, source: PackageSource, old: str) -> Edit:
+        """Return the edit that drops a line."""
+        if written := self._written(source, old):
+
+            def remove(origin: Origin) -> Origin:
+                others = tuple(spec for spec in origin.spec.specs(source) if spec is not written)
+                return _with(origin, **{source.matrix_key: others})
+
+            return Edit(place_of(written), f"remove {written}", remove)
+        name = _name_of(source, old)
+        text = f"add 'skip: [{name}]' to this environment, which drops {place_of(old)}"
+        return Edit(place_of(self._name), text, lambda one: _with(one, skip=(*one.spec.skip, name)))
+
+    def component(self, name: str, version: str) -> Edit:
+        place, text = place_of(self._name), f"add 'components: {{{name}: {version}}}' to this environment"
+        if old := self._origin.choice.get(name):
+            place, text = place_of(old), f"change '{name}: {old}' to '{name}: {version}'"
+        elif key := next((key for key in self._origin.choice if key == name), None):
+            place, text = place_of(key), f"write '{name}: {version}'"
+
+        def apply(origin: Origin) -> Origin:
+            new = located(version, place)
+            origin = _with(origin, components={**origin.spec.components, name: (new,)})
+            return replace(origin, choice={**origin.choice, name: new})
+
+        return Edit(place, text, apply)
+
+    def date(self, source: PackageSource, day: datetime.date) -> Edit:
+        """Return the edit that moves `as_of` for one source."""
+        as_of = self._origin.as_of
+        which = f"'s {source.name} date" if as_of.conda else ""
+        text = f"change as_of{which} from {getattr(as_of, source.name)} to {day}"
+        moved = as_of.model_copy(update={source.name: day})
+        return Edit(as_of.place(source.name), text, lambda origin: _with(origin, as_of=moved))
+
+    def microarch(self, level: str) -> Edit:
+        return self._setting("microarch", self._origin.microarch, level)
+
+    def conda_pins(self, kept: str) -> Edit:
+        return self._setting("conda_pins", None, kept)
+
+    def _setting(self, key: str, old: str | None, new: str) -> Edit:
+        place, text = place_of(old), f"change '{key}: {old}' to '{key}: {new}'"
+        if place == NOWHERE:
+            place, text = place_of(self._name), f"write '{key}: {new}' in this environment"
+        return Edit(place, text, lambda origin: _with(origin, **{key: new}))
+
+    def _written(self, source: PackageSource, spec: str) -> str | None:
+        """Return the matrix's own entry that a spec came from, or None if it came from another file."""
+        here = [one for one in self._origin.spec.specs(source) if place_of(one) == place_of(spec)]
+        same = [one for one in here if _name_of(source, one) == _name_of(source, spec)]
+        return min(same, key=lambda one: one != spec, default=None)
+
+
+def _with(origin: Origin, **fields: Any) -> Origin:
+    return replace(origin, spec=origin.spec.model_copy(update=fields))
+
+
+def _name_of(source: PackageSource, spec: str) -> str:
+    return parse_conda(spec).name if source is CONDA else parse_pip(spec).display_name

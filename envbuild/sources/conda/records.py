@@ -1,0 +1,46 @@
+"""Convert specs and locked files to the forms that rattler takes."""
+
+import rattler
+from rattler.exceptions import InvalidMatchSpecError
+
+from envbuild.errors import MatrixError, Problem
+from envbuild.parsing.text import place_of
+from envbuild.platforms import Platform
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import conda_build
+from envbuild.store.artifact import Artifact
+
+
+def record_from_file(file: Artifact) -> rattler.RepoDataRecord:
+    package = rattler.PackageRecord(
+        name=file.name,
+        version=file.version,
+        build=rattler.BuildString.new_unchecked(conda_build(file)),
+        build_number=0,
+        subdir=file.path.partition("/")[0],
+        depends=list(file.depends),
+        constrains=list(file.conflicts),
+        sha256=bytes.fromhex(file.sha256),
+        size=file.size,
+    )
+    root = rattler.Channel(file.repository).base_url
+    return rattler.RepoDataRecord(package, file.filename, root + file.path, root)
+
+
+def inherited_record(text: str, platform: Platform) -> rattler.RepoDataRecord:
+    """Return a record for a base image's package. It lists no dependencies, since those are installed."""
+    name, version, build = text.split("=")
+    path = f"{platform.conda_subdir}/{name}-{version}-{build}.conda"
+    return record_from_file(
+        Artifact(kind="conda", name=name, version=version, repository=CONDA_FORGE, path=path, sha256="0" * 64)
+    )
+
+
+def match_spec(spec: str) -> rattler.MatchSpec:
+    try:
+        return rattler.MatchSpec(str(spec))
+    except InvalidMatchSpecError as error:
+        problem = Problem(
+            place_of(spec), f"{spec!r} is not a conda package: {error}", "Write it like hdf5=1.12."
+        )
+        raise MatrixError([problem]) from error

@@ -1,0 +1,132 @@
+"""Run one resolution with rattler: first the user's packages, and then envbuild's tools around them."""
+
+import asyncio
+import datetime
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import rattler
+from rattler.exceptions import SolverError
+
+from envbuild.sources.conda import microarch
+from envbuild.sources.conda.microarch import Records, Solution
+from envbuild.sources.conda.records import inherited_record, match_spec
+from envbuild.sources.conda.request import CondaRequest
+from envbuild.sources.conda.spec import package_name
+from envbuild.sources.conflict import seconds_until
+from envbuild.sources.model import end_of
+
+_ALWAYS_VIRTUAL = {"__unix": "0", "__linux": "5.10"}
+# How many days after `as_of` to look for a tool that had no suitable build on that day.
+_LATER_DAYS = (0, 180, 730)
+
+
+@dataclass
+class CondaSolver:
+    """Solves one request, any number of times with different constraints."""
+
+    request: CondaRequest
+    indexes: Sequence[rattler.SparseRepoData]
+    specs: Sequence[str]
+    """The user's specs, without envbuild's tools."""
+    kept: Records
+    """The records to prefer."""
+    late: Records
+    """The records that `as_of` does not apply to."""
+    _level_matters: bool = True
+
+    def solve(self, constraints: Iterable[str] = ()) -> Solution:
+        """Return the packages that are not in the base image, or raise SolverError."""
+        request, constraints = self.request, list(constraints)
+
+        def at_level(level: str, preferred: Sequence[rattler.RepoDataRecord]) -> Records:
+            return self._solve(self.specs, level, request.as_of, constraints, preferred=preferred)
+
+        if self._level_matters:
+            requested = set(map(package_name, self.specs))
+            solution = microarch.solve_for_best_level(
+                at_level, request.platform, request.microarch, requested
+            )
+            self._level_matters = solution.level_matters
+        else:
+            baseline = microarch.levels_of(request.platform)[0]
+            solution = Solution(baseline, at_level(baseline, ()))
+        return self._with_tools(solution, constraints)
+
+    def _with_tools(self, solution: Solution, constraints: list[str]) -> Solution:
+        """Add the tools without changing any other package.
+
+        A tool may be newer than `as_of` if it must, and is left out if no build of it fits.
+        """
+        day = self.request.as_of
+        inherited = set(map(package_name, self.request.installed))
+        tools = [name for name in self.request.tools if name not in inherited]
+        if not tools:
+            return solution
+
+        def adding(names: Sequence[str], records: Records, day: datetime.date | None) -> Records:
+            specs = [*names, *(record.name.normalized for record in records)]
+            return self._solve(specs, solution.level, day, constraints, pinned=records)
+
+        with suppress(SolverError):
+            return replace(solution, records=adding(tools, solution.records, day))
+        days = [day + datetime.timedelta(min(n, (day.max - day).days)) for n in _LATER_DAYS] if day else []
+        records, notices = solution.records, list(solution.notices)
+        for name in tools:
+            for cutoff in (*days, None):
+                with suppress(SolverError):
+                    records = adding([name], records, cutoff)
+                    break
+            else:
+                notices.append(f"Leaving out conda's {name}, since no build of it fits the other packages")
+        return replace(solution, records=records, notices=tuple(notices))
+
+    def _solve(
+        self,
+        specs: Iterable[str],
+        level: str,
+        day: datetime.date | None,
+        constraints: list[str],
+        *,
+        preferred: Sequence[rattler.RepoDataRecord] = (),
+        pinned: Sequence[rattler.RepoDataRecord] = (),
+    ) -> Records:
+        request = self.request
+        inherited = [inherited_record(text, request.platform) for text in request.installed]
+        locked = {record.name.normalized: record for record in (*preferred, *self.kept)}
+        for record in pinned:
+            locked.pop(record.name.normalized, None)
+        seconds = seconds_until(request.deadline)
+        solving = rattler.solve_with_sparse_repodata(
+            [match_spec(spec) for spec in specs],
+            self.indexes,
+            locked_packages=list(locked.values()),
+            additional_packages=self.late,
+            pinned_packages=[*inherited, *pinned],
+            virtual_packages=self._virtual(level),
+            constraints=constraints,
+            channel_priority=rattler.ChannelPriority.Flexible,
+            exclude_newer=end_of(day) if day else None,
+            timestamp_policy="allow-missing",
+            timeout=datetime.timedelta(seconds=seconds) if seconds else None,
+        )
+        try:
+            records = asyncio.run(solving)
+        except SolverError:
+            seconds_until(request.deadline)  # rattler reports its timeout as a failure to solve.
+            raise
+        names = {record.name.normalized for record in inherited}
+        return [record for record in records if record.name.normalized not in names]
+
+    def _virtual(self, level: str) -> list[rattler.GenericVirtualPackage]:
+        versions = _ALWAYS_VIRTUAL | dict(self.request.virtual) | {microarch.ARCHSPEC: "1"}
+        return [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name),
+                rattler.Version(version),
+                rattler.BuildString(level if name == microarch.ARCHSPEC else "0"),
+            )
+            for name, version in versions.items()
+            if name.startswith("__")
+        ]
