@@ -13,7 +13,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
-from envbuild.net.http import DownloadFailed, Http, Unavailable
+from envbuild.net.http import DownloadFailed, Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.sources.pypi import simple
 from envbuild.sources.pypi.locate import DEFAULT_INDEX, roots
@@ -39,7 +39,6 @@ class IndexPages:
         self._mirrors = mirrors
         self._read: dict[tuple[str, str], list[DistributionPackage]] = {}
         self._locks: dict[tuple[str, str], threading.Lock] = {}
-        self._unreachable: dict[str, Unavailable] = {}
 
     def candidates(
         self, repository: str, name: str, *, flat: bool = False, dated: bool = False
@@ -57,41 +56,36 @@ class IndexPages:
         ]
 
     def _files(self, repository: str, name: str, dated: bool) -> list[DistributionPackage]:
-        failures: dict[str, Unavailable] = {}
-        undated = None
-        for root in roots(self._mirrors, repository):
+        undated: list[DistributionPackage] = []
+
+        def attempt(root: str) -> list[DistributionPackage]:
+            nonlocal undated
             try:
                 files = self._page(root, name)
             except Unavailable as why:
                 # Object stores, such as PyTorch's, answer 403 for a page that they do not have.
-                if name and (why.status in (404, 410) or (why.status == 403 and "@" not in root)):
-                    if why.status == 403 and repository == DEFAULT_INDEX:
-                        failures[root] = why
-                        continue
-                    return undated or []
-                failures[root] = why
-                if why.status is None:
-                    self._unreachable[root] = why
-                continue
+                is_hidden = why.status == 403 and "@" not in root and repository != DEFAULT_INDEX
+                if name and (why.status in (404, 410) or is_hidden):
+                    return undated
+                raise
             # If upload times are needed, a mirror without them is used only as a last resort.
-            if (
-                not dated
-                or repository != DEFAULT_INDEX
-                or not files
-                or any(file.upload_time for file in files)
-            ):
-                return files
-            undated = undated or files
-        if undated:
-            return undated
+            if dated and repository == DEFAULT_INDEX and files and not any(one.upload_time for one in files):
+                undated = undated or files
+                raise Unavailable("it gives no upload times")
+            return files
+
         what = (
             "the Python package index" if repository == DEFAULT_INDEX else f"the package index '{repository}'"
         )
-        raise DownloadFailed(what, failures, "Check the network, the address and the login, or set a mirror.")
+        way_out = "Check the network, the address and the login, or set a mirror."
+        try:
+            return first_of(roots(self._mirrors, repository), attempt, what, way_out)
+        except DownloadFailed:
+            if undated:
+                return undated
+            raise
 
     def _page(self, root: str, name: str) -> list[DistributionPackage]:
-        if root in self._unreachable:
-            raise self._unreachable[root]
         with self._locks.setdefault((root, name), threading.Lock()):
             if (root, name) not in self._read:
                 http = self._http
