@@ -87,7 +87,7 @@ class PypiSolver:
         )
         try:
             return self._resolve_with_stored(request) or uv.resolve(
-                request, LoopbackIndex(self._releases), self.http
+                request, LoopbackIndex(self._releases), self.http, self.store
             )
         except uv.Unsolvable as error:
             absent = {name for name, versions in self._candidates.items() if not versions}
@@ -134,7 +134,7 @@ class PypiSolver:
         }
         if self._stored:
             with suppress(uv.Unsolvable):
-                pins = uv.resolve(request, LoopbackIndex(self._releases), self.http)
+                pins = uv.resolve(request, LoopbackIndex(self._releases), self.http, self.store)
                 if self.are_newest(request.specs, pins):
                     return pins
         self._stored = {}

@@ -4,10 +4,8 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import unquote
 
 from packaging.utils import canonicalize_name
@@ -19,6 +17,7 @@ from envbuild.net.urls import redact
 from envbuild.sources.conflict import OutOfTime, seconds_until
 from envbuild.sources.pypi.loopback_index import LoopbackIndex
 from envbuild.sources.pypi.target import TargetPython
+from envbuild.store.blobs import Store
 
 _NETWORK_WORDS = ("Failed to fetch", "error sending request", "Request failed after", "Failed to download")
 
@@ -48,10 +47,9 @@ class Unsolvable(InputError):
     """uv found no solution. The cause is uv's own explanation."""
 
 
-def resolve(request: UvRequest, index: LoopbackIndex, http: Http) -> dict[str, Pin]:
+def resolve(request: UvRequest, index: LoopbackIndex, http: Http, store: Store) -> dict[str, Pin]:
     target = request.target
-    with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch, index.serving():
-        folder = Path(scratch)
+    with store.scratch() as folder, index.serving():
         texts = {
             "requirements.in": request.specs,
             "resolved.txt": [f"{name}=={version}" for name, version in request.preferred.items()],
