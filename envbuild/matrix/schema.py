@@ -13,6 +13,7 @@ from pydantic import (
 
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.matrix.check import Check
+from envbuild.matrix.imports import Imports
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
 from envbuild.matrix.source_fields import PackageLists
 from envbuild.parsing.fields import (
@@ -129,6 +130,7 @@ class Additions(PackageLists):
     )
     env: dict[VariableName, VariableValue] = Field(default_factory=dict, description="Variables.")
     checks: Many[Check] = Field(default=(), description="Commands that prove the image.")
+    imports: Imports = Field(default_factory=Imports, description="What the check `imports` imports.")
     optional_libraries: Many[Line] = Field(
         default=(),
         description="Patterns of libraries that may be missing, or (from /) of files that may miss some.",
@@ -198,7 +200,9 @@ def overlay(under: Model, over: Model) -> dict[str, Any]:
     merged = {}
     for field in over.model_fields_set & type(under).model_fields.keys():
         low, high = getattr(under, field), getattr(over, field)
-        if isinstance(high, dict):
+        if isinstance(high, Imports):
+            high = low.model_copy(update={"enabled": True} | overlay(low, high))
+        elif isinstance(high, dict):
             high = {key: value for key, value in low.items() if key not in high} | high
         elif field in ("run", "compile") and isinstance(high, tuple):
             high = low + high  # A command may be meant to run twice.

@@ -136,7 +136,9 @@ class _Planner:
         )
         variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
         bottom = layers.base_layer(base)
-        settings = bottom.settings.model_copy(update={"optional_libraries": spec.optional_libraries})
+        settings = bottom.settings.model_copy(
+            update={"optional_libraries": spec.optional_libraries, "imports": spec.imports}
+        )
         return Environment(
             name=name,
             image=f"{matrix.name}:{name}",
