@@ -17,11 +17,14 @@ errors:
     cause: The host's NVIDIA driver is too old for the image's CUDA, or the container was given no driver.
     fix: Update the driver on the host, or use an older CUDA. `envbuild doctor ENV` gives the version needed.
     example: CUDA driver version is insufficient for CUDA runtime version
-  - match: ['could not select device driver', 'unresolvable CDI devices', 'unknown or invalid runtime name: nvidia']
+  - match:
+      - 'could not select device driver|unknown or invalid runtime name: nvidia'
+      - 'unresolvable CDI devices|failed to discover GPU vendor from CDI'
     cause: The engine cannot pass GPUs to containers, since the NVIDIA Container Toolkit is not set up.
     fix: >-
       Install nvidia-container-toolkit. For Docker, then restart it; for Podman, run
-      `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.
+      `sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`. `envbuild doctor ENV` says if Podman is too old
+      for that file.
     example: 'could not select device driver "" with capabilities: [[gpu]].'
   - match: Driver/library version mismatch
     cause: The NVIDIA driver was updated, and the old kernel module is still loaded.

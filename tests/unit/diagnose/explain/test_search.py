@@ -72,6 +72,7 @@ CUDNN = "Could not load library libcudnn_ops_infer.so.8. Error: "
         ("Read -1, expected 8192, errno = 1", "single-copy"),
         ("cannot enable executable stack as shared object requires", "glibc 2.41"),
         ("Failed to initialize NVML: Unknown Error", "lost its GPU devices"),
+        ("failed to discover GPU vendor from CDI: no known GPU vendor found", "Container Toolkit"),
         ("undefined symbol: iJIT_NotifyEvent", "MKL 2024.1"),
         ("Failed to find nvcc compiler", "at run time"),
         ("x509: certificate signed by unknown authority", "proxy"),
