@@ -47,7 +47,8 @@ def changed_since(
     if repository.differs(commit, _OWN_CODE):
         say(f"Keeping every environment: envbuild's own code has changed since {revision}")
         return list(environments)
-    with repository.checked_out(commit) as tree:
+    with workspace.store.scratch() as scratch:
+        tree = repository.check_out(commit, scratch)
         old = tree / matrix.parent.resolve().relative_to(repository.root) / matrix.name
         before = _identities(old)
     if before is None:

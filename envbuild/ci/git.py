@@ -2,9 +2,7 @@
 
 import os
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,16 +40,14 @@ class GitRepository:
         inside = [str(path.relative_to(self.root)) for path in paths if path.is_relative_to(self.root)]
         return bool(inside and self._output("diff", "--name-only", commit, "--", *inside))
 
-    @contextmanager
-    def checked_out(self, commit: str) -> Iterator[Path]:
-        """Yield a temporary checkout of `commit`. The repository's own index and files are left alone."""
-        with tempfile.TemporaryDirectory(prefix="envbuild-") as scratch:
-            # Keep the folder's name, since a matrix can take its name from its folder.
-            tree = Path(scratch, "tree", self.root.name)
-            isolated = {"GIT_INDEX_FILE": str(Path(scratch, "index")), "GIT_LFS_SKIP_SMUDGE": "1"}
-            self._output("read-tree", commit, **isolated)
-            self._output("checkout-index", "--all", f"--prefix={tree.as_posix()}/", **isolated)
-            yield tree
+    def check_out(self, commit: str, scratch: Path) -> Path:
+        """Check `commit` out under `scratch`, and return its root. The repository itself is left alone."""
+        # Keep the folder's name, since a matrix can take its name from its folder.
+        tree = scratch.resolve() / "tree" / self.root.name
+        isolated = {"GIT_INDEX_FILE": str(scratch.resolve() / "index"), "GIT_LFS_SKIP_SMUDGE": "1"}
+        self._output("read-tree", commit, **isolated)
+        self._output("checkout-index", "--all", f"--prefix={tree.as_posix()}/", **isolated)
+        return tree
 
     def _output(self, *arguments: str, **variables: str) -> str:
         done = _git(self.root, *arguments, **variables)

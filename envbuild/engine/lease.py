@@ -27,7 +27,8 @@ USER_COMMAND_LABEL = "envbuild.user-command"
 """Marks the container of `envbuild run`, whose work may be worth more than the tidiness of the engine."""
 
 _SUFFIX = ".lease"
-_FAILURES = (OSError, requests.RequestException, docker.errors.DockerException)
+# filelock raises NotImplementedError on a file system that has no locks.
+_FAILURES = (OSError, NotImplementedError, requests.RequestException, docker.errors.DockerException)
 
 
 class Lease:
@@ -43,8 +44,8 @@ class Lease:
         self._taking = threading.Lock()
 
     def labels(self) -> dict[str, str]:
-        """Return the labels for a new container or network. A store that is read-only gives no lease."""
-        with self._taking, suppress(OSError):
+        """Return the labels for a new container or network. A store that cannot be locked gives no lease."""
+        with self._taking, suppress(*_FAILURES):
             if not self._held:
                 make_cache_folder(self._folder)
                 self._held = self._lock(self._name)

@@ -30,9 +30,10 @@ def answer(server, monkeypatch):
     handler = server._http.RequestHandlerClass
 
     def post(request):
-        while request.headers["Transfer-Encoding"] and request.rfile.readline() != b"0\r\n":
-            pass
-        request.rfile.readline()
+        if request.headers["Transfer-Encoding"]:
+            while request.rfile.readline() not in (b"0\r\n", b""):
+                pass
+            request.rfile.readline()
         request.do_GET()
 
     monkeypatch.setattr(handler, "do_POST", post, raising=False)
