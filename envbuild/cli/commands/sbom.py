@@ -12,7 +12,7 @@ EXAMPLE = "Example: envbuild sbom cpu -o cpu.cdx.json"
 
 
 def command(
-    name: options.Name,
+    name: options.OptionalName = None,
     matrix: options.Matrix = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", dir_okay=False, help="Write it here, not to stdout.")
@@ -26,9 +26,11 @@ def command(
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
-        (environment,) = workspace.plan.select([name])
+        environment = options.named_or_only(workspace.plan, name)
         workspace.ensure_locked([environment])
-        text = sbom(environment, workspace.lock[name], workspace.recipe(environment), workspace.fetcher)
+        text = sbom(
+            environment, workspace.lock[environment.name], workspace.recipe(environment), workspace.fetcher
+        )
     if output:
         atomic.write_text(output, text)
         say(f"Wrote {output}")
