@@ -26,8 +26,8 @@ errors:
       The container forbids OpenMPI's single-copy reads and writes, with which one rank reaches into another's
       memory (process_vm_readv).
     fix: >-
-      Set OMPI_MCA_btl_vader_single_copy_mechanism=none, as the `openmpi` component does, or give Docker
-      `--cap-add SYS_PTRACE`.
+      Set OMPI_MCA_btl_vader_single_copy_mechanism=none, or give Docker `--cap-add SYS_PTRACE`. The `openmpi`
+      component turns these copies off already.
     example: "[node0:00042] Read -1, expected 8192, errno = 1"
   - match:
       - 'uct_iface_open\(posix/memory\) failed: Out of memory'
