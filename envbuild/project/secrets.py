@@ -31,7 +31,9 @@ _ASSIGNED_SECRET = re.compile(
 _KEY = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+\w|\"auths\"[^@]{0,200}\"auth\":\s*\"\w"
 )
-_SECRET_QUERY = re.compile(r"(?i)https?://\S*?[?&][\w-]*(?:token|key|signature|sig|password|secret)=[^\s$&]")
+_SECRET_QUERY = re.compile(
+    r"(?i)https?://[^\s\"]{0,500}?[?&][\w-]*(?:token|key|signature|sig|password|secret)=[^\s$&]"
+)
 
 
 def is_dependency_file(path: str) -> bool:
