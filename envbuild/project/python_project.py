@@ -1,18 +1,16 @@
 """Read a Python project that is installed from a local folder, as with `-e .`."""
 
-import configparser
 import itertools
 import re
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
-from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.errors import InputError
 from envbuild.logins import quote_logins
-from envbuild.net.urls import redact
 from envbuild.parsing.text import read_text
+from envbuild.project.project_mistakes import check_project_files
 from envbuild.sources.pypi.project import BUILD_FILES, LocalProject, is_metadata_file, read_project
-from envbuild.sources.pypi.pyproject import parse_pyproject
 from envbuild.sources.pypi.spec import PipRequirement
 
 _EXTRA = re.compile(r"extra == \"([^\"]+)\"")
@@ -26,8 +24,7 @@ def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, lis
             f"To copy it into the image, list it under 'files' and write 'skip: [{line.display_name}]'.",
         )
     files = {name: quote_logins(read_text(path)) for name, path in metadata_files(folder).items()}
-    _check_pyproject(files.get("pyproject.toml", ""), str(folder / "pyproject.toml"))
-    _check_setup_cfg(files.get("setup.cfg", ""), str(folder / "setup.cfg"))
+    check_project_files(folder, files)
     project = read_project(files)
     name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
     planned = LocalProject(
@@ -41,27 +38,6 @@ def metadata_files(folder: Path) -> dict[str, Path]:
     paths = itertools.chain(folder.glob("*"), folder.glob("req*/*"))
     named = {path.relative_to(folder).as_posix(): path for path in paths}
     return {name: path for name, path in named.items() if is_metadata_file(name) and path.is_file()}
-
-
-def _check_pyproject(text: str, file: str) -> None:
-    """Raise MatrixError for a mistake that would otherwise leave requirements out in silence."""
-    table = parse_pyproject(text, file).get("project", {})
-    for written in table.get("dependencies", ()):
-        try:
-            Requirement(re.sub(r"\.\*", "", written))
-        except InvalidRequirement as error:
-            place = Place(file, text.partition(written)[0].count("\n") + 1 if written in text else 1)
-            cause = f"{redact(written)[:200]!r} is not a pip requirement"
-            raise MatrixError([Problem(place, cause, 'Write it like "numpy>=1.20".')]) from error
-
-
-def _check_setup_cfg(text: str, file: str) -> None:
-    try:
-        configparser.RawConfigParser(strict=False).read_string(text)
-    except configparser.Error as error:
-        line = getattr(error, "lineno", None) or getattr(error, "errors", [(1,)])[0][0]
-        way_out = "Write 'key = value' lines under a [section], and indent the lines that continue a value."
-        raise MatrixError([Problem(Place(file, line), "this line cannot be read", way_out)]) from error
 
 
 def _with_extras(requires: tuple[str, ...], own_name: str, extras: set[str]) -> list[str]:

@@ -51,3 +51,36 @@ def test_whatever_passes_the_check_can_be_read(key, value):
         assert f"'{key}' must be" in str(error)
     else:
         assert set(read_project({"pyproject.toml": text}).requires) <= {"six", "six==1", 'six; extra == "x"'}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("setup.cfg", '[options]\ninstall_requires = "six"', "2: '\"six\"' is not a pip requirement"),
+        ("setup.cfg", "[metadata]\nname = demo  # ours", "2: 'demo  # ours' is not a project's name"),
+        ("setup.py", 'print "hello"', "1: this is not Python 3"),
+        ("setup.py", 'setup(\ninstall_requires=["six=1"])', "2: 'six=1' is not a pip requirement"),
+    ],
+)
+def test_what_is_not_read_is_never_left_out_in_silence(stack, capsys, name, text, message):
+    stack.write(name, text)
+    stack.plan("environments: {a: {pip: [-e .]}}")
+    assert f"{name}:{message}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("dependencies: {six: 1}", "is not text"),
+        ("dependencies: [[six]]", "is not text"),
+        ("dependencies: [{pip: {six: 1}}]", "is not text"),
+        ("dependencies: []\nchannels: {a: b}", "is not text"),
+        ("dependencies: []\nvariables: [A]", "must be a mapping"),
+        ("dependencies: []\nvariables: {A: [b]}", "cannot be set"),
+        ("[six]", "has no 'dependencies'"),
+    ],
+)
+def test_a_wrongly_typed_value_in_an_environment_file_is_named(stack, text, words):
+    stack.write("e.yml", text)
+    with pytest.raises(MatrixError, match=rf"e\.yml:\d: .*{words}"):
+        stack.plan("environments: {a: {conda_file: e.yml}}")

@@ -1,0 +1,82 @@
+"""Report the mistakes in a local project's files that would otherwise leave requirements out in silence."""
+
+import ast
+import configparser
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from envbuild.errors import MatrixError, Place, Problem
+from envbuild.net.urls import redact
+from envbuild.progress import say
+from envbuild.sources.pypi.pyproject import parse_pyproject
+from envbuild.sources.pypi.setup_py import SetupPy
+from envbuild.sources.pypi.spec import logical_lines
+
+_LIST_THEM = "List what the project needs under 'pip' in the matrix."
+
+
+def check_project_files(folder: Path, files: Mapping[str, str]) -> None:
+    """Raise MatrixError for what no installer accepts, and warn of what an old one might.
+
+    `files` holds the text of the project's metadata files, by name.
+    """
+    toml, cfg, script = (
+        (files.get(name, ""), str(folder / name)) for name in ("pyproject.toml", "setup.cfg", "setup.py")
+    )
+    table = parse_pyproject(*toml).get("project", {})
+    if problems := list(_invalid(table.get("dependencies", ()), *toml)):
+        raise MatrixError(problems)
+    optional = (text for texts in table.get("optional-dependencies", {}).values() for text in texts)
+    for problem in (*_invalid(optional, *toml), *_in_setup_cfg(*cfg), *_in_setup_py(*script)):
+        say(f"warning: {problem}")
+
+
+def _place_of(written: str, text: str, file: str) -> Place:
+    return Place(file, text.partition(written)[0].count("\n") + 1 if written in text else 1)
+
+
+def _invalid(values: Iterable[str], text: str, file: str) -> Iterator[Problem]:
+    """Yield a problem for each line of the values that is not a requirement."""
+    for line in (line for value in values for line in logical_lines(value, file)):
+        try:
+            if not line.startswith(("file:", "-r")):
+                # Older projects write `>=1.5.*`, which is still read.
+                Requirement(line.partition(" --")[0].replace(".*", ""))
+        except InvalidRequirement:
+            cause = f"{redact(line)[:200]!r} is not a pip requirement"
+            yield Problem(_place_of(line, text, file), cause, "Write it like numpy>=1.20.")
+
+
+def _in_setup_cfg(text: str, file: str) -> Iterator[Problem]:
+    cfg = configparser.RawConfigParser(strict=False)
+    try:
+        cfg.read_string(text)
+    except configparser.Error as error:
+        line = getattr(error, "lineno", None) or getattr(error, "errors", [(1,)])[0][0]
+        way_out = "Write 'key = value' lines under a [section], and indent the lines that continue a value."
+        raise MatrixError([Problem(Place(file, line), "this line cannot be read", way_out)]) from error
+    if not re.fullmatch(r"[\w.-]*", name := cfg.get("metadata", "name", fallback="")):
+        way_out = "Write it without quotes, and put a comment on a line of its own."
+        yield Problem(_place_of(name, text, file), f"{name!r} is not a project's name", way_out)
+    extras = cfg["options.extras_require"].values() if "options.extras_require" in cfg else ()
+    yield from _invalid([cfg.get("options", "install_requires", fallback=""), *extras], text, file)
+
+
+def _in_setup_py(text: str, file: str) -> Iterator[Problem]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        place = Place(file, getattr(error, "lineno", None) or 1)
+        yield Problem(place, "this is not Python 3, so the file's requirements are not read", _LIST_THEM)
+    listed = SetupPy(text).value("install_requires")
+    if isinstance(listed, dict):
+        cause = "'install_requires' is not a list, so it is not read"
+        yield Problem(_place_of("install_requires", text, file), cause, _LIST_THEM)
+    values = listed if isinstance(listed, list) else [listed]
+    yield from _invalid((one for one in values if isinstance(one, str)), text, file)
