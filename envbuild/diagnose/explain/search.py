@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import webencodings
 
@@ -48,7 +48,7 @@ def blocks(stream: BinaryIO) -> Iterator[str]:
     """
     pieces, _ = webencodings.iter_decode(iter(partial(stream.read, _BLOCK), b""), "utf-8")
     rest = ""
-    for piece in cast(Iterator[str], pieces):
+    for piece in pieces:
         text = rest + piece
         # A progress bar can make a line of any length, which must not be kept in memory whole.
         end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
