@@ -186,6 +186,9 @@ ADD image/49.tar /
 RUN --mount=type=bind,from=image.46,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/50,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -193,8 +196,14 @@ ENV LANG="C.UTF-8"
 ENV OMPI_ALLOW_RUN_AS_ROOT="1"
 ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="cpu-ucx"
 LABEL org.opencontainers.image.title="mindspore:cpu-ucx"
 LABEL org.opencontainers.image.version="cpu-ucx"
 LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, UCX 1.9.0, OpenSSH 1:9.2p1-2+deb12u10, OpenMPI 4.1.2, MindSpore 1.0.0"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]

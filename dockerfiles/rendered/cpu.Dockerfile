@@ -124,13 +124,22 @@ ADD image/31.tar /
 RUN --mount=type=bind,from=image.28,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/32,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
 ENV DNNL_MAX_CPU_ISA="AVX2"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="cpu"
 LABEL org.opencontainers.image.title="mindspore:cpu"
 LABEL org.opencontainers.image.version="cpu"
 LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, MindSpore 1.0.0"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]

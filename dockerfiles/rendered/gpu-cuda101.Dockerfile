@@ -252,6 +252,9 @@ ADD image/70.tar /
 RUN --mount=type=bind,from=image.67,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/71,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/usr/local/nvidia/bin:/usr/local/cuda/bin:/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -265,8 +268,14 @@ ENV NVIDIA_REQUIRE_CUDA="cuda>=10.1"
 ENV OMPI_ALLOW_RUN_AS_ROOT="1"
 ENV OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1"
 ENV DNNL_MAX_CPU_ISA="AVX2"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="gpu-cuda101"
 LABEL org.opencontainers.image.title="mindspore:gpu-cuda101"
 LABEL org.opencontainers.image.version="gpu-cuda101"
 LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, CUDA 10.1.243, cuDNN 7.6.5.32, NCCL 2.7.8.1, UCX 1.9.0, OpenSSH 1:9.2p1-2+deb12u10, OpenMPI 4.1.2, MindSpore 1.0.1"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]

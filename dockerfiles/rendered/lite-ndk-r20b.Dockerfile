@@ -172,14 +172,23 @@ ADD image/44.tar /
 RUN --mount=type=bind,from=image.41,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/45,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
 ENV ANDROID_NDK="/opt/android-ndk"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="lite-ndk-r20b"
 LABEL org.opencontainers.image.title="mindspore:lite-ndk-r20b"
 LABEL org.opencontainers.image.version="lite-ndk-r20b"
 LABEL org.opencontainers.image.description="Python 3.7.5, GMP 6.1.2, Android NDK r20b, MindSpore 1.3.0, MindSpore Lite 1.3.0"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]

@@ -154,13 +154,22 @@ ADD image/36.tar /
 RUN --mount=type=bind,from=image.33,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/37,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
 ENV MINDSPORE_LITE="/opt/mindspore-lite"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="lite"
 LABEL org.opencontainers.image.title="mindspore:lite"
 LABEL org.opencontainers.image.version="lite"
 LABEL org.opencontainers.image.description="Python 3.7.5, MindSpore 2.0.0, MindSpore Lite 2.0.0"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]

@@ -103,12 +103,21 @@ ADD image/23.tar /
 RUN --mount=type=bind,from=image.20,source=/tmp/envbuild,target=/envbuild \
     --mount=type=bind,source=apply.sh,target=/tmp/apply.sh \
     /bin/bash /tmp/apply.sh --no-overwrite-dir
+# Activating conda's packages.
+RUN --mount=type=bind,source=image/24,target=/envbuild \
+    /usr/bin/perl /envbuild/step.pl activate.sh
 # Older builders leave the mount points behind.
 RUN /bin/rm -fd /envbuild /tmp/apply.sh
 ENV PATH="/opt/conda/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 ENV LANG="C.UTF-8"
+ENV CONDA_PREFIX="/opt/conda"
+ENV CONDA_DEFAULT_ENV="base"
+ENV CONDA_SHLVL="1"
+ENV PYTHONNOUSERSITE="1"
 LABEL envbuild.environment="torch25"
 LABEL org.opencontainers.image.title="pytorch:torch25"
 LABEL org.opencontainers.image.version="torch25"
 LABEL org.opencontainers.image.description="Python 3.11.17, PyTorch 2.5.1"
+# ENV cannot take a value from a RUN, so the variables that activation added are set at each start.
+ENTRYPOINT ["/bin/bash", "-c", "f=/usr/share/envbuild/activate.sh; [ ! -f $f ] || . $f; exec \"$@\"", "envbuild"]
 CMD ["/bin/bash"]
