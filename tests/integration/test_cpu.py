@@ -13,7 +13,7 @@ from envbuild.sources.model import Group
 from envbuild.store import archives
 from tests.integration.conftest import shell
 
-CPU_ID = "sha256:0646cf6adba9a5715e436458347f6d4f4940034ca8ea0869c698f8a4cd72c309"
+CPU_ID = "sha256:0cefdbc967f13f3b523c02ed48adc98505839f8550c817e2f3c357dfbf1b1d45"
 """If the lock, the components and the scripts are as they were and this changes, raise LAYER_FORMAT."""
 
 
