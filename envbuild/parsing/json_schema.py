@@ -39,9 +39,10 @@ class _LenientSchemaGenerator(GenerateJsonSchema):
             "type": ["object", "null"],
         }
         validators = schema["cls"].__pydantic_decorators__.model_validators.values()
-        # Every model has one "before" validator, for empty keys. A second means that it has a short form.
-        if sum(validator.info.mode == "before" for validator in validators) > 1:
-            result["type"] += ["string", "number", "array"]
+        # Every model has one "before" validator, for empty keys. A second that sees the raw value
+        # means that it has a short form.
+        if sum(validator.info.mode != "after" for validator in validators) > 1:
+            result["type"] += [*_SCALAR["type"], "array"]
         return result
 
     def field_title_should_be_set(self, schema: Any) -> bool:

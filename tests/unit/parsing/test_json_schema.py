@@ -21,5 +21,7 @@ def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
     matrix.validate(
         {"indexes": {"x": "u"}, "x-a": 1, "environments": {"a": {"pip": "six", "apt": None}, "b": None}}
     )
+    for short in ({"as_of": "2020-11-20"}, {"imports": False}, {"imports": ["yaml"]}, {"base": "trixie"}):
+        matrix.validate({"environments": {"a": short}})
     for wrong in ({"compnents": {}}, {"pip": {"a": 1}}, {"conda_pins": "all"}, {"checks": [{"name": "n"}]}):
         assert not matrix.is_valid({"environments": {"a": wrong}})
