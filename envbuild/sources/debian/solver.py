@@ -10,11 +10,11 @@ from functools import cache
 from debian.debian_support import Version
 
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.text import place_of
+from envbuild.parsing.text import NOWHERE, place_of
 from envbuild.platforms import Platform
 from envbuild.sources.debian.locate import is_official
 from envbuild.sources.debian.package_list import PackageList
-from envbuild.sources.model import Group, Groups, Role
+from envbuild.sources.model import BASE_GROUP, Group, Groups, Role
 from envbuild.store.artifact import Artifact
 
 _COMPARE = {
@@ -115,8 +115,39 @@ class DebianSolver:
     def solve(self, specs_by_group: Mapping[Group, Sequence[str]], essential: Iterable[str]) -> Groups:
         """Return the packages that each group adds. The `essential` packages go into the first group."""
         self._check_exists([spec for specs in specs_by_group.values() for spec in specs])
+        required = sorted(essential)
+        try:
+            return self._search(specs_by_group, required)
+        except _Conflict as conflict:
+            raise self._refusal(specs_by_group, required, str(conflict)) from None
+
+    def _refusal(self, specs: Mapping[Group, Sequence[str]], essential: list[str], reason: str) -> InputError:
+        """Return the error for a conflict, which names only the lines that it takes to cause one."""
+        lines = [spec for group in specs if group != BASE_GROUP for spec in specs[group]]
+        clashing = {spec: place_of(spec) for spec in lines if place_of(spec) != NOWHERE}
+        for line in list(clashing):
+            fewer = {
+                group: [spec for spec in specs[group] if group == BASE_GROUP or spec != line]
+                for group in specs
+            }
+            try:
+                self._search(fewer, essential)
+            except _Conflict as conflict:
+                specs, reason = fewer, str(conflict)
+                del clashing[line]
+        cause = f"the Debian packages cannot be installed together: {reason}"
+        if clashing:
+            cause += ".\nThese lines clash:" if len(clashing) > 1 else ".\nThis line cannot be met:"
+        for line, place in clashing.items():
+            versions = ", ".join(file.version for file in self._all_versions(_parse_spec(line).name))
+            cause += f"\n  {place}: {line}" + f" (available: {versions})" * bool(versions)
+        return InputError(cause, "Remove one of them from 'apt', or change its version.")
+
+    def _search(self, specs_by_group: Mapping[Group, Sequence[str]], essential: list[str]) -> Groups:
+        """Solve, and start again without each version that causes a conflict. Raises the first conflict."""
         wanted = {group: [*map(_parse_spec, specs)] for group, specs in specs_by_group.items()}
-        next(iter(wanted.values())).extend(map(_Relation, sorted(essential)))
+        next(iter(wanted.values())).extend(map(_Relation, essential))
+        self._excluded.clear()
         first_reason = ""
         while True:
             try:
@@ -125,10 +156,7 @@ class DebianSolver:
                 first_reason = first_reason or str(conflict)
                 others = [file for file in conflict.blamed if len(self._versions(file.name)) > 1]
                 if not others:
-                    raise InputError(
-                        f"the Debian packages cannot be installed together: {first_reason}",
-                        "Remove one of them from 'apt', or change its version.",
-                    ) from None
+                    raise _Conflict(first_reason, ()) from None
                 self._excluded.add(others[0].sha256)
 
     def _check_exists(self, specs: list[str]) -> None:
@@ -212,13 +240,17 @@ class DebianSolver:
         )
 
     def _versions(self, name: str) -> list[Artifact]:
-        """Return a package's remaining versions: the preferred one first, and then the newest first."""
+        """Return those of a package's versions that no conflict has excluded."""
+        return [file for file in self._all_versions(name) if file.sha256 not in self._excluded]
+
+    def _all_versions(self, name: str) -> list[Artifact]:
+        """Return a package's versions: the preferred one first, and then the newest first."""
         if name not in self._known:
             listed = [file for one in self._lists for file in one.named(name) if self._is_allowed(file)]
             listed.sort(key=lambda file: Version(file.version), reverse=True)
             kept = [self._preferred[name]] if name in self._preferred else []
             self._known[name] = kept + [file for file in listed if not kept or file.sha256 != kept[0].sha256]
-        return [file for file in self._known[name] if file.sha256 not in self._excluded]
+        return self._known[name]
 
     def _candidates(self, relation: _Relation) -> list[Artifact]:
         providers = {file.name for one in self._lists for file in one.providing(relation.name)}

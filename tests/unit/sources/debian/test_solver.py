@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.errors import InputError
+from envbuild.errors import InputError, Place
 from envbuild.lock.encoding import group_name, package_group
+from envbuild.parsing.text import located
 from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.solver import DebianSolver
@@ -80,6 +81,23 @@ def test_refusals_name_the_packages():
         solve(packages, base=["exim", "postfix"])
     with pytest.raises(InputError, match="Did you mean 'postfix'"):
         solve(packages, base=["postfx"])
+
+
+def test_a_conflict_names_the_lines_that_cause_it_and_no_others():
+    packages = listing(
+        stanza("old", Depends="lib (<< 2)"),
+        stanza("new", "3", Depends="lib (>= 2)"),
+        *(stanza("lib", version) for version in "12"),
+        stanza("git"),
+    )
+    lines = [located(spec, Place("m.yaml", line)) for line, spec in enumerate(["old", "git", "new"], 1)]
+    with pytest.raises(InputError) as raised:
+        solve(packages, base=[], top=lines)
+    assert raised.value.cause.splitlines()[1:] == [
+        "These lines clash:",
+        "  m.yaml:1: old (available: 1)",
+        "  m.yaml:3: new (available: 3)",
+    ]
 
 
 NAMES = ["aa", "bb", "cc", "dd", "ee"]
