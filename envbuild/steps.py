@@ -21,7 +21,7 @@ from envbuild.store.artifact import Artifact
 from envbuild.store.tree import Entry, Tree
 from envbuild.store.tree_cache import TreeWriter
 
-LAYER_FORMAT = "2"
+LAYER_FORMAT = "3"
 """Part of every key. Increase it when a change to the Python code changes the bytes of a layer."""
 
 

@@ -13,7 +13,7 @@ from envbuild.sources.model import Group
 from envbuild.store import archives
 from tests.integration.conftest import shell
 
-CPU_ID = "sha256:0cefdbc967f13f3b523c02ed48adc98505839f8550c817e2f3c357dfbf1b1d45"
+CPU_ID = "sha256:b2aab3875326a55d887a771516e23eb7b35ff89ccd7463badae64db04ed12bbf"
 """If the lock, the components and the scripts are as they were and this changes, raise LAYER_FORMAT."""
 
 

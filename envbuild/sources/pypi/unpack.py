@@ -6,6 +6,7 @@ import copy
 import io
 import os
 import posixpath
+import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -35,7 +36,7 @@ def unpack(file: Artifact, pruning: Pruning, python: Interpreter, archive: Path,
     filename = file.filename
     try:
         with archives.reading(filename), zipfile.ZipFile(archive) as opened:
-            source = _Source(opened, filename)
+            source = _Source(opened, filename, python)
             destination = _Destination(file, pruning, python, source.distribution, writer)
             # micromamba lists and exports a distribution only if its INSTALLER file says pip or uv.
             install(source, destination, {"INSTALLER": b"pip\n", "REQUESTED": b""})
@@ -54,8 +55,8 @@ class _Source(WheelSource):
     one way.
     """
 
-    def __init__(self, archive: zipfile.ZipFile, filename: str) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, filename: str, python: Interpreter) -> None:
+        self._archive, self._python = archive, python
         self._members = {
             archives.safe_name(info.filename, filename): info
             for info in archive.infolist()
@@ -80,8 +81,10 @@ class _Source(WheelSource):
 
     def read_dist_info(self, filename: str) -> str:
         text = self._archive.read(self._members[f"{self.dist_info_dir}/{filename}"]).decode()
+        if filename != "entry_points.txt":
+            return text
         # `installer` reads entry points with interpolation on, and pip without.
-        return text.replace("%", "%%") if filename == "entry_points.txt" else text
+        return _with_versioned_scripts(text, self._python.version).replace("%", "%%")
 
     def get_contents(self) -> Iterator[WheelContentElement]:
         for name, info in self._members.items():
@@ -168,6 +171,20 @@ class _Destination(WheelDestination):
         kept = {record.path: (scheme, record) for _, record in records if record.path}
         with construct_record_file(kept[path] for path in sorted(kept)) as text:
             self.write_file(scheme, record_file_path, text, False)
+
+
+def _with_versioned_scripts(entry_points: str, python: str) -> str:
+    """Name pip's and easy_install's scripts after the image's Python, as pip does.
+
+    Their wheels name them after the Python that built the wheel.
+    """
+    for name, suffixes in (("pip", (python.partition(".")[0], python)), ("easy_install", (f"-{python}",))):
+        section = re.search(r"(?ms)^\[console_scripts\].*?(?=^\[|\Z)", entry_points)
+        if section and (script := re.search(rf"(?m)^{name}\s*=(.*)", section[0])):
+            kept = re.sub(rf"(?m)^{name}-?\d[\d.]*\s*=.*", "", section[0])
+            added = "".join(f"\n{name}{suffix} ={script[1]}" for suffix in suffixes)
+            entry_points = entry_points.replace(section[0], f"{kept}{added}\n")
+    return entry_points
 
 
 def _include_folder(python: Interpreter) -> str:

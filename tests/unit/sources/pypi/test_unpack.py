@@ -55,6 +55,21 @@ def test_every_data_folder_has_its_place_and_the_record_lists_exactly_what_is_th
 
 
 @pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ("pip pip3 pip3.10", "pip pip3 pip3.7"),
+        ("easy_install easy_install-3.8 other", "easy_install easy_install-3.7 other"),
+        ("pip2pi pip3", "pip2pi pip3"),
+    ],
+)
+def test_the_scripts_of_pip_and_setuptools_are_named_after_the_images_python(tmp_path, declared, expected):
+    scripts = "".join(f"{name} = a:main\n" for name in declared.split())
+    entry_points = {"Sam_ple-1.dist-info/entry_points.txt": f"[console_scripts]\n{scripts}[other]\npip = b:c"}
+    files = files_of(tmp_path, zip_of(entry_points | ABOUT))
+    assert sorted(posixpath.basename(path) for path in files if "/bin/" in path) == expected.split()
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         (zip_of({"a.py": ""}), "0 .dist-info folders"),
