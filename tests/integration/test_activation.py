@@ -1,6 +1,5 @@
 """An image behaves as an activated conda environment, however it is started."""
 
-import os
 import subprocess
 
 import pytest
@@ -75,8 +74,8 @@ def test_the_dockerfile_gives_the_same_variables(toy, engine):
         pytest.skip("this uses Docker's own client")
     plain = f"{toy.name}:plain"
     toy("render", "a", "--context", "context")
-    variables = os.environ | {"DOCKER_BUILDKIT": "1"}
-    subprocess.run(["docker", "build", "-q", "-t", plain, toy.folder / "context"], env=variables, check=True)
+    settings = str(toy.folder / "docker")
+    tools.run("docker-buildx", "build", "-t", plain, toy.folder / "context", DOCKER_CONFIG=settings)
     assert subprocess.check_output(["docker", "run", "--rm", plain, "sh", "-c", ASK], text=True).startswith(
         SEEN
     )

@@ -48,7 +48,7 @@ def test_a_bundle_gives_the_same_image_from_nothing_elsewhere(built, tmp_path, s
     (outcome,) = json.loads(done.stdout)
     assert "building layer base" in done.stderr
     assert outcome["id"] == built.id
-    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 3
+    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 4
     assert not server.requests
 
 

@@ -33,7 +33,8 @@ def zip_of(files, links=()):
         for name, text in [*files.items(), *links]:
             entry = zipfile.ZipInfo(name)
             entry.create_system = 3
-            mode = 0o120777 if name not in files else 0o100755 if text.startswith("#!") else 0o100644
+            is_program = text[:2] in ("#!", b"\x7fE")
+            mode = 0o120777 if name not in files else 0o100755 if is_program else 0o100644
             entry.external_attr = mode << 16
             archive.writestr(entry, text)
     return buffer.getvalue()

@@ -46,7 +46,7 @@ def old(user, engine, fetcher):
         for file in files:
             whole.add(fetcher.path(file), f"store/{file.sha256}")
     (outcome,) = release.parsed("build", user("build", "--bundle", "app.bundle", "--offline", "--json"))
-    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 3
+    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 4
     engine.tag(IMAGE, "envbuild-released:old")
     return inspect_image(engine, "envbuild-released:old")
 
@@ -60,7 +60,7 @@ def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(
     lock = (user.folder / "envbuild.lock").read_bytes()
     done = user("build", "--locked", "--json")
     (outcome,) = release.parsed("build", done)
-    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 3
+    assert [check["status"] for check in outcome["checks"]] == ["passed"] * 4
     assert "has changed" not in done.stderr and outcome["id"] != old.id
     user("build", "--no-test")
     assert (user.folder / "envbuild.lock").read_bytes() == lock
