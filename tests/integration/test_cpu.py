@@ -35,6 +35,7 @@ def test_it_builds_and_every_check_passes(cpu):
 
 
 @pytest.mark.usefixtures("cpu")
+@pytest.mark.heavy
 def test_the_dockerfile_gives_the_same_files(project):
     project.matrix("extends: mindspore")
     built = project.json("build", "cpu", "--no-test", "--builder", "dockerfile")["cpu"]
@@ -42,6 +43,7 @@ def test_the_dockerfile_gives_the_same_files(project):
     assert "same files" in project("diff", "-m", "mindspore", "cpu", built["image"]).stdout
 
 
+@pytest.mark.heavy
 def test_shuffled_labels_fail_lenet(cpu, fetcher, tmp_path):
     data = read_lock(default_matrix().with_suffix(".lock"))["cpu"].inputs[Group.check("lenet", "data")].file
     for name, _, content in archives.matching_members(fetcher.path(data), data.filename, {"*-ubyte.gz": "."}):

@@ -1,5 +1,6 @@
 """Bases other than the shipped one: Debian's security updates, and trixie."""
 
+import pytest
 from debian.debian_support import Version
 
 from envbuild.lock.file import read_lock
@@ -10,6 +11,7 @@ def debs_of(project, name):
     return read_lock(project.folder / "envbuild.lock")[name].section("debian").installed()
 
 
+@pytest.mark.heavy
 def test_security_updates_reach_the_image(project):
     project.matrix("""
         defaults: {apt: [curl, git, libexpat1, libxml2]}

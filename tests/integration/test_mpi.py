@@ -102,6 +102,7 @@ def test_large_messages_do_not_need_to_read_another_ranks_memory(mpi):
     assert shell(f"{mpi.name}:mpi", script).endswith(":none\n")
 
 
+@pytest.mark.heavy
 def test_a_node_that_is_cut_off_fails_the_check_with_each_ranks_last_output(mpi, engine):
     with mpi.start("test", "mpi", "--check", "held", "--json") as process:
         nodes = held_nodes(mpi, engine)
