@@ -14,6 +14,7 @@ from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.records import inherited_record, match_spec
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.conda.spec import package_name
+from envbuild.sources.conda.splits import bounds_after_splits
 from envbuild.sources.conflict import seconds_until
 from envbuild.sources.model import end_of
 
@@ -38,7 +39,18 @@ class CondaSolver:
 
     def solve(self, constraints: Iterable[str] = ()) -> Solution:
         """Return the packages that are not in the base image, or raise SolverError."""
-        request, constraints = self.request, list(constraints)
+        constraints = list(constraints)
+        solution = self._for_best_level(constraints)
+        notices = []
+        for bound in list(bounds_after_splits(solution.records, self.indexes)):
+            with suppress(SolverError):
+                solution = self._for_best_level([*constraints, bound])
+                constraints.append(bound)
+                notices.append(f"Taking {bound}, since an older one would overwrite lib{package_name(bound)}")
+        return self._with_tools(replace(solution, notices=(*solution.notices, *notices)), constraints)
+
+    def _for_best_level(self, constraints: list[str]) -> Solution:
+        request = self.request
 
         def at_level(level: str, preferred: Sequence[rattler.RepoDataRecord]) -> Records:
             return self._solve(self.specs, level, request.as_of, constraints, preferred=preferred)
@@ -52,7 +64,7 @@ class CondaSolver:
         else:
             baseline = microarch.levels_of(request.platform)[0]
             solution = Solution(baseline, at_level(baseline, ()))
-        return self._with_tools(solution, constraints)
+        return solution
 
     def _with_tools(self, solution: Solution, constraints: list[str]) -> Solution:
         """Add the tools without changing any other package.
