@@ -153,7 +153,10 @@ def chosen(package, modules):
     """Return the modules to import, each with whether it is what the package is for."""
     name = re.sub(r"^(python3?|py)-|-", "", normalised(package))
     named = [one for one in modules if normalised(one).replace("-", "") == name]
-    wanted = [one for one in modules if one in named or not any(map(STRAY.match, one.split(".")))]
+    public = [one for one in modules if not any(map(STRAY.match, one.split(".")))]
+    # A stray name counts only if nothing else has the package's name.
+    named = [one for one in named if one in public] or named
+    wanted = [one for one in modules if one in named or one in public]
     # A folder of code with no __init__.py stands for itself, unless other packages add members to it.
     tops = {one.split(".")[0] for one in wanted}
     main = named or [one for one in wanted if "." not in one] or wanted

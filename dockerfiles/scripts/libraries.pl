@@ -16,19 +16,31 @@ sub is_loadable {
     return $magic eq "\x7fELF" && $class == 2 && $machine == 62 && ($type == 2 || $type == 3);
 }
 
-sub examine {
-    my ($path) = @_;
-    print "elf\t$path\n";
+# Returns the loader's lines about a program, with a library loaded into it if one is given.
+sub trace {
+    my ($path, $preload) = @_;
     my $child = open(my $output, '-|') // die "cannot fork: $!";
     if (!$child) {
         open STDERR, '>&', \*STDOUT;
         $ENV{LD_TRACE_LOADED_OBJECTS} = 1;
+        $ENV{LD_PRELOAD} = $preload if $preload;
         exec $loader, $path or die "cannot run $loader: $!";
     }
+    return <$output>;
+}
+
+sub examine {
+    my ($path) = @_;
+    print "elf\t$path\n";
     my %missing;
-    while (<$output>) {
+    for (trace($path)) {
         $missing{$1} = 1 if /^\s*(\S+) => not found/;
         $missing{"$1 with $2"} = 1 if m{([^/\s]+): version `(\S+)' not found};
+    }
+    # A library that conda's Python loads also has the interpreter's search path, unless it has a RUNPATH.
+    if (%missing && $path =~ m{\A/opt/conda/lib/python[\d.]+t?/.*\.so}) {
+        my @lines = trace('/opt/conda/bin/python', $path);
+        delete @missing{ map { m{^\s*(\S+) => /} } @lines } if !grep {/not found|cannot be preloaded/} @lines;
     }
     print "missing\t$path\t$_\n" for sort keys %missing;
 }

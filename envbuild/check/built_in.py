@@ -45,9 +45,8 @@ def _versions(environment: Environment, locked: Locked) -> BuiltIn:
 
 
 def _libraries(environment: Environment, locked: Locked) -> BuiltIn:
-    settings = [layer.settings for layer in environment.layers]
-    allowed = [pattern for one in settings for pattern in (*one.host_libraries, *one.optional_libraries)]
-    judge = partial(libraries.judge, allowed_missing=allowed)
+    from_host = [pattern for layer in environment.layers for pattern in layer.settings.host_libraries]
+    judge = partial(libraries.judge, allowed_missing=[*from_host, *libraries.optional(environment)])
     return BuiltIn(f"perl {_FOLDER}/{libraries.PROGRAM}", _programs(libraries.PROGRAM), judge, bare=True)
 
 

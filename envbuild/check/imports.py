@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from envbuild.check.libraries import DRIVER
+from envbuild.check.libraries import DRIVER, optional
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
 from envbuild.matrix.tools import toolchain
@@ -74,7 +74,7 @@ def requests(environment: Environment, locked: Locked) -> dict[str, dict[str, An
             "modules": [] if index else modules,
             "standard": not narrowed,
             "skip": [pattern for one in settings for pattern in one.imports.skip],
-            "optional": [pattern for one in settings for pattern in one.optional_libraries],
+            "optional": optional(environment),
             "host_libraries": [pattern for one in settings for pattern in one.host_libraries],
         }
         for index, (python, names) in enumerate(packages.items())

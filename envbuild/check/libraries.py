@@ -6,12 +6,27 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from envbuild import paths
 from envbuild.check.result import Verdict
+from envbuild.matrix.load import ComponentCatalogue
+from envbuild.matrix.tools import toolchain
+from envbuild.plan.model import Environment
 
 PROGRAM = "libraries.pl"
 _SHOWN = 8
 # The host's GPU driver provides these. Even wheels that bundle their own CUDA need them.
 DRIVER = ("libcuda.so.1", "libnvidia-*")
+
+
+def optional(environment: Environment) -> list[str]:
+    """Return the patterns under the environment's `optional_libraries`.
+
+    Those of Python's component always count, since a conda package can bring Python without it.
+    """
+    patterns = [pattern for layer in environment.layers for pattern in layer.settings.optional_libraries]
+    if (python := toolchain().interpreter) not in environment.components:
+        patterns += ComponentCatalogue(paths.MATRICES / "components")[python].optional_libraries
+    return patterns
 
 
 def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:

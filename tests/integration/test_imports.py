@@ -34,3 +34,12 @@ def test_other_pythons_are_checked_too(project, packages):
     project.matrix(f"environments: {{a: {{{packages}, run: [{spoil}]}}}}")
     metrics = project.json("build", status=1)["a"]["checks"]["imports"]["metrics"]
     assert metrics["failed"] == ["six"] and metrics["modules"] > 20
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("package", ["pyscf", "rasterio"])
+def test_a_conda_package_that_brings_its_own_python_passes(project, package):
+    """pyscf finds BLAS through the interpreter's search path, and rasterio needs sqlite with libsqlite."""
+    project.matrix(f"environments: {{a: {{conda: [{package}]}}}}")
+    checks = project.json("build")["a"]["checks"]
+    assert [checks[name]["status"] for name in ("libraries", "imports")] == ["passed", "passed"]

@@ -56,6 +56,13 @@ def prefix(tmp_path):
     return Prefix(tmp_path / "prefix")
 
 
+def test_a_private_twin_of_a_packages_module_is_not_imported(prefix):
+    prefix.pip("cloud-store", {"cloud/store/__init__.py": "", "cloud/_store/__init__.py": BROKEN})
+    prefix.pip("thing", {"thing.py": "", "_thing.py": BROKEN})
+    verdict = prefix.check("cloud-store", "thing")
+    assert (verdict.status, verdict.metrics) == ("passed", {"modules": 2})
+
+
 def test_the_modules_of_what_was_asked_for_are_found_whatever_they_are_called(prefix):
     prefix.pip("PyThing", {"thing/__init__.py": BROKEN, "thing/part.py": ""})
     prefix.pip("space-member", {"space/member/__init__.py": BROKEN})
