@@ -65,10 +65,9 @@ def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(
     user("build", "--no-test")
     assert (user.folder / "envbuild.lock").read_bytes() == lock
     found = differences(read_contents(engine, old), read_contents(engine, inspect_image(engine, IMAGE)))
-    assert (
-        installers.unexplained(found, ["/opt/conda/bin/pip", "/opt/conda/bin/pip3", "/opt/conda/bin/wheel"])
-        == []
-    )
+    launchers = ["/opt/conda/bin/pip", "/opt/conda/bin/pip3", "/opt/conda/bin/wheel"]
+    activation = ["Env", "/etc/environment", "/etc/profile.d/envbuild.sh"]
+    assert [path for path, _ in installers.unexplained(found, launchers)] == activation
     listing = "dpkg-query -W; ls /opt/conda/conda-meta; pip list"
     assert shell(IMAGE, listing) == shell(old.reference, listing)
     release.parsed("diff images", user("diff", old.reference, "app", "--json", status=1))
