@@ -103,7 +103,8 @@ def test_an_image_of_another_architecture_has_a_size_in_containerds_store(projec
         }
         ending = archive.docker_ending(json.dumps(config).encode(), ["arm:1"], ["layer.tar"])
         assert inner.load([tarstream.data("layer.tar", layer), ending]) is None
-        assert inner.layer_sizes("arm:1") == []
+        # Docker 26 unpacks it at once. Later versions wait, and then the sizes must be unknown, not 0.
+        assert all(size >= 100_000 for size in inner.layer_sizes("arm:1"))
         assert inspect_image(inner, "arm:1").size >= 100_000
 
 

@@ -38,7 +38,8 @@ MANY = """
 NOT_COMPARED = re.compile(
     r"/(tmp|run|root|inputs|var/log|var/cache/(ldconfig|fontconfig|man|apt))(/.*)?|/(var/.*-old|etc/\w+-)"
     r"|/etc/(ld\.so\.cache|environment|profile\.d/envbuild\.sh|machine-id|ssh/ssh_host_.*|ssl/certs/java/cacerts)"
-    r"|/usr/share/envbuild/lock\.json|/opt/conda/\.messages\.txt|Env|Cmd|Entrypoint"
+    r"|/usr/share/envbuild/(lock\.json|activated|activate\.sh)"
+    r"|/opt/conda/\.messages\.txt|Env|Cmd|Entrypoint"
 )
 # The first has the same lines in another order. micromamba writes the second before librsvg is there.
 BY_ORDER_OF_SCRIPTS = ("/etc/shells", "/opt/conda/lib/gdk-pixbuf-2.0/2.10.0/loaders.cache")
