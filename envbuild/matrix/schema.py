@@ -29,12 +29,13 @@ from envbuild.parsing.fields import (
     invalid,
     matching,
 )
-from envbuild.parsing.text import NOWHERE, place_of
+from envbuild.parsing.text import NOWHERE, place_of, verbatim
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.spec import AptSpec
 from envbuild.sources.protocol import PackageSource
 
 MAX_ENVIRONMENTS = 20_000
+_SHELL = ("/bin/bash", "-eo", "pipefail", "-c")
 
 ImageName = Annotated[
     str,
@@ -72,6 +73,25 @@ def _as_mapping(value: Any) -> Any:
     return {source: target for pair in pairs for source, target in pair.items()}
 
 
+def _as_words(value: Any) -> Any:
+    """Convert a command to its words. A string is a script for bash, as under `run`."""
+    if isinstance(value, str):
+        script = verbatim(value).strip()
+        value = [*_SHELL, script] if script else []
+    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
+        raise invalid("'command' is not a string or a list of words", "Write it like: python train.py")
+    if any("\0" in word for word in value):
+        raise invalid("'command' holds a NUL character", "Remove it.")
+    if value and not value[0].strip():
+        raise invalid("the first word of 'command' is empty", "Start the list with the program to run.")
+    return value
+
+
+Command = Annotated[
+    tuple[MultilineText, ...],
+    BeforeValidator(_as_words),
+    WithJsonSchema({"type": ["string", "array", "null"]}),
+]
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
 FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
@@ -165,6 +185,7 @@ class EnvironmentSpec(Additions):
         default=(), description="Offline build commands that have 'build_apt'."
     )
     run: Many[MultilineText] = Field(default=(), description="Offline build commands, run last.")
+    command: Command = Field(default=(), description="The image's default command: a string, or its words.")
 
 
 class MatrixFile(Model):
@@ -195,7 +216,8 @@ def too_many(last: str) -> MatrixError:
 def overlay(under: Model, over: Model) -> dict[str, Any]:
     """Return the field updates that apply `over` on top of `under`, for use with `model_copy`.
 
-    Mappings are merged by key, lists are concatenated, and other values are replaced.
+    Mappings are merged by key, lists are concatenated, and other values are replaced. `command` is one
+    value, even if it is written as a list.
     """
     merged = {}
     for field in over.model_fields_set & type(under).model_fields.keys():
@@ -206,7 +228,7 @@ def overlay(under: Model, over: Model) -> dict[str, Any]:
             high = {key: value for key, value in low.items() if key not in high} | high
         elif field in ("run", "compile") and isinstance(high, tuple):
             high = low + high  # A command may be meant to run twice.
-        elif isinstance(high, tuple):
+        elif isinstance(high, tuple) and field != "command":
             high = low + tuple(item for item in high if item not in low)
         merged[field] = high
     return merged

@@ -85,6 +85,8 @@ class Environment:
     platform: Platform = LINUX_AMD64
     microarch: str | None = None
     """The highest of the platform's `microarchitectures` that conda packages may need, if the matrix says."""
+    command: tuple[str, ...] = ()
+    """The words of the image's default command, if the matrix gives one."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
     """None for an environment that comes from a bundle."""
 

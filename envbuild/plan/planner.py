@@ -152,6 +152,7 @@ class _Planner:
             never_copied=(matrix.path.with_suffix(".lock"),),
             platform=LINUX_AMD64,
             microarch=self._microarch(origin.microarch, LINUX_AMD64),
+            command=tuple(map(str, spec.command)),
             origin=origin,
         )
 

@@ -61,7 +61,7 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
         stages,
         environment.variables,
         labels,
-        _COMMAND,
+        environment.command or _COMMAND,
         files.contents,
         environment.platform,
     )

@@ -82,6 +82,12 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
 
 
 def _launch(workspace: Workspace, environment: Environment, request: RunOptions) -> Launch:
+    request = replace(request, command=request.command or environment.command)
+    if not request.command:
+        raise InputError(
+            f"no command was given, and {environment.name} has no 'command'",
+            f"Write `envbuild run {environment.name} -- CMD`, or add 'command' to the environment.",
+        )
     if request.nodes is not None:
         if not 1 <= request.nodes <= MAX_NODES:
             raise InputError(f"--nodes {request.nodes} is out of range", f"Ask for 1 to {MAX_NODES}.")

@@ -103,3 +103,19 @@ def test_two_folders_with_one_name_each_use_their_own_image(project, tmp_path_fa
         (who, user.start("run", "a", "--", "cat", "/opt/project/who")) for who, user in [*users.items()] * 2
     ]
     assert [run.communicate()[0] for _, run in runs] == [who for who, _ in runs]
+
+
+@pytest.mark.parametrize("builder", ["direct", pytest.param("dockerfile", marks=pytest.mark.heavy)])
+def test_the_default_command_is_in_the_image_and_its_bundle_and_run_runs_it(project, engine, builder):
+    script = 'cat note && echo "$WORD" <<< é'
+    project.write("here ", "note")
+    project.matrix(f"environments:\n  a:\n    env: {{WORD: there}}\n    command: {script}")
+    project("build", "a", "--no-test", "--builder", builder)
+    assert engine.image(f"{project.name}:a")["Config"]["Cmd"][-1] == script
+    assert project("run").stdout == project("run", "a").stdout == "here there\n"
+    assert project("run", "a", "echo", "other").stdout == "other\n"
+    assert project("shell", "a", stdin="echo shell").stdout == "shell\n"
+    project("bundle", "a", "-o", "a.tar")
+    engine.untag(f"{project.name}:a")
+    project("build", "--bundle", "a.tar", "--no-test", "--builder", builder)
+    assert engine.image(f"{project.name}:a")["Config"]["Cmd"][-1] == script

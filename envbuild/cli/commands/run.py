@@ -10,6 +10,12 @@ from envbuild.cli import options
 
 EXAMPLE = "Example: envbuild run cpu -v ./data:/data:ro -- python train.py"
 
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[-- CMD...]", help="The command and its arguments. Default: the environment's 'command'."
+    ),
+]
 Volumes = Annotated[
     list[str] | None,
     typer.Option("--volume", "-v", metavar="SRC:DST[:ro]", help="Mount a folder, a file or a named volume."),
@@ -76,8 +82,8 @@ class Parser(TyperCommand):
 
 
 def command(
-    name: options.OptionalName,
-    words: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The command and its arguments.")],
+    name: options.OptionalName = None,
+    words: Words = None,
     matrix: options.Matrix = None,
     volumes: Volumes = None,
     variables: Variables = None,
@@ -103,6 +109,7 @@ def command(
     )
     from envbuild.workspace import open_workspace
 
+    words = words or []
     request = RunOptions(
         command=tuple(words),
         volumes=tuple(map(parse_volume, volumes or ())),
@@ -116,7 +123,7 @@ def command(
     )
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         # Scripts may have the name after the dashes, as in `run -- cpu python -V`.
-        if not name and words[0] in workspace.plan.environments and words[1:] and words[1][:1] != "-":
+        if not name and words[1:] and words[0] in workspace.plan.environments and words[1][:1] != "-":
             name, request = words[0], replace(request, command=tuple(words[1:]))
         environment = options.named_or_only(workspace.plan, name)
         if only_print:

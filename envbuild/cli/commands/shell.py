@@ -15,9 +15,5 @@ def command(**given: Any) -> None:
 
 # typer reads a command's options from its signature, and `shell` has all of `run`'s.
 command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [
-        one.replace(default=None) if one.name == "name" else one
-        for one in inspect.signature(run.command).parameters.values()
-        if one.name != "words"
-    ]
+    [one for one in inspect.signature(run.command).parameters.values() if one.name != "words"]
 )

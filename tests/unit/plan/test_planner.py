@@ -78,3 +78,23 @@ def test_axes_exclusions_and_defaults(tmp_path):
     assert plan["py39"].layers[-1].settings.apt == ("curl", "git")
     assert (plan["py39"].variables["A"], plan["py39"].variables["B"]) == ("1", "2")
     assert plan["py39"].variables["PATH"].startswith("/mine:/opt/conda/bin:")
+
+
+def test_a_command_replaces_the_inherited_one(tmp_path):
+    text = """
+defaults: {command: [python, -m, app, 1.10, 1.10, ""]}
+environments: {a: {}, b: {command: make all}, c: {extends: b, command: [make]}, d: {command: []}}
+"""
+    assert {name: one.command for name, one in plan_of(tmp_path, text).items()} == {
+        "a": ("python", "-m", "app", "1.10", "1.10", ""),
+        "b": ("/bin/bash", "-eo", "pipefail", "-c", "make all"),
+        "c": ("make",),
+        "d": (),
+    }
+
+
+@pytest.mark.parametrize("command", ["{a: b}", "[a, [b]]", '["", a]', '"a\\0"'])
+def test_a_command_that_cannot_run_is_refused(tmp_path, command):
+    (problem,) = problems_of(tmp_path, f"environments:\n  a:\n    command: {command}")
+    assert problem.place.line == 3
+    assert "'command'" in problem.cause

@@ -126,6 +126,14 @@ def test_a_command(text):
     assert copied(recipe)["commands/00000"] == f"{text}\n".encode()
 
 
+@given_accepted(HOSTILE, [*AWKWARD, "cat <<EOF\nFROM scratch\nEOF", '"]\nRUN id'])
+def test_the_default_command(text):
+    before, _, last = text_of(recipe_of({"command": ["echo", text]})).rstrip().rpartition("\nCMD ")
+    assert before == text_of(recipe_of({})).rpartition("\nCMD ")[0]
+    assert last.isprintable()
+    assert json.loads(last) == ["echo", text]
+
+
 @given_accepted(FILE_NAMES, AWKWARD_FILE_NAMES)
 def test_a_files_name(text):
     recipe = assert_harmless(lambda name: recipe_of({"files": "data"}, file=f"{name}.txt"), text)

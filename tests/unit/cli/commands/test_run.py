@@ -12,3 +12,9 @@ def test_a_name_is_needed_only_among_several_environments(cli):
     cli.write("environments: {only: {}}")
     assert cli("show").stdout.startswith("project:only\n")
     assert "no environment 'olny'" in cli("run", "olny", "--", "true", status=2).stderr
+
+
+def test_a_command_is_needed_if_the_environment_has_none(cli):
+    cli.write("environments: {only: {}}")
+    for arguments in ([], ["only"], ["--"], ["only", "--print", "--"]):
+        assert "only has no 'command'" in cli("run", *arguments, status=2).stderr
