@@ -172,12 +172,14 @@ class EnvironmentSpec(Additions):
     base: Base | None = None
     components: dict[Line, Versions] = Field(default_factory=dict, description="Names and versions.")
     exclude: Many[dict[Line, Versions]] = Field(default=(), description="Combinations to leave out.")
-    requirements: Many[Line] = Field(default=(), description="requirements.txt files.")
-    conda_file: Many[Line] = Field(default=(), description="environment.yml files.")
+    requirements: Many[Line] = Field(
+        default=(), description="requirements.txt, pyproject.toml or lock files."
+    )
+    conda_file: Many[Line] = Field(default=(), description="environment.yml or lock files.")
     conda_pins: Literal["builds", "versions", "names"] = Field(
         default="builds", description="How much of each conda_file entry to keep."
     )
-    skip: Many[Line] = Field(default=(), description="Packages of those files to leave out.")
+    skip: Many[Line] = Field(default=(), description="Packages or indexes of those files to leave out.")
     files: FileTargets = Field(
         default_factory=dict, description="Paths to copy in, each with an optional target."
     )

@@ -41,6 +41,11 @@ def place_of(value: object) -> Place:
     return value.place if isinstance(value, Text) else NOWHERE
 
 
+def as_text(value: str) -> Text:
+    """Return a string as Text, with its place if it has one."""
+    return located(value, place_of(value))
+
+
 def verbatim(value: Any) -> Any:
     """Return free text, such as a command or a variable's value, exactly as it was written."""
     return located(value.padding + value, value.place) if isinstance(value, Text) and value.padding else value

@@ -13,7 +13,7 @@ from envbuild.errors import InputError, Problem, suggest
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.parsing.text import file_named, located, place_of
-from envbuild.plan.dependencies import Dependencies
+from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.model import Layer
 from envbuild.sources.conda import CONDA
 from envbuild.sources.pypi import PYPI

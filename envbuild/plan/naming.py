@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,8 +46,13 @@ class RepositoryNames:
                 self._declare(name, address)
         self.apt = tuple(self._repository(name) for name in spec.apt_repositories)
 
-    def pip_options(self, options: Iterable[tuple[str, str]]) -> PipOptions:
-        """Combine the matrix's indexes with the options that were found in requirements files."""
+    def pip_options(
+        self, options: Iterable[tuple[str, str]], indexes: Mapping[str, Sequence[str | None]]
+    ) -> PipOptions:
+        """Combine the matrix's indexes with the options that were found in dependency files.
+
+        `indexes` has, for each package, the address that each of its entries names, if any.
+        """
         declared = self._spec.indexes
         index: tuple[str, ...] = (DEFAULT_INDEX,)
         extra = [name for name, one in declared.items() if not one.packages]
@@ -66,13 +71,20 @@ class RepositoryNames:
             else:
                 names = value.replace(":all:", "*").split(",") if value else ["*"]
                 lists[option] += map(canonicalize_name, names)
+        routes = [(str(canonicalize_name(p)), name) for name in declared for p in declared[name].packages]
+        for package, addresses in indexes.items():
+            found = {self._package_index(address, flat) for address in addresses if address}
+            if len(found) == 1 and all(addresses):
+                routes += [(package, name) for name in found if (name,) != index or extra]
+            else:
+                extra += sorted(found)
         if lists["--no-index"]:
             index, extra = (), [name for name in extra if name in flat]
         return PipOptions(
             index=index,
             extra_indexes=tuple(name for name in dict.fromkeys(extra) if name not in index),
             flat=tuple(sorted(set(flat))),
-            routes=tuple((canonicalize_name(p), name) for name in declared for p in declared[name].packages),
+            routes=tuple(routes),
             undated=tuple(name for name, one in declared.items() if not one.dated),
             prereleases=bool(lists["--pre"]),
             no_binary=tuple(lists["--no-binary"]),
@@ -103,6 +115,13 @@ class RepositoryNames:
         url = f"{LOCAL}{sha256_of(path)[:16]}/{re.sub(r'[^A-Za-z0-9._+!-]', '_', path.name)}"
         self.addresses[url] = path.resolve().as_uri()
         return replace(line, url=url, path="")
+
+    def _package_index(self, address: str, flat: list[str]) -> str:
+        """Return the name of a package's own index, and add it to `flat` if it is a page or a folder."""
+        if is_remote(address) and not strip_credentials(address).endswith((".html", ".htm")):
+            return self._index("index", address)
+        flat.append(self._index("links", address))
+        return flat[-1]
 
     def _index(self, kind: str, written: str) -> str:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT

@@ -1,6 +1,6 @@
 """Turn a matrix into a plan, or report every problem that it has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
@@ -12,7 +12,8 @@ from envbuild.net.urls import has_credentials
 from envbuild.parsing.document import repeated
 from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan import axes, extras, layers, rules
-from envbuild.plan.dependencies import Dependencies, DependencyReader
+from envbuild.plan.dependencies.model import Dependencies
+from envbuild.plan.dependencies.reader import DependencyReader
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, Plan
 from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.conda import CONDA
@@ -173,6 +174,8 @@ class _Planner:
         implied = interpreter not in choice
         if implied and dependencies.needs_python:
             choice = {located(interpreter, dependencies.needs_python): None} | choice
+        if interpreter in choice and not choice[interpreter] and dependencies.pythons:
+            choice = choice | {interpreter: self._python_for(choice, dependencies.pythons)}
         chosen = rules.choose(choice, self._matrix.components, self.problems)
         return [
             replace(self._layer(one), implied=True)
@@ -180,6 +183,15 @@ class _Planner:
             else self._layer(one)
             for one in chosen
         ]
+
+    def _python_for(self, choice: axes.Choice, pythons: Sequence[str]) -> str:
+        """Return the first of the versions that the other components' rules allow, or else the first."""
+        for version in pythons:
+            broken: list[Problem] = []
+            rules.choose(choice | {toolchain().interpreter: version}, self._matrix.components, broken)
+            if not broken:
+                return version
+        return pythons[0]
 
     def _layer(self, chosen: rules.SelectedComponent) -> Layer:
         key = (chosen.name, chosen.version, chosen.place)

@@ -1,8 +1,12 @@
 """Read an environment.yml, or the list that `conda list --export` or `--explicit` prints."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envbuild.errors import InputError, Place, Problem, suggest
 from envbuild.logins import quote_logins
@@ -22,7 +26,7 @@ _OTHER_SELECTORS = {"win", "win32", "win64", "osx", "arm64", "aarch64", "ppc64le
 
 @dataclass
 class CondaFile:
-    """The parsed contents of a conda environment file."""
+    """The parsed contents of a dependency file of any format. An environment.yml is the most general."""
 
     channels: list[Text] = field(default_factory=list)
     packages: list[tuple[CondaRequirement, Place]] = field(default_factory=list)
@@ -30,11 +34,15 @@ class CondaFile:
     variables: dict[str, str] = field(default_factory=dict)
     refused: list[tuple[str, Problem]] = field(default_factory=list)
     """Entries that cannot be used, each with its problem. It is reported unless `skip` names the entry."""
+    python: str = ""
+    """The Pythons that the file is for, as a PEP 440 specifier. It is empty if the file does not say."""
+    uses_conda: bool = False
+    """Whether the file describes a conda environment, and not only pip's packages."""
 
 
 def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
     """Read a conda environment file. `name` is relative to the file in which it is written."""
-    path, result = file_named(name), CondaFile()
+    path, result = file_named(name), CondaFile(uses_conda=True)
     if is_remote(name):
         cause = f"{redact(name)} is on the web, where it can change"
         problems.append(Problem(name.place, cause, "Save it beside this file, and name the copy."))
@@ -69,7 +77,21 @@ def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
                 pip += _add_package(result, spec)
     result.pip = parse_requirements(pip, problems)
     _add_variables(result, document.get("variables") or {}, file_start, problems)
+    result.python = python_of(result.packages)
     return result
+
+
+def python_of(packages: Iterable[tuple[CondaRequirement, Place]]) -> str:
+    """Return the bounds of the `python` package as a PEP 440 specifier, if they have such a form."""
+    for line, place in packages:
+        if line.name != "python":
+            continue
+        bounds = re.sub(r"(?<=[\d*])[ =][\w*]+$", "", line.bounds.strip())
+        if line.version:
+            bounds = f"=={line.version}" + (".*" if line.version.count(".") < 2 else "")
+        with suppress(InvalidSpecifier):
+            return located(str(SpecifierSet(bounds)), place)
+    return ""
 
 
 def _for_linux(text: str) -> str:

@@ -6,13 +6,16 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.net.urls import redact
 from envbuild.progress import say
-from envbuild.sources.pypi.pyproject import parse_pyproject
+from envbuild.sources.pypi import poetry
+from envbuild.sources.pypi.pyproject import line_of, parse_pyproject
 from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import logical_lines
 
@@ -27,8 +30,9 @@ def check_project_files(folder: Path, files: Mapping[str, str]) -> None:
     toml, cfg, script = (
         (files.get(name, ""), str(folder / name)) for name in ("pyproject.toml", "setup.cfg", "setup.py")
     )
-    table = parse_pyproject(*toml).get("project", {})
-    if problems := list(_invalid(table.get("dependencies", ()), *toml)):
+    tables = parse_pyproject(*toml)
+    table = tables.get("project", {})
+    if problems := [*_invalid(table.get("dependencies", ()), *toml), *_in_pyproject(tables, *toml)]:
         raise MatrixError(problems)
     optional = (text for texts in table.get("optional-dependencies", {}).values() for text in texts)
     for problem in (*_invalid(optional, *toml), *_in_setup_cfg(*cfg), *_in_setup_py(*script)):
@@ -49,6 +53,23 @@ def _invalid(values: Iterable[str], text: str, file: str) -> Iterator[Problem]:
         except InvalidRequirement:
             cause = f"{redact(line)[:200]!r} is not a pip requirement"
             yield Problem(_place_of(line, text, file), cause, "Write it like numpy>=1.20.")
+
+
+def _in_pyproject(tables: Mapping[str, Any], text: str, file: str) -> Iterator[Problem]:
+    """Yield a problem for a bad `requires-python`, and for each of Poetry's dependencies that it refuses."""
+    try:
+        SpecifierSet(tables.get("project", {}).get("requires-python", "").replace(".*", ""))
+    except InvalidSpecifier:
+        place = Place(file, line_of(("project", "requires-python"), text))
+        yield Problem(place, "'requires-python' is not a range of versions", 'Write it like ">=3.9".')
+    for name, wanted in tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).items():
+        try:
+            for detail in poetry.alternatives(wanted):
+                Requirement(poetry.requirement(name, detail))
+        except ValueError:
+            place = Place(file, line_of(("poetry", "dependencies", name), text))
+            way_out = 'Write it like "^1.2", or like {version = "^1.2", python = "<3.9"}.'
+            yield Problem(place, f"the dependency {name[:200]!r} cannot be read", way_out)
 
 
 def _in_setup_cfg(text: str, file: str) -> Iterator[Problem]:

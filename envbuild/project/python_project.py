@@ -2,9 +2,11 @@
 
 import itertools
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
 from envbuild.logins import quote_logins
@@ -16,8 +18,21 @@ from envbuild.sources.pypi.spec import PipRequirement
 _EXTRA = re.compile(r"extra == \"([^\"]+)\"")
 
 
-def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, list[str]]:
-    """Return the project and its requirements, including those of the extras that `line` asks for."""
+@dataclass(frozen=True)
+class ProjectFolder:
+    """What installing a local folder amounts to."""
+
+    name: str
+    package: LocalProject | None
+    """The package to build, or None if the project is only a list of requirements."""
+    requires: list[str]
+    """Its requirements, with those of the extras that were asked for. Paths are relative to its folder."""
+    python: str
+    """The Pythons that it supports, as a PEP 440 specifier."""
+
+
+def local_project(line: PipRequirement, folder: Path) -> ProjectFolder:
+    """Read the project in a folder, with the extras that `line` asks for."""
     if not any((folder / name).is_file() for name in BUILD_FILES):
         raise InputError(
             f"{folder} is not a Python project: it has no setup.py or pyproject.toml",
@@ -27,10 +42,19 @@ def local_project(line: PipRequirement, folder: Path) -> tuple[LocalProject, lis
     check_project_files(folder, files)
     project = read_project(files)
     name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
-    planned = LocalProject(
+    package = LocalProject(
         name or "project", folder, line.editable, project.build_requires, project.version_from_git
     )
-    return planned, _with_extras(project.requires, name, {extra.replace("_", "-") for extra in line.extras})
+    texts = _with_extras(project.requires, name, set(map(canonicalize_name, line.extras)))
+    requires = [
+        f"-e {text}"
+        if "@" in text and canonicalize_name(Requirement(text).name) in project.editable
+        else text
+        for text in texts
+    ]
+    return ProjectFolder(
+        package.name, package if project.is_package else None, requires, project.requires_python
+    )
 
 
 def metadata_files(folder: Path) -> dict[str, Path]:

@@ -44,6 +44,10 @@ class RequirementLine:
     line: PipRequirement
     written: Text
     hashes: tuple[str, ...] = ()
+    files: tuple[tuple[Text, str], ...] = ()
+    """The name and SHA-256 of each file that a lock lists for it."""
+    index: Text | None = None
+    """The address of the only index that it may come from, if the file names one."""
 
 
 @dataclass

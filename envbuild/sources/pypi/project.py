@@ -17,9 +17,11 @@ from typing import Any
 
 import tomli
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import logical_lines
 
@@ -42,6 +44,12 @@ class ProjectMetadata:
     """The requirements in the form of Requires-Dist, so those of an extra carry its marker."""
     build_requires: tuple[str, ...]
     version_from_git: bool
+    requires_python: str = ""
+    """The Pythons that it supports, as a PEP 440 specifier. It is empty if the project does not say."""
+    is_package: bool = True
+    """False under Poetry's `package-mode = false`, where only the requirements are installed."""
+    editable: frozenset[str] = frozenset()
+    """The requirements that Poetry installs with `develop = true`."""
 
 
 def is_metadata_file(path: str) -> bool:
@@ -62,17 +70,17 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
         cfg.read_string(files.get("setup.cfg", ""))
     script = SetupPy(files.get("setup.py", ""))
     info = email.message_from_string(files.get("PKG-INFO", ""))
-    table, poetry = toml.get("project", {}), toml.get("tool", {}).get("poetry", {})
+    table, tool = toml.get("project", {}), toml.get("tool", {}).get("poetry", {})
 
     def field(key: str) -> str:
-        values = (info[key], table.get(key), poetry.get(key), script.value(key))
+        values = (info[key], table.get(key), tool.get(key), script.value(key))
         found = next((one for one in values if isinstance(one, str)), None)
         return found or cfg.get("metadata", key, fallback="")
 
     recorded = info.get_all("Requires-Dist") or list(_from_egg_info(files))
     declared = recorded or [
         *_from_pyproject(toml, files),
-        *_from_poetry(poetry),
+        *_from_poetry(table, tool),
         *_from_setup_cfg(cfg, files),
         *_from_setup_py(script, files),
     ]
@@ -85,12 +93,25 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
             *_requirement_lines(cfg.get("options", "setup_requires", fallback=""), files),
         ]
         tools += _requirement_lines(script.value("setup_requires"), files) or script.texts("setup_requires")
+    pythons = (
+        info["Requires-Python"],
+        table.get("requires-python"),
+        script.value("python_requires"),
+        cfg.get("options", "python_requires", fallback=""),
+    )
     return ProjectMetadata(
         name=canonicalize_name(field("name")) if re.fullmatch(r"[A-Za-z0-9][\w.-]*", field("name")) else "",
         version=normal_version(field("version")),
         requires=tuple(dict.fromkeys(map(str, _parse_valid(declared)))),
         build_requires=tuple(sorted({str(one) for one in _parse_valid(tools) if not one.url})),
-        version_from_git=any(re.match(r"setuptools.scm|hatch.vcs|pbr", str(tool)) for tool in tools),
+        version_from_git=any(re.match(r"setuptools.scm|hatch.vcs|pbr", str(one)) for one in tools),
+        requires_python=_requires_python(pythons, tool),
+        is_package=tool.get("package-mode") is not False,
+        editable=frozenset(
+            canonicalize_name(name)
+            for name, wanted in tool.get("dependencies", {}).items()
+            if any(detail.get("develop") for detail in poetry.alternatives(wanted))
+        ),
     )
 
 
@@ -157,19 +178,36 @@ def _from_pyproject(toml: Mapping[str, Any], files: Mapping[str, str]) -> Iterat
         yield from _requirement_lines(f"-r {name}", files)
 
 
-def _from_poetry(poetry: Mapping[str, Any]) -> Iterator[str]:
-    for name, wanted in poetry.get("dependencies", {}).items():
-        detail = wanted if isinstance(wanted, dict) else {"version": wanted}
-        if name == "python" or not isinstance(bounds := detail.get("version"), str):
-            continue
-        if found := re.fullmatch(r"([\^~])\s*(\d+(?:\.\d+)*)", bounds):
-            parts = found[2].split(".")
-            significant = next((n for n, part in enumerate(parts, 1) if int(part)), len(parts))
-            bounds = f">={found[2]},=={'.'.join(parts[: significant if found[1] == '^' else 2])}.*"
-        text = name + ("" if bounds == "*" else f"=={bounds}" if bounds[:1].isdigit() else bounds)
-        extras = [extra for extra, names in poetry.get("extras", {}).items() if name in names]
-        for extra in extras if detail.get("optional") else [""]:
-            yield from _with_markers(f"{extra}:{detail.get('markers', '')}", [text])
+def _from_poetry(table: Mapping[str, Any], tool: Mapping[str, Any]) -> Iterator[str]:
+    """Yield the requirements in Poetry's table. If `[project]` lists some, it only refines those."""
+    lists = {"": table.get("dependencies", []), **table.get("optional-dependencies", {})}
+    standard = [(extra, one) for extra, texts in lists.items() for one in _parse_valid(texts)]
+    for written, wanted in tool.get("dependencies", {}).items():
+        name = canonicalize_name(written)
+        refined = [
+            f"{extra}:{one.marker or ''}" for extra, one in standard if canonicalize_name(one.name) == name
+        ]
+        extras = [
+            extra for extra, names in tool.get("extras", {}).items() if name in map(canonicalize_name, names)
+        ]
+        for detail in poetry.alternatives(wanted) if name != "python" else ():
+            headings = refined or (extras if detail.get("optional") else [] if lists[""] else [""])
+            with suppress(ValueError):
+                for heading in headings:
+                    yield from _with_markers(heading, [poetry.requirement(written, detail)])
+
+
+def _requires_python(standard: Iterable[Any], tool: Mapping[str, Any]) -> str:
+    """Return the first valid specifier in `standard`, narrowed by Poetry's `python`."""
+    found: list[str] = []
+    for text in standard:
+        if isinstance(text, str):
+            found += (str(one.specifier) for one in _parse_valid([f"python {text}"]) if one.specifier)
+    del found[1:]
+    for detail in poetry.alternatives(tool.get("dependencies", {}).get("python", []))[-1:]:
+        with suppress(ValueError):
+            found.append(poetry.specifier(detail.get("version", "*")))
+    return str(SpecifierSet(",".join(found)))
 
 
 def _from_setup_cfg(cfg: configparser.RawConfigParser, files: Mapping[str, str]) -> Iterator[str]:

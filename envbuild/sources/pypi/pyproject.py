@@ -10,16 +10,29 @@ from envbuild.errors import MatrixError, Place, Problem
 
 # A shape is a type, a table of shapes, a list with the shape of its items, or a tuple of alternatives. In a
 # table, the key * stands for every key.
-_POETRY_DETAIL = {"version": str, "markers": str, "optional": bool}
+_POETRY_DETAIL = {
+    **dict.fromkeys(("version", "markers", "python", "platform", "source"), str),
+    **dict.fromkeys(("git", "rev", "tag", "branch", "url", "path", "file", "subdirectory"), str),
+    **dict.fromkeys(("optional", "develop"), bool),
+    "extras": [str],
+}
+POETRY_DEPENDENCIES = {"*": (str, _POETRY_DETAIL, [_POETRY_DETAIL])}
 _SHAPE = {
     "build-system": {"requires": [str], "build-backend": str},
-    "project": {"name": str, "version": str, "dependencies": [str], "optional-dependencies": {"*": [str]}},
+    "project": {
+        "name": str,
+        "version": str,
+        "requires-python": str,
+        "dependencies": [str],
+        "optional-dependencies": {"*": [str]},
+    },
     "tool": {
         "setuptools": {"dynamic": {"dependencies": {"file": (str, [str])}}},
         "poetry": {
             "name": str,
             "version": str,
-            "dependencies": {"*": (str, _POETRY_DETAIL, [_POETRY_DETAIL])},
+            "package-mode": bool,
+            "dependencies": POETRY_DEPENDENCIES,
             "extras": {"*": [str]},
         },
     },
@@ -38,7 +51,7 @@ def parse_pyproject(text: str, file: str) -> dict[str, Any]:
         raise MatrixError([Problem(place, f"not valid TOML: {error}", way_out)]) from error
     problems = [
         Problem(
-            Place(file, _line_of(keys, text)),
+            Place(file, line_of(keys, text)),
             f"'{'.'.join(keys)}' must be {_describe(shape)}",
             "Correct it. pip cannot install the project as it is, either.",
         )
@@ -75,7 +88,7 @@ def _describe(shape: Any) -> str:
     return _NAMES[_type_of(shape)]
 
 
-def _line_of(keys: tuple[str, ...], text: str) -> int:
+def line_of(keys: tuple[str, ...], text: str) -> int:
     """Return the line that a key is most likely on, since the parser does not record lines."""
     position = 0
     for key in keys:

@@ -1,0 +1,1 @@
+"""Merge the packages that an environment lists with those in its dependency files."""

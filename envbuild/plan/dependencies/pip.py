@@ -1,0 +1,143 @@
+"""Merge an environment's pip requirements and options with those of its dependency files."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.parsing.text import Text, as_text, file_named, located
+from envbuild.plan.dependencies.input_files import InputFiles
+from envbuild.plan.dependencies.model import Dependencies
+from envbuild.plan.dependencies.skips import Skips
+from envbuild.plan.naming import RepositoryNames
+from envbuild.project.python_project import local_project, metadata_files
+from envbuild.project.pythons import ever_applies
+from envbuild.project.requirements_file import RequirementLine, Requirements
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.request import PipOptions
+from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
+
+_INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--find-links")
+
+
+class PipMerger:
+    """Merges the pip requirements of one environment into `result`."""
+
+    def __init__(
+        self,
+        result: Dependencies,
+        spec: EnvironmentSpec,
+        skips: Skips,
+        names: RepositoryNames,
+        inputs: InputFiles,
+        problems: list[Problem],
+    ) -> None:
+        self._result = result
+        self._skips = skips
+        self._names = names
+        self._inputs = inputs
+        self._problems = problems
+        self._own = [RequirementLine(parse_pip(text), as_text(text)) for text in spec.specs(PYPI)]
+        self._replaced = {requirement.line.display_name for requirement in self._own}
+        self._visited: set[tuple[Path, tuple[str, ...], bool]] = set()
+        self.requirements: list[RequirementLine] = []
+        """The files' requirements that are neither skipped nor replaced."""
+        self.project_pythons: list[Text] = []
+        """The Pythons that each local project supports."""
+
+    def merge(self, files: Sequence[Requirements]) -> None:
+        result = self._result
+        self.requirements = self._kept(one for file in files for one in file.requirements)
+        constraints = self._kept(one for file in files for one in file.constraints)
+        # A constraint may say where a package comes from.
+        asked = {one.line.name for one in self.requirements}
+        self.requirements += [one for one in constraints if one.line.is_direct and one.line.name in asked]
+        for requirement in (*self._own, *self.requirements):
+            result.needs_python = result.needs_python or requirement.written.place
+            try:
+                self._add(requirement, file_named(located("", requirement.written.place)))
+            except MatrixError as error:
+                self._problems += error.problems
+            except InputError as error:
+                self._problems.append(Problem(requirement.written.place, error.cause, error.way_out))
+        result.pip = [text for text in result.pip if parse_pip(text).name not in result.projects]
+        hashes = {(one.line.name, sha) for one in (*self.requirements, *constraints) for sha in one.hashes}
+        bounds = {
+            located(str(replace(one.line, extras=())), one.written.place)
+            for one in constraints
+            if not one.line.is_direct
+        }
+        options = replace(
+            self._options(files),
+            constraints=tuple(sorted(bounds)),
+            hashes=tuple(sorted(hashes, key="=".join)),
+        )
+        result.repositories = replace(result.repositories, pip=options)
+
+    def _kept(self, requirements: Iterable[RequirementLine]) -> list[RequirementLine]:
+        return [one for one in requirements if not self._is_left_out(one.line.display_name)]
+
+    def _is_left_out(self, name: str) -> bool:
+        return self._skips.match(name) or name in self._replaced
+
+    def _options(self, files: Sequence[Requirements]) -> PipOptions:
+        """Return the files' options and the index of each package, without the indexes that are skipped."""
+        written = [option for file in files for option in file.options]
+        kept = [
+            (option, value)
+            for option, value in written
+            if not (option in _INDEX_OPTIONS and self._skips.match_address(value))
+        ]
+        if "--find-links" in dict(written).keys() - dict(kept).keys():
+            # Otherwise there would be no place left to look.
+            kept = [(option, value) for option, value in kept if option != "--no-index"]
+        indexes: dict[str, list[Text | None]] = defaultdict(list)
+        for one in self.requirements:
+            if not one.line.is_direct:
+                is_kept = one.index and not self._skips.match_address(one.index)
+                indexes[one.line.name].append(one.index if is_kept else None)
+        return self._names.pip_options(kept, indexes)
+
+    def _add(self, requirement: RequirementLine, folder: Path) -> None:
+        """Add a requirement, whose path, if it has one, is relative to `folder`."""
+        line, place = requirement.line, requirement.written.place
+        if not line.is_direct:
+            self._result.pip.append(requirement.written)
+            return
+        path = folder / line.path
+        if line.path and not ever_applies(line.marker):
+            return
+        if line.path and not path.exists():
+            raise InputError(
+                f"{line.display_name} cannot be locked: there is no {path}",
+                f"If that was a path on its author's machine, list {line.display_name} under the matrix's "
+                "'pip', which replaces this line, or under 'skip'.",
+            )
+        if line.path and not line.path.endswith(ARCHIVES):
+            self._add_project(requirement, path / line.subdirectory)
+        else:
+            line = replace(line, path=str(path.absolute())) if line.path else line
+            self._result.pip.append(located(str(self._names.direct(line, requirement.written)), place))
+
+    def _add_project(self, requirement: RequirementLine, folder: Path) -> None:
+        line, place = requirement.line, requirement.written.place
+        if (key := (folder.resolve(), line.extras, line.editable)) in self._visited:
+            return
+        self._visited.add(key)
+        project = local_project(line, folder)
+        if project.package:
+            self._result.projects[project.name] = project.package
+        if project.python:
+            self.project_pythons.append(located(project.python, place))
+        self._inputs.note(files := metadata_files(folder).values())
+        self._inputs.note_tokens(
+            located(text, Place(str(file), 1)) for text in project.requires for file in files
+        )
+        # A file's own entry for an address is the more exact: a lock has the commit of the project's branch.
+        listed = {one.line.name for one in self.requirements if one.line.url}
+        for text in project.requires:
+            needed = parse_pip(text)
+            if not self._is_left_out(needed.name) and not (needed.url and needed.name in listed):
+                self._add(RequirementLine(needed, located(text, place)), folder)

@@ -1,0 +1,67 @@
+"""Read an environment's dependency files, and merge them with what the matrix lists."""
+
+import re
+from dataclasses import replace
+
+from envbuild import paths
+from envbuild.errors import Problem, suggest
+from envbuild.logins import quote_logins
+from envbuild.matrix.load import Matrix
+from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.net.urls import redact, strip_from_file
+from envbuild.parsing.text import as_text, place_of
+from envbuild.plan.dependencies.conda import CondaMerger
+from envbuild.plan.dependencies.input_files import InputFiles
+from envbuild.plan.dependencies.model import Dependencies
+from envbuild.plan.dependencies.pip import PipMerger
+from envbuild.plan.dependencies.python import limit_python
+from envbuild.plan.dependencies.skips import Skips
+from envbuild.plan.naming import RepositoryNames
+from envbuild.project.conda_file import CondaFile
+from envbuild.project.dependency_files import read_dependency_file
+from envbuild.sources.conda import CONDA
+from envbuild.sources.pypi import PYPI
+
+
+class DependencyReader:
+    """Reads the dependency files of a matrix's environments, each file only once."""
+
+    def __init__(self, matrix: Matrix, problems: list[Problem]) -> None:
+        self._matrix = matrix
+        self._problems = problems
+        self._names = RepositoryNames(matrix.spec, problems)
+        self._conda = CondaMerger(matrix, self._names)
+        self._read: dict[tuple[str, str, bool], CondaFile] = {}
+        self._inputs = InputFiles()
+        own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
+        self._inputs.note([matrix.path, *matrix.parents, *own_components])
+        self._inputs.note_tokens([*self._names.addresses.values()])
+
+    def gather(self, spec: EnvironmentSpec) -> Dependencies:
+        """Return an entry's dependencies. A package listed in the matrix replaces the same one in a file."""
+        result, skips = Dependencies(), Skips(spec.skip)
+        files = [self._file(name, conda=True) for name in spec.conda_file]
+        files += [self._file(name, conda=False) for name in spec.requirements]
+        for text, problem in (one for file in files for one in (*file.refused, *file.pip.refused)):
+            if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
+                self._problems.append(problem)
+        self._inputs.note_tokens([*spec.specs(PYPI), *spec.specs(CONDA), *spec.skip])
+        pip = PipMerger(result, spec, skips, self._names, self._inputs, self._problems)
+        pip.merge([file.pip for file in files])
+        self._conda.merge(result, spec, [file for file in files if file.uses_conda], skips)
+        self._problems += limit_python(result, self._matrix, spec, files, pip)
+        # A pattern in `defaults` may be meant for only some of the environments.
+        for pattern in skips.unused - set(self._matrix.spec.defaults.skip):
+            cause = f"'skip' names '{redact(pattern)}', which no dependency file lists"
+            self._problems.append(Problem(place_of(pattern), cause, suggest(pattern, skips.seen)))
+        addresses = {name: quote_logins(address) for name, address in self._names.addresses.items()}
+        result.repositories = replace(
+            result.repositories, apt=self._names.apt, addresses=addresses, files=self._inputs.has_token
+        )
+        return result
+
+    def _file(self, name: str, *, conda: bool) -> CondaFile:
+        if (key := (place_of(name).file, name, conda)) not in self._read:
+            self._read[key] = read_dependency_file(as_text(name), self._problems, conda=conda)
+            self._inputs.note_contents(self._read[key])
+        return self._read[key]

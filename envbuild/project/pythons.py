@@ -1,0 +1,79 @@
+"""Work out, without the network, which versions of Python a range and a lock's files allow."""
+
+import datetime
+from collections.abc import Sequence
+from functools import cache
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from envbuild.platforms import LINUX_AMD64
+from envbuild.project.requirements_file import RequirementLine
+from envbuild.sources.pypi.target import TargetPython, file_priority
+
+MINORS = tuple(f"3.{minor}" for minor in range(5, 21))
+"""The series that are considered. Later ones than have been released are chosen only if nothing else fits."""
+_PATCHES = range(31)
+_GLIBC = "2.36"
+
+
+@cache
+def target(python: str) -> TargetPython:
+    """Return the image's platform with a version of Python, for evaluating markers and wheel tags."""
+    return TargetPython(python, _GLIBC, None, LINUX_AMD64)
+
+
+def ever_applies(marker: str) -> bool:
+    """Return whether a marker is true in the image under some version of Python."""
+    return any(target(f"{minor}.{patch}").meets(marker) for minor in MINORS for patch in (0, _PATCHES[-1]))
+
+
+def may_allow(bounds: SpecifierSet, version: str) -> bool:
+    """Return whether the bounds allow some release of a version, which may be partial."""
+    try:
+        return any(map(bounds.contains, _releases(version)))
+    except InvalidVersion:
+        return True
+
+
+def allows_all(bounds: SpecifierSet, version: str) -> bool:
+    """Return whether the bounds allow every release of a version, which may be partial."""
+    return all(map(bounds.contains, _releases(version)))
+
+
+@cache
+def _releases(version: str) -> list[Version]:
+    parts = len(Version(version).release)
+    series = MINORS if parts == 1 else [version]
+    return [Version(version)] if parts > 2 else [Version(f"{one}.{n}") for one in series for n in _PATCHES]
+
+
+def usual_on(day: datetime.date, newest: str) -> str:
+    """Return the series that had been out for a year on `day`, but none later than `newest`."""
+    # Since 3.8 (2019), there has been a release each October.
+    minor = max(day.year - 2012 - (day.month < 11), 6 if day.year < 2020 else 7)
+    return min(f"3.{minor}", newest, key=Version)
+
+
+def ranked(bounds: SpecifierSet, requirements: Sequence[RequirementLine], usual: str) -> list[str]:
+    """Return the versions that the bounds allow, best first.
+
+    The best has a locked file for the most packages, then a wheel for the most, and then is near `usual`.
+    """
+    for one in bounds:
+        if one.operator in ("==", "===") and one.version.count(".") == 2 and "*" not in one.version:
+            return [one.version] if bounds.contains(one.version) else []
+    listed = [one for one in requirements if one.files]
+
+    def cost(minor: str) -> tuple[int, int, int, int]:
+        python = target(str(max(bounds.filter(_releases(minor)))))
+        usable = [
+            [name for name, _ in one.files if file_priority(name, python.tag_priorities) is not None]
+            for one in listed
+            if python.meets(one.line.marker)
+        ]
+        to_build = sum(not any(name.endswith(".whl") for name in names) for names in usable)
+        distance = Version(minor).minor - Version(usual).minor
+        return usable.count([]), to_build, abs(distance), distance
+
+    return sorted((minor for minor in MINORS if may_allow(bounds, minor)), key=cost)
