@@ -8,6 +8,7 @@ from pathlib import Path
 from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked
+from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan.model import Environment
@@ -18,6 +19,7 @@ from envbuild.render.stages import StageBuilder
 from envbuild.render.step_factory import RecipeSteps
 from envbuild.sources.conda import CONDA
 from envbuild.sources.model import Role
+from envbuild.sources.pypi.target import is_old_python
 from envbuild.steps import LAYER_FORMAT, CopiedFile, Copy, Interpreter, LayerSteps, Pruning
 
 ENVIRONMENT_LABEL = "envbuild.environment"
@@ -74,7 +76,9 @@ def declared_variables(environment: Environment, locked: Locked) -> Mapping[str,
 
 def recipe_digest(environment: Environment) -> str:
     """Return a hash of what affects the image's bytes but is in neither the matrix nor the locked files."""
-    return digest(LAYER_FORMAT, scripts.all_code(), *component_parts(environment))
+    python = environment.components.get(toolchain().interpreter, "")
+    old = [scripts.all_code("old-python/")] if is_old_python(python) else []
+    return digest(LAYER_FORMAT, scripts.all_code(), *old, *component_parts(environment))
 
 
 def component_parts(

@@ -38,9 +38,10 @@ def _code(name: str) -> str:
 
 
 @cache
-def all_code() -> str:
-    """Return a hash of every script that can affect a layer."""
-    return digest(*map(_code, sorted(path.name for path in (paths.SCRIPTS / "build").glob("*.*"))))
+def all_code(folder: str = "") -> str:
+    """Return a hash of the scripts that can affect any layer, or of those in a folder below them."""
+    found = (paths.SCRIPTS / "build").glob(f"{folder}*.*")
+    return digest(*map(_code, sorted(folder + path.name for path in found)))
 
 
 def script_files(files: FileCollector, names: Iterable[str]) -> tuple[CopiedFile, ...]:

@@ -15,7 +15,7 @@ from envbuild.sources.model import BASE_GROUP, Group
 from envbuild.sources.protocol import Installation, InstallContext
 from envbuild.sources.pruning import pruned_files_input
 from envbuild.sources.pypi import PYPI
-from envbuild.sources.pypi.install import sdist_build_inputs
+from envbuild.sources.pypi.install import build_script, sdist_build_inputs
 from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.steps import (
     Bytecode,
@@ -139,12 +139,15 @@ class StageBuilder:
         tools = tuple(DEBIAN.install(compilers, self._context(layer, Pruning())).layers)
 
         def step(title: str, names: list[str], inputs: list[RunInput], result: str = "changes") -> Run:
+            if self._python and self._python.version == "2.7":
+                names = [*names, "old-python/drop-bytecode.sh"]
             return steps.run(
                 title, names, [*common_inputs, *inputs], pruning, variables, tools=tools, result=result
             )
 
         built, commands = [], []
-        if names := ["run-script.sh=compile"] * ("compile" in own) + ["build-wheels.sh"] * bool(sources):
+        wheels = [build_script(locked.section(PYPI.name))] if sources else []
+        if names := ["run-script.sh=compile"] * ("compile" in own) + wheels:
             inputs = [own["compile"], *sources] if "compile" in own else sources
             built.append(step("building from source", names, inputs, "output"))
         if layer.commands:

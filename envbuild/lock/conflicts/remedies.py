@@ -24,8 +24,7 @@ from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.spec import parse_pip
 
-# uv resolves for no Python before 3.6.
-_PYTHONS = [f"3.{minor}" for minor in range(6, 15)]
+_PYTHONS = ["2.7", *(f"3.{minor}" for minor in range(5, 15))]
 _VERSIONS_TO_TRY = 9
 
 _Line = tuple[PackageSource, Demand]

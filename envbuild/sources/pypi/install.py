@@ -7,9 +7,14 @@ from envbuild.sources.layering import in_dependency_order
 from envbuild.sources.model import Group, Section
 from envbuild.sources.protocol import Installation, InstallContext, StepFactory
 from envbuild.sources.pypi.project import LocalProject
+from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.steps import WheelStep
+from envbuild.sources.pypi.target import is_old_python
 from envbuild.steps import Copy, Download, RunInput, TarInput
 from envbuild.store.artifact import Artifact
+
+_OLD_SCRIPT = "old-python/build-wheels.sh"
+_OLD_HELPERS = ("old-python/build-wheels.py", "old-python/make-editable.py", "old-python/compiler.sh")
 
 
 def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
@@ -28,7 +33,7 @@ def install(files: Iterable[Artifact], context: InstallContext) -> Installation:
 def sdist_build_inputs(
     locked: Section, layer: str, projects: Iterable[LocalProject], steps: StepFactory
 ) -> Iterator[RunInput]:
-    """Yield what build-wheels.sh reads: a folder for each package to build, and the order of the builds."""
+    """Yield what `build_script` reads: a folder for each package to build, and the order of the builds."""
     details: dict[str, dict[str, str | None]] = {}
     files = locked.groups.get(Group.installed(layer), ())
     for file in in_dependency_order(file for file in files if not file.filename.endswith(".whl")):
@@ -48,12 +53,21 @@ def sdist_build_inputs(
         ]
         for file in locked.groups.get(Group.build(layer, name), ()):
             yield Download(f"sources/{name}/requires/{file.filename}", file)
-    yield Copy((*texts, *steps.scripts("editable.py")))
-    yield from steps.tools("uv")
+    if build_script(locked) == _OLD_SCRIPT:
+        yield Copy((*texts, *steps.scripts(*_OLD_HELPERS)))
+    else:
+        yield Copy((*texts, *steps.scripts("editable.py")))
+        yield from steps.tools("uv")
+
+
+def build_script(locked: Section) -> str:
+    """Return the script that builds packages from source for the section's Python."""
+    is_old = isinstance(locked.request, PypiRequest) and is_old_python(locked.request.python)
+    return _OLD_SCRIPT if is_old else "build-wheels.sh"
 
 
 def _build_settings(subdirectory: str | None, version: str | None, editable: bool) -> dict[str, str | None]:
-    """Return the small files that tell build-wheels.sh how to build a package. None omits the file."""
+    """Return the small files that tell the script how to build a package. None omits the file."""
     return {
         "subdirectory": subdirectory or "",
         "version": version or None,

@@ -101,7 +101,7 @@ class PackageFinder:
     """
 
     def __init__(self, pages: IndexPages, options: PipOptions, target: TargetPython) -> None:
-        self._pages = pages
+        self.pages = pages
         self.options = options
         self.target = target
         self._hashes: dict[str, set[str]] = defaultdict(set)
@@ -136,7 +136,7 @@ class PackageFinder:
         candidates = [
             candidate
             for repository in self.repositories(name)
-            for candidate in self._pages.candidates(
+            for candidate in self.pages.candidates(
                 repository, name, flat=repository in self.options.flat, dated=dated
             )
         ]
@@ -200,12 +200,13 @@ class PackageFinder:
     def _needs_older_python(self, candidate: Candidate) -> bool:
         """Return whether an upper bound excludes the target Python.
 
-        pip obeys such bounds, but uv does not.
+        pip obeys such bounds, but uv does not. For an old Python, `!=3.5.*` and `==2.7.*` count as well.
         """
+        operators = "<!=~" if self.target.is_old else "<"
         with suppress(InvalidSpecifier):
             bounds = SpecifierSet(candidate.file.requires_python or "")
             return any(
-                one.operator[0] == "<" and not one.contains(self.target.python, True) for one in bounds
+                one.operator[0] in operators and not one.contains(self.target.python, True) for one in bounds
             )
         return False
 

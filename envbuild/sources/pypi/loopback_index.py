@@ -32,10 +32,16 @@ class ServedRelease:
 
 
 class LoopbackIndex:
-    """An HTTP server with the simple index API. `releases` returns a project's releases by version."""
+    """An HTTP server with the simple index API.
 
-    def __init__(self, releases: Callable[[str], Mapping[str, ServedRelease]]) -> None:
+    `releases` returns a project's releases by version, and all metadata passes through `adapt`.
+    """
+
+    def __init__(
+        self, releases: Callable[[str], Mapping[str, ServedRelease]], adapt: Callable[[bytes], bytes]
+    ) -> None:
         self._releases = releases
+        self._adapt = adapt
         self._served: dict[str, Mapping[str, ServedRelease]] = {}
         self.url = ""
         self.page_errors: list[EnvbuildError] = []
@@ -81,7 +87,7 @@ class LoopbackIndex:
                 case [name]:
                     return self._page(name)
                 case [name, version, _] if read := self._served[name][version].metadata:
-                    return read()
+                    return self._adapt(read())
         except (EnvbuildError, OSError) as error:
             if len(parts) == 1:
                 self.page_errors.append(as_envbuild_error(error))
@@ -117,4 +123,4 @@ class _Server(ThreadingHTTPServer):
 
 
 def _wheel_name(name: str, version: str) -> str:
-    return f"{name.replace('-', '_')}-{version}-py3-none-any.whl"
+    return f"{name.replace('-', '_')}-{version}-py2.py3-none-any.whl"

@@ -3,19 +3,19 @@
 import datetime
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.errors import MatrixError, Place, Problem
 from envbuild.net.http import Http
 from envbuild.parsing.text import located, place_of
 from envbuild.sources.layering import assign_to_groups
 from envbuild.sources.model import FileRequest, Group, Groups, Role
 from envbuild.sources.protocol import BaseShell
+from envbuild.sources.pypi.build_requirements import FIRST_BUILD_DAY, BuildRequirements
 from envbuild.sources.pypi.direct import DirectReference, lock_direct
 from envbuild.sources.pypi.listing import IndexPages, PackageFinder, best
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
@@ -28,11 +28,6 @@ from envbuild.sources.pypi.tools import solve_around_tools
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
-
-# Before this date, setuptools could not serve as a build backend.
-_FIRST_BUILD_DAY = datetime.date(2019, 6, 1)
-# A build always gets its own copies of these. conda's are recent, and may break an old setup.py.
-_NEVER_FROM_IMAGE = ("setuptools", "wheel", "packaging")
 
 
 class PypiResolver:
@@ -90,7 +85,7 @@ class PypiResolver:
         _refuse_conda_duplicates(roots, finder, installed, directs)
         specs = [spec for specs in roots.values() for spec in specs]
         # With an earlier as_of, the preferred files include build tools that are too new for the image.
-        reuse = not as_of or as_of >= _FIRST_BUILD_DAY
+        reuse = not as_of or as_of >= FIRST_BUILD_DAY
         solver = self._solver(finder, preferred, installed, directs, reuse, request.deadline)
         files, pins = solve_around_tools(solver, specs, request.tools)
         needs = {name: [other for other in files if name in pins[other].needed_by] for name in files}
@@ -106,23 +101,27 @@ class PypiResolver:
             return {group: tuple(files[name] for name in names) for group, names in assigned.items()}
         groups: dict[Group, tuple[Artifact, ...]] = {}
         present = dict(installed)
+        build = BuildRequirements(self._solver(finder, preferred, {}))
         for group, names in assigned.items():
             sdists = [name for name in names if not files[name].filename.endswith(".whl")]
             present |= {name: files[name].version for name in names if name not in sdists}
+            built = {name: files[name].version for name in sdists if files[name].version}
+            # Few packages have wheels for an old Python, so numpy itself may be built beside its users.
+            beside = built if finder.target.is_old else {}
             tools: dict[tuple[str, ...], tuple[Artifact, ...]] = {}
             for name in sdists:
                 file = files[name]
                 project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
                 if (requires := tuple(project.build_requires)) not in tools:
-                    tools[requires] = self._build_tools(file.filename, requires, finder, present, preferred)
+                    tools[requires] = build.resolve(file.filename, requires, present | beside)
                 groups[Group.build(group.owner, name)] = tools[requires]
-                files[name] = file.model_copy(
-                    update={"depends": tuple(n for n in needs[name] if n in sdists)}
-                )
-            present |= {name: files[name].version for name in sdists if files[name].version}
+                first = [n for n in needs[name] if n in sdists]
+                first += sorted(({parse_pip(text).name for text in requires} & beside.keys()) - {*first})
+                files[name] = file.model_copy(update={"depends": tuple(first)})
+            present |= built
             groups[group] = tuple(files[name] for name in names)
         for group in request.specs.keys() - roots.keys():
-            groups[group] = self._build_tools(group.name, request.specs[group], finder, present, preferred)
+            groups[group] = build.resolve(group.name, request.specs[group], present)
         return groups
 
     def _named_spec(
@@ -164,40 +163,6 @@ class PypiResolver:
                 if needed.url and needed.name not in directs and target.meets(needed.marker):
                     self._add_direct(needed, place, target, preferred, directs)
         return name
-
-    def _build_tools(
-        self,
-        subject: str,
-        requires: Sequence[str],
-        finder: PackageFinder,
-        present: Mapping[str, str],
-        preferred: Sequence[Artifact],
-    ) -> tuple[Artifact, ...]:
-        """Resolve the build requirements of `subject`, and return those that the image does not provide.
-
-        The versions in `present` are used if possible, because an extension must be compiled against the same
-        framework that it will run with.
-        """
-        as_of = finder.target.as_of
-        options = replace(finder.options, constraints=(), hashes=(), no_binary=(), only_binary=("*",))
-        if not options.index:
-            options = replace(options, index=(DEFAULT_INDEX,))
-        tools = PackageFinder(
-            self._pages, options, replace(finder.target, as_of=as_of and max(as_of, _FIRST_BUILD_DAY))
-        )
-        provided = {name: version for name, version in present.items() if name not in _NEVER_FROM_IMAGE}
-        try:
-            try:
-                files = self._solver(tools, preferred, provided, reuse_stored=True).solve(requires)
-            except InputError:
-                # The build needs other versions than the image has, as oldest-supported-numpy does.
-                files = self._solver(tools, preferred, {}).solve(requires)
-        except InputError as error:
-            cause = f"{subject} cannot be built, since {error.cause}"
-            raise InputError(
-                cause, error.way_out or "Use a version of it that has a wheel, or conda's."
-            ) from error
-        return tuple(files.values())
 
 
 def _refuse_conda_duplicates(

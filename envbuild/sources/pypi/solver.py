@@ -21,6 +21,7 @@ from envbuild.sources.pypi.failure import explain_failure
 from envbuild.sources.pypi.listing import Candidate, PackageFinder
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.loopback_index import LoopbackIndex, ServedRelease
+from envbuild.sources.pypi.markers import metadata_for, requirements_for
 from envbuild.sources.pypi.metadata import as_metadata, project_in, wheel_metadata
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.sources.pypi.target import file_priority
@@ -65,15 +66,12 @@ class PypiSolver:
         Every bound on the `unbounded` packages is ignored.
         """
         options, lines = self.finder.options, [parse_pip(spec) for spec in specs]
+        target, limits = self.finder.target, (*options.constraints, *constraints)
         request = uv.UvRequest(
-            specs,
-            self.finder.target,
+            requirements_for(target, specs),
+            target,
             self._kept(),
-            [
-                text
-                for text in (*options.constraints, *constraints)
-                if parse_pip(text).name not in self.directs
-            ],
+            requirements_for(target, [text for text in limits if parse_pip(text).name not in self.directs]),
             # Override the requirements on a package whose version is unknown, since no bound can be checked.
             [
                 name + (f"[{','.join(extras)}]" if extras else "")
@@ -86,9 +84,7 @@ class PypiSolver:
             self.deadline,
         )
         try:
-            return self._resolve_with_stored(request) or uv.resolve(
-                request, LoopbackIndex(self._releases), self.http, self.store
-            )
+            return self._resolve_with_stored(request) or self._resolve(request)
         except uv.Unsolvable as error:
             absent = {name for name, versions in self._candidates.items() if not versions}
             raise explain_failure(self.finder, error.cause, specs, absent, self.installed) from error
@@ -114,6 +110,10 @@ class PypiSolver:
     def _kept(self) -> dict[str, str]:
         return {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
 
+    def _resolve(self, request: uv.UvRequest) -> dict[str, uv.Pin]:
+        index = LoopbackIndex(self._releases, partial(metadata_for, request.target))
+        return uv.resolve(request, index, self.http, self.store)
+
     def _resolve_with_stored(self, request: uv.UvRequest) -> dict[str, uv.Pin] | None:
         """Resolve with the preferred files in the store as the only versions of their projects.
 
@@ -134,7 +134,7 @@ class PypiSolver:
         }
         if self._stored:
             with suppress(uv.Unsolvable):
-                pins = uv.resolve(request, LoopbackIndex(self._releases), self.http, self.store)
+                pins = self._resolve(request)
                 if self.are_newest(request.specs, pins):
                     return pins
         self._stored = {}
@@ -175,16 +175,19 @@ class PypiSolver:
         if file := self._stored.get(name):
             return {file.version: ServedRelease(partial(self._metadata_in, file))}
         self._candidates[name] = self.finder.by_version(name)
+        target = self.finder.target
         wheels: dict[Version, list[str]] = defaultdict(list)
         for candidate in self.finder.all_candidates(name):
             if (
                 candidate.file.package_type == "wheel"
-                and file_priority(candidate.file.filename, self.finder.target.tag_priorities) is None
+                and file_priority(candidate.file.filename, target.tag_priorities) is None
             ):
                 wheels[candidate.version].append(candidate.file.filename)
         return {
             str(version): self._release(name, candidate, wheels[version])
             for version, candidate in self._candidates[name].items()
+            # uv does not know an old Python's tags, and might pick a wheel that it is shown only to reject.
+            if not target.is_old or file_priority(candidate.file.filename, target.tag_priorities) is not None
         }
 
     def _release(self, name: str, candidate: Candidate, incompatible_wheels: list[str]) -> ServedRelease:
@@ -195,7 +198,8 @@ class PypiSolver:
         if file_priority(file.filename, self.finder.target.tag_priorities) is None:
             return ServedRelease(None, strip_credentials(file.url), tuple(incompatible_wheels), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
-        if candidate.repository == DEFAULT_INDEX and file.package_type == "wheel" and "@" not in file.url:
+        is_public = candidate.repository == DEFAULT_INDEX and "@" not in file.url
+        if is_public and file.package_type == "wheel" and not self.finder.target.is_old:
             return ServedRelease(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
         return ServedRelease(partial(self._metadata, name, candidate), details=details)
 

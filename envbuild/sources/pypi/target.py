@@ -1,6 +1,7 @@
 """The Python that packages are resolved for, and which files it can install."""
 
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,8 +15,18 @@ from envbuild.sources.model import end_of
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _SDIST_SUFFIXES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip")
+# What pip finds on Python 2, which has no sys.implementation.
+_PYTHON_2_MARKERS = {"sys_platform": "linux2", "implementation_name": "", "implementation_version": "0"}
 
 TagPriorities = Mapping[tags.Tag, int]
+
+
+def is_old_python(version: str) -> bool:
+    """Return whether a Python is older than 3.6, which is the first that uv supports.
+
+    The version may be partial, as in a matrix: "2" is old, and "3" is not.
+    """
+    return re.match(r"(2|3\.[0-5])(?!\d)", version) is not None
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,10 @@ class TargetPython:
     def cutoff(self) -> datetime.datetime | None:
         return end_of(self.as_of) if self.as_of else None
 
+    @property
+    def is_old(self) -> bool:
+        return is_old_python(self.python)
+
     @cached_property
     def tag_priorities(self) -> TagPriorities:
         major, minor = python = tuple(map(int, self.python.split(".")[:2]))
@@ -41,14 +56,16 @@ class TargetPython:
                 platforms.append(f"{_OLD_MANYLINUX[level]}_{machine}")
         platforms.append(f"linux_{machine}")
         interpreter = f"cp{major}{minor}"
-        abi = interpreter + ("m" if python < (3, 8) else "")
+        # conda's Python 2 has four-byte characters, which the "u" stands for.
+        abi = interpreter + "m" * (python < (3, 8)) + "u" * (major == 2)
         supported = tags.cpython_tags(python, [abi], platforms)
         return tag_priorities([*supported, *tags.compatible_tags(python, interpreter, platforms)])
 
-    def meets(self, marker: str) -> bool:
+    def meets(self, marker: str, extra: str = "") -> bool:
         """Return whether an environment marker is true in the image. An empty marker always is."""
         return not marker or Marker(marker).evaluate(
             {
+                "extra": extra,
                 **dict.fromkeys(("python_full_version", "implementation_version"), self.python),
                 **dict.fromkeys(("platform_release", "platform_version"), ""),
                 "python_version": ".".join(self.python.split(".")[:2]),
@@ -58,6 +75,7 @@ class TargetPython:
                 "sys_platform": "linux",
                 "platform_system": "Linux",
                 "platform_machine": self.platform.machine,
+                **(_PYTHON_2_MARKERS if self.python.startswith("2.") else {}),
             }
         )
 
