@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from envbuild.check.options import DATA_INPUT, CheckOptions, check_names, given_data
 from envbuild.check.result import CheckResult, Outcome
+from envbuild.editable_images import differs_only_in_code, record_build
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
 from envbuild.image.config import BuildMethod
@@ -68,6 +69,8 @@ def build(
             names = {file.sha256: file.filename for file in workspace.lock[environment.name].files()}
             return partial(build_legacy, engine, workspace.store, legacy_recipe, names, no_cache=no_cache)
         recipe = workspace.recipe(environment)
+        if recipe.notice:
+            say(recipe.notice)
         image = None if no_cache else find_up_to_date(engine, recipe, builder)
         if not image and registry and not no_cache and not workspace.offline and builder == "direct":
             image = _try_pull(workspace, environment, registry)
@@ -81,6 +84,7 @@ def build(
             raise error
         image = waiting[environment.name]()
         workspace.history.record(workspace.engine, environment.image, image)
+        record_build(workspace, environment, image)
         return image
 
     with cleanup:
@@ -119,15 +123,15 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     return [replace(outcome, stale=outcome.name in stale) for outcome in outcomes]
 
 
-def ensure_image(workspace: Workspace, environment: Environment) -> Image:
+def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bool = False) -> Image:
     """Return the environment's image under its tag, after building or pulling it if needed.
 
     No checks are run, and nothing is printed if the image is up to date. An image that the user pulled with
-    `--tag` is kept, with a warning, even if it does not match the lock. Call `ensure_locked` first.
+    `--tag` is kept, with a warning, even if it does not match the lock. With `old_code`, so is one that lacks
+    only edits to the code of editable projects. Call `ensure_locked` first.
     """
     image = own_image(workspace, environment)
-    if image and (is_current(workspace, environment, image) or was_pulled_by_tag(workspace, image)):
-        warn_if_stale(workspace, environment, image)
+    if image and _serves(workspace, environment, image, old_code):
         if (workspace.engine.image(environment.image) or {}).get("Id") != image.engine_id:
             workspace.engine.tag(image.engine_id, environment.image)
         return image
@@ -135,6 +139,15 @@ def ensure_image(workspace: Workspace, environment: Environment) -> Image:
     if outcome.error:
         raise outcome.error
     return existing_image(workspace, environment)
+
+
+def _serves(workspace: Workspace, environment: Environment, image: Image, old_code: bool) -> bool:
+    if old_code and differs_only_in_code(workspace, environment, image):
+        return True
+    if is_current(workspace, environment, image):
+        record_build(workspace, environment, image)
+        return True
+    return was_pulled_by_tag(workspace, image) and warn_if_stale(workspace, environment, image)
 
 
 def _up_to_date(image: Image) -> Image:

@@ -73,8 +73,8 @@ def identity(workspace: Workspace, environment: Environment) -> str:
         settings = layer.settings
         parts += [layer.name, str(layer.version), settings.model_dump_json(exclude={"checks"})]
         parts += [read_script(file_named(name)) for name in (settings.compile, settings.script) if name]
-        copies = {**layer.files, **{project.name: project.folder for project in layer.projects}}
-        parts.append(Copy(tuple(FileCollector(environment).copies(copies))).key)
+        files, projects = FileCollector(environment), {one.name: one.folder for one in layer.projects}
+        parts.append(Copy((*files.copies(layer.files), *files.copies(projects, projects=True))).key)
         parts += layer.commands
     return digest(*parts, lock_file.dumps({environment.name: locked} if locked else {}), *checks)
 

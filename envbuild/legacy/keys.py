@@ -185,9 +185,9 @@ class _StageInputs:
                 )
             )
 
-    def _add_copies(self, folder: str, copies: Mapping[str, Path]) -> None:
+    def _add_copies(self, folder: str, copies: Mapping[str, Path], *, projects: bool = False) -> None:
         links = b""
-        for file in self._files.copies(copies):
+        for file in self._files.copies(copies, projects=projects):
             if file.target:
                 links += os.fsencode(file.path) + b"\0" + os.fsencode(file.target) + b"\0"
             elif file.sha256:
@@ -250,7 +250,7 @@ class _StageInputs:
             self._add_files(f"sources/{file.name}/archive", [file])
             self._add_source(layer, file.name, file.subdirectory, file.editable, file.given_version)
         for project in layer.projects:
-            self._add_copies(f"sources/{project.name}/", {"source": project.folder})
+            self._add_copies(f"sources/{project.name}/", {"source": project.folder}, projects=True)
             self.add_scripts("copy-files.sh")
             self._add_source(
                 layer, project.name, None, project.editable, "0" if project.version_from_git else None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from envbuild.editable_images import record_build
 from envbuild.engine import remote
 from envbuild.engine.client import Engine
 from envbuild.engine.reference import Reference
@@ -46,6 +47,8 @@ def pull(
     workspace.history.record(workspace.engine, environment.image, local)
     if stale := not is_current(workspace, environment, local):
         record_pulled_by_tag(workspace, local)
+    else:
+        record_build(workspace, environment, local)
     return Transferred(
         environment.name, environment.image, image.id, image.size, stale=stale, tags=(image.reference,)
     )

@@ -23,6 +23,8 @@ def push(workspace: Workspace, environment: Environment, registry: str, policy: 
     """Publish the environment's current image, or raise an error if the policy does not allow it."""
     engine = workspace.engine
     image = current_image(workspace, environment)
+    if notice := workspace.recipe(environment).notice:
+        say(notice)
     locked = workspace.lock[environment.name]
     record = VerdictRecord(workspace.store, environment, locked, image.id)
     never_ran = record.never_ran

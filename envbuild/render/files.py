@@ -16,7 +16,7 @@ from envbuild.hashing import digest, sha256_of
 from envbuild.logins import has_secret_login
 from envbuild.plan.model import Environment
 from envbuild.progress import say
-from envbuild.project import secrets
+from envbuild.project import outputs, secrets
 from envbuild.project.walk import walk
 from envbuild.steps import CopiedFile
 
@@ -36,6 +36,8 @@ class FileCollector:
         """Create a collector. `hashes` is a folder that caches file hashes between runs."""
         self.contents: dict[str, bytes | str] = {}
         """Maps each SHA-256 to the content itself, or to the path of a file that has it."""
+        self.left_out: dict[str, None] = {}
+        """The topmost paths that were left out of local projects as output."""
         self._hashes = hashes
         self._excluded = {os.path.realpath(path) for path in environment.never_copied}
         self._read_files = {os.path.realpath(paths.config_file()): False, **environment.repositories.files}
@@ -49,13 +51,16 @@ class FileCollector:
         self.contents[sha256] = data
         return CopiedFile(path, mode, sha256, len(data))
 
-    def copies(self, copies: Mapping[str, Path]) -> Iterator[CopiedFile]:
-        """Yield every file, folder and link to copy. `copies` maps paths in the image to local paths."""
+    def copies(self, copies: Mapping[str, Path], *, projects: bool = False) -> Iterator[CopiedFile]:
+        """Yield every file, folder and link to copy. `copies` maps paths in the image to local paths.
+
+        With `projects`, the paths are local Python projects, and programs' output in them is left out.
+        """
         for target, source in copies.items():
             source = source.resolve()
             known = _HashCache(self._hashes and self._hashes / digest(os.fsencode(source)))
             if source.is_dir():
-                yield from self._folder(target.strip("/"), source, known)
+                yield from self._folder(target.strip("/"), source, known, projects)
             else:
                 yield self._file(target.strip("/"), str(source), source.stat(), known)
             known.save()
@@ -68,10 +73,21 @@ class FileCollector:
             )
             names.clear()
 
-    def _folder(self, target: str, source: Path, cache: "_HashCache") -> Iterator[CopiedFile]:
+    def _folder(
+        self, target: str, source: Path, cache: "_HashCache", is_project: bool
+    ) -> Iterator[CopiedFile]:
         if target:
             yield CopiedFile(target)
-        for name, entry in walk(source, cache.ignored):
+        entries = dict(walk(source, cache.ignored))
+        if is_project:
+            listed = {name: entry.is_dir(follow_symlinks=False) for name, entry in entries.items()}
+            output = outputs.find_output(source, listed)
+            entries = {name: entry for name, entry in entries.items() if name not in output}
+            topmost = (source / name for name in outputs.summary(output))
+            self.left_out |= dict.fromkeys(
+                _shown(path) for path in topmost if str(path) not in self._excluded
+            )
+        for name, entry in entries.items():
             path = f"{target}/{name}" if target else name
             if entry.is_symlink():
                 yield CopiedFile(path, 0o777, target=Path(entry).readlink().as_posix())
@@ -92,6 +108,10 @@ class FileCollector:
             self._with_secrets.append(source)
         self.contents.setdefault(sha256, source)
         return CopiedFile(path, mode, sha256, status.st_size)
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _warn_of_logins(environment: Environment) -> None:

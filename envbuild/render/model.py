@@ -9,6 +9,8 @@ from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.render.activation import SCRIPT
 from envbuild.steps import LayerSteps, Run, step_key
 
+_MAX_NAMED = 10
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -34,11 +36,25 @@ class Recipe:
     contents: Mapping[str, bytes | str] = field(default_factory=dict)
     """Maps the SHA-256 of each file in a Copy step to its content, or to the path of a file that has it."""
     platform: Platform = LINUX_AMD64
+    left_out: tuple[str, ...] = ()
+    """The files and folders of local projects that are left out of the image as output."""
 
     @property
     def activates(self) -> bool:
         """Whether the last step activates conda's prefix, and so may add to `variables`."""
         return any(isinstance(one, Run) and SCRIPT in one.scripts for one in self.stages[-1].layers[-1].steps)
+
+    @property
+    def notice(self) -> str | None:
+        """What to tell whoever builds or hands over the image."""
+        if not self.left_out:
+            return None
+        rest = len(self.left_out) - _MAX_NAMED
+        shown = ", ".join(self.left_out[:_MAX_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+        return (
+            f"{self.image}: left out as a program's output: {shown}\n"
+            "    To keep a file, `git add` it, or write !PATH in the project's .dockerignore."
+        )
 
     @cached_property
     def key(self) -> str:

@@ -66,6 +66,7 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
         environment.command or _COMMAND,
         files.contents,
         environment.platform,
+        tuple(files.left_out),
     )
 
 
@@ -101,7 +102,7 @@ def _stages(
     environment: Environment, steps: RecipeSteps, copied: Sequence[Sequence[CopiedFile]], activates: bool
 ) -> tuple[Stage, ...]:
     locked = steps.locked
-    builder = StageBuilder(locked, steps, _python(locked))
+    builder = StageBuilder(locked, steps, python_of(locked))
     stages = [builder.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
         stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
@@ -121,7 +122,7 @@ def _stages(
     return (*(stage for stage in stages if stage.layers), Stage("image", summary, tuple(final)))
 
 
-def _python(locked: Locked) -> Interpreter | None:
+def python_of(locked: Locked) -> Interpreter | None:
     """Return the Python that conda installs or the base image has, if there is one."""
     if file := locked.section(CONDA.name).installed().get("python"):
         version, build = file.version, file.filename

@@ -60,7 +60,7 @@ class RecipeSteps:
         return self.files.text(path, content, mode)
 
     def folder(self, path: str, folder: Path) -> Copy:
-        return Copy(tuple(self.files.copies({path: folder})))
+        return Copy(tuple(self.files.copies({path: folder}, projects=True)))
 
     def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
         """Group packages into layers: one for each large package, then one for all the others.

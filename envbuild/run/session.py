@@ -4,14 +4,15 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from envbuild import atomic, pipeline
 from envbuild.diagnose.explain.search import advice
+from envbuild.editable_images import editable_projects
 from envbuild.engine import terminal
 from envbuild.engine.attach import run_attached
 from envbuild.engine.cluster import MAX_NODES, cluster
@@ -21,12 +22,15 @@ from envbuild.engine.info import engine_facts
 from envbuild.engine.options import Volume
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.hashing import digest
+from envbuild.image.lookup import inspect_image
 from envbuild.plan.host_flags import hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
+from envbuild.project.run_record import watching
 from envbuild.render.scripts import own_script
+from envbuild.run import editable
 from envbuild.run.launch import Caller, Launch, plan_launch
-from envbuild.run.options import RunOptions
+from envbuild.run.options import WORK, RunOptions
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace
@@ -39,7 +43,7 @@ def run(workspace: Workspace, environment: Environment, request: RunOptions) -> 
     launch = _launch(workspace, environment, request)
     workspace.ensure_locked([environment])
     try:
-        image = pipeline.ensure_image(workspace, environment).engine_id
+        image = pipeline.ensure_image(workspace, environment, old_code=True)
     except EnvbuildError as error:
         error.args = ("\n".join([str(error), *advice(error.cause, workspace.location.path)]),)
         raise
@@ -49,15 +53,15 @@ def run(workspace: Workspace, environment: Environment, request: RunOptions) -> 
         size = "x".join(map(str, terminal.size()))
         options = replace(options, environment={**options.environment, "ENVBUILD_TERMINAL": size})
     engine, command = workspace.engine, ["/usr/bin/perl", _INIT, *launch.command]
-    prepare = partial(_prepare, launch)
+    prepare = partial(_prepare, launch, editable.hook_files(workspace, environment, image, launch.volumes))
     if request.nodes:
         opened = cluster(
-            engine, image, command, options, nodes=request.nodes, prepare=prepare, internal=False
+            engine, image.engine_id, command, options, nodes=request.nodes, prepare=prepare, internal=False
         )
     else:
-        opened = container(engine, image, command, options)
+        opened = container(engine, image.engine_id, command, options)
     try:
-        with opened as target:
+        with _recording_output(workspace), opened as target:
             if not request.nodes:
                 prepare(target)
             return run_attached(engine, target.name, tty=launch.tty)
@@ -75,6 +79,8 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
         say("This line is for an installed Podman, which does not see the embedded engine's images.")
     elif not workspace.engine.image(launch.image):
         say(f"{launch.image} is not built yet: run `envbuild build {environment.name}` before this line.")
+    if any(editable_projects(environment)):
+        launch = replace(launch, volumes=(*launch.volumes, *_hook_volumes(workspace, environment, launch)))
     if launch.user.uid:
         launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
     words = list(launch.cli_arguments())
@@ -99,6 +105,9 @@ def _launch(workspace: Workspace, environment: Environment, request: RunOptions)
     current_caller = Caller(
         caller(), os.getcwd(), terminal.kind(), os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}")
     )
+    volumes = {one.target: one for one in (Volume(current_caller.folder, WORK), *request.volumes)}
+    projects = editable.project_volumes(environment, list(volumes.values()))
+    request = replace(request, volumes=(*request.volumes, *projects))
     launch = plan_launch(
         environment.image, hosts, request, current_caller, engine, hardware, environment.variables
     )
@@ -107,9 +116,29 @@ def _launch(workspace: Workspace, environment: Environment, request: RunOptions)
     return launch
 
 
-def _prepare(launch: Launch, target: Container) -> None:
-    init = tarstream.data(_INIT[1:], own_script("init.pl"))
-    target.put([init, *account(launch.user, target), tarstream.END])
+@contextmanager
+def _recording_output(workspace: Workspace) -> Iterator[None]:
+    """Record what appears in the folders of local projects. Any environment's command may write there."""
+    layers = (layer for one in workspace.plan.environments.values() for layer in one.layers)
+    with ExitStack() as stack:
+        for folder in {project.folder for layer in layers for project in layer.projects}:
+            stack.enter_context(watching(folder))
+        yield
+
+
+def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch) -> Iterator[Volume]:
+    if workspace.why_stale(environment):
+        say("This line imports the image's copy of your code. Run `envbuild lock`, and print it again.")
+        return
+    image = inspect_image(workspace.engine, launch.image)
+    files = editable.hook_files(workspace, environment, image, launch.volumes)
+    yield from editable.hook_volumes(workspace, environment, files)
+
+
+def _prepare(launch: Launch, files: Mapping[str, bytes], target: Container) -> None:
+    files = {_INIT: own_script("init.pl"), **files}
+    members = (tarstream.data(path[1:], content) for path, content in files.items())
+    target.put([*members, *account(launch.user, target), tarstream.END])
 
 
 def _make_folders(launch: Launch) -> None:

@@ -134,7 +134,7 @@ class StepFactory(Protocol):
     def text(self, path: str, content: str, mode: int = 0o644) -> CopiedFile: ...
 
     def folder(self, path: str, folder: Path) -> Copy:
-        """Return a step that copies one of the user's folders."""
+        """Return a step that copies a local project's folder, without programs' output."""
 
     def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
         """Give each large package a layer of its own, and put the rest in one layer above those."""

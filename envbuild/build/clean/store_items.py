@@ -8,11 +8,13 @@ from pathlib import Path
 
 from envbuild import paths
 from envbuild.build.clean.item import Item
+from envbuild.project.run_record import OUTPUTS
 from envbuild.store.blobs import TREES
 
+_RECORDS = {"checked", "chosen", "projects", "editable"}
 # These folders are not freed with the logs and indexes. `locks` is never freed, since another envbuild may
-# hold one.
-_HANDLED_SEPARATELY = {"sha256", "added", "checked", "chosen", "locks", "engine", "builds", "projects", TREES}
+# hold one. Nor is OUTPUTS, without which programs' output would enter the next image.
+_HANDLED_SEPARATELY = {"sha256", "added", "locks", "engine", "builds", TREES, OUTPUTS, *_RECORDS}
 
 
 def cache_items(root: Path) -> Iterator[Item]:
@@ -29,7 +31,7 @@ def cache_items(root: Path) -> Iterator[Item]:
         [path for path in stored if path.name in added],
         kept_by_default=True,
     )
-    records = [ours[name] for name in ours.keys() & {"checked", "chosen", "projects"}]
+    records = [ours[name] for name in ours.keys() & _RECORDS]
     yield _item("check results", records, kept_by_default=True)
     yield _item(
         "the embedded engine", [ours[name] for name in ours.keys() & {"engine"}], kept_by_default=True

@@ -17,6 +17,7 @@ from envbuild.net.urls import redact
 from envbuild.parsing.text import read_text
 from envbuild.plan.model import Environment
 from envbuild.platforms import Platform
+from envbuild.progress import say
 from envbuild.publish.bundle import manifest
 from envbuild.render.dockerfile import dockerfile
 from envbuild.store import tarstream
@@ -53,6 +54,8 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
         keep(file)
     lock = lock_file.dumps(locks).encode()
     saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
+    for notice in filter(None, (workspace.recipe(one).notice for one in environments)):
+        say(notice)
     for name, locked in locks.items():
         if locked.base:
             saved[name].base_image = keep(

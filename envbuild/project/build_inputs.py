@@ -1,0 +1,111 @@
+"""Tell which of a local project's files its build reads, as opposed to those that are only imported."""
+
+import configparser
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from envbuild.sources.pypi.project import BUILD_FILES
+
+COMPILED_SUFFIXES = (
+    *(".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".ipp", ".tpp"),
+    *(".cu", ".cuh", ".hip", ".pyx", ".pxd", ".pxi", ".f", ".f77", ".f90", ".f95", ".for", ".pyf"),
+    *(".rs", ".go", ".s", ".asm", ".i", ".proto", ".cmake", ".in", ".tp"),
+)
+"""The sources of extensions and of generated modules, and the templates of those."""
+_BUILD_TOOL_FILES = {"CMakeLists.txt", "Makefile", "meson.build", "meson.options", "Cargo.toml", "Cargo.lock"}
+_BACKENDS = ("setuptools", "poetry", "hatch", "flit", "pdm", "maturin", "scikit-build")
+# A build often reads these, but only for the project's description and version.
+_ONLY_DESCRIBES = re.compile(r"(?i)(.*/)?(__init__\.py|(readme|licen[cs]e|change|history)[^/]*)")
+_WORD = re.compile(r"[\w*?./+-]+")
+_QUOTED = re.compile(r"""(["'])([^"'\n]*)\1""")
+_IMPORT = re.compile(r"(?m)^\s*(?:from|import)\s+([\w.]+)")
+
+
+def is_build_file(path: str) -> bool:
+    """Return whether a path under a project is the source of an extension, or configures a build."""
+    return (
+        path.lower().endswith(COMPILED_SUFFIXES)
+        or path in BUILD_FILES
+        or bool(re.fullmatch(r"[^/]*requirements[^/]*\.txt|requirements/[^/]+\.txt", path))
+        or posixpath.basename(path) in {*_BUILD_TOOL_FILES, "setup.py"}
+    )
+
+
+class BuildFiles:
+    """What a project's setup.py, setup.cfg, pyproject.toml and MANIFEST.in say about its other files.
+
+    They are searched for names and patterns, and are never run.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def is_input(self, path: str) -> bool:
+        """Return whether a change to this file needs a new build, even in an editable install.
+
+        Besides build files, these are the files that are named in full, such as scripts, which the build
+        copies, and the modules that setup.py imports.
+        """
+        is_named = path in self._named and not _ONLY_DESCRIBES.fullmatch(path)
+        return is_build_file(path) or is_named or posixpath.dirname(path) in self._script_folders
+
+    def declares(self, path: str) -> bool:
+        """Return whether a name or a pattern, such as one under `package_data`, matches the path's end."""
+        return any(
+            fnmatchcase(f"/{path}", f"*/{one}") or ("/" in one and f"/{one}/" in f"/{path}")
+            for one in self._patterns
+        )
+
+    @cached_property
+    def _patterns(self) -> set[str]:
+        words = {*self._words, *map(posixpath.normpath, _WORD.findall(self._text("MANIFEST.in")))}
+        # A bare word is more often a package's name than a file's, and a bare * stands for every package.
+        return {word for word in words if re.search(r"[./]", word) and re.search(r"\w", word)}
+
+    @cached_property
+    def _script_folders(self) -> set[str]:
+        """The folders whose files setup.py may list as `scripts` without naming each."""
+        if not re.search(r"\bscripts\s*=", self._text("setup.py")):
+            return set()
+        folders = {posixpath.dirname(word) if "*" in word else word for word in self._words}
+        return {one for one in folders if posixpath.basename(one) in ("bin", "scripts", "tools")}
+
+    @cached_property
+    def _named(self) -> set[str]:
+        modules = _IMPORT.findall(self._text("setup.py"))
+        return {*self._words, *(f"{module.replace('.', '/')}.py" for module in modules)}
+
+    @cached_property
+    def _words(self) -> set[str]:
+        texts = [text for _, text in _QUOTED.findall(self._text("setup.py"))]
+        config = configparser.RawConfigParser(strict=False)
+        with suppress(configparser.Error):
+            config.read_string(self._text("setup.cfg"))
+        for section in config.sections():
+            if section.startswith(("options", "metadata", "files")):
+                texts += " ".join(config[section].values()).split()
+        with suppress(tomli.TOMLDecodeError):
+            tools = tomli.loads(self._text("pyproject.toml")).get("tool", {})
+            texts += _strings([tools[name] for name in _BACKENDS if name in tools])
+        # A text with a space is a sentence or a command, and not a path.
+        return {posixpath.normpath(word) for text in texts if " " not in text for word in _WORD.findall(text)}
+
+    def _text(self, name: str) -> str:
+        path = self._folder / name
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
