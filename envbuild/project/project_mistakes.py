@@ -1,9 +1,7 @@
 """Report the mistakes in a local project's files that would otherwise leave requirements out in silence."""
 
-import ast
 import configparser
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ from envbuild.net.urls import redact
 from envbuild.progress import say
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.pyproject import line_of, parse_pyproject
+from envbuild.sources.pypi.python_syntax import parse_script
 from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import logical_lines
 
@@ -89,12 +88,10 @@ def _in_setup_cfg(text: str, file: str) -> Iterator[Problem]:
 
 def _in_setup_py(text: str, file: str) -> Iterator[Problem]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError) as error:
-        place = Place(file, getattr(error, "lineno", None) or 1)
-        yield Problem(place, "this is not Python 3, so the file's requirements are not read", _LIST_THEM)
+        parse_script(text)
+    except SyntaxError as error:
+        place = Place(file, error.lineno or 1)
+        yield Problem(place, "this is not valid Python, so the file's requirements are not read", _LIST_THEM)
     listed = SetupPy(text).value("install_requires")
     if isinstance(listed, dict):
         cause = "'install_requires' is not a list, so it is not read"

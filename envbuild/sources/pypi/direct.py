@@ -72,7 +72,8 @@ def _lock(
         cause = f"{line.filename} has the SHA-256 {sha256}, not the one in its address"
         raise InputError(cause, "Check where the file came from.")
     path = store.path(sha256)
-    project = project_in(path, f"{line.display_name}.tar" if line.git else line.filename, line.subdirectory)
+    filename = f"{line.display_name}.tar" if line.git else line.filename
+    project = project_in(path, filename, line.subdirectory, target.python)
     # What follows #egg= is often not the project's real name.
     name = canonicalize_name(project.name or line.display_name)
     given_version = (

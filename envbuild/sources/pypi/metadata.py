@@ -3,6 +3,7 @@
 import email
 import re
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from envbuild.errors import InputError
@@ -13,6 +14,8 @@ from envbuild.sources.pypi.project import (
     normal_version,
     read_project,
 )
+from envbuild.sources.pypi.setup_conditions import requires_on
+from envbuild.sources.pypi.target import is_old_python
 from envbuild.store import archives
 
 _MAX_TEXT_BYTES = 4 * 2**20
@@ -27,8 +30,11 @@ def wheel_metadata(path: Path, filename: str) -> bytes:
         raise InputError(f"{filename} is not a wheel", "Check where it came from.") from error
 
 
-def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMetadata:
-    """Return the metadata of the project in a wheel, an sdist or an archive of a git commit."""
+def project_in(path: Path, filename: str, subdirectory: str = "", python: str = "") -> ProjectMetadata:
+    """Return the metadata of the project in a wheel, an sdist or an archive of a git commit.
+
+    If `python` is an old one, the requirements are those that setup.py would choose for it.
+    """
     if filename.endswith(".whl"):
         fields = email.message_from_bytes(wheel_metadata(path, filename))
         requires = tuple(fields.get_all("Requires-Dist", ()))
@@ -52,7 +58,10 @@ def project_in(path: Path, filename: str, subdirectory: str = "") -> ProjectMeta
                     by_root.setdefault(root, {})[name] = text
     for _, files in sorted(by_root.items()):
         if files.keys() & BUILD_FILES:
-            return read_project(files)
+            project = read_project(files)
+            if not is_old_python(python):
+                return project
+            return replace(project, requires=requires_on(python, files.get("setup.py", ""), project.requires))
     raise InputError(
         f"{filename} has no setup.py or pyproject.toml" + (f" in {subdirectory}" if subdirectory else ""),
         "If the project is in a folder of it, add #subdirectory=FOLDER to its address.",

@@ -1,9 +1,10 @@
 """Find the arguments of setup() by parsing a setup.py, which is never run on the host."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from typing import Any
+
+from envbuild.sources.pypi.python_syntax import parse_script
 
 _MAX_STEPS = 20
 
@@ -13,10 +14,8 @@ class SetupPy:
 
     def __init__(self, text: str) -> None:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._module = ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError):
+            self._module = parse_script(text)
+        except SyntaxError:
             self._module = ast.Module([], [])
         self._names: dict[str, ast.expr] = {}
         self._arguments: dict[str, ast.expr] = {}

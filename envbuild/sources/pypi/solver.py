@@ -216,7 +216,8 @@ class PypiSolver:
         path = self.fetcher.path(file)
         if file.filename.endswith(".whl"):
             return wheel_metadata(path, file.filename)
-        return as_metadata(file.name, file.version, project_in(path, file.filename).requires)
+        project = project_in(path, file.filename, python=self.finder.target.python)
+        return as_metadata(file.name, file.version, project.requires)
 
     def _file(self, name: str, version: str, is_exact: bool) -> Artifact:
         """Return the file to lock for a version that uv picked. `is_exact` means that the user pinned it."""

@@ -58,7 +58,7 @@ def test_whatever_passes_the_check_can_be_read(key, value):
     [
         ("setup.cfg", '[options]\ninstall_requires = "six"', "2: '\"six\"' is not a pip requirement"),
         ("setup.cfg", "[metadata]\nname = demo  # ours", "2: 'demo  # ours' is not a project's name"),
-        ("setup.py", 'print "hello"', "1: this is not Python 3"),
+        ("setup.py", 'print "hello"\nsetup(a b)', "2: this is not valid Python"),
         ("setup.py", 'setup(\ninstall_requires=["six=1"])', "2: 'six=1' is not a pip requirement"),
     ],
 )

@@ -33,6 +33,10 @@ backend.build_wheel(sys.argv[2])
 """
 
 
+class BuildFailed(Exception):
+    """A package's build failed. The argument is its output."""
+
+
 def read(path):
     # type: (str) -> str
     if not os.path.isfile(path):
@@ -91,9 +95,31 @@ def unpack(archive, folder, subdirectory=""):
     return top[0] if len(top) == 1 and os.path.isdir(os.path.join(top[0], subdirectory)) else folder
 
 
+def tee(command, folder, variables):
+    # type: (list[str], str, dict[str, str]) -> bytes
+    """Run a build's command, and both show and return its output. If it fails, raise BuildFailed."""
+    with open(os.devnull) as nothing:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=variables,
+            stdin=nothing,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+    assert process.stdout
+    lines = []
+    for line in iter(process.stdout.readline, b""):
+        os.write(1, line)
+        lines.append(line)
+    if process.wait():
+        raise BuildFailed(b"".join(lines))
+    return b"".join(lines)
+
+
 def build_wheel(project, tools, version=""):
     # type: (str, str, str) -> str
-    """Build the project in a folder, and return its wheel's path, or nothing if that fails."""
+    """Build the project in a folder, and return its wheel's path."""
     variables = dict(os.environ, PYTHONUSERBASE=tools, PATH=tools + "/bin:" + os.environ["PATH"])
     variables.pop("PYTHONNOUSERSITE", None)
     if version:
@@ -106,12 +132,11 @@ def build_wheel(project, tools, version=""):
     else:
         arguments = [RUN_BACKEND, backend, built]
     os.mkdir(built)
-    with open(os.devnull) as nothing:
-        failed = subprocess.call(
-            [sys.executable, "-c"] + arguments, cwd=project, env=variables, stdin=nothing
-        )
+    output = tee([sys.executable, "-c"] + arguments, project, variables)
     wheels = [os.path.join(built, name) for name in os.listdir(built) if name.endswith(".whl")]
-    return wheels[0] if wheels and not failed else ""
+    if not wheels:
+        raise BuildFailed(output)
+    return wheels[0]
 
 
 class Builder:
@@ -132,15 +157,16 @@ class Builder:
             prefix = self.tools[key] = WORK + "/tools/" + name
             install(prefix, *[path for path in files if path.endswith(".whl")])
             for path in (path for path in files if not path.endswith(".whl")):
-                wheel = build_wheel(unpack(path, prefix + "/sources/" + os.path.basename(path)), prefix)
-                if not wheel:
-                    sys.exit("error: %s, which %s needs, cannot be built." % (os.path.basename(path), name))
-                install(prefix, wheel)
+                filename = os.path.basename(path)
+                try:
+                    install(prefix, build_wheel(unpack(path, prefix + "/sources/" + filename), prefix))
+                except BuildFailed:
+                    give_up("%s, which the build of %s needs," % (filename, name))
         return self.tools[key]
 
     def build(self, name):
-        # type: (str) -> bool
-        """Build one package, and return whether that worked."""
+        # type: (str) -> None
+        """Build one package and put its wheel with the others, or raise BuildFailed."""
         print("Building %s from source" % name)
         given, here = IN + "/sources/" + name, WORK + "/sources/" + name
         shutil.rmtree(here, ignore_errors=True)
@@ -148,8 +174,6 @@ class Builder:
         subdirectory = read(given + "/subdirectory")
         project = os.path.join(unpack(archive, here + "/unpacked", subdirectory), subdirectory)
         wheel = build_wheel(project, self.tools_for(name), read(given + "/version"))
-        if not wheel:
-            return False
         if project_of(wheel) in self.in_image:
             cause = "error: %s is in the image already, and is also built from source." % project_of(wheel)
             sys.exit(cause + " Leave out one of the two.")
@@ -160,7 +184,6 @@ class Builder:
             places = [wheel, clean, subdirectory, "/opt/src/" + name, STAGED]
             subprocess.check_call([sys.executable, IN + "/old-python/make-editable.py"] + places)
         shutil.move(wheel, WHEELS)
-        return True
 
 
 def build_all(names):
@@ -173,17 +196,24 @@ def build_all(names):
     pending, failures = list(names), 0
     while failures < len(pending):
         name = pending.pop(0)
-        if builder.build(name):
+        try:
+            builder.build(name)
             failures = 0
-        else:
+        except BuildFailed as failure:
+            # If a compiler failed, another package will not help.
+            if re.search(b"(?i)error: command .* failed with exit status", failure.args[0]):
+                give_up(name, "A compiler failed: look for a missing header or library for 'build_apt'.")
             pending.append(name)
             failures += 1
-    for name in pending:
-        if not find_executable("gcc"):
-            print("There is no compiler here. If %s needs one, add 'build_apt: [g++]'." % name)
     if pending:
-        cause = "error: %s cannot be built from source." % " and ".join(pending)
-        sys.exit(cause + " What its setup.py imports must be listed beside it.")
+        give_up(" and ".join(pending))
+
+
+def give_up(subject, way_out="What its setup.py imports must be listed beside it."):
+    # type: (str, str) -> None
+    if not find_executable("gcc"):
+        print("There is no compiler here. If %s needs one, add 'build_apt: [g++]'." % subject)
+    sys.exit("error: %s cannot be built from source. %s" % (subject, way_out))
 
 
 def check_requirements(names):
