@@ -16,7 +16,7 @@ from envbuild.platforms import Platform
 from envbuild.progress import say
 from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.microarch import Records, is_baseline
+from envbuild.sources.conda.microarch import Records, Solution, is_baseline
 from envbuild.sources.conda.overlap import Overlap
 from envbuild.sources.conda.records import match_spec, record_from_file
 from envbuild.sources.conda.request import CondaRequest
@@ -80,8 +80,18 @@ class CondaResolver:
             return [record for record in records if record.name.normalized in names]
 
         overlap = Overlap(request.pip, self._python_packages, users)
+
+        def solve(solver: CondaSolver) -> Solution:
+            try:
+                return solver.solve() if request.quick else overlap.solve_within_bounds(solver.solve)
+            except SolverError:
+                if solver.late is not late or not (later := solver.later_interpreter()):
+                    raise
+            say(f"Taking Python's libraries from after {day}, since it cannot be installed without them")
+            return solve(replace(solver, late=[*late, *map(record_from_file, map(self._artifact, later))]))
+
         try:
-            solution = solver.solve() if request.quick else overlap.solve_within_bounds(solver.solve)
+            solution = solve(solver)
         except SolverError as error:
             raise self._conflict(request, _plain_reason(str(error))) from error
         for notice in solution.notices:

@@ -21,6 +21,8 @@ from envbuild.sources.model import end_of
 _ALWAYS_VIRTUAL = {"__unix": "0", "__linux": "5.10"}
 # How many days after `as_of` to look for a tool that had no suitable build on that day.
 _LATER_DAYS = (0, 180, 730)
+# The same for the libraries of a Python, which other packages of that day have to share.
+_INTERPRETER_DAYS = range(180, 3650, 180)
 
 
 @dataclass
@@ -48,6 +50,20 @@ class CondaSolver:
                 constraints.append(bound)
                 notices.append(f"Taking {bound}, since an older one would overwrite lib{package_name(bound)}")
         return self._with_tools(replace(solution, notices=(*solution.notices, *notices)), constraints)
+
+    def later_interpreter(self) -> Records:
+        """Return Python and its libraries from a later day, if they cannot be installed as of the date."""
+        day, baseline = self.request.as_of, microarch.levels_of(self.request.platform)[0]
+        specs = [spec for spec in self.specs if package_name(spec) == "python"]
+        if not day or not specs:
+            return []
+        with suppress(SolverError):
+            self._solve(specs, baseline, day, [])
+            return []
+        for cutoff in (*_days_after(day, _INTERPRETER_DAYS), None):
+            with suppress(SolverError):
+                return self._solve(specs, baseline, cutoff, [])
+        return []
 
     def _for_best_level(self, constraints: list[str]) -> Solution:
         request = self.request
@@ -83,7 +99,7 @@ class CondaSolver:
 
         with suppress(SolverError):
             return replace(solution, records=adding(tools, solution.records, day))
-        days = [day + datetime.timedelta(min(n, (day.max - day).days)) for n in _LATER_DAYS] if day else []
+        days = _days_after(day, _LATER_DAYS) if day else []
         records, notices = solution.records, list(solution.notices)
         for name in tools:
             for cutoff in (*days, None):
@@ -142,3 +158,7 @@ class CondaSolver:
             for name, version in versions.items()
             if name.startswith("__")
         ]
+
+
+def _days_after(day: datetime.date, counts: Iterable[int]) -> list[datetime.date]:
+    return [day + datetime.timedelta(min(count, (day.max - day).days)) for count in counts]

@@ -28,3 +28,13 @@ def test_a_tool_never_holds_a_package_back(stack, channel, capsys):
     versions = stack.versions("environments: {a: {components: {python: 3.8}, conda: [zlib]}}", "conda")
     assert versions == {"python": "3.8.5", "pip": "1", "setuptools": "1", "zlib": "2"}
     assert "Leaving out conda's wheel" in capsys.readouterr().err
+
+
+def test_as_of_never_refuses_python_or_its_libraries(stack, channel):
+    channel.add("wheel", "1", year=2017)
+    channel.add("python", "3.7.1", "libffi >=2", year=2019)
+    for name, version, year in (("libffi", "2", 2019), ("libffi", "3", 2024), ("hdf5", "1", 2016)):
+        channel.add(name, version, year=year)
+    channel.add("hdf5", "2", year=2018)
+    matrix = "as_of: {conda: 2016-12-01}\nenvironments: {a: {components: {python: 3.7}, conda: [hdf5]}}"
+    assert stack.versions(matrix, "conda").items() >= {"python": "3.7.1", "libffi": "2", "hdf5": "1"}.items()
