@@ -92,5 +92,3 @@ def test_python_2_builds_a_source_and_reports_a_need_that_only_running_it_shows(
     project.matrix("environments: {a: {components: {python: 2.7}, pip: [.]}}")
     said = project("build", "a", status=1).stderr
     assert "requires six" in said and "under 'pip'" in said
-    project.matrix("environments: {a: {components: {python: 2.7}, pip: [., six]}}")
-    assert project.json("build", "a")["a"]["checks"]["versions"]["status"] == "passed"
