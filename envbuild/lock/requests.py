@@ -4,6 +4,7 @@ This does no I/O, so whether a lock is up to date can be checked offline. Only t
 depend on one another: conda needs the system's glibc, and PyPI needs conda's Python.
 """
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -119,6 +120,8 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
     virtual = {"__glibc": _glibc(below)}
     for layer in environment.layers:
         virtual |= layer.settings.virtual
+    listed = environment.repositories.conda_files
+    recorded = " ".join(sorted(one.digest for one in listed if one.is_recorded))
     return CondaRequest(
         specs=specs,
         platform=environment.platform,
@@ -129,6 +132,8 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
         installed=below.base.conda if below.base else (),
         pip=_pip_preferences(environment),
         microarch=environment.microarch,
+        listed=listed,
+        hashes=hashlib.sha256(recorded.encode()).hexdigest()[:16] if recorded else "",
     )
 
 

@@ -30,13 +30,15 @@ def read_document(path: Path, problems: list[Problem]) -> Any:
     return parse_document(read_text(path), str(path), problems)
 
 
-def parse_document(text: str, file: str, problems: list[Problem]) -> Any:
+def parse_document(text: str, file: str, problems: list[Problem], max_values: int = MAX_VALUES) -> Any:
     """Parse a YAML document.
 
     Problems that leave the rest of it readable are appended to `problems`. Any other raises a MatrixError.
     """
     try:
-        return _Reader(with_plain_structure(_hide_line_separators(text)), file, problems).document()
+        return _Reader(
+            with_plain_structure(_hide_line_separators(text)), file, problems, max_values
+        ).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Place(file, mark.line + 1 if mark else 1)
@@ -62,7 +64,7 @@ def _hide_line_separators(text: str) -> str:
 class _Reader:
     """Builds values from parser events, so that the size and depth limits apply before anything is built."""
 
-    def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
+    def __init__(self, text: str, file: str, problems: list[Problem], max_values: int) -> None:
         self._events = yaml.parse(text, Loader=_Loader)
         self._lines = text.split("\n") if "@" in text else []
         self._file = file
@@ -70,6 +72,7 @@ class _Reader:
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._deepest = 0
         self._values = 0
+        self._max_values = max_values
 
     def document(self) -> Any:
         result = None
@@ -89,8 +92,8 @@ class _Reader:
 
     def _count_values(self, event: Any, values: int) -> None:
         self._values += values
-        if self._values > MAX_VALUES:
-            cause = f"with its aliases expanded, the file is over the limit of {MAX_VALUES:,} values"
+        if self._values > self._max_values:
+            cause = f"with its aliases expanded, the file is over the limit of {self._max_values:,} values"
             raise self._fatal(event, cause, "Use fewer or smaller aliases, or split the file.")
 
     def _check_depth(self, event: Any, depth: int) -> None:

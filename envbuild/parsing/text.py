@@ -68,15 +68,15 @@ def plain_line(line: str) -> str:
     return line if line.isascii() and "\t" not in line else line.translate(_LOOK_ALIKES)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Read a user's text file in UTF-8, UTF-16 or UTF-32, and normalise its line endings."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB", "Split it.")
+    if len(data) > limit:
+        raise InputError(f"{path} is over the limit of {limit >> 20} MiB", "Split it.")
     text, decodable = (
         re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
         for errors in ("replace", "ignore")

@@ -75,7 +75,7 @@ class RepositoryNames:
         for package, addresses in indexes.items():
             found = {self._package_index(address, flat) for address in addresses if address}
             if len(found) == 1 and all(addresses):
-                routes += [(package, name) for name in found if (name,) != index or extra]
+                routes += [(package, name) for name in found if (name,) != index]
             else:
                 extra += sorted(found)
         if lists["--no-index"]:

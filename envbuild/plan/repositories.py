@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import ListedPackage
 from envbuild.sources.debian.request import DebianRepository
 from envbuild.sources.pypi.request import PipOptions
 
@@ -17,6 +18,8 @@ class Repositories:
     """The conda channels, highest priority first."""
     replaced_channels: tuple[str, ...] = ()
     """Channels that were replaced by another one, so that their build strings no longer apply."""
+    conda_files: tuple[ListedPackage, ...] = ()
+    """The exact conda packages that dependency files list."""
     apt: tuple[DebianRepository, ...] = ()
     addresses: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Maps repository names and public URLs to the addresses as written.

@@ -15,7 +15,8 @@ from envbuild.parsing.document import parse_document
 from envbuild.parsing.fields import CONTROL_CHARACTER
 from envbuild.parsing.text import Text, file_named, located, place_of, read_text, verbatim
 from envbuild.project.requirements_file import Requirements, parse_requirements
-from envbuild.sources.conda.spec import CondaRequirement, parse_conda
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import CondaRequirement, ListedPackage, parse_conda
 from envbuild.sources.pypi.spec import logical_lines
 
 # The image has one prefix and no named environments, so `name` and `prefix` are ignored.
@@ -38,6 +39,10 @@ class CondaFile:
     """The Pythons that the file is for, as a PEP 440 specifier. It is empty if the file does not say."""
     uses_conda: bool = False
     """Whether the file describes a conda environment, and not only pip's packages."""
+    listed: dict[str, ListedPackage] = field(default_factory=dict)
+    """The exact file and hash of each conda package that has them, by name."""
+    names: set[str] = field(default_factory=set)
+    """The packages that the file has for any platform or group, which `skip` may therefore name."""
 
 
 def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
@@ -52,10 +57,14 @@ def read_conda_file(name: Text, problems: list[Problem]) -> CondaFile:
         problems.append(Problem(name.place, f"there is no file {path}", way_out))
         return result
     text = read_text(path)
-    if path.suffix.lower() == ".txt":
-        document: Any = {
-            "dependencies": [one for one in logical_lines(text, str(path)) if one != "@EXPLICIT"]
-        }
+    if path.suffix.lower() == ".txt" or re.search(r"(?m)^@EXPLICIT", text):
+        listed: list[Any] = [one for one in logical_lines(text, str(path)) if one != "@EXPLICIT"]
+        document: Any = {"dependencies": listed}
+        if path.suffix.lower() != ".txt":
+            # conda-lock writes pip's packages as comments.
+            comments = re.sub(r"(?m)^(?:# pip (.*)|.*)", lambda found: found[1] or "", text)
+            listed.append({"pip": list(logical_lines(comments, str(path)))})
+            document["channels"] = located(CONDA_FORGE, Place(str(path), 1))
     else:
         document = parse_document(_for_linux(text), str(path), problems)
     if not isinstance(document, dict) or "dependencies" not in document:
@@ -128,7 +137,11 @@ def _add_package(result: CondaFile, spec: Text) -> list[Text]:
     if found := re.fullmatch(r"([\w.-]+)=([^=]+)=pypi_0", spec):
         return [located(f"{found[1]}=={found[2]}", spec.place)]
     try:
-        result.packages.append((parse_conda(quote_logins(spec)), spec.place))
+        result.packages.append((line := parse_conda(quote_logins(spec)), spec.place))
+        if found := re.search(r"([^/]+)#(?:sha256:)?([0-9a-f]{64}|[0-9a-f]{32})$", spec):
+            # envbuild 0.1.0 did not record these hashes, and its locks stay up to date.
+            is_recorded = not spec.place.file.lower().endswith((".txt", ".yml", ".yaml"))
+            result.listed[line.name] = ListedPackage(line.name, found[1], found[2], spec.place, is_recorded)
     except InputError as error:
         result.refused.append((spec, Problem(spec.place, error.cause, error.way_out)))
     return []

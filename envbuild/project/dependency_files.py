@@ -1,37 +1,100 @@
 """Read a dependency file of any format."""
 
+import importlib
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
-from envbuild.errors import Problem
-from envbuild.parsing.text import Text, file_named
+from envbuild.errors import MatrixError, Problem, suggest
+from envbuild.net.urls import is_remote
+from envbuild.parsing.text import Text, file_named, located, read_text
 from envbuild.project.conda_file import CondaFile, read_conda_file
 from envbuild.project.requirements_file import read_requirements
 
-_FORMATS = {
-    "uv.lock": r"(.*[-_.])?uv\.lock",
-    "poetry.lock": r"(.*[-_.])?poetry\.lock",
-    "Pipfile.lock": r"(.*[-_.])?pipfile\.lock",
-    "Pipfile": r"pipfile",
-    "pylock.toml": r"pylock(\..+)?\.toml",
-    "pixi.lock": r"(.*[-_.])?pixi\.lock",
-    "pixi.toml": r"pixi\.toml",
-    "conda-lock.yml": r"(.*[-_.])?conda-lock([-_.].*)?\.ya?ml",
-}
+_MAX_LOCK_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class _Format:
+    name: str
+    filenames: str
+    reader: str
+    """The function in `lock_files` that reads it. It is imported on first use, with its library."""
+    command: str = ""
+    """The command that writes it, if it is a lock."""
+    contents: str = ""
+    """A pattern that identifies it under another file name."""
+
+
+_PYPROJECT = _Format("pyproject.toml", r"pyproject\.toml", "pyproject.read")
+_FORMATS = (
+    _Format("uv.lock", r"(.*[-_.])?uv\.lock|.*\.py\.lock", "uv_lock.read", "uv lock", r"^source = \{ "),
+    _Format("poetry.lock", r"(.*[-_.])?poetry\.lock", "poetry_lock.read", "poetry lock", r"^content-hash = "),
+    _Format(
+        "Pipfile.lock", r"(.*[-_.])?pipfile\.lock", "pipfile.read_lock", "pipenv lock", r'^\s*"pipfile-spec":'
+    ),
+    _Format("Pipfile", r"pipfile", "pipfile.read"),
+    _Format("pylock.toml", r"pylock(\..+)?\.toml", "pylock.read", contents=r"^created-by = "),
+    _Format("pixi.lock", r"(.*[-_.])?pixi\.lock", "pixi_lock.read", "pixi lock", r"^ +- conda: \S+$"),
+    _Format("pixi.toml", r"pixi\.toml", "pixi_manifest.read"),
+    _Format(
+        "conda-lock.yml",
+        r"(.*[-_.])?conda-lock([-_.].*)?\.ya?ml",
+        "conda_lock.read",
+        "conda-lock",
+        r"^ +manager: conda$",
+    ),
+)
 
 
 def lock_format(path: Path) -> str | None:
     """Return the name of the package manager's format that a file's name stands for, if any."""
-    return next((name for name, names in _FORMATS.items() if re.fullmatch(names, path.name.lower())), None)
+    return next((one.name for one in _FORMATS if re.fullmatch(one.filenames, path.name.lower())), None)
 
 
 def read_dependency_file(name: Text, problems: list[Problem], *, conda: bool) -> CondaFile:
     """Read a dependency file. `name` is relative to the file in which it is written.
 
-    `conda` says that `conda_file` names it, so that a file of no other format is conda's and not pip's.
+    It may end in the extras, groups or environment to select, as in uv.lock[gpu]. `conda` says that
+    `conda_file` names it, so that a file of no other format is conda's and not pip's.
     """
-    if not conda:
-        return CondaFile(pip=read_requirements(name, problems))
-    read = read_conda_file(name, problems)
-    read.pip.files.append(file_named(name))
-    return read
+    selected: list[Text] = []
+    if not file_named(name).is_file() and (found := re.fullmatch(r"(.+)\[([^\]]*)\]", name)):
+        selected = [located(one, name.place) for one in re.findall(r"[^\s,]+", found[2])]
+        name = located(found[1], name.place)
+    path = file_named(name)
+    known = next(
+        (one for one in (*_FORMATS, _PYPROJECT) if re.fullmatch(one.filenames, path.name.lower())), None
+    )
+    if known and not is_remote(name) and not path.is_file():
+        way_out = suggest(path.name, (file.name for file in path.parent.glob("*") if file.is_file()))
+        problems.append(Problem(name.place, f"there is no file {path}", way_out))
+        return CondaFile()
+    text = read_text(path, _MAX_LOCK_BYTES) if path.is_file() and (known or path.suffix != ".txt") else ""
+    known = known or next(
+        (one for one in _FORMATS if one.contents and re.search(one.contents, text, re.M)), None
+    )
+    if known and path.is_file():
+        result = _read(known, path, text, selected, problems)
+    elif conda or re.search(r"(?m)^@EXPLICIT", text):
+        result = read_conda_file(name, problems)
+    else:
+        result = CondaFile(pip=read_requirements(name, problems))
+    if selected and not known:
+        problems.append(Problem(name.place, f"{path.name} has no extras or groups", "Remove the brackets."))
+    result.pip.files.append(path)
+    return result
+
+
+def _read(known: _Format, path: Path, text: str, selected: list[Text], problems: list[Problem]) -> CondaFile:
+    from envbuild.project.lock_files.source import Source
+
+    module, _, function = known.reader.partition(".")
+    repair = "Correct it" + (f", or write the file again with `{known.command}`." if known.command else ".")
+    reader = getattr(importlib.import_module(f"envbuild.project.lock_files.{module}"), function)
+    try:
+        result: CondaFile = reader(Source(path, text, selected, repair))
+    except MatrixError as error:
+        problems += error.problems
+        return CondaFile()
+    return result

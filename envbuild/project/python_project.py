@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def local_project(line: PipRequirement, folder: Path) -> ProjectFolder:
     package = LocalProject(
         name or "project", folder, line.editable, project.build_requires, project.version_from_git
     )
-    texts = _with_extras(project.requires, name, set(map(canonicalize_name, line.extras)))
+    texts = with_project_extras(project.requires, name, set(map(canonicalize_name, line.extras)))
     requires = [
         f"-e {text}"
         if "@" in text and canonicalize_name(Requirement(text).name) in project.editable
@@ -64,14 +65,19 @@ def metadata_files(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in named.items() if is_metadata_file(name) and path.is_file()}
 
 
-def _with_extras(requires: tuple[str, ...], own_name: str, extras: set[str]) -> list[str]:
+def extra_names(requires: Sequence[str]) -> list[str]:
+    return [name for text in requires for name in _EXTRA.findall(text)]
+
+
+def with_project_extras(requires: Sequence[str], own_name: str, extras: set[str]) -> list[str]:
+    """Return the requirements that apply with the extras, without their markers for extras."""
     found = []
     for text in requires:
         if (extra := _EXTRA.search(text)) and extra[1] not in extras:
             continue
         requirement = Requirement(re.sub(rf"( and|;) {_EXTRA.pattern}$", "", text).strip())
-        if requirement.name != own_name:
+        if canonicalize_name(requirement.name) != own_name:
             found.append(str(requirement))
         elif not requirement.extras <= extras:  # One extra may be made of others.
-            return _with_extras(requires, own_name, extras | requirement.extras)
+            return with_project_extras(requires, own_name, extras | requirement.extras)
     return found

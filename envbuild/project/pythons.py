@@ -1,6 +1,7 @@
 """Work out, without the network, which versions of Python a range and a lock's files allow."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -11,7 +12,7 @@ from envbuild.platforms import LINUX_AMD64
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.pypi.target import TargetPython, file_priority
 
-MINORS = tuple(f"3.{minor}" for minor in range(5, 21))
+MINORS = ("2.7", *(f"3.{minor}" for minor in range(5, 21)))
 """The series that are considered. Later ones than have been released are chosen only if nothing else fits."""
 _PATCHES = range(31)
 _GLIBC = "2.36"
@@ -25,7 +26,16 @@ def target(python: str) -> TargetPython:
 
 def ever_applies(marker: str) -> bool:
     """Return whether a marker is true in the image under some version of Python."""
-    return any(target(f"{minor}.{patch}").meets(marker) for minor in MINORS for patch in (0, _PATCHES[-1]))
+    # Python 2 calls the platform linux2, which does not make `sys_platform != "linux"` a marker for it.
+    minors = MINORS if re.search("python|linux2", marker) else MINORS[-1:]
+    return any(target(f"{minor}.{patch}").meets(marker) for minor in minors for patch in (0, _PATCHES[-1]))
+
+
+def ever_installable(filename: str) -> bool:
+    """Return whether a file may be for the image's platform. An unknown name, which is empty, may be."""
+    platforms = filename.removesuffix(".whl").rpartition("-")[2].split(".")
+    pattern = rf"any|(many)?linux\w*_{LINUX_AMD64.machine}"
+    return not filename.endswith(".whl") or any(re.fullmatch(pattern, one) for one in platforms)
 
 
 def may_allow(bounds: SpecifierSet, version: str) -> bool:
@@ -44,7 +54,7 @@ def allows_all(bounds: SpecifierSet, version: str) -> bool:
 @cache
 def _releases(version: str) -> list[Version]:
     parts = len(Version(version).release)
-    series = MINORS if parts == 1 else [version]
+    series = [one for one in MINORS if one.startswith(version)] if parts == 1 else [version]
     return [Version(version)] if parts > 2 else [Version(f"{one}.{n}") for one in series for n in _PATCHES]
 
 
@@ -63,17 +73,26 @@ def ranked(bounds: SpecifierSet, requirements: Sequence[RequirementLine], usual:
     for one in bounds:
         if one.operator in ("==", "===") and one.version.count(".") == 2 and "*" not in one.version:
             return [one.version] if bounds.contains(one.version) else []
-    listed = [one for one in requirements if one.files]
+    listed = [one for one in requirements if any(file.filename.endswith(".whl") for file in one.files)]
+    newest = target(f"{MINORS[-1]}.0")
+    unnamed = (one.line.marker for one in requirements if one.files and not one.files[0].filename)
+    lower_bounds = [marker for marker in unnamed if newest.meets(marker)]
 
-    def cost(minor: str) -> tuple[int, int, int, int]:
+    def cost(minor: str) -> tuple[int, ...]:
         python = target(str(max(bounds.filter(_releases(minor)))))
         usable = [
-            [name for name, _ in one.files if file_priority(name, python.tag_priorities) is not None]
+            [
+                file.filename
+                for file in one.files
+                if file_priority(file.filename, python.tag_priorities) is not None
+            ]
             for one in listed
             if python.meets(one.line.marker)
         ]
         to_build = sum(not any(name.endswith(".whl") for name in names) for names in usable)
+        # Pipenv locks the Pythons that a package supports as its marker, so an older one would leave it out.
+        too_old = sum(not python.meets(marker) for marker in lower_bounds)
         distance = Version(minor).minor - Version(usual).minor
-        return usable.count([]), to_build, abs(distance), distance
+        return too_old + usable.count([]), minor == MINORS[0], to_build, abs(distance), distance
 
     return sorted((minor for minor in MINORS if may_allow(bounds, minor)), key=cost)

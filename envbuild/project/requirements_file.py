@@ -9,6 +9,7 @@ from pathlib import Path
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.net.urls import is_remote, redact
 from envbuild.parsing.text import Text, file_named, located, place_of, read_text
+from envbuild.sources.pypi.request import ListedFile
 from envbuild.sources.pypi.spec import PipRequirement, logical_lines, parse_pip, uncommented
 
 MAX_INCLUDE_DEPTH = 32
@@ -44,8 +45,8 @@ class RequirementLine:
     line: PipRequirement
     written: Text
     hashes: tuple[str, ...] = ()
-    files: tuple[tuple[Text, str], ...] = ()
-    """The name and SHA-256 of each file that a lock lists for it."""
+    files: tuple[ListedFile, ...] = ()
+    """The files that a lock lists for it."""
     index: Text | None = None
     """The address of the only index that it may come from, if the file names one."""
 
@@ -62,6 +63,8 @@ class Requirements:
     """Lines that cannot be used, each with its problem. It is reported unless `skip` names the line."""
     files: list[Path] = field(default_factory=list)
     """The files that were read."""
+    overridden: dict[str, bool] = field(default_factory=dict)
+    """The packages for which the file's entries count, whatever others require. False keeps one out."""
 
 
 def read_requirements(name: Text, problems: list[Problem]) -> Requirements:

@@ -52,6 +52,8 @@ class RemedySearch:
         self._trials = trials
         self._source = clash.failure.source
         self._editor = Editor(clash.failure.environment, origin)
+        # A conda lock may also be named under `requirements`.
+        self._has_conda_file = origin.spec.conda_file or clash.failure.environment.repositories.conda_files
 
     def remedies(self) -> Iterator[Remedy]:
         """Yield each remedy as it is found. Raises OutOfTime."""
@@ -111,9 +113,7 @@ class RemedySearch:
     def _builds(self) -> Iterator[Remedy]:
         """Forget the build strings of an exported environment.yml."""
         if self._source is CONDA and any(parse_conda(one.spec).build for one in self._clash.demands):
-            yield from self._first(
-                [self._editor.conda_pins("versions")] if self._origin.spec.conda_file else []
-            )
+            yield from self._first([self._editor.conda_pins("versions")] if self._has_conda_file else [])
 
     def _several_clashes(self) -> Iterator[Remedy]:
         """Loosen one line of each clash in turn, until none is left."""
@@ -214,7 +214,7 @@ class RemedySearch:
             yield from self._first(map(self._editor.microarch, higher), "microarch")
 
     def _last_resorts(self) -> Iterator[Edit]:
-        if self._source is CONDA and self._origin.spec.conda_file:
+        if self._source is CONDA and self._has_conda_file:
             yield self._editor.conda_pins("names")
         for demand in self._clash.demands:
             if demand.kind is not Kind.INSTALLED and not demand.component:

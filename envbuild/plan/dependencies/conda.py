@@ -37,6 +37,11 @@ class CondaMerger:
             for line, place in file.packages
             if not skips.match(line.name) and line.name not in replaced
         ]
+        exact = {name: one for file in files for name, one in file.listed.items()}
+        # Another channel's build of a package has another hash.
+        unchanged = [
+            line.name for line, place in listed if line.name in exact and not self._is_replaced(line, place)
+        ]
         listed = [
             (_relax_pin(line, spec.conda_pins), place)
             for line, place in listed
@@ -55,6 +60,9 @@ class CondaMerger:
         result.repositories = replace(
             result.repositories,
             channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
+            conda_files=tuple(
+                exact[name] for name in dict.fromkeys(unchanged) if spec.conda_pins == "builds"
+            ),
             replaced_channels=tuple(old for old, new in names.items() if old != new and ":" not in old),
         )
         for file in files:
@@ -63,6 +71,10 @@ class CondaMerger:
         if files and result.needs_python and interpreter not in result.components:
             # As in conda itself, the file's other packages decide the Python version.
             result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
+
+    def _is_replaced(self, line: CondaRequirement, place: Place) -> bool:
+        written = located(line.channel, place)
+        return ":" not in written and self._names.channel(written) != written
 
     def _chooses_component(
         self, result: Dependencies, spec: EnvironmentSpec, line: CondaRequirement, place: Place
@@ -80,7 +92,7 @@ class CondaMerger:
             result.components[located(name, place)] = located(version, place)
             return True
         if name == toolchain().interpreter:
-            result.components[located(name, place)] = located(version_ranges.LATEST, place)
+            result.components.setdefault(located(name, place), located(version_ranges.LATEST, place))
         return False
 
     @cached_property

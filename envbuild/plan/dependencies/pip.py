@@ -1,9 +1,11 @@
 """Merge an environment's pip requirements and options with those of its dependency files."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+from packaging.utils import canonicalize_name, is_normalized_name
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.matrix.schema import EnvironmentSpec
@@ -17,7 +19,7 @@ from envbuild.project.pythons import ever_applies
 from envbuild.project.requirements_file import RequirementLine, Requirements
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PipOptions
-from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
+from envbuild.sources.pypi.spec import ARCHIVES, PipRequirement, parse_pip
 
 _INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--find-links")
 
@@ -71,10 +73,22 @@ class PipMerger:
         }
         options = replace(
             self._options(files),
+            overrides=tuple(self._overrides(files)),
+            listed=tuple(file for one in self.requirements for file in one.files),
             constraints=tuple(sorted(bounds)),
             hashes=tuple(sorted(hashes, key="=".join)),
         )
         result.repositories = replace(result.repositories, pip=options)
+
+    def _overrides(self, files: Sequence[Requirements]) -> Iterator[str]:
+        """Yield what is asked for of each overridden package, or what keeps it out."""
+        lines = [one.line for one in (*self._own, *self.requirements)]
+        for written, is_allowed in sorted(item for file in files for item in file.overridden.items()):
+            name = canonicalize_name(written)
+            if asked := [one for one in lines if one.name == name]:
+                yield from (str(PipRequirement(name, one.extras, one.specifier, one.marker)) for one in asked)
+            elif not is_allowed and is_normalized_name(name):
+                yield str(PipRequirement(name, marker='python_version < "0"'))
 
     def _kept(self, requirements: Iterable[RequirementLine]) -> list[RequirementLine]:
         return [one for one in requirements if not self._is_left_out(one.line.display_name)]

@@ -1,6 +1,7 @@
 """Apply what dependency files and local projects say about the version of Python."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from packaging.specifiers import SpecifierSet
 
@@ -23,6 +24,15 @@ def limit_python(
     """Set `result.pythons`, unless the matrix or a conda entry gives the version."""
     name = toolchain().interpreter
     of_files = [file.python for file in files if file.python and not file.uses_conda]
+    # A lock that names no Python still has wheels for only some.
+    locked = (
+        one.written.place
+        for file in files
+        if not file.uses_conda
+        for one in file.pip.requirements
+        if one.files
+    )
+    of_files = of_files or [located(">=2.7", place) for place in islice(locked, 1)]
     if not (limits := [*of_files, *pip.project_pythons]):
         return
     place, bounds = place_of(limits[0]), SpecifierSet(",".join(limits))
@@ -40,7 +50,7 @@ def limit_python(
     if not (ranked := pythons.ranked(bounds, pip.requirements, usual)):
         asked = " and ".join(f"{limit} ({place_of(limit)})" for limit in limits)
         way_out = f"Choose one in the matrix, as in 'components: {{{name}: {default}}}'."
-        yield Problem(place, f"no version of Python 3 satisfies {asked}", way_out)
+        yield Problem(place, f"no version of Python satisfies {asked}", way_out)
         return
     # Where conda or the base image decides the version, the bounds go to conda's solver.
     is_open = bool(chosen or (spec.base or matrix.spec.base).image)

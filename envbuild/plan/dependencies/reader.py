@@ -46,6 +46,7 @@ class DependencyReader:
             if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
                 self._problems.append(problem)
         self._inputs.note_tokens([*spec.specs(PYPI), *spec.specs(CONDA), *spec.skip])
+        skips.match(*(name for file in files for name in file.names))
         pip = PipMerger(result, spec, skips, self._names, self._inputs, self._problems)
         pip.merge([file.pip for file in files])
         self._conda.merge(result, spec, [file for file in files if file.uses_conda], skips)

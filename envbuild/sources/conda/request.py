@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, field, replace
 from packaging.utils import canonicalize_name
 
 from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import ListedPackage
 from envbuild.sources.model import Request, Section
 from envbuild.sources.pypi.spec import parse_pip
 
@@ -42,6 +43,10 @@ class CondaRequest(Request):
     """The highest level of the instruction set that packages may need. None lets the resolver choose."""
     tools: tuple[str, ...] = field(default=(), compare=False)
     """The specs that are envbuild's and not the user's. They follow from `specs`, so the lock omits them."""
+    listed: tuple[ListedPackage, ...] = field(default=(), compare=False)
+    """The files that dependency files list with a hash. The lock has only `hashes`."""
+    hashes: str = ""
+    """One digest of all the listed hashes."""
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, CondaRequest) and (old.as_of, old.microarch) == (self.as_of, self.microarch)
@@ -76,6 +81,8 @@ class CondaRequest(Request):
             self.pip.only,
         )
         given = {key: " ".join(words) for key, words in zip(_LISTS, lists, strict=True) if words}
+        if self.hashes:
+            given["hashes"] = self.hashes
         if self.microarch:
             given["microarch"] = self.microarch
         return {**self.virtual, **given, **({"as_of": self.as_of.isoformat()} if self.as_of else {})}
@@ -84,11 +91,16 @@ class CondaRequest(Request):
     def decode(cls, given: Mapping[str, str]) -> "CondaRequest":
         channels, replaced, installed, *pip = (tuple(given.get(key, "").split()) for key in _LISTS)
         return cls(
-            virtual={key: text for key, text in given.items() if key not in (*_LISTS, "as_of", "microarch")},
+            virtual={
+                key: text
+                for key, text in given.items()
+                if key not in (*_LISTS, "as_of", "microarch", "hashes")
+            },
             channels=channels or (CONDA_FORGE,),
             replaced_channels=replaced,
             as_of=datetime.date.fromisoformat(given["as_of"]) if "as_of" in given else None,
             installed=installed,
             pip=PipPreferences(*pip),
             microarch=given.get("microarch"),
+            hashes=given.get("hashes", ""),
         )

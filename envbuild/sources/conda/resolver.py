@@ -15,6 +15,7 @@ from envbuild.parsing.text import located, place_of
 from envbuild.platforms import Platform
 from envbuild.progress import say
 from envbuild.sources.conda.channels import ChannelIndexes
+from envbuild.sources.conda.listed import check_md5, listed_records
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.microarch import Records, Solution, is_baseline
 from envbuild.sources.conda.overlap import Overlap
@@ -63,6 +64,8 @@ class CondaResolver:
             say(f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}")
             specs = [self._drop_missing_build(spec, channels, platform) for spec in specs]
         new = [spec for spec in specs if package_name(spec) not in inherited]
+        listed = listed_records(request, specs, self._channels)
+        new = [spec for spec in new if all(package_name(spec) != one.name.normalized for one in listed)]
         self._check_exists(new, channels, platform)
         preferred = [file for file in preferred if file.repository in channels and file.name not in inherited]
         self._inspected |= {file.sha256: file for file in preferred}
@@ -72,7 +75,7 @@ class CondaResolver:
             for file in {file.name: file for file in reversed(preferred)}.values()
         ]
         late = self._added_after_date(new, request, day) if day else []
-        solver = CondaSolver(request, self._channels.indexes(platform, *channels), specs, kept, late)
+        solver = CondaSolver(request, self._channels.indexes(platform, *channels), specs, kept, late, listed)
 
         def users(records: Records) -> Records:
             depends = {record.name.normalized: record.depends for record in records}
@@ -101,6 +104,8 @@ class CondaResolver:
             self._refuse_undated(users(records), specs)
         found = map(self._artifact, records) if request.quick else self._with_distributions(records)
         files = {file.name: file for file in found}
+        if not request.quick:
+            check_md5(request, list(files.values()), self._fetcher)
         assigned = assign_to_groups(
             {
                 group: [name for name in map(package_name, specs) if name in files]

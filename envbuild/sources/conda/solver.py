@@ -37,6 +37,8 @@ class CondaSolver:
     """The records to prefer."""
     late: Records
     """The records that `as_of` does not apply to."""
+    listed: Records
+    """The only records of their packages that may be used, whatever their dates."""
     _level_matters: bool = True
 
     def solve(self, constraints: Iterable[str] = ()) -> Solution:
@@ -123,6 +125,7 @@ class CondaSolver:
         request = self.request
         inherited = [inherited_record(text, request.platform) for text in request.installed]
         locked = {record.name.normalized: record for record in (*preferred, *self.kept)}
+        pinned = list({record.name.normalized: record for record in (*self.listed, *pinned)}.values())
         for record in pinned:
             locked.pop(record.name.normalized, None)
         seconds = seconds_until(request.deadline)

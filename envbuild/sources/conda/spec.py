@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
-from envbuild.errors import InputError
+from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
 from envbuild.parsing.fields import parsed_by, text_rule
 from envbuild.parsing.text import one_spec
@@ -43,6 +43,19 @@ class CondaRequirement:
 
     def __str__(self) -> str:
         return (f"{self.channel}::" if self.channel else "") + self.name + self.bounds
+
+
+@dataclass(frozen=True)
+class ListedPackage:
+    """The exact file that another tool's lock lists for a package."""
+
+    name: str
+    filename: str
+    digest: str
+    """Its SHA-256 or its MD5."""
+    place: Place
+    is_recorded: bool = True
+    """Whether a change of the digest puts envbuild's lock out of date."""
 
 
 def parse_conda(text: str) -> CondaRequirement:

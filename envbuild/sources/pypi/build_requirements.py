@@ -65,7 +65,9 @@ class BuildRequirements:
 
     def _finder(self, only_binary: tuple[str, ...]) -> PackageFinder:
         finder, as_of = self.solver.finder, self.solver.finder.target.as_of
-        options = replace(finder.options, constraints=(), hashes=(), no_binary=(), only_binary=only_binary)
+        options = replace(
+            finder.options, constraints=(), hashes=(), overrides=(), no_binary=(), only_binary=only_binary
+        )
         return PackageFinder(
             finder.pages,
             replace(options, index=options.index or (DEFAULT_INDEX,)),

@@ -37,7 +37,13 @@ def explain_failure(
             )
         elif not any(finder.allows(line.name, candidate) for candidate in candidates):
             cause = f"{where} has no file of {line.name} that its --hash and --only-binary allow"
-            problems.append(Problem(place_of(spec), cause, "Correct or remove those options."))
+            way_out = "Correct or remove those options."
+            if any(file.name == line.name for file in finder.options.listed):
+                cause = f"{where} has no file of {line.name} with a hash that is listed here"
+                way_out = (
+                    f"Correct the hashes, or replace the entry: list {line.name} under the matrix's 'pip'."
+                )
+            problems.append(Problem(place_of(spec), cause, way_out))
     if problems:
         return MatrixError(problems)
     # uv takes an installed package's version for the only one that exists.

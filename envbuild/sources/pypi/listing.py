@@ -107,6 +107,7 @@ class PackageFinder:
         self._hashes: dict[str, set[str]] = defaultdict(set)
         for name, sha256 in options.hashes:
             self._hashes[name].add(sha256)
+        self._listed = {file.sha256 for file in options.listed}
 
     def repositories(self, name: str) -> tuple[str, ...]:
         """Return the indexes that a project may come from."""
@@ -194,8 +195,11 @@ class PackageFinder:
         )
 
     def is_exempt(self, candidate: Candidate) -> bool:
-        """Return whether the file is on an index that `as_of` does not apply to."""
-        return candidate.repository in self.options.undated
+        """Return whether the file is on an index that `as_of` does not apply to, or is listed in a lock."""
+        return (
+            candidate.repository in self.options.undated
+            or candidate.file.digests.get("sha256") in self._listed
+        )
 
     def _needs_older_python(self, candidate: Candidate) -> bool:
         """Return whether an upper bound excludes the target Python.

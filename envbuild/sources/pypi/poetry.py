@@ -71,6 +71,13 @@ def specifier(constraint: str) -> str:
         return ",".join(_clauses(constraint))
 
 
+def python_specifier(constraint: str) -> str:
+    """Like `specifier`. Since there is no Python 2.8, `~2.7 || ^3.6` has no gap that cannot be written."""
+    if "|" in constraint and allows(constraint, "2.7.18"):
+        constraint += " || >=2.8,<3.0"
+    return specifier(constraint)
+
+
 def _clauses(constraint: str) -> Iterator[str]:
     """Yield the bounds of a constraint that may have alternatives.
 

@@ -206,7 +206,7 @@ def _requires_python(standard: Iterable[Any], tool: Mapping[str, Any]) -> str:
     del found[1:]
     for detail in poetry.alternatives(tool.get("dependencies", {}).get("python", []))[-1:]:
         with suppress(ValueError):
-            found.append(poetry.specifier(detail.get("version", "*")))
+            found.append(poetry.python_specifier(detail.get("version", "*")))
     return str(SpecifierSet(",".join(found)))
 
 

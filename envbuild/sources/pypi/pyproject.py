@@ -16,7 +16,7 @@ _POETRY_DETAIL = {
     **dict.fromkeys(("optional", "develop"), bool),
     "extras": [str],
 }
-POETRY_DEPENDENCIES = {"*": (str, _POETRY_DETAIL, [_POETRY_DETAIL])}
+_POETRY_DEPENDENCIES = {"*": (str, _POETRY_DETAIL, [_POETRY_DETAIL])}
 _SHAPE = {
     "build-system": {"requires": [str], "build-backend": str},
     "project": {
@@ -32,7 +32,9 @@ _SHAPE = {
             "name": str,
             "version": str,
             "package-mode": bool,
-            "dependencies": POETRY_DEPENDENCIES,
+            "dependencies": _POETRY_DEPENDENCIES,
+            "dev-dependencies": _POETRY_DEPENDENCIES,
+            "group": {"*": {"dependencies": _POETRY_DEPENDENCIES}},
             "extras": {"*": [str]},
         },
     },
@@ -40,15 +42,20 @@ _SHAPE = {
 _NAMES: dict[type, str] = {str: "a string", bool: "true or false", list: "an array", dict: "a table"}
 
 
-def parse_pyproject(text: str, file: str) -> dict[str, Any]:
+def parse_toml(text: str, file: str) -> dict[str, Any]:
     """Return the file's tables, or raise MatrixError. `file` is what messages call it."""
     try:
-        toml = tomli.loads(text)
-    except (tomli.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text)
+    except (ValueError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
         place = Place(file, int(line[1]) if line else text.rstrip().count("\n") + 1)
         way_out = "Correct it. Strings need straight quotes, and items need commas."
         raise MatrixError([Problem(place, f"not valid TOML: {error}", way_out)]) from error
+
+
+def parse_pyproject(text: str, file: str) -> dict[str, Any]:
+    """Like `parse_toml`, and check the types of the values."""
+    toml = parse_toml(text, file)
     problems = [
         Problem(
             Place(file, line_of(keys, text)),

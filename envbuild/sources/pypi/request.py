@@ -5,13 +5,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from envbuild.errors import Place
 from envbuild.sources.model import Request
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 
 _SEPARATOR = " | "
-_LISTS = ("index", "extra_indexes", "flat", "undated", "constraints", "no_binary", "only_binary")
+_LISTS = ("index", "extra_indexes", "flat", "undated", "constraints", "no_binary", "only_binary", "overrides")
 # The lock's key for each field that holds pairs.
 _PAIRS = {"routes": "ties", "hashes": "hashes"}
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """A file that another tool's lock lists for a package."""
+
+    name: str
+    filename: str
+    """Empty if the lock has only hashes."""
+    sha256: str
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,10 @@ class PipOptions:
     prereleases: bool = False
     no_binary: tuple[str, ...] = ()
     only_binary: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    """Requirements that replace every other one on their packages."""
+    listed: tuple[ListedFile, ...] = field(default=(), compare=False)
+    """The files behind `hashes`, for messages. The lock omits them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from envbuild.sources.model import FileRequest, Group, Groups, Role
 from envbuild.sources.protocol import BaseShell
 from envbuild.sources.pypi.build_requirements import FIRST_BUILD_DAY, BuildRequirements
 from envbuild.sources.pypi.direct import DirectReference, lock_direct
+from envbuild.sources.pypi.listed_files import check_listed_files
 from envbuild.sources.pypi.listing import IndexPages, PackageFinder, best
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.metadata import project_in
@@ -84,6 +85,9 @@ class PypiResolver:
         }
         _refuse_conda_duplicates(roots, finder, installed, directs)
         specs = [spec for specs in roots.values() for spec in specs]
+        check_listed_files(
+            finder, self._fetcher, {parse_pip(spec).name for spec in specs} - {*installed, *directs}
+        )
         # With an earlier as_of, the preferred files include build tools that are too new for the image.
         reuse = not as_of or as_of >= FIRST_BUILD_DAY
         solver = self._solver(finder, preferred, installed, directs, reuse, request.deadline)

@@ -11,9 +11,10 @@ from functools import partial
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envbuild.errors import InputError
+from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.urls import strip_credentials
+from envbuild.parsing.text import place_of
 from envbuild.progress import say
 from envbuild.sources.pypi import uv
 from envbuild.sources.pypi.direct import DirectReference
@@ -79,7 +80,7 @@ class PypiSolver:
                 if not direct.file.version
                 for extras in [sorted({extra for one in lines if one.name == name for extra in one.extras})]
             ]
-            + [*unbounded],
+            + [*unbounded, *options.overrides],
             options.prereleases,
             self.deadline,
         )
@@ -97,8 +98,22 @@ class PypiSolver:
             for line in map(parse_pip, (*specs, *self.finder.options.constraints))
             if re.fullmatch(r"===?[^*,]+", line.specifier)
         }
+        places = {parse_pip(spec).name: place_of(spec) for spec in specs}
+
+        def file_of(name: str) -> Artifact:
+            file = self._file(name, pins[name].version, name in exact)
+            if not self.finder.allows_hash(name, file.sha256) and not file.commit:
+                cause = (
+                    f"{file.filename} has the SHA-256 {file.sha256}, which is not among those listed for it"
+                )
+                way_out = "Check where the file came from, or correct its hash."
+                if name not in places:
+                    raise InputError(cause, way_out)
+                raise MatrixError([Problem(places[name], cause, way_out)])
+            return file
+
         with ThreadPoolExecutor(8) as pool:
-            files = pool.map(lambda name: self._file(name, pins[name].version, name in exact), names)
+            files = pool.map(file_of, names)
             return dict(zip(names, files, strict=True))
 
     def are_newest(self, specs: Sequence[str], pins: Mapping[str, uv.Pin]) -> bool:
@@ -236,9 +251,6 @@ class PypiSolver:
                 raise _undated_error(name, candidate)
             self._warn_of_shadowing(name, candidate)
             file = artifact_of(self.fetcher, name, candidate, finder.options.flat)
-        if not finder.allows_hash(name, file.sha256) and not file.commit:
-            cause = f"{file.filename} has the SHA-256 {file.sha256}, which is not among those listed for it"
-            raise InputError(cause, "Check where the file came from, or correct its --hash.")
         return file
 
     def _warn_of_shadowing(self, name: str, candidate: Candidate) -> None:

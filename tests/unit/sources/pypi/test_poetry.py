@@ -47,7 +47,7 @@ def test_poetrys_table_only_refines_the_standard_one():
     ("name", "text", "python"),
     [
         ("pyproject.toml", 'tool.poetry.dependencies.python = "~3.9"', "==3.9.*,>=3.9"),
-        ("pyproject.toml", 'tool.poetry.dependencies.python = "~2.7 || ^3.6"', "<4.0,>=3.6"),
+        ("pyproject.toml", 'tool.poetry.dependencies.python = "~2.7 || ^3.2"', "!=3.0.*,!=3.1.*,<4.0,>=2.7"),
         ("pyproject.toml", 'project.requires-python = ">=3.8"', ">=3.8"),
         ("setup.py", 'setup(python_requires=">=3.6.*")', ">=3.6"),
         ("setup.cfg", "[options]\npython_requires = >=3.7, <3.10", "<3.10,>=3.7"),

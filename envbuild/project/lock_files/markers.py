@@ -1,0 +1,104 @@
+"""Reduce a lock for many platforms to the image's platform, where only the version of Python still varies."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import cache
+from itertools import groupby
+from typing import TypeVar
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from envbuild.errors import InputError, Place
+from envbuild.parsing.text import located
+from envbuild.platforms import LINUX_AMD64
+from envbuild.project import pythons
+from envbuild.project.lock_files.source import Source
+
+_Key = TypeVar("_Key", bound=Hashable)
+_TRUE, _FALSE = 'os_name == "posix"', 'os_name != "posix"'
+_EXTRA = re.compile(r"""\bextra\s*(==|!=)\s*["']([^"']*)["']""")
+_MEMBER = re.compile(r"""["']([^"']*)["']\s+(not\s+)?in\s+(?:extras|dependency_groups)\b""")
+_MENTIONS_PYTHON = re.compile(r"(?m)^.*(?:python_full_version|python(?:-versions)? ?=).*")
+
+
+def with_extras(marker: str, extras: Collection[str] | None) -> str:
+    """Return a marker with its tests of extras and groups decided. With None, they all pass."""
+
+    def decide(name: str, wanted: bool) -> str:
+        return _TRUE if extras is None or (canonicalize_name(name) in extras) == wanted else _FALSE
+
+    marker = _EXTRA.sub(lambda found: decide(found[2], found[1] == "=="), marker)
+    return _MEMBER.sub(lambda found: decide(found[1], not found[2]), marker)
+
+
+@cache
+def _holds(marker: str, python: str, extras: frozenset[str] | None) -> bool:
+    return pythons.target(python).meets(with_extras(marker, extras))
+
+
+class Pythons:
+    """The versions of Python in a lock's range at which any of its markers can change."""
+
+    def __init__(self, source: Source, bounds: str, place: Place) -> None:
+        self._source = source
+        try:
+            allowed = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", bounds))
+        except ValueError as error:
+            raise source.error(place, f"{bounds[:200]!r} is not a range of Python versions") from error
+        self.bounds = located(str(allowed), place)
+        mentions = "\n".join([bounds, *_MENTIONS_PYTHON.findall(source.text)])
+        patches = {(minor, 0) for minor in pythons.MINORS}
+        patches |= {(minor, int(n)) for minor, n in re.findall(r"\b([23]\.\d\d?)\.(\d\d?)\b", mentions)}
+        points = {f"{minor}.{n + step}" for minor, n in patches if minor in pythons.MINORS for step in (0, 1)}
+        self._versions = sorted(list(allowed.filter(points)) or points, key=Version)
+
+    def holds(self, marker: str | None, python: str, extras: Iterable[str] | None = ()) -> bool:
+        """Return whether a marker is true in the image, with these extras and groups."""
+        try:
+            return not marker or _holds(marker, python, None if extras is None else frozenset(extras))
+        except (ValueError, KeyError, RecursionError) as error:
+            written = self._source.place_of(str(marker).replace('"', '\\"'))
+            raise self._source.error(written, f"the marker {str(marker)[:200]!r} cannot be read") from error
+
+    def restrict(self, environments: Collection[str], place: Place) -> None:
+        """Keep the versions for which one of the markers that the lock was made for is true."""
+        if not environments:
+            return
+        kept = [one for one in self._versions if any(self.holds(marker, one) for marker in environments)]
+        if not kept:
+            way_out = f"Lock it again, with {LINUX_AMD64.machine} Linux among its environments."
+            raise self._source.error(place, f"the lock is not for Linux on {LINUX_AMD64.title}", way_out)
+        ends = [operator + version for operator, version in self._ends(kept)]
+        self.bounds = located(str(SpecifierSet(",".join([self.bounds, *ends]))), self.bounds.place)
+        self._versions = kept
+
+    def markers(self, needed: Callable[[str], Iterable[_Key]]) -> dict[_Key, str]:
+        """Return whatever is needed under some version, each with the marker for those versions."""
+        versions: dict[_Key, set[str]] = defaultdict(set)
+        for version in self._versions:
+            for key in needed(version):
+                versions[key].add(version)
+        return {key: self._marker(found) for key, found in versions.items()}
+
+    def _marker(self, versions: set[str]) -> str:
+        runs = [list(run) for inside, run in groupby(self._versions, versions.__contains__) if inside]
+        return " or ".join(
+            " and ".join(f'python_full_version {operator} "{end}"' for operator, end in self._ends(run))
+            for run in runs
+        )
+
+    def _ends(self, run: list[str]) -> list[tuple[str, str]]:
+        """Return the bounds of consecutive versions. An end that is also the lock's is left open."""
+        after = self._versions[self._versions.index(run[-1]) + 1 :]
+        return [(">=", run[0])] * (run[0] != self._versions[0]) + [("<", one) for one in after[:1]]
+
+
+def no_linux(source: Source, platforms: Iterable[str], place: Place) -> InputError:
+    """Return the error for a conda lock or manifest that lacks the image's platform."""
+    subdir, others = LINUX_AMD64.conda_subdir, ", ".join(sorted(set(platforms)))[:200]
+    cause = f"the file has nothing for {subdir}" + (f", only for {others}" if others else "")
+    way_out = f"Add {subdir} to its platforms and lock it again, or name the file that it was made from."
+    return source.error(place, cause, way_out)

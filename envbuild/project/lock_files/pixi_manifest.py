@@ -1,0 +1,260 @@
+"""Read one environment of a pixi.toml, or of pixi's tables in a pyproject.toml."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import InputError, Place
+from envbuild.parsing.fields import CONTROL_CHARACTER
+from envbuild.platforms import LINUX_AMD64
+from envbuild.progress import say
+from envbuild.project.conda_file import CondaFile, python_of
+from envbuild.project.lock_files.entries import Entries, channel_name
+from envbuild.project.lock_files.markers import no_linux
+from envbuild.project.lock_files.source import Source, Table
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi import poetry
+
+# From the least specific to the most.
+_TARGETS = ("unix", "linux", LINUX_AMD64.conda_subdir)
+
+
+class _Conda(Table):
+    version: str = "*"
+    build: str = ""
+    channel: str = ""
+    url: str = ""
+    sha256: str = ""
+    md5: str = ""
+    path: str = ""
+    git: str = ""
+    workspace: bool = False
+
+
+class _Pypi(Table):
+    version: str = "*"
+    extras: list[str] = []
+    env_markers: str = ""
+    index: str | None = None
+    editable: bool = False
+    git: str = ""
+    rev: str = ""
+    tag: str = ""
+    branch: str = ""
+    subdirectory: str = ""
+    path: str = ""
+    url: str = ""
+
+
+class _Links(Table):
+    url: str = ""
+    path: str = ""
+
+
+class _PypiOptions(Table):
+    index_url: str = ""
+    extra_index_urls: list[str] = []
+    find_links: list[_Links] = []
+
+
+class _Activation(Table):
+    env: dict[str, str] = {}
+
+
+class _Channel(Table):
+    channel: str
+    priority: int = 0
+
+
+class _Platform(Table):
+    name: str = ""
+    platform: str = ""
+
+
+class _Target(Table):
+    dependencies: dict[str, str | _Conda] = {}
+    host_dependencies: dict[str, str | _Conda] = {}
+    build_dependencies: dict[str, str | _Conda] = {}
+    constraints: dict[str, Any] = {}
+    pypi_dependencies: dict[str, str | _Pypi] = {}
+    activation: _Activation | None = None
+
+
+class _Feature(_Target):
+    channels: list[str | _Channel] = []
+    platforms: list[str | _Platform] = []
+    pypi_options: _PypiOptions | None = None
+    target: dict[str, _Target] = {}
+
+
+class _Environment(Table):
+    features: list[str] = []
+    no_default_feature: bool = False
+
+
+class _Manifest(_Feature):
+    workspace: _Feature | None = None
+    project: _Feature | None = None
+    feature: dict[str, _Feature] = {}
+    environments: dict[str, list[str] | _Environment] = {}
+
+
+@dataclass(frozen=True)
+class Features:
+    """The features that make up an environment."""
+
+    names: list[str]
+    has_default: bool
+
+
+def read(source: Source) -> CondaFile:
+    entries = Entries(source, uses_conda=True)
+    add_environment(entries, source, source.toml())
+    return entries.result
+
+
+def environment_name(source: Source, known: Collection[str]) -> str:
+    """Return the environment that the matrix selects, or else the default one."""
+    source.check_selected(known, "environment")
+    if len(source.selected) > 1:
+        raise source.error(source.selected[0].place, "an image holds one of pixi's environments", "Name one.")
+    if not source.selected and "default" not in known:
+        way_out = f"Name one, as in {source.path.name}[{min(known, default='NAME')}]."
+        raise source.error(source.place("environments"), "there is no default environment", way_out)
+    return source.selected[0] if source.selected else "default"
+
+
+def built_by_pixi(name: str) -> InputError:
+    way_out = f"Write 'skip: [{name}]', and list it under the matrix's 'pip' or 'conda'."
+    return InputError(f"{name} is a conda package that only pixi can build from its source", way_out)
+
+
+def add_environment(
+    entries: Entries, source: Source, data: Any, keys: tuple[str, ...] = (), groups: Collection[str] = ()
+) -> Features:
+    """Add the selected environment's packages. `groups` are a pyproject.toml's, which count as features."""
+    manifest = source.shaped(_Manifest, data, *keys)
+    if not (workspace := manifest.workspace or manifest.project):
+        raise source.error(
+            source.place(*keys), "the file has no [workspace]", "Name the workspace's manifest."
+        )
+    environments: dict[str, list[str] | _Environment] = {"default": []}
+    environments |= {str(canonicalize_name(n)): one for n, one in manifest.environments.items()}
+    chosen = environments[environment_name(source, environments)]
+    chosen = _Environment(features=chosen) if isinstance(chosen, list) else chosen
+    features: list[tuple[tuple[str, ...], _Feature]] = []
+    for name in chosen.features:
+        if name in manifest.feature:
+            features.append(((*keys, "feature", name), manifest.feature[name]))
+        elif canonicalize_name(name) not in groups:
+            raise source.error(source.place("environments"), f"there is no feature {name[:200]!r}")
+    if not chosen.no_default_feature:
+        features.append((keys, manifest))
+    tables = [*(feature for _, feature in features), workspace]
+    _check_platforms(source, tables, workspace)
+    channels = [_Channel(channel=one) if isinstance(one, str) else one for t in tables for one in t.channels]
+    entries.channels(one.channel for one in sorted(channels, key=lambda one: -one.priority))
+    for table in reversed(tables):
+        _add_options(entries, table.pypi_options or _PypiOptions())
+    for path, feature in reversed(features):
+        _add_feature(entries, source, path, feature, workspace)
+    for feature in (manifest, *manifest.feature.values()):
+        for target in (feature, *feature.target.values()):
+            entries.leave_out([*target.dependencies, *target.pypi_dependencies])
+    entries.result.python = python_of(entries.result.packages)
+    return Features([*map(canonicalize_name, chosen.features)], not chosen.no_default_feature)
+
+
+def _check_platforms(source: Source, tables: list[_Feature], workspace: _Feature) -> None:
+    named = {one.name: one.platform or one.name for one in workspace.platforms if isinstance(one, _Platform)}
+    for table in tables:
+        subdirs = [
+            named.get(one, one) if isinstance(one, str) else one.platform or one.name
+            for one in table.platforms
+        ]
+        if subdirs and LINUX_AMD64.conda_subdir not in subdirs:
+            if table is not workspace:
+                raise no_linux(source, subdirs, source.place("feature", "platforms"))
+            # A manifest is resolved anew, and most that were written on another system suit Linux too.
+            say(f"warning: {source.place('platforms')}: the platforms lack {LINUX_AMD64.conda_subdir}")
+
+
+def _add_options(entries: Entries, options: _PypiOptions) -> None:
+    if options.index_url:
+        entries.option("--index-url", options.index_url)
+    for url in options.extra_index_urls:
+        entries.option("--extra-index-url", url)
+    for links in options.find_links:
+        entries.option("--find-links", links.url or links.path)
+
+
+def _targets(path: tuple[str, ...], feature: _Feature) -> Iterator[tuple[tuple[str, ...], _Target]]:
+    yield path, feature
+    yield from (
+        ((*path, "target", name), feature.target[name]) for name in _TARGETS if name in feature.target
+    )
+
+
+def _add_feature(
+    entries: Entries, source: Source, path: tuple[str, ...], feature: _Feature, workspace: _Feature
+) -> None:
+    """Add a feature's packages and variables. An entry for a target replaces a more general one."""
+    conda: dict[str, tuple[str | _Conda, Place]] = {}
+    pypi: dict[str, tuple[str | _Pypi, Place]] = {}
+    for keys, target in _targets(path, feature):
+        for name, one in (target.build_dependencies | target.host_dependencies | target.dependencies).items():
+            conda[name] = one, source.place(*keys, "dependencies", name)
+        for name, other in target.pypi_dependencies.items():
+            pypi[name] = other, source.place(*keys, "pypi-dependencies", name)
+        if target.constraints and not source.is_locked:
+            say(f"warning: {source.place(*keys, 'constraints')}: these are not applied; name pixi.lock")
+        for name, value in target.activation.env.items() if target.activation else ():
+            if (
+                "$" in value
+                or CONTROL_CHARACTER.search(value)
+                or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+            ):
+                place = source.place(*keys, "activation", name)
+                say(f"warning: {place}: {name!r} needs a shell, so it is not set")
+            else:
+                entries.result.variables[name] = value
+    for name, (one, place) in conda.items():
+        if isinstance(one, _Conda) and one.workspace:
+            one = workspace.dependencies.get(name, one)
+        with entries.entry(name, place):
+            _add_conda(entries, name, _Conda(version=one) if isinstance(one, str) else one, place)
+    for name, (other, place) in pypi.items():
+        other = _Pypi(version=other) if isinstance(other, str) else other
+        with entries.entry(name, place):
+            location = poetry.location(other.model_dump())
+            entries.pip(
+                name,
+                f"@ {location}" if location else "" if other.version == "*" else other.version,
+                place,
+                marker=other.env_markers,
+                extras=other.extras,
+                editable=other.editable,
+                index=other.index,
+            )
+
+
+def _add_conda(entries: Entries, name: str, wanted: _Conda, place: Place) -> None:
+    if wanted.url.endswith((".conda", ".tar.bz2")):
+        entries.conda(wanted.url, wanted.sha256 or wanted.md5, place)
+        return
+    if wanted.path or wanted.git or wanted.url or wanted.workspace:
+        raise built_by_pixi(name)
+    if wanted.sha256 or wanted.md5:
+        raise InputError(f"{name} has a hash, but no 'url'", "Give the file's address, or name pixi.lock.")
+    version = re.sub(r"\s*([,|])\s*|(?<=[<>=])\s+", r"\1", wanted.version.strip())
+    # Unlike conda, pixi takes a bare version to be exact.
+    version = "==" + version if re.fullmatch(r"\d[\w.+!]*", version) else version
+    line = parse_conda(f"{name} {version} {wanted.build}" if wanted.build or version != "*" else name)
+    if line.name != name.lower():
+        raise ValueError("not a name")
+    entries.result.packages.append(
+        (replace(line, channel=wanted.channel and channel_name(wanted.channel)), place)
+    )

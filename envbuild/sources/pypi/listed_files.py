@@ -1,0 +1,72 @@
+"""Compare the hashes in another tool's lock with those of the files on the index."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from envbuild.errors import MatrixError, Problem
+from envbuild.progress import say
+from envbuild.sources.pypi.listing import Candidate, PackageFinder, best
+from envbuild.sources.pypi.request import ListedFile
+from envbuild.sources.pypi.solver import artifact_of
+from envbuild.store.fetcher import Fetcher
+
+
+def check_listed_files(finder: PackageFinder, fetcher: Fetcher, names: Collection[str]) -> None:
+    """Raise MatrixError if the best listed file of one of the packages has another hash than is listed.
+
+    Without this, a wheel with a wrong hash would only be passed over, and the sdist built in its place.
+    """
+    listed: dict[str, list[ListedFile]] = defaultdict(list)
+    for file in finder.options.listed:
+        if file.name in names:
+            listed[file.name].append(file)
+
+    def check(name: str) -> list[Problem]:
+        return list(_problems(finder, fetcher, name, listed[name]))
+
+    with ThreadPoolExecutor(8) as pool:
+        if problems := [problem for found in pool.map(check, listed) for problem in found]:
+            raise MatrixError(problems)
+
+
+def _problems(
+    finder: PackageFinder, fetcher: Fetcher, name: str, listed: Sequence[ListedFile]
+) -> Iterator[Problem]:
+    candidates = finder.all_candidates(name)
+    by_filename = {file.filename: file for file in listed}
+    if "" in by_filename:
+        _warn_of_unknown_hash(finder, name, listed, candidates)
+    named = [one for one in candidates if one.file.filename in by_filename]
+    for version in {one.version for one in named}:
+        if not (
+            chosen := best((one for one in named if one.version == version), finder.target.tag_priorities)
+        ):
+            continue
+        file = by_filename[chosen.file.filename]
+        # Two indexes may have different files of one name.
+        copies = (one for one in named if one.file.filename == file.filename)
+        found = [artifact_of(fetcher, name, one).sha256 for one in copies]
+        if not any(finder.allows_hash(name, sha256) for sha256 in found):
+            cause = f"{file.filename} has the SHA-256 {found[0]}, not the one that is listed here"
+            yield Problem(file.place, cause, "Check where the file came from, or correct the hash.")
+
+
+def _warn_of_unknown_hash(
+    finder: PackageFinder, name: str, listed: Sequence[ListedFile], candidates: Sequence[Candidate]
+) -> None:
+    """Warn if a hash with no file name may have been meant for a wheel that is now passed over."""
+    known = {one.file.digests.get("sha256") for one in candidates}
+    if not (unknown := [file for file in listed if file.sha256 not in known]):
+        return
+    allowed = [one for one in candidates if finder.allows(name, one)]
+    chosen = best(allowed, finder.target.tag_priorities)
+    if chosen and chosen.file.package_type == "sdist":
+        other = best(
+            (one for one in candidates if one.version == chosen.version), finder.target.tag_priorities
+        )
+        if other and other.file.package_type == "wheel":
+            say(
+                f"warning: {unknown[0].place}: no file of {name} has this hash, and that of "
+                f"{other.file.filename} is not listed, so {name} is built from its source"
+            )

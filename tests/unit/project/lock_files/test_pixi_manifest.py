@@ -1,0 +1,41 @@
+MANIFEST = """
+[project]
+channels = ["conda-forge"]
+platforms = ["linux-64"]
+[dependencies]
+python = ">=3.8"
+a = "1.2"
+b = {version = ">= 1, <2", build = "mpi_*", channel = "bioconda"}
+c = "1.*"
+[target.linux.dependencies]
+c = "2.*"
+[activation.env]
+DATA = "/data"
+[feature.old.dependencies]
+python = "3.8.*"
+[feature.old.pypi-dependencies]
+six = "*"
+[environments]
+old = ["old"]
+bare = {features = ["old"], no-default-feature = true}
+"""
+
+
+def test_environments_features_and_targets(stack):
+    stack.write("pixi.toml", MANIFEST)
+    plan = stack.plan(
+        """
+        environments:
+          default: {conda_file: pixi.toml}
+          old: {conda_file: "pixi.toml[old]"}
+          bare: {conda_file: "pixi.toml[bare]"}
+        """
+    )
+    assert plan["default"].layers[-1].settings.conda == (
+        "python>=3.8",
+        "a==1.2",
+        "bioconda::b>=1,<2 mpi_*",
+        "c 2.*",
+    )
+    assert plan["old"].variables["DATA"] == "/data" and plan["old"].components == {"python": "3.8"}
+    assert [layer.name for layer in plan["bare"].layers] == ["base", "python", "extra-pip"]
