@@ -86,6 +86,7 @@ class Builder:
         self._jobs = ThreadPoolExecutor(jobs, thread_name_prefix="build") if jobs > 1 else None
         self._running: dict[str, Future[Image]] = {}
         self._containers: set[Containers] = set()
+        self._loaders: dict[str, list[Loader]] = {}
 
     def close(self) -> None:
         self._cancellation.cancel()
@@ -105,6 +106,12 @@ class Builder:
         """Return the recipe's image, and build it unless it is up to date."""
         job = self._running.pop(recipe.key, None)
         return job.result() if job else self._build(recipe, tag or recipe.image)
+
+    def discard(self, tag: str) -> None:
+        """Remove the image with this tag, and the unfinished ones that a failed direct build of it left."""
+        for loader in self._loaders.pop(tag, ()):
+            loader.discard()
+        self._engine.untag(tag)
 
     def _build(self, recipe: Recipe, tag: str) -> Image:
         announce = cache(lambda: say(f"{recipe.image}: waiting for another envbuild to finish building it"))
@@ -132,6 +139,7 @@ class Builder:
 
     def _build_directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
         with self._runtime(recipe, scratch) as (runtime, assembly):
+            self._loaders.setdefault(tag, []).append(runtime.loader)
             stack = Stack()
             if recipe.base:
                 runtime.loader.base = name = base_image.stable_tag(self._engine, recipe.base, recipe.platform)

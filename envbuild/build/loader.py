@@ -3,8 +3,8 @@
 import json
 import tarfile
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -29,6 +29,7 @@ _PARTIAL = "partial"
 # Below this size, a request costs more time than sending the layers early saves.
 _MIN_SEND_BYTES = 20_000_000
 _NEWEST_IMAGES = 40
+_LAST_LOAD_SECONDS = 120
 
 
 def _partial_config(platform: Platform, digests: Sequence[str]) -> bytes:
@@ -69,6 +70,7 @@ class Loader:
         self._send_lock = threading.Lock()
         self._images: dict[str, str] = {}
         self._tags: set[str] = set()
+        self._loads: list[Future[str | None]] = []
         self._pending = Stack()
         self._background = ThreadPoolExecutor(1, thread_name_prefix="load")
 
@@ -97,11 +99,19 @@ class Loader:
         """
         self._pending = Stack()
         self._background.shutdown()
+        self._untag(keep=() if finished else self._tags)
+
+    def discard(self) -> None:
+        """Remove the tags that `close` kept. An interrupted load may yet add one, so it is waited for."""
+        wait(self._loads, _LAST_LOAD_SECONDS)
+        self._untag(keep=())
+
+    def _untag(self, keep: Collection[str]) -> None:
         with suppress(HostError):
             for image in self._engine.list_images(reference=f"{self._scratch}*"):
                 for tag in image["RepoTags"] or ():
                     name = tag[tag.find(self._scratch) :]
-                    if self._scratch in tag and (finished or name not in self._tags):
+                    if self._scratch in tag and name not in keep:
                         self._engine.untag(tag)
 
     def _load_pending(self) -> None:
@@ -190,6 +200,7 @@ class Loader:
                     yield from self._archive_end(layers, all_digests, config(all_digests), tags)
 
             loads.append(pool.submit(self._engine.load, members()))
+            self._loads.append(loads[-1])
             loads[-1].add_done_callback(lambda _: sent.set())
             sent.wait()
 

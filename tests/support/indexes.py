@@ -70,7 +70,13 @@ class Channel:
     def add(self, name, version, *depends, build="0", year=2019, distribution=None, **fields):
         """`fields` replace those of the package's record, and None leaves one out."""
         paths = f"lib/python3.7/site-packages/{distribution or name}-{version}.dist-info/METADATA\n"
-        content = tar({"info/files": paths.encode(), "origin": (self.url + build).encode()}, "bz2")
+        about = json.dumps({"name": name, "version": version, "build": build, "build_number": 0}).encode()
+        files = {
+            "info/index.json": about,
+            "info/files": paths.encode(),
+            "origin": (self.url + build).encode(),
+        }
+        content = tar(files, "bz2")
         filename = f"{name}-{version}-{build}.tar.bz2"
         record = {"name": name, "version": version, "build": build, "build_number": 0, "subdir": "linux-64"}
         record |= {"depends": depends, "size": len(content), "sha256": sha256(content)}

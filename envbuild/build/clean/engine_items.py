@@ -9,12 +9,18 @@ from envbuild.build import times
 from envbuild.build.clean.item import Item
 from envbuild.engine import cleanup
 from envbuild.engine.client import Engine
-from envbuild.image.config import INPUTS_LABEL, LAYER_LABEL, LAYER_REPOSITORY, SCRATCH_REPOSITORY
+from envbuild.image.config import (
+    BISECT_REPOSITORY,
+    INPUTS_LABEL,
+    LAYER_LABEL,
+    LAYER_REPOSITORY,
+    SCRATCH_REPOSITORY,
+)
 from envbuild.image.lookup import is_envbuild_image
 from envbuild.store.blobs import Store
 
 _PODMAN_PREFIX = re.compile("^(localhost|docker.io(/library)?)/")
-_OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|{SCRATCH_REPOSITORY}-[0-9a-f]{{8}}:")
+_OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|({SCRATCH_REPOSITORY}|{BISECT_REPOSITORY})-[0-9a-f]{{8}}:")
 # Every RUN of our Dockerfiles must match, since a record that stays keeps all those below it.
 _OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh|rm -fd /envbuild ")
 # Anyone's Dockerfile may have these, so they are ours only if they were made while we were building.
