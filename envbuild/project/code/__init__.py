@@ -1,0 +1,1 @@
+"""Read what a project's Python code imports, without running any of it."""
