@@ -1,4 +1,4 @@
-"""For the `imports` check: import each package's top-level modules, each in a new interpreter.
+"""For the `imports` check: import each package's modules and what the code uses, in new interpreters.
 
     import-modules.py REQUEST.json
 
@@ -32,23 +32,7 @@ STRAY = re.compile(
 MODULE_FILE = re.compile(
     r"([A-Za-z_]\w*)(\.py|\.(cpython-|abi3|pypy)[^/]*\.?so)\Z|(?!lib)([A-Za-z_]\w*)\.so\Z"
 )
-IMPORT = r"""
-import os, sys
-try:
-    for name in %r:
-        __import__(name)
-except BaseException as error:
-    if not (isinstance(error, SystemExit) and not error.code):
-        import traceback
-        traceback.print_exc()
-        for _ in range(10):
-            if error is not None:
-                sys.__stderr__.write("\0" + "".join(traceback.format_exception_only(type(error), error)))
-                error = getattr(error, "__cause__", None) or getattr(error, "__context__", None)
-        sys.__stderr__.flush()
-        os._exit(1)
-os._exit(0)
-"""
+TRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "try-imports.py")
 
 
 def normalised(name):
@@ -128,6 +112,11 @@ class Installed:
                     found.update(self.editable_modules(name, lines_of(os.path.join(site, pointer))[0]))
         return sorted(found)
 
+    def owners(self):
+        # type: () -> dict[str, str]
+        """Return the package that each module belongs to."""
+        return {module: name for name in sorted(self.distributions) for module in self.modules(name)}
+
     def editable_modules(self, name, folder):
         # type: (str, str) -> list[str]
         listed = lines_of(os.path.join(self.distributions.get(normalised(name), ""), "top_level.txt"))
@@ -165,21 +154,33 @@ def chosen(package, modules):
     return [(one, one in main) for one in wanted if one in main or "." not in one]
 
 
-def attempt(modules):
-    # type: (list[str]) -> tuple[str, list[str]]
-    """Import modules in a new interpreter. Return its output, and the error with its causes if it failed."""
-    command = ["timeout", "-s", "KILL", str(SECONDS), sys.executable, "-c", IMPORT % list(map(str, modules))]
+def attempt(uses):
+    # type: (list[Any]) -> tuple[str, list[dict[str, Any]]]
+    """Try modules and attributes in one new interpreter. Return its output, and what failed."""
     # Not a pipe, which a process that the import leaves running would hold open.
-    with tempfile.TemporaryFile() as output, open(os.devnull) as nothing:
-        status = subprocess.call(command, stdin=nothing, stdout=output, stderr=output)
-        output.seek(max(0, os.fstat(output.fileno()).st_size - 65536))
-        parts = str(output.read().decode("ascii", "ignore")).split("\0")
-    if status in (-9, 137):
-        return parts[0], ["it was killed, for lack of memory or after %d s" % SECONDS]
-    if status and len(parts) == 1:
-        signal = -status if status < 0 else status - 128
-        return parts[0], ["it crashed with " + ("signal %d" % signal if signal > 0 else "status %d" % status)]
-    return parts[0], [" ".join(part.split()) for part in parts[1:]] if status else []
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("w") as request:
+        json.dump(uses, request)
+        request.flush()
+        with open(os.devnull) as nothing:
+            command = ["timeout", "-s", "KILL", str(SECONDS), sys.executable, TRY, request.name]
+            status = subprocess.call(command, stdin=nothing, stdout=output, stderr=output)
+        output.seek(0)
+        parts = re.split("\0({.*?})\0", str(output.read().decode("ascii", "ignore")))
+    rows = [json.loads(part) for part in parts[1::2]]
+    printed, failures = "".join(parts[::2])[-65536:], [row for row in rows if "errors" in row]
+    if {} in rows:
+        return printed, failures
+    signal = -status if status < 0 else status - 128
+    error = "it crashed with " + ("signal %d" % signal if signal > 0 else "status %d" % status)
+    if signal == 9:
+        error = "it was killed, for lack of memory or after %d s" % SECONDS
+    index = max([0] + [row.get("trying", 0) for row in rows])
+    failures += [{"index": index, "errors": [error]}] if status else []
+    # The uses of other modules still have to be tried.
+    top = uses[index][0] + "." if uses else ""
+    rest = [n for n in range(index + 1, len(uses)) if not (uses[n][0] + ".").startswith(top)]
+    more, later = attempt([uses[n] for n in rest]) if rest else ("", [])
+    return printed + more, failures + [dict(one, index=rest[one["index"]]) for one in later]
 
 
 def standard_modules(optional):
@@ -211,14 +212,18 @@ def main(path):
     standard = standard_modules(request["optional"]) if request["standard"] else []
     standard = [name for name in standard if not is_skipped(name)]
     # One interpreter for all is far quicker, and they seldom fail.
-    if attempt(standard)[1]:
+    if attempt([(name, []) for name in standard])[1]:
         jobs += [("the standard library", name, True) for name in standard]
     else:
         print("result\t" + json.dumps({"standard": len(standard)}))
-    pending = list(
-        {job[1]: job for job in sorted(jobs, key=lambda job: job[2]) if not is_skipped(job[1])}.values()
-    )
+    unique = {job[1]: job for job in sorted(jobs, key=lambda job: job[2]) if not is_skipped(job[1])}
+    pending = [
+        ({"package": package, "module": module, "main": is_main}, [(module, [])])
+        for package, module, is_main in unique.values()
+    ]  # type: list[tuple[dict[str, Any], list[Any]]]
+    pending += [({"code": index}, uses) for index, uses in enumerate(request.get("code", []))]
     lock = threading.Lock()
+    failed = threading.Event()
 
     def work():
         # type: () -> None
@@ -226,13 +231,13 @@ def main(path):
             with lock:
                 if not pending:
                     return
-                package, module, is_main = pending.pop()
-            output, errors = attempt([module])
-            result = {"package": package, "module": module, "main": is_main, "errors": errors}
+                result, uses = pending.pop()
+            output, failures = attempt(uses)
             with lock:
-                if errors:
-                    print("import %s\n%s" % (module, output.replace("\t", " ")))
-                print("result\t" + json.dumps(result))
+                if failures:
+                    failed.set()
+                    print("import %s\n%s" % (uses[0][0], output.replace("\t", " ")))
+                print("result\t" + json.dumps(dict(result, failures=failures)))
 
     expected = len(pending)
     workers = [threading.Thread(target=work) for _ in range(min(MAX_JOBS, os.sysconf("SC_NPROCESSORS_ONLN")))]
@@ -240,7 +245,8 @@ def main(path):
         worker.start()
     for worker in workers:
         worker.join()
-    print("result\t" + json.dumps({"expected": expected}))
+    owners = installed.owners() if failed.is_set() else {}
+    print("result\t" + json.dumps({"expected": expected, "owners": owners}))
 
 
 if __name__ == "__main__":

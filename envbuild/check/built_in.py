@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from envbuild.check import imports, libraries, overwrites, versions
+from envbuild.check.code_uses import code_uses
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -51,7 +52,8 @@ def _libraries(environment: Environment, locked: Locked) -> BuiltIn:
 
 
 def _imports(environment: Environment, locked: Locked) -> BuiltIn:
-    asked = imports.requests(environment, locked)
+    code = code_uses(environment, locked)
+    asked = imports.requests(environment, locked, code)
     files = {f"{index}.json": json.dumps(request).encode() for index, request in enumerate(asked.values())}
     lines = (
         f"{python} {_FOLDER}/{imports.PROGRAM} {_FOLDER}/{file}"
@@ -60,8 +62,8 @@ def _imports(environment: Environment, locked: Locked) -> BuiltIn:
     # As root, like a plain `docker run`: some packages write into their own folder when they are imported.
     return BuiltIn(
         "\n".join(lines),
-        _programs(imports.PROGRAM) | files,
-        partial(imports.judge, asked=list(asked.values())),
+        _programs(imports.PROGRAM, imports.HELPER) | files,
+        partial(imports.judge, asked=list(asked.values()), code=code),
         seconds=3600,
         root=True,
     )

@@ -1,16 +1,19 @@
-"""The `imports` check: the packages that were asked for and Python's compiled modules can be imported."""
+"""The `imports` check: the packages that were asked for and the names that the code uses can be imported."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from envbuild.check.code_uses import NO_CODE, CodeUses
 from envbuild.check.libraries import DRIVER, optional
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
 from envbuild.matrix.tools import toolchain
 from envbuild.plan.model import Environment, Layer
+from envbuild.project.code.model import Need, Use
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.spec import package_name
 from envbuild.sources.debian import DEBIAN
@@ -21,6 +24,7 @@ from envbuild.store.tree import PREFIX
 
 NAME = "imports"
 PROGRAM = "import-modules.py"
+HELPER = "try-imports.py"
 UNTRIED = "untried"
 _STANDARD = "the standard library"
 _SHOWN = 4
@@ -49,7 +53,7 @@ def is_on(environment: Environment, locked: Locked | None) -> bool:
     )
 
 
-def requests(environment: Environment, locked: Locked) -> dict[str, dict[str, Any]]:
+def requests(environment: Environment, locked: Locked, code: CodeUses = NO_CODE) -> dict[str, dict[str, Any]]:
     """Return what to ask the program to import, for the path of each of the image's interpreters."""
     settings = [layer.settings for layer in environment.layers]
     narrowed = bool(settings[0].imports.only)
@@ -77,6 +81,7 @@ def requests(environment: Environment, locked: Locked) -> dict[str, dict[str, An
             "optional": optional(environment),
             "host_libraries": [pattern for one in settings for pattern in one.host_libraries],
         }
+        | ({"code": code.request()} if code.groups and not index else {})
         for index, (python, names) in enumerate(packages.items())
     }
 
@@ -100,22 +105,78 @@ def _asked_for(layer: Layer, locked: Locked) -> Iterator[str]:
     yield from (project.name for project in layer.projects)
 
 
-def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]]) -> Verdict:
-    """Return the verdict for the output of the program, which was run once for each request in `asked`."""
+@dataclass(frozen=True)
+class Failure:
+    """A module or a name that the image did not provide."""
+
+    name: str
+    errors: Sequence[str]
+    """The exception, and then its causes."""
+    package: str = ""
+    """The package that was being tried, unless it is the code that uses the name."""
+    use: Use | None = None
+    through: Sequence[str] = ()
+    """The top-level modules in the traceback, from the outermost to the one that raised the exception."""
+    line: str = ""
+    """The line that raised it."""
+    is_attribute: bool = False
+    """Whether the module was imported, and lacks only this name."""
+    excuse: str | None = None
+    """Why it does not fail the check."""
+
+    def __str__(self) -> str:
+        if self.use:
+            return f"{self.use.where} needs {self.name}: {self.errors[0][:300]}"
+        owner = f" ({self.package})" if self.package not in ("", self.name) else ""
+        return f"import {self.name}{owner}: {self.errors[0][:300]}"
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the check's program found."""
+
+    failures: Sequence[Failure]
+    modules: int
+    """How many modules of packages and of the standard library were imported."""
+    owners: Mapping[str, str]
+    """The package of each installed module. It is empty if nothing failed."""
+
+
+def read_report(lines: Iterable[str], asked: Sequence[Mapping[str, Any]], code: CodeUses) -> Report | None:
+    """Read the output of the program, which ran once for each request. None means that it is not whole."""
     rows = [json.loads(line.partition("\t")[2]) for line in lines if line.startswith("result\t")]
-    results = sorted((row for row in rows if "module" in row), key=lambda row: row["module"])
-    totals = [row["expected"] for row in rows if "expected" in row]
-    if len(totals) != len(asked) or sum(totals) != len(results):
+    results = [row for row in rows if "failures" in row]
+    totals = [row for row in rows if "expected" in row]
+    if len(totals) != len(asked) or sum(row["expected"] for row in totals) != len(results):
+        return None
+    failures = []
+    for result, found in ((row, one) for row in results for one in row["failures"]):
+        use = code.groups[result["code"]][found["index"]] if "code" in result else None
+        name = (use.name if found.get("is_attribute") else use.module) if use else result["module"]
+        details = {key: found[key] for key in ("through", "line", "is_attribute") if key in found}
+        failure = Failure(name, found["errors"], result.get("package", ""), use, **details)
+        need = _excuse(failure, result.get("main", True), asked[0])
+        excuse = need and f"it needs {need}"
+        if use and not excuse and not code.requires(name):
+            excuse = f"{failure.errors[0][:200]}. Only some runs need it ({use.where})"
+        failures.append(replace(failure, excuse=excuse))
+    imported = sum("module" in row and not row["failures"] for row in results)
+    failures.sort(key=lambda one: (one.name, not one.use))
+    return Report(failures, imported + sum(row.get("standard", 0) for row in rows), totals[0]["owners"])
+
+
+def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]], code: CodeUses = NO_CODE) -> Verdict:
+    """Return the verdict for the output of the program, which was run once for each request in `asked`."""
+    if not (report := read_report(lines, asked, code)):
         return Verdict("failed", "Python could not run the check's program")
-    failed, untried = {}, {}
-    for result in (one for one in results if one["errors"]):
-        if need := _excuse(result, asked[0]):
-            untried[result["module"]] = f"it needs {need}"
-        else:
-            owner = f" ({result['package']})" if result["package"] not in ("", result["module"]) else ""
-            failed[result["module"]] = f"import {result['module']}{owner}: {result['errors'][0][:300]}"
-    count = len(results) - len(failed) - len(untried) + sum(row.get("standard", 0) for row in rows)
-    metrics: dict[str, Any] = {"modules": count} | ({UNTRIED: untried} if untried else {})
+    failed = {"python": code.wrong_python} if code.wrong_python else {}
+    for one in report.failures:
+        if not one.excuse:
+            failed.setdefault(one.name, str(one))
+    untried = {one.name: one.excuse for one in report.failures if one.name not in failed}
+    metrics: dict[str, Any] = {"modules": report.modules} | ({UNTRIED: untried} if untried else {})
+    if code.groups:
+        metrics["names"] = sum(use.need is Need.REQUIRED for group in code.groups for use in group)
     if not failed:
         return Verdict("passed", None, metrics)
     more = f"; and {len(failed) - _SHOWN} more" if len(failed) > _SHOWN else ""
@@ -124,20 +185,20 @@ def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]]) -> Verdict:
     )
 
 
-def _excuse(result: Mapping[str, Any], request: Mapping[str, Any]) -> str | None:
+def _excuse(failure: Failure, is_main: bool, request: Mapping[str, Any]) -> str | None:
     """Return what a module needs that the image is not expected to have, or None if its failure counts."""
-    errors = "\n".join(result["errors"])
+    errors = "\n".join(failure.errors)
     elsewhere = [
         *DRIVER,
         *request["host_libraries"],
-        *(request["optional"] if result["package"] == _STANDARD else ()),
+        *(request["optional"] if failure.package == _STANDARD else ()),
     ]
     for library in re.findall(r"([\w.+-]+): cannot open shared object file", errors):
         if any(fnmatchcase(library, pattern) for pattern in elsewhere):
             return str(library)
     # A package's side modules are often adapters for other packages, or scripts.
-    if not result["main"]:
-        if found := re.match(r"\w+: No module named '?(\w+)'?$", result["errors"][0]):
+    if not is_main:
+        if found := re.match(r"\w+: No module named '?(\w+)'?$", failure.errors[0]):
             return f"the module {found[1]}"
         if errors.startswith("SystemExit"):
             return "a command line"

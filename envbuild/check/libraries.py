@@ -13,6 +13,7 @@ from envbuild.matrix.tools import toolchain
 from envbuild.plan.model import Environment
 
 PROGRAM = "libraries.pl"
+NEEDED_BY = "needed_by"
 _SHOWN = 8
 # The host's GPU driver provides these. Even wheels that bundle their own CUDA need them.
 DRIVER = ("libcuda.so.1", "libnvidia-*")
@@ -73,7 +74,11 @@ def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:
     return Verdict(
         "failed",
         f"not found: {', '.join(descriptions[:_SHOWN])}{more}",
-        {**metrics, "missing": sorted(needed_by)},
+        {
+            **metrics,
+            "missing": sorted(needed_by),
+            NEEDED_BY: {one: min(needed_by[one]) for one in sorted(needed_by)},
+        },
     )
 
 

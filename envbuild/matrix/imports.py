@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import Many, Model, matching
+from envbuild.parsing.fields import Line, Many, Model, matching
 
 _Module = Annotated[
     str,
@@ -22,6 +22,8 @@ class Imports(Model):
     enabled: bool = True
     only: Many[_Module] = Field(default=(), description="Modules to import instead of the packages'.")
     skip: Many[_Pattern] = Field(default=(), description="Patterns of modules or packages to leave out.")
+    code: Many[Line] = Field(default=(), description="Folders or files whose imports and names must exist.")
+    names: Many[_Module] = Field(default=(), description="Modules and attributes that must exist as well.")
 
     @model_validator(mode="before")
     @classmethod

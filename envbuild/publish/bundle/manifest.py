@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from envbuild.check.code_uses import without_code
 from envbuild.errors import HostError
 from envbuild.legacy import model as legacy
 from envbuild.lock.model import BaseImage
@@ -111,7 +112,9 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
             SavedLayer(
                 name=layer.name,
                 version=layer.version,
-                traits=layer.settings.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
+                traits=layer.settings.model_copy(
+                    update={"imports": without_code(layer.settings.imports)}
+                ).model_dump(include=_FOR_CHECKS, exclude_defaults=True),
                 projects=[project.name for project in layer.projects],
             )
             for layer in environment.layers

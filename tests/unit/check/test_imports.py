@@ -11,9 +11,14 @@ import pytest
 
 from envbuild import paths
 from envbuild.check import imports
+from envbuild.check.code_uses import NO_CODE, code_uses, without_code
 from envbuild.check.options import check_names
 from envbuild.errors import MatrixError
+from envbuild.lock.model import Locked
+from envbuild.sources.model import Group, Section
+from envbuild.store.artifact import Artifact
 from tests.support.indexes import wheel
+from tests.support.stack import Stack
 from tests.support.wheels import installed_files
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the program is for an image's Python")
@@ -42,13 +47,13 @@ class Prefix:
         }
         self.write({self.folder / "conda-meta" / f"{name}-1.0-0.json": json.dumps(record)})
 
-    def check(self, *packages, **more):
+    def check(self, *packages, uses=NO_CODE, **more):
         request = {"packages": packages, "modules": [], "standard": False, "skip": []}
-        request |= {"optional": [], "host_libraries": [], **more}
+        request |= {"optional": [], "host_libraries": [], "code": uses.request(), **more}
         self.write({self.folder / "request.json": json.dumps(request)})
         command = [self.folder / "bin/python", paths.SCRIPTS / imports.PROGRAM, "request.json"]
         lines = subprocess.run(command, cwd=self.folder, capture_output=True, text=True).stdout.splitlines()
-        return imports.judge(lines, [request])
+        return imports.judge(lines, [request], uses)
 
 
 @pytest.fixture
@@ -154,3 +159,45 @@ def test_the_matrix_says_what_is_imported(stack):
     assert check_names(stack.plan("environments: {a: {}}")["a"]) == ["versions", "libraries"]
     with pytest.raises(MatrixError, match="'scikit-learn' is not a module's name"):
         stack.plan("environments: {a: {imports: [scikit-learn]}}")
+
+
+def code_check(prefix, tmp_path, text, python="3.11.1", settings="{code: .}"):
+    """Run the check for a project whose only file has the text."""
+    project = Stack(tmp_path / "project")
+    project.write("main.py", text)
+    environment = project.plan(f"environments: {{a: {{imports: {settings}}}}}")["a"]
+    file = Artifact(kind="conda", name="python", version=python, repository="c", path="p", sha256="0" * 64)
+    locked = Locked({"conda": Section(groups={Group.installed("python"): (file,)})})
+    return prefix.check(uses=code_uses(environment, locked))
+
+
+LIBRARY = {"lib/__init__.py": "class Thing: pass\nvalue = 1", "lib/part.py": "x = 1", "lib/bad.py": BROKEN}
+
+
+def test_the_names_that_the_code_uses_must_exist_and_none_of_it_is_run(prefix, tmp_path):
+    prefix.pip("lib", LIBRARY)
+    text = "import lib as l\nfrom lib import part, value\nl.Thing.set_later, l.part.x\nraise SystemExit(1)"
+    assert code_check(prefix, tmp_path, text).status == "passed"
+    verdict = code_check(prefix, tmp_path, f"{text}\nimport absent\nfrom lib import gone, bad\nl.part.y")
+    assert verdict.metrics["failed"] == ["absent", "lib.bad", "lib.gone", "lib.part.y"]
+    assert "main.py:7 needs lib.part.y: AttributeError" in verdict.reason
+
+
+def test_what_only_some_runs_need_is_a_warning_and_what_is_optional_is_not_tried(prefix, tmp_path):
+    prefix.pip("lib", LIBRARY)
+    text = "import lib\nif flag:\n  import rare\n  lib.rare\ntry:\n  import fast\nexcept ImportError:\n  pass"
+    verdict = code_check(prefix, tmp_path, text)
+    assert verdict.status == "passed" and set(verdict.metrics["untried"]) == {"rare", "lib.rare"}
+
+
+def test_a_crash_and_a_python_that_cannot_parse_the_code_fail(prefix, tmp_path):
+    prefix.pip("lib", {"lib/__init__.py": "", "lib/crash.py": "import os\nos.abort()"})
+    verdict = code_check(prefix, tmp_path, "import lib.crash\nif x:\n  import lib\nprint 'a'")
+    assert "main.py:4 has a print statement, which Python 3.11.1 cannot parse" in verdict.reason
+    assert "main.py:1 needs lib.crash: it crashed with signal 6" in verdict.reason
+
+
+def test_a_bundle_keeps_the_required_names_without_the_code(stack):
+    stack.write("main.py", "import lib\nlib.a.b\nif x:\n  lib.c")
+    settings = stack.plan("environments: {a: {imports: {code: main.py}}}")["a"].layers[0].settings.imports
+    assert (without_code(settings).code, without_code(settings).names) == ((), ("lib", "lib.a.b"))
