@@ -2,77 +2,72 @@
 
 import datetime
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
-from envbuild.errors import HostError
-from envbuild.platforms import LINUX_AMD64
-from envbuild.progress import say
-from envbuild.sources.pypi.listing import Candidate, IndexPages
-from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.project import pythons
+from envbuild.project.code.codebase import Codebase
+from envbuild.project.code.model import Need
+from envbuild.project.code.standard import pythons_with
+from envbuild.project.instructions.model import Statement
+from envbuild.project.releases import Releases, target_for, wheels
 from envbuild.sources.pypi.spec import PipRequirement
-from envbuild.sources.pypi.target import TargetPython, file_priority
+from envbuild.sources.pypi.target import file_priority
 
-_GLIBC = "2.36"
-_OLDEST_MINOR = 6
-_NEWEST_MINOR = 13
+CHOICES = ("2.7", *(f"3.{minor}" for minor in range(5, 15)))
+_NEWEST_LIKELY = "3.13"
 
 
-def likely_minor_version(day: datetime.date) -> int:
-    """Return the newest minor version of Python 3 that had been out for a year on `day`.
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))
 
-    After a year, the large packages have wheels for it.
+
+def choose(
+    releases: Releases,
+    lines: Sequence[PipRequirement],
+    as_of: datetime.date | None,
+    code: Codebase,
+    stated: Sequence[Statement],
+) -> tuple[str, str]:
+    """Return a version and the reason for it.
+
+    The code's syntax and then each statement narrow the choice. Of what is left, the version with wheels for
+    the most requirements wins, and a tie goes to the one nearest to what was usual on that day.
     """
-    # 3.7 was released in June 2018. Since 3.8 (2019), there has been a release each October.
-    minor = (day - datetime.timedelta(days=365 + 304)).year - 2011
-    return min(max(minor, _OLDEST_MINOR if day < datetime.date(2019, 6, 27) else 7), _NEWEST_MINOR)
+    allowed = [one for one in CHOICES if code.accepts(numbers(one))]
+    reasons = [f"{code.sign}."] if code.sign else []
+    for statement in stated:
+        options = [SpecifierSet(text) for text in statement.value.split("||")]
+        narrower = [one for one in allowed if any(pythons.may_allow(bounds, one) for bounds in options)]
+        if narrower and narrower != allowed:
+            allowed = narrower
+            reasons.append(f"{statement.where} asks for {statement.value.replace('||', ' or ')}.")
+    if len(allowed) == 1:
+        return allowed[0], " ".join(reasons)
+    usual = pythons.usual_on(as_of or datetime.date.today(), _NEWEST_LIKELY)
+    named = [line for line in lines if not line.marker and not line.is_direct]
+    candidates = releases.of([line.name for line in named])
+    required = {use.top for use in code.uses if use.need is Need.REQUIRED}
+    standard = [
+        versions for top in required - {line.name for line in named} if (versions := pythons_with(top))
+    ]
 
-
-def choose(pages: IndexPages, lines: Sequence[PipRequirement], as_of: datetime.date | None) -> str:
-    """Return the Python version for which the most requirements with version bounds have wheels.
-
-    A tie goes to the version closest to the one that `by_date` gives.
-    """
-    likely = likely_minor_version(as_of or datetime.date.today())
-    bounded = [line for line in lines if line.specifier and not line.marker]
-    try:
-        with ThreadPoolExecutor(8) as pool:
-            candidates = list(pool.map(lambda line: pages.candidates(DEFAULT_INDEX, line.name), bounded))
-    except HostError:
-        say("The package index cannot be reached, so the date alone chose the Python version.")
-        bounded, candidates = [], []
-
-    def score(minor: int) -> tuple[int, int, int]:
-        target = TargetPython(f"3.{minor}.99", _GLIBC, as_of, LINUX_AMD64)
-        with_wheels = sum(
-            _has_wheel(line, files, target) for line, files in zip(bounded, candidates, strict=True)
+    def score(version: str) -> tuple[int, int, int]:
+        target = target_for(version, as_of)
+        fitting = sum(
+            bool(wheels(line, files, target)) for line, files in zip(named, candidates, strict=True)
         )
-        with_wheels += sum(
-            file_priority(one.filename, target.tag_priorities) is not None
-            for one in lines
-            if one.url and not one.git
-        )
-        return with_wheels, -abs(minor - likely), -minor
+        addressed = (line for line in lines if line.url and not line.git)
+        fitting += sum(file_priority(line.filename, target.tag_priorities) is not None for line in addressed)
+        fitting += sum(numbers(version) in versions for versions in standard)
+        # Code with such a name may still run on Python 3, if it never reaches that line.
+        fitting += bool(code.old_builtin and version == "2.7" and as_of and as_of.year < 2020)
+        position = CHOICES.index(version)
+        return fitting, -abs(position - CHOICES.index(usual)), -position
 
-    return f"3.{max(range(_OLDEST_MINOR, _NEWEST_MINOR + 1), key=score)}"
-
-
-def _has_wheel(line: PipRequirement, candidates: Sequence[Candidate], target: TargetPython) -> bool:
-    # PyPI's 1.9.0 is built for the same Pythons as another index's 1.9.0+cu111.
-    bounds = SpecifierSet(",".join(part.partition("+")[0] for part in line.specifier.split(",")))
-    return any(
-        candidate.file.package_type == "wheel"
-        and bounds.contains(candidate.version, True)
-        and not (target.cutoff and candidate.uploaded and candidate.uploaded > target.cutoff)
-        and file_priority(candidate.file.filename, target.tag_priorities) is not None
-        and _runs_on(candidate, target)
-        for candidate in candidates
-    )
-
-
-def _runs_on(candidate: Candidate, target: TargetPython) -> bool:
-    try:
-        return SpecifierSet(candidate.file.requires_python or "").contains(target.python)
-    except InvalidSpecifier:
-        return True
+    best = max(allowed, key=score)
+    if usual in allowed and best != usual:
+        reasons.append(f"More of the packages and modules exist for it than for {usual}, the usual one then.")
+    else:
+        reasons.append("Of the versions with the most wheels, it is the nearest to the usual one then.")
+    return best, " ".join(reasons)

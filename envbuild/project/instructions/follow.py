@@ -1,0 +1,83 @@
+"""Add to a draft what a repository's instructions ask for, where its dependency files say nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from envbuild.errors import InputError
+from envbuild.project.code.codebase import Codebase
+from envbuild.project.declared import Declared, as_pip, public
+from envbuild.project.distributions import provides
+from envbuild.project.draft import Draft
+from envbuild.project.instructions.model import Kind, Statement
+from envbuild.project.knowledge import is_among, knowledge
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi.spec import parse_pip
+
+
+@dataclass
+class Follower:
+    """Follows the statements of one repository."""
+
+    declared: Declared
+    code: Codebase
+    own_names: Collection[str]
+    """The names under which the project itself is published."""
+    asides: Collection[str]
+    """The files whose packages count only if the code imports them."""
+    used: list[str] = field(default_factory=list)
+    """The files that had a part in the draft."""
+    unread: list[str] = field(default_factory=list)
+
+    def follow(self, draft: Draft, statements: Sequence[Statement]) -> Draft:
+        # Instructions often offer a GPU build and a plain one, and only the plain one runs everywhere.
+        for one in sorted(
+            statements, key=lambda one: one.kind in (Kind.PIP, Kind.CONDA) and "gpu" in one.value
+        ):
+            try:
+                edited = self._statement(draft, one)
+            except InputError as error:
+                self.unread.append(f"{one.value} ({one.where}){error.cause and ', since '}{error.cause}")
+            else:
+                self.used += [one.file] * (edited is not draft)
+                draft = edited
+        return draft
+
+    def _statement(self, draft: Draft, one: Statement) -> Draft:
+        """Return the draft with a statement's effect, or raise InputError with the reason to pass over it."""
+        name, _, value = one.value.partition("=")
+        if one.kind is Kind.UNREAD:
+            raise InputError("")
+        if one.kind is Kind.APT:
+            if is_among(one.value, knowledge().apt_replaced):
+                raise InputError("")
+            return draft.add("apt", [one.value], f"{one.where} installs it.")
+        if one.kind in (Kind.COMPONENT, Kind.VARIABLE):
+            return draft.set(
+                ["env" if one.kind is Kind.VARIABLE else "components", name], value, f"From {one.where}."
+            )
+        if one.kind is Kind.COMMAND:
+            return draft.set(["command"], one.value, f"From {one.where}.")
+        return self._package(draft, one) if one.kind in (Kind.PIP, Kind.CONDA) else draft
+
+    def _package(self, draft: Draft, statement: Statement) -> Draft:
+        declared, known = self.declared, knowledge()
+        conda = parse_conda(statement.value) if statement.kind is Kind.CONDA else None
+        line = as_pip(conda) if conda else public(parse_pip(statement.value))
+        line = line if line.is_direct else replace(line, name=known.pypi_name(line.name))
+        name = line.display_name
+        imported = [use.name for use in self.code.third_party if provides(name, use.name)]
+        if is_among(name, known.installers) or name in self.own_names or name in declared.conda:
+            return draft
+        if is_among(name, (*known.not_from_pip, *known.foreign_packages)):
+            raise InputError("it is part of another system, or wheels bring their own")
+        if (old := declared.pip.get(name)) and (old.specifier or old.is_direct or not line.specifier):
+            return draft
+        if not old and (other := next(filter(None, map(declared.provider, imported)), None)):
+            raise InputError(f"{other} provides the same module")
+        if statement.file in self.asides and not imported and not old:
+            raise InputError("the code does not import it")
+        why = f"{statement.where} installs {statement.value}."
+        if conda and not (imported or known.is_well_known(name) or name != conda.name):
+            declared.conda[conda.name] = conda
+            return draft.require("conda", str(conda), why)
+        return declared.require(draft, line, why)
