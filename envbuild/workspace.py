@@ -78,6 +78,12 @@ class Workspace:
         """The lock file's entries, by environment name. They may be out of date until `ensure_locked`."""
         return lock_file.read_lock(self.lock_path, self.plan.environments)
 
+    def reload(self) -> None:
+        """Forget the matrix and the lock, so that they are read again. The connections stay open."""
+        for name in ("matrix", "plan", "lock"):
+            vars(self).pop(name, None)
+        self._recipes.clear()
+
     @cached_property
     def store(self) -> Store:
         store = Store(paths.cache_folder())

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from envbuild.errors import InputError
+from envbuild.lock.conflicts.trials import Failure
 from envbuild.lock.model import Locked
 from envbuild.lock.requests import request_for, with_tools
 from envbuild.lock.resolvers import Resolvers
@@ -12,6 +14,23 @@ from envbuild.sources.model import Section
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.store.artifact import Artifact
+
+
+class Unresolved(InputError):
+    """A conflict that has not been narrowed down yet."""
+
+    def __init__(self, failure: Failure, preferred: Sequence[Artifact], resolvers: Resolvers) -> None:
+        super().__init__(failure.conflict.cause)
+        self.failure = failure
+        self._preferred = preferred
+        self._resolvers = resolvers
+
+    def explained(self) -> InputError:
+        """Return the error that names the lines that clash, and edits that settle it."""
+        from envbuild.lock.conflicts.report import explain
+
+        assert self.failure.environment.origin
+        return explain(self.failure, self.failure.environment.origin, self._preferred, self._resolvers)
 
 
 def resolve_section(
@@ -34,11 +53,8 @@ def resolve_section(
     except Conflict as conflict:
         if not environment.origin:
             raise
-        from envbuild.lock.conflicts.report import explain
-        from envbuild.lock.conflicts.trials import Failure
-
-        failure = Failure(environment, below, source, asked, conflict)
-        raise explain(failure, environment.origin, preferred, resolvers) from conflict
+        error = Unresolved(Failure(environment, below, source, asked, conflict), preferred, resolvers)
+        raise (error.explained() if resolvers.explains else error) from conflict
 
 
 def without_replaced(sections: Mapping[str, Section]) -> dict[str, Section]:

@@ -19,12 +19,18 @@ class Resolvers:
     """Passes each request to its source's resolver.
 
     A resolver is created on first use, since most commands need none. `engine` is called only if there is a
-    base image.
+    base image. Without `explains`, a conflict is raised as it is, with no search for its cause and remedies.
     """
 
     def __init__(
-        self, connections: Connections, engine: Callable[[], "Engine"], *, refresh: bool = False
+        self,
+        connections: Connections,
+        engine: Callable[[], "Engine"],
+        *,
+        refresh: bool = False,
+        explains: bool = True,
     ) -> None:
+        self.explains = explains
         self._engine = engine
         sources = {source.name: source for source in SOURCES}
         self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))

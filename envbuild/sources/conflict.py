@@ -21,6 +21,8 @@ class Availability:
     versions: Sequence[str] = ()
     """The package's versions that could be used."""
     needs_other_python: bool = False
+    is_unreleased: bool = False
+    """Whether the repositories have no release at all that matches the spec."""
     first_day: datetime.date | None = None
     """The day on which the spec could first be met, if that is after `as_of`."""
 

@@ -3,7 +3,7 @@
 import bisect
 import datetime
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from envbuild.errors import InputError
@@ -44,9 +44,12 @@ class Remedy:
 
 
 class RemedySearch:
-    """Tries edits for one clash, the smallest first."""
+    """Tries edits for one clash, the smallest first. `accepts` says which Pythons may be proposed."""
 
-    def __init__(self, clash: Clash, origin: Origin, trials: Trials) -> None:
+    def __init__(
+        self, clash: Clash, origin: Origin, trials: Trials, accepts: Callable[[str], bool] = bool
+    ) -> None:
+        self._accepts = accepts
         self._clash = clash
         self._origin = origin
         self._trials = trials
@@ -57,9 +60,9 @@ class RemedySearch:
 
     def remedies(self) -> Iterator[Remedy]:
         """Yield each remedy as it is found. Raises OutOfTime."""
-        searches = [self._dates, self._levels, self._builds, self._versions, self._conda_copies]
+        searches = [self.dates, self.levels, self.builds, self._versions, self.conda_copies]
         blames_python = any(one.needs_other_python for one in self._availabilities())
-        searches.insert(0 if blames_python else len(searches), self._components)
+        searches.insert(0 if blames_python else len(searches), self.components)
         found = False
         for remedy in (remedy for search in searches for remedy in search()):
             found = True
@@ -87,8 +90,15 @@ class RemedySearch:
                 return
 
     def _versions(self) -> Iterator[Remedy]:
-        """Give one of the lines a version that suits all the others."""
         found = False
+        for remedy in self.one_version():
+            found = True
+            yield remedy
+        if not found:
+            yield from self._several_clashes()
+
+    def one_version(self) -> Iterator[Remedy]:
+        """Give one of the lines a version that suits all the others."""
         for line in _loosenable(self._clash):
             outcome = self._outcome([self._set(line)])
             if isinstance(outcome, Failure) and not outcome.conflict.mentions(line[1].name):
@@ -96,10 +106,14 @@ class RemedySearch:
             if isinstance(outcome, Locked):
                 newest = _version_in(outcome, line)
                 versions = dict.fromkeys((self._nearest(line, newest), newest))
-                found = True
                 yield from self._first(self._set(line, version) for version in versions)
-        if not found:
-            yield from self._several_clashes()
+
+    def this_clash(self) -> Iterator[Remedy]:
+        """Give one of the lines the nearest version that ends the clash, though others may remain."""
+        for line in _loosenable(self._clash):
+            if section := self._ends(self._clash, line):
+                newest = _version_in(Locked({line[0].name: section}), line)
+                yield Remedy([self._set(line, self._nearest(line, newest))])
 
     def _nearest(self, line: _Line, newest: str) -> str:
         """Return the last release of the first MAJOR.MINOR, from the line's own on, that ends the clash."""
@@ -107,10 +121,10 @@ class RemedySearch:
         written = re.search(r"\d[\d.]*", demand.spec.rpartition("::")[2][len(demand.name) :])
         last = {_minor(one): one for one in clash.conflict.availability(demand.spec).versions}
         between = [last[one] for one in last if written and _minor(written[0]) <= one < _minor(newest)]
-        first = bisect.bisect_left(between, True, key=lambda version: self._ends(clash, line, version))
+        first = bisect.bisect_left(between, True, key=lambda one: bool(self._ends(clash, line, one)))
         return [*between, newest][first]
 
-    def _builds(self) -> Iterator[Remedy]:
+    def builds(self) -> Iterator[Remedy]:
         """Forget the build strings of an exported environment.yml."""
         if self._source is CONDA and any(parse_conda(one.spec).build for one in self._clash.demands):
             yield from self._first([self._editor.conda_pins("versions")] if self._has_conda_file else [])
@@ -132,20 +146,21 @@ class RemedySearch:
                 return
             clashes.append(find_clash(outcome, self._trials))
 
-    def _ends(self, clash: Clash, line: _Line, version: str = "") -> bool:
-        """Return whether the clash is gone once the line has another version, or none."""
+    def _ends(self, clash: Clash, line: _Line, version: str = "") -> Section | None:
+        """Return the clash's packages if they resolve once the line has another version, or none."""
         source, loose = line
         demands = [
             replace(one, spec=_spec(source, one.spec, version)) if one is loose else one
             for one in clash.demands
         ]
-        return isinstance(self._trials.probe(source, clash.request(demands)), Section)
+        outcome = self._trials.probe(source, clash.request(demands))
+        return outcome if isinstance(outcome, Section) else None
 
     def _set(self, line: _Line, version: str = "") -> Edit:
         source, demand = line
         return self._editor.package(source, demand.spec, _spec(source, demand.spec, version))
 
-    def _conda_copies(self) -> Iterator[Remedy]:
+    def conda_copies(self) -> Iterator[Remedy]:
         """Ask for the version that pip would choose of a package that conda installs."""
         clash = self._clash
         if not (held := [demand for demand in clash.demands if demand.kind is Kind.INSTALLED]):
@@ -158,7 +173,7 @@ class RemedySearch:
                 pin = self._editor.package(PYPI, None, f"{demand.name}=={file.version}")
                 yield from self._first([*edits, pin])
 
-    def _components(self) -> Iterator[Remedy]:
+    def components(self) -> Iterator[Remedy]:
         """Change a component to the nearest version that works. For pip, Python is always a candidate."""
         clash, python = self._clash, toolchain().interpreter
         layers = {one.component.name: one.component for one in clash.demands if one.component}
@@ -168,6 +183,8 @@ class RemedySearch:
             name = layer.name.removesuffix(COMPONENT_SUFFIX)
             minors = _nearest_first(map(_minor, self._releases(name, layer)), _minor(layer.version or ""))
             versions = (text for one in minors if (text := ".".join(map(str, one))) != layer.version)
+            if name == python:
+                versions = (one for one in versions if self._accepts(one))
             if name == python and isinstance(request := clash.request(), PypiRequest):
                 # This rules out most Pythons without asking conda. The late patch passes any lower bound.
                 probes = ((one, replace(request, python=f"{one}.99")) for one in versions)
@@ -186,7 +203,7 @@ class RemedySearch:
         variants = self._origin.matrix.components[name].versions
         return [version_ranges.example([text]) for variant in variants for text in variant.when]
 
-    def _dates(self) -> Iterator[Remedy]:
+    def dates(self) -> Iterator[Remedy]:
         """Move `as_of` to the first day on which the clash is gone."""
         request = self._clash.request()
         if not isinstance(request, CondaRequest | PypiRequest) or not request.as_of:
@@ -206,7 +223,7 @@ class RemedySearch:
                 early, late = (early, middle) if works(middle) else (middle, late)
         yield from self._first([self._editor.date(self._source, late)], "as_of")
 
-    def _levels(self) -> Iterator[Remedy]:
+    def levels(self) -> Iterator[Remedy]:
         request = self._clash.failure.request
         if isinstance(request, CondaRequest) and request.microarch:
             levels = request.platform.microarchitectures

@@ -12,8 +12,10 @@ from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import place_of
 from envbuild.plan.model import Layer, Origin
 from envbuild.progress import say
+from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime
+from envbuild.sources.pypi import PYPI
 from envbuild.store.artifact import Artifact
 
 _MAX_REMEDIES = 3
@@ -59,6 +61,11 @@ def _describe(clash: Clash, origin: Origin, settings: Collection[str]) -> list[s
             entries += _installed(clash, demand)
             continue
         found = clash.conflict.availability(demand.spec)
+        archive = knowledge().archives.get(demand.name) if clash.failure.source is PYPI else None
+        if archive and (found.first_day or found.is_unreleased):
+            entries.append(f"{_line(demand)}\n    {deleted_releases(demand.name, archive)}")
+            reason = []
+            continue
         entries.append(_line(demand) + (f"\n    {found.text}" if found.text else ""))
         if found.first_day or found.needs_other_python:
             blamed.add("as_of" if found.first_day else toolchain().interpreter)
@@ -67,6 +74,13 @@ def _describe(clash: Clash, origin: Origin, settings: Collection[str]) -> list[s
     entries += _settings(clash, origin, blamed)
     heading = "These lines clash:" if len(entries) > 1 else "This line cannot be met:"
     return [heading, *(textwrap.indent(one, "  ") for one in entries), *reason]
+
+
+def deleted_releases(package: str, archive: str) -> str:
+    return (
+        f"The makers of {package} have deleted its older files from PyPI. They keep them at {archive}, "
+        "which the matrix can list under 'indexes'."
+    )
 
 
 def _line(demand: Demand) -> str:

@@ -23,7 +23,7 @@ SECONDS = 60
 """How long all the trials for one conflict may take."""
 _SECONDS_FOR_MORE = 15
 # A solver can spend minutes on the old releases of a single package, when another trial would take a second.
-_SECONDS_FOR_ONE = 25
+_SHARE_FOR_ONE = 0.4
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,15 @@ class Failure:
 class Trials:
     """Runs trial resolutions after a failure. Each method raises OutOfTime once no more can be run."""
 
-    def __init__(self, failure: Failure, preferred: Sequence[Artifact], resolvers: Resolvers) -> None:
+    def __init__(
+        self, failure: Failure, preferred: Sequence[Artifact], resolvers: Resolvers, seconds: int = SECONDS
+    ) -> None:
         self._failure = failure
         self._preferred = preferred
         self._resolvers = resolvers
         self._start = time.monotonic()
-        self._deadline = self._start + SECONDS
+        self._deadline = self._start + seconds
+        self._seconds_for_one = seconds * _SHARE_FOR_ONE
 
     def hurry(self) -> None:
         """Shorten the time limit, because the user has one answer already."""
@@ -84,7 +87,7 @@ class Trials:
     def _resolve(self, source: PackageSource, request: Request) -> Groups:
         failure = self._failure
         preferred = self._preferred if request.keeps_versions_of(failure.request) else ()
-        request = replace(request, deadline=min(self._deadline, time.monotonic() + _SECONDS_FOR_ONE))
+        request = replace(request, deadline=min(self._deadline, time.monotonic() + self._seconds_for_one))
         try:
             # A trial's notices are about packages that will not be locked.
             with redirect_stderr(io.StringIO()):

@@ -75,7 +75,7 @@ def _availability(finder: PackageFinder, spec: str) -> Availability:
     text += f", {line.name} has the versions {listed}." if listed else f", {line.name} has no version."
     found = Availability(text, [*map(str, usable)])
     if not matching:
-        return replace(found, text=f"No release matches it. {text}")
+        return replace(found, text=f"No release matches it. {text}", is_unreleased=True)
     suitable = [one for one in matching if finder.suits(one)]
     if not suitable:
         text = _other_pythons(matching, target.platform.machine) + text

@@ -1,0 +1,39 @@
+"""envbuild revive"""
+
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from envbuild.cli import options
+from envbuild.progress import say
+
+EXAMPLE = "Example: envbuild revive && envbuild run -- python train.py"
+
+
+def command(
+    matrix: options.Matrix = None,
+    rounds: Annotated[int, typer.Option("--rounds", min=1, help="The most images to build and check.")] = 20,
+    as_json: options.Json = False,
+    junit: options.Junit = None,
+    report: options.Report = None,
+    summary: options.Summary = None,
+) -> None:
+    """Make this repository run again: write a matrix, build it, and repair it until its checks pass."""
+    from envbuild.cli.outcomes import finish
+    from envbuild.logs import printable
+    from envbuild.matrix.load import LOCAL_MATRIX
+    from envbuild.revive.bench import Bench
+    from envbuild.revive.session import revive
+
+    path = matrix or LOCAL_MATRIX
+    with ExitStack() as cleanup:
+        bench = Bench(path, cleanup)
+        revival = revive(bench, rounds)
+        count = f"{revival.rounds} round{'s' * (revival.rounds != 1)}"
+        if revival.left:
+            left = "".join(f"\n  {printable(text)}" for text in revival.left)
+            say(f"Not revived, after {count}. {path} is the best matrix so far. What is left:{left}")
+        else:
+            say(f"Revived in {count}. {path} gives the reason for each choice.")
+        finish(bench, [revival.outcome], as_json=as_json, junit=junit, report=report, summary=summary)

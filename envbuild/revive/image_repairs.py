@@ -1,0 +1,236 @@
+"""Try the edits that may mend a failed build or check, the cheapest and the likeliest first."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from packaging.utils import canonicalize_name
+
+from envbuild.check.imports import Failure
+from envbuild.parsing.text import place_of
+from envbuild.project.code.standard import pythons_with
+from envbuild.project.distributions import distribution_of
+from envbuild.project.draft import Draft
+from envbuild.project.knowledge import knowledge
+from envbuild.project.python_version import CHOICES, numbers
+from envbuild.revive import version_search
+from envbuild.revive.attempt import Attempt, Fault, python_of, python_packages
+from envbuild.revive.bench import Locking
+from envbuild.revive.lock_repairs import unavailable
+from envbuild.revive.packages import Entry, Packages, entries, entry_for, line_for, with_pip, without
+from envbuild.revive.precautions import nearest_wheel, within_limit
+from envbuild.sources.pypi.spec import parse_pip
+
+_NO_MODULE = re.compile(r"No module named '?([\w.]+)")
+_NO_NAME = re.compile(r"cannot import name '?(\w+)'?(?: from '([\w.]+)')?")
+_NO_ATTRIBUTE = re.compile(r"module '([\w.]+)' has no attribute '(\w+)'")
+_NO_LIBRARY = re.compile(r"\b(lib[\w+-]+?)\.so\.(\d+)[\d.]*(?:: cannot open shared object|$)")
+_UNLISTED_NEED = re.compile(r"The package `\S+` requires `([^`;]+)[^`]*`, but it's not installed")
+_OTHER_PYTHONS = 2
+_SUSPECTS = 2
+
+
+class ImageRepairs:
+    """The repairs for one attempt's faults. Each yields its attempts, for the caller to judge."""
+
+    def __init__(self, before: Attempt, packages: Packages, attempt: version_search.Try) -> None:
+        assert before.locked
+        self._before, self._packages, self._attempt = before, packages, attempt
+        self._draft, self._environment = before.draft, before.environment
+        self._locking = Locking(before.draft, before.environment, before.locked)
+        self._python = python_of(before.locked)
+        self._installed = python_packages(before.locked)
+
+    def with_additions(self) -> Draft:
+        """Return the draft with whatever all the faults plainly ask for, so that one build tries them all."""
+        draft = self._draft
+        for fault in self._before.faults:
+            entry = self._entry_of(fault)
+            if entry and self._packages.is_extra(self._draft, entry):
+                draft = without(draft, entry, f"Only some runs import it, and {fault.evidence}.")
+            elif (edited := self._with_addition(draft, fault)) != draft or not self._is_only_limited(fault):
+                draft = edited
+            else:
+                why = f"It is listed only for its version. The code never does this: {fault.evidence}."
+                draft = draft.add("imports.skip", [fault.subject], why)
+        return draft
+
+    def repairs(self, fault: Fault) -> Iterator[Attempt]:
+        if fault.kind == "python":
+            yield from self._other_pythons(fault)
+        elif fault.kind == "build" and fault.subject:
+            yield from (self._attempt(draft, "") for draft in self._without_building(fault))
+            yield from self._other_pythons(fault) if self._packages.is_required(fault.subject) else ()
+        elif fault.failure:
+            yield from self._for_import(fault, fault.failure)
+        elif fault.kind == "library":
+            yield self._attempt(self._with_optional_libraries(), "")
+
+    def _is_only_limited(self, fault: Fault) -> bool:
+        """Return whether a package fails only by itself, and is listed only because a repair limits it."""
+        entry, faults = self._entry_of(fault), self._before.faults
+        if not (entry and fault.failure and self._draft.has_tried("pip", entry.name)):
+            return False
+        is_used = any(
+            one.failure and one is not fault and fault.subject in one.failure.through for one in faults
+        )
+        return not (is_used or self._packages.use_of(entry.name)) and bool(parse_pip(entry.spec).specifier)
+
+    def _entry_of(self, fault: Fault) -> Entry | None:
+        """Return the entry of the package that cannot be built or imported."""
+        package = fault.subject if fault.kind == "build" else fault.failure and fault.failure.package
+        if fault.failure and not package:
+            package = self._before.owners.get(fault.subject.partition(".")[0])
+        return entry_for(self._environment, package) if package else None
+
+    def _with_addition(self, draft: Draft, fault: Fault) -> Draft:
+        why = f"Without it, {fault.evidence}."
+        for symptom in knowledge().symptoms:
+            # A plug-in that no import loads is no reason for a gigabyte of CUDA.
+            if (found := re.search(symptom.match, fault.log)) and not (
+                fault.kind == "library" and symptom.components
+            ):
+                wanted = symptom if fault.kind == "build" else symptom.model_copy(update={"build_apt": ()})
+                edited = draft.with_remedy(wanted, why, **found.groupdict())
+                edited = within_limit(replace(self._locking, draft=edited), symptom.limit, why) or edited
+                if (
+                    self._draft.with_remedy(wanted, why, **found.groupdict()) != self._draft
+                    or edited != draft
+                ):
+                    return edited
+        if found := _NO_LIBRARY.search(fault.log):
+            # Debian names a library's package after its soname, and its index is signed.
+            name = found[1].lower().replace("_", "-") + "-" * found[1][-1].isdigit() + found[2]
+            return draft if draft.has_tried("apt", name) else draft.add("apt", [name], why)
+        for spec in _UNLISTED_NEED.findall(fault.log):
+            draft = draft.require(
+                "pip", str(parse_pip(spec)), f"The setup.py of {fault.subject} asks for it."
+            )
+        module = self._missing_module(fault)
+        name = distribution_of(module) if module and self._is_absent(module) else None
+        if not name or name in self._installed or name in (*draft.values("pip"), *draft.values("conda")):
+            return draft
+        key = next((one for one in ("pip", "conda") if not self._draft.has_tried(one, name)), None)
+        return draft.require(key, name, why) if key else draft
+
+    def _missing_module(self, fault: Fault) -> str | None:
+        if not (found := _NO_MODULE.findall(fault.log)):
+            return None
+        module: str = found[-1 if fault.kind == "build" else 0]
+        if fault.failure:
+            # Python 2 names only the part that it did not find, and Python 3 stops at that part.
+            written = re.findall(r"[\w.]+", fault.failure.line) if fault.failure.through else [fault.subject]
+            whole = next((one for one in written if f".{module}." in f".{one}."), module)
+            if not self._owner(whole):
+                return whole
+            # What is missing is the first part that it did not find.
+            first = module.partition(".")[0] if self._python == "2.7" else module
+            return whole[: f".{whole}.".index(f".{first}.") + len(first)]
+        return module
+
+    def _is_absent(self, module: str) -> bool:
+        return not self._owner(module) and numbers(self._python or "3.0") not in pythons_with(
+            module.partition(".")[0]
+        )
+
+    def _owner(self, module: str) -> str | None:
+        parts = module.split(".")
+        names = (".".join(parts[:end]) for end in range(len(parts), 0, -1))
+        return next((self._before.owners[name] for name in names if name in self._before.owners), None)
+
+    def _for_import(self, fault: Fault, failure: Failure) -> Iterator[Attempt]:
+        module = self._missing_module(fault) or _missing_name(fault, failure)
+        if pythons_with(module.partition(".")[0]) or pythons_with(fault.subject.partition(".")[0]):
+            yield from self._other_pythons(fault, module.partition(".")[0])
+        modules = [module, *failure.through[-1:], *failure.through[:1], fault.subject]
+        suspects = list(dict.fromkeys(filter(None, map(self._owner, modules))))
+        if _NO_LIBRARY.search(fault.log):
+            suspects = []
+        for package in suspects[:_SUSPECTS]:
+            missing = module if "." in module and self._owner(module) == package else ""
+            yield from version_search.search(
+                self._before, fault, package, missing, self._packages, self._attempt
+            )
+        entry = self._entry_of(fault)
+        if entry and not failure.use and not self._packages.is_required(entry.name):
+            why = f"The code does not require it, and {fault.evidence}."
+            yield self._attempt(without(self._draft, entry, why), "")
+        elif suspects and not failure.is_attribute and not pythons_with(module.partition(".")[0]):
+            yield from self._other_pythons(fault)
+
+    def _without_building(self, fault: Fault) -> Iterator[Draft]:
+        draft, environment, package = self._draft, self._environment, canonicalize_name(fault.subject)
+        assert environment
+        why = f"{fault.evidence}."
+        if any(one.name == package for layer in environment.layers for one in layer.projects):
+            yield self._without_project(why)
+            return
+        entry = entry_for(environment, package)
+        if version := nearest_wheel(self._locking, package, self._packages):
+            line = replace(
+                line_for(environment, package), specifier=f"=={version}", url="", git=False, ref=""
+            )
+            line = replace(line, subdirectory="", editable=False)
+            yield with_pip(draft, environment, line, f"{why} This is the nearest release with a wheel.")
+        if entry:
+            yield unavailable(draft, environment, entry, why, self._packages)
+        elif not draft.has_tried("conda", package):
+            yield draft.require("conda", package, f"{why} conda-forge may have it built.")
+
+    def _without_project(self, why: str) -> Draft:
+        """Return the draft with the project's requirements in place of the project, which `run` mounts."""
+        draft = self._draft
+        paths = [spec for spec in draft.values("pip") if parse_pip(spec).path]
+        # A project's requirements have the place of the matrix's line that lists the project.
+        matrix = place_of(self._environment and self._environment.name).file
+        listed = (one for one in entries(self._environment) if one.key == "pip")
+        inherited = [one.spec for one in listed if place_of(one.spec).file == matrix]
+        for spec in paths:
+            draft = draft.remove("pip", spec).note(f"{spec} is left out. {why}")
+        draft = draft.add("pip", inherited, "The project's metadata lists these.")
+        return (
+            draft.set(["env", "PYTHONPATH"], ".", "So that the project imports from the mounted folder.")
+            if paths
+            else draft
+        )
+
+    def _other_pythons(self, fault: Fault, standard_module: str = "") -> Iterator[Attempt]:
+        """Try the nearest Pythons that can parse the code, the older first."""
+        if self._python not in CHOICES:
+            return
+        having, here = pythons_with(standard_module), CHOICES.index(self._python)
+        choices: Sequence[str] = [
+            one
+            for one in CHOICES
+            if one != self._python
+            and self._packages.code.accepts(numbers(one))
+            and (not having or numbers(one) in having)
+        ]
+        for version in sorted(choices, key=lambda one: abs(CHOICES.index(one) - here + 0.75))[
+            :_OTHER_PYTHONS
+        ]:
+            why = f"On Python {self._python}, {fault.evidence}."
+            yield self._attempt(self._draft.python(version, why), "python")
+
+    def _with_optional_libraries(self) -> Draft:
+        """Return the draft in which the libraries that no import has asked for may be missing."""
+        draft, faults = self._draft, self._before.faults
+        for fault in (one for one in faults if one.kind == "library"):
+            library = fault.subject.split()[0]
+            if not any(library in other.log for other in faults if other.failure):
+                why = f"{fault.evidence}, but no import loads that file, and Debian has no such library."
+                draft = draft.add("optional_libraries", [library], why)
+        return draft
+
+
+def _missing_name(fault: Fault, failure: Failure) -> str:
+    """Return the dotted name that a module was found to lack, or nothing if the fault is another."""
+    if found := _NO_NAME.search(fault.log):
+        # Before 3.7, only the line itself says which module it is.
+        written = re.match(r"from +([A-Za-z_][\w.]*)", failure.line)
+        module = found[2] or (written and written[1])
+        return f"{module}.{found[1]}" if module else ""
+    if found := _NO_ATTRIBUTE.search(fault.log):
+        return f"{found[1]}.{found[2]}"
+    last = re.search(r"'module' object has no attribute '(\w+)'", fault.log) if not failure.through else None
+    return fault.subject.partition(f".{last[1]}")[0] + f".{last[1]}" if last else ""

@@ -1,0 +1,129 @@
+"""Propose edits for a draft that cannot be locked because an entry, an index or a channel is not there."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from envbuild.errors import HostError, MatrixError, Problem
+from envbuild.matrix.tools import toolchain
+from envbuild.net.urls import strip_credentials, strip_from_file
+from envbuild.parsing.text import place_of
+from envbuild.plan.model import Environment
+from envbuild.project.draft import Draft
+from envbuild.project.knowledge import is_among, knowledge
+from envbuild.project.survey import text_or_empty
+from envbuild.revive.bench import Locking
+from envbuild.revive.packages import Entry, Packages, entries, where, with_pip, without
+from envbuild.sources.conda.locate import CONDA_FORGE
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi.spec import parse_pip
+
+
+def repairs(locking: Locking, packages: Packages, matrix: Path) -> Iterator[Draft]:
+    """Yield the edits for an error other than a conflict."""
+    draft, environment, error = locking.draft, locking.environment, locking.error
+    if isinstance(error, MatrixError):
+        for problem in error.problems:
+            draft = _for_problem(draft, environment, problem, packages, matrix)
+        yield draft
+    elif isinstance(error, HostError) and environment:
+        yield from _for_unreachable(draft, environment, error, packages)
+    elif error:
+        # The resolvers' other errors name the file or the package that they are about.
+        words = set(re.findall(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", error.cause.lower()))
+        for entry in entries(environment):
+            if entry.name in words or any(re.match(rf"{re.escape(entry.name)}-\d", word) for word in words):
+                yield unavailable(draft, environment, entry, f"{error.cause.splitlines()[0]}.", packages)
+
+
+def _for_problem(
+    draft: Draft, environment: Environment | None, problem: Problem, packages: Packages, matrix: Path
+) -> Draft:
+    why = f"Locking found that {problem.cause}."
+    here = [one for one in entries(environment) if place_of(one.spec) == problem.place]
+    # All the requirements of a local project have the place of the line that lists the project.
+    if entry := next(
+        (one for one in here if len(here) == 1 or re.search(rf"[ ']{re.escape(one.name)}\b", why)), None
+    ):
+        return unavailable(draft, environment, entry, why, packages)
+    lines = text_or_empty(Path(problem.place.file)).split("\n")
+    line = strip_from_file("".join(lines[problem.place.line - 1 : problem.place.line])).strip()
+    is_matrix = Path(problem.place.file) == matrix
+    if found := re.search(r"no package python=+(\d\.\d+)\.\d", problem.cause):
+        return draft.python(found[1], f"{why} Another release of that series takes its place.")
+    if (
+        is_matrix
+        and (name := line.partition(":")[0]) != toolchain().interpreter
+        and draft.values("components", name)
+    ):
+        return draft.unset(["components", name]).note(
+            f"The component {line} is left out. {why} {problem.way_out}"
+        )
+    for key in ("skip", "pip") if is_matrix and line.startswith("- ") else ():
+        if (value := line[2:].strip("\"'")) in draft.values(key):
+            left = draft.remove(key, value)
+            return left if key == "skip" else left.note(f"{value} is left out. {why}")
+    found = re.search(r"(?<=egg=)[\w.-]+", line) or re.search(
+        r"[A-Za-z_][\w.-]+", re.sub(r"^(- |-e )", "", line)
+    )
+    if (
+        found
+        and not is_matrix
+        and Path(problem.place.file).name not in ("setup.py", "setup.cfg", "pyproject.toml")
+    ):
+        return draft.add("skip", [found[0]], f"{Path(problem.place.file).name}:{problem.place.line}: {why}")
+    return draft
+
+
+def unavailable(
+    draft: Draft, environment: Environment | None, entry: Entry, why: str, packages: Packages
+) -> Draft:
+    """Return the draft with an entry that cannot be had taken from elsewhere, loosened or left out."""
+    if entry.key == "conda":
+        line = parse_conda(entry.spec)
+        if is_among(entry.name, knowledge().conda_runtime):
+            return without(draft, entry, f"{why} conda-forge's Python brings its own.")
+        if not draft.has_tried("pip", knowledge().pypi_name(entry.name)) and (
+            other := packages.on_pypi(entry)
+        ):
+            return with_pip(draft, environment, other, f"{why} PyPI has the same package.")
+        if line.bounds:
+            return draft.require("conda", entry.name, f"{why} The date now decides its version.")
+    elif entry.key == "pip" and parse_pip(entry.spec).is_direct:
+        if other := packages.on_pypi(entry):
+            draft = without(draft, entry, why) if other.name != entry.name else draft
+            return draft.require("pip", str(other), f"{why} A release on PyPI takes its place.")
+    elif entry.key == "pip" and packages.is_required(entry.name) and not draft.has_tried("conda", entry.name):
+        return without(draft, entry, why).require("conda", entry.name, f"{why} conda-forge may have it.")
+    use = packages.use_of(entry.name) if entry.key in ("pip", "conda") else None
+    needed = (
+        f" {use.where} imports it."
+        if use
+        else " The code does not import it." * (entry.key in ("pip", "conda"))
+    )
+    return without(draft, entry, why + needed)
+
+
+def _for_unreachable(
+    draft: Draft, environment: Environment, error: HostError, packages: Packages
+) -> Iterator[Draft]:
+    """Do without an index, a channel or an address that only the repository's own files name."""
+    heading, repositories = error.cause.splitlines()[0], environment.repositories
+    for channel in repositories.channels:
+        if (
+            channel != CONDA_FORGE
+            and heading.endswith(f"the index of {channel}")
+            and channel not in repositories.addresses
+        ):
+            yield draft.channel(channel, CONDA_FORGE, f"The channel {channel} cannot be reached.")
+    for name, address in repositories.addresses.items():
+        if f"'{name}'" in heading:
+            public = strip_credentials(address)
+            yield draft.add("skip", [public], f"{public} cannot be reached, so its packages come from PyPI.")
+    for entry in entries(environment):
+        if (
+            entry.key == "pip"
+            and parse_pip(entry.spec).url
+            and heading.startswith(f"{place_of(entry.spec)}: ")
+        ):
+            yield unavailable(draft, environment, entry, f"{where(entry)} cannot be reached.", packages)

@@ -1,0 +1,123 @@
+"""What a draft asks of a package, whether the code needs it, and the edits that drop or move it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from envbuild.errors import HostError
+from envbuild.parsing.text import place_of
+from envbuild.plan.model import Environment
+from envbuild.project.code.codebase import Codebase
+from envbuild.project.code.model import Need, Use
+from envbuild.project.declared import as_pip
+from envbuild.project.distributions import distribution_of, provides
+from envbuild.project.draft import Draft, name_in
+from envbuild.project.knowledge import knowledge
+from envbuild.revive import wheel_names
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.protocol import Connections
+from envbuild.sources.pypi.listing import Candidate, IndexPages
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.solver import artifact_of
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
+from envbuild.sources.registry import PACKAGE_SOURCES
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A package that the environment lists, in the matrix or in a dependency file."""
+
+    key: str
+    """`pip`, `conda`, `apt` or `build_apt`."""
+    spec: str
+
+    @property
+    def name(self) -> str:
+        return name_in(self.key, self.spec)
+
+
+def entries(environment: Environment | None) -> Iterator[Entry]:
+    """Yield the environment's own packages. Those of its components are not for `revive` to change."""
+    for layer in (one for one in (environment.layers[1:] if environment else ()) if not one.version):
+        for source in PACKAGE_SOURCES:
+            yield from (Entry(source.matrix_key, spec) for spec in layer.settings.specs(source))
+        yield from (Entry("build_apt", spec) for spec in layer.settings.build_apt)
+
+
+def entry_for(environment: Environment | None, package: str) -> Entry | None:
+    """Return the pip or conda entry that asks for a distribution."""
+    listed = (one for one in entries(environment) if one.key in ("pip", "conda"))
+    return next(
+        (one for one in listed if knowledge().pypi_name(one.name) == canonicalize_name(package)), None
+    )
+
+
+def line_for(environment: Environment | None, package: str) -> PipRequirement:
+    """Return what the environment asks of a distribution, in pip's terms."""
+    if not (entry := entry_for(environment, package)):
+        return PipRequirement(package)
+    return parse_pip(entry.spec) if entry.key == "pip" else as_pip(parse_conda(entry.spec))
+
+
+def without(draft: Draft, entry: Entry, why: str) -> Draft:
+    """Return the draft with an entry left out, wherever it is listed."""
+    draft = replace(draft, tried=draft.tried | {(entry.key, entry.name)})
+    if not any(name_in(entry.key, one) == entry.name for one in draft.values(entry.key)):
+        return draft.add("skip", [entry.name], why)
+    return draft.unlist(entry.key, entry.name).note(f"{entry.spec} is left out. {why}")
+
+
+def with_pip(draft: Draft, environment: Environment | None, line: PipRequirement, why: str) -> Draft:
+    """Return the draft with a pip requirement, in place of any entry for the same distribution."""
+    if (entry := entry_for(environment, line.name)) and entry.key == "conda":
+        draft = without(draft, entry, f"pip's {line.name} takes its place.")
+    return draft.require("pip", str(line), why)
+
+
+def where(entry: Entry) -> str:
+    """Return an entry with the name of the file that lists it."""
+    return f"{entry.spec} in {Path(place_of(entry.spec).file).name}"
+
+
+class Packages:
+    """Relates packages to the project's code, and to the index."""
+
+    def __init__(self, code: Codebase, connections: Connections) -> None:
+        self.code = code
+        self._pages = IndexPages(connections.http, connections.mirrors)
+        self._fetcher = connections.fetcher
+
+    def use_of(self, package: str) -> Use | None:
+        """Return the code's strongest need for a package."""
+        return next((use for use in self.code.third_party if provides(package, use.name)), None)
+
+    def is_required(self, package: str) -> bool:
+        return bool((use := self.use_of(package)) and use.need is Need.REQUIRED)
+
+    def is_extra(self, draft: Draft, entry: Entry) -> bool:
+        """Return whether the matrix lists a package only because some runs of the code import it."""
+        use = self.use_of(entry.name)
+        return entry.name in draft.values("pip") and bool(use and use.need is Need.CONDITIONAL)
+
+    def on_pypi(self, entry: Entry) -> PipRequirement | None:
+        """Return the requirement for the same package from PyPI, if a table says that PyPI has it."""
+        line = as_pip(parse_conda(entry.spec)) if entry.key == "conda" else PipRequirement(entry.name)
+        if use := self.use_of(entry.name):
+            name = distribution_of(use.name)
+            return replace(line, name=name) if name else None
+        is_known = line.name != entry.name or distribution_of(line.name.replace("-", "_")) == line.name
+        return line if is_known else None
+
+    def lacks(self, package: str, candidate: Candidate, name: str) -> bool:
+        """Return whether a release is a wheel that cannot have a dotted name."""
+        if candidate.file.package_type != "wheel":
+            return False
+        return wheel_names.lacks(self._fetcher.path(artifact_of(self._fetcher, package, candidate)), name)
+
+    def files(self, package: str) -> list[Candidate]:
+        with suppress(HostError):
+            return self._pages.candidates(DEFAULT_INDEX, package, dated=True)
+        return []

@@ -1,0 +1,97 @@
+"""Start `revive` from a repository or its matrix, and leave the best matrix with its lock and its image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envbuild import pipeline
+from envbuild.check import imports
+from envbuild.check.result import Outcome
+from envbuild.errors import BuildError, InputError
+from envbuild.lock.resolution import Unresolved
+from envbuild.matrix.editing import MatrixText
+from envbuild.matrix.load import load_matrix
+from envbuild.parsing.spaces import with_plain_structure
+from envbuild.parsing.text import read_text
+from envbuild.progress import say
+from envbuild.project.code.codebase import read_codebase
+from envbuild.project.draft import MAIN, Draft
+from envbuild.project.init import NOTHING_FOUND, propose
+from envbuild.revive.attempt import Attempt
+from envbuild.revive.bench import Bench
+from envbuild.revive.loop import RepairLoop
+from envbuild.revive.packages import Packages
+
+_LEFT = "Still failing: "
+
+
+@dataclass(frozen=True)
+class Revival:
+    """What `revive` ended with."""
+
+    outcome: Outcome
+    rounds: int
+    left: list[str]
+    """What still fails, in words. It is empty if the environment passes."""
+
+
+def revive(bench: Bench, rounds: int) -> Revival:
+    """Write or continue the bench's matrix, and repair it. No other file but its lock is written."""
+    path = bench.location.path
+    _ = bench.engine  # Without one, nothing should be written.
+    if path.exists():
+        draft, is_stated = _existing(path), True
+    elif proposal := propose(path, offline=False):
+        draft, is_stated = proposal.draft, proposal.python_is_stated
+    else:
+        raise InputError(
+            f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
+        )
+    packages = Packages(read_codebase(path.parent), bench.connections)
+    loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
+    try:
+        best = loop.run(draft)
+    except BaseException:
+        # The file holds whichever draft was being tried.
+        bench.write(loop.best.draft if loop.best else draft)
+        raise
+    outcome, left = _explained(best, bench), [fault.evidence for fault in best.faults]
+    if outcome.error and not left:
+        left = [outcome.error.cause]
+    if not left and not any(
+        one.name == imports.NAME and one.verdict.status == "passed" for one in outcome.checks
+    ):
+        left = ["the check imports did not run"]
+        outcome = replace(outcome, error=BuildError(left[0], "Add 'python' to the environment's components."))
+    final = best.draft
+    for text in left:
+        final = final.note(f"{_LEFT}{text[:600]}")
+    if (locking := bench.try_lock(final)).locked and locking.environment and outcome.id:
+        # A later round's image may have taken the tag.
+        pipeline.build(bench, [locking.environment], None)
+    if loop.is_out_of_rounds:
+        say(f"All {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.")
+    return Revival(outcome, loop.rounds, left)
+
+
+def _existing(path: Path) -> Draft:
+    """Return the draft of a matrix that is there already."""
+    environments = load_matrix(path).spec.environments
+    name = MAIN if MAIN in environments or len(environments) != 1 else next(iter(environments))
+    if name not in environments or "{" in name:
+        raise InputError(f"{path} has no environment '{MAIN}'", "Remove the file, or name a new one with -m.")
+    settings = environments[name].imports
+    if not settings.enabled or settings.only:
+        cause = f"{path} limits the check imports, with which `revive` proves its work"
+        raise InputError(cause, "Write 'imports: {code: .}' there, or name a new file with -m.")
+    say(f"Going on from {path}")
+    draft = Draft(MatrixText(with_plain_structure(read_text(path))).without_notes(_LEFT), name)
+    why = "The check `imports` looks for all that this code requires."
+    return draft if settings.code else draft.set(["imports", "code"], ".", why)
+
+
+def _explained(attempt: Attempt, bench: Bench) -> Outcome:
+    """Return an attempt's outcome. A conflict is told as `lock` tells it, and any error has status 1."""
+    error = attempt.outcome.error
+    if isinstance(error, Unresolved) and isinstance(error := bench.try_lock(attempt.draft).error, Unresolved):
+        error = error.explained()
+    return replace(attempt.outcome, error=error and BuildError(error.cause, error.way_out))

@@ -1,0 +1,90 @@
+"""`envbuild revive` on small repositories, with the real engine and the real package sources."""
+
+import json
+
+import pytest
+
+from tests.support.indexes import commit, git
+
+
+@pytest.fixture
+def revive(project, monkeypatch):
+    """Commits files on a day, and revives them. Returns the outcome, what was said and the matrix."""
+
+    def run(day, files, *options, status=0):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T10:00:00Z")
+        (project.folder / "envbuild.lock").unlink(missing_ok=True)
+        if files:
+            commit(project.folder, files)
+        # The matrix's file name gives the image its name.
+        done = project("revive", "-m", f"{project.name}.yaml", "--json", *options, status=status)
+        assert not git(project.folder, "status", "--porcelain", "--untracked-files=no")
+        text = (project.folder / f"{project.name}.yaml").read_text(encoding="utf-8")
+        return json.loads(done.stdout)[0], done.stderr, " ".join(text.replace("#", " ").split())
+
+    return run
+
+
+def run(project, *command):
+    return project("run", "-m", f"{project.name}.yaml", "--", *command).stdout
+
+
+def test_a_dependency_moves_to_the_nearest_release_that_has_the_name(project, revive):
+    code = "import jinja2, six\nprint(jinja2.Template('{{ 6 * 7 }}').render())"
+    outcome, said, matrix = revive("2022-06-01", {"requirements.txt": "Jinja2==2.11.3", "main.py": code})
+    assert outcome["name"] == "main" and "Revived in 2 rounds" in said
+    assert [check["status"] for check in outcome["checks"] if check["name"] == "imports"] == ["passed"]
+    assert "cannot import name 'soft_unicode'" in matrix and "- markupsafe==2.0.1" in matrix
+    assert run(project, "python", "main.py") == "42\n"
+
+    # What nothing provides stays in the check, and the work so far is kept.
+    outcome, said, matrix = revive("2022-06-02", {"more.py": "import in_no_table"}, status=1)
+    assert outcome["checks"][-1]["metrics"]["failed"] == ["in_no_table"]
+    assert "What is left:\n  more.py:1 needs in_no_table" in said
+    assert "Still failing: more.py:1 needs in_no_table" in matrix and "- markupsafe==2.0.1" in matrix
+
+
+def test_an_empty_folder_is_refused_and_nothing_is_written(cli, engine):
+    assert "no Python code" in cli("revive", status=2).stderr and not list(cli.folder.iterdir())
+
+
+@pytest.mark.heavy
+def test_python_2(project, revive):
+    revive("2016-06-06", {"main.py": 'import six\nprint "hello", six.PY2'})
+    assert run(project, "python", "main.py") == "hello True\n"
+
+
+@pytest.mark.heavy
+def test_a_removed_attribute_and_a_removed_part_of_python(project, revive):
+    code = "import numpy as np\nfrom collections import Mapping\nprint(np.zeros(1, np.float))"
+    *_, matrix = revive("2023-06-01", {"main.py": code})
+    assert "python: 3.9" in matrix and "- numpy==1.23.5" in matrix
+    assert run(project, "python", "main.py") == "[0.]\n"
+
+
+@pytest.mark.heavy
+def test_a_source_build_gets_its_headers_and_what_its_setup_py_imports(project, revive):
+    files = {
+        "setup.py": "import numpy\nfrom setuptools import *\n"
+        "setup(name='p', ext_modules=[Extension('z', ['z.c'])])",
+        "z.c": '#include <Python.h>\n#include <gmp.h>\nstatic PyModuleDef d = {PyModuleDef_HEAD_INIT, "z"};\n'
+        "PyMODINIT_FUNC PyInit_z(void) { return PyModule_Create(&d); }\n",
+    }
+    *_, matrix = revive("2021-06-01", files)
+    assert "- libgmp-dev" in matrix and "- numpy" in matrix
+    assert run(project, "python", "-c", "import z; print(z.__name__)") == "z\n"
+
+
+@pytest.mark.heavy
+def test_a_system_library_is_found_by_its_soname(project, revive):
+    files = {"requirements.txt": "pyqt5==5.15.4"}
+    *_, matrix = revive("2021-06-01", files | {"main.py": "from PyQt5.QtGui import QImage"})
+    assert "- libgl1" in matrix
+
+
+@pytest.mark.heavy
+def test_the_rounds_are_limited_and_a_later_run_goes_on(revive):
+    files = {"requirements.txt": "Jinja2==2.11.3", "main.py": "import jinja2"}
+    assert "All 1 rounds are used" in revive("2022-06-01", files, "--rounds", "1", status=1)[1]
+    *_, matrix = revive("2022-06-01", {})
+    assert "Still failing" not in matrix
