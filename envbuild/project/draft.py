@@ -103,7 +103,7 @@ class Draft:
     def with_remedy(self, remedy: Remedy, why: str, **groups: str) -> "Draft":
         """Add what a rule or a symptom lists, except its `limit`. `groups` fills in components' versions."""
         draft = self
-        for key in ("apt", "build_apt", "optional_libraries"):
+        for key in ("apt", "conda", "build_apt", "optional_libraries"):
             draft = draft.add(key, getattr(remedy, key), why)
         for key in ("components", "env"):
             for name, value in getattr(remedy, key).items():

@@ -19,6 +19,7 @@ class Remedy(Model):
     """What to add to a matrix."""
 
     apt: Many[AptSpec] = ()
+    conda: Many[Line] = ()
     build_apt: Many[AptSpec] = ()
     optional_libraries: Many[Line] = ()
     components: dict[Line, Line] = Field(default_factory=dict)

@@ -44,7 +44,7 @@ class ImageRepairs:
     def with_additions(self) -> Draft:
         """Return the draft with whatever all the faults plainly ask for, so that one build tries them all."""
         draft = self._draft
-        for fault in self._before.faults:
+        for fault in (one for one in self._before.faults if one.kind != "library"):
             entry = self._entry_of(fault)
             if entry and self._packages.is_extra(self._draft, entry):
                 draft = without(draft, entry, f"Only some runs import it, and {fault.evidence}.")
@@ -64,7 +64,7 @@ class ImageRepairs:
         elif fault.failure:
             yield from self._for_import(fault, fault.failure)
         elif fault.kind == "library":
-            yield self._attempt(self._with_optional_libraries(), "")
+            yield self._attempt(self._with_libraries(), "")
 
     def _is_only_limited(self, fault: Fault) -> bool:
         """Return whether a package fails only by itself, and is listed only because a repair limits it."""
@@ -87,9 +87,8 @@ class ImageRepairs:
         why = f"Without it, {fault.evidence}."
         for symptom in knowledge().symptoms:
             # A plug-in that no import loads is no reason for a gigabyte of CUDA.
-            if (found := re.search(symptom.match, fault.log)) and not (
-                fault.kind == "library" and symptom.components
-            ):
+            is_wanted = not (fault.kind == "library" and symptom.components)
+            if is_wanted and (found := re.search(symptom.match, fault.log)):
                 wanted = symptom if fault.kind == "build" else symptom.model_copy(update={"build_apt": ()})
                 edited = draft.with_remedy(wanted, why, **found.groupdict())
                 edited = within_limit(replace(self._locking, draft=edited), symptom.limit, why) or edited
@@ -101,7 +100,11 @@ class ImageRepairs:
         if found := _NO_LIBRARY.search(fault.log):
             # Debian names a library's package after its soname, and its index is signed.
             name = found[1].lower().replace("_", "-") + "-" * found[1][-1].isdigit() + found[2]
-            return draft if draft.has_tried("apt", name) else draft.add("apt", [name], why)
+            return (
+                draft.add("apt", [name], why)
+                if self._packages.is_in_debian(name, self._environment)
+                else draft
+            )
         for spec in _UNLISTED_NEED.findall(fault.log):
             draft = draft.require(
                 "pip", str(parse_pip(spec)), f"The setup.py of {fault.subject} asks for it."
@@ -212,15 +215,20 @@ class ImageRepairs:
             why = f"On Python {self._python}, {fault.evidence}."
             yield self._attempt(self._draft.python(version, why), "python")
 
-    def _with_optional_libraries(self) -> Draft:
-        """Return the draft in which the libraries that no import has asked for may be missing."""
-        draft, faults = self._draft, self._before.faults
+    def _with_libraries(self) -> Draft:
+        """Return the draft with each library that no import has asked for added, or else made optional."""
+        draft, faults, absent = self._draft, self._before.faults, []
         for fault in (one for one in faults if one.kind == "library"):
-            library = fault.subject.split()[0]
-            if not any(library in other.log for other in faults if other.failure):
-                why = f"{fault.evidence}, but no import loads that file, and Debian has no such library."
-                draft = draft.add("optional_libraries", [library], why)
-        return draft
+            if self._with_addition(self._draft, fault) != self._draft:
+                draft = self._with_addition(draft, fault)
+            elif not any(fault.subject.split()[0] in other.log for other in faults if other.failure):
+                absent.append(fault)
+        if not absent:
+            return draft
+        why = (
+            f"Debian does not have these, and no import loads the files that need them: {absent[0].evidence}."
+        )
+        return draft.add("optional_libraries", [fault.subject.split()[0] for fault in absent], why)
 
 
 def _missing_name(fault: Fault, failure: Failure) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envbuild.errors import HostError
+from envbuild.errors import HostError, InputError
+from envbuild.lock.resolvers import Resolvers
 from envbuild.parsing.text import place_of
 from envbuild.plan.model import Environment
 from envbuild.project.code.codebase import Codebase
@@ -18,6 +19,8 @@ from envbuild.project.draft import Draft, name_in
 from envbuild.project.knowledge import knowledge
 from envbuild.revive import wheel_names
 from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.model import FileRequest
 from envbuild.sources.protocol import Connections
 from envbuild.sources.pypi.listing import Candidate, IndexPages
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
@@ -85,7 +88,8 @@ def where(entry: Entry) -> str:
 class Packages:
     """Relates packages to the project's code, and to the index."""
 
-    def __init__(self, code: Codebase, connections: Connections) -> None:
+    def __init__(self, code: Codebase, connections: Connections, resolvers: Resolvers) -> None:
+        self._resolvers = resolvers
         self.code = code
         self._pages = IndexPages(connections.http, connections.mirrors)
         self._fetcher = connections.fetcher
@@ -116,6 +120,15 @@ class Packages:
         if candidate.file.package_type != "wheel":
             return False
         return wheel_names.lacks(self._fetcher.path(artifact_of(self._fetcher, package, candidate)), name)
+
+    def is_in_debian(self, package: str, environment: Environment | None) -> bool:
+        assert environment
+        request = FileRequest(
+            DEBIAN.name, package, None, None, None, environment.base.debian, environment.platform
+        )
+        with suppress(InputError):
+            return bool(self._resolvers.file(request, package))
+        return False
 
     def files(self, package: str) -> list[Candidate]:
         with suppress(HostError):

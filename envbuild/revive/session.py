@@ -46,7 +46,7 @@ def revive(bench: Bench, rounds: int) -> Revival:
         raise InputError(
             f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
         )
-    packages = Packages(read_codebase(path.parent), bench.connections)
+    packages = Packages(read_codebase(path.parent), bench.connections, bench.resolvers)
     loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
     try:
         best = loop.run(draft)

@@ -18,6 +18,8 @@ from envbuild.sources.pypi.target import file_priority
 # How many release series away from the locked version to look. The steps double, and each costs a build.
 _STEPS = (0, 1, 3, 7)
 _STEPS_PAST_THE_DATE = (0, 2)
+# Reading a wheel costs only its download.
+_STEPS_BY_READING = (0, 1, 3, 7, 15, 31)
 
 Try = Callable[[Draft, str], Attempt]
 """Tries a draft, without changing its entry for the named package."""
@@ -60,8 +62,6 @@ def search(
 
     def persists(release: _Release) -> bool:
         """Return whether the name is still missing, or now fails in another way inside the package."""
-        if missing and packages.lacks(package, release.file, missing):
-            return True
         result = tried(release)
         failures = (one.failure for one in result.faults if one.subject == fault.subject and one.failure)
         raising = {result.owners.get(top) for one in failures for top in one.through[-1:]}
@@ -78,6 +78,11 @@ def search(
     # A pin that lags behind the code is likelier than code that lags behind its own pin.
     directions = [(newer, _STEPS), (older, _STEPS)] if line.specifier else [(older, _STEPS), (newer, _STEPS)]
     for candidates, steps in [*directions, (late, _STEPS_PAST_THE_DATE)]:
+        if missing:
+            first = _nearest(
+                candidates, _STEPS_BY_READING, lambda one: packages.lacks(package, one.file, missing)
+            )
+            candidates = candidates[candidates.index(first) :] if first else []
         if found := _nearest(candidates, steps, persists):
             yield tried(found)
 

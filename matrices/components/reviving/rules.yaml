@@ -135,6 +135,8 @@ symptoms:
   - {match: 'mpi\.h|mpicxx|mpicc', <<: *debian_mpi}
   - {match: 'Descriptors cannot (not )?be created directly', limit: protobuf<3.21}
   - {match: 'compiled using NumPy 1|_ARRAY_API not found|numpy\.dtype size changed', limit: numpy<2}
+  # Debian's compiler builds against a later C++ library than conda had on an early date.
+  - {match: 'undefined symbol: _ZN?St\d|(GLIBCXX|CXXABI)_[\d.]+. not found', conda: libstdcxx-ng>=12}
   # Libraries whose Debian package is not named after them. For the others, libfoo.so.1 is looked for in libfoo1.
   - {match: 'lib(gthread|glib|gobject|gio)-2\.0\.so', apt: libglib2.0-0}
   - {match: 'libGLU\.so', apt: libglu1-mesa}

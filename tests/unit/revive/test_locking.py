@@ -25,7 +25,10 @@ def lock(stack):
         with ExitStack() as cleanup:
             bench = Bench(stack.matrix, cleanup)
             loop = RepairLoop(
-                bench, Packages(read_codebase(stack.folder), bench.connections), 1, python_is_stated=False
+                bench,
+                Packages(read_codebase(stack.folder), bench.connections, bench.resolvers),
+                1,
+                python_is_stated=False,
             )
             return loop.lock(Draft(MatrixText(text)))
 
