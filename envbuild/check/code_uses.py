@@ -53,16 +53,19 @@ def code_uses(environment: Environment, locked: Locked) -> CodeUses:
     file, wrong_python = locked.section(CONDA.name).installed().get("python"), ""
     for code in codebases(settings):
         uses += code.uses
-        if file and not code.accepts(tuple(map(int, file.version.split(".")[:2]))):
-            wrong_python = f"{code.sign}, which Python {file.version} cannot parse"
+        if file and (obstacle := code.obstacle(tuple(map(int, file.version.split(".")[:2])))):
+            wrong_python = f"{obstacle}, which Python {file.version} cannot parse"
     groups: dict[str, list[Use]] = defaultdict(list)
     for use in sorted(uses, key=lambda use: (not use.is_import, use.module, use.attributes, use.need)):
-        is_skipped = any(fnmatchcase(f"{use.name}.", f"{pattern}.*") for pattern in settings.skip)
         is_standard = bool(pythons_with(use.top))
         # What code takes from the standard library under a condition is often meant for the other Python.
-        if use.need <= (Need.REQUIRED if is_standard else Need.CONDITIONAL) and not is_skipped:
+        if use.need <= (Need.REQUIRED if is_standard else Need.CONDITIONAL) and not is_skipped(use, settings):
             groups["" if is_standard else use.top].append(use)
     return CodeUses(list(groups.values()), wrong_python)
+
+
+def is_skipped(use: Use, settings: Imports) -> bool:
+    return any(fnmatchcase(f"{use.name}.", f"{pattern}.*") for pattern in settings.skip)
 
 
 def codebases(settings: Imports) -> Iterator["Codebase"]:

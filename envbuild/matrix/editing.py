@@ -33,13 +33,13 @@ def _escaped(character: str) -> str:
     return character if character.isprintable() else f"\\U{ord(character):08x}"
 
 
-def comment_lines(text: str, indent: int) -> list[str]:
+def comment_lines(text: str, indent: int, width: int = _WIDTH) -> list[str]:
     """Return text as YAML comments, with no credentials and nothing that could end a comment."""
     words = "".join(one if one.isprintable() else " " for one in redact(text))
     lead = " " * indent + "# "
     return textwrap.wrap(
         words,
-        _WIDTH,
+        width,
         initial_indent=lead,
         subsequent_indent=lead,
         break_long_words=False,
@@ -95,7 +95,9 @@ class MatrixText:
         edited = self._as_block(path, is_list=True)
         for node in reversed(edited._node(path).value):
             if isinstance(node, yaml.ScalarNode) and matches(node.value):
-                edited = edited._splice(node.start_mark.line, _end(node), [])
+                remark = edited.text[node.end_mark.index :].partition("\n")[0].strip()
+                kept = comment_lines(remark[1:], max(node.start_mark.column - 2, 0))
+                edited = edited._splice(node.start_mark.line, _end(node), kept)
         return edited
 
     def unset(self, path: KeyPath) -> "MatrixText":
@@ -104,16 +106,24 @@ class MatrixText:
         entry = edited._entry(path)
         return edited._splice(entry[0].start_mark.line, _end(entry[1]), []) if entry else self
 
-    def without_notes(self, start: str) -> "MatrixText":
-        """Take out the comment that begins with some words, and the comment lines that follow it."""
-        return MatrixText(re.sub(rf"(?m)^ *# {re.escape(start)}.*\n(?: *#.*\n)*", "", self.text))
+    def with_notes(self, path: KeyPath, start: str, texts: Sequence[str]) -> "MatrixText":
+        """Replace the comments that begin with some words by one line for each text, above a key."""
+        edited = MatrixText(re.sub(rf"(?m)^ *# {re.escape(start)}.*\n", "", self.text))
+        for text in texts:
+            edited = edited.note(path, start + text, width=len(start + text) + _WIDTH)
+        return edited
 
-    def note(self, path: KeyPath, text: str) -> "MatrixText":
+    @property
+    def has_aliases(self) -> bool:
+        """Whether a value is written in one place and used in another, which no edit here allows for."""
+        return any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(self.text, _Loader))
+
+    def note(self, path: KeyPath, text: str, width: int = _WIDTH) -> "MatrixText":
         """Add a comment above a key."""
         edited = self._as_block(path[:-1])
         entry = edited._entry(path)
         line, indent = (entry[0].start_mark.line, entry[0].start_mark.column) if entry else (0, 0)
-        return edited._splice(line, line, comment_lines(text, indent))
+        return edited._splice(line, line, comment_lines(text, indent, width))
 
     def _entry(self, path: KeyPath) -> tuple[yaml.Node, yaml.Node] | None:
         """Return the last key of a path and its value."""

@@ -12,13 +12,14 @@ from envbuild.matrix.tools import toolchain
 from envbuild.parsing.text import file_named, located
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need
+from envbuild.project.code.standard import pythons_with
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.dependency_files import read_dependency_file
 from envbuild.project.distributions import provides
 from envbuild.project.draft import Draft
 from envbuild.project.knowledge import is_among, knowledge
 from envbuild.project.survey import Survey, is_auxiliary, is_general
-from envbuild.sources.conda.spec import CondaRequirement, parse_conda
+from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 
@@ -143,11 +144,11 @@ class Declared:
             else:
                 draft = self.take_requirement(draft, line, where)
         for text, problem in content.pip.refused:
-            if re.fullmatch(r"[\w.-]+\s*=\s*\d[\w.*]*", text):
-                spec, where = parse_conda(re.sub(r"\s", "", text)), _relative(problem.place, root)
+            if found := re.fullmatch(r"([A-Za-z][\w.-]*)\s*[=:\s]\s*v?(\d+(?:\.\w+)*)", text, re.ASCII):
+                spec, where = CondaRequirement(found[1], f"={found[2]}"), _relative(problem.place, root)
                 meant = replace(as_pip(spec), name=canonicalize_name(spec.name))
                 draft = self.take_requirement(
-                    draft.add("skip", [meant.name], f"{where} is in conda's form."), meant, where
+                    draft.add("skip", [meant.name], f"{where} is not in pip's form."), meant, where
                 )
                 if meant.name in self.pip:
                     draft = self.require(draft, meant, f"This is what {where} means.")
@@ -162,11 +163,13 @@ class Declared:
             return draft.add("skip", [name], f"{where} lists the interpreter as a package.")
         if is_among(name, known.foreign_packages) and not line.marker:
             return draft.add("skip", [name], f"{where} lists it, but it is for macOS or Windows.")
+        if {(2, 7), (3, 11)} <= {*pythons_with(name)} and not line.is_direct:
+            return draft.add("skip", [name], f"{where} lists it, but it is part of Python.")
         if is_among(name, known.not_from_pip):
             return draft.add(
                 "skip", [name], f"{where} lists it, but it came with its author's system, not from pip."
             )
-        if (other := known.pypi_name(name)) != name and not line.is_direct:
+        if (other := known.meant_by(name)) != name and not line.is_direct:
             draft = draft.add("skip", [name], f"{where} lists {other} by another name.")
             # A placeholder's own version says nothing of the real package's.
             bounds = "" if re.match(r"==0\.0\b", line.specifier) else line.specifier

@@ -30,11 +30,8 @@ def distribution_of(name: str) -> str | None:
     if top in knowledge().unmapped:
         return None
     stem, shipping = canonicalize_name(top), _shipping(top)
-    plain = stem.replace("-", "")
-    named = (stem, plain, f"python-{stem}", f"py{stem}", f"py-{stem}", f"{stem}-python", f"{stem}-py")
-    if found := next((one for one in named if one in shipping), None):
-        return found
-    return shipping[0] if len(shipping) == 1 and plain in shipping[0].replace("-", "") else None
+    named = (stem, stem.replace("-", ""), f"python-{stem}", f"py{stem}", f"{stem}-python")
+    return next((one for one in named if one in shipping), None)
 
 
 def is_vetted(name: str) -> bool:

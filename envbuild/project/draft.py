@@ -87,7 +87,8 @@ class Draft:
         return self.set(("components", toolchain().interpreter), version, why)
 
     def dated(self, pypi: datetime.date | None, conda: datetime.date | None, why: str) -> "Draft":
-        path = self._path("as_of") if self.matrix.has(self._path("as_of")) else ("as_of",)
+        is_own = self.matrix.has(self._path("as_of")) or len(self.matrix.keys(["environments"])) > 1
+        path = self._path("as_of") if is_own else ("as_of",)
         days = {source: str(day) for source, day in (("pypi", pypi), ("conda", conda)) if day}
         return self._with(self.matrix.set(path, days, why), f"as_of: {as_yaml(days)}", why)
 
@@ -99,6 +100,10 @@ class Draft:
         if text in self.decisions:
             return self
         return replace(self, matrix=self.matrix.note(self._path(), text), decisions=(*self.decisions, text))
+
+    def with_failures(self, texts: Sequence[str]) -> "Draft":
+        """Return the draft with a comment for each thing that still fails, in place of an earlier run's."""
+        return replace(self, matrix=self.matrix.with_notes(self._path(), "Still failing: ", texts))
 
     def with_remedy(self, remedy: Remedy, why: str, **groups: str) -> "Draft":
         """Add what a rule or a symptom lists, except its `limit`. `groups` fills in components' versions."""

@@ -19,6 +19,11 @@ _BUMP = re.compile(
     r"(?i)(\w+(\(.*\))?: )?(\[\w+\] )?(bump|update|upgrade) \S+ (requirement )?from \S+ to \S+|\[snyk\]"
 )
 _CODE = ("py", "ipynb", "pyx", "c", "cc", "cpp", "cu", "h")
+# After such a pause, a few changed lines mend a link or a typo, and do not show what the code ran on.
+_PAUSE = datetime.timedelta(days=180)
+_TOUCH_UP_LINES = 20
+# About one line in fifty may change, so that in a small project every change counts.
+_BYTES_FOR_A_LINE = 2000
 # A copy or a checkout gives every file the time at which it was made.
 _FRESH = datetime.timedelta(days=30)
 
@@ -37,16 +42,38 @@ class _Commit:
     patch: str
 
 
-def last_worked_on(root: Path, dependency_files: Sequence[str]) -> Dating | None:
+def last_worked_on(root: Path, dependency_files: Sequence[str], code_bytes: int) -> Dating | None:
     """Return the day of the last commit in which a person changed the code or its dependencies."""
     paths = [*(f"*.{ending}" for ending in _CODE), *(f":(literal){name}" for name in dependency_files)]
     commits = [one for one in _log(root, paths) if not one.is_automatic]
-    if not (last := max(commits, key=lambda one: one.day, default=None)):
+    if not commits:
         return None
-    why = f"Commit {last.id} is the last in which a person changed the code or its dependencies."
+    bursts: list[list[_Commit]] = []
+    for commit in sorted(commits, key=lambda one: one.day):
+        bursts += [] if bursts and commit.day - bursts[-1][-1].day < _PAUSE else [[]]
+        bursts[-1].append(commit)
+    count, most = len(bursts), min(_TOUCH_UP_LINES, code_bytes // _BYTES_FOR_A_LINE)
+    while len(bursts) > 1 and _is_touch_up(root, bursts[-1], paths, dependency_files, most):
+        bursts.pop()
+    last = bursts[-1][-1]
+    why = f"Commit {last.id} is the last in which a person changed the code or its dependencies"
+    why += ", but for a few lines much later." if len(bursts) < count else "."
     if _git(root, "rev-parse", "--is-shallow-repository").strip() == "true":
         why += " This clone is shallow, so the real day may be earlier: `git fetch --unshallow` tells."
     return Dating(last.day, why)
+
+
+def _is_touch_up(
+    root: Path, commits: Sequence[_Commit], paths: Sequence[str], dependency_files: Sequence[str], most: int
+) -> bool:
+    """Return whether some commits add or replace at most a number of lines, and change no dependency."""
+    ids = [commit.id for commit in commits[: most + 1]]
+    text = _git(
+        root, "show", "--numstat", "--format=", "--relative", "--no-show-signature", *ids, "--", *paths
+    )
+    rows = re.findall(r"(?m)^(\d+)\t(\d+)\t(.*)$", text)
+    lines = sum(max(int(added), int(removed)) for added, removed, _ in rows)
+    return 0 < lines <= most and all(name not in dependency_files for *_, name in rows)
 
 
 def last_saved(root: Path, names: Sequence[str]) -> Dating | None:

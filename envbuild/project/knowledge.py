@@ -57,6 +57,8 @@ class Knowledge(Model):
     same_name: Many[Line]
     unmapped: Many[Line]
     foreign_modules: Many[Line]
+    frameworks: Many[Line]
+    module_names: dict[Line, Line]
     pypi_names: dict[Line, Line]
     foreign_packages: Many[Line]
     not_from_pip: Many[Line]
@@ -76,7 +78,12 @@ class Knowledge(Model):
         return any(fnmatchcase(name + ".", one + ".*") for one in self.foreign_modules)
 
     def pypi_name(self, name: str) -> str:
+        """Return PyPI's name for a conda package."""
         return self.pypi_names.get(canonicalize_name(name), canonicalize_name(name))
+
+    def meant_by(self, name: str) -> str:
+        """Return the package that a person means by a name that they give to pip."""
+        return self.module_names.get(canonicalize_name(name)) or self.pypi_name(name)
 
 
 def is_among(package: str, patterns: Iterable[str]) -> bool:

@@ -148,7 +148,8 @@ class Proposer:
     def _date(self, draft: Draft) -> Draft:
         names = [*self._found.dependency_files, *self._found.dockerfiles, "pyproject.toml", "setup.cfg"]
         present = [name for name in (*self._code.files, *names) if (self._root / name).is_file()]
-        dating = history.last_worked_on(self._root, names) or history.last_saved(self._root, present)
+        size = sum((self._root / name).stat().st_size for name in self._code.files)
+        dating = history.last_worked_on(self._root, names, size) or history.last_saved(self._root, present)
         if not (dating := dating or self._releases.newest_pin(list(self._declared.pip.values()))):
             self._passed_over.append(
                 "the date (nothing shows one). Old code seldom runs on today's packages, so give a day "
@@ -173,9 +174,7 @@ class Proposer:
 
     def _instructions(self, draft: Draft) -> Draft:
         has_list = bool(self._chosen or self._own_names)
-        follower = Follower(
-            self._declared, self._code, self._own_names, self._found.readmes if has_list else ()
-        )
+        follower = Follower(self._declared, self._code, self._own_names, self._found.readmes, has_list)
         draft = follower.follow(draft, self._statements)
         self._used += follower.used
         self._passed_over += ["; ".join(dict.fromkeys(follower.unread))] if follower.unread else []
@@ -250,9 +249,11 @@ class Proposer:
         names, target = [name for name in uses if name], target_for(python, self._day)
         for name, files in zip(names, self._releases.of(names), strict=True):
             found = wheels(PipRequirement(name), files, target)
+            frameworks = knowledge().frameworks
+            is_first = uses[name].top in frameworks and not any(map(self._declared.provider, frameworks))
             # An example's rarer packages are often as fragile as they are unimportant.
             is_worth_it = is_vetted(uses[name].name) or not self._code.is_in_example(uses[name])
-            if is_worth_it and found and (found[-1].file.size or 0) <= _MAX_EXTRA_BYTES:
+            if is_worth_it and found and ((found[-1].file.size or 0) <= _MAX_EXTRA_BYTES or is_first):
                 why = f"{uses[name].where} imports {uses[name].module}, though not in every run."
                 draft = self._declared.require(draft, PipRequirement(name), why)
         if left := [f"{use.top} ({use.where})" for use in self._missing(Need.CONDITIONAL)]:

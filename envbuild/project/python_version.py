@@ -35,7 +35,7 @@ def choose(
     the most requirements wins, and a tie goes to the one nearest to what was usual on that day.
     """
     allowed = [one for one in CHOICES if code.accepts(numbers(one))]
-    reasons = [f"{code.sign}."] if code.sign else []
+    reasons = [f"{text}." for text in dict.fromkeys(code.obstacle(numbers(one)) for one in CHOICES) if text]
     for statement in stated:
         options = [SpecifierSet(text) for text in statement.value.split("||")]
         narrower = [one for one in allowed if any(pythons.may_allow(bounds, one) for bounds in options)]

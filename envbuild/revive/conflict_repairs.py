@@ -3,12 +3,16 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
+from envbuild.errors import InputError
 from envbuild.lock.conflicts.clash import Clash, Kind, find_clash
 from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
 from envbuild.lock.conflicts.report import deleted_releases
 from envbuild.lock.conflicts.trials import Failure, Trials
+from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
+from envbuild.plan.edits import Editor
 from envbuild.plan.model import Origin
 from envbuild.project.declared import public
 from envbuild.project.distributions import is_vetted
@@ -16,6 +20,7 @@ from envbuild.project.draft import Draft, name_in
 from envbuild.project.knowledge import is_among, knowledge
 from envbuild.project.python_version import numbers
 from envbuild.project.rules import pinned_version
+from envbuild.revive.attempt import python_packages
 from envbuild.revive.lock_repairs import unavailable
 from envbuild.revive.packages import Entry, Packages, entries, without
 from envbuild.sources.conda import CONDA
@@ -60,6 +65,7 @@ class ConflictRepairs:
             if self._packages.is_extra(self._draft, entry):
                 yield without(self._draft, entry, f"{why} Only some runs import it.")
         with suppress(OutOfTime):
+            yield from self._later_date(clash, why)
             for search in self._searches(clash):
                 yield from filter(None, (self._applied(remedy, why) for remedy in search()))
         # A trial of one version is not worth the loss of another package.
@@ -79,6 +85,30 @@ class ConflictRepairs:
             why = "conda's packages conflict. These pins are another channel's, and Python brings its own."
             yield self._draft.add("skip", names, why)
 
+    def _later_date(self, clash: Clash, why: str) -> Iterator[Draft]:
+        """Move the date to a package that came out after it, and hold the other packages where they were."""
+        source, as_of, draft = clash.failure.source, self._origin.as_of, self._draft
+        lines = (one for one in clash.demands if one.kind is not Kind.INSTALLED)
+        late = {one.spec: day for one in lines if (day := clash.conflict.availability(one.spec).first_day)}
+        names = {name_in(source.matrix_key, spec) for spec in late}
+        if not late or self._fixed or not all(map(self._is_trusted, names)):
+            return
+        editor, day = Editor(clash.failure.environment, self._origin), max(late.values())
+        own = [one for one in entries(clash.failure.environment) if one.key == source.matrix_key]
+        with suppress(InputError):
+            rest = editor.edited(editor.without(source, one.spec) for one in own if one.spec in late)
+            if source is PYPI and isinstance(locked := self._trials.lock(rest), Locked):
+                versions = python_packages(locked)
+                listed = (parse_pip(one.spec) for one in own if one.name in versions.keys() - names)
+                held = [one for one in listed if not (pinned_version(one) or one.is_direct or one.marker)]
+                for line in held:
+                    spec = str(replace(line, specifier=f"=={versions[line.name]}"))
+                    draft = draft.require(
+                        "pip", spec, f"It was the newest on {as_of.pypi}, before the date moved."
+                    )
+        pypi, conda = (day, as_of.conda) if source is PYPI else (as_of.pypi, day)
+        yield draft.dated(pypi, conda, f"{why} This is the first day on which it can be had.")
+
     def _searches(self, clash: Clash) -> Iterator[Callable[[], Iterable[Remedy]]]:
         code = self._packages.code
         search = RemedySearch(
@@ -86,14 +116,10 @@ class ConflictRepairs:
         )
         lines = [one for one in clash.demands if one.kind is not Kind.INSTALLED]
         found = {one.name: clash.conflict.availability(one.spec) for one in lines}
-        late = [name for name, one in found.items() if one.first_day]
-        may_move = not self._fixed and all(map(self._is_trusted, late))
         # Exact pins contradict each other on every Python.
         depends_on_python = any(one.needs_other_python for one in found.values()) or (
             clash.failure.source is PYPI and any(not pinned_version(parse_pip(one.spec)) for one in lines)
         )
-        if late and may_move:
-            yield search.dates
         comes_first = depends_on_python and not self._python_is_stated
         if comes_first and not self._fixed:
             yield search.components
@@ -132,10 +158,6 @@ class ConflictRepairs:
         for key in ("conda_pins", "microarch"):
             if (value := getattr(new.spec, key)) != getattr(old.spec, key):
                 draft = draft.set([key], value, why)
-        if new.as_of != old.as_of:
-            draft = draft.dated(
-                new.as_of.pypi, new.as_of.conda, f"{why} This is the first day on which it can be had."
-            )
         return draft
 
 

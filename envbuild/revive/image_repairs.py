@@ -13,6 +13,7 @@ from envbuild.project.distributions import distribution_of
 from envbuild.project.draft import Draft
 from envbuild.project.knowledge import knowledge
 from envbuild.project.python_version import CHOICES, numbers
+from envbuild.project.rules import pinned_version
 from envbuild.revive import version_search
 from envbuild.revive.attempt import Attempt, Fault, python_of, python_packages
 from envbuild.revive.bench import Locking
@@ -70,6 +71,8 @@ class ImageRepairs:
         """Return whether a package fails only by itself, and is listed only because a repair limits it."""
         entry, faults = self._entry_of(fault), self._before.faults
         if not (entry and fault.failure and self._draft.has_tried("pip", entry.name)):
+            return False
+        if any(use.top == fault.subject.partition(".")[0] for use in self._packages.code.uses):
             return False
         is_used = any(
             one.failure and one is not fault and fault.subject in one.failure.through for one in faults
@@ -147,6 +150,8 @@ class ImageRepairs:
             yield from self._other_pythons(fault, module.partition(".")[0])
         modules = [module, *failure.through[-1:], *failure.through[:1], fault.subject]
         suspects = list(dict.fromkeys(filter(None, map(self._owner, modules))))
+        # A version that the repository pins is the one that it ran with, and the others have drifted.
+        suspects.sort(key=lambda package: bool(pinned_version(line_for(self._environment, package))))
         if _NO_LIBRARY.search(fault.log):
             suspects = []
         for package in suspects[:_SUSPECTS]:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from envbuild.errors import HostError, MatrixError, Problem
 from envbuild.matrix.tools import toolchain
-from envbuild.net.urls import strip_credentials, strip_from_file
+from envbuild.net.urls import has_credentials, strip_credentials, strip_from_file
 from envbuild.parsing.text import place_of
 from envbuild.plan.model import Environment
 from envbuild.project.draft import Draft
 from envbuild.project.knowledge import is_among, knowledge
 from envbuild.project.survey import text_or_empty
 from envbuild.revive.bench import Locking
-from envbuild.revive.packages import Entry, Packages, entries, where, with_pip, without
+from envbuild.revive.packages import Entry, Packages, entries, where, without
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
@@ -23,6 +23,14 @@ def repairs(locking: Locking, packages: Packages, matrix: Path) -> Iterator[Draf
     """Yield the edits for an error other than a conflict."""
     draft, environment, error = locking.draft, locking.environment, locking.error
     if isinstance(error, MatrixError):
+        missing = {problem.place for problem in error.problems}
+        listed = (one for one in entries(environment) if one.key == "conda" and place_of(one.spec) in missing)
+        if (entry := next((one for one in listed if parse_conda(one.spec).build), None)) and not draft.values(
+            "conda_pins"
+        ):
+            yield draft.set(
+                ["conda_pins"], "versions", f"The channels do not have builds such as {entry.spec}."
+            )
         for problem in error.problems:
             draft = _for_problem(draft, environment, problem, packages, matrix)
         yield draft
@@ -86,7 +94,8 @@ def unavailable(
         if not draft.has_tried("pip", knowledge().pypi_name(entry.name)) and (
             other := packages.on_pypi(entry)
         ):
-            return with_pip(draft, environment, other, f"{why} PyPI has the same package.")
+            draft = without(draft, entry, why)
+            return draft.require("pip", str(other), f"It takes the place of conda's {entry.name}.")
         if line.bounds:
             return draft.require("conda", entry.name, f"{why} The date now decides its version.")
     elif entry.key == "pip" and parse_pip(entry.spec).is_direct:
@@ -117,7 +126,8 @@ def _for_unreachable(
         ):
             yield draft.channel(channel, CONDA_FORGE, f"The channel {channel} cannot be reached.")
     for name, address in repositories.addresses.items():
-        if f"'{name}'" in heading:
+        # An index with a login is private, and PyPI's packages of the same names may be a stranger's.
+        if f"'{name}'" in heading and not has_credentials(address) and "${" not in address:
             public = strip_credentials(address)
             yield draft.add("skip", [public], f"{public} cannot be reached, so its packages come from PyPI.")
     for entry in entries(environment):

@@ -14,7 +14,7 @@ from envbuild.plan.model import Environment
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need, Use
 from envbuild.project.declared import as_pip
-from envbuild.project.distributions import distribution_of, provides
+from envbuild.project.distributions import distribution_of, is_vetted, provides
 from envbuild.project.draft import Draft, name_in
 from envbuild.project.knowledge import knowledge
 from envbuild.revive import wheel_names
@@ -70,7 +70,10 @@ def without(draft: Draft, entry: Entry, why: str) -> Draft:
     draft = replace(draft, tried=draft.tried | {(entry.key, entry.name)})
     if not any(name_in(entry.key, one) == entry.name for one in draft.values(entry.key)):
         return draft.add("skip", [entry.name], why)
-    return draft.unlist(entry.key, entry.name).note(f"{entry.spec} is left out. {why}")
+    draft = draft.unlist(entry.key, entry.name).note(f"{entry.spec} is left out. {why}")
+    # It may have replaced a file's entry. If not, planning refuses the skip, and it is taken out again.
+    has_files = draft.values("requirements") or draft.values("conda_file")
+    return draft.add("skip", [entry.name], "") if has_files and entry.key in ("pip", "conda") else draft
 
 
 def with_pip(draft: Draft, environment: Environment | None, line: PipRequirement, why: str) -> Draft:
@@ -107,13 +110,21 @@ class Packages:
         return entry.name in draft.values("pip") and bool(use and use.need is Need.CONDITIONAL)
 
     def on_pypi(self, entry: Entry) -> PipRequirement | None:
-        """Return the requirement for the same package from PyPI, if a table says that PyPI has it."""
-        line = as_pip(parse_conda(entry.spec)) if entry.key == "conda" else PipRequirement(entry.name)
-        if use := self.use_of(entry.name):
-            name = distribution_of(use.name)
-            return replace(line, name=name) if name else None
-        is_known = line.name != entry.name or distribution_of(line.name.replace("-", "_")) == line.name
-        return line if is_known else None
+        """Return the requirement for the same package from PyPI, if it is sure to be the same.
+
+        PyPI's namesake of a C library or of a git repository is often another project.
+        """
+        spec = parse_conda(entry.spec) if entry.key == "conda" else None
+        line = as_pip(spec) if spec else PipRequirement(entry.name)
+        use, module = self.use_of(entry.name), line.name.replace("-", "_")
+        if use and (spec or is_vetted(use.name)) and (name := distribution_of(use.name)):
+            return (
+                line if provides(line.name, use.name) and self.files(line.name) else replace(line, name=name)
+            )
+        is_python = is_vetted(module) or bool(spec and "py" in spec.build)
+        return (
+            line if line.name != entry.name or (is_python and distribution_of(module) == line.name) else None
+        )
 
     def lacks(self, package: str, candidate: Candidate, name: str) -> bool:
         """Return whether a release is a wheel that cannot have a dotted name."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from envbuild import pipeline
 from envbuild.check import imports
+from envbuild.check.code_uses import is_skipped
 from envbuild.check.result import Outcome
 from envbuild.errors import BuildError, InputError
 from envbuild.lock.resolution import Unresolved
@@ -13,15 +14,14 @@ from envbuild.matrix.load import load_matrix
 from envbuild.parsing.spaces import with_plain_structure
 from envbuild.parsing.text import read_text
 from envbuild.progress import say
-from envbuild.project.code.codebase import read_codebase
+from envbuild.project.code.codebase import Codebase, read_codebase
+from envbuild.project.code.model import Need
 from envbuild.project.draft import MAIN, Draft
 from envbuild.project.init import NOTHING_FOUND, propose
 from envbuild.revive.attempt import Attempt
 from envbuild.revive.bench import Bench
 from envbuild.revive.loop import RepairLoop
 from envbuild.revive.packages import Packages
-
-_LEFT = "Still failing: "
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,16 @@ def revive(bench: Bench, rounds: int) -> Revival:
     """Write or continue the bench's matrix, and repair it. No other file but its lock is written."""
     path = bench.location.path
     _ = bench.engine  # Without one, nothing should be written.
+    code = read_codebase(path.parent)
     if path.exists():
-        draft, is_stated = _existing(path), True
+        draft, is_stated = existing_draft(path, code), True
     elif proposal := propose(path, offline=False):
         draft, is_stated = proposal.draft, proposal.python_is_stated
     else:
         raise InputError(
             f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
         )
-    packages = Packages(read_codebase(path.parent), bench.connections, bench.resolvers)
+    packages = Packages(code, bench.connections, bench.resolvers)
     loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
     try:
         best = loop.run(draft)
@@ -62,9 +63,7 @@ def revive(bench: Bench, rounds: int) -> Revival:
     ):
         left = ["the check imports did not run"]
         outcome = replace(outcome, error=BuildError(left[0], "Add 'python' to the environment's components."))
-    final = best.draft
-    for text in left:
-        final = final.note(f"{_LEFT}{text[:600]}")
+    final = best.draft.with_failures([text[:300] for text in left])
     if (locking := bench.try_lock(final)).locked and locking.environment and outcome.id:
         # A later round's image may have taken the tag.
         pipeline.build(bench, [locking.environment], None)
@@ -73,18 +72,23 @@ def revive(bench: Bench, rounds: int) -> Revival:
     return Revival(outcome, loop.rounds, left)
 
 
-def _existing(path: Path) -> Draft:
+def existing_draft(path: Path, code: Codebase) -> Draft:
     """Return the draft of a matrix that is there already."""
     environments = load_matrix(path).spec.environments
     name = MAIN if MAIN in environments or len(environments) != 1 else next(iter(environments))
     if name not in environments or "{" in name:
         raise InputError(f"{path} has no environment '{MAIN}'", "Remove the file, or name a new one with -m.")
     settings = environments[name].imports
-    if not settings.enabled or settings.only:
+    required = (use for use in code.uses if use.need is Need.REQUIRED)
+    if not settings.enabled or settings.only or any(is_skipped(use, settings) for use in required):
         cause = f"{path} limits the check imports, with which `revive` proves its work"
         raise InputError(cause, "Write 'imports: {code: .}' there, or name a new file with -m.")
+    draft = Draft(MatrixText(with_plain_structure(read_text(path))), name)
+    if draft.matrix.has_aliases:
+        raise InputError(f"{path} has YAML aliases, so it cannot be edited", "Name a new file with -m.")
     say(f"Going on from {path}")
-    draft = Draft(MatrixText(with_plain_structure(read_text(path))).without_notes(_LEFT), name)
+    if draft.values("imports"):
+        draft = draft.unset(["imports"])  # It only says `true`.
     why = "The check `imports` looks for all that this code requires."
     return draft if settings.code else draft.set(["imports", "code"], ".", why)
 

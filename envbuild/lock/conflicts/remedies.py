@@ -60,7 +60,7 @@ class RemedySearch:
 
     def remedies(self) -> Iterator[Remedy]:
         """Yield each remedy as it is found. Raises OutOfTime."""
-        searches = [self.dates, self.levels, self.builds, self._versions, self.conda_copies]
+        searches = [self._dates, self.levels, self.builds, self._versions, self.conda_copies]
         blames_python = any(one.needs_other_python for one in self._availabilities())
         searches.insert(0 if blames_python else len(searches), self.components)
         found = False
@@ -203,7 +203,7 @@ class RemedySearch:
         variants = self._origin.matrix.components[name].versions
         return [version_ranges.example([text]) for variant in variants for text in variant.when]
 
-    def dates(self) -> Iterator[Remedy]:
+    def _dates(self) -> Iterator[Remedy]:
         """Move `as_of` to the first day on which the clash is gone."""
         request = self._clash.request()
         if not isinstance(request, CondaRequest | PypiRequest) or not request.as_of:

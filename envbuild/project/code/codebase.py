@@ -20,7 +20,8 @@ from envbuild.project.walk import walk
 MAX_FILES = 20_000
 MAX_SCRIPT_BYTES = 4 * 2**20
 
-_EXAMPLES = "examples and others' code"
+_MANY_SCRIPTS = 5
+_EXAMPLES = "examples, side notebooks and others' code"
 _TOOLING = re.compile(
     r"(?i)(.*/)?((unit_?)?tests?|testing|docs?|documentation|\.[^/]+|site-packages|node_modules)/.*"
     r"|(.*/)?(setup|conftest|noxfile|fabfile|versioneer|ez_setup)\.py|build/.*"
@@ -48,6 +49,7 @@ class Codebase:
     """Where it uses a name that Python 3 lacks, if it has no syntax of Python 3."""
     passed_over: Mapping[str, Sequence[str]]
     """The files whose imports are not required, by the reason."""
+    async_argument: str = ""
 
     @cached_property
     def third_party(self) -> list[Use]:
@@ -56,13 +58,21 @@ class Codebase:
         return sorted(found, key=lambda use: (use.need, not use.is_import))
 
     def is_in_example(self, use: Use) -> bool:
-        return use.where.startswith(tuple(self.passed_over.get(_EXAMPLES, ())))
+        return use.where.startswith(
+            tuple(one for one in self.passed_over.get(_EXAMPLES, ()) if one.endswith(".py"))
+        )
+
+    def obstacle(self, python: tuple[int, ...]) -> str:
+        """Return what keeps a version of Python from parsing the code, or nothing."""
+        if self.async_argument and python >= (3, 7):
+            return f"{self.async_argument} has an argument named async"
+        if not self.sign:
+            return ""
+        fits = python[:2] == PYTHON_2 if self.sign.version == PYTHON_2 else python >= self.sign.version
+        return "" if fits else str(self.sign)
 
     def accepts(self, python: tuple[int, ...]) -> bool:
-        """Return whether a version of Python can parse the code."""
-        if not self.sign:
-            return True
-        return python[:2] == PYTHON_2 if self.sign.version == PYTHON_2 else python >= self.sign.version
+        return not self.obstacle(python)
 
 
 def project_files(root: Path) -> list[str]:
@@ -111,7 +121,9 @@ def read_codebase(root: Path, folders: Sequence[str] = (".",)) -> Codebase:
     ]
     old_builtin = "" if sign else next((one.old_builtin for one in main.values() if one.old_builtin), "")
     read = tuple(name for name, need in needs.items() if need is not Need.OPTIONAL)
-    return Codebase(tuple(_strongest(uses)), read, sign, old_builtin, passed_over)
+    could_be_old = not sign or sign.version < (3, 7)
+    keyword = next((one.async_argument for one in main.values() if one.async_argument and could_be_old), "")
+    return Codebase(tuple(_strongest(uses)), read, sign, old_builtin, passed_over, keyword)
 
 
 @lru_cache(MAX_FILES)
@@ -142,10 +154,21 @@ def _file_needs(scripts: Mapping[str, Script], folder: str) -> dict[str, Need]:
     needs = {name: Need.OPTIONAL if is_tooling(name) else Need.REQUIRED for name in inside}
     main = [name for name in inside if needs[name] is Need.REQUIRED and not side_folders(name)]
     imported = {part for name in main for use in scripts[name].uses for part in use.module.split(".")}
+    modules = {one for name in main for use in scripts[name].uses for one in (use.module, use.name)}
     for name in inside if any(scripts[name].uses for name in main) else ():
         if name != folder and side_folders(name) - imported:
             needs[name] = max(needs[name], Need.CONDITIONAL)
+        elif needs[name] is Need.OPTIONAL and _module_name(inside[name]) in modules:
+            needs[name] = Need.REQUIRED
+    # Beside a body of scripts, notebooks mostly plot their results, and are kept up with less care.
+    notebooks = [name for name in main if name.endswith(".ipynb") and name != folder]
+    if len(main) - len(notebooks) >= max(_MANY_SCRIPTS, len(notebooks)):
+        needs |= dict.fromkeys(notebooks, Need.CONDITIONAL)
     return needs
+
+
+def _module_name(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def _dialect(scripts: Mapping[str, Script]) -> tuple[Sign | None, list[str]]:
@@ -187,6 +210,8 @@ class _OwnModules:
         self._members: dict[PurePosixPath, set[str]] = defaultdict(set)
         for name in self._files:
             path = PurePosixPath(name)
+            if name in scripts and any(use.top == path.stem for use in scripts[name].uses):
+                continue  # It wraps the package that it is named after.
             if name in scripts and path.suffix == ".py":
                 module = path.parent if path.stem == "__init__" else path.with_suffix("")
                 self._members[module] |= scripts[name].defined
@@ -218,7 +243,7 @@ class _OwnModules:
 
     def has(self, top: str, importer: str) -> bool:
         folder = PurePosixPath(importer).parent
-        if PurePosixPath(importer).stem == top and (knowledge().is_well_known(top) or pythons_with(top)):
+        if PurePosixPath(importer).stem == top:
             return False
         # A script's folder comes first on the path, and the project's root is where scripts are started.
         starts = [] if str(folder / "__init__.py") in self._files else [folder]

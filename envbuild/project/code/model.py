@@ -66,3 +66,5 @@ class Script:
     """Whether it calls print() with no `__future__` import, as code for Python 3 does."""
     old_builtin: str = ""
     """Where it uses a name that Python 3 lacks, such as xrange. It may never reach that line."""
+    async_argument: str = ""
+    """Where it passes an argument named async, which is a keyword from Python 3.7 on."""

@@ -20,6 +20,8 @@ class Notebook:
     """The number of the cell that each line of `source` is in."""
     commands: tuple[tuple[int, str], ...]
     """Each line that starts with ! or %, with the number of its cell."""
+    is_python_2: bool
+    """Whether it was last run on Python 2."""
 
 
 def read_notebook(path: Path) -> Notebook:
@@ -31,6 +33,7 @@ def read_notebook(path: Path) -> Notebook:
         document = json.loads(path.read_bytes())
         about = document.get("metadata", {})
         language = about.get("language_info", {}).get("name") or about.get("kernelspec", {}).get("language")
+        is_python_2 = str(about.get("language_info", {}).get("version")).startswith("2.")
         sheets = document.get("worksheets", [document]) if "python" in (language or "python").lower() else []
         for number, cell in enumerate((cell for sheet in sheets for cell in sheet["cells"]), 1):
             text = "".join(cell.get("source", cell.get("input", ""))) if cell["cell_type"] == "code" else ""
@@ -43,4 +46,4 @@ def read_notebook(path: Path) -> Notebook:
                 numbers.append(number)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError("it is not a valid notebook") from error
-    return Notebook("\n".join(lines), tuple(numbers), tuple(commands))
+    return Notebook("\n".join(lines), tuple(numbers), tuple(commands), is_python_2)

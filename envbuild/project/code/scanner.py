@@ -21,6 +21,7 @@ _ADAPTS = re.compile(
 )
 _CAUGHT = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|NameError|(Base)?Exception)\b")
 _GIVES_UP = re.compile(r"raise\b|(sys\.)?(exit|quit)\(")
+_GUARDED_LINES = 3
 _OLD_BUILTINS = {"xrange", "raw_input", "basestring", "unichr", "unicode", "execfile"}
 _BINDERS = {
     "assignment": "left",
@@ -65,12 +66,14 @@ def scan(source: bytes, where: Callable[[int], str]) -> Script:
     scanner = _Scanner(root)
     sign = strictest_sign(root)
     old_row = next(scanner.old_builtins(), None)
+    keyword = re.search(rb"(?m)^[^#\n'\"]*[(,] *async *=", source)
     return Script(
         tuple(scanner.uses(where)),
         frozenset({*scanner.module.bound, *scanner.module.imported}),
         sign and Sign(sign[0], sign[1], where(sign[2].start_point[0])),
         b"print_function" not in source and any(chain == ("print",) for chain, *_ in scanner.reads),
         "" if old_row is None else where(old_row),
+        where(source.count(b"\n", 0, keyword.end())) if keyword else "",
     )
 
 
@@ -215,6 +218,15 @@ class _Scanner:
 
         handlers = [one for one in node.named_children if one.type == "except_clause" and one.named_children]
         body = Need.OPTIONAL if any(map(survives, handlers)) else need
+        # A whole script under `except Exception` is not written to do without its imports.
+        lines = (one for one in node.named_children[0].named_children if "import" not in one.type)
+        is_broad = not any(re.match(r"except[^:]*(Import|NotFound)Error", _text(one)) for one in handlers)
+        if (
+            body is Need.OPTIONAL
+            and is_broad
+            and sum(one.type != "comment" for one in lines) > _GUARDED_LINES
+        ):
+            body = max(need, Need.CONDITIONAL)
         for child in node.named_children:
             if child.type == "except_clause":
                 yield child, scope, max(need, Need.CONDITIONAL)

@@ -23,7 +23,9 @@ _IGNORED = {"COMMENT", "LABEL", "MAINTAINER", "ARG", "SHELL", "WORKDIR"}
 _LAYOUT = re.compile(
     r"(?i)(LD_LIBRARY_|LIBRARY_|C)?PATH|HOME|DEBIAN_FRONTEND|(NVIDIA|CUDNN|CONDA|PIP)_.*|CUDA_(?!VISIBLE).*|.*_proxy"
 )
-_SECRET = re.compile(r"(?i)TOKEN(?!IZER)|SECRET|PASS(WORD|WD)?\b|(^|_)KEY|CREDENTIAL|AUTH")
+_SECRET = re.compile(r"(?i)TOKEN(?!IZ|S)|SECRET|PASS|PWD|KEY|CREDENTIAL|AUTH|(?<![a-z])(PAT|PW|DSN)(?![a-z])")
+# A long run of letters and digits may be a token, whatever it is called. A path is the old image's own.
+_ODD_VALUE = re.compile(r"(?=[\w+=-]*\d)[\w+=-]{20}|(^|:)/(?!/|tmp\b)")
 _SHELLS = re.compile(r"(/usr)?(/bin/)?(ba|z)?sh( -l)?|")
 
 _Step = tuple[dict[str, Any], dict[str, str]]
@@ -76,17 +78,13 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
                 re.sub(r"^(--\S+\s+)+", "", _words(value)[-1] if value[:1] == "[" else value), where
             )
         elif instruction == "ENV":
+            # A value that comes from a secret variable is as secret.
+            is_safe = not any(map(_SECRET.search, re.findall(r"\$\{?(\w+)", step["value"])))
             for key, text in step["set"].items():
-                is_left = _LAYOUT.fullmatch(key) or _SECRET.search(key) or has_secret_login(text)
-                is_left = (
-                    is_left or not re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) or not text.isprintable()
-                )
-                said = (
-                    (Kind.UNREAD, f"the variable {key}")
-                    if is_left
-                    else (Kind.VARIABLE, f"{key}={local(text)}")
-                )
-                yield Statement(*said, where)
+                if is_safe and _carries_over(key, local(text)):
+                    yield Statement(Kind.VARIABLE, f"{key}={local(text)}", where)
+                else:
+                    yield Statement(Kind.UNREAD, f"the variable {key}", where)
         elif instruction in ("CMD", "ENTRYPOINT"):
             command[instruction] = _words(step["value"]), where
         elif instruction in ("COPY", "ADD"):
@@ -96,10 +94,20 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
             yield Statement(Kind.UNREAD, instruction, where)
     parts = [command[key] for key in ("ENTRYPOINT", "CMD") if key in command]
     script = local(" ".join(part for words, _ in parts for part in _quoted(words)))
-    if has_secret_login(script, is_code=True):
-        yield Statement(Kind.UNREAD, "a command with a login", parts[-1][1])
+    options = re.findall(r"(?:--?|\$\{?)([\w-]+)|(\w+)=", script)
+    if has_secret_login(script, is_code=True) or any(_SECRET.search("".join(one)) for one in options):
+        yield Statement(Kind.UNREAD, "a command that may hold a secret", parts[-1][1])
+    elif re.match(r"/(?!(usr/)?bin/)", script):
+        yield Statement(Kind.UNREAD, "a command that only the old image has", parts[-1][1])
     elif not _SHELLS.fullmatch(script):
         yield Statement(Kind.COMMAND, script, parts[-1][1])
+
+
+def _carries_over(key: str, value: str) -> bool:
+    """Return whether a variable means the same in a new image, and cannot be a secret."""
+    is_valid = re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) and value.isprintable()
+    is_secret = _SECRET.search(key) or has_secret_login(value) or _ODD_VALUE.search(value)
+    return bool(is_valid) and not is_secret and not _LAYOUT.fullmatch(key)
 
 
 def _copies(steps: list[_Step]) -> Iterator[str]:

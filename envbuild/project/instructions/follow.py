@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from envbuild.errors import InputError
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.declared import Declared, as_pip, public
-from envbuild.project.distributions import provides
+from envbuild.project.distributions import distribution_of, provides
 from envbuild.project.draft import Draft
 from envbuild.project.instructions.model import Kind, Statement
 from envbuild.project.knowledge import is_among, knowledge
@@ -22,17 +22,19 @@ class Follower:
     code: Codebase
     own_names: Collection[str]
     """The names under which the project itself is published."""
-    asides: Collection[str]
-    """The files whose packages count only if the code imports them."""
+    readmes: Collection[str]
+    has_list: bool
+    """Whether the project lists its packages in a file. A README's then count only if they are imported."""
     used: list[str] = field(default_factory=list)
     """The files that had a part in the draft."""
     unread: list[str] = field(default_factory=list)
 
     def follow(self, draft: Draft, statements: Sequence[Statement]) -> Draft:
-        # Instructions often offer a GPU build and a plain one, and only the plain one runs everywhere.
-        for one in sorted(
-            statements, key=lambda one: one.kind in (Kind.PIP, Kind.CONDA) and "gpu" in one.value
-        ):
+        values = {one.value for one in statements}
+        for one in statements:
+            # Instructions often offer a GPU build and a plain one, and only the plain one runs everywhere.
+            if "-gpu" in one.value and one.value.replace("-gpu", "") in values:
+                continue
             try:
                 edited = self._statement(draft, one)
             except InputError as error:
@@ -63,7 +65,9 @@ class Follower:
         declared, known = self.declared, knowledge()
         conda = parse_conda(statement.value) if statement.kind is Kind.CONDA else None
         line = as_pip(conda) if conda else public(parse_pip(statement.value))
-        line = line if line.is_direct else replace(line, name=known.pypi_name(line.name))
+        line = (
+            line if line.is_direct else replace(line, name=line.name if conda else known.meant_by(line.name))
+        )
         name = line.display_name
         imported = [use.name for use in self.code.third_party if provides(name, use.name)]
         if is_among(name, known.installers) or name in self.own_names or name in declared.conda:
@@ -74,8 +78,11 @@ class Follower:
             return draft
         if not old and (other := next(filter(None, map(declared.provider, imported)), None)):
             raise InputError(f"{other} provides the same module")
-        if statement.file in self.asides and not imported and not old:
+        if statement.file in self.readmes and self.has_list and not imported and not old:
             raise InputError("the code does not import it")
+        is_known = imported or old or line.is_direct or distribution_of(name.replace("-", "_"))
+        if statement.file in self.readmes and not is_known:
+            raise InputError("the code does not import it, and no table knows it")
         why = f"{statement.where} installs {statement.value}."
         if conda and not (imported or known.is_well_known(name) or name != conda.name):
             declared.conda[conda.name] = conda

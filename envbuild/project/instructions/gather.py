@@ -40,7 +40,10 @@ def _statements(root: Path, found: Survey, code: Codebase) -> Iterator[Statement
     for name in found.readmes:
         yield from read_readme(text_or_empty(root / name), name, titles)
     for name in (name for name in code.files if name.endswith(".ipynb")):
-        for cell, command in read_notebook(root / name).commands:
+        notebook = read_notebook(root / name)
+        if notebook.is_python_2 and all(one.endswith(".ipynb") for one in code.files):
+            yield Statement(Kind.PYTHON, "==2.7.*", name)
+        for cell, command in notebook.commands:
             # A notebook installs what its hosted runtime lacks, so its apt lines are left out with the rest.
             statements = read_shell(command, f"{name}, cell {cell}")
             yield from (one for one in statements if one.kind is Kind.PIP)

@@ -38,11 +38,9 @@ def read_readme(text: str, name: str, titles: Mapping[str, str]) -> Iterator[Sta
     pending = ""
     for number, written in enumerate(text.split("\n"), 1):
         line, where = pending + plain_line(written[:_MAX_LINE]), f"{name}:{number}"
-        if (
-            pending := line.rstrip()[:-1] + " "
-            if line.rstrip().endswith("\\") and len(line) < _MAX_LINE
-            else ""
-        ):
+        is_continued = line.rstrip().endswith("\\") and len(line) < _MAX_LINE
+        pending = line.rstrip()[:-1] + " " if is_continued else ""
+        if pending:
             continue
         if commands := [found[1] or found[2] for found in _COMMAND.finditer(line)]:
             for command in commands:
@@ -54,12 +52,20 @@ def read_readme(text: str, name: str, titles: Mapping[str, str]) -> Iterator[Sta
                         if one.kind is not Kind.UNREAD or " " in one.value
                     )
             continue
-        prose = re.sub(r"\]\([^)]*\)|[\[`*_]{1,2}(?! )|(?<! )[`*_]{1,2}", "", line).replace("&gt;", ">")
+        prose = re.sub(
+            r"\]\([^)]*\)|[\[`*_]{1,2}(?! )|(?<! )[`*_]{1,2}", "", line.replace(".\\*", "")
+        ).replace("&gt;", ">")
         for sentence in re.split(r"(?<=[a-z)])\. |(?<=\d)\. (?=[A-Z])", prose):
             is_short = len(_ITEM.sub("", sentence, 1).split()) <= (8 if _ITEM.match(line) else 3)
             if (is_short or _CUE.search(sentence)) and not _DOUBT.search(sentence):
-                for found in stated.finditer(sentence.replace("|", " ")):
-                    yield from _stated(titles[found["title"].lower()], found, where)
+                matches = stated.finditer(sentence.replace("|", " "))
+                said = [
+                    one for found in matches for one in _stated(titles[found["title"].lower()], found, where)
+                ]
+                yield from (one for one in said if one.kind is not Kind.PYTHON)
+                # Several Pythons in one sentence are alternatives.
+                if pythons := [one.value for one in said if one.kind is Kind.PYTHON]:
+                    yield Statement(Kind.PYTHON, "||".join(pythons), where)
 
 
 def _stated(package: str, found: re.Match[str], where: str) -> Iterator[Statement]:
@@ -74,7 +80,8 @@ def _stated(package: str, found: re.Match[str], where: str) -> Iterator[Statemen
     elif operator[:1] == "<":
         bounds = operator + first
     elif second and is_python and more.strip()[:2] != "to" and "-" not in more:
-        bounds = f"=={first}.*||=={second}.*"
+        is_open = found.string[found.end() :].startswith("+")
+        bounds = f"=={first}.*||" + (f">={second}" if is_open else f"=={second}.*")
     elif second:
         *head, last = second.split(".")
         bounds = f">={first},<{'.'.join([*head, str(int(last) + 1)])}"

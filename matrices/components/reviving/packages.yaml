@@ -1,20 +1,19 @@
 # What to make of the names in dependency files, Dockerfiles and READMEs. Each list holds patterns.
 
-# The name on PyPI of a package that conda, or its users, call something else.
+# The name on PyPI of a package that conda calls something else.
 pypi_names:
   matplotlib-base: matplotlib
   msgpack-python: msgpack
   opencv: opencv-python
-  pil: pillow
   py-opencv: opencv-python
   pytables: tables
   python-graphviz: graphviz
   pytorch: torch
   pytorch-cpu: torch
   pytorch-gpu: torch
-  skimage: scikit-image
-  sklearn: scikit-learn
-  yaml: pyyaml
+
+# Modules that people list for pip in place of their packages.
+module_names: {cv2: opencv-python, pil: pillow, skimage: scikit-image, sklearn: scikit-learn, yaml: pyyaml}
 
 # Made for macOS or Windows.
 foreign_packages: [

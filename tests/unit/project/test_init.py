@@ -119,9 +119,11 @@ def test_entries_that_pip_cannot_install_are_translated_or_left_out(stack, monke
     lines = (
         "pkg-resources==0.0.0 python==3.7.9 pytorch==1.4.0 sklearn==0.0 pywin32==227 numpy=1.19.2 b==1+cu101"
     )
-    text = "\n".join([*lines.split(), "six @ file:///nowhere/six_1/work"])
+    text = "\n".join([*lines.split(), "six @ file:///nowhere/six_1/work", "tqdm 4.1.0", "os", "cv2"])
     _, environment = init(stack, monkeypatch, {"requirements.txt": text})
-    assert pip(environment) == ["b==1", "numpy==1.19.2", "scikit-learn", "six", "torch==1.4.0"]
+    assert pip(environment) == [
+        *["b==1", "numpy==1.19.2", "opencv-python", "scikit-learn", "six", "torch==1.4.0", "tqdm==4.1.0"]
+    ]
     assert environment.components == {"python": "3.7.9"}
 
 
@@ -196,3 +198,12 @@ def test_a_projects_own_requirements_bring_their_system_libraries(stack, monkeyp
     setup = "from setuptools import setup\nsetup(name='p', install_requires=['opencv-python'])"
     _, environment = init(stack, monkeypatch, {"setup.py": setup})
     assert "libgl1" in environment.layers[-3].settings.apt
+
+
+@pytest.mark.parametrize(("changed", "day"), [(2, "2018-01-01"), (200, "2023-01-01")])
+def test_a_few_lines_years_later_do_not_move_the_date(stack, monkeypatch, changed, day):
+    lines = [f"value_{number} = 'some text that fills the line'\n" for number in range(500)]
+    commit_on("2018-01-01", stack.folder, {"a.py": "".join(lines)}, monkeypatch)
+    commit_on("2023-01-01", stack.folder, {"a.py": "".join(lines[changed:])}, monkeypatch)
+    Cli(stack.folder)("init")
+    assert str(stack.plan()["main"].as_of) == day

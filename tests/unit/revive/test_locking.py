@@ -123,3 +123,24 @@ def test_a_long_compilation_gives_way_to_the_nearest_wheel(stack, lock):
     publish(stack, "scipy 1.0", "scipy 1.1", tag="cp38-cp38-manylinux1_x86_64")
     stack.pypi.add(sdist("scipy", "1.2", "setup(name='scipy')"), "2020-01-01")
     assert python_packages(lock("", pip="scipy").locked) == {"scipy": "1.1"}
+
+
+def test_the_other_packages_stay_where_they_were_when_the_date_moves(stack, lock):
+    publish(stack, "free 1")
+    publish(stack, "late 1", "free 2", day="2022-03-04")
+    assert python_packages(lock("", pip="late\nfree").locked) == {"late": "1", "free": "1"}
+
+
+def test_an_export_loses_its_builds_and_no_c_library_becomes_its_namesake_on_pypi(stack, lock):
+    publish(stack, "tensorflow-gpu 2.12", "zstd 1.4", "six 1")
+    stack.conda.add("gmp", "6.1")
+    text = "channels: [conda-forge]\ndependencies: [gmp=6.1=h1, zstd=1.4=h2, tensorflow-gpu=2.12, pip: [six]]"
+    locking = lock("", "import tensorflow", conda=text)
+    assert python_packages(locking.locked) == {"tensorflow-gpu": "2.12", "six": "1"}
+    assert locking.locked.section("conda").installed()["gmp"].version == "6.1"
+
+
+def test_a_private_index_that_does_not_answer_is_not_replaced_by_pypi(stack, lock, private):
+    publish(stack, "inner 1")
+    locking = lock("", pip=f"-f {private.with_login}/gone.html\ninner")
+    assert locking.error and not locking.locked

@@ -47,9 +47,10 @@ def test_a_file_that_only_shares_a_packages_name_does_not_hide_it(read):
         "pkg/__init__.py": "",
         "pkg/datasets.py": "class Mine: pass",
         "pkg/wandb.py": "import wandb\nwandb.init()",
+        "metrics/rouge.py": "import rouge\nrouge.Rouge()\nclass Rouge: pass",
         "torch/notes.txt": "",
     })  # fmt: skip
-    assert tops(code) == {"datasets", "torch", "wandb"}
+    assert tops(code) == {"datasets", "torch", "wandb", "rouge"}
 
 
 def test_tests_are_passed_over_and_examples_are_conditional(read):
@@ -104,3 +105,20 @@ def test_the_majority_decides_between_python_2_and_3(read):
 def test_a_tracked_file_counts_though_it_is_ignored(read, tmp_path):
     commit(tmp_path, {"src/a.py": "import kept"})
     assert tops(read({".gitignore": "src/\n", "src/b.py": "import made"})) == {"kept"}
+
+
+def test_a_test_folder_that_the_code_imports_is_part_of_it(read):
+    assert tops(read({"run.py": "from test.score import f", "test/score.py": "import a\ndef f(): pass"})) == {
+        "a"
+    }
+
+
+def test_beside_many_scripts_a_notebook_is_conditional(read):
+    assert tops(read({"a.py": "import os", "plot.ipynb": notebook("import b")})) == {"b"}
+    code = read({f"more{number}.py": "import os" for number in range(4)})
+    assert (tops(code), tops(code, Need.CONDITIONAL)) == (set(), {"b"})
+
+
+def test_an_argument_named_async_needs_an_older_python(read):
+    code = read({"a.py": "import torch\nx.cuda(0, async=True)"})
+    assert code.accepts((3, 6)) and code.obstacle((3, 7)) == "a.py:2 has an argument named async"

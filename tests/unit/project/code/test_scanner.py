@@ -48,6 +48,7 @@ def test_names_are_followed_through_aliases():
         ("try:\n  import m\nexcept KeyboardInterrupt:\n  pass", REQUIRED),
         ("def unused():\n  import m", CONDITIONAL),
         ("def a():\n  import m\nif flag:\n  a()", CONDITIONAL),
+        ("try:\n  import m\n  a()\n  b()\n  c()\n  d()\nexcept Exception:\n  log()", CONDITIONAL),
         ("if args.log:\n  import m", CONDITIONAL),
         ("if __name__ == '__main__':\n  pass\nelse:\n  import m", CONDITIONAL),
         ("try:\n  import fast\nexcept ImportError:\n  import m", CONDITIONAL),

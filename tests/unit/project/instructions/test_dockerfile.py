@@ -49,6 +49,10 @@ def test_secrets_are_not_carried_over():
     statements = said("""
         FROM example.org/own:1
         ENV HF_TOKEN=hunter2 SOURCE=https://ada:hunter2@example.org/x
+        ARG GH_TOKEN=hunter2
+        ENV WANDB_APIKEY=hunter2 MYSQL_PWD=hunter2 GITHUB_PAT=hunter2 ID=hunter2hunter2hunter2hunter2
+        ENV GH=$GH_TOKEN
+        CMD python serve.py --api-key hunter2
         RUN pip install git+https://ada:hunter2@example.org/a.git && curl -u ada:hunter2 example.org
         """)
     assert "hunter2" not in " ".join(statements)
