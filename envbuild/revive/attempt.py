@@ -65,10 +65,6 @@ class Attempt:
     """The package of each module in the image, if an import failed."""
 
     @property
-    def passed(self) -> bool:
-        return self.stage is Stage.CHECKING and self.outcome.ok and not self.faults
-
-    @property
     def rank(self) -> tuple[int, int, int]:
         """Higher is better. A module that cannot be imported hides the names in it, so it counts first."""
         broken = sum(bool(one.failure and not one.failure.is_attribute) for one in self.faults)

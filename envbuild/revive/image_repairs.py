@@ -1,13 +1,14 @@
 """Try the edits that may mend a failed build or check, the cheapest and the likeliest first."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
 from envbuild.check.imports import Failure
 from envbuild.parsing.text import place_of
+from envbuild.project.code.codebase import project_files
 from envbuild.project.code.standard import pythons_with
 from envbuild.project.distributions import distribution_of
 from envbuild.project.draft import Draft
@@ -29,6 +30,7 @@ _NO_LIBRARY = re.compile(r"\b(lib[\w+-]+?)\.so\.(\d+)[\d.]*(?:: cannot open shar
 _UNLISTED_NEED = re.compile(r"The package `\S+` requires `([^`;]+)[^`]*`, but it's not installed")
 _OTHER_PYTHONS = 2
 _SUSPECTS = 2
+_COMPILED = (".pyx", ".c", ".cc", ".cpp", ".cu", ".f90", ".rs")
 
 
 class ImageRepairs:
@@ -103,11 +105,8 @@ class ImageRepairs:
         if found := _NO_LIBRARY.search(fault.log):
             # Debian names a library's package after its soname, and its index is signed.
             name = found[1].lower().replace("_", "-") + "-" * found[1][-1].isdigit() + found[2]
-            return (
-                draft.add("apt", [name], why)
-                if self._packages.is_in_debian(name, self._environment)
-                else draft
-            )
+            is_there = self._packages.is_in_debian(name, self._environment)
+            return draft.add("apt", [name], why) if is_there else draft
         for spec in _UNLISTED_NEED.findall(fault.log):
             draft = draft.require(
                 "pip", str(parse_pip(spec)), f"The setup.py of {fault.subject} asks for it."
@@ -135,9 +134,8 @@ class ImageRepairs:
         return module
 
     def _is_absent(self, module: str) -> bool:
-        return not self._owner(module) and numbers(self._python or "3.0") not in pythons_with(
-            module.partition(".")[0]
-        )
+        is_standard = numbers(self._python or "3.0") in pythons_with(module.partition(".")[0])
+        return not (is_standard or self._owner(module))
 
     def _owner(self, module: str) -> str | None:
         parts = module.split(".")
@@ -170,8 +168,10 @@ class ImageRepairs:
         draft, environment, package = self._draft, self._environment, canonicalize_name(fault.subject)
         assert environment
         why = f"{fault.evidence}."
-        if any(one.name == package for layer in environment.layers for one in layer.projects):
-            yield self._without_project(why)
+        if own := [one for layer in environment.layers for one in layer.projects if one.name == package]:
+            # Without its extensions the project would pass the check, and still not run.
+            if not any(name.endswith(_COMPILED) for name in project_files(own[0].folder)):
+                yield self._without_project(why)
             return
         entry = entry_for(environment, package)
         if version := nearest_wheel(self._locking, package, self._packages):
@@ -196,27 +196,23 @@ class ImageRepairs:
         for spec in paths:
             draft = draft.remove("pip", spec).note(f"{spec} is left out. {why}")
         draft = draft.add("pip", inherited, "The project's metadata lists these.")
-        return (
-            draft.set(["env", "PYTHONPATH"], ".", "So that the project imports from the mounted folder.")
-            if paths
-            else draft
-        )
+        return draft.set(["env", "PYTHONPATH"], ".", "So that the project imports from the mounted folder.")
 
     def _other_pythons(self, fault: Fault, standard_module: str = "") -> Iterator[Attempt]:
         """Try the nearest Pythons that can parse the code, the older first."""
         if self._python not in CHOICES:
             return
         having, here = pythons_with(standard_module), CHOICES.index(self._python)
-        choices: Sequence[str] = [
+        choices = [
             one
             for one in CHOICES
             if one != self._python
             and self._packages.code.accepts(numbers(one))
             and (not having or numbers(one) in having)
         ]
-        for version in sorted(choices, key=lambda one: abs(CHOICES.index(one) - here + 0.75))[
-            :_OTHER_PYTHONS
-        ]:
+        choices.sort(key=lambda one: abs(CHOICES.index(one) - here + 0.75))
+        # A name may have left the standard library several versions ago.
+        for version in choices[: _OTHER_PYTHONS * (2 if having else 1)]:
             why = f"On Python {self._python}, {fault.evidence}."
             yield self._attempt(self._draft.python(version, why), "python")
 

@@ -48,15 +48,17 @@ class RepairLoop:
             raise current.outcome.error
         seen = {current.draft.content}
         try:
-            while current.faults and (
-                better := next((one for one in self._better(current) if one.draft.content not in seen), None)
-            ):
+            while better := self._next(current, seen):
                 current = better
                 seen.add(current.draft.content)
                 self.best = max(current, self.best, key=lambda one: one.rank)
         except _OutOfRounds:
             self.is_out_of_rounds = True
         return self.best
+
+    def _next(self, current: Attempt, seen: Collection[str]) -> Attempt | None:
+        better = self._better(current) if current.faults else ()
+        return next((one for one in better if one.draft.content not in seen), None)
 
     def _better(self, current: Attempt) -> Iterator[Attempt]:
         """Yield attempts that each mend one of the current faults, and break nothing that worked."""
@@ -97,11 +99,8 @@ class RepairLoop:
         seen = {draft.content}
         locking = self._bench.try_lock(draft)
         while locking.error and len(seen) <= MAX_LOCK_EDITS:
-            if not (
-                edited := next(
-                    (one for one in self._lock_repairs(locking, fixed) if one.content not in seen), None
-                )
-            ):
+            edits = self._lock_repairs(locking, fixed)
+            if not (edited := next((one for one in edits if one.content not in seen), None)):
                 break
             self._tell(edited)
             seen.add(edited.content)
@@ -119,11 +118,8 @@ class RepairLoop:
     def _with_precautions(self, locking: Locking, fixed: Collection[str]) -> Locking:
         tried: set[str] = set()
         while locking.locked:
-            if not (
-                found := next(
-                    (one for one in precautions(locking, self._packages) if one.name not in tried), None
-                )
-            ):
+            untried = (one for one in precautions(locking, self._packages) if one.name not in tried)
+            if not (found := next(untried, None)):
                 break
             tried.add(found.name)
             result = (
