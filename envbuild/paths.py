@@ -10,6 +10,8 @@ PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the data inside the package; a checkout keeps it beside the package.
 _DATA = PACKAGE if (PACKAGE / "matrices").is_dir() else PACKAGE.parent
 
+WORK = "/work"
+"""Where `run` mounts the current folder in a container."""
 MARKER_FILE = ".envbuild"
 MATRICES = _DATA / "matrices"
 DOCKERFILES = _DATA / "dockerfiles"

@@ -23,6 +23,7 @@ from envbuild.project.python_project import local_project
 from envbuild.project.releases import Releases, target_for, wheels
 from envbuild.project.rules import limited, matching_rules, pinned_version
 from envbuild.project.survey import survey
+from envbuild.sources.pypi.project import BUILD_FILES
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.templates import fill
 
@@ -146,7 +147,7 @@ class Proposer:
         return draft
 
     def _date(self, draft: Draft) -> Draft:
-        names = [*self._found.dependency_files, *self._found.dockerfiles, "pyproject.toml", "setup.cfg"]
+        names = [*self._found.dependency_files, *self._found.dockerfiles, *BUILD_FILES]
         present = [name for name in (*self._code.files, *names) if (self._root / name).is_file()]
         size = sum((self._root / name).stat().st_size for name in self._code.files)
         dating = history.last_worked_on(self._root, names, size) or history.last_saved(self._root, present)

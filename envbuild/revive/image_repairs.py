@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
+from envbuild import paths
 from envbuild.check.imports import Failure
 from envbuild.parsing.text import place_of
 from envbuild.project.code.codebase import project_files
@@ -188,15 +189,15 @@ class ImageRepairs:
     def _without_project(self, why: str) -> Draft:
         """Return the draft with the project's requirements in place of the project, which `run` mounts."""
         draft = self._draft
-        paths = [spec for spec in draft.values("pip") if parse_pip(spec).path]
+        folders = [spec for spec in draft.values("pip") if parse_pip(spec).path]
         # A project's requirements have the place of the matrix's line that lists the project.
         matrix = place_of(self._environment and self._environment.name).file
         listed = (one for one in entries(self._environment) if one.key == "pip")
         inherited = [one.spec for one in listed if place_of(one.spec).file == matrix]
-        for spec in paths:
+        for spec in folders:
             draft = draft.remove("pip", spec).note(f"{spec} is left out. {why}")
         draft = draft.add("pip", inherited, "The project's metadata lists these.")
-        return draft.set(["env", "PYTHONPATH"], ".", "So that the project imports from the mounted folder.")
+        return draft.set(["env", "PYTHONPATH"], paths.WORK, "The project imports from the mounted folder.")
 
     def _other_pythons(self, fault: Fault, standard_module: str = "") -> Iterator[Attempt]:
         """Try the nearest Pythons that can parse the code, the older first."""

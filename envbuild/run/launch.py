@@ -12,9 +12,10 @@ from envbuild.engine.info import EngineFacts
 from envbuild.engine.options import ContainerOptions, Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
+from envbuild.paths import WORK
 from envbuild.plan.host_flags import flags_for
 from envbuild.render.activation import NO_USER_SITE
-from envbuild.run.options import WORK, RunOptions, Variable
+from envbuild.run.options import RunOptions, Variable
 from envbuild.run.user import ROOT, User
 
 

@@ -10,8 +10,6 @@ from envbuild.engine.flags import ALL_GPUS, GpuSelection
 from envbuild.engine.options import Volume, is_port_mapping
 from envbuild.errors import InputError
 
-WORK = "/work"
-
 # These volume options are accepted and ignored. They tune file sharing or SELinux labels, and neither
 # applies: labelling is off for envbuild's containers.
 _IGNORED_OPTIONS = {"rw", "z", "Z", "cached", "delegated", "consistent"}

@@ -23,6 +23,7 @@ from envbuild.engine.options import Volume
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.hashing import digest
 from envbuild.image.lookup import inspect_image
+from envbuild.paths import WORK
 from envbuild.plan.host_flags import hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
@@ -30,7 +31,7 @@ from envbuild.project.run_record import watching
 from envbuild.render.scripts import own_script
 from envbuild.run import editable
 from envbuild.run.launch import Caller, Launch, plan_launch
-from envbuild.run.options import WORK, RunOptions
+from envbuild.run.options import RunOptions
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -21,6 +21,7 @@ MAX_FILES = 20_000
 MAX_SCRIPT_BYTES = 4 * 2**20
 
 _MANY_SCRIPTS = 5
+_MANY_NAMES = 20
 _EXAMPLES = "examples, side notebooks and others' code"
 _TOOLING = re.compile(
     r"(?i)(.*/)?((unit_?)?tests?|testing|docs?|documentation|\.[^/]+|site-packages|node_modules)/.*"
@@ -123,7 +124,14 @@ def read_codebase(root: Path, folders: Sequence[str] = (".",)) -> Codebase:
     read = tuple(name for name, need in needs.items() if need is not Need.OPTIONAL)
     could_be_old = not sign or sign.version < (3, 7)
     keyword = next((one.async_argument for one in main.values() if one.async_argument and could_be_old), "")
-    return Codebase(tuple(_strongest(uses)), read, sign, old_builtin, passed_over, keyword)
+    return Codebase(
+        tuple(_strongest(_with_dead_code(uses, scripts.values()))),
+        read,
+        sign,
+        old_builtin,
+        passed_over,
+        keyword,
+    )
 
 
 @lru_cache(MAX_FILES)
@@ -181,6 +189,20 @@ def _dialect(scripts: Mapping[str, Script]) -> tuple[Sign | None, list[str]]:
     if len(old) > len(new) + likely_new / 3:
         return signs[old[0]], new
     return max((signs[name] for name in new), key=lambda sign: sign.version, default=None), old
+
+
+def _with_dead_code(uses: Sequence[Use], scripts: Iterable[Script]) -> Iterator[Use]:
+    """Make an attribute conditional if only a function that nothing mentions reads it.
+
+    Such functions keep typos that no release can satisfy. This needs the rest of the code to use enough of the
+    package to settle its version.
+    """
+    words = frozenset().union(*(script.words for script in scripts))
+    live = {(use.top, use.name) for use in uses if not use.function or use.function in words}
+    counts = Counter(top for top, _ in live)
+    for use in uses:
+        is_dead = (use.top, use.name) not in live and counts[use.top] >= _MANY_NAMES
+        yield replace(use, need=max(use.need, Need.CONDITIONAL)) if is_dead else use
 
 
 def _strongest(uses: Iterable[Use]) -> Iterator[Use]:

@@ -27,6 +27,8 @@ class Use:
     where: str
     """The file and line, or the notebook and cell."""
     is_import: bool = True
+    function: str = ""
+    """The function that reads the attribute, unless a decorator or a framework may call it."""
 
     @property
     def top(self) -> str:
@@ -64,6 +66,8 @@ class Script:
     """The syntax that limits its Python the most."""
     calls_print: bool
     """Whether it calls print() with no `__future__` import, as code for Python 3 does."""
+    words: frozenset[str]
+    """Every word in it, but for the names that it gives to functions."""
     old_builtin: str = ""
     """Where it uses a name that Python 3 lacks, such as xrange. It may never reach that line."""
     async_argument: str = ""

@@ -21,6 +21,11 @@ _ADAPTS = re.compile(
 )
 _CAUGHT = re.compile(r"\b(ImportError|ModuleNotFoundError|AttributeError|NameError|(Base)?Exception)\b")
 _GIVES_UP = re.compile(r"raise\b|(sys\.)?(exit|quit)\(")
+# Python and frameworks call these, so the project need not mention them.
+_HOOK = re.compile(
+    r"_.*|main|run|forward|backward|call|build|construct|setup|step|reset|render|seed|fit|predict|transform|"
+    r"(on|get|compute|configure|prepare|train|test|validation|visit)(_.*)?|.*_(step|dataloader)"
+)
 _GUARDED_LINES = 3
 _OLD_BUILTINS = {"xrange", "raw_input", "basestring", "unichr", "unicode", "execfile"}
 _BINDERS = {
@@ -45,6 +50,7 @@ class _Scope:
     parent: "_Scope | None" = None
     bound: set[str] = field(default_factory=set)
     imported: dict[str, list["_Import"]] = field(default_factory=lambda: defaultdict(list))
+    function: str = ""
     mentions: set[str] = field(default_factory=set)
     """The names that it reads whenever it runs."""
 
@@ -72,6 +78,7 @@ def scan(source: bytes, where: Callable[[int], str]) -> Script:
         frozenset({*scanner.module.bound, *scanner.module.imported}),
         sign and Sign(sign[0], sign[1], where(sign[2].start_point[0])),
         b"print_function" not in source and any(chain == ("print",) for chain, *_ in scanner.reads),
+        frozenset(re.findall(r"(?<!def )\b\w+", source.decode(errors="replace"))),
         "" if old_row is None else where(old_row),
         where(source.count(b"\n", 0, keyword.end())) if keyword else "",
     )
@@ -125,7 +132,7 @@ class _Scanner:
                 module, attributes = imports[0].target
                 if module and chain[0] not in self._binding(chain[0], scope).bound:
                     weakest = max(need, min(map(need_of, imports)))
-                    yield Use(module, (*attributes, *chain[1:]), weakest, where(row), is_import=False)
+                    yield Use(module, (*attributes, *chain[1:]), weakest, where(row), False, scope.function)
 
     def old_builtins(self) -> Iterator[int]:
         for (name, *_), scope, need, row in self.reads:
@@ -198,6 +205,9 @@ class _Scanner:
         name = _text(node.child_by_field_name("name"))
         scope.bound.add(name)
         inner = _Scope(name, scope)
+        is_decorated = node.parent and node.parent.type == "decorated_definition"
+        if node.type == "function_definition" and not (is_decorated or _HOOK.fullmatch(name)):
+            inner.function = name
         self._scopes.append(inner)
         if node.type == "class_definition":
             scope.mentions.add(name)  # Its body runs where it stands.

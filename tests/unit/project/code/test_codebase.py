@@ -122,3 +122,14 @@ def test_beside_many_scripts_a_notebook_is_conditional(read):
 def test_an_argument_named_async_needs_an_older_python(read):
     code = read({"a.py": "import torch\nx.cuda(0, async=True)"})
     assert code.accepts((3, 6)) and code.obstacle((3, 7)) == "a.py:2 has an argument named async"
+
+
+def test_in_a_large_body_of_code_a_function_that_nothing_mentions_is_conditional(read):
+    def required(code):
+        return {use.name for use in code.uses if use.need is Need.REQUIRED and "name" not in use.name}
+
+    functions = "".join(f"def {name}():\n  lib.in_{name}\n" for name in ("dead", "called", "forward"))
+    code = read({"a.py": f"import lib\n{functions}", "b.py": "import a\na.called()"})
+    assert required(code) == {"lib", "lib.in_dead", "lib.in_called", "lib.in_forward"}
+    code = read({"c.py": "import lib\n" + "".join(f"lib.name{number}\n" for number in range(20))})
+    assert required(code) == {"lib", "lib.in_called", "lib.in_forward"}
