@@ -34,6 +34,12 @@ def distribution_of(name: str) -> str | None:
     return next((one for one in named if one in shipping), None)
 
 
+def is_known_package(package: str) -> bool:
+    """Return whether the tables have a package as the provider of some module."""
+    listed = any(is_among(package, names) for names in knowledge().modules.values())
+    return listed or bool(distribution_of(package.replace("-", "_")))
+
+
 def is_vetted(name: str) -> bool:
     """Return whether envbuild's own data, and not only pigar's table, maps a dotted name."""
     return bool(_own_entry(name))

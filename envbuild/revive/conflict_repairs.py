@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from envbuild.errors import InputError
 from envbuild.lock.conflicts.clash import Clash, Kind, find_clash
@@ -20,9 +19,8 @@ from envbuild.project.draft import Draft, name_in
 from envbuild.project.knowledge import is_among, knowledge
 from envbuild.project.python_version import numbers
 from envbuild.project.rules import pinned_version
-from envbuild.revive.attempt import python_packages
 from envbuild.revive.lock_repairs import unavailable
-from envbuild.revive.packages import Entry, Packages, entries, without
+from envbuild.revive.packages import Entry, Packages, entries, holding_versions, without
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime
 from envbuild.sources.pypi import PYPI
@@ -98,14 +96,7 @@ class ConflictRepairs:
         with suppress(InputError):
             rest = editor.edited(editor.without(source, one.spec) for one in own if one.spec in late)
             if source is PYPI and isinstance(locked := self._trials.lock(rest), Locked):
-                versions = python_packages(locked)
-                listed = (parse_pip(one.spec) for one in own if one.name in versions.keys() - names)
-                held = [one for one in listed if not (pinned_version(one) or one.is_direct or one.marker)]
-                for line in held:
-                    spec = str(replace(line, specifier=f"=={versions[line.name]}"))
-                    draft = draft.require(
-                        "pip", spec, f"It was the newest on {as_of.pypi}, before the date moved."
-                    )
+                draft = holding_versions(draft, clash.failure.environment, locked, names)
         pypi, conda = (day, as_of.conda) if source is PYPI else (as_of.pypi, day)
         yield draft.dated(pypi, conda, f"{why} This is the first day on which it can be had.")
 

@@ -20,8 +20,8 @@ from envbuild.revive import version_search
 from envbuild.revive.attempt import Attempt, Fault, python_of, python_packages
 from envbuild.revive.bench import Locking
 from envbuild.revive.lock_repairs import unavailable
-from envbuild.revive.packages import Entry, Packages, entries, entry_for, line_for, with_pip, without
-from envbuild.revive.precautions import nearest_wheel, within_limit
+from envbuild.revive.packages import Entry, Packages, entries, entry_for, line_for, without
+from envbuild.revive.precautions import with_nearest_wheel, within_limit
 from envbuild.sources.pypi.spec import parse_pip
 
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)")
@@ -175,12 +175,8 @@ class ImageRepairs:
                 yield self._without_project(why)
             return
         entry = entry_for(environment, package)
-        if version := nearest_wheel(self._locking, package, self._packages):
-            line = replace(
-                line_for(environment, package), specifier=f"=={version}", url="", git=False, ref=""
-            )
-            line = replace(line, subdirectory="", editable=False)
-            yield with_pip(draft, environment, line, f"{why} This is the nearest release with a wheel.")
+        if edited := with_nearest_wheel(self._locking, package, self._packages, why):
+            yield edited
         if entry:
             yield unavailable(draft, environment, entry, why, self._packages)
         elif not draft.has_tried("conda", package):

@@ -1,6 +1,6 @@
 """What a draft asks of a package, whether the code needs it, and the edits that drop or move it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import HostError, InputError
+from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.parsing.text import place_of
 from envbuild.plan.model import Environment
@@ -17,7 +18,9 @@ from envbuild.project.declared import as_pip
 from envbuild.project.distributions import distribution_of, is_vetted, provides
 from envbuild.project.draft import Draft, name_in
 from envbuild.project.knowledge import knowledge
+from envbuild.project.rules import pinned_version
 from envbuild.revive import wheel_names
+from envbuild.revive.attempt import python_packages
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.debian import DEBIAN
 from envbuild.sources.model import FileRequest
@@ -81,6 +84,19 @@ def with_pip(draft: Draft, environment: Environment | None, line: PipRequirement
     if (entry := entry_for(environment, line.name)) and entry.key == "conda":
         draft = without(draft, entry, f"pip's {line.name} takes its place.")
     return draft.require("pip", str(line), why)
+
+
+def holding_versions(
+    draft: Draft, environment: Environment, locked: Locked, moving: Collection[str]
+) -> Draft:
+    """Return the draft with its other pip entries pinned as locked, so that a later date keeps them."""
+    versions = python_packages(locked)
+    for line in (parse_pip(one.spec) for one in entries(environment) if one.key == "pip"):
+        is_free = not (pinned_version(line) or line.is_direct or line.marker or line.name in moving)
+        if is_free and versions.get(line.name):
+            spec = str(replace(line, specifier=f"=={versions[line.name]}"))
+            draft = draft.require("pip", spec, f"This is its version as of {environment.as_of}.")
+    return draft
 
 
 def where(entry: Entry) -> str:

@@ -1,19 +1,22 @@
 """Propose the edits that a lock calls for before anything is built."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envbuild.lock.model import Locked
+from envbuild.plan.model import Environment
 from envbuild.project.draft import Draft
 from envbuild.project.knowledge import is_among, knowledge
 from envbuild.project.releases import target_for, wheels
 from envbuild.project.rules import limited, matching_rules
 from envbuild.revive.attempt import python_of, python_packages
 from envbuild.revive.bench import Locking
-from envbuild.revive.packages import Packages, entry_for, line_for, with_pip, without
+from envbuild.revive.packages import Packages, entry_for, holding_versions, line_for, with_pip, without
 from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.listing import Candidate
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 
@@ -51,10 +54,9 @@ def precautions(locking: Locking, packages: Packages) -> Iterator[Precaution]:
         is_slow = (
             is_among(name, knowledge().slow_builds) and not file.filename.endswith(".whl") and not file.url
         )
-        if is_slow and (version := nearest_wheel(locking, name, packages)):
-            why = f"{name} {file.version} takes long to compile, unlike this release's wheel."
-            line = replace(line_for(environment, name), specifier=f"=={version}")
-            yield Precaution(why, with_pip(draft, environment, line, why))
+        why = f"{name} {file.version} takes long to compile."
+        if is_slow and (edited := with_nearest_wheel(locking, name, packages, why)):
+            yield Precaution(why, edited)
 
 
 def within_limit(locking: Locking, limit: str, why: str) -> Draft | None:
@@ -72,15 +74,34 @@ def within_limit(locking: Locking, limit: str, why: str) -> Draft | None:
     )
 
 
-def nearest_wheel(locking: Locking, package: str, packages: Packages) -> Version | None:
-    """Return the nearest release that has a wheel. An older one wins if the entry allows it."""
-    assert locking.environment and locking.locked
-    current = python_packages(locking.locked).get(package)
-    if not (current and (python := python_of(locking.locked))):
+def with_nearest_wheel(locking: Locking, package: str, packages: Packages, why: str) -> Draft | None:
+    """Return the draft with the nearest release of a package that has a wheel, if there is one."""
+    environment, locked = locking.environment, locking.locked
+    assert environment and locked
+    if not (wheel := _nearest_wheel(environment, locked, package, packages)):
         return None
-    target, files = target_for(python, locking.environment.as_of), packages.files(package)
-    line = line_for(locking.environment, package)
-    if allowed := [one.version for one in wheels(line, files, target) if one.version < Version(current)]:
-        return allowed[-1]
-    found = [one.version for one in wheels(PipRequirement(package), files, target)]
-    return next((one for one in found if one > Version(current)), found[-1] if found else None)
+    line = PipRequirement(package, line_for(environment, package).extras, f"=={wheel.version}")
+    draft = with_pip(locking.draft, environment, line, f"{why} This is the nearest release with a wheel.")
+    if not (environment.as_of and wheel.uploaded and wheel.uploaded.date() > environment.as_of):
+        return draft
+    draft = holding_versions(draft, environment, locked, [package])
+    return draft.dated(wheel.uploaded.date(), environment.conda_as_of, f"The wheel of {line} came out then.")
+
+
+def _nearest_wheel(
+    environment: Environment, locked: Locked, package: str, packages: Packages
+) -> Candidate | None:
+    """Prefer an older release that the entry allows, then the same one, and then the next that has a wheel.
+
+    Linux wheels began in 2016, when many earlier releases were given theirs. So the date may have to move.
+    """
+    current, python = python_packages(locked).get(package), python_of(locked)
+    if not (current and python):
+        return None
+    files, line = packages.files(package), line_for(environment, package)
+    in_time = wheels(line, files, target_for(python, environment.as_of))
+    if older := [one for one in in_time if one.version < Version(current)]:
+        return older[-1]
+    found = wheels(PipRequirement(package), files, target_for(python, None))
+    later = (one for one in found if one.version >= Version(current))
+    return min(later, key=lambda one: (one.version, str(one.uploaded)), default=found[-1] if found else None)

@@ -194,7 +194,7 @@ def _dialect(scripts: Mapping[str, Script]) -> tuple[Sign | None, list[str]]:
 def _with_dead_code(uses: Sequence[Use], scripts: Iterable[Script]) -> Iterator[Use]:
     """Make an attribute conditional if only a function that nothing mentions reads it.
 
-    Such functions keep typos that no release can satisfy. This needs the rest of the code to use enough of the
+    Such functions keep typos that no release can satisfy. The rest of the code must use enough of the
     package to settle its version.
     """
     words = frozenset().union(*(script.words for script in scripts))

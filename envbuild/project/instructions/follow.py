@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from envbuild.errors import InputError
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.declared import Declared, as_pip, public
-from envbuild.project.distributions import distribution_of, provides
+from envbuild.project.distributions import is_known_package, provides
 from envbuild.project.draft import Draft
 from envbuild.project.instructions.model import Kind, Statement
 from envbuild.project.knowledge import is_among, knowledge
@@ -80,7 +80,7 @@ class Follower:
             raise InputError(f"{other} provides the same module")
         if statement.file in self.readmes and self.has_list and not imported and not old:
             raise InputError("the code does not import it")
-        is_known = imported or old or line.is_direct or distribution_of(name.replace("-", "_"))
+        is_known = imported or old or line.is_direct or is_known_package(name)
         if statement.file in self.readmes and not is_known:
             raise InputError("the code does not import it, and no table knows it")
         why = f"{statement.where} installs {statement.value}."

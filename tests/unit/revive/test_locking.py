@@ -144,3 +144,12 @@ def test_a_private_index_that_does_not_answer_is_not_replaced_by_pypi(stack, loc
     publish(stack, "inner 1")
     locking = lock("", pip=f"-f {private.with_login}/gone.html\ninner")
     assert locking.error and not locking.locked
+
+
+def test_a_wheel_that_came_later_moves_the_date_and_nothing_else(stack, lock):
+    publish(stack, "free 1")
+    stack.pypi.add(sdist("scipy", "1.2", "setup(name='scipy')"), "2020-01-01")
+    publish(stack, "scipy 1.2", "scipy 1.3", "free 2", day="2021-05-05")
+    locking = lock("", pip="scipy\nfree")
+    assert python_packages(locking.locked) == {"scipy": "1.2", "free": "1"}
+    assert locking.locked.section("pypi").installed()["scipy"].filename.endswith(".whl")
