@@ -63,8 +63,7 @@ class ImageRepairs:
         if fault.kind == "python":
             yield from self._other_pythons(fault)
         elif fault.kind == "build" and fault.subject:
-            yield from (self._attempt(draft, "") for draft in self._without_building(fault))
-            yield from self._other_pythons(fault) if self._packages.is_required(fault.subject) else ()
+            yield from self._for_build(fault)
         elif fault.failure:
             yield from self._for_import(fault, fault.failure)
         elif fault.kind == "library":
@@ -164,6 +163,19 @@ class ImageRepairs:
             yield self._attempt(without(self._draft, entry, why), "")
         elif suspects and not failure.is_attribute and not pythons_with(module.partition(".")[0]):
             yield from self._other_pythons(fault)
+
+    def _for_build(self, fault: Fault) -> Iterator[Attempt]:
+        """Yield the attempts for a failed source build. One that loses a required package comes last."""
+        package, losing = canonicalize_name(fault.subject), []
+        is_required = self._packages.is_required(package)
+        for draft in self._without_building(fault):
+            attempt = self._attempt(draft, "")
+            if is_required and attempt.locked and package not in python_packages(attempt.locked):
+                losing.append(attempt)
+            else:
+                yield attempt
+        yield from self._other_pythons(fault) if is_required else ()
+        yield from losing
 
     def _without_building(self, fault: Fault) -> Iterator[Draft]:
         draft, environment, package = self._draft, self._environment, canonicalize_name(fault.subject)

@@ -119,7 +119,9 @@ class PypiResolver:
                 if (requires := tuple(project.build_requires)) not in tools:
                     tools[requires] = build.resolve(file.filename, requires, present | beside)
                 groups[Group.build(group.owner, name)] = tools[requires]
-                first = [n for n in needs[name] if n in sdists]
+                # A setup.py may import a wheel that in turn needs another source package.
+                (below,) = assign_to_groups({group: needs[name]}, needs.__getitem__).values()
+                first = [n for n in below if n in sdists and n != name]
                 first += sorted(({parse_pip(text).name for text in requires} & beside.keys()) - {*first})
                 files[name] = file.model_copy(update={"depends": tuple(first)})
             present |= built

@@ -242,3 +242,11 @@ def test_a_wheel_at_an_address_must_have_its_hash_and_fit_the_image(stack, serve
     assert "is not a wheel for Python 3.11.1 on Linux x86-64" in stack.refusal()
     stack.write("requirements.txt", f"{server.url}/{name}#sha256={sha256(content)}")
     assert stack.versions() == {"app": "1"}
+
+
+def test_a_source_package_is_built_after_those_that_its_wheels_need(stack):
+    stack.pypi.add(sdist("first", "1", "setup(name='first', install_requires=['middle'])"))
+    stack.pypi.add(wheel("middle", "1", "last"))
+    stack.pypi.add(sdist("last", "1", "setup(name='last')"))
+    files = stack.lock("environments: {a: {pip: [first]}}").section("pypi").installed()
+    assert files["first"].depends == ("last",)
