@@ -27,7 +27,9 @@ from envbuild.workspace import Workspace
 
 _LOG_LINES = 400
 _FAILED_BUILD = re.compile(r"error: (\S+) cannot be built from source|The package `(\S+)` requires")
-_TELLING = re.compile(r"(?i)\berror\b|Error:|not found|requires `")
+_TELLING = re.compile(r"(?i)\berror:|Error:|Exception:|not found|requires `")
+# What the builder says of every failure.
+_GENERAL = re.compile("cannot be built|Failed to build|build backend|Download error")
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ def _build_fault(error: EnvbuildError) -> Fault:
     text = "\n".join(lines).rpartition(" from source\n")[2]
     found = _FAILED_BUILD.search(text)
     telling = [
-        line.strip() for line in text.splitlines() if _TELLING.search(line) and "cannot be built" not in line
+        line.strip() for line in text.splitlines() if _TELLING.search(line) and not _GENERAL.search(line)
     ]
     subject = (found[1] or found[2]) if found else ""
     start = f"{subject} does not build from source" if subject else error.cause.splitlines()[0]

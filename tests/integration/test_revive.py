@@ -18,7 +18,7 @@ def revive(project, monkeypatch):
             commit(project.folder, files)
         # The matrix's file name gives the image its name.
         done = project("revive", "-m", f"{project.name}.yaml", "--json", *options, status=status)
-        assert not git(project.folder, "status", "--porcelain", "--untracked-files=no")
+        assert not git(project.folder, "status", "--porcelain", "--", ".", f":!{project.name}.*")
         text = (project.folder / f"{project.name}.yaml").read_text(encoding="utf-8")
         return json.loads(done.stdout)[0], done.stderr, " ".join(text.replace("#", " ").split())
 
