@@ -70,6 +70,7 @@ class Knowledge(Model):
     images: Many[Line]
     rules: Many[Rule]
     symptoms: Many[Symptom]
+    beyond_repair: Many[Line]
 
     def is_well_known(self, top: str) -> bool:
         return top in self.modules or top in self.same_name

@@ -144,6 +144,10 @@ class ImageRepairs:
 
     def _for_import(self, fault: Fault, failure: Failure) -> Iterator[Attempt]:
         module = self._missing_module(fault) or _missing_name(fault, failure)
+        name = distribution_of(module) if module and self._is_absent(module) else None
+        is_lost = name and self._draft.has_tried("conda", name)
+        if failure.use and (is_lost or any(re.search(one, fault.log) for one in knowledge().beyond_repair)):
+            return  # No other version does without what no source has.
         if pythons_with(module.partition(".")[0]) or pythons_with(fault.subject.partition(".")[0]):
             yield from self._other_pythons(fault, module.partition(".")[0])
         modules = [module, *failure.through[-1:], *failure.through[:1], fault.subject]

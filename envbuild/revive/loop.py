@@ -67,6 +67,9 @@ class RepairLoop:
             attempt = self._attempt(draft)
             if any(attempt.mends(fault, current) for fault in current.faults):
                 yield attempt
+            # What it could not add is not worth another try.
+            current = replace(current, draft=replace(current.draft, tried=attempt.draft.tried))
+            repairs = ImageRepairs(current, self._packages, self._attempt)
         for fault in current.faults:
             if fault not in self._hopeless:
                 yield from (one for one in repairs.repairs(fault) if one.mends(fault, current))

@@ -149,3 +149,6 @@ symptoms:
   - {match: 'lib(cudart|cublas|nvrtc)\.so\.(?P<version>9\.2|10\.[012]|11\.[1-8])', components: {cuda: "{version}"}}
   - {match: 'libcudart\.so\.11\.0', components: {cuda: "11.8"}}
   - {match: 'libcudart\.so\.12', components: {cuda: "12.4"}}
+
+# Errors that ask for something that no source has, so that no other version is worth a build.
+beyond_repair: ['You appear to be missing MuJoCo']
