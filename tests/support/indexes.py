@@ -38,7 +38,7 @@ class Index:
         self._projects = {}
         self.url = server.url + root
 
-    def add(self, package, day=None, requires_python=""):
+    def add(self, package, day=None, requires_python="", **fields):
         filename, content = package
         name = filename.partition("-")[0].replace("_", "-")
         self._server.files[f"{self._root}/files/{filename}"] = content
@@ -47,6 +47,7 @@ class Index:
             "url": f"{self.url}/files/{filename}",
             "hashes": {"sha256": sha256(content)},
             "requires-python": requires_python or None,
+            **fields,
         }
         files = self._projects.setdefault(name, [])
         files.append(entry | ({"upload-time": f"{day}T12:00:00Z"} if day else {}))

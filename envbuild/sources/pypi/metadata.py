@@ -19,6 +19,8 @@ from envbuild.sources.pypi.target import is_old_python
 from envbuild.store import archives
 
 _MAX_TEXT_BYTES = 4 * 2**20
+# A last a, b or c marks a pre-release, and is valid.
+_LEGACY_BOUND = re.compile(rb"([<>]=? *\d+(?:\.\d+)*)[d-qs-z](?![\w.])")
 
 
 def wheel_metadata(path: Path, filename: str) -> bytes:
@@ -28,6 +30,15 @@ def wheel_metadata(path: Path, filename: str) -> bytes:
             return wheel.read(name)
     except (zipfile.BadZipFile, StopIteration) as error:
         raise InputError(f"{filename} is not a wheel", "Check where it came from.") from error
+
+
+def without_legacy_versions(metadata: bytes) -> bytes:
+    """Return metadata in which a bound such as `pytz>=2011k`, which pip once took, has only its number."""
+
+    def mended(line: re.Match[bytes]) -> bytes:
+        return _LEGACY_BOUND.sub(rb"\1", line[0])
+
+    return re.sub(rb"(?m)^Requires-Dist:[^;@\n]*", mended, metadata)
 
 
 def project_in(path: Path, filename: str, subdirectory: str = "", python: str = "") -> ProjectMetadata:

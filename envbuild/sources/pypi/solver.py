@@ -23,12 +23,15 @@ from envbuild.sources.pypi.listing import Candidate, PackageFinder
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.loopback_index import LoopbackIndex, ServedRelease
 from envbuild.sources.pypi.markers import metadata_for, requirements_for
-from envbuild.sources.pypi.metadata import as_metadata, project_in, wheel_metadata
+from envbuild.sources.pypi.metadata import as_metadata, project_in, wheel_metadata, without_legacy_versions
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.sources.pypi.target import file_priority
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+
+_STRICT_SINCE = 2020
+_CHEAP_BYTES = 30 * 10**6
 
 
 @dataclass
@@ -214,7 +217,11 @@ class PypiSolver:
             return ServedRelease(None, strip_credentials(file.url), tuple(incompatible_wheels), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
         is_public = candidate.repository == DEFAULT_INDEX and "@" not in file.url
-        if is_public and file.package_type == "wheel" and not self.finder.target.is_old:
+        if (
+            is_public
+            and file.package_type == "wheel"
+            and not (self.finder.target.is_old or _may_be_legacy(candidate))
+        ):
             return ServedRelease(None, file.url, details=details | {"core-metadata": bool(file.has_metadata)})
         return ServedRelease(partial(self._metadata, name, candidate), details=details)
 
@@ -222,7 +229,7 @@ class PypiSolver:
         file = candidate.file
         if file.package_type == "wheel" and file.has_metadata:
             try:
-                return self.http.read(file.metadata_url).content
+                return without_legacy_versions(self.http.read(file.metadata_url).content)
             except Unavailable:
                 pass  # Read it from the wheel instead.
         return self._metadata_in(artifact_of(self.fetcher, name, candidate, self.finder.options.flat))
@@ -230,7 +237,7 @@ class PypiSolver:
     def _metadata_in(self, file: Artifact) -> bytes:
         path = self.fetcher.path(file)
         if file.filename.endswith(".whl"):
-            return wheel_metadata(path, file.filename)
+            return without_legacy_versions(wheel_metadata(path, file.filename))
         project = project_in(path, file.filename, python=self.finder.target.python)
         return as_metadata(file.name, file.version, project.requires)
 
@@ -263,6 +270,16 @@ class PypiSolver:
                 f"warning: {name} {candidate.version} comes from PyPI, though '{own[0]}' has its own {name}. "
                 "If that one is meant, list it under the index's 'packages'."
             )
+
+
+def _may_be_legacy(candidate: Candidate) -> bool:
+    """Return whether a wheel is old enough to have bounds that uv rejects, and its metadata cheap to read.
+
+    uv would pass over such a release in silence, as it would every pandas wheel before 0.25.
+    """
+    file = candidate.file
+    is_cheap = file.has_metadata or 0 < (file.size or 0) < _CHEAP_BYTES
+    return bool(is_cheap and candidate.uploaded and candidate.uploaded.year < _STRICT_SINCE)
 
 
 def artifact_of(fetcher: Fetcher, name: str, candidate: Candidate, flat: Sequence[str] = ()) -> Artifact:

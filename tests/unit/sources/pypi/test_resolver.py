@@ -250,3 +250,10 @@ def test_a_source_package_is_built_after_those_that_its_wheels_need(stack):
     stack.pypi.add(sdist("last", "1", "setup(name='last')"))
     files = stack.lock("environments: {a: {pip: [first]}}").section("pypi").installed()
     assert files["first"].depends == ("last",)
+
+
+def test_a_bound_that_only_an_old_pip_accepted_does_not_hide_a_release(stack):
+    stack.pypi.add(wheel("frames", "1"), "2017-01-01")
+    stack.pypi.add(wheel("frames", "2", "zones (>=2011k)"), "2018-01-01", size=1000)
+    stack.pypi.add(wheel("zones", "2017.3"), "2017-01-01")
+    assert stack.versions("environments: {a: {pip: [frames]}}") == {"frames": "2", "zones": "2017.3"}
