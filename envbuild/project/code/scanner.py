@@ -68,6 +68,8 @@ _Work = tuple[Node, _Scope, Need]
 
 def scan(source: bytes, where: Callable[[int], str]) -> Script:
     """Return what a file says. `where` names the place of a row, which counts from 0."""
+    # Code that was pasted from a web page has no-break spaces.
+    source = source.replace("\xa0".encode(), b" ")
     root = Parser(LANGUAGE).parse(source).root_node
     scanner = _Scanner(root)
     sign = strictest_sign(root)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from envbuild.errors import InputError
 from envbuild.net.urls import strip_credentials
+from envbuild.parsing.text import plain_line
 from envbuild.project.instructions.model import Kind, Statement
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
@@ -36,7 +37,7 @@ def read_shell(line: str, where: str) -> Iterator[Statement]:
     """Yield what a line installs. Each other command is yielded as unread, by its name alone."""
     # An unquoted `numpy>=1.20` is meant as a requirement, so only these characters separate commands.
     lexer = shlex.shlex(
-        re.sub(r"(^|\s)#.*", "", _REDIRECTION.sub("", line)), posix=True, punctuation_chars="&|;"
+        re.sub(r"(^|\s)#.*", "", _REDIRECTION.sub("", plain_line(line))), posix=True, punctuation_chars="&|;"
     )
     lexer.whitespace_split, lexer.commenters = True, ""
     try:

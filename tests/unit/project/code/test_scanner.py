@@ -40,6 +40,7 @@ def test_names_are_followed_through_aliases():
     ("text", "need"),
     [
         ("import m", REQUIRED),
+        ("import\xa0m", REQUIRED),
         ("if __name__ == '__main__':\n  import m", REQUIRED),
         ("def main():\n  import m", REQUIRED),
         ("def a():\n  import m\ndef b():\n  a()\nb()", REQUIRED),

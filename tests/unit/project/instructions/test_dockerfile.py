@@ -36,7 +36,7 @@ def test_the_base_the_packages_the_variables_and_the_command_are_read():
 def test_only_the_last_stage_and_its_parents_count():
     assert said("""
         FROM python:3.7-slim AS base
-        RUN pip install a
+        RUN pip\xa0install a
         FROM node:12 AS web
         RUN pip install b
         FROM base
