@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import yaml
 
 from envbuild.net.urls import redact
+from envbuild.parsing.document import Loader
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WIDTH = 110
 _PLAIN = re.compile(r"(?!(?i:null)\Z)(-e )?[\w./][\w./*=<>!~,+@\[\]-]*", re.ASCII)
 
@@ -116,7 +116,7 @@ class MatrixText:
     @property
     def has_aliases(self) -> bool:
         """Whether a value is written in one place and used in another, which no edit here allows for."""
-        return any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(self.text, _Loader))
+        return any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(self.text, Loader))
 
     def note(self, path: KeyPath, text: str, width: int = _WIDTH) -> "MatrixText":
         """Add a comment above a key."""
@@ -127,7 +127,7 @@ class MatrixText:
 
     def _entry(self, path: KeyPath) -> tuple[yaml.Node, yaml.Node] | None:
         """Return the last key of a path and its value."""
-        root = yaml.compose(self.text, _Loader)
+        root = yaml.compose(self.text, Loader)
         assert root
         entry = (root, root)
         for key in path:

@@ -18,7 +18,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 250_000
 
 # The C parser is faster, but not every PyYAML build has it.
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _LINE_SEPARATORS = "\x85\u2028\u2029"
 # Unicode reserves these code points for a program's internal use.
@@ -65,7 +65,7 @@ class _Reader:
     """Builds values from parser events, so that the size and depth limits apply before anything is built."""
 
     def __init__(self, text: str, file: str, problems: list[Problem], max_values: int) -> None:
-        self._events = yaml.parse(text, Loader=_Loader)
+        self._events = yaml.parse(text, Loader=Loader)
         self._lines = text.split("\n") if "@" in text else []
         self._file = file
         self._problems = problems

@@ -14,7 +14,6 @@ from envbuild.project.releases import Releases, target_for, wheels
 from envbuild.sources.pypi.spec import PipRequirement
 from envbuild.sources.pypi.target import file_priority
 
-CHOICES = ("2.7", *(f"3.{minor}" for minor in range(5, 15)))
 _NEWEST_LIKELY = "3.13"
 
 
@@ -34,8 +33,10 @@ def choose(
     The code's syntax and then each statement narrow the choice. Of what is left, the version with wheels for
     the most requirements wins, and a tie goes to the one nearest to what was usual on that day.
     """
-    allowed = [one for one in CHOICES if code.accepts(numbers(one))]
-    reasons = [f"{text}." for text in dict.fromkeys(code.obstacle(numbers(one)) for one in CHOICES) if text]
+    allowed = [one for one in pythons.RELEASED if code.accepts(numbers(one))]
+    reasons = [
+        f"{text}." for text in dict.fromkeys(code.obstacle(numbers(one)) for one in pythons.RELEASED) if text
+    ]
     for statement in stated:
         options = [SpecifierSet(text) for text in statement.value.split("||")]
         narrower = [one for one in allowed if any(pythons.may_allow(bounds, one) for bounds in options)]
@@ -62,8 +63,8 @@ def choose(
         fitting += sum(numbers(version) in versions for versions in standard)
         # Code with such a name may still run on Python 3, if it never reaches that line.
         fitting += bool(code.old_builtin and version == "2.7" and as_of and as_of.year < 2020)
-        position = CHOICES.index(version)
-        return fitting, -abs(position - CHOICES.index(usual)), -position
+        position = pythons.RELEASED.index(version)
+        return fitting, -abs(position - pythons.RELEASED.index(usual)), -position
 
     best = max(allowed, key=score)
     if usual in allowed and best != usual:

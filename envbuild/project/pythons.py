@@ -12,6 +12,8 @@ from envbuild.platforms import LINUX_AMD64
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.pypi.target import TargetPython, file_priority
 
+RELEASED = ("2.7", *(f"3.{minor}" for minor in range(5, 15)))
+"""The series that envbuild proposes."""
 MINORS = ("2.7", *(f"3.{minor}" for minor in range(5, 21)))
 """The series that are considered. Later ones than have been released are chosen only if nothing else fits."""
 _PATCHES = range(31)

@@ -14,7 +14,8 @@ from envbuild.project.code.standard import pythons_with
 from envbuild.project.distributions import distribution_of
 from envbuild.project.draft import Draft
 from envbuild.project.knowledge import knowledge
-from envbuild.project.python_version import CHOICES, numbers
+from envbuild.project.python_version import numbers
+from envbuild.project.pythons import RELEASED
 from envbuild.project.rules import pinned_version
 from envbuild.revive import version_search
 from envbuild.revive.attempt import Attempt, Fault, python_of, python_packages
@@ -213,17 +214,17 @@ class ImageRepairs:
 
     def _other_pythons(self, fault: Fault, standard_module: str = "") -> Iterator[Attempt]:
         """Try the nearest Pythons that can parse the code, the older first."""
-        if self._python not in CHOICES:
+        if self._python not in RELEASED:
             return
-        having, here = pythons_with(standard_module), CHOICES.index(self._python)
+        having, here = pythons_with(standard_module), RELEASED.index(self._python)
         choices = [
             one
-            for one in CHOICES
+            for one in RELEASED
             if one != self._python
             and self._packages.code.accepts(numbers(one))
             and (not having or numbers(one) in having)
         ]
-        choices.sort(key=lambda one: abs(CHOICES.index(one) - here + 0.75))
+        choices.sort(key=lambda one: abs(RELEASED.index(one) - here + 0.75))
         # A name may have left the standard library several versions ago.
         for version in choices[: _OTHER_PYTHONS * (2 if having else 1)]:
             why = f"On Python {self._python}, {fault.evidence}."

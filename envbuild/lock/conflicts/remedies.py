@@ -14,6 +14,7 @@ from envbuild.matrix.tools import toolchain
 from envbuild.plan import version_ranges
 from envbuild.plan.edits import Edit, Editor
 from envbuild.plan.model import COMPONENT_SUFFIX, Layer, Origin
+from envbuild.project.pythons import RELEASED
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.conda.spec import parse_conda
@@ -24,7 +25,6 @@ from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.spec import parse_pip
 
-_PYTHONS = ["2.7", *(f"3.{minor}" for minor in range(5, 15))]
 _VERSIONS_TO_TRY = 9
 
 _Line = tuple[PackageSource, Demand]
@@ -199,7 +199,7 @@ class RemedySearch:
         if package and package.source is self._source:
             return self._clash.conflict.availability(package.name).versions
         if name == toolchain().interpreter:
-            return _PYTHONS
+            return RELEASED
         variants = self._origin.matrix.components[name].versions
         return [version_ranges.example([text]) for variant in variants for text in variant.when]
 

@@ -14,7 +14,7 @@ from envbuild.progress import say
 from envbuild.project.conda_file import CondaFile, python_of
 from envbuild.project.lock_files.entries import Entries, channel_name
 from envbuild.project.lock_files.markers import no_linux
-from envbuild.project.lock_files.source import Source, Table
+from envbuild.project.lock_files.source import Located, Source, Table
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi import poetry
 
@@ -34,19 +34,11 @@ class _Conda(Table):
     workspace: bool = False
 
 
-class _Pypi(Table):
+class _Pypi(Located):
     version: str = "*"
     extras: list[str] = []
     env_markers: str = ""
     index: str | None = None
-    editable: bool = False
-    git: str = ""
-    rev: str = ""
-    tag: str = ""
-    branch: str = ""
-    subdirectory: str = ""
-    path: str = ""
-    url: str = ""
 
 
 class _Links(Table):

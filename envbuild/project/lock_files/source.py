@@ -141,3 +141,16 @@ class Source:
     def _hashes(self) -> dict[str, int]:
         found = re.finditer(r"\b[0-9a-fA-F]{32}(?:[0-9a-fA-F]{32})?\b", self.text)
         return {one[0].lower(): one.start() for one in reversed(list(found))}
+
+
+class Located(Table):
+    """The keys with which uv and pixi give a package's repository, path or address."""
+
+    editable: bool = False
+    git: str = ""
+    rev: str = ""
+    tag: str = ""
+    branch: str = ""
+    subdirectory: str = ""
+    path: str = ""
+    url: str = ""

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from envbuild.errors import InputError, Place, suggest
 from envbuild.parsing.text import read_text
 from envbuild.project.lock_files.entries import Entries
-from envbuild.project.lock_files.source import Source, Table
+from envbuild.project.lock_files.source import Located, Source, Table
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.project import read_project
 
@@ -25,20 +25,12 @@ class _Index(Table):
     format: str = ""
 
 
-class _UvSource(Table):
+class _UvSource(Located):
     index: str = ""
     workspace: bool = False
     marker: str = ""
     extra: str = ""
     group: str = ""
-    editable: bool = False
-    git: str = ""
-    rev: str = ""
-    tag: str = ""
-    branch: str = ""
-    subdirectory: str = ""
-    path: str = ""
-    url: str = ""
 
 
 class _Workspace(Table):
