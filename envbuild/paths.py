@@ -8,13 +8,15 @@ import platformdirs
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the data inside the package; a checkout keeps it beside the package.
-_DATA = PACKAGE if (PACKAGE / "matrices").is_dir() else PACKAGE.parent
+_SHIPPED = PACKAGE if (PACKAGE / "matrices").is_dir() else PACKAGE.parent
 
 WORK = "/work"
 """Where `run` mounts the current folder in a container."""
+DATA = "/opt/data"
+"""Where a container has the models and data sets of `data`, each in a folder of its name."""
 MARKER_FILE = ".envbuild"
-MATRICES = _DATA / "matrices"
-DOCKERFILES = _DATA / "dockerfiles"
+MATRICES = _SHIPPED / "matrices"
+DOCKERFILES = _SHIPPED / "dockerfiles"
 SCRIPTS = DOCKERFILES / "scripts"
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from envbuild.check.options import DATA_INPUT, CheckOptions, check_names, given_data
 from envbuild.check.result import CheckResult, Outcome
+from envbuild.data.mounts import data_mounts
 from envbuild.editable_images import differs_only_in_code, record_build
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.hashing import digest
@@ -86,6 +87,8 @@ def build(
         image = waiting[environment.key]()
         workspace.history.record(workspace.engine, environment.image, image)
         record_build(workspace, environment, image)
+        # After a build, nothing that the environment needs is left to download.
+        data_mounts(workspace.store, workspace.fetcher, environment, workspace.lock[environment.key])
         return image
 
     with cleanup:

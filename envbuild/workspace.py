@@ -109,7 +109,7 @@ class Workspace:
         return self.store.root / FILE_HASHES
 
     @cached_property
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
         return load_settings()
 
     def using_store(self) -> AbstractContextManager[None]:
@@ -120,12 +120,12 @@ class Workspace:
         """
         from envbuild.store.limit import in_use
 
-        return in_use(self.store, self._settings.store_limit)
+        return in_use(self.store, self.settings.store_limit)
 
     @cached_property
     def connections(self) -> Connections:
         opened = open_connections(
-            self._settings, self.store, lambda: self.plan.addresses, offline=self.offline
+            self.settings, self.store, lambda: self.plan.addresses, offline=self.offline
         )
         return self._cleanup.enter_context(opened)
 

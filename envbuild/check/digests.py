@@ -22,6 +22,7 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
     """Return the hash of each check, by its name. Without a lock, what only the lock knows is left out."""
     declared = {check.name: check for check in environment.checks}
     stand_ins = list(_stand_ins(environment, locked))
+    data = list(_mounted_data(environment, locked))
     digests: dict[str, str] = {}
     for name in check_names(environment, locked):
         parts: list[str | bytes]
@@ -38,6 +39,8 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
             if locked:
                 program = built_in(name, environment, locked)
                 parts += [program.script, *program.files.values(), lock_in_image(environment, locked)]
+        parts += [] if name in BUILT_IN_CHECKS else data
+        parts += filter(None, [environment.layers[0].settings.host.shm_size] if check else ())
         digests[name] = digest("check", name, *parts, *stand_ins)
     return digests
 
@@ -48,7 +51,9 @@ def digests_in_0_1(environment: Environment, locked: Locked | None) -> dict[str,
     for check in environment.checks:
         names = (Path(name).name for name in check.files)
         contents = (read_script(file_named(name)) for name in check.files)
-        digests[check.name] = digest(_settings(check), *names, *contents, *_inputs(check, locked))
+        digests[check.name] = digest(
+            _settings(check), *names, *contents, *_inputs(check, locked), *_mounted_data(environment, locked)
+        )
     return digests
 
 
@@ -60,6 +65,12 @@ def _settings(check: Check) -> str:
 def _inputs(check: Check, locked: Locked | None) -> Iterator[str]:
     groups = (Group.check(check.name, name) for name in check.inputs)
     return (locked.inputs[group].file.sha256 for group in groups if locked and group in locked.inputs)
+
+
+def _mounted_data(environment: Environment, locked: Locked | None) -> Iterator[str]:
+    for name in sorted(name for name, one in environment.data.items() if not one.layer):
+        files = locked.data[name].by_path if locked and name in locked.data else {}
+        yield from (name, *(f"{path} {file.sha256}" for path, file in files.items()))
 
 
 def _library_settings(environment: Environment) -> Iterator[str]:

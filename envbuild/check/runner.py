@@ -13,6 +13,8 @@ from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
+from envbuild.data.delivery import Delivery, deliver
+from envbuild.data.mounts import data_mounts
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
@@ -23,6 +25,7 @@ from envbuild.image.lookup import Image
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
 from envbuild.plan.gpu_support import gpu_needs
+from envbuild.plan.host_access import access_notice
 from envbuild.plan.host_flags import flags_for, hardware_query
 from envbuild.plan.model import Environment
 from envbuild.progress import say
@@ -89,6 +92,11 @@ class Runner:
         ]
         return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
+    @cached_property
+    def _data(self) -> Delivery:
+        mounts = data_mounts(self.store, self.fetcher, self.environment, self.locked)
+        return deliver(mounts, self.engine, self.image.engine_id)
+
     def _time_limit(self, native_seconds: int) -> int:
         is_native = emulation.is_native(self.engine, self.environment.platform)
         return native_seconds * (1 if is_native else _EMULATION_FACTOR)
@@ -96,6 +104,9 @@ class Runner:
     def _run_built_in(self, name: str, log: Path) -> Verdict:
         check = built_in(name, self.environment, self.locked)
         box = sandbox.Sandbox(self.engine, self.image, HostFlags(), ()) if check.bare else self._sandbox
+        if name == imports.NAME:
+            # A project may load its model as it is imported.
+            box = replace(box, data=self._data)
         members, seconds = sandbox.programs(check.files), self._time_limit(check.seconds)
         with (
             box.open(check.script, seconds, lambda: members, root=check.root) as container,
@@ -141,13 +152,13 @@ class Runner:
         keep, seconds = self.options.keep, self._time_limit(check.timeout)
         products_tar = scratch / f"{check.name}.tar"
         with (
-            self._sandbox.open(
+            replace(self._sandbox, data=self._data).open(
                 check.run,
                 seconds,
                 lambda: self._files(check, scratch),
                 root=check.root,
                 nodes=check.nodes,
-                flags=self._hardware_flags() if check.hardware else None,
+                flags=self._hardware_flags if check.hardware else self._own_flags,
             ) as container,
             log.open("wb") as output,
         ):
@@ -158,9 +169,18 @@ class Runner:
             say(f"{self.environment.image}: kept what {check.name} made in {folder}")
         return _timed_out(seconds, log) if status is None else verdicts.judge(status, log)
 
+    @cached_property
     def _hardware_flags(self) -> HostFlags:
         facts, hosts = engine_facts(self.engine), self.environment.host_needs
-        return flags_for(hosts, facts, find_hardware(hardware_query(hosts, gpus=False), facts))
+        hardware = find_hardware(hardware_query(hosts, gpus=False), facts)
+        if notice := access_notice(self.environment, hardware.devices):
+            say(notice)
+        return flags_for(hosts, facts, hardware)
+
+    @property
+    def _own_flags(self) -> HostFlags:
+        """The environment's own shared memory, which a check that trains needs as much as `run` does."""
+        return HostFlags(shm_size=self.environment.layers[0].settings.host.shm_size)
 
     def _files(self, check: Check, scratch: Path) -> sandbox.TarMembers:
         parts = [sandbox.programs(sandbox.own_files(check))]

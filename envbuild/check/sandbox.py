@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from envbuild.data.delivery import Delivery
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
 from envbuild.engine.flags import HostFlags
+from envbuild.engine.info import engine_facts
 from envbuild.engine.options import ContainerOptions
 from envbuild.hashing import digest
 from envbuild.image.lookup import Image
@@ -43,6 +45,7 @@ class Sandbox:
     gpus: HostFlags
     stand_ins: tuple[Path, ...]
     """Tar files of libraries that replace those that the host would provide."""
+    data: Delivery | None = None
 
     @contextmanager
     def open(
@@ -64,6 +67,8 @@ class Sandbox:
         if not root:
             # This home is empty, and `pip install` has nowhere else to write for this user.
             variables[NO_USER_SITE] = ""
+        if self.data:
+            variables |= self.data.mounts.variables
         if self.stand_ins:
             folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{_STAND_INS}"]
             variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
@@ -83,6 +88,9 @@ class Sandbox:
             working_dir=OUT,
             flags=flags,
         )
+        if self.data and self.data.volumes:
+            facts = engine_facts(self.engine)
+            options = replace(options, mounts=self.data.volumes, disable_selinux_labels=facts.selinux)
         arguments = (self.engine, self.image.engine_id, command, options)
 
         def prepare(node: Container) -> None:
@@ -101,6 +109,7 @@ class Sandbox:
             yield tarstream.folder(f"envbuild/{name}", 0o777)
         for path in self.stand_ins:
             yield from file_chunks(path)
+        yield from self.data.members() if self.data else ()
         yield from files
         yield tarstream.END
 

@@ -7,10 +7,7 @@ from typing import Any
 from docker.types import DeviceRequest, Ulimit
 
 from envbuild.engine.host.nvidia import CDI_KIND
-
-ALL_GPUS = "all"
-GpuSelection = str | int | tuple[str, ...]
-"""ALL_GPUS, a number of GPUs, or their indexes and UUIDs."""
+from envbuild.engine.resources import GpuSelection
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,16 @@
 """The options for creating a container, and their conversion to the `docker` package's arguments."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from docker.types import Mount
-from docker.utils.ports import build_port_bindings, split_port
+from docker.utils.ports import build_port_bindings
 
 from envbuild.engine.flags import HostFlags
+from envbuild.engine.resources import Volume
 
 ENGINE_LOG_BYTES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Volume:
-    """A host path or named volume to mount in a container."""
-
-    source: str
-    target: str
-    read_only: bool = False
-    named: bool = False
-    """Whether `source` is the name of an engine volume rather than a path."""
-
-    @property
-    def short(self) -> str | None:
-        """The mount in `-v` syntax, or None if the source has a colon (other than a drive letter's)."""
-        if ":" in self.source[2:]:
-            return None
-        return f"{self.source}:{self.target}" + (":ro" if self.read_only else "")
 
 
 @dataclass(frozen=True)
@@ -90,13 +72,3 @@ class ContainerOptions:
             "stdin_open": self.stdin_open,
             "tty": self.tty,
         }
-
-
-def is_port_mapping(text: str) -> bool:
-    """Return whether the text is a valid value for `docker run -p`."""
-    numbers = re.findall(r"\d+", ":".join(text.split(":")[-2:]))
-    try:
-        split_port(text)
-    except ValueError:
-        return False
-    return text.isprintable() and all(int(number) <= 65535 for number in numbers)

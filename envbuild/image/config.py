@@ -16,6 +16,7 @@ BISECT_REPOSITORY = "envbuild-bisect"
 DOCKERFILE = "dockerfile"
 """The name of every layer that the engine made from the rendered Dockerfile."""
 CREATED = "2000-01-01T00:00:00Z"
+_RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "WorkingDir", "Labels")
 
 BuildMethod = Literal["direct", "dockerfile"]
 
@@ -35,6 +36,15 @@ class ConfigSource(Protocol):
     def labels(self) -> Mapping[str, str]: ...
     @property
     def command(self) -> tuple[str, ...]: ...
+    @property
+    def entrypoint(self) -> tuple[str, ...]: ...
+    @property
+    def workdir(self) -> str | None: ...
+
+
+def startup_settings(recipe: ConfigSource) -> dict[str, Any]:
+    """Return the run settings that say how a container starts."""
+    return {"Cmd": list(recipe.command), "Entrypoint": list(recipe.entrypoint), "WorkingDir": recipe.workdir}
 
 
 def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Platform) -> bytes:
@@ -46,7 +56,7 @@ def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Pl
         "architecture": platform.architecture,
         "os": platform.os,
         "created": CREATED,
-        "config": {key: run.get(key) for key in ("Env", "Cmd", "Labels")},
+        "config": {key: run[key] for key in _RUN_SETTINGS if run.get(key)},
         "rootfs": {"type": "layers", "diff_ids": list(layers)},
         "history": [
             {"created": CREATED, "created_by": f"envbuild: {name}"}
@@ -67,7 +77,7 @@ def config_of(
     named = " ".join(["from"] * (len(layers) - len(names)) + list(names))
     run = {
         "Env": [f"{name}={value}" for name, value in {**recipe.variables, **activated}.items()],
-        "Cmd": list(recipe.command),
+        **startup_settings(recipe),
         "Labels": {**recipe.labels, INPUTS_LABEL: recipe.key, LAYERS_LABEL: named},
     }
     return canonical_config(run, layers, recipe.platform)

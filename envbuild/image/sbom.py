@@ -1,4 +1,4 @@
-"""Write a CycloneDX software bill of materials (SBOM) for the packages that a lock puts into an image."""
+"""Write a CycloneDX software bill of materials (SBOM) for an environment's locked packages and data."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -13,14 +13,17 @@ from packaging.utils import parse_wheel_filename
 
 from envbuild import __version__
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.lock.model import Locked
+from envbuild.lock.model import Locked, LockedData
+from envbuild.matrix.data import Data
+from envbuild.paths import DATA
 from envbuild.plan.model import Environment, Layer
 from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.sources.debian.describe import release_number
+from envbuild.sources.huggingface.cache import is_model
 from envbuild.sources.protocol import Description
 from envbuild.sources.pypi import PYPI
-from envbuild.sources.registry import SOURCES, source_of
+from envbuild.sources.registry import DATA_SOURCES, SOURCES, source_of
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
@@ -53,7 +56,10 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetc
         properties=[Property(name=INPUTS_LABEL, value=recipe.key)],
     )
     everything = [system, *parts.values(), *_not_locked(environment, locked)]
-    bom = Bom(components=everything, serial_number=uuid.uuid5(uuid.NAMESPACE_OID, recipe.key))
+    everything += [_data(name, one, locked.data[name], fetcher) for name, one in environment.data.items()]
+    # Mounted data changes the document, though not the image.
+    identity = " ".join([recipe.key, *(f"{name} {one.files}" for name, one in sorted(locked.data.items()))])
+    bom = Bom(components=everything, serial_number=uuid.uuid5(uuid.NAMESPACE_OID, identity))
     bom.metadata.component = image
     tool = Component(name="envbuild", version=__version__, type=ComponentType.APPLICATION, bom_ref="envbuild")
     bom.metadata.tools.components.add(tool)
@@ -91,6 +97,30 @@ def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]
         yield Component(name=locked.base.pinned, type=ComponentType.CONTAINER, bom_ref="base-image")
     for project in (project for layer in environment.layers for project in layer.projects):
         yield Component(name=project.name, bom_ref=f"project:{project.name}")
+
+
+def _data(name: str, data: Data, locked: LockedData, fetcher: Fetcher) -> Component:
+    """Return a model or a data set, with its files as nested components."""
+    description = next(DATA_SOURCES[locked.request.source].describe(locked.files, fetcher, ""))
+    hashes = {
+        path: [HashType(alg=HashAlgorithm.SHA_256, content=file.sha256)]
+        for path, file in locked.by_path.items()
+    }
+    properties = {"envbuild.path": f"{DATA}/{name}", "envbuild.mounted": str(not data.layer).lower()}
+    return Component(
+        name=data.huggingface or name,
+        version=description.purl.version,
+        type=ComponentType.MACHINE_LEARNING_MODEL if is_model(locked.request) else ComponentType.DATA,
+        purl=description.purl,
+        bom_ref=f"data:{name}",
+        hashes=next(iter(hashes.values())) if data.url else None,
+        licenses=_as_licences(description.licences),
+        properties=[Property(name=key, value=value) for key, value in properties.items()],
+        components=[
+            Component(name=path, type=ComponentType.FILE, bom_ref=f"data:{name}/{path}", hashes=one)
+            for path, one in hashes.items()
+        ],
+    )
 
 
 def _component(file: Artifact, layer: str, description: Description) -> Component:

@@ -87,7 +87,7 @@ def _stages(
     texts = final_files.contents(environment.variables, lock_in_image(environment, locked)).values()
     for name, text in zip(("profile", "environment", "lock.json"), texts, strict=True):
         inputs.add_text(name, text)
-    values = {"variables": environment.variables, "labels": recipe.labels, "command": recipe.command}
+    values = {"variables": environment.variables, "labels": recipe.labels, "command": recipe.startup}
     text = fill("image.j2", _HERE, below=f"${{{stages[-1].argument}}}", **values)
     return [*stages, DockerfileStage("image", text, inputs.entries_under("image"), stages[-1])]
 

@@ -74,6 +74,8 @@ class LegacyRecipe:
     command: tuple[str, ...]
     base: BaseImage | None
     platform: Platform = LINUX_AMD64
+    entrypoint: tuple[str, ...] = ()
+    workdir: str | None = None
 
     @property
     def key(self) -> str:

@@ -37,10 +37,14 @@ def changes(old: Mapping[str, Locked], new: Mapping[str, Locked]) -> Iterator[Ch
 
 
 def _packages(locked: Locked) -> dict[str, Artifact]:
-    return {
+    data = {
+        f"data {name}/{path}": file for name, one in locked.data.items() for path, file in one.by_path.items()
+    }
+    return data | {
         f"{file.kind} {file.name}"
         + ("" if group.role is Role.INSTALLED else f" (for {group_name(group)})"): file
         for group, file in locked.entries()
+        if group.role is not Role.DATA
     }
 
 

@@ -11,14 +11,15 @@ from envbuild.errors import InputError
 from envbuild.hashing import digest
 from envbuild.lock import encoding
 from envbuild.lock.encoding import Encoded
-from envbuild.lock.model import BaseImage, Locked, LockedInput
+from envbuild.lock.model import BaseImage, Locked, LockedData, LockedInput
 from envbuild.sources.model import Group, Request, Section
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import PACKAGE_SOURCES, source_of
-from envbuild.store.artifact import Artifact
+from envbuild.store.artifact import Artifact, is_relative_path
 
 FORMAT = 1
 INPUTS = "inputs"
+DATA = "data"
 CHECKSUMS = "checksums"
 CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7,}|={7,}|>{7,}|\|{7,})(?: .*)?\r?$")
 
@@ -123,6 +124,7 @@ def parse_entry(name: str, entry: object, table: Table) -> Locked:
         parse_base(name, fields),
         parse_inputs(name, fields, table),
         has_checksums=CHECKSUMS in fields,
+        data=parse_data(name, fields, table),
     )
 
 
@@ -167,6 +169,29 @@ def parse_inputs(name: str, entry: Mapping[str, Any], table: Table) -> dict[Grou
             raise Damage(f"{where}.files.{group} should list one file")
         inputs[parsed] = LockedInput(request, _file(keys[0], table, f"{where}.files.{group}"))
     return inputs
+
+
+def parse_data(name: str, entry: Mapping[str, Any], table: Table) -> dict[str, LockedData]:
+    if DATA not in entry:
+        return {}
+    where = f"{name}.{DATA}"
+    part = typed(entry[DATA], dict, where)
+    wanted, listed = (_lists(part.get(key), f"{where}.{key}") for key in ("wanted", "files"))
+    sums = entry.get(CHECKSUMS)
+    # Nothing else would show that one of a model's files was taken off its list.
+    if isinstance(sums, dict) and sums.get(DATA) != checksum(part):
+        raise Damage(f"the lists of {where} do not match their checksum")
+    data = {}
+    for title, lines in wanted.items():
+        try:
+            request = encoding.decode_data_request(lines)
+        except ValueError as error:
+            raise Damage(f"{where}.wanted.{title} cannot be read") from error
+        files = tuple(_file(key, table, f"{where}.files.{title}") for key in listed.get(title, ()))
+        data[title] = LockedData(request, files)
+        if not files or not all(map(is_relative_path, [title, *data[title].by_path])):
+            raise Damage(f"{where}.files.{title} should list files with relative paths")
+    return data
 
 
 def parse_base(name: str, entry: Mapping[str, Any]) -> BaseImage | None:

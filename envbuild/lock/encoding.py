@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from envbuild.errors import InputError
 from envbuild.platforms import LINUX_AMD64, PLATFORMS, Platform
-from envbuild.sources.model import FileRequest, Group, Request, Role
+from envbuild.sources.model import DataRequest, FileRequest, Group, Request, Role
 from envbuild.sources.protocol import PackageSource
-from envbuild.sources.registry import SOURCES
+from envbuild.sources.registry import DATA_SOURCES, SOURCES
 
 
 class Encoded(NamedTuple):
@@ -93,6 +93,25 @@ def decode_file_request(lines: Iterable[str]) -> FileRequest:
     return FileRequest(
         source.name, values[source.matrix_key], sha256, int(size) if size else None, tag, release, platform
     )
+
+
+def encode_data_requests(requests: Mapping[str, DataRequest]) -> Encoded:
+    wanted = {}
+    for name, one in sorted(requests.items()):
+        pairs = [(one.source, one.spec), ("sha256", one.sha256), ("revision", one.revision)]
+        pairs += [*(("include", text) for text in one.include), *(("exclude", text) for text in one.exclude)]
+        wanted[name] = tuple(f"{key}: {value}" for key, value in pairs if value is not None)
+    return Encoded({}, wanted)
+
+
+def decode_data_request(lines: Iterable[str]) -> DataRequest:
+    pairs = [line.partition(": ")[::2] for line in lines]
+    values = dict(pairs)
+    if unknown := values.keys() - {"sha256", "revision", "include", "exclude", *DATA_SOURCES}:
+        raise _unknown_option_error(min(unknown))
+    (source,) = values.keys() & DATA_SOURCES.keys()
+    include, exclude = (tuple(text for key, text in pairs if key == kind) for kind in ("include", "exclude"))
+    return DataRequest(source, values[source], values.get("sha256"), values.get("revision"), include, exclude)
 
 
 def group_name(group: Group) -> str:

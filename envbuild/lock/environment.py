@@ -7,7 +7,9 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
-from envbuild.lock.encoding import encode_file_requests, encode_request
+from envbuild.lock.data import data_requests, lock_data
+from envbuild.lock.document import DATA
+from envbuild.lock.encoding import encode_data_requests, encode_file_requests, encode_request
 from envbuild.lock.model import BaseImage, Locked, LockedInput
 from envbuild.lock.remains import Remains, files_to_keep
 from envbuild.lock.requests import file_requests, request_for
@@ -47,6 +49,9 @@ def why_stale(environment: Environment, locked: Locked | None) -> str | None:
     for source in PACKAGE_SOURCES:
         if change := _describe_change(locked.section(source.name), request_for(source, environment, locked)):
             return change
+    old = encode_data_requests(locked.data_requests)
+    if change := encode_data_requests(data_requests(environment)).difference(old):
+        return change
     old = encode_file_requests(locked.input_requests)
     return encode_file_requests(file_requests(environment)).difference(old)
 
@@ -68,6 +73,8 @@ def lock_environment(
     `counterparts` are the environment's entries for its other platforms, whose versions are preferred.
     """
     old = old or Locked({})
+    left_files = [file for part in (remains or {}).get(DATA, ()) for file in part.files]
+    data = lock_data(environment, old, [*counterparts, *siblings], upgrade.covers, resolvers, left_files)
     siblings = [one for one in siblings if one.platform == environment.platform]
     base = _base(environment, old, siblings, upgrade, resolvers)
     sections: dict[str, Section] = {}
@@ -105,7 +112,7 @@ def lock_environment(
                 source, environment, below, [before, *others], preferred, resolvers
             )
     inputs = _inputs(environment, old, siblings, upgrade, resolvers)
-    locked = replace(old, sections=without_replaced(sections), base=base, inputs=inputs)
+    locked = replace(old, sections=without_replaced(sections), base=base, inputs=inputs, data=data)
     _check_rules(environment, locked)
     return locked
 

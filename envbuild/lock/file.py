@@ -11,12 +11,12 @@ from envbuild.errors import InputError
 from envbuild.hashing import digest
 from envbuild.lock import document, encoding
 from envbuild.lock.completeness import Completeness
-from envbuild.lock.document import CHECKSUMS, FORMAT, INPUTS, Damage, Table
+from envbuild.lock.document import CHECKSUMS, DATA, FORMAT, INPUTS, Damage, Table
 from envbuild.lock.encoding import Encoded
 from envbuild.lock.model import Locked
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.debian import DEBIAN
-from envbuild.sources.model import Groups
+from envbuild.sources.model import Group, Groups
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.registry import PACKAGE_SOURCES, source_of
 from envbuild.sources.url import URL
@@ -124,12 +124,14 @@ def _keys(files: Iterable[Artifact], old: Table) -> dict[Artifact, str]:
 
 
 def _parts(locked: Locked) -> Iterator[tuple[str, Encoded, Groups]]:
-    """Yield the name, request and groups of each source's section, and then those of the inputs."""
+    """Yield the name, request and groups of each source's section, and then of the inputs and the data."""
     for source in PACKAGE_SOURCES:
         section = locked.section(source.name)
         yield source.name, encoding.encode_request(section.request), section.groups
     requests = encoding.encode_file_requests(locked.input_requests)
     yield INPUTS, requests, {group: (one.file,) for group, one in locked.inputs.items()}
+    requests = encoding.encode_data_requests(locked.data_requests)
+    yield DATA, requests, {Group.data(name): one.files for name, one in locked.data.items()}
 
 
 def _entry(locked: Locked, keys: Mapping[Artifact, str]) -> dict[str, Any]:
@@ -143,8 +145,8 @@ def _entry(locked: Locked, keys: Mapping[Artifact, str]) -> dict[str, Any]:
             }
             entry[title] = {**request._asdict(), "files": dict(sorted(lists.items()))}
     if locked.has_checksums:
-        sources = (source.name for source in PACKAGE_SOURCES if source.name in entry)
-        entry[CHECKSUMS] = {name: document.checksum(entry[name]) for name in sources}
+        titles = (*(source.name for source in PACKAGE_SOURCES), DATA)
+        entry[CHECKSUMS] = {title: document.checksum(entry[title]) for title in titles if title in entry}
     return entry
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from envbuild.plan.model import Layer
 from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.conda import CONDA
-from envbuild.sources.model import FileRequest, Group, Section
+from envbuild.sources.model import DataRequest, FileRequest, Group, Section
 from envbuild.sources.protocol import Source
-from envbuild.sources.registry import PACKAGE_SOURCES
+from envbuild.sources.registry import DATA_SOURCES, PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
 
 
@@ -54,6 +54,24 @@ class LockedInput:
 
 
 @dataclass(frozen=True)
+class LockedData:
+    """The locked files of one model or data set, and the request that they were resolved from."""
+
+    request: DataRequest
+    files: tuple[Artifact, ...]
+
+    def __post_init__(self) -> None:
+        # The order is that of the paths, however the lock or the server lists them.
+        object.__setattr__(self, "files", tuple(sorted(self.files, key=lambda file: file.path)))
+
+    @property
+    def by_path(self) -> dict[str, Artifact]:
+        """The files by their paths in its folder."""
+        source = DATA_SOURCES[self.request.source]
+        return {source.path_in_folder(file): file for file in self.files}
+
+
+@dataclass(frozen=True)
 class Locked:
     """One environment's entry in the lock."""
 
@@ -67,6 +85,7 @@ class Locked:
     """The single files of components, tools and checks."""
     has_checksums: bool = field(default=False, compare=False)
     """Whether the lock has checksums of its lists. An older entry gets them when its packages change."""
+    data: Mapping[str, LockedData] = field(default_factory=dict)
 
     @property
     def platform(self) -> Platform:
@@ -87,11 +106,16 @@ class Locked:
     def input_requests(self) -> dict[Group, FileRequest]:
         return {group: one.request for group, one in self.inputs.items()}
 
+    @property
+    def data_requests(self) -> dict[str, DataRequest]:
+        return {name: one.request for name, one in self.data.items()}
+
     def entries(self) -> Iterator[tuple[Group, Artifact]]:
         """Yield each use of a file, with the group that gives its role."""
         for section in self.sections.values():
             yield from ((group, file) for group, files in section.groups.items() for file in files)
         yield from ((group, one.file) for group, one in self.inputs.items())
+        yield from ((Group.data(name), file) for name, one in self.data.items() for file in one.files)
 
     def files(self) -> list[Artifact]:
         """Return every file once, whatever it is for."""

@@ -1,9 +1,11 @@
-"""What a layer installs and downloads, as `show` reports it."""
+"""What an environment installs and downloads, as `show` reports it."""
 
 from typing import Any
 
 from envbuild.lock.model import Locked
-from envbuild.plan.model import Layer
+from envbuild.net.urls import strip_credentials
+from envbuild.paths import DATA
+from envbuild.plan.model import Environment, Layer
 from envbuild.sources.registry import PACKAGE_SOURCES
 
 
@@ -24,3 +26,23 @@ def layer_summary(layer: Layer, locked: Locked | None) -> dict[str, Any]:
         "download": sum(file.size or 0 for file in files),
         "packages": [f"{file.name} {file.version}".strip() for file in files],
     }
+
+
+def data_summaries(environment: Environment, locked: Locked | None) -> list[dict[str, Any]]:
+    """Return the path, origin, commit and size of each model and data set."""
+    summaries = []
+    for name, data in environment.data.items():
+        files = locked.data[name].files if locked else ()
+        sizes = [file.size for file in files if file.size is not None]
+        summaries.append(
+            {
+                "name": name,
+                "path": f"{DATA}/{name}",
+                "origin": strip_credentials(data.request.spec),
+                "commit": (files[0].version or None) if files else None,
+                "files": len(files) if locked else None,
+                "download": sum(sizes) if sizes else None,
+                "layer": data.layer,
+            }
+        )
+    return summaries

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, cast
 
 from envbuild.lock.model import BaseImage
 from envbuild.platforms import Platform
-from envbuild.sources.model import FileRequest, Groups, Request
+from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
 from envbuild.sources.protocol import BaseShell, Connections, PackageResolver, PackageSource
-from envbuild.sources.registry import SOURCES
+from envbuild.sources.registry import DATA_SOURCES, SOURCES
 from envbuild.store.artifact import Artifact
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Resolvers:
     ) -> None:
         self.explains = explains
         self._engine = engine
+        self._connections = connections
         sources = {source.name: source for source in SOURCES}
         self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))
 
@@ -44,6 +45,9 @@ class Resolvers:
 
     def file(self, request: FileRequest, name: str) -> Artifact:
         return self._resolver_of(request.source).resolve_file(request, name)
+
+    def data(self, request: DataRequest, name: str, earlier: Sequence[Artifact]) -> tuple[Artifact, ...]:
+        return DATA_SOURCES[request.source].resolve_data(request, name, earlier, self._connections)
 
     def base_image(self, reference: str, platform: Platform, *, refresh: bool) -> BaseImage:
         from envbuild.lock import base_image

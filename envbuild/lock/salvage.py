@@ -11,8 +11,8 @@ from pydantic_core import from_json
 
 from envbuild.lock import document
 from envbuild.lock.completeness import Completeness
-from envbuild.lock.document import CHECKSUMS, CONFLICT_MARKER, INPUTS, Damage, Table
-from envbuild.lock.model import Locked, LockedInput
+from envbuild.lock.document import CHECKSUMS, CONFLICT_MARKER, DATA, INPUTS, Damage, Table
+from envbuild.lock.model import Locked, LockedData, LockedInput
 from envbuild.lock.remains import Remains
 from envbuild.sources.model import Group
 from envbuild.sources.protocol import PackageSource
@@ -57,6 +57,8 @@ def salvage(text: str, origin: str) -> Salvage:
                 remains = found.remains.setdefault(name, {})
                 for source in PACKAGE_SOURCES:
                     remains.setdefault(source.name, []).append(_remains(name, entry, source, found.table))
+                # Another side's files would bring back a version that ours no longer asks for.
+                remains.setdefault(DATA, [_data_remains(entry, found.table)])
     found.unlisted = [file for key, file in found.table.items() if key not in listed]
     return found
 
@@ -124,7 +126,10 @@ def _readable_parts(name: str, entry: Mapping[str, Any], table: Table) -> Locked
         with suppress(Damage):
             alone = {**entry[INPUTS], "wanted": {group: entry[INPUTS]["wanted"][group]}}
             inputs |= document.parse_inputs(name, {INPUTS: alone}, table)
-    return Locked(sections, recipe, made_by, base, inputs, has_checksums=CHECKSUMS in entry)
+    data: dict[str, LockedData] = {}
+    with suppress(Damage):
+        data = document.parse_data(name, entry, table)
+    return Locked(sections, recipe, made_by, base, inputs, CHECKSUMS in entry, data)
 
 
 def _is_readable(name: str, entry: Mapping[str, Any], table: Table) -> bool:
@@ -149,3 +154,7 @@ def _remains(name: str, entry: Mapping[str, Any], source: PackageSource, table: 
     keys = list(_listed_keys(entry, source.name))
     files = tuple(table[key] for key in keys if key in table and table[key].kind == source.file_kind)
     return Remains(request, files, tuple(key.partition(" ")[0] for key in keys if key not in table))
+
+
+def _data_remains(entry: Mapping[str, Any], table: Table) -> Remains:
+    return Remains(None, tuple(table[key] for key in _listed_keys(entry, DATA) if key in table))

@@ -1,11 +1,47 @@
-"""What a component needs from the host. `run` turns these needs into flags, and `doctor` checks them."""
+"""What a component or an environment needs from the host. `run` provides it, and `doctor` checks it."""
 
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
 
-from pydantic import ByteSize, Field, TypeAdapter
+from pydantic import ByteSize, Field, TypeAdapter, WrapValidator, model_validator
 
-from envbuild.parsing.fields import Line, Many, Model, Name, matching
+from envbuild.engine import resources
+from envbuild.errors import InputError
+from envbuild.parsing.fields import Line, Many, Model, Name, invalid, matching, text_rule
+
+
+def _rule(parse: Callable[[str], str]) -> WrapValidator:
+    def rule(text: str) -> str:
+        try:
+            return parse(text.strip())
+        except InputError as error:
+            raise invalid(error.cause, error.way_out) from error
+
+    return text_rule(rule)
+
+
+def _port(text: str) -> str:
+    # Docker would choose a random port of the host, which nobody who writes it into a file can rely on.
+    is_bare = ":" not in text
+    return resources.parse_port(
+        f"{text.partition('/')[0]}:{text}" if is_bare and resources.parse_port(text) else text
+    )
+
+
+def _volume(text: str) -> str:
+    if "$" in text or not text.isprintable():
+        raise InputError(
+            f"the volume {text!r} is not a plain path", "Write it out, or give it with `run -v`."
+        )
+    resources.parse_volume(text)
+    return text
+
+
+def _gpus(text: str) -> str:
+    text = {"true": resources.ALL_GPUS, "false": "none"}.get(text.lower(), text)
+    resources.parse_gpus(text)
+    return text
+
 
 _NUMBER = r"\d+\.\d+"
 Dotted = Annotated[str, matching(r"\d+(\.\d+)*", "a version", "Write digits and dots, like 418.39.")]
@@ -17,7 +53,7 @@ Capabilities = Annotated[
         "Write it like 3.0..7.5, or 5.3.. for no upper end.",
     ),
 ]
-ShmSize = Annotated[str, matching(r"[1-9]\d*[kmg]", "a size", "Write it like 512m or 2g.", lower=True)]
+ShmSize = Annotated[str, _rule(resources.parse_size)]
 DevicePath = Annotated[str, matching(r"/dev(/\w[\w.-]*)+", "a device", "Write a path under /dev.")]
 Privilege = Annotated[str, matching(r"[A-Z_]+", "a Linux capability", "Write it like IPC_LOCK.")]
 Limit = Annotated[str, matching(r"\d+|unlimited", "a limit", "Write a number, or 'unlimited'.", lower=True)]
@@ -37,12 +73,18 @@ class Gpu(Model):
 class Device(Model):
     """A device that is passed to containers, with the privileges that it needs, if the host has it."""
 
-    title: Line
+    title: Line = ""
     path: DevicePath
     cap_add: Many[Privilege] = ()
     ulimits: dict[Name, Limit] = Field(default_factory=dict)
     without: Line = ""
     """A description of what happens on a host that lacks the device."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, data: Any) -> Any:
+        data = {"path": data} if isinstance(data, str) else data
+        return {"title": data.get("path"), **data} if isinstance(data, dict) else data
 
 
 class HostNeeds(Model):
@@ -50,8 +92,20 @@ class HostNeeds(Model):
     shm_size: ShmSize | None = None
     """The size of /dev/shm. The largest that any component asks for is used."""
     devices: Many[Device] = ()
+    cap_add: Many[Privilege] = ()
+    """Linux capabilities that containers get whatever devices the host has."""
     adb: bool = False
     """Whether to connect containers to the host's Android devices."""
+
+
+class Host(HostNeeds):
+    """What an environment's own containers get from the host."""
+
+    ports: Many[Annotated[str, _rule(_port)]] = Field(default=(), description="[IP:]HOST:PORT, for `run`.")
+    volumes: Many[Annotated[str, _rule(_volume)]] = Field(default=(), description="SRC:DST[:ro], for `run`.")
+    gpus: Annotated[str, _rule(_gpus)] | None = Field(
+        default=None, description="all, none, a count, or device=0,1."
+    )
 
 
 def largest_shm_size(hosts: Iterable[HostNeeds]) -> str | None:

@@ -13,6 +13,9 @@ from pydantic import (
 
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.matrix.check import Check
+from envbuild.matrix.command import Command, Entrypoint, Workdir
+from envbuild.matrix.data import Data, DataName
+from envbuild.matrix.host import Host
 from envbuild.matrix.imports import Imports
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
 from envbuild.matrix.source_fields import PackageLists
@@ -30,14 +33,13 @@ from envbuild.parsing.fields import (
     matching,
     text_rule,
 )
-from envbuild.parsing.text import NOWHERE, place_of, verbatim
+from envbuild.parsing.text import NOWHERE, place_of
 from envbuild.platforms import parse_platform
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.spec import AptSpec
 from envbuild.sources.protocol import PackageSource
 
 MAX_ENVIRONMENTS = 20_000
-_SHELL = ("/bin/bash", "-eo", "pipefail", "-c")
 
 ImageName = Annotated[
     str,
@@ -75,20 +77,6 @@ def _as_mapping(value: Any) -> Any:
     return {source: target for pair in pairs for source, target in pair.items()}
 
 
-def _as_words(value: Any) -> Any:
-    """Convert a command to its words. A string is a script for bash, as under `run`."""
-    if isinstance(value, str):
-        script = verbatim(value).strip()
-        value = [*_SHELL, script] if script else []
-    if not isinstance(value, list) or not all(isinstance(word, str) for word in value):
-        raise invalid("'command' is not a string or a list of words", "Write it like: python train.py")
-    if any("\0" in word for word in value):
-        raise invalid("'command' holds a NUL character", "Remove it.")
-    if value and not value[0].strip():
-        raise invalid("the first word of 'command' is empty", "Start the list with the program to run.")
-    return value
-
-
 def _platform_name(text: str) -> str:
     try:
         return str(parse_platform(text))
@@ -99,11 +87,6 @@ def _platform_name(text: str) -> str:
 PlatformName = Annotated[str, text_rule(_platform_name)]
 Platforms = Annotated[
     Many[PlatformName], Field(description="linux/amd64, which is the default, and linux/arm64.")
-]
-Command = Annotated[
-    tuple[MultilineText, ...],
-    BeforeValidator(_as_words),
-    WithJsonSchema({"type": ["string", "array", "null"]}),
 ]
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
 FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
@@ -202,6 +185,10 @@ class EnvironmentSpec(Additions):
     )
     run: Many[MultilineText] = Field(default=(), description="Offline build commands, run last.")
     command: Command = Field(default=(), description="The image's default command: a string, or its words.")
+    entrypoint: Entrypoint = Field(default=(), description="The words that come before any command.")
+    workdir: Workdir | None = Field(default=None, description="The folder in which commands start.")
+    host: Host = Field(default_factory=Host, description="Ports, volumes, shared memory, GPUs and devices.")
+    data: dict[DataName, Data] = Field(default_factory=dict, description="Models and data sets, by name.")
 
 
 class MatrixFile(Model):
@@ -234,18 +221,20 @@ def overlay(under: Model, over: Model) -> dict[str, Any]:
     """Return the field updates that apply `over` on top of `under`, for use with `model_copy`.
 
     Mappings are merged by key, lists are concatenated, and other values are replaced. `command`,
-    `platforms` and `bases` are each one value, although they are written as lists.
+    `entrypoint`, `platforms` and `bases` are each one value, although they are written as lists.
     """
     merged = {}
     for field in over.model_fields_set & type(under).model_fields.keys():
         low, high = getattr(under, field), getattr(over, field)
         if isinstance(high, Imports):
             high = low.model_copy(update={"enabled": True} | overlay(low, high))
+        elif isinstance(high, Host):
+            high = low.model_copy(update=overlay(low, high))
         elif isinstance(high, dict):
             high = {key: value for key, value in low.items() if key not in high} | high
         elif field in ("run", "compile") and isinstance(high, tuple):
             high = low + high  # A command may be meant to run twice.
-        elif isinstance(high, tuple) and field not in ("command", "platforms", "bases"):
+        elif isinstance(high, tuple) and field not in ("command", "entrypoint", "platforms", "bases"):
             high = low + tuple(item for item in high if item not in low)
         merged[field] = high
     return merged

@@ -4,9 +4,11 @@ import io
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
+import certifi
 import requests
 import urllib3
 
@@ -19,7 +21,7 @@ from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
 from envbuild.net.watchdog import Transfer
 
-__all__ = ["DownloadFailed", "Http", "Unavailable", "first_of"]
+__all__ = ["DownloadFailed", "Http", "Login", "Unavailable", "first_of"]
 
 T = TypeVar("T")
 
@@ -27,6 +29,20 @@ _CHUNK = 1 << 20
 _TIMEOUTS = (15, 120)
 _TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
+
+
+@dataclass(frozen=True)
+class Login:
+    """A source's own way to log in, which is used in place of ~/.netrc if the user has set it up."""
+
+    authorization: str | None = field(repr=False)
+    """The value of that header. A redirect to another host drops it."""
+    hint: str
+    """What to tell a user whom the server refuses."""
+
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = str(self.authorization)
+        return request
 
 
 class DownloadFailed(HostError):
@@ -92,7 +108,12 @@ class Http:
         return self._retrier.run(url, attempt)
 
     def download(
-        self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
+        self,
+        url: str,
+        file: BinaryIO,
+        report: Callable[[int], None],
+        limit: int | None = None,
+        login: Login | None = None,
     ) -> None:
         """Download `url` into `file`, resuming after its current content if the server supports that.
 
@@ -104,7 +125,7 @@ class Http:
                 size = file.seek(0, os.SEEK_END)
             headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={size}-"} if size else {})
             try:
-                response = self._request(url, headers)
+                response = self._request(url, headers, login)
             except Unavailable as error:
                 if error.status != 416:
                     raise
@@ -126,21 +147,24 @@ class Http:
 
         self._retrier.run(url, attempt)
 
-    def _request(self, url: str, headers: dict[str, str]) -> requests.Response:
+    def proxy_for(self, url: str) -> str | None:
+        """Return the proxy of the settings file, unless there is none or NO_PROXY exempts the URL."""
+        return None if not self.proxy or requests.utils.should_bypass_proxies(url, None) else self.proxy
+
+    def _request(self, url: str, headers: dict[str, str], login: Login | None = None) -> requests.Response:
         if self.offline:
             raise Unavailable("not asked, because of --offline")
         session = requests.Session()
         for scheme in ("http://", "https://"):
             session.mount(scheme, self._connections)
-        proxies = None
-        if self.proxy and not requests.utils.should_bypass_proxies(url, no_proxy=None):
-            proxies = {"http": self.proxy, "https": self.proxy}
+        proxy = self.proxy_for(url)
         response = session.get(
             url,
             headers={"User-Agent": f"envbuild/{__version__}", **headers},
             stream=True,
             timeout=_TIMEOUTS,
-            proxies=proxies,
+            proxies={"http": proxy, "https": proxy} if proxy else None,
+            auth=login if login and login.authorization else None,
             verify=self.ca_bundle or True,
         )
         if response.ok:
@@ -150,8 +174,13 @@ class Http:
         if response.status_code in _TRANSIENT_STATUSES:
             raise TransientError(reason, _retry_after(response.headers.get("Retry-After")))
         if response.status_code in (401, 403):
-            reason += " (if it needs a login, put one in ~/.netrc)"
+            reason += f" ({login.hint if login else 'if it needs a login, put one in ~/.netrc'})"
         raise Unavailable(reason, response.status_code)
+
+
+def default_ca_bundle() -> str:
+    """Return the file of the system's CAs, or else that of the public ones."""
+    return next(filter(os.path.exists, _SYSTEM_BUNDLES), certifi.where())
 
 
 def _ca_bundle(config: Settings) -> str | None:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http, Login, Unavailable
 
 
 def path_of(address: str) -> Path | None:
@@ -23,11 +23,16 @@ def read(http: Http, address: str) -> bytes:
 
 
 def download(
-    http: Http, address: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
+    http: Http,
+    address: str,
+    file: BinaryIO,
+    report: Callable[[int], None],
+    limit: int | None = None,
+    login: Login | None = None,
 ) -> None:
     """Download or copy `address` into `file`. See `Http.download` for the arguments."""
     if not (path := path_of(address)):
-        http.download(address, file, report, limit)
+        http.download(address, file, report, limit, login)
         return
     with _open(path) as source:
         file.truncate(file.seek(0))

@@ -5,6 +5,7 @@ Each kind has its own layer, so that a change rebuilds as little as possible.
 
 import glob
 import posixpath
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ def extra_layers(
 ) -> Iterator[Layer]:
     compilers = {"build_apt": spec.build_apt}
     merged_specs = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
+    # Weights are large and seldom change, so they go below everything that the user edits.
+    if names := tuple(name for name, one in spec.data.items() if one.layer):
+        yield Layer("extra-data", "data", "The environment's own models and data.", _settings(), data=names)
     for source in PACKAGE_SOURCES:
         if packages := merged_specs.get(source.name, spec.specs(source)):
             kind = source.matrix_key
@@ -44,9 +48,10 @@ def extra_layers(
     if spec.compile:
         summary = "The environment's own commands, with its compilers."
         yield Layer("extra-compile", "compile steps", summary, _settings(**compilers), commands=spec.compile)
-    if spec.run:
+    # Podman and Apptainer refuse to start in a folder that the image lacks.
+    if commands := (*spec.run, *([f"mkdir -p {shlex.quote(spec.workdir)}"] if spec.workdir else ())):
         yield Layer(
-            "extra-run", "run steps", "The environment's own commands.", _settings(), commands=spec.run
+            "extra-run", "run steps", "The environment's own commands.", _settings(), commands=commands
         )
 
 

@@ -28,8 +28,11 @@ def numbers(version: str) -> tuple[int, ...]:
 
 def gpu_needs(environment: Environment) -> GpuNeeds:
     """Return the title and the GPU requirements of each component that has some."""
-    layers = environment.layers
-    return [(f"{one.title} {one.version}", one.settings.host.gpu) for one in layers if one.settings.host.gpu]
+    return [
+        (f"{one.title} {one.version}" if one.version else environment.name, one.settings.host.gpu)
+        for one in environment.layers
+        if one.settings.host.gpu
+    ]
 
 
 def driver_mismatch(driver: str | None, needs: GpuNeeds) -> str | None:

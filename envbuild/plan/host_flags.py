@@ -6,7 +6,7 @@ from dataclasses import replace
 from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware, HardwareQuery
 from envbuild.engine.info import EngineFacts
-from envbuild.matrix.host import HostNeeds, largest_shm_size
+from envbuild.matrix.host import Device, HostNeeds, largest_shm_size
 
 UNLIMITED = -1
 
@@ -36,11 +36,12 @@ def flags_for(hosts: Sequence[HostNeeds], engine: EngineFacts, hardware: Hardwar
     for name, ceiling in hardware.hard_limits.items() if engine.rootless else ():
         if name in ulimits and not 0 <= ulimits[name] <= ceiling:
             ulimits[name] = ceiling
+    askers: list[HostNeeds | Device] = [*hosts, *present]
     flags = HostFlags(
         through_cdi=engine.is_podman or hardware.toolkit == "cdi",
         shm_size=largest_shm_size(hosts),
         devices=tuple(dict.fromkeys(device.path for device in present)),
-        cap_add=tuple(sorted({name for device in present for name in device.cap_add})),
+        cap_add=tuple(sorted({name for part in askers for name in part.cap_add})),
         ulimits=ulimits,
     )
     if any(host.adb for host in hosts):

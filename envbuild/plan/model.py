@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.engine.resources import GpuSelection, Volume
 from envbuild.errors import InputError, Place, suggest
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
+from envbuild.matrix.data import Data
 from envbuild.matrix.host import HostNeeds
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import AsOf, Base, EnvironmentSpec
@@ -44,6 +46,8 @@ class Layer:
     files: Mapping[str, Path] = field(default_factory=dict)
     """Maps each path in the image to the local file or folder to copy there."""
     commands: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    """The names under `data` whose files it holds."""
     place: Place = field(default=NOWHERE, compare=False)
     """The line that asked for this component, or for the one that requires it."""
 
@@ -51,6 +55,19 @@ class Layer:
     def traits(self) -> LayerSettings:
         """An alias of `settings`, for scripts that were written for envbuild 0.1.0."""
         return self.settings
+
+
+@dataclass(frozen=True)
+class OwnHost:
+    """What `run` gives an environment's containers because its own `host` says so.
+
+    The rest of that block, such as its devices, is among `Environment.host_needs`.
+    """
+
+    volumes: tuple[Volume, ...] = ()
+    ports: tuple[str, ...] = ()
+    gpus: GpuSelection | None = None
+    shm_size: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +122,11 @@ class Environment:
     """None for an environment that comes from a bundle."""
     other_platforms: tuple[Platform, ...] = ()
     """The rest of the platforms that the matrix lists for it."""
+    entrypoint: tuple[str, ...] = ()
+    workdir: str | None = None
+    host: OwnHost = OwnHost()
+    data: Mapping[str, Data] = field(default_factory=dict)
+    """Its models and data sets by name, both those that are mounted and those in a layer."""
 
     @property
     def platforms(self) -> tuple[Platform, ...]:

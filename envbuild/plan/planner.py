@@ -11,13 +11,14 @@ from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import has_credentials
 from envbuild.parsing.document import repeated
 from envbuild.parsing.text import file_named, located, place_of
-from envbuild.plan import axes, extras, layers, rules, support
+from envbuild.plan import axes, extras, layers, rules, startup, support
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.reader import DependencyReader
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, Plan, qualified_name
 from envbuild.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
+from envbuild.sources.huggingface import cache as hub_cache
 from envbuild.sources.model import BASE
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import parse_pip
@@ -146,10 +147,16 @@ class _Planner:
             else {}
         )
         variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
+        if any(one.layer and hub_cache.is_model(one.request) for one in spec.data.values()):
+            variables.insert(0, hub_cache.variables(layers.variables(variables)))
         microarch = self._microarch(origin.microarch, LINUX_AMD64)
         bottom = layers.base_layer(base)
         settings = bottom.settings.model_copy(
-            update={"optional_libraries": spec.optional_libraries, "imports": spec.imports}
+            update={
+                "optional_libraries": spec.optional_libraries,
+                "imports": spec.imports,
+                "host": startup.host_needs(spec.host),
+            }
         )
         return Environment(
             name=name,
@@ -164,9 +171,13 @@ class _Planner:
             never_copied=(matrix.path.with_suffix(".lock"),),
             platform=platform,
             microarch=microarch if platform == LINUX_AMD64 else None,
-            command=tuple(map(str, spec.command)),
+            command=startup.command_words(spec, self.problems),
             origin=origin,
             other_platforms=tuple(one for one in platforms if one != platform),
+            entrypoint=tuple(map(str, spec.entrypoint)),
+            workdir=spec.workdir,
+            host=startup.own_host(spec.host),
+            data=spec.data,
         )
 
     def _microarch(self, written: str | None, platform: Platform) -> str | None:

@@ -12,7 +12,7 @@ from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, HostError
 from envbuild.hashing import digest
 from envbuild.image.archive import digest_of
-from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, canonical_config
+from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL, canonical_config, startup_settings
 from envbuild.image.lookup import Image, inspect_image
 from envbuild.image.saved_files import activated_in_image, read_file
 from envbuild.local_images import is_current, locked_recipe, record_pulled_by_tag, warn_if_stale
@@ -200,7 +200,7 @@ def _mismatch(workspace: Workspace, environment: Environment, image: Image, inpu
         expected = dict(declared_variables(environment, locked))
     variables = [f"{name}={value}" for name, value in expected.items()]
     config = canonical_config(
-        {"Env": variables, "Cmd": list(recipe.command), "Labels": image.labels}, image.layers, recipe.platform
+        {"Env": variables, **startup_settings(recipe), "Labels": image.labels}, image.layers, recipe.platform
     )
     if image.id != digest_of(config):
         return "its configuration differs"

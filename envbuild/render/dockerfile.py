@@ -86,7 +86,7 @@ def dockerfile(recipe: Recipe, name: str) -> str:
         instructions=listed,
         base=BASE_IMAGE,
         apply=APPLY,
-        entrypoint=ENTRYPOINT,
+        entrypoint=(*(ENTRYPOINT if recipe.activates else ()), *recipe.entrypoint),
     )
 
 

@@ -38,6 +38,15 @@ class Recipe:
     platform: Platform = LINUX_AMD64
     left_out: tuple[str, ...] = ()
     """The files and folders of local projects that are left out of the image as output."""
+    entrypoint: tuple[str, ...] = ()
+    workdir: str | None = None
+
+    @property
+    def startup(self) -> tuple[str, ...]:
+        """Words that differ whenever the command, the entrypoint or the working folder does."""
+        if not self.entrypoint and not self.workdir:
+            return self.command
+        return ("", str(self.workdir), str(len(self.entrypoint)), *self.entrypoint, *self.command)
 
     @property
     def activates(self) -> bool:
@@ -63,4 +72,4 @@ class Recipe:
             f"{name}={value}" for part in (self.variables, self.labels) for name, value in part.items()
         )
         layers = (f"{stage.name} {layer.key}" for stage in self.stages for layer in stage.layers)
-        return step_key("recipe", self.base.content if self.base else "", *layers, *settings, *self.command)
+        return step_key("recipe", self.base.content if self.base else "", *layers, *settings, *self.startup)

@@ -13,6 +13,7 @@ from envbuild.parsing.text import file_named
 from envbuild.plan import layers
 from envbuild.plan.model import Environment
 from envbuild.render import activation, final_files, scripts
+from envbuild.render.data import data_stage
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.stages import StageBuilder
@@ -48,6 +49,12 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
     sizes |= {
         file.sha256: file.size for layer_files in copied for file in layer_files if file.size >= _LARGE_BYTES
     }
+    sizes |= {
+        file.sha256: file.size or _LARGE_BYTES
+        for layer in environment.layers
+        for name in layer.data
+        for file in locked.data[name].files
+    }
     large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
     max_layers = _MAX_LAYERS - (locked.base.layers if locked.base else 0)
     while True:
@@ -63,10 +70,12 @@ def render(environment: Environment, locked: Locked, hashes: Path | None = None)
         stages,
         environment.variables,
         labels,
-        environment.command or _COMMAND,
+        environment.command or (() if environment.entrypoint else _COMMAND),
         files.contents,
         environment.platform,
         tuple(files.left_out),
+        environment.entrypoint,
+        environment.workdir,
     )
 
 
@@ -105,7 +114,10 @@ def _stages(
     builder = StageBuilder(locked, steps, python_of(locked))
     stages = [builder.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
-        stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
+        if layer.data:
+            stages.append(data_stage(layer, environment, steps))
+        else:
+            stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
     texts = final_files.contents(environment.variables, lock_in_image(environment, locked))
     final_steps = (
         Copy(tuple(steps.text(path, text) for path, text in texts.items())),
@@ -173,7 +185,10 @@ def build_variables(environment: Environment, index: int, locked: Locked) -> Map
 def lock_in_image(environment: Environment, locked: Locked) -> str:
     """Return the part of the lock that is stored in the image.
 
-    Adding a check or upgrading envbuild must not change it.
+    Adding a check, changing mounted data or upgrading envbuild must not change it.
     """
     inputs = {group: one for group, one in locked.inputs.items() if group.role is not Role.CHECK}
-    return lock_file.dumps({environment.key: Locked(locked.sections, base=locked.base, inputs=inputs)})
+    data = {name: locked.data[name] for layer in environment.layers for name in layer.data}
+    return lock_file.dumps(
+        {environment.key: Locked(locked.sections, base=locked.base, inputs=inputs, data=data)}
+    )

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from envbuild import atomic
 from envbuild.editable_images import describe_build, editable_projects, recorded_build
-from envbuild.engine.options import Volume
+from envbuild.engine.resources import Volume
 from envbuild.hashing import digest
 from envbuild.image.lookup import Image
 from envbuild.plan.model import Environment

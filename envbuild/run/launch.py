@@ -2,14 +2,15 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
-from envbuild.engine.flags import ALL_GPUS, HostFlags
+from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.info import EngineFacts
-from envbuild.engine.options import ContainerOptions, Volume
+from envbuild.engine.options import ContainerOptions
+from envbuild.engine.resources import ALL_GPUS, Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
 from envbuild.paths import WORK
@@ -32,6 +33,11 @@ class Launch:
     flags: HostFlags
     engine: EngineFacts
     tty: bool
+    workdir: str = WORK
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Small files to put into the container, by their paths."""
+    has_entrypoint: bool = False
+    """Whether the image has an entrypoint. `command` already starts with the one that is wanted."""
 
     @property
     def user_ids(self) -> str:
@@ -40,7 +46,7 @@ class Launch:
     def container_options(self) -> ContainerOptions:
         return ContainerOptions(
             user=self.user_ids,
-            working_dir=WORK,
+            working_dir=self.workdir,
             environment={one.name: one.value for one in self.variables},
             mounts=self.volumes,
             ports=self.ports,
@@ -57,13 +63,14 @@ class Launch:
     def cli_arguments(self) -> Iterator[str]:
         """Yield the `docker run` or `podman run` command line that starts the same container."""
         yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
-        yield from ("--user", self.user_ids, "-w", WORK)
+        yield from ("--user", self.user_ids, "-w", self.workdir)
+        yield from ("--entrypoint", "") if self.has_entrypoint else ()
         for volume in self.volumes:
             yield from _volume_arguments(volume)
         if self.user.uid and all(volume.target != self.user.home for volume in self.volumes):
             yield from ("--tmpfs", f"{self.user.home}:exec,mode=1777")
         for one in self.variables:
-            yield from ("-e", one.name if one.inherited else f"{one.name}={one.value}")
+            yield from ("-e", one.name if one.inherited or one.secret else f"{one.name}={one.value}")
         for port in self.ports:
             yield from ("-p", port)
         yield from self.flags.cli_arguments()

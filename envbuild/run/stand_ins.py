@@ -1,12 +1,6 @@
 """Give a container that has no GPU the libraries that stand in for the host's driver."""
 
-import posixpath
-from collections.abc import Iterator, Mapping
-
-from envbuild import atomic
-from envbuild.engine.options import Volume
 from envbuild.errors import EnvbuildError
-from envbuild.hashing import digest
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.sources.model import Group
@@ -44,12 +38,3 @@ def stand_in_files(workspace: Workspace, environment: Environment) -> dict[str, 
         return {}
     say(f"A stub replaces {', '.join(files)}, so programs load but must be told to use the CPU.")
     return {f"{_FOLDER}/{name}": content for name, content in files.items()}
-
-
-def stand_in_volumes(workspace: Workspace, files: Mapping[str, bytes]) -> Iterator[Volume]:
-    """Save the files in the store, and yield volumes that mount them, for a printed command line."""
-    for target, content in files.items():
-        source = workspace.store.folder("hooks") / digest(content)[:16] / posixpath.basename(target)
-        with atomic.replacing(source) as file:
-            file.write(content)
-        yield Volume(str(source), target, read_only=True)

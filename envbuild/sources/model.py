@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import ClassVar
 
@@ -23,6 +23,8 @@ class Role(Enum):
     """A program that envbuild's own steps run."""
     CHECK = "check"
     """Data for a check."""
+    DATA = "data"
+    """A file of a model or a data set that the environment lists under `data`."""
     REPLACED = "replaced"
     """One of envbuild's own conda packages, which is left out while pip installs another version."""
 
@@ -33,7 +35,7 @@ class Group:
 
     role: Role
     owner: str
-    """The name of the layer or the check that uses them."""
+    """The name of the layer or the check that uses them, or their name under `data`."""
     name: str = ""
     """The name of the input or tool, or of the package that is built. Other groups have none."""
 
@@ -61,6 +63,10 @@ class Group:
     @staticmethod
     def check(check: str, name: str) -> "Group":
         return Group(Role.CHECK, check, name)
+
+    @staticmethod
+    def data(name: str) -> "Group":
+        return Group(Role.DATA, name)
 
 
 BASE = "base"
@@ -127,6 +133,22 @@ class FileRequest:
     release: str | None = None
     """For Debian, the release to take the package from."""
     platform: Platform = LINUX_AMD64
+
+
+@dataclass(frozen=True)
+class DataRequest:
+    """A request for the files of one model or data set."""
+
+    source: str
+    spec: str
+    sha256: str | None = None
+    revision: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def has_version_of(self, other: "DataRequest") -> bool:
+        """Return whether both ask for one version of one thing, though perhaps for other files of it."""
+        return replace(self, include=other.include, exclude=other.exclude) == other
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
 
-from envbuild.net.http import Http
+from envbuild.net.http import Http, Login
 from envbuild.net.mirrors import Mirrors
-from envbuild.sources.model import FileRequest, Groups, Request
+from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
 from envbuild.steps import (
     CopiedFile,
     Copy,
@@ -85,21 +85,13 @@ class Description:
     """What a scanner needs, and cannot read from the package URL."""
 
 
-class Source(Locator, Protocol):
-    """A kind of package or file: debian, conda, pypi or url."""
+class FileSource(Locator, Protocol):
+    """A kind of locked file, which can be downloaded and described."""
 
     name: str
     """The source's name in the code, in the lock's sections and in messages."""
-    matrix_key: str
-    """The key that a matrix writes its specs under."""
     file_kind: str
     """What the lock records as the `kind` of its files."""
-    input_type: Any
-    """The pydantic type that parses the spec of a single file."""
-
-    @abstractmethod
-    def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
-        """Return a resolver. With `refresh`, it does not reuse indexes that earlier commands downloaded."""
 
     def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
         """Return the addresses to try for a file, in order."""
@@ -109,12 +101,46 @@ class Source(Locator, Protocol):
         """Return the file's URL at one of its `addresses`."""
         return f"{address}/{quote(file.path, safe='/+~')}"
 
+    def login(self, address: str) -> Login | None:
+        """Return the source's own way to log in at one of its `addresses`, if it has one."""
+        return None
+
     @abstractmethod
     def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
         """Yield an SBOM entry for each file, in order.
 
         `system` is the image's operating system, such as 'debian bookworm'.
         """
+
+
+class Source(FileSource, Protocol):
+    """A source of the files that images are built from: debian, conda, pypi or url."""
+
+    matrix_key: str
+    """The key that a matrix writes its specs under."""
+    input_type: Any
+    """The pydantic type that parses the spec of a single file."""
+
+    @abstractmethod
+    def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
+        """Return a resolver. With `refresh`, it does not reuse indexes that earlier commands downloaded."""
+
+
+class DataSource(FileSource, Protocol):
+    """A source of models and data sets: huggingface or url."""
+
+    @abstractmethod
+    def resolve_data(
+        self, request: DataRequest, name: str, earlier: Sequence[Artifact], connections: Connections
+    ) -> tuple[Artifact, ...]:
+        """Return the files that a request stands for, each with the given name.
+
+        If some of the `earlier` files are of the same model or data set, its version is that of the first.
+        """
+
+    def path_in_folder(self, file: Artifact) -> str:
+        """Return the file's path in the folder of its model or data set."""
+        return file.filename
 
 
 class StepFactory(Protocol):

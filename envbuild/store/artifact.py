@@ -8,6 +8,11 @@ LOCAL = "local:"
 """The address prefix of a user's own file. Only the plan can turn such an address into a path."""
 
 
+def is_relative_path(path: str) -> bool:
+    """Return whether a path stays inside any folder that it is joined to, on every system."""
+    return path.isprintable() and "\\" not in path and not {"", ".", ".."} & {*path.split("/")}
+
+
 class Artifact(BaseModel):
     """A file that the lock pins by its SHA-256. The fields are written to the lock in this order."""
 

@@ -14,6 +14,8 @@ from envbuild.progress import say
 
 TREES = "trees"
 """The folder that holds the results of build steps."""
+DATA_FOLDERS = "data"
+"""The folder in which models and data sets are laid out under their files' names."""
 FILE_HASHES = "file-hashes"
 """The folder that caches the hashes of the user's own files."""
 

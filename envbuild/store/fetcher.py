@@ -4,14 +4,15 @@ import datetime
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from envbuild import progress
 from envbuild.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.net import transport
-from envbuild.net.http import DownloadFailed, Http, Unavailable, first_of
+from envbuild.net.http import DownloadFailed, Http, Login, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.store import git_archive
 from envbuild.store.artifact import LOCAL, Artifact
@@ -28,6 +29,9 @@ class Locator(Protocol):
 
     def download_url(self, file: Artifact, address: str, http: Http) -> str:
         """Return the file's URL at one of those addresses, or raise Unavailable."""
+
+    def login(self, address: str) -> Login | None:
+        """Return the source's own way to log in at one of those addresses, if it has one."""
 
 
 class Fetcher:
@@ -101,15 +105,28 @@ class Fetcher:
             if git_archive.archive(self._store, self._http, root, artifact.commit)[1] != artifact.sha256:
                 raise Unavailable("its commit does not give the locked SHA-256")
             return self._store.path(artifact.sha256)
-        url = self._locator_of(artifact).download_url(artifact, root, self._http)
         partial_file = self._store.folder("partial") / artifact.sha256
         # The part left by an earlier run may be corrupt, so a resumed download gets a second attempt.
         for _ in range(2 if partial_file.exists() else 1):
-            with progress.bar(artifact.filename, artifact.size) as report, partial_file.open("ab") as file:
-                transport.download(self._http, url, file, report, artifact.size)
+            with partial_file.open("ab") as file:
+                self._transfer(artifact, root, file)
             if self._store.adopt(partial_file, artifact.sha256):
                 return self._store.path(artifact.sha256)
         raise Unavailable("its file does not have the locked SHA-256")
+
+    def _transfer(self, artifact: Artifact, root: str, file: BinaryIO) -> None:
+        locator = self._locator_of(artifact)
+        url = locator.download_url(artifact, root, self._http)
+        with progress.bar(artifact.filename, artifact.size) as report:
+            transport.download(self._http, url, file, report, artifact.size, locator.login(root))
+
+    def pin_file(self, artifact: Artifact) -> str:
+        """Download a file whose record has no real hash yet, and return its SHA-256."""
+        return first_of(
+            self._locator_of(artifact).addresses(artifact, self._mirrors),
+            lambda root: self._store.write(partial(self._transfer, artifact, root)),
+            artifact.filename,
+        )
 
     def pin(self, url: str, what: str) -> tuple[str, int]:
         """Download a file whose hash is not known yet. Return its SHA-256 and size."""

@@ -18,7 +18,8 @@ from envbuild import paths
 from envbuild.engine import embedded
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
-from envbuild.engine.options import ContainerOptions, Volume
+from envbuild.engine.options import ContainerOptions
+from envbuild.engine.resources import Volume
 from envbuild.image import archive
 from envbuild.image.config import LAYERS_LABEL
 from envbuild.image.lookup import inspect_image

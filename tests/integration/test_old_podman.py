@@ -13,7 +13,8 @@ import pytest
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.engine.flags import HostFlags
-from envbuild.engine.options import ContainerOptions, Volume
+from envbuild.engine.options import ContainerOptions
+from envbuild.engine.resources import Volume
 from tests.conftest import Cli
 from tests.integration.test_engines import NestingOptions
 from tests.support.nvidia import nvidia_smi

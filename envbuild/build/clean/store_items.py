@@ -9,19 +9,32 @@ from pathlib import Path
 from envbuild import paths
 from envbuild.build.clean.item import Item
 from envbuild.project.run_record import OUTPUTS
-from envbuild.store.blobs import TREES
+from envbuild.store.blobs import DATA_FOLDERS, TREES
 
 _RECORDS = {"checked", "chosen", "projects", "editable"}
 # These folders are not freed with the logs and indexes. `locks` is never freed, since another envbuild may
 # hold one. Nor is OUTPUTS, without which programs' output would enter the next image.
-_HANDLED_SEPARATELY = {"sha256", "added", "locks", "engine", "builds", TREES, OUTPUTS, *_RECORDS}
+_HANDLED_SEPARATELY = {
+    "sha256",
+    "added",
+    "locks",
+    "engine",
+    "builds",
+    DATA_FOLDERS,
+    TREES,
+    OUTPUTS,
+    *_RECORDS,
+}
 
 
 def cache_items(root: Path) -> Iterator[Item]:
     ours = {mark.parent.name: mark.parent for mark in root.glob(f"*/{paths.MARKER_FILE}")}
     added = {path.name for path in root.glob("added/*")}
     stored = [path for path in root.glob("sha256/*") if len(path.name) == 64]
-    yield _item("downloaded and repacked files", [path for path in stored if path.name not in added])
+    downloads = [path for path in stored if path.name not in added]
+    yield _item(
+        "downloaded and repacked files", [*downloads, *(ours[one] for one in ours.keys() & {DATA_FOLDERS})]
+    )
     yield _item("results of build steps", [ours[name] for name in ours.keys() & {TREES}])
     yield _item(
         "logs, indexes and partial files", [ours[name] for name in sorted(ours.keys() - _HANDLED_SEPARATELY)]
@@ -43,15 +56,17 @@ def _item(title: str, found: list[Path], *, kept_by_default: bool = False) -> It
         for path in found:
             _remove(path)
 
-    return Item(title, len(found), sum(_sizes(found)), free, kept_by_default)
+    return Item(title, len(found), sum(dict(_sizes(found)).values()), free, kept_by_default)
 
 
-def _sizes(found: Iterable[Path]) -> Iterator[int]:
+def _sizes(found: Iterable[Path]) -> Iterator[tuple[int, int]]:
+    """Yield each file's inode and size. Hard links have the same inode."""
     for path in found:
         files = (Path(parent, name) for parent, _, names in os.walk(path) for name in names)
         for file in files if path.is_dir() else [path]:
             with suppress(OSError):
-                yield file.lstat().st_size
+                status = file.lstat()
+                yield status.st_ino, status.st_size
 
 
 def _remove(path: Path) -> None:

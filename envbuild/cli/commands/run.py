@@ -48,6 +48,12 @@ Nodes = Annotated[
         "--nodes", metavar="N", help="Start N containers, with ssh and a hostfile ready for mpirun."
     ),
 ]
+Entrypoint = Annotated[
+    str | None,
+    typer.Option(
+        "--entrypoint", metavar="PROGRAM", help="Replace the environment's 'entrypoint'. '' is none."
+    ),
+]
 Print = Annotated[
     bool, typer.Option("--print", help="Print the equivalent `docker run` line, and run nothing.")
 ]
@@ -94,26 +100,21 @@ def command(
     shm_size: ShmSize = None,
     network: Network = None,
     nodes: Nodes = None,
+    entrypoint: Entrypoint = None,
     only_print: Print = False,
     locked: options.Locked = False,
     offline: options.Offline = False,
 ) -> None:
     """Run a command in an environment, as yourself and in this folder."""
+    from envbuild.engine.resources import parse_gpus, parse_port, parse_size, parse_volume, require_source
     from envbuild.run import session
-    from envbuild.run.options import (
-        RunOptions,
-        parse_gpus,
-        parse_port,
-        parse_size,
-        parse_variables,
-        parse_volume,
-    )
+    from envbuild.run.options import RunOptions, parse_variables
     from envbuild.workspace import open_workspace
 
     words = words or []
     request = RunOptions(
         command=tuple(words),
-        volumes=tuple(map(parse_volume, volumes or ())),
+        volumes=tuple(require_source(parse_volume(text)) for text in volumes or ()),
         variables=parse_variables(variables or []),
         ports=tuple(map(parse_port, ports or ())),
         gpus=None if gpus is None else parse_gpus(gpus),
@@ -121,6 +122,7 @@ def command(
         shm_size=None if shm_size is None else parse_size(shm_size),
         network=network,
         nodes=nodes,
+        entrypoint=None if entrypoint is None else tuple(filter(None, [entrypoint])),
     )
     with open_workspace(matrix, locked=locked, offline=offline) as workspace:
         # Scripts may have the name after the dashes, as in `run -- cpu python -V`.

@@ -16,7 +16,8 @@ def command(
 ) -> None:
     """Show an environment's layers, versions and download sizes."""
     from envbuild.check.options import check_names
-    from envbuild.lock.overview import layer_summary
+    from envbuild.lock.overview import data_summaries, layer_summary
+    from envbuild.plan.host_access import access_notice
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
@@ -25,7 +26,8 @@ def command(
         if why := workspace.why_stale(environment):
             say(f"Showing what is asked for, since the lock is out of date: {why}. Run `envbuild lock`.")
         locked = None if why else workspace.lock[environment.key]
-    layers = [layer_summary(layer, locked) for layer in environment.layers]
+    layers = [layer_summary(layer, locked) for layer in environment.layers if not layer.data]
+    data = data_summaries(environment, locked)
     checks = check_names(environment, locked)
     if as_json:
         variables = dict(environment.variables)
@@ -35,6 +37,7 @@ def command(
                 "image": environment.image,
                 "platform": str(environment.platform),
                 "layers": layers,
+                "data": data,
                 "env": variables,
                 "checks": checks,
             }
@@ -56,7 +59,13 @@ def command(
         for layer in layers
     )
     print_table(("Layer", "Version", "Download", "Packages"), rows)
+    for one in data:
+        commit = f" at {one['commit'][:12]}" if one["commit"] else ""
+        size = f", {human_size(one['download'])}" if one["download"] else ""
+        print(f"{one['path']}: {one['origin']}{commit}{size}, {'in a layer' if one['layer'] else 'mounted'}")
     print("Checks: " + ", ".join(checks))
+    if notice := access_notice(environment, None, environment.host.volumes, environment.host.ports):
+        print(notice)
 
 
 def _brief(packages: list[str]) -> str:

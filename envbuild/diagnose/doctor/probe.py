@@ -19,7 +19,7 @@ from envbuild import scratch
 from envbuild.cancellation import Cancellation
 from envbuild.diagnose.doctor.facts import RepositoryFacts
 from envbuild.errors import EnvbuildError
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http, Login, Unavailable
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.registry import source_of
@@ -47,12 +47,17 @@ class _ProbeHttp(Http):
         return self._briefly(lambda http: http.read(url, accept))
 
     def download(
-        self, url: str, file: BinaryIO, report: Callable[[int], None], limit: int | None = None
+        self,
+        url: str,
+        file: BinaryIO,
+        report: Callable[[int], None],
+        limit: int | None = None,
+        login: Login | None = None,
     ) -> None:
         def stop(_done: int) -> None:
             raise _Reachable
 
-        self._briefly(lambda http: http.download(url, io.BytesIO(), stop))
+        self._briefly(lambda http: http.download(url, io.BytesIO(), stop, None, login))
 
     def _briefly(self, request: Callable[[Http], T]) -> T:
         """Return the result of `request`, or raise Unavailable if it takes too long.

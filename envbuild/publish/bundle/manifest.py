@@ -16,6 +16,7 @@ from envbuild.legacy import model as legacy
 from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
+from envbuild.matrix.data import Data
 from envbuild.matrix.schema import Base
 from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment, Layer
@@ -62,6 +63,7 @@ class SavedLayer(BaseModel):
     traits: dict[str, Any]
     projects: list[str] = []
     """The names of the local projects that it installs."""
+    data: list[str] = []
 
 
 class SavedCheck(BaseModel):
@@ -87,6 +89,9 @@ class SavedEnvironment(BaseModel):
     base_image: Hash | None = None
     """The hash of the base image's archive, as `docker save` writes it."""
     platform: str = str(LINUX_AMD64)
+    entrypoint: list[str] = []
+    workdir: str | None = None
+    data: dict[str, dict[str, Any]] = {}
 
 
 class Manifest(BaseModel):
@@ -111,6 +116,9 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
         variables=dict(recipe.variables),
         labels=dict(recipe.labels),
         command=list(recipe.command),
+        entrypoint=list(recipe.entrypoint),
+        workdir=recipe.workdir,
+        data={name: one.model_dump(exclude_defaults=True) for name, one in environment.data.items()},
         layers=[
             SavedLayer(
                 name=layer.name,
@@ -119,6 +127,7 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
                     update={"imports": without_code(layer.settings.imports)}
                 ).model_dump(include=_FOR_CHECKS, exclude_defaults=True),
                 projects=[project.name for project in layer.projects],
+                data=list(layer.data),
             )
             for layer in environment.layers
         ],
@@ -158,6 +167,8 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
         command,
         contents,
         PLATFORMS[saved.platform],
+        entrypoint=tuple(saved.entrypoint),
+        workdir=saved.workdir,
     )
 
 
@@ -198,6 +209,7 @@ def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str,
             LayerSettings.model_validate(one.traits),
             one.version,
             projects=tuple(LocalProject(name, Path(), False, (), False) for name in one.projects),
+            data=tuple(one.data),
         )
         for one in saved.layers
     )
@@ -206,5 +218,13 @@ def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str,
         for one in saved.checks
     )
     return Environment(
-        name, saved.image, Base(), None, layers, saved.variables, checks, platform=PLATFORMS[saved.platform]
+        name,
+        saved.image,
+        Base(),
+        None,
+        layers,
+        saved.variables,
+        checks,
+        platform=PLATFORMS[saved.platform],
+        data={title: Data.model_validate(one) for title, one in saved.data.items()},
     )

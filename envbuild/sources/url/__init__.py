@@ -8,8 +8,8 @@ from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.urls import has_login, strip_credentials
 from envbuild.parsing.fields import invalid, text_rule
-from envbuild.sources.model import FileRequest
-from envbuild.sources.protocol import Connections, Description, Resolver, Source
+from envbuild.sources.model import DataRequest, FileRequest
+from envbuild.sources.protocol import Connections, DataSource, Description, Resolver, Source
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
@@ -22,6 +22,9 @@ def _public_url(value: str) -> str:
             "Write https://host/path, and keep logins in ~/.netrc.",
         )
     return value
+
+
+PublicUrl = Annotated[str, text_rule(lambda value: _public_url(value.strip()))]
 
 
 class UrlResolver:
@@ -39,14 +42,23 @@ class UrlResolver:
         )
 
 
-class UrlSource(Source):
+class UrlSource(Source, DataSource):
     """The source of single files that the matrix gives by URL."""
 
     name = matrix_key = file_kind = "url"
-    input_type = Annotated[str, text_rule(lambda value: _public_url(value.strip()))]
+    input_type = PublicUrl
 
     def resolver(self, connections: Connections, *, refresh: bool) -> Resolver:
         return UrlResolver(connections.fetcher)
+
+    def resolve_data(
+        self, request: DataRequest, name: str, earlier: Sequence[Artifact], connections: Connections
+    ) -> tuple[Artifact, ...]:
+        for file in earlier:
+            if file.direct_url == request.spec and request.sha256 in (None, file.sha256):
+                return (file.model_copy(update={"name": name}),)
+        single = FileRequest(self.name, request.spec, request.sha256)
+        return (UrlResolver(connections.fetcher).resolve_file(single, name),)
 
     def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
         return mirrors.for_url(file.path)

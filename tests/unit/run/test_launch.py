@@ -8,14 +8,14 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from envbuild.engine import resources
 from envbuild.engine.host.android import Android
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.host.nvidia import Card, Nvidia
 from envbuild.engine.info import EngineFacts
-from envbuild.engine.options import Volume
+from envbuild.engine.resources import Volume
 from envbuild.errors import InputError
 from envbuild.matrix.host import HostNeeds
-from envbuild.run import options as request
 from envbuild.run.launch import Caller, plan_launch
 from envbuild.run.options import RunOptions, Variable
 from envbuild.run.user import User
@@ -66,7 +66,7 @@ def test_gpus_are_given_only_if_wanted_present_and_passable():
     ],
 )
 def test_chosen_gpus_on_both_engines(text, docker, podman):
-    gpus = request.parse_gpus(text)
+    gpus = resources.parse_gpus(text)
     assert docker in line(gpus=gpus)
     names = [f"nvidia.com/gpu={name}" for name in podman]
     assert " ".join(f"--device {name}" for name in names) in line(gpus=gpus, engine=PODMAN)
@@ -77,7 +77,7 @@ def test_chosen_gpus_on_both_engines(text, docker, podman):
 
 
 def test_no_gpus_also_overrules_a_default_nvidia_runtime():
-    said = line(CUDA, hardware=GPU, gpus=request.parse_gpus("none"))
+    said = line(CUDA, hardware=GPU, gpus=resources.parse_gpus("none"))
     assert "--gpus" not in said
     assert "NVIDIA_VISIBLE_DEVICES=void" in said
 

@@ -2,19 +2,19 @@ import os
 
 import pytest
 
-from envbuild.engine.options import Volume
-from envbuild.run import options as request
+from envbuild.engine import resources
+from envbuild.engine.resources import Volume
 
 
 def test_volumes_as_people_write_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").mkdir()
     here = os.path.abspath("data")
-    assert request.parse_volume("./data:/data/:ro,z") == Volume(here, "/data", read_only=True)
-    assert request.parse_volume("data:/data") == Volume(here, "/data")
-    assert request.parse_volume("cache:/cache") == Volume("cache", "/cache", named=True)
-    assert request.parse_volume("~:/h").source == os.path.abspath(os.path.expanduser("~"))
-    assert request.parse_volume(r"C:\sets:/data").source.endswith(r"C:\sets")
+    assert resources.parse_volume("./data:/data/:ro,z") == Volume(here, "/data", read_only=True)
+    assert resources.parse_volume("data:/data") == Volume(here, "/data")
+    assert resources.parse_volume("cache:/cache") == Volume("cache", "/cache", named=True)
+    assert resources.parse_volume("~:/h").source == os.path.abspath(os.path.expanduser("~"))
+    assert resources.parse_volume(r"C:\sets:/data").source.endswith(r"C:\sets")
 
 
 @pytest.mark.parametrize(

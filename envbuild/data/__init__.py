@@ -1,0 +1,1 @@
+"""Give containers the models and data sets that are mounted, and so are in no image."""

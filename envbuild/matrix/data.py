@@ -1,0 +1,56 @@
+"""A model or a data set that an environment lists under `data`."""
+
+from typing import Annotated
+
+from pydantic import Field, model_validator
+
+from envbuild.parsing.fields import Line, Many, Model, Sha256, invalid, matching
+from envbuild.sources.huggingface import HUGGING_FACE
+from envbuild.sources.huggingface.spec import Repository
+from envbuild.sources.model import DataRequest
+from envbuild.sources.url import URL, PublicUrl
+
+DataName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}",
+        "a folder's name",
+        "Use up to 100 letters, digits, dots and dashes.",
+    ),
+]
+Revision = Annotated[
+    str, matching(r"\w[\w.+-]*(/\w[\w.+-]*)*", "a revision", "Write a branch, a tag or a commit.")
+]
+
+
+class Data(Model):
+    """Locked files that containers find in /opt/data/NAME."""
+
+    huggingface: Repository | None = Field(default=None, description="OWNER/NAME or datasets/OWNER/NAME.")
+    revision: Revision | None = Field(default=None, description="Its branch, tag or commit.")
+    include: Many[Line] = Field(default=(), description="Patterns of its files to take. Default: all.")
+    exclude: Many[Line] = Field(default=(), description="Patterns of its files to leave out.")
+    url: PublicUrl | None = Field(default=None, description="The address of one file.")
+    sha256: Sha256 | None = Field(default=None, description="That file's hash.")
+    layer: bool = Field(default=False, description="Put it into the image, instead of mounting it.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> "Data":
+        if bool(self.huggingface) == bool(self.url):
+            raise invalid("an entry of 'data' needs exactly one origin", "Give either huggingface or url.")
+        foreign = {"sha256"} if self.huggingface else {"revision", "include", "exclude"}
+        for key in sorted(foreign & self.model_fields_set):
+            cause = f"'{key}' does not apply to {'a repository' if self.huggingface else 'a url'}"
+            raise invalid(cause, "Remove it." + " The lock has each file's hash." * bool(self.huggingface))
+        return self
+
+    @property
+    def request(self) -> DataRequest:
+        if self.url:
+            return DataRequest(URL.name, self.url, self.sha256)
+        include, exclude = (
+            tuple(sorted({pattern.strip().removeprefix("./") for pattern in patterns}))
+            for patterns in (self.include, self.exclude)
+        )
+        revision = None if self.revision == "main" else self.revision
+        return DataRequest(HUGGING_FACE.name, str(self.huggingface), None, revision, include, exclude)
