@@ -39,6 +39,7 @@ from envbuild.run.launch import Caller, Launch, plan_launch
 from envbuild.run.mount_points import make_mount_points, require_workdir
 from envbuild.run.options import RunOptions, Variable
 from envbuild.run.own_host import with_own_host, without_busy_ports
+from envbuild.run.proxy import with_host_network
 from envbuild.run.stand_ins import stand_in_files
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
@@ -149,7 +150,7 @@ def _launch(workspace: Workspace, environment: Environment, given: RunOptions, *
     elif launch.flags.gpus and (reason := why_unusable(hardware.nvidia, gpu_needs(environment))):
         say(f"Warning: {reason}. See `envbuild doctor {environment.name}`, or use the CPU with --gpus none.")
     launch = replace(launch, workdir=environment.workdir or WORK, has_entrypoint=bool(environment.entrypoint))
-    return launch
+    return with_host_network(launch, request, environment.variables, workspace.settings)
 
 
 def _command(environment: Environment, request: RunOptions) -> tuple[str, ...]:

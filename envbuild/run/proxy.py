@@ -1,0 +1,104 @@
+"""Pass the host's proxy and certificate settings on to a container. They never enter an image."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from envbuild.net.http import default_ca_bundle
+from envbuild.net.settings import Settings
+from envbuild.progress import say
+from envbuild.run.launch import Launch
+from envbuild.run.options import RunOptions, Variable
+
+CA_BUNDLE = "/envbuild/ca-certificates.crt"
+_EXEMPT = "NO_PROXY"
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY")
+_CA_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
+)
+_CERTIFICATE = re.compile(rb"-----BEGIN ((?:TRUSTED )?CERTIFICATE)-----[^-]+-----END \1-----")
+_HOST = re.compile(r"((?:\w+://)?(?:.*@)?)(\[[^\]]*\]|[^:/]*)(.*)", re.DOTALL)
+_DESKTOP_HOST = "host.docker.internal"
+
+
+def with_host_network(
+    launch: Launch,
+    request: RunOptions,
+    declared: Collection[str],
+    settings: Settings,
+    own: Mapping[str, str] = os.environ,
+) -> Launch:
+    """Return the launch with the proxies and the certificates of this machine.
+
+    What the matrix has `declared` wins, as does -e. `own` holds envbuild's own variables.
+    """
+    if launch.flags.network == "none":
+        return launch
+    chosen = {name.upper() for name in (*declared, *(one.name for one in request.variables))}
+    proxies = [one for one in _proxies(settings, own) if one.name.upper() not in chosen]
+    launch, proxies = _reachable(launch, request, proxies)
+    variables, files = list(proxies), dict(launch.files)
+    has_proxy = any(one.name.upper() != _EXEMPT for one in _proxies(settings, own))
+    if chosen.isdisjoint(_CA_VARIABLES) and (bundle := _certificates(settings, own, has_proxy)):
+        variables += [Variable(name, CA_BUNDLE) for name in _CA_VARIABLES]
+        files[CA_BUNDLE] = bundle
+        files["/etc/apt/apt.conf.d/envbuild-ca"] = f'Acquire::https::CaInfo "{CA_BUNDLE}";\n'.encode()
+    return replace(launch, variables=(*variables, *launch.variables), files=files)
+
+
+def _proxies(settings: Settings, own: Mapping[str, str]) -> Iterator[Variable]:
+    """Yield each setting under both spellings, since apt and curl read only the lower-case `http_proxy`."""
+    for upper in (*_PROXIES, _EXEMPT):
+        configured = settings.proxy if upper in _PROXIES[:2] else None
+        for name in (upper, upper.lower()):
+            if value := configured or own.get(name, own.get(name.swapcase())):
+                yield Variable(name, str(value), inherited=own.get(name) == value, secret="@" in value)
+
+
+def _reachable(launch: Launch, request: RunOptions, proxies: list[Variable]) -> tuple[Launch, list[Variable]]:
+    """Deal with a proxy on the host's loopback address, which on a container's network is the container."""
+    local = [one for one in proxies if one.name.upper() != _EXEMPT and _is_loopback(one.value)]
+    if not local or (launch.flags.network == "host" and not request.nodes):
+        return launch, proxies
+    if launch.engine.in_desktop:
+        moved = (
+            replace(one, value=_HOST.sub(rf"\1{_DESKTOP_HOST}\3", one.value, count=1), inherited=False)
+            if one in local
+            else one
+            for one in proxies
+        )
+        return launch, list(moved)
+    if not (request.network or launch.ports or request.nodes):
+        say("The container uses this machine's network, because your proxy is on a loopback address.")
+        return replace(launch, flags=replace(launch.flags, network="host")), proxies
+    say("Your proxy is on a loopback address, which the container can reach only with --network host.")
+    return launch, [one for one in proxies if one not in local]
+
+
+def _is_loopback(proxy: str) -> bool:
+    host = _HOST.sub(r"\2", proxy, count=1).strip("[]").lower()
+    with suppress(ValueError):
+        address = ipaddress.ip_address(host)
+        return address.is_loopback or address.is_unspecified
+    return host == "localhost"
+
+
+def _certificates(settings: Settings, own: Mapping[str, str], has_proxy: bool) -> bytes:
+    """Return the CAs that the settings name, with the system's. With no such setting or proxy, return none.
+
+    Only certificates are taken, since such a file may also hold a private key.
+    """
+    names = [name for name in (settings.ca_bundle, *map(own.get, _CA_VARIABLES)) if name]
+    if not names and not has_proxy:
+        return b""
+    found: dict[bytes, None] = {}
+    for path in (Path(name).expanduser() for name in dict.fromkeys([*names, default_ca_bundle()])):
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            with suppress(OSError):
+                found |= dict.fromkeys(one[0] + b"\n" for one in _CERTIFICATE.finditer(file.read_bytes()))
+    return b"".join(found)
