@@ -21,12 +21,10 @@ def lock_data(
     others: Sequence[Locked],
     is_upgraded: Callable[[Artifact], bool],
     resolvers: Resolvers,
-    remains: Sequence[Artifact] = (),
 ) -> dict[str, LockedData]:
     """Return the locked data by name. What the `others` have locked is reused, so that it is stored once.
 
-    In an upgrade, `others` are only the entries that are upgraded already. `remains` holds the files that a
-    damaged lock had.
+    In an upgrade, `others` are only the entries that are upgraded already.
     """
     found: dict[str, LockedData] = {}
     shared = [one for other in others for one in other.data.values()]
@@ -38,11 +36,10 @@ def lock_data(
             kept = [one for one in old.data.values() if not is_upgraded(one.files[0])]
             known = [*([own] if own else []), *kept, *found.values(), *shared]
         alike = next((one for one in known if request.has_version_of(one.request)), None)
-        left = [file for file in remains if file.name == name and not own]
-        if alike and alike.request == request and not left:
+        if alike and alike.request == request and alike.is_whole:
             files = tuple(file.model_copy(update={"name": name}) for file in alike.files)
         else:
-            files = _resolve(request, name, left or (alike.files if alike else ()), resolvers)
+            files = _resolve(request, name, alike.files if alike else (), resolvers)
         found[name] = LockedData(request, files)
     return found
 

@@ -8,7 +8,6 @@ from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
 from envbuild.lock.data import data_requests, lock_data
-from envbuild.lock.document import DATA
 from envbuild.lock.encoding import encode_data_requests, encode_file_requests, encode_request
 from envbuild.lock.model import BaseImage, Locked, LockedInput
 from envbuild.lock.remains import Remains, files_to_keep
@@ -73,8 +72,7 @@ def lock_environment(
     `counterparts` are the environment's entries for its other platforms, whose versions are preferred.
     """
     old = old or Locked({})
-    left_files = [file for part in (remains or {}).get(DATA, ()) for file in part.files]
-    data = lock_data(environment, old, [*counterparts, *siblings], upgrade.covers, resolvers, left_files)
+    data = lock_data(environment, old, [*counterparts, *siblings], upgrade.covers, resolvers)
     siblings = [one for one in siblings if one.platform == environment.platform]
     base = _base(environment, old, siblings, upgrade, resolvers)
     sections: dict[str, Section] = {}

@@ -14,7 +14,7 @@ from envbuild.lock.model import Locked
 from envbuild.lock.remains import Remains
 from envbuild.lock.salvage import salvage
 from envbuild.plan.model import Environment
-from envbuild.sources.registry import DATA_SOURCES, PACKAGE_SOURCES
+from envbuild.sources.registry import PACKAGE_SOURCES
 
 Relock = Callable[[Environment, Locked | None, Sequence[Locked], Mapping[str, Sequence[Remains]]], Locked]
 """Locks an environment, given the sound parts of its entry, the other entries, and the remains."""
@@ -39,8 +39,6 @@ def mended(path: Path, environments: Mapping[str, Environment], relock: Relock) 
             ]
             for source in PACKAGE_SOURCES
         }
-        lost = Remains(None, tuple(file for file in found.unlisted if file.kind in DATA_SOURCES))
-        remains[document.DATA] = [*found.remains.get(name, {}).get(document.DATA, ()), lost]
         siblings = [one for other, one in (found.lock | lock).items() if other != name]
         if name in found.remains:
             lock[name] = relock(environment, found.lock[name], siblings, remains)

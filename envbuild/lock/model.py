@@ -59,6 +59,8 @@ class LockedData:
 
     request: DataRequest
     files: tuple[Artifact, ...]
+    is_whole: bool = True
+    """False for what is left of it in a damaged lock."""
 
     def __post_init__(self) -> None:
         # The order is that of the paths, however the lock or the server lists them.

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from envbuild.lock import document
+from envbuild.lock import document, encoding
 from envbuild.lock.completeness import Completeness
 from envbuild.lock.document import CHECKSUMS, CONFLICT_MARKER, DATA, INPUTS, Damage, Table
 from envbuild.lock.model import Locked, LockedData, LockedInput
@@ -57,8 +57,6 @@ def salvage(text: str, origin: str) -> Salvage:
                 remains = found.remains.setdefault(name, {})
                 for source in PACKAGE_SOURCES:
                     remains.setdefault(source.name, []).append(_remains(name, entry, source, found.table))
-                # Another side's files would bring back a version that ours no longer asks for.
-                remains.setdefault(DATA, [_data_remains(entry, found.table)])
     found.unlisted = [file for key, file in found.table.items() if key not in listed]
     return found
 
@@ -126,10 +124,23 @@ def _readable_parts(name: str, entry: Mapping[str, Any], table: Table) -> Locked
         with suppress(Damage):
             alone = {**entry[INPUTS], "wanted": {group: entry[INPUTS]["wanted"][group]}}
             inputs |= document.parse_inputs(name, {INPUTS: alone}, table)
-    data: dict[str, LockedData] = {}
+    return Locked(
+        sections, recipe, made_by, base, inputs, CHECKSUMS in entry, _readable_data(name, entry, table)
+    )
+
+
+def _readable_data(name: str, entry: Mapping[str, Any], table: Table) -> dict[str, LockedData]:
+    """Return the entry's data. If its lists are damaged, the files that are left still give each version."""
     with suppress(Damage):
-        data = document.parse_data(name, entry, table)
-    return Locked(sections, recipe, made_by, base, inputs, CHECKSUMS in entry, data)
+        return document.parse_data(name, entry, table)
+    part, data = entry.get(DATA), {}
+    listed = [table[key] for key in _listed_keys(entry, DATA) if key in table]
+    wanted = part.get("wanted") if isinstance(part, dict) else None
+    for title, lines in wanted.items() if isinstance(wanted, dict) else ():
+        with suppress(ValueError, TypeError, AttributeError):
+            if files := tuple(file for file in listed if file.name == title):
+                data[title] = LockedData(encoding.decode_data_request(lines), files, is_whole=False)
+    return data
 
 
 def _is_readable(name: str, entry: Mapping[str, Any], table: Table) -> bool:
@@ -154,7 +165,3 @@ def _remains(name: str, entry: Mapping[str, Any], source: PackageSource, table: 
     keys = list(_listed_keys(entry, source.name))
     files = tuple(table[key] for key in keys if key in table and table[key].kind == source.file_kind)
     return Remains(request, files, tuple(key.partition(" ")[0] for key in keys if key not in table))
-
-
-def _data_remains(entry: Mapping[str, Any], table: Table) -> Remains:
-    return Remains(None, tuple(table[key] for key in _listed_keys(entry, DATA) if key in table))
