@@ -1,5 +1,6 @@
 """The folders and variables that give a container an environment's mounted data."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,7 +40,8 @@ def data_mounts(
         if hub_cache.is_model(one.request)
     }
     variables = hub_cache.variables({**environment.variables, **(given or {})})
-    if by_name := bool(variables and models.keys() & mounted):
+    # The cache is made of symbolic links, which an ordinary user of Windows cannot create.
+    if by_name := bool(variables and models.keys() & mounted and sys.platform != "win32"):
         contents[hub_cache.FOLDER] = hub_cache.entries(models)
     folders = {target: lay_out(store, fetcher, one) for target, one in contents.items()}
     return DataMounts(folders, variables if by_name else {})

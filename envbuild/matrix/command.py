@@ -23,7 +23,7 @@ def script_of(command: Sequence[str]) -> str | None:
 
 def plain_words(text: str, subject: str) -> list[str]:
     """Split text into words as a shell does. Raise InputError if a shell would also do something else."""
-    text = text.replace("\\\n", "")
+    text = re.sub(r"""('[^']*'|\\[^\n])|\\\n""", lambda found: found[1] or "", text)
     way_out = "Write it as a list of words, such as [bash, -c, 'SCRIPT']."
     unquoted = re.sub(
         r"""'[^']*'|\\.|"((?:[^"\\]|\\.)*)\"""", lambda found: re.sub(r"\\.|[^$`]", "", found[1] or ""), text

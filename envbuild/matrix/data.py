@@ -1,9 +1,11 @@
 """A model or a data set that an environment lists under `data`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from envbuild.hashing import digest
+from envbuild.net.urls import has_credentials, strip_credentials
 from envbuild.parsing.fields import Line, Many, Model, Sha256, invalid, matching
 from envbuild.sources.huggingface import HUGGING_FACE
 from envbuild.sources.huggingface.spec import Repository
@@ -34,6 +36,15 @@ class Data(Model):
     sha256: Sha256 | None = Field(default=None, description="That file's hash.")
     layer: bool = Field(default=False, description="Put it into the image, instead of mounting it.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            raise invalid(
+                "an entry of 'data' needs its origin", "Write {huggingface: OWNER/NAME} or {url: ADDRESS}."
+            )
+        return data
+
     @model_validator(mode="after")
     def _has_one_source(self) -> "Data":
         if bool(self.huggingface) == bool(self.url):
@@ -44,10 +55,19 @@ class Data(Model):
             raise invalid(cause, "Remove it." + " The lock has each file's hash." * bool(self.huggingface))
         return self
 
+    def _public_url(self, url: str) -> str:
+        """Return the address with a hash in place of its query, which may be secret or choose the file."""
+        return (
+            f"{strip_credentials(url)}#{(self.sha256 or digest(url))[:12]}" if has_credentials(url) else url
+        )
+
+    def without_secrets(self) -> "Data":
+        return self.model_copy(update={"url": self._public_url(self.url)}) if self.url else self
+
     @property
     def request(self) -> DataRequest:
         if self.url:
-            return DataRequest(URL.name, self.url, self.sha256)
+            return DataRequest(URL.name, self._public_url(self.url), self.sha256)
         include, exclude = (
             tuple(sorted({pattern.strip().removeprefix("./") for pattern in patterns}))
             for patterns in (self.include, self.exclude)

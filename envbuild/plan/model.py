@@ -179,8 +179,10 @@ class Plan:
 
     @property
     def addresses(self) -> dict[str, str]:
-        """The addresses of the matrix's own repositories, as written. They may hold credentials."""
-        return {k: v for one in self.by_key.values() for k, v in one.repositories.addresses.items()}
+        """The addresses of the matrix's own repositories and data, as written. They may hold credentials."""
+        environments = self.by_key.values()
+        data = {data.request.spec: data.url for one in environments for data in one.data.values() if data.url}
+        return data | {k: v for one in environments for k, v in one.repositories.addresses.items()}
 
     def with_environments(self, by_key: Mapping[str, Environment]) -> "Plan":
         """Return the plan with these environments in place of those that have the same keys."""

@@ -1,5 +1,6 @@
 """The lock's record of one downloadable file."""
 
+from pathlib import PureWindowsPath
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
@@ -10,7 +11,8 @@ LOCAL = "local:"
 
 def is_relative_path(path: str) -> bool:
     """Return whether a path stays inside any folder that it is joined to, on every system."""
-    return path.isprintable() and "\\" not in path and not {"", ".", ".."} & {*path.split("/")}
+    is_plain = path.isprintable() and "\\" not in path and not PureWindowsPath(path).drive
+    return is_plain and {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
 class Artifact(BaseModel):

@@ -118,7 +118,10 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
         command=list(recipe.command),
         entrypoint=list(recipe.entrypoint),
         workdir=recipe.workdir,
-        data={name: one.model_dump(exclude_defaults=True) for name, one in environment.data.items()},
+        data={
+            name: one.without_secrets().model_dump(exclude_defaults=True)
+            for name, one in environment.data.items()
+        },
         layers=[
             SavedLayer(
                 name=layer.name,

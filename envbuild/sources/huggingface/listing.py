@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, errors, is_offline_mode, set_client_factory
+from requests.utils import get_netrc_auth
 
 from envbuild.errors import InputError
 from envbuild.net.http import DownloadFailed, Http, Unavailable, default_ca_bundle, first_of
@@ -35,8 +36,10 @@ def list_repository(repository: str, revision: str | None, connections: Connecti
     def attempt(endpoint: str) -> Listing:
         if http.offline or is_offline_mode():
             raise Unavailable("not asked, because of " + ("--offline" if http.offline else "HF_HUB_OFFLINE"))
-        set_client_factory(_client_factory(http, endpoint))
-        api = HfApi(endpoint, token=None if HUGGING_FACE.login(endpoint) else False, library_name="envbuild")
+        login = HUGGING_FACE.login(endpoint)
+        token = login and login.authorization
+        set_client_factory(_client_factory(http, endpoint, None if token else get_netrc_auth(endpoint)))
+        api = HfApi(endpoint, token=None if token else False, library_name="envbuild")
         try:
             return _list(api, repository, revision)
         except errors.HfHubHTTPError as error:
@@ -70,7 +73,7 @@ def _list(api: HfApi, repository: str, revision: str | None) -> Listing:
     return Listing(about.sha, licence, [entry for entry in entries if isinstance(entry, RepoFile)])
 
 
-def _client_factory(http: Http, endpoint: str) -> Callable[[], httpx2.Client]:
+def _client_factory(http: Http, endpoint: str, auth: tuple[str, str] | None) -> Callable[[], httpx2.Client]:
     """Return what gives huggingface_hub the proxy and the certificates that envbuild's own client has."""
     bundle = http.ca_bundle or default_ca_bundle()
     cafile, capath = (None, bundle) if Path(bundle).is_dir() else (bundle, None)
@@ -78,6 +81,7 @@ def _client_factory(http: Http, endpoint: str) -> Callable[[], httpx2.Client]:
         httpx2.Client,
         verify=ssl.create_default_context(cafile=cafile, capath=capath),
         proxy=http.proxy_for(endpoint),
+        auth=auth,
         follow_redirects=True,
         timeout=_TIMEOUT_SECONDS,
     )

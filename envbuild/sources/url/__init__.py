@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated
+from urllib.parse import unquote, urlsplit
 
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
@@ -10,7 +11,7 @@ from envbuild.net.urls import has_login, strip_credentials
 from envbuild.parsing.fields import invalid, text_rule
 from envbuild.sources.model import DataRequest, FileRequest
 from envbuild.sources.protocol import Connections, DataSource, Description, Resolver, Source
-from envbuild.store.artifact import Artifact
+from envbuild.store.artifact import Artifact, is_relative_path
 from envbuild.store.fetcher import Fetcher
 
 
@@ -21,6 +22,8 @@ def _public_url(value: str) -> str:
             "this is not an http(s) address free of credentials",
             "Write https://host/path, and keep logins in ~/.netrc.",
         )
+    if (name := unquote(urlsplit(value).path).rpartition("/")[2]) and not is_relative_path(name):
+        raise invalid("this address does not end in a file's name", "Check it.")
     return value
 
 
