@@ -8,6 +8,7 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
+from tests.support.hub import Hub
 from tests.support.server import Server
 
 # Integration tests share a store that lasts from run to run, and it is never the developer's own.
@@ -72,3 +73,19 @@ def cli(tmp_path):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The endpoint of huggingface_hub, in this process and in those that it starts, with no token."""
+    from huggingface_hub import constants
+
+    with Server() as api, Server() as cdn:
+        monkeypatch.setenv("HF_ENDPOINT", api.url)
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+        monkeypatch.setattr(constants, "ENDPOINT", api.url)
+        monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "hf/token"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        for name in ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"):
+            monkeypatch.delenv(name, raising=False)
+        yield Hub(api, cdn)

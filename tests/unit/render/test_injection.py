@@ -8,6 +8,7 @@ Each also has awkward but legal texts, which must be accepted.
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -132,6 +133,19 @@ def test_the_default_command(text):
     assert before == text_of(recipe_of({})).rpartition("\nCMD ")[0]
     assert last.isprintable()
     assert json.loads(last) == ["echo", text]
+
+
+@given_accepted(HOSTILE, [*AWKWARD, '"]\nRUN id'])
+def test_the_entrypoint(text):
+    *_, line, last = text_of(recipe_of({"entrypoint": ["echo", text]})).splitlines()
+    assert (json.loads(line.removeprefix("ENTRYPOINT ")), last) == (["echo", text], "CMD []")
+
+
+@given_accepted(LINES, ['a "b" \\', "'; id #"])
+def test_the_working_folder(text):
+    recipe = assert_harmless(lambda name: recipe_of({"workdir": f"/srv/{name}"}), text)
+    assert recipe.workdir in instructions(recipe)[1]
+    assert shlex.split(copied(recipe)["commands/00000"].decode()) == ["mkdir", "-p", recipe.workdir]
 
 
 @given_accepted(FILE_NAMES, AWKWARD_FILE_NAMES)
