@@ -1,76 +1,107 @@
-"""The commands that the READMEs show, run in order by a shell in an empty folder."""
+"""The commands of each section of the README, run in order by a shell in a new folder.
+
+tests/unit/test_docs.py holds the Chinese page to the same commands.
+"""
 
 import os
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from tests.integration.conftest import project_in
+from tests.support import registry as registries
+from tests.support import tools
+from tests.support.pages import ROOT, sections_of
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
 
-ROOT = Path(__file__).parents[2]
-# Files that the READMEs take their reader to have.
+BLOCKS = {one.title: one.code_blocks() for one in sections_of(ROOT / "README.md") if one.code_blocks()}
+SET_UP = "envbuild"
+SHIPPED = "Build or pull a shipped image"
+REVIVE = "Revive a repository"
+CI = "Test a matrix in CI"
+CLUSTER = "From a laptop to a cluster"
+# Files that the README takes its reader to have.
 GIVEN = {
     "train.py": "import pathlib; pathlib.Path('model.ckpt').write_text('trained')",
     "train.log": "ImportError: libcudnn.so.7: cannot open shared object file",
 }
-GIGABYTES = re.compile(r"envbuild (?!doctor|show|list).*(gpu-|lite|-latest|pytorch)")
 
 
-@dataclass(frozen=True)
-class Step:
-    kind: str
-    """'matrix' for a whole matrix, else the command's first word."""
-    text: str
-
-
-def steps_of(readme):
-    steps = []
-    for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", (ROOT / readme).read_text("utf-8")):
-        if language == "yaml" and "environments:" in block:
-            steps.append(Step("matrix", block))
-        elif language == "sh":
-            lines = (re.sub(r"(^|\s+)#.*", "", line) for line in block.replace("\\\n", " ").splitlines())
-            steps += [Step(line.split()[0], line) for line in lines if line.strip()]
-    return steps
-
-
-def follow(steps, project):
-    # `init` names the images after the folder, and the fixture removes those of its own name.
+def follow(title, project, *, registry="", programs=()):
+    """Write the section's matrix and run its commands. Return the folder that they ran in."""
+    # `revive` names the images after the folder, and the fixture removes those of its own name.
     folder = project.folder / project.name
     folder.mkdir()
     for name, text in GIVEN.items():
         (folder / name).write_text(text)
-    variables = project.variables | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    assert sum(step.kind == "envbuild" for step in steps) >= 3
-    for step in steps:
-        assert step.kind in ("matrix", "envbuild", "make", "pip"), f"nothing tests `{step.text}`"
-        assert "envbuild clean" not in step.text, "it would empty the store of whoever runs the tests"
-        if step.kind == "matrix":
-            own = re.sub(r"(?m)^name:.*", f"name: {project.name}", step.text)
-            (folder / "envbuild.yaml").write_text(own, encoding="utf-8")
-        elif step.kind != "pip":
-            # `make test` is what runs this, so make only shows that it knows how.
-            command = f"{step.text} --dry-run" if step.kind == "make" else step.text
-            where = ROOT if step.kind == "make" else folder
-            done = subprocess.run(
-                command, shell=True, cwd=where, env=variables, input="", capture_output=True, text=True
-            )
-            assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    path = os.pathsep.join(map(str, (Path(sys.executable).parent, *programs, os.environ["PATH"])))
+    for language, lines in BLOCKS[title]:
+        if language == "yaml":
+            matrix = re.sub(r"(?m)^name:.*", f"name: {project.name}", "\n".join(lines) + "\n")
+            (folder / "envbuild.yaml").write_text(matrix, encoding="utf-8")
+            continue
+        for line in lines:
+            assert line.startswith("envbuild "), f"nothing tests `{line}`"
+            assert "envbuild clean" not in line, "it would empty the store of whoever runs the tests"
+            command = re.sub(r"--registry \S+", f"--registry {registry}/{project.name}", line)
+            run(command, cwd=folder, env=project.variables | {"PATH": path})
+    return folder
 
 
-def test_the_readme_up_to_its_big_images(project):
-    follow([step for step in steps_of("README.md") if not GIGABYTES.match(step.text)], project)
+def run(command, **options):
+    done = subprocess.run(command, shell=True, input="", capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
 
 
-def test_the_chinese_quick_start_but_for_its_builds(project):
-    follow([one for one in steps_of("README.zh-CN.md") if not one.text.startswith("envbuild build")], project)
+@pytest.fixture
+def registry(tmp_path_factory, engine):
+    with project_in(tmp_path_factory.mktemp("registry"), engine) as made:
+        made.matrix(registries.MATRIX)
+        made("build", "--no-test", "--no-pull")
+        with registries.running(f"{made.name}:registry") as running:
+            yield running
+
+
+def test_every_section_with_commands_has_a_test():
+    assert list(BLOCKS) == [SET_UP, SHIPPED, REVIVE, CI, CLUSTER]
+
+
+def test_make_has_the_targets():
+    ((_, lines),) = BLOCKS[SET_UP]
+    assert lines == ["make run", "make test", "pipx install ."]
+    # `make test` is what runs this, so make only shows that it knows how.
+    run("make run test --dry-run", cwd=ROOT)
+
+
+def test_a_shipped_image_is_built_run_pushed_and_pulled(project, registry):
+    folder = follow(SHIPPED, project, registry=registry.address)
+    assert (folder / "model.ckpt").exists()
+    assert "cpu" in registry.tags(f"{project.name}/mindspore")
+
+
+def test_a_repository_is_revived(project):
+    folder = follow(REVIVE, project)
+    assert {path.name for path in folder.iterdir()} == {
+        *GIVEN,
+        "envbuild.yaml",
+        "envbuild.lock",
+        "model.ckpt",
+    }
+
+
+def test_a_matrix_gets_a_report_and_a_workflow(project):
+    folder = follow(CI, project)
+    report = (folder / "report.html").read_text(encoding="utf-8")
+    assert "py39" in report and "py310" in report
+    assert (folder / ".github/workflows/envbuild.yml").exists()
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
-def test_every_command(readme, project):
-    follow(steps_of(readme), project)
+def test_an_environment_with_a_model_becomes_a_job(project):
+    folder = follow(CLUSTER, project, programs=[tools.installed("apptainer")])
+    assert (folder / "model.ckpt").exists()
+    assert list((folder / "job").glob("*.sif"))
