@@ -4,6 +4,7 @@ import datetime
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -91,12 +92,14 @@ def _table(component: str, axis: str, title: str, results: Results) -> Iterator[
     columns = sorted({column for _, column in cells})
     yield from ("", f"## `{component}`", "", _row("Version", *map(title.format, columns)))
     yield "|---" * (len(columns) + 1) + "|"
-    for version in dict.fromkeys(version for version, _ in cells):
-        yield _row(version, *(cells.get((version, column), "") for column in columns))
+    rows = {version: [cells.get((version, column), "") for column in columns] for version, _ in cells}
+    # Neighbouring versions that differ in nothing else share a row.
+    for row, versions in groupby(rows, key=rows.__getitem__):
+        yield _row(", ".join(versions), *row)
 
 
 def _cell(rows: list[Release], steps: Mapping[str, object]) -> str:
-    state = "**Built**" if "built" in steps else "Locked" if "locked" in steps else "Neither"
+    state = "**Built**" if "built" in steps else "Locked" if "locked" in steps else "Listed"
     source = "vendor" if all(row.url for row in rows) else "PyPI"
     return f"{state} ({source}, Python {version_ranges.describe(version_ranges.joined(pythons(rows)))})"
 
