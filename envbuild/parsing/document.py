@@ -36,9 +36,7 @@ def parse_document(text: str, file: str, problems: list[Problem], max_values: in
     Problems that leave the rest of it readable are appended to `problems`. Any other raises a MatrixError.
     """
     try:
-        return _Reader(
-            with_plain_structure(_hide_line_separators(text)), file, problems, max_values
-        ).document()
+        return _Reader(for_parser(text), file, problems, max_values).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         place = Place(file, mark.line + 1 if mark else 1)
@@ -53,6 +51,11 @@ def parse_document(text: str, file: str, problems: list[Problem], max_values: in
         place = Place(file, text.encode()[: error.position].count(b"\n") + 1)
         cause, way_out = "there is a control character here", "Remove it, and save the file as UTF-8."
     raise MatrixError([*problems, Problem(place, cause, way_out)])
+
+
+def for_parser(text: str) -> str:
+    """Return the text as the parser is given it. It has the same lines, but perhaps wider indentation."""
+    return with_plain_structure(_hide_line_separators(text))
 
 
 def _hide_line_separators(text: str) -> str:

@@ -70,6 +70,10 @@ def plain_line(line: str) -> str:
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Read a user's text file in UTF-8, UTF-16 or UTF-32, and normalise its line endings."""
+    return decode_text(read_bytes(path, limit), path)
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -77,6 +81,11 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
     if len(data) > limit:
         raise InputError(f"{path} is over the limit of {limit >> 20} MiB", "Split it.")
+    return data
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """Return the text that `read_text` would return if the file held these bytes."""
     text, decodable = (
         re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
         for errors in ("replace", "ignore")
