@@ -14,7 +14,7 @@ from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
-from envbuild.lock.update import LockUpdate, LockUpdater
+from envbuild.lock.update import LockUpdate, LockUpdater, exclusive
 from envbuild.matrix.load import Location, Matrix, find_matrix, load_matrix
 from envbuild.net.settings import Settings, load_settings
 from envbuild.plan.model import Environment, Plan
@@ -93,6 +93,11 @@ class Workspace:
         """Forget the matrix and the lock, so that they are read again. The connections stay open."""
         self._forget("matrix", "_kept", "plan", "lock")
 
+    def assume_matrix(self, text: str) -> None:
+        """Go on as if the matrix file held this text."""
+        self.reload()
+        self.matrix = load_matrix(self.location.path, text)
+
     def _forget(self, *names: str) -> None:
         for name in names:
             vars(self).pop(name, None)
@@ -149,6 +154,10 @@ class Workspace:
         from envbuild.build.history import ImageHistory
 
         return ImageHistory(self.store, self.location.path)
+
+    def holding_lock(self) -> AbstractContextManager[None]:
+        """Return a context manager that makes other envbuild processes wait before they write the lock."""
+        return exclusive(self.store, self.lock_path)
 
     @property
     def lock_updater(self) -> LockUpdater:

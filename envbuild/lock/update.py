@@ -56,6 +56,11 @@ class LockUpdate:
             raise error
 
 
+def exclusive(store: Store, path: Path) -> AbstractContextManager[None]:
+    """Return the context manager that a process holds from reading a lock file until it has rewritten it."""
+    return store.exclusive(digest(str(path.resolve())))
+
+
 @contextmanager
 def _noting_failure(failures: dict[str, EnvbuildError], environment: Environment) -> Iterator[None]:
     try:
@@ -103,7 +108,7 @@ class LockUpdater:
                 is_out_of_date |= bool(why)
         if self.shipped or self.frozen or not is_out_of_date:
             return LockUpdate(dict(lock), False, failures)
-        with self._exclusive():
+        with exclusive(self.store, self.path):
             # Another envbuild may have written it while we waited.
             before = lock_file.read_lock(self.path)
             asked = {one.key for one in environments}
@@ -120,6 +125,12 @@ class LockUpdater:
             atomic.write_text(self.path, text)
         say(f"Wrote {self.path}" + (f", but could not lock {', '.join(failures)}" if failures else ""))
         return LockUpdate(after, True, failures)
+
+    def resolved(self, lock: dict[str, Locked], environments: Sequence[Environment]) -> dict[str, Locked]:
+        """Return the lock with these environments up to date, without writing it. Any failure is raised."""
+        after, failures = self._resolve(lock, environments, Upgrade())
+        LockUpdate(after, False, failures).raise_failures()
+        return after
 
     def mend(self) -> bool:
         """Rewrite the lock if it is damaged and may be written, and return whether it was.
@@ -141,7 +152,7 @@ class LockUpdater:
             locked = lock_environment(one, old, siblings, Upgrade(), resolvers, remains)
             return self._with_recipe(one, locked) if self.recipes.why_changed(one, locked) else locked
 
-        with self._exclusive():
+        with exclusive(self.store, self.path):
             if not (damage := self._damage()):
                 return False
             say(damage)
@@ -159,9 +170,6 @@ class LockUpdater:
             found |= dict.fromkeys(lock.keys() - found.keys(), "it is no longer in the matrix")
         if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
             raise BuildError(f"{self.path} is out of date:{stale}", "Run `envbuild lock`.")
-
-    def _exclusive(self) -> AbstractContextManager[None]:
-        return self.store.exclusive(digest(str(self.path.resolve())))
 
     def _damage(self) -> str | None:
         try:

@@ -13,8 +13,8 @@ from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.matrix.component import Component
 from envbuild.matrix.inheritance import split_shipped, warn_of_namesakes
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, MatrixFile, overlay, too_many
-from envbuild.parsing.document import read_document
-from envbuild.parsing.text import file_named, place_of
+from envbuild.parsing.document import parse_document
+from envbuild.parsing.text import file_named, place_of, read_text
 from envbuild.parsing.validate import read_strictly, validate
 from envbuild.progress import say
 
@@ -131,10 +131,10 @@ def _is_trusted(matrix: Path) -> bool:
     return False
 
 
-def load_matrix(path: Path) -> Matrix:
-    """Read a matrix file and merge it with the matrices that it extends."""
+def load_matrix(path: Path, text: str | None = None) -> Matrix:
+    """Read a matrix file, or `text` in its place, and merge it with the matrices that it extends."""
     problems: list[Problem] = []
-    chain = {path: _read(path, problems)}
+    chain = {path: _read(path, problems, text)}
     later: dict[str, EnvironmentSpec] = {}
     while name := next(reversed(chain.values())).extends:
         parent = _find_parent(name, chain, problems)
@@ -149,8 +149,8 @@ def load_matrix(path: Path) -> Matrix:
     return Matrix(path, name, spec, components, tuple(problems), (*chain,)[1:], later)
 
 
-def _read(path: Path, problems: list[Problem]) -> MatrixFile:
-    document = read_document(path, problems)
+def _read(path: Path, problems: list[Problem], text: str | None = None) -> MatrixFile:
+    document = parse_document(read_text(path) if text is None else text, str(path), problems)
     entries = document.get("environments") if isinstance(document, dict) else None
     if isinstance(entries, dict) and len(entries) > MAX_ENVIRONMENTS:
         raise too_many(list(entries)[MAX_ENVIRONMENTS])
