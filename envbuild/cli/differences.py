@@ -1,4 +1,4 @@
-"""Print the differences between two images as a table."""
+"""Print the differences between two images, or between two locks, as a table."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from envbuild.logs import printable
 
 if TYPE_CHECKING:
     from envbuild.image.contents import Difference
+    from envbuild.lock.diff import Change
 
 _SHOWN_PER_LAYER = 20
 
@@ -25,3 +26,8 @@ def print_differences(differences: "Sequence[Difference]") -> None:
     for layer, count in counts.items():
         if count > _SHOWN_PER_LAYER:
             print(f"{layer}: {count - _SHOWN_PER_LAYER} more, which --json lists")
+
+
+def print_lock_changes(changes: "Sequence[Change]") -> None:
+    rows = ((one.environment, one.package, one.old or "-", one.new or "-") for one in changes)
+    print_table(("Environment", "Package", "Was", "Is"), rows)

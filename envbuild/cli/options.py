@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from envbuild.plan.model import Environment, Plan
 
 
-def _environment_names(context: typer.Context, incomplete: str) -> list[str]:
+def environment_names(context: typer.Context, incomplete: str) -> list[str]:
     from envbuild.workspace import open_workspace
 
     chosen = context.params.get("matrix")
@@ -41,22 +41,20 @@ class HardwareChoice(str, Enum):
     gpu = "gpu"
 
 
-Name = Annotated[
-    str, typer.Argument(metavar="ENV", help="An environment.", autocompletion=_environment_names)
-]
+Name = Annotated[str, typer.Argument(metavar="ENV", help="An environment.", autocompletion=environment_names)]
 OptionalName = Annotated[
     str | None,
     typer.Argument(
         metavar="[ENV]",
         help="An environment. A matrix with only one needs no name.",
-        autocompletion=_environment_names,
+        autocompletion=environment_names,
         show_default=False,
     ),
 ]
 Names = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[ENV]...", help="Environments.", autocompletion=_environment_names, show_default=False
+        metavar="[ENV]...", help="Environments.", autocompletion=environment_names, show_default=False
     ),
 ]
 Matrix = Annotated[

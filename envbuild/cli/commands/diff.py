@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from envbuild.cli import options
-from envbuild.cli.differences import print_differences
-from envbuild.cli.output import print_json, print_table
+from envbuild.cli.differences import print_differences, print_lock_changes
+from envbuild.cli.output import print_json
 from envbuild.errors import InputError
 
 EXAMPLE = "Example: envbuild diff old.lock envbuild.lock"
@@ -36,8 +36,7 @@ def _locks(a: Path, b: Path, as_json: bool) -> bool:
     if as_json:
         print_json([asdict(change) for change in found])
     elif found:
-        rows = ((one.environment, one.package, one.old or "-", one.new or "-") for one in found)
-        print_table(("Environment", "Package", "Was", "Is"), rows)
+        print_lock_changes(found)
     else:
         print("The locks hold the same files.")
     return bool(found)

@@ -1,0 +1,1 @@
+"""`add` and `remove`: change an environment's packages in the matrix and in the lock together."""
