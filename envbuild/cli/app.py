@@ -1,13 +1,24 @@
 """Assemble the Typer application from the command modules."""
 
 import importlib
-import pkgutil
 from typing import Annotated
 
 import typer
 
 from envbuild import __version__
 from envbuild.cli import commands
+
+GROUPS = {
+    "Set up a project": ("init", "revive", "schema"),
+    "Choose packages": ("add", "remove", "lock"),
+    "Build and test images": ("build", "test", "verify", "render"),
+    "Work in an environment": ("run", "shell"),
+    "See what is inside": ("list", "show", "diff", "sbom"),
+    "Share images": ("push", "pull", "export", "ci"),
+    "Manage downloads and disk space": ("fetch", "bundle", "clean"),
+    "Find out what is wrong": ("doctor", "explain", "bisect"),
+}
+"""Every module of `commands`, under its heading in --help."""
 
 
 def _print_version(asked: bool) -> None:
@@ -34,11 +45,14 @@ def make_app(wanted: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
-    for name in [wanted] if wanted in names else names:
+    headings = {name: heading for heading, names in GROUPS.items() for name in names}
+    for name in [wanted] if wanted in headings else headings:
         module = importlib.import_module(f"{commands.__name__}.{name}")
         if hasattr(module, "group"):
-            app.add_typer(module.group, name=name, epilog=module.EXAMPLE)
+            app.add_typer(module.group, name=name, epilog=module.EXAMPLE, rich_help_panel=headings[name])
         else:
-            app.command(name, epilog=module.EXAMPLE, cls=getattr(module, "Parser", None))(module.command)
+            parser = getattr(module, "Parser", None)
+            app.command(name, epilog=module.EXAMPLE, cls=parser, rich_help_panel=headings[name])(
+                module.command
+            )
     return app

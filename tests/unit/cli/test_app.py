@@ -1,5 +1,6 @@
-"""Every --help shows an example, and every example is a command line that envbuild takes."""
+"""--help groups every command, and each example in it is a command line that envbuild takes."""
 
+import pkgutil
 import re
 import shlex
 
@@ -7,7 +8,9 @@ import pytest
 import typer.main
 from typer.testing import CliRunner
 
-from envbuild.cli.app import make_app
+from envbuild.cli import commands
+from envbuild.cli.app import GROUPS, make_app
+from envbuild.sources.registry import PACKAGE_SOURCES
 
 ROOT = typer.main.get_command(make_app())
 
@@ -39,3 +42,23 @@ def test_help_shows_an_example_of_the_command_with_its_real_options(path):
         command = command.commands[words.pop(0)]
     known = {name for parameter in command.params for name in (*parameter.opts, *parameter.secondary_opts)}
     assert {word for word in words if re.match(r"--?\w", word)} <= known
+
+
+def test_help_lists_every_command_once_under_its_heading():
+    modules = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+    assert sorted(name for names in GROUPS.values() for name in names) == modules
+    shown = CliRunner().invoke(make_app(), ["--help"], env={"COLUMNS": "200", "TERM": "dumb"}).output
+    panels = re.findall(r"(?m)^[╭┌]─ (.+?) ─.*\n((?:│.*\n)+)", shown)[1:]
+    assert [(heading, tuple(re.findall(r"(?m)^│ (\w+)", rows))) for heading, rows in panels] == [
+        *GROUPS.items()
+    ]
+
+
+def test_one_command_is_loaded_alone():
+    assert list(typer.main.get_command(make_app("add")).commands) == ["add"]
+
+
+@pytest.mark.parametrize("name", ["add", "remove"])
+def test_every_source_of_packages_has_an_option(name):
+    known = {option for parameter in command_at([name]).params for option in parameter.opts}
+    assert known >= {f"--{source.matrix_key}" for source in PACKAGE_SOURCES}
