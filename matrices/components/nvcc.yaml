@@ -39,6 +39,7 @@ versions:
     compile: nvcc-debian.sh
     reports: *release
   - when: 12..
+    bases: [bookworm, trixie]
     package: conda cuda-nvcc-impl
     conda: [cuda-libraries-dev]
     # Every CUDA 12 accepts GCC 12, and the early ones accept nothing newer.

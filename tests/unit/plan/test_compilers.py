@@ -27,6 +27,7 @@ def test_a_compiler_brings_what_it_accepts(stack, settings, expected):
         ("components: {nvcc: 11.8, gcc: 12}", "nvcc 11.8 needs GCC 11, not 12"),
         ("components: {nvcc: 11.8, cuda: 11.7}", "nvcc 11.8 needs CUDA 11.8, not 11.7"),
         ("components: {nvcc: 11.6}", "Use nvcc 11.2 or 11.8 or 12"),
+        ("base: bullseye, components: {nvcc: 12.4}", "nvcc 12.4 needs Debian bookworm or trixie"),
         ("components: {mindspore-devel: }", "Write 'base: bullseye'"),
         ("base: trixie, components: {ndk: r20b}", "ndk r20b needs Debian bookworm or bullseye"),
         ("platforms: [linux/arm64], components: {ndk: r20b}", "ndk r20b exists for linux/amd64"),
