@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from envbuild.check.result import CheckResult
 from envbuild.errors import BuildError, InputError
+from envbuild.paths import DATA
 from envbuild.plan.model import Environment
+from envbuild.progress import say
 
 
 @dataclass(frozen=True)
@@ -50,3 +52,9 @@ def check_publishable(
         )
     skipped = {check: verdict.reason for check, verdict in verdicts.items() if verdict.status == "skipped"}
     return [*problems, *(f"check {check} was skipped: {reason}" for check, reason in skipped.items())]
+
+
+def warn_of_mounted_data(environment: Environment) -> None:
+    """Tell whoever hands an image over that it lacks the data which `envbuild run` mounts."""
+    if folders := [f"{DATA}/{name}" for name, one in environment.data.items() if not one.layer]:
+        say(f"{environment.image} lacks {', '.join(folders)}. To put data into an image, set `layer: true`.")

@@ -18,7 +18,7 @@ from envbuild.local_images import current_image, is_current, own_image
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import names
-from envbuild.publish.policy import Policy, check_publishable
+from envbuild.publish.policy import Policy, check_publishable, warn_of_mounted_data
 from envbuild.publish.pull import published_inputs
 from envbuild.publish.result import Index, Transferred, each
 from envbuild.workspace import Workspace
@@ -58,6 +58,7 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     """Publish one platform's current image, or raise an error if the policy does not allow it."""
     engine = workspace.engine
     image = current_image(workspace, environment)
+    warn_of_mounted_data(environment)
     if notice := workspace.recipe(environment).notice:
         say(notice)
     locked = workspace.lock[environment.key]

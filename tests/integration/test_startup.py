@@ -64,7 +64,7 @@ def wait_for(address, process):
 
 
 def test_the_matrix_gives_ports_volumes_and_shared_memory(project, engine, tmp_path_factory):
-    if engine.kind == "embedded":
+    if engine.kind == "embedded" and not os.access("/dev/net/tun", os.W_OK):
         pytest.skip("publishing a port needs /dev/net/tun")
     port, outside = closed_port(), tmp_path_factory.mktemp("outside")
     project.write("hello", "site/index.html")

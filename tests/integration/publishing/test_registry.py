@@ -33,7 +33,7 @@ def names_of(engine, user):
 
 def test_one_image_id_from_build_through_the_registry_to_verify(user, private_registry, engine):
     where = private_registry.address
-    user.matrix(SMALL % ("1", "true"))
+    user.matrix(SMALL % ("1", "true") + "    defaults: {entrypoint: env, workdir: /srv/app}")
     user.write(private_registry.docker_config(), "docker/config.json")
     image = user.json("build")["small"]
 
