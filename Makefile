@@ -1,4 +1,4 @@
-# `make run` and `make test` need only Python 3.10 or later and a container engine.
+# `make run` and `make test` need only Python 3.10 or later.
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
