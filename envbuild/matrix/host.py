@@ -9,6 +9,8 @@ from envbuild.engine import resources
 from envbuild.errors import InputError
 from envbuild.parsing.fields import Line, Many, Model, Name, invalid, matching, text_rule
 
+_GPU_WORDS = dict.fromkeys(("all", "true", "yes"), "all") | dict.fromkeys(("none", "false", "no"), "none")
+
 
 def _rule(parse: Callable[[str], str]) -> WrapValidator:
     def rule(text: str) -> str:
@@ -38,7 +40,7 @@ def _volume(text: str) -> str:
 
 
 def _gpus(text: str) -> str:
-    text = {"true": resources.ALL_GPUS, "false": "none"}.get(text.lower(), text)
+    text = _GPU_WORDS.get(text.lower(), text)
     resources.parse_gpus(text)
     return text
 

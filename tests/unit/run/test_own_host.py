@@ -30,7 +30,7 @@ def test_options_win_over_the_matrix(tmp_path):
 
 @pytest.mark.parametrize(
     ("written", "with_one", "with_none"),
-    [("all", "all", None), ("4", 1, None), ("none", 0, 0), ("device=0", ("0",), None)],
+    [("all", "all", None), ("4", 1, None), ("None", 0, 0), ("true", "all", None), ("device=0", ("0",), None)],
 )
 def test_a_machine_gives_the_gpus_that_it_has(tmp_path, written, with_one, with_none):
     assert merged(tmp_path, f"gpus: {written}", GPU).gpus == with_one
