@@ -5,7 +5,7 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = ".envbuild-scratch-"
@@ -28,6 +28,12 @@ def folder(parent: Path) -> Iterator[Path]:
             cleanup.enter_context(FileLock(_lock_of(path)))
         path.mkdir(0o700)
         yield path
+
+
+def beside(path: Path) -> AbstractContextManager[Path]:
+    """Make a temporary folder beside `path`, since the system's is often too small for an image."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return folder(path.parent)
 
 
 def sweep(parent: Path) -> None:

@@ -142,10 +142,10 @@ class Workspace:
     def engine(self) -> "Engine":
         """The container engine, which is connected on first use."""
         from envbuild.engine.connect import connect
-        from envbuild.lock.embedded_engine import lock_engine
+        from envbuild.lock.programs import lock_program
 
         return self._cleanup.enter_context(
-            closing(connect(self.store, self.fetcher, partial(lock_engine, self.connections)))
+            closing(connect(self.store, self.fetcher, partial(lock_program, self.connections)))
         )
 
     @cached_property

@@ -21,14 +21,14 @@ from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
-    from envbuild.engine.embedded import LockEngine
     from envbuild.engine.service import Service
+    from envbuild.store.programs import LockProgram
 
 KINDS = ("docker", "podman", "embedded")
 _TIMEOUT = 1800
 
 
-def connect(store: Store, fetcher: Fetcher, lock_engine: "LockEngine | None" = None) -> Engine:
+def connect(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None" = None) -> Engine:
     """Connect to the first engine that responds, or to the one that ENVBUILD_ENGINE names.
 
     The embedded engine is downloaded into the store if it is needed. Containers and networks that a killed
@@ -40,7 +40,7 @@ def connect(store: Store, fetcher: Fetcher, lock_engine: "LockEngine | None" = N
     return engine
 
 
-def _find(store: Store, fetcher: Fetcher, lock_engine: "LockEngine | None") -> Engine:
+def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None") -> Engine:
     requested = os.environ.get("ENVBUILD_ENGINE", "").lower()
     if requested and requested not in KINDS:
         raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{requested}'", suggest(requested, KINDS))
@@ -56,7 +56,7 @@ def _find(store: Store, fetcher: Fetcher, lock_engine: "LockEngine | None") -> E
         raise HostError(f"no container engine answers{detail}", "Start Docker Desktop, or a Podman machine.")
     from envbuild.engine import embedded
 
-    if reason := embedded.why_unsupported():
+    if reason := embedded.PODMAN.why_unsupported():
         raise HostError(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
     prefix = "Using" if requested else f"No Docker or Podman answers{detail}, so using"
     say(f"{prefix} the embedded Podman in {embedded.home_of(store.root)}")

@@ -6,53 +6,37 @@ import platform
 import re
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from envbuild import atomic, paths
 from envbuild.engine.service import Service, runtime_folder
 from envbuild.errors import HostError
-from envbuild.hashing import digest
-from envbuild.platforms import LINUX_AMD64, Platform, host_platform
-from envbuild.store import archives
-from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
-from envbuild.store.extract import extract
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.programs import LockProgram, Program
 
-_OLDEST_GLIBC = (2, 28)
+PODMAN = Program(
+    name="engine",
+    title="the embedded engine",
+    # Podman links SQLite without declaring it.
+    specs=("podman=5.8", "libsqlite"),
+    # Podman 5 no longer uses CNI, and nothing that we run uses the others.
+    unused=(
+        "cni",
+        "cni-plugins",
+        "jq",
+        "oniguruma",
+        "icu",
+        "libstdcxx",
+        "libstdcxx-ng",
+        "libgomp",
+        "_openmp_mutex",
+    ),
+    oldest_glibc="2.28",
+    alternative="Docker or Podman",
+)
 _PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")
 _SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "overlay")
-
-
-LockEngine = Callable[[Platform], str]
-"""Resolves the engine's packages for a platform, and returns the text of their lock."""
-
-
-def lock_name(target: Platform) -> str:
-    return "engine.lock" if target == LINUX_AMD64 else f"engine-{target.architecture}.lock"
-
-
-def shipped_files(target: Platform) -> list[Artifact]:
-    """Return the conda packages of the embedded engine, or none if no lock is shipped for the platform."""
-    return _read_lock(paths.DOCKERFILES / lock_name(target))
-
-
-def engine_files(home: Path, target: Platform, lock_engine: LockEngine | None) -> list[Artifact]:
-    """Return the engine's packages. If no lock of them is shipped, one is made once and kept in `home`."""
-    own = home / lock_name(target)
-    if files := shipped_files(target) or _read_lock(own):
-        return files
-    if not lock_engine:
-        raise HostError("the embedded engine is not installed", "Build an environment first.")
-    atomic.write_text(own, lock_engine(target))
-    return _read_lock(own)
-
-
-def _read_lock(path: Path) -> list[Artifact]:
-    return (
-        [Artifact.model_validate(entry) for entry in json.loads(path.read_bytes())] if path.exists() else []
-    )
 
 
 def home_of(cache: Path) -> Path:
@@ -60,22 +44,12 @@ def home_of(cache: Path) -> Path:
     return cache / "engine"
 
 
-def why_unsupported() -> str | None:
-    """Return why the embedded engine cannot run on this machine, or None if it can."""
-    if sys.platform != "linux" or not host_platform():
-        return "the embedded engine runs only on Linux, on x86-64 or 64-bit Arm"
-    name, version = platform.libc_ver()
-    if name != "glibc" or tuple(map(int, version.split(".")[:2])) < _OLDEST_GLIBC:
-        return "the embedded engine needs glibc 2.28 or later"
-    return None
-
-
-def embedded_service(store: Store, fetcher: Fetcher, lock_engine: LockEngine | None) -> Service:
+def embedded_service(store: Store, fetcher: Fetcher, lock: LockProgram | None) -> Service:
     """Install and configure the embedded Podman if necessary, and return its service, not yet started."""
     home = paths.make_cache_folder(home_of(store.root))
     runtime = runtime_folder(str(home))
     with store.exclusive("engine"):
-        prefix = _install(fetcher, home, engine_files(home, host_platform() or LINUX_AMD64, lock_engine))
+        prefix = PODMAN.install(fetcher, home, lock, _relocate_runc)
         _configure(home, prefix, runtime)
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("CONTAINER", "LD_"))
@@ -101,27 +75,9 @@ def embedded_service(store: Store, fetcher: Fetcher, lock_engine: LockEngine | N
     return Service(str(prefix / "bin/podman"), variables, runtime, pause_file, scratch=home / "tmp")
 
 
-def _install(fetcher: Fetcher, home: Path, files: list[Artifact]) -> Path:
-    prefix = home / f"podman-{digest(*(file.sha256 for file in files))[:12]}"
-    if not prefix.exists():
-        fetcher.start(files)
-        staging = home / "unpacking"
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir(parents=True)
-        for file in files:
-            wanted = (
-                member
-                for member in archives.members(fetcher.path(file), file.filename)
-                if not member[0].name.startswith(("info/", "include/", "share/man/", "share/locale/"))
-            )
-            extract(wanted, staging, file.filename)
-        _relocate(staging / "bin/runc", prefix)
-        staging.rename(prefix)
-    return prefix
-
-
-def _relocate(program: Path, prefix: Path) -> None:
-    """Replace conda's placeholder prefix in a binary with `prefix`. runc finds its libraries by that path."""
+def _relocate_runc(unpacked: Path, prefix: Path) -> None:
+    """Replace conda's placeholder prefix in runc with `prefix`, since it finds its libraries by that path."""
+    program = unpacked / "bin/runc"
     new = os.fsencode(prefix)
 
     def replace(found: re.Match[bytes]) -> bytes:

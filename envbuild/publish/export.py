@@ -1,55 +1,102 @@
 """Export an environment in a chosen format."""
 
+import os
+from functools import partial
 from pathlib import Path
 
+from envbuild import scratch
 from envbuild.errors import InputError
-from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter, write_apptainer
+from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
+from envbuild.image.sif.squashfs import install_mksquashfs
+from envbuild.image.sif.writer import choose_writer
 from envbuild.local_images import existing_image, image_in_store, locked_recipe, own_image, warn_if_stale
+from envbuild.lock.programs import lock_program
 from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.devcontainer import write_devcontainer
 from envbuild.publish.policy import restricted_components
+from envbuild.publish.slurm.folder import refuse_to_overwrite, write_data, write_script
+from envbuild.publish.slurm.job import plan_job
+from envbuild.publish.slurm.mpi import Mpi, find_mpi
+from envbuild.publish.slurm.resources import Resources
+from envbuild.publish.slurm.script import render_script
 from envbuild.workspace import Workspace
 
 _SUFFIXES = {"oci": ".oci.tar", "docker": ".tar", "apptainer": ".sif"}
 
 
 def export(
-    workspace: Workspace, environment: Environment, kind: str, path: Path, registry: str | None
-) -> Path:
-    """Export an environment in the format `kind`, and return the file that was written.
+    workspace: Workspace,
+    environment: Environment,
+    kind: str,
+    path: Path,
+    registry: str | None,
+    resources: Resources,
+) -> list[Path]:
+    """Export an environment in the format `kind`, and return the paths that were written.
 
-    `registry` is the value of `--registry`, which only the devcontainer format accepts.
+    Only the devcontainer format accepts a `registry`, and only the slurm format accepts `resources`.
     """
+    if kind != "slurm" and resources != Resources():
+        raise InputError(
+            f"--nodes, --tasks and --gpus describe a Slurm job, and --format {kind} writes none",
+            "Leave them out, or give --format slurm.",
+        )
     if kind == "devcontainer":
         name = environment.image
         if chosen_registry := names.registry_of(workspace, registry):
             name = str(
                 names.immutable(chosen_registry, environment, locked_recipe(workspace, environment).key)
             )
-        return write_devcontainer(environment, name, path)
+        return [write_devcontainer(environment, name, path)]
     if registry is not None:
         raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
+    stem = environment.image.replace(":", "-").replace("/", "-")
+    if kind == "slurm":
+        return _export_job(workspace, environment, path, stem, resources)
     if path.is_dir():
-        path /= environment.image.replace(":", "-").replace("/", "-") + _SUFFIXES[kind]
+        path /= stem + _SUFFIXES[kind]
     elif path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file, so it cannot be replaced", "Name a file with -o.")
     with workspace.using_store():
         exporter = _exporter(workspace, environment)
-        if restricted := restricted_components(environment):
-            say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
         if kind == "apptainer":
-            write_apptainer(exporter, path)
+            _write_sif(workspace, exporter, path)
         elif kind == "oci":
             exporter.write_oci(path)
         else:
             exporter.write_docker(path)
-    return path
+    return [path]
+
+
+def _export_job(
+    workspace: Workspace, environment: Environment, folder: Path, stem: str, resources: Resources
+) -> list[Path]:
+    image, data = folder / f"{stem}.sif", folder / f"{stem}.data"
+    refuse_to_overwrite(folder, data)
+    with workspace.using_store():
+        exporter = _exporter(workspace, environment)
+        mpi = _write_sif(workspace, exporter, image)
+        copied = write_data(data, {})
+    job = plan_job(environment, resources, image.name, mpi)
+    return [image, *copied, *write_script(folder, render_script(job))]
+
+
+def _write_sif(workspace: Workspace, exporter: Exporter, path: Path) -> Mpi | None:
+    """Write an image as a SIF file, and return the MPI that it holds."""
+    lock = partial(lock_program, workspace.connections)
+    writer = choose_writer(partial(install_mksquashfs, workspace.store, workspace.fetcher, lock))
+    with scratch.beside(path) as folder:
+        written, flat = writer.write(exporter, folder)
+        os.replace(written, path)
+    return find_mpi(flat.stack.files)
 
 
 def _exporter(workspace: Workspace, environment: Environment) -> Exporter:
     """Return an exporter that reads from the store, or from the engine if the store lacks that image."""
+    if restricted := restricted_components(environment):
+        say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
     stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
     if stored and (not image or image.id == stored.id):
         return StoreExporter(stored, environment.image, environment.platform)

@@ -14,7 +14,9 @@ from envbuild.image.lookup import inspect_image
 from tests.integration.conftest import Project, open_engine
 from tests.integration.test_building import component
 
-pytestmark = pytest.mark.skipif(bool(embedded.why_unsupported()), reason=str(embedded.why_unsupported()))
+pytestmark = pytest.mark.skipif(
+    bool(embedded.PODMAN.why_unsupported()), reason=str(embedded.PODMAN.why_unsupported())
+)
 
 
 def processes_using(cache):

@@ -145,7 +145,7 @@ def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
         assert ours and theirs and {record["ID"] for record in build_cache(api)} == theirs
 
 
-@pytest.mark.skipif(bool(embedded.why_unsupported()), reason=str(embedded.why_unsupported()))
+@pytest.mark.skipif(bool(embedded.PODMAN.why_unsupported()), reason=str(embedded.PODMAN.why_unsupported()))
 def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
     nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import __version__, atomic
-from envbuild.engine.embedded import shipped_files
+from envbuild.engine.embedded import PODMAN
 from envbuild.hashing import sha256_of
+from envbuild.image.sif.squashfs import MKSQUASHFS
 from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
@@ -43,8 +44,10 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
         file
         for platform in PLATFORMS.values()
         if any(one.platform == platform for one in environments)
-        for file in shipped_files(platform)
+        for file in PODMAN.shipped_files(platform)
     ]
+    # A machine of any platform can export these images as SIF files.
+    inputs += [file for platform in PLATFORMS.values() for file in MKSQUASHFS.shipped_files(platform)]
     workspace.fetcher.start(inputs)
     kept: dict[str, bytes | Path] = {}
 

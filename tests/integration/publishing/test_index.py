@@ -150,7 +150,7 @@ def test_skopeo_finds_each_platform_whichever_engines_pushed_them(publisher, reg
 @pytest.mark.parametrize("kind", ["usual", pytest.param("embedded", marks=pytest.mark.heavy)])
 def test_pull_takes_the_platform_that_is_asked_for_or_none(publisher, registry, monkeypatch, kind):
     if kind == "embedded":
-        if why := embedded.why_unsupported():
+        if why := embedded.PODMAN.why_unsupported():
             pytest.skip(str(why))
         monkeypatch.setenv("ENVBUILD_ENGINE", kind)
     engine = publisher.workspace.engine

@@ -30,9 +30,3 @@ def test_an_oci_archive_takes_linked_and_compressed_layers():
     assert layers[0] == layers[1] and layers[0]["size"] == 5
     with pytest.raises(HostError, match="without a/layer"):
         list(exporters.as_oci(io.BytesIO(b"".join(saved[1:])), "demo:cpu", LINUX_AMD64))
-
-
-def test_without_apptainer_the_way_out_is_an_oci_archive(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(HostError, match="--format oci"):
-        exporters.write_apptainer(None, tmp_path / "image.sif")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import pytest
 
@@ -9,8 +10,8 @@ from envbuild import paths
 from envbuild.engine import embedded
 from envbuild.errors import HostError
 from envbuild.lock import file as lock_file
-from envbuild.lock.embedded_engine import lock_engine
 from envbuild.lock.environment import Upgrade, why_stale
+from envbuild.lock.programs import lock_program
 from envbuild.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.sources.connections import open_user_connections
 from envbuild.workspace import open_workspace
@@ -98,7 +99,7 @@ def test_a_platform_that_cannot_be_locked_stops_only_lock(arm_stack, capsys):
 def test_the_embedded_engine_is_locked_once_where_its_packages_exist(arm_stack, tmp_path):
     def files():
         with open_user_connections() as connections:
-            return embedded.engine_files(tmp_path, LINUX_ARM64, lambda one: lock_engine(connections, one))
+            return embedded.PODMAN.files(tmp_path, LINUX_ARM64, partial(lock_program, connections))
 
     with pytest.raises(HostError, match=r"no podman=5\.8 that can be installed on linux-aarch64"):
         files()

@@ -1,0 +1,1 @@
+"""Write an image as a SIF file, which Apptainer runs."""

@@ -1,0 +1,85 @@
+"""Render a job's batch script, and tell whether one has been edited since."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envbuild.hashing import digest
+from envbuild.paths import WORK
+from envbuild.publish.slurm.mpi import Mpi
+from envbuild.templates import fill
+
+_CHECKSUM = b"# Checksum of the lines above, as envbuild wrote them: "
+
+
+@dataclass(frozen=True)
+class Bind:
+    """A folder or file to mount in the container. A relative `source` is in the exported folder."""
+
+    source: str
+    target: str
+    read_only: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything that a batch script says."""
+
+    name: str
+    image: str
+    """The name of the SIF file beside the script."""
+    directives: Sequence[str]
+    entrypoint: Sequence[str] = ()
+    command: Sequence[str] = ()
+    workdir: str = WORK
+    binds: Sequence[Bind] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    devices: Sequence[str] = ()
+    """Paths under /dev, to pass on those nodes that have them."""
+    locks_memory: bool = False
+    mpi: Mpi | None = None
+
+    @property
+    def has_gpus(self) -> bool:
+        return any(directive.startswith("--gpus") for directive in self.directives)
+
+
+def render_script(job: Job) -> bytes:
+    """Return the script, whose last line is a checksum of the others."""
+    name = re.sub(r"[^\w.-]", "_", job.name, flags=re.ASCII)
+    text = fill(
+        "job.sbatch.j2", Path(__file__).parent, job=job, name=name, work=WORK, quote=_quote, words=_words
+    )
+    body = f"{text}\n".encode()
+    return body + _checksum_line(body)
+
+
+def is_edited(script: bytes) -> bool:
+    """Return whether a script is anything but one that `render_script` returned."""
+    body = script.rpartition(_CHECKSUM)[0]
+    return script != body + _checksum_line(body)
+
+
+def is_based_on(script: bytes, rendered: bytes) -> bool:
+    """Return whether a script started out as `rendered`, however it has been edited."""
+    return rendered.splitlines()[-1] in script
+
+
+def _checksum_line(body: bytes) -> bytes:
+    return _CHECKSUM + f"{digest(body)[:16]}\n".encode()
+
+
+def _quote(text: str) -> str:
+    """Quote text as one word of bash, on one line. sbatch reads lines, and knows nothing of quotes."""
+    if text.isprintable():
+        return shlex.quote(text)
+    plain = re.compile(rb"[\w ./=-]")
+    characters = (bytes([byte]) for byte in os.fsencode(text))
+    return "$'" + "".join(one.decode() if plain.match(one) else rf"\x{one.hex()}" for one in characters) + "'"
+
+
+def _words(words: Iterable[str]) -> str:
+    return " ".join(map(_quote, words))
