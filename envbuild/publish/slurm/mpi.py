@@ -22,6 +22,11 @@ class Mpi:
     is_openmpi: bool
     python: str | None
     """The image's Python, with which the job can test that library before it starts."""
+    ucx_cma: tuple[str, ...] = ()
+    """UCX's module for reading another process's memory, which aborts the job across user namespaces.
+
+    It has to be hidden, since UCX 1.9 cannot start with `UCX_TLS=^cma`.
+    """
 
     @property
     def plugin(self) -> str:
@@ -36,4 +41,5 @@ def find_mpi(files: Mapping[str, Entry]) -> Mpi | None:
     if not best:
         return None
     python = next((f"/{path}" for path in _PYTHONS if path in files), None)
-    return Mpi(f"/{best[0]}", bool(best["openmpi"]), python)
+    ucx_cma = sorted(f"/{path}" for path in files if path.endswith("/ucx/libuct_cma.so.0"))
+    return Mpi(f"/{best[0]}", bool(best["openmpi"]), python, tuple(ucx_cma))
