@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from envbuild import scratch
+from envbuild.data.mounts import DataMounts, data_mounts
 from envbuild.errors import InputError
 from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
 from envbuild.image.sif.squashfs import install_mksquashfs
@@ -67,6 +68,11 @@ def export(
             exporter.write_oci(path)
         else:
             exporter.write_docker(path)
+    if mounted := _mounted_data(environment):
+        say(
+            f"The mounted data ({', '.join(mounted)}) is not in the file. "
+            "--format slurm copies it beside a SIF, and 'layer: true' puts it into the image."
+        )
     return [path]
 
 
@@ -77,10 +83,23 @@ def _export_job(
     refuse_to_overwrite(folder, data)
     with workspace.using_store():
         exporter = _exporter(workspace, environment)
+        mounts = _data_mounts(workspace, environment)
         mpi = _write_sif(workspace, exporter, image)
-        copied = write_data(data, {})
-    job = plan_job(environment, resources, image.name, mpi)
+        copied = write_data(data, mounts.folders)
+    job = plan_job(environment, resources, image, data, mounts, mpi)
     return [image, *copied, *write_script(folder, render_script(job))]
+
+
+def _mounted_data(environment: Environment) -> list[str]:
+    return [name for name, one in environment.data.items() if not one.layer]
+
+
+def _data_mounts(workspace: Workspace, environment: Environment) -> DataMounts:
+    if not _mounted_data(environment):
+        return DataMounts()
+    # A stale image may be exported, but only a lock that is up to date says what the data is.
+    locked_recipe(workspace, environment)
+    return data_mounts(workspace.store, workspace.fetcher, environment, workspace.lock[environment.key])
 
 
 def _write_sif(workspace: Workspace, exporter: Exporter, path: Path) -> Mpi | None:

@@ -85,8 +85,7 @@ def test_the_dockerfile_gives_the_same_variables(toy, engine):
 
 
 @pytest.mark.heavy
-def test_apptainer_gives_the_variables_and_not_the_hosts_packages(toy, monkeypatch):
-    monkeypatch.setitem(toy.variables, "PATH", f"{tools.installed('apptainer')}:{toy.variables['PATH']}")
+def test_apptainer_gives_the_variables_and_not_the_hosts_packages(toy):
     toy("export", "--format", "apptainer", "-o", "a.sif")
     toy.write("ORIGIN = 'host'", "home/.local/lib/python3.7/site-packages/first.py")
     script = f"{ASK}; echo $CONDA_PREFIX; ls ~/.local; python -c 'import first; print(first.ORIGIN)'"

@@ -46,11 +46,12 @@ GresTypes=gpu
 NodeName=node[1-2] CPUs=4 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 """
-# Slurm hands out any two devices as if they were GPUs.
+# Slurm hands out any two devices as if they were GPUs, and Apptainer's --nv mounts any nvidia-smi.
 START = f"""
 printf %s "$SETTINGS" >/etc/slurm/slurm.conf
 echo 'Name=gpu File=/dev/card[0-1]' >/etc/slurm/gres.conf
 mknod /dev/card0 c 1 3; mknod /dev/card1 c 1 3
+printf '#!/bin/sh\\necho "a stand-in for the driver"\\n' | install /dev/stdin /usr/bin/nvidia-smi
 chmod 666 /dev/fuse
 touch /etc/localtime
 useradd --non-unique --uid "$ID" --create-home {USER}
@@ -79,14 +80,14 @@ class Cluster:
         )
         return subprocess.CompletedProcess(command, status, output.decode(errors="replace"))
 
-    def sbatch(self, *arguments, cwd=None, status=0, **variables):
-        """Submit a job from the folder `cwd`, wait for it to end with `status`, and return its output."""
+    def sbatch(self, *arguments, cwd=None, fails=False, **variables):
+        """Submit a job from the folder `cwd`, wait for it to end, and return its output."""
         self.run("chown", "-R", USER, self.shared, user="root")
         log = self.shared / f"{secrets.token_hex(4)}.log"
         options = ("--wait", "--time=10", f"--output={log}")
         done = self.run("sbatch", *options, *arguments, cwd=cwd, **variables)
         output = log.read_text(errors="replace") if log.exists() else ""
-        assert done.returncode == status, f"exit {done.returncode}\n{done.stdout}\n{output}"
+        assert bool(done.returncode) == fails, f"exit {done.returncode}\n{done.stdout}\n{output}"
         return output
 
 

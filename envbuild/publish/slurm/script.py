@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 
 from envbuild.hashing import digest
@@ -15,13 +16,27 @@ from envbuild.templates import fill
 _CHECKSUM = b"# Checksum of the lines above, as envbuild wrote them: "
 
 
+class Root(Enum):
+    """A folder that a path starts from, as the script writes it."""
+
+    SYSTEM = ""
+    SUBMITTED = '"$PWD"'
+    EXPORTED = '"$here"'
+
+
 @dataclass(frozen=True)
 class Bind:
-    """A folder or file to mount in the container. A relative `source` is in the exported folder."""
+    """A folder or file to mount in the container."""
 
+    root: Root
     source: str
+    """Its path from `root`, which may be empty."""
     target: str
     read_only: bool
+
+    @property
+    def source_word(self) -> str:
+        return f"{self.root.value}/{_quote(self.source)}" if self.source else self.root.value or "/"
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,13 @@ class Job:
     """Paths under /dev, to pass on those nodes that have them."""
     locks_memory: bool = False
     mpi: Mpi | None = None
+
+    def mount_point_word(self, inner: Bind) -> str | None:
+        """Return where a mount's target is on the host, if it lies in a writable one. It must exist there."""
+        enclosing = [one for one in self.binds if inner.target.startswith(f"{one.target}/")]
+        if not enclosing or (outer := enclosing[-1]).read_only:
+            return None
+        return outer.source_word + _quote(inner.target.removeprefix(outer.target))
 
     @property
     def has_gpus(self) -> bool:

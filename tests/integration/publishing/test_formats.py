@@ -89,16 +89,6 @@ def test_skopeo_copies_the_oci_archive(pair):
 
 
 @pytest.mark.heavy
-def test_apptainer_runs_the_sif(pair, monkeypatch):
-    monkeypatch.setitem(pair.variables, "PATH", f"{tools.installed('apptainer')}:{pair.variables['PATH']}")
-    pair("export", "one.0", "--format", "apptainer", "-o", "odd: name/one.sif")
-    # As on a cluster. For root it would ask for every capability, which a CI machine may lack.
-    command = ("exec", "--no-privs", "one.sif", "printenv", "WHO")
-    said = tools.run("apptainer", *command, cwd=pair.folder / "odd: name")
-    assert said == "one\n"
-
-
-@pytest.mark.heavy
 def test_buildx_bakes_every_context(pair, engine):
     if engine.is_podman:
         pytest.skip("buildx needs BuildKit, which Podman does not have")

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import example, given, settings
 
 from envbuild.publish.slurm.mpi import Mpi
-from envbuild.publish.slurm.script import Bind, Job, render_script
+from envbuild.publish.slurm.script import Bind, Job, Root, render_script
 from tests.support.properties import joined
 
 STAND_INS = {
@@ -47,7 +47,7 @@ def words(done):
 @given(joined(PIECES))
 @example("".join(PIECES))
 def test_users_text_stays_text(text):
-    binds = [Bind(f"a.data/{text}", f"/{text}", True)]
+    binds = [Bind(Root.EXPORTED, f"a.data/{text}", f"/{text}", True)]
     job = Job(text, "a.sif", ["--nodes=1"], [text], [text, ""], f"/{text}", binds, {"A": text})
     script = render_script(job)
     directives = [line for line in script.decode().splitlines() if line.startswith("#SBATCH")]
@@ -85,7 +85,7 @@ def test_mpirun_is_refused_since_each_task_would_start_its_own_job(tmp_path):
 
 @pytest.mark.parametrize("mpi", [None, Mpi("/lib/libmpi.so.40", True, "/bin/python")])
 def test_shellcheck_finds_nothing(mpi):
-    binds = [Bind("a.data/set", "/set", True), Bind("/my files", "/out", False)]
+    binds = [Bind(Root.SUBMITTED, "", "/work", False), Bind(Root.SYSTEM, "my files", "/work/out", False)]
     command = ["bash", "-c", 'echo "$A"\necho it\'s']
     job = Job("a", "a.sif", ["--nodes=2"], ["$B"], command, "/a", binds, {"A": "$b"}, ["/dev/a"], True, mpi)
     shellcheck = Path(sys.executable).with_name("shellcheck")
