@@ -68,7 +68,7 @@ def _inputs(check: Check, locked: Locked | None) -> Iterator[str]:
 
 
 def _mounted_data(environment: Environment, locked: Locked | None) -> Iterator[str]:
-    for name in sorted(name for name, one in environment.data.items() if not one.layer):
+    for name in sorted(environment.mounted_data):
         files = locked.data[name].by_path if locked and name in locked.data else {}
         yield from (name, *(f"{path} {file.sha256}" for path, file in files.items()))
 

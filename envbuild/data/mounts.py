@@ -32,7 +32,7 @@ def data_mounts(
 
     `given` holds the variables that the user sets for this container.
     """
-    mounted = [name for name, one in environment.data.items() if not one.layer]
+    mounted = environment.mounted_data
     contents: dict[str, Contents] = {f"{DATA}/{name}": locked.data[name].by_path for name in mounted}
     models = {
         name: (one.request, locked.data[name].files)

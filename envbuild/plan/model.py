@@ -158,6 +158,11 @@ class Environment:
         return [layer.settings.host for layer in self.layers]
 
     @property
+    def mounted_data(self) -> list[str]:
+        """The names of its models and data sets that are not in the image."""
+        return [name for name, one in self.data.items() if not one.layer]
+
+    @property
     def components(self) -> dict[str, str]:
         """The requested version of each component, by name."""
         return {one.name.removesuffix(COMPONENT_SUFFIX): one.version for one in self.layers if one.version}

@@ -16,7 +16,7 @@ from envbuild.plan.model import Environment
 from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.devcontainer import write_devcontainer
-from envbuild.publish.policy import restricted_components
+from envbuild.publish.policy import restricted_components, warn_of_mounted_data
 from envbuild.publish.slurm.folder import refuse_to_overwrite, write_data, write_script
 from envbuild.publish.slurm.job import plan_job
 from envbuild.publish.slurm.mpi import Mpi, find_mpi
@@ -50,6 +50,7 @@ def export(
             name = str(
                 names.immutable(chosen_registry, environment, locked_recipe(workspace, environment).key)
             )
+        warn_of_mounted_data(environment)
         return [write_devcontainer(environment, name, path)]
     if registry is not None:
         raise InputError(f"--format {kind} exports the local image", "Leave out --registry, and pull first.")
@@ -68,11 +69,7 @@ def export(
             exporter.write_oci(path)
         else:
             exporter.write_docker(path)
-    if mounted := _mounted_data(environment):
-        say(
-            f"The mounted data ({', '.join(mounted)}) is not in the file. "
-            "--format slurm copies it beside a SIF, and 'layer: true' puts it into the image."
-        )
+    warn_of_mounted_data(environment)
     return [path]
 
 
@@ -90,12 +87,8 @@ def _export_job(
     return [image, *copied, *write_script(folder, render_script(job))]
 
 
-def _mounted_data(environment: Environment) -> list[str]:
-    return [name for name, one in environment.data.items() if not one.layer]
-
-
 def _data_mounts(workspace: Workspace, environment: Environment) -> DataMounts:
-    if not _mounted_data(environment):
+    if not environment.mounted_data:
         return DataMounts()
     # A stale image may be exported, but only a lock that is up to date says what the data is.
     locked_recipe(workspace, environment)

@@ -56,5 +56,5 @@ def check_publishable(
 
 def warn_of_mounted_data(environment: Environment) -> None:
     """Tell whoever hands an image over that it lacks the data which `envbuild run` mounts."""
-    if folders := [f"{DATA}/{name}" for name, one in environment.data.items() if not one.layer]:
+    if folders := [f"{DATA}/{name}" for name in environment.mounted_data]:
         say(f"{environment.image} lacks {', '.join(folders)}. To put data into an image, set `layer: true`.")

@@ -96,7 +96,7 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
     if request.nodes:
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = _launch(workspace, environment, request, starts=False)
-    if any(not one.layer for one in environment.data.values()):
+    if environment.mounted_data:
         if workspace.why_stale(environment):
             say("This line mounts no data. Run `envbuild lock`, and print it again.")
         else:

@@ -50,6 +50,8 @@ def test_mounted_data_is_read_only_in_checks_and_runs_and_is_in_no_image(experim
     assert user("run", "-v", "./mine:/opt/data/net", "--", "ls", "/opt/data/net").stdout == ""
     assert ":/opt/data/net:ro" in user("run", "--print", "--", "true").stdout
 
+    assert "lacks /opt/data/net, /opt/data/rows" in user("export", "--format", "devcontainer").stderr
+
     text = user("sbom").stdout
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     parts = {one["name"]: one for one in json.loads(text)["components"]}

@@ -13,7 +13,6 @@ import pytest
 
 from tests.integration.conftest import project_in
 from tests.support import registry as registries
-from tests.support import tools
 from tests.support.pages import ROOT, sections_of
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
@@ -31,14 +30,14 @@ GIVEN = {
 }
 
 
-def follow(title, project, *, registry="", programs=()):
+def follow(title, project, *, registry=""):
     """Write the section's matrix and run its commands. Return the folder that they ran in."""
     # `revive` names the images after the folder, and the fixture removes those of its own name.
     folder = project.folder / project.name
     folder.mkdir()
     for name, text in GIVEN.items():
         (folder / name).write_text(text)
-    path = os.pathsep.join(map(str, (Path(sys.executable).parent, *programs, os.environ["PATH"])))
+    path = os.pathsep.join(map(str, (Path(sys.executable).parent, os.environ["PATH"])))
     for language, lines in BLOCKS[title]:
         if language == "yaml":
             matrix = re.sub(r"(?m)^name:.*", f"name: {project.name}", "\n".join(lines) + "\n")
@@ -102,6 +101,6 @@ def test_a_matrix_gets_a_report_and_a_workflow(project):
 
 @pytest.mark.heavy
 def test_an_environment_with_a_model_becomes_a_job(project):
-    folder = follow(CLUSTER, project, programs=[tools.installed("apptainer")])
+    folder = follow(CLUSTER, project)
     assert (folder / "model.ckpt").exists()
     assert list((folder / "job").glob("*.sif"))

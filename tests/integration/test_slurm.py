@@ -70,7 +70,7 @@ def test_mpich_forms_one_job_and_tasks_that_would_each_run_alone_are_stopped(clu
     assert cluster.sbatch("job.sbatch", "echo", "started", cwd=folder).count("started") == 4
     # With this plugin, that MPICH finds no other rank and reports no error.
     script = folder / "job.sbatch"
-    script.write_text(script.read_text().replace("\nmpi=pmi2\n", "\nmpi=pmix\n"))
+    script.write_text(script.read_text().replace("--mpi=pmi2", "--mpi=pmix"))
     said = cluster.sbatch("job.sbatch", "echo", "started", cwd=folder, fails=True)
     assert "did not form one MPI job" in said and "started" not in said
 
