@@ -20,6 +20,10 @@ _SHARED = "/envbuild/cluster/shared"
 _START = ("/bin/bash", "/envbuild/cluster/node.sh")
 
 
+def node_names(count: int) -> list[str]:
+    return [f"node{number}" for number in range(1, count + 1)]
+
+
 @contextmanager
 def cluster(
     engine: Engine,
@@ -43,7 +47,7 @@ def cluster(
         raise InputError(f"a cluster cannot have {nodes} nodes", f"Ask for 1 to {MAX_NODES}.")
     if engine.single_user:
         raise HostError(NO_CLUSTER, "Use Docker, or Podman with subordinate ids.")
-    names = [f"node{number}" for number in range(1, nodes + 1)]
+    names = node_names(nodes)
     variables = {
         "ENVBUILD_NODES": " ".join(names),
         "OMPI_MCA_orte_default_hostfile": HOSTFILE,

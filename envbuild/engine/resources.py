@@ -6,6 +6,7 @@ Reading a matrix imports this module, so it does not import the `docker` package
 import os
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,6 +88,21 @@ def bindings(port: str) -> dict[str, tuple[str, str]]:
         address, number = outer if isinstance(outer, tuple) else ("", outer)
         found[inner if "/" in inner else f"{inner}/tcp"] = (address, number or "")
     return found
+
+
+def without_overridden(ports: Sequence[str]) -> tuple[str, ...]:
+    """Leave out each port that shares its container's side, or its host's side, with a later one."""
+
+    def sides(port: str) -> set[tuple[str, ...]]:
+        found = bindings(port).items()
+        outer = {(number, inner.partition("/")[2]) for inner, (_, number) in found if number}
+        return {*outer, *((inner,) for inner, _ in found)}
+
+    return tuple(
+        one
+        for at, one in enumerate(ports, 1)
+        if all(sides(one).isdisjoint(sides(later)) for later in ports[at:])
+    )
 
 
 def parse_gpus(text: str) -> GpuSelection:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from envbuild.lock.model import Locked
-from envbuild.net.urls import strip_credentials
 from envbuild.paths import DATA
 from envbuild.plan.model import Environment, Layer
 from envbuild.sources.registry import PACKAGE_SOURCES
@@ -38,7 +37,7 @@ def data_summaries(environment: Environment, locked: Locked | None) -> list[dict
             {
                 "name": name,
                 "path": f"{DATA}/{name}",
-                "origin": strip_credentials(data.request.spec),
+                "origin": data.request.spec,
                 "commit": (files[0].version or None) if files else None,
                 "files": len(files) if locked else None,
                 "download": sum(sizes) if sizes else None,

@@ -1,11 +1,11 @@
 """A model or a data set that an environment lists under `data`."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
 from envbuild.hashing import digest
-from envbuild.net.urls import has_credentials, strip_credentials
 from envbuild.parsing.fields import Line, Many, Model, Sha256, invalid, matching
 from envbuild.sources.huggingface import HUGGING_FACE
 from envbuild.sources.huggingface.spec import Repository
@@ -23,6 +23,10 @@ DataName = Annotated[
 Revision = Annotated[
     str, matching(r"\w[\w.+-]*(/\w[\w.+-]*)*", "a revision", "Write a branch, a tag or a commit.")
 ]
+
+
+def _before_query(url: str) -> str:
+    return re.split("[?#]", url)[0]
 
 
 class Data(Model):
@@ -49,6 +53,10 @@ class Data(Model):
     def _has_one_source(self) -> "Data":
         if bool(self.huggingface) == bool(self.url):
             raise invalid("an entry of 'data' needs exactly one origin", "Give either huggingface or url.")
+        if self.url and "${" in _before_query(self.url):
+            raise invalid(
+                "this url has a variable outside its query", "Write it out, or set a mirror for it."
+            )
         foreign = {"sha256"} if self.huggingface else {"revision", "include", "exclude"}
         for key in sorted(foreign & self.model_fields_set):
             cause = f"'{key}' does not apply to {'a repository' if self.huggingface else 'a url'}"
@@ -57,9 +65,8 @@ class Data(Model):
 
     def _public_url(self, url: str) -> str:
         """Return the address with a hash in place of its query, which may be secret or choose the file."""
-        return (
-            f"{strip_credentials(url)}#{(self.sha256 or digest(url))[:12]}" if has_credentials(url) else url
-        )
+        path = _before_query(url)
+        return url if path == url else f"{path}#{(self.sha256 or digest(url))[:12]}"
 
     def without_secrets(self) -> "Data":
         return self.model_copy(update={"url": self._public_url(self.url)}) if self.url else self

@@ -40,9 +40,18 @@ class Login:
     hint: str
     """What to tell a user whom the server refuses."""
 
-    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = str(self.authorization)
-        return request
+
+class _LoggedInSession(requests.Session):
+    """Sends a login. requests would replace it with one from ~/.netrc, at first and after each redirect."""
+
+    def __init__(self, login: Login) -> None:
+        super().__init__()
+        self.headers["Authorization"] = str(login.authorization)
+        self.auth = lambda request: request
+
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        if self.should_strip_auth(str(response.request.url), str(prepared_request.url)):  # type: ignore[no-untyped-call]
+            prepared_request.headers.pop("Authorization", None)
 
 
 class DownloadFailed(HostError):
@@ -154,7 +163,7 @@ class Http:
     def _request(self, url: str, headers: dict[str, str], login: Login | None = None) -> requests.Response:
         if self.offline:
             raise Unavailable("not asked, because of --offline")
-        session = requests.Session()
+        session = _LoggedInSession(login) if login and login.authorization else requests.Session()
         for scheme in ("http://", "https://"):
             session.mount(scheme, self._connections)
         proxy = self.proxy_for(url)
@@ -164,7 +173,6 @@ class Http:
             stream=True,
             timeout=_TIMEOUTS,
             proxies={"http": proxy, "https": proxy} if proxy else None,
-            auth=login if login and login.authorization else None,
             verify=self.ca_bundle or True,
         )
         if response.ok:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envbuild.engine.resources import parse_gpus, parse_volume
+from envbuild.engine.resources import parse_gpus, parse_volume, without_overridden
 from envbuild.errors import InputError, Problem
 from envbuild.matrix.command import plain_words, script_of
 from envbuild.matrix.host import Gpu, Host, HostNeeds
@@ -22,11 +22,11 @@ def command_words(spec: EnvironmentSpec, problems: list[Problem]) -> tuple[str, 
 
 
 def own_host(host: Host) -> OwnHost:
-    """Return an environment's `host` with absolute paths. Of two volumes at one path, the last wins."""
+    """Return an environment's `host` with absolute paths. Of two that clash, the last wins."""
     volumes = (parse_volume(text, Path(place_of(text).file).parent) for text in host.volumes)
     return OwnHost(
         tuple({volume.target: volume for volume in volumes}.values()),
-        tuple(map(str, host.ports)),
+        without_overridden(tuple(map(str, host.ports))),
         None if host.gpus is None else parse_gpus(host.gpus),
         host.shm_size,
     )

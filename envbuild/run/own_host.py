@@ -5,7 +5,7 @@ import socket
 from dataclasses import replace
 
 from envbuild.engine.host.hardware import Hardware
-from envbuild.engine.resources import GpuSelection, bindings, require_source
+from envbuild.engine.resources import GpuSelection, bindings, require_source, without_overridden
 from envbuild.errors import HostError
 from envbuild.plan.model import Environment
 from envbuild.progress import say
@@ -15,7 +15,7 @@ from envbuild.run.options import RunOptions
 def with_own_host(request: RunOptions, environment: Environment, hardware: Hardware) -> RunOptions:
     host = environment.host
     targets = {volume.target for volume in request.volumes}
-    published = {inner for port in request.ports for inner in bindings(port)}
+    kept = without_overridden((*host.ports, *request.ports))
     has_ports = request.network not in ("host", "none") and not hardware.android.server_port
     return replace(
         request,
@@ -24,7 +24,7 @@ def with_own_host(request: RunOptions, environment: Environment, hardware: Hardw
             *request.volumes,
         ),
         ports=(
-            *(one for one in host.ports if has_ports and published.isdisjoint(bindings(one))),
+            *(one for one in host.ports if has_ports and one in kept and one not in request.ports),
             *request.ports,
         ),
         gpus=_available(host.gpus, hardware) if request.gpus is None else request.gpus,

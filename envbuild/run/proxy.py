@@ -3,16 +3,20 @@
 import ipaddress
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from envbuild.engine.cluster import node_names
+from envbuild.engine.container import Container
+from envbuild.errors import HostError
 from envbuild.net.http import default_ca_bundle
 from envbuild.net.settings import Settings
 from envbuild.progress import say
 from envbuild.run.launch import Launch
 from envbuild.run.options import RunOptions, Variable
+from envbuild.store.tree import PREFIX
 
 CA_BUNDLE = "/envbuild/ca-certificates.crt"
 _EXEMPT = "NO_PROXY"
@@ -21,6 +25,7 @@ _CA_VARIABLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
     *("PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"),
 )
+_IMAGE_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", f"/{PREFIX}/ssl/cacert.pem")
 _CERTIFICATE = re.compile(rb"-----BEGIN ((?:TRUSTED )?CERTIFICATE)-----[^-]+-----END \1-----")
 _HOST = re.compile(r"((?:\w+://)?(?:.*@)?)(\[[^\]]*\]|[^:/]*)(.*)", re.DOTALL)
 _DESKTOP_HOST = "host.docker.internal"
@@ -42,13 +47,43 @@ def with_host_network(
     chosen = {name.upper() for name in (*declared, *(one.name for one in request.variables))}
     proxies = [one for one in _proxies(settings, own) if one.name.upper() not in chosen]
     launch, proxies = _reachable(launch, request, proxies)
-    variables, files = list(proxies), dict(launch.files)
+    variables, files = _with_exemptions(proxies, request, chosen), dict(launch.files)
     has_proxy = any(one.name.upper() != _EXEMPT for one in _proxies(settings, own))
-    if chosen.isdisjoint(_CA_VARIABLES) and (bundle := _certificates(settings, own, has_proxy)):
-        variables += [Variable(name, CA_BUNDLE) for name in _CA_VARIABLES]
+    # Some programs read several of these, and would prefer one of ours to the user's.
+    if chosen.isdisjoint(_CA_VARIABLES[:3]) and (bundle := _certificates(settings, own, has_proxy)):
+        variables += [Variable(name, CA_BUNDLE) for name in _CA_VARIABLES if name not in chosen]
         files[CA_BUNDLE] = bundle
         files["/etc/apt/apt.conf.d/envbuild-ca"] = f'Acquire::https::CaInfo "{CA_BUNDLE}";\n'.encode()
     return replace(launch, variables=(*variables, *launch.variables), files=files)
+
+
+def with_own_certificates(
+    files: Mapping[str, bytes], variables: Mapping[str, str], target: Container
+) -> dict[str, bytes]:
+    """Return a launch's files with the CAs that the container's image trusts added to the host's.
+
+    `variables` are the image's.
+    """
+    bundle = files.get(CA_BUNDLE, b"")
+    for path in {*_IMAGE_BUNDLES, *filter(None, map(variables.get, _CA_VARIABLES))} if bundle else ():
+        with suppress(HostError):
+            bundle += target.read(path) or b""
+    return {**files, CA_BUNDLE: _joined([bundle])} if bundle else dict(files)
+
+
+def _joined(bundles: Iterable[bytes]) -> bytes:
+    """Return each certificate once. Nothing else is kept, since such a file may also hold a private key."""
+    return b"".join(sorted({one[0] + b"\n" for bundle in bundles for one in _CERTIFICATE.finditer(bundle)}))
+
+
+def _with_exemptions(proxies: list[Variable], request: RunOptions, chosen: Collection[str]) -> list[Variable]:
+    """Keep requests to the container itself, and to its other nodes, away from the proxy."""
+    real = [one for one in proxies if one.name.upper() != _EXEMPT]
+    exempt = [one.value for one in proxies if one not in real]
+    if not real or _EXEMPT in chosen or "*" in exempt or (exempt and not request.nodes):
+        return list(proxies)
+    hosts = ",".join([*(exempt[-1:] or ["localhost,127.0.0.1"]), *node_names(request.nodes or 0)])
+    return [*real, Variable(_EXEMPT, hosts), Variable(_EXEMPT.lower(), hosts)]
 
 
 def _proxies(settings: Settings, own: Mapping[str, str]) -> Iterator[Variable]:
@@ -89,16 +124,13 @@ def _is_loopback(proxy: str) -> bool:
 
 
 def _certificates(settings: Settings, own: Mapping[str, str], has_proxy: bool) -> bytes:
-    """Return the CAs that the settings name, with the system's. With no such setting or proxy, return none.
-
-    Only certificates are taken, since such a file may also hold a private key.
-    """
+    """Return the CAs that the settings name and the system's, or none without such a setting or a proxy."""
     names = [name for name in (settings.ca_bundle, *map(own.get, _CA_VARIABLES)) if name]
     if not names and not has_proxy:
         return b""
-    found: dict[bytes, None] = {}
-    for path in (Path(name).expanduser() for name in dict.fromkeys([*names, default_ca_bundle()])):
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+    bundles = []
+    for path in (Path(os.path.expanduser(name)) for name in dict.fromkeys([*names, default_ca_bundle()])):
+        for file in path.glob("*") if os.path.isdir(path) else [path]:
             with suppress(OSError):
-                found |= dict.fromkeys(one[0] + b"\n" for one in _CERTIFICATE.finditer(file.read_bytes()))
-    return b"".join(found)
+                bundles.append(file.read_bytes())
+    return _joined(bundles)

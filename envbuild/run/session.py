@@ -25,7 +25,7 @@ from envbuild.engine.info import engine_facts
 from envbuild.engine.resources import Volume
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.hashing import digest
-from envbuild.image.lookup import inspect_image
+from envbuild.image.lookup import Image, inspect_image
 from envbuild.paths import WORK
 from envbuild.plan.gpu_support import gpu_needs, why_unusable
 from envbuild.plan.host_access import access_notice
@@ -39,7 +39,7 @@ from envbuild.run.launch import Caller, Launch, plan_launch
 from envbuild.run.mount_points import make_mount_points, require_workdir
 from envbuild.run.options import RunOptions, Variable
 from envbuild.run.own_host import with_own_host, without_busy_ports
-from envbuild.run.proxy import with_host_network
+from envbuild.run.proxy import with_host_network, with_own_certificates
 from envbuild.run.stand_ins import stand_in_files
 from envbuild.run.user import account, account_files, caller
 from envbuild.store import tarstream
@@ -67,9 +67,7 @@ def run(workspace: Workspace, environment: Environment, request: RunOptions) -> 
         options = replace(options, environment={**options.environment, "ENVBUILD_TERMINAL": size})
     engine, command = workspace.engine, ["/usr/bin/perl", _INIT, *launch.command]
     files = editable.hook_files(workspace, environment, image, launch.volumes)
-    prepare = partial(
-        _prepare, launch, data, dict(launch.files) | files | _stand_ins(workspace, environment, launch)
-    )
+    prepare = partial(_prepare, launch, image, data, files | _stand_ins(workspace, environment, launch))
     if request.nodes:
         opened = cluster(
             engine, image.engine_id, command, options, nodes=request.nodes, prepare=prepare, internal=False
@@ -109,7 +107,11 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
         say(f"{launch.image} is not built yet: run `envbuild build {environment.arguments}` first.")
     if any(editable_projects(environment)):
         launch = replace(launch, volumes=(*launch.volumes, *_hook_volumes(workspace, environment, launch)))
-    files = {**launch.files, **_stand_ins(workspace, environment, launch)}
+    files = dict(launch.files)
+    if files and (image := inspect_image(workspace.engine, launch.image)):
+        with container(workspace.engine, image.engine_id, ["true"]) as unstarted:
+            files = with_own_certificates(files, image.variables, unstarted)
+    files |= _stand_ins(workspace, environment, launch)
     launch = replace(launch, volumes=(*launch.volumes, *_file_volumes(workspace, files)))
     if launch.user.uid:
         launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
@@ -132,16 +134,16 @@ def _launch(workspace: Workspace, environment: Environment, given: RunOptions, *
     request = with_own_host(replace(given, command=command), environment, hardware)
     if starts:
         request = without_busy_ports(request, given, environment)
-    from_matrix = [one for one in request.volumes if one not in given.volumes]
-    ports = [one for one in request.ports if one not in given.ports]
-    if notice := access_notice(environment, hardware.devices, from_matrix, ports):
-        say(notice)
     current_caller = Caller(
         caller(), os.getcwd(), terminal.kind(), os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}")
     )
     volumes = {one.target: one for one in (Volume(current_caller.folder, WORK), *request.volumes)}
     projects = editable.project_volumes(environment, list(volumes.values()))
     request = replace(request, volumes=(*request.volumes, *projects))
+    from_matrix = [one for one in request.volumes if one not in given.volumes]
+    ports = [one for one in request.ports if one not in given.ports]
+    if notice := access_notice(environment, hardware.devices, from_matrix, ports):
+        say(notice)
     launch = plan_launch(
         environment.image, hosts, request, current_caller, engine, hardware, environment.variables
     )
@@ -177,6 +179,12 @@ def _data(workspace: Workspace, environment: Environment, launch: Launch, reques
     locked, given = workspace.lock[environment.key], {one.name: one.value for one in request.variables}
     mounts = data_mounts(workspace.store, workspace.fetcher, environment, locked, given)
     targets = {volume.target for volume in launch.volumes}
+    for path, folder in mounts.folders.items():
+        for inner in (one for one in targets if one.startswith(f"{path}/") and path not in targets):
+            if not os.path.lexists(folder / inner.removeprefix(f"{path}/")):
+                raise InputError(
+                    f"{path} is read-only, and has no {inner} to mount on", "Mount it elsewhere."
+                )
     return replace(mounts, folders={path: one for path, one in mounts.folders.items() if path not in targets})
 
 
@@ -213,8 +221,14 @@ def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch
     yield from editable.hook_volumes(workspace, environment, files)
 
 
-def _prepare(launch: Launch, data: Delivery, files: Mapping[str, bytes], target: Container) -> None:
-    files = {_INIT: own_script("init.pl"), **files}
+def _prepare(
+    launch: Launch, image: Image, data: Delivery, files: Mapping[str, bytes], target: Container
+) -> None:
+    files = {
+        _INIT: own_script("init.pl"),
+        **with_own_certificates(launch.files, image.variables, target),
+        **files,
+    }
     members = (tarstream.data(path[1:], content) for path, content in files.items())
     target.put(chain(members, list(account(launch.user, target)), data.members(), [tarstream.END]))
 

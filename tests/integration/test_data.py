@@ -48,6 +48,7 @@ def test_mounted_data_is_read_only_in_checks_and_runs_and_is_in_no_image(experim
     assert not hub.server.requests
     (tmp_path / "mine").mkdir()
     assert user("run", "-v", "./mine:/opt/data/net", "--", "ls", "/opt/data/net").stdout == ""
+    assert "to mount on" in user("run", "-v", "./mine:/opt/data/net/new", "--", "true", status=2).stderr
     assert ":/opt/data/net:ro" in user("run", "--print", "--", "true").stdout
 
     assert "lacks /opt/data/net, /opt/data/rows" in user("export", "--format", "devcontainer").stderr

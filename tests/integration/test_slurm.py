@@ -114,3 +114,36 @@ def test_slurm_accepts_the_requests_for_gpus_and_uneven_tasks(cluster, project):
     project("export", "--format", "slurm", *options, "-o", cluster.shared / "uneven")
     said = cluster.sbatch("uneven/job.sbatch", "sh", "-c", 'echo "$(nvidia-smi): $CUDA_VISIBLE_DEVICES."')
     assert said.count("a stand-in for the driver: 0.") == 3
+
+
+def test_a_model_goes_through_a_bundle_into_a_job_that_computes_an_embedding(
+    cluster, project, tmp_path_factory
+):
+    project.matrix(
+        """
+        environments:
+          embed:
+            components: {python: 3.11, pytorch: 2.8}
+            data:
+              minilm:
+                huggingface: sentence-transformers/all-MiniLM-L6-v2
+                include: ["*.json", "*.txt", model.safetensors]
+            command: python embed.py
+        """
+    )
+    project.write(
+        """
+        from sentence_transformers import SentenceTransformer
+        model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+        cat, kitten, tax = model.encode(["A cat sits.", "A kitten is sitting.", "Taxes are due."])
+        print(f"embedded: {len(cat)} {cat @ kitten:.2f} {cat @ tax:.2f}")
+        """,
+        "embed.py",
+    )
+    project("add", "--pip", "sentence-transformers")
+    folder = shutil.copytree(project.folder, cluster.shared / "paper")
+    project("bundle", "-o", "paper.bundle")
+    offline = Cli(folder, ENVBUILD_CACHE=tmp_path_factory.mktemp("empty"))
+    offline("build", "--bundle", project.folder / "paper.bundle", "--offline", "--no-test")
+    offline("export", "--format", "slurm", "--nodes", "2", "--offline", "-o", "job")
+    assert re.findall("embedded: (.*)", cluster.sbatch("job/job.sbatch", cwd=folder)) == ["384 0.78 0.03"] * 2

@@ -109,7 +109,17 @@ def tunnel_to(port):
 def test_pip_installs_behind_a_proxy_with_a_ca_of_its_own(project, server, engine):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("index.example").configure_cert(tls)
-    project.matrix("environments: {a: {components: {python: 3.7.5}}}")
+    own = trustme.CA().cert_pem.bytes().decode()
+    project.write(own, "own.crt")
+    project.matrix(
+        """
+        environments:
+          a:
+            components: {python: 3.7.5}
+            files: {own.crt: /usr/local/share/ca-certificates/own.crt}
+            run: update-ca-certificates
+        """
+    )
     built = project.json("build", "--no-test")["a"]
     script = "pip install -q --retries 0 https://index.example/lab-1-py3-none-any.whl && pip show -q lab"
     with Server(tls) as index:
@@ -119,7 +129,7 @@ def test_pip_installs_behind_a_proxy_with_a_ca_of_its_own(project, server, engin
         assert "CERTIFICATE_VERIFY_FAILED" in project("run", "--", "sh", "-c", script, status=1).stderr
         authority.cert_pem.write_to_path(project.folder / "ca.pem")
         project.variables["REQUESTS_CA_BUNDLE"] = str(project.folder / "ca.pem")
-        project("run", "--", "sh", "-c", script)
+        assert own in project("run", "--", "sh", "-c", f"{script} && cat $SSL_CERT_FILE").stdout
     assert "Proxy-Authorization" in server.requests[-1][1]
     assert project.json("build", "--no-test", "--offline")["a"]["id"] == built["id"]
     assert not re.search("(?i)proxy|cert|ca_bundle", json.dumps(engine.image(built["image"])["Config"]))

@@ -8,7 +8,7 @@ LARGE = (".safetensors", ".bin", ".onnx")
 
 
 class Hub:
-    """Serves repositories on `server`. Large files redirect to `cdn`, as they do on the real one."""
+    """Serves repositories on `server`. Large files redirect to `cdn`, and the others to another path."""
 
     def __init__(self, server, cdn):
         self.url = server.url
@@ -32,6 +32,8 @@ class Hub:
             if name.endswith(LARGE):
                 tree[-1]["lfs"] = {"oid": sha256, "size": len(content), "pointerSize": 130}
                 self.cdn.files[f"/{sha256}"], content = content, f"{self.cdn.url}/{sha256}"
+            else:
+                self.server.files[f"/cache/{oid}"], content = content, f"/cache/{oid}"
             self.server.files[path] = content
         self.server.files[f"{api}/tree/{commit}"] = json.dumps(tree).encode()
         return commit

@@ -5,6 +5,7 @@ A locked file's version is its repository's commit, and its path is REPOSITORY/r
 
 from collections.abc import Iterator, Sequence
 
+from envbuild.errors import InputError
 from envbuild.net.http import Http, Login, Unavailable
 from envbuild.net.mirrors import Mirrors
 from envbuild.sources.model import DataRequest
@@ -61,7 +62,10 @@ class HuggingFaceSource(DataSource):
         if address != constants.ENDPOINT:
             return None
         hint = "if it is private or gated, ask for access, and set HF_TOKEN or run `hf auth login`"
-        return Login(build_hf_headers().get("authorization"), hint)
+        authorization = build_hf_headers().get("authorization")
+        if authorization and not (authorization.isascii() and authorization.isprintable()):
+            raise InputError("your Hugging Face token has characters that no token has", "Copy it again.")
+        return Login(authorization, hint)
 
     def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
         from packageurl import PackageURL

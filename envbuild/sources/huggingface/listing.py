@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx2
 from huggingface_hub import HfApi, RepoFile, errors, is_offline_mode, set_client_factory
-from requests.utils import get_netrc_auth
+from requests.utils import get_environ_proxies, get_netrc_auth, select_proxy
 
 from envbuild.errors import InputError
 from envbuild.net.http import DownloadFailed, Http, Unavailable, default_ca_bundle, first_of
@@ -77,10 +77,14 @@ def _client_factory(http: Http, endpoint: str, auth: tuple[str, str] | None) -> 
     """Return what gives huggingface_hub the proxy and the certificates that envbuild's own client has."""
     bundle = http.ca_bundle or default_ca_bundle()
     cafile, capath = (None, bundle) if Path(bundle).is_dir() else (bundle, None)
+    proxy = http.proxy_for(endpoint) or select_proxy(endpoint, get_environ_proxies(endpoint))
+    if proxy and proxy.startswith("socks"):
+        raise Unavailable("envbuild cannot use a SOCKS proxy; give it an HTTP one")
     return partial(
         httpx2.Client,
         verify=ssl.create_default_context(cafile=cafile, capath=capath),
-        proxy=http.proxy_for(endpoint),
+        proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+        trust_env=False,
         auth=auth,
         follow_redirects=True,
         timeout=_TIMEOUT_SECONDS,

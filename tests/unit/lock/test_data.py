@@ -186,6 +186,17 @@ def test_a_server_that_sends_other_bytes_than_it_lists_is_not_believed(stack, hu
         fetch(stack)
 
 
+def test_a_socks_proxy_and_a_mangled_token_are_named(stack, hub, monkeypatch):
+    hub.commit("lab/net", FILES)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
+    assert "SOCKS" in stack.refusal(matrix())
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("HF_TOKEN", "\u201chf_a\u201d")
+    assert "token has characters" in stack.refusal()
+    monkeypatch.delenv("HF_TOKEN")
+    assert locked_hashes(stack.lock()) == hashes(FILES)
+
+
 def test_hf_hub_offline_makes_no_connection(stack, hub, monkeypatch):
     hub.commit("lab/net", FILES)
     stack.lock(matrix())
@@ -220,17 +231,17 @@ def test_a_damaged_list_is_noticed_and_mended_at_the_same_commit(stack, hub, dam
 
 
 def test_an_address_is_pinned_and_its_query_stays_out_of_the_lock(stack, server):
-    server.tricks["/get/rows.csv"] = [lambda asker: asker.reply(200, asker.path.encode())] * 3
-    address = f"{server.url}/get/rows.csv?id=1&key=s3cret"
+    server.tricks["/t/rows.csv"] = [lambda asker: asker.reply(200, asker.path.encode())] * 3
+    address = f"{server.url}/t/rows.csv?id=1&key=s3cret#s3cret"
     stack.lock(matrix(f"url: '{address}'"))
     shutil.rmtree(paths.cache_folder())
-    assert fetch(stack) == {"rows.csv": b"/get/rows.csv?id=1&key=s3cret"}
+    assert fetch(stack) == {"rows.csv": b"/t/rows.csv?id=1&key=s3cret"}
     with open_workspace(stack.matrix) as workspace:
         one = workspace.plan.environments["a"]
         saved = manifest.save(one, workspace.recipe(one), lambda content: hashlib.sha256(content).hexdigest())
     assert "s3cret" not in stack.lock_text() + saved.model_dump_json()
     stack.lock(matrix(f"url: '{address.replace('id=1', 'id=2')}'"))
-    assert fetch(stack) == {"rows.csv": b"/get/rows.csv?id=2&key=s3cret"}
+    assert fetch(stack) == {"rows.csv": b"/t/rows.csv?id=2&key=s3cret"}
 
 
 def test_an_address_with_a_hash_is_locked_without_a_download(stack, server):

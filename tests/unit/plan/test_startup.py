@@ -57,14 +57,25 @@ def test_host_and_data_are_merged_over_what_is_inherited(tmp_path):
     (tmp_path / "team").mkdir()
     parent = {
         "entrypoint": "python",
-        "host": {"shm_size": "8 GB", "ports": 8888, "volumes": ["./sets:/sets:ro", "./out:/out"], "gpus": 2},
+        "host": {
+            "shm_size": "8 GB",
+            "ports": [8888, "1:80", "2:81"],
+            "volumes": ["./sets:/sets:ro", "./out:/out"],
+            "gpus": 2,
+        },
         "data": {"x": {"huggingface": "hf://lab/x"}, "y": {"huggingface": "lab/y", "layer": True}},
     }
     (tmp_path / "team/base.yaml").write_text(json.dumps({"environments": {"a": parent}}))
-    own = "{entrypoint: [], host: {volumes: ./mine:/out, gpus: none}, data: {y: {huggingface: lab/z}}}"
+    host = "{ports: [3:80, 2:82], volumes: ./mine:/out, gpus: none}"
+    own = "{entrypoint: [], host: " + host + ", data: {y: {huggingface: lab/z}}}"
     planned = plan_of(tmp_path, f"extends: team/base.yaml\nenvironments: {{a: {own}}}")["a"]
     volumes = (Volume(str(tmp_path / "team/sets"), "/sets", True), Volume(str(tmp_path / "mine"), "/out"))
-    assert vars(planned.host) == {"volumes": volumes, "ports": ("8888:8888",), "gpus": 0, "shm_size": "8g"}
+    assert vars(planned.host) == {
+        "volumes": volumes,
+        "ports": ("8888:8888", "3:80", "2:82"),
+        "gpus": 0,
+        "shm_size": "8g",
+    }
     assert {name: (one.huggingface, one.layer) for name, one in planned.data.items()} == {
         "x": ("lab/x", False),
         "y": ("lab/z", False),
@@ -97,6 +108,7 @@ def test_host_and_data_are_merged_over_what_is_inherited(tmp_path):
         ("data: {x: {huggingface: 'https://huggingface.co/a/b/tree/v1'}}", "'revision'"),
         ("data: {x: {huggingface: 'https://ada:s3cret@hub.example/a/b'}}", "HF_ENDPOINT"),
         ("data: {x: {url: 'https://ada:s3cret@example.com/a'}}", "free of credentials"),
+        ("data: {x: {url: 'https://example.com/${F}'}}", "outside its query"),
         ("data: {x: {url: 'https://example.com/..'}}", "a file's name"),
         ("data: {x: {url: 'https://example.com/a%2Fb%5C'}}", "a file's name"),
         ("data: {x: {url: 'https://example.com/a', include: b}}", "does not apply to a url"),

@@ -36,13 +36,24 @@ def test_both_spellings_are_passed_and_a_login_is_never_printed():
         "no_proxy": ".lab",
     }
     configured = behind({"HTTPS_PROXY": "http://other.example"}, Settings(proxy=PROXY))
-    assert (len(proxies(configured)), set(proxies(configured).values())) == (4, {PROXY})
+    assert sorted(proxies(configured).values()) == [PROXY] * 4 + ["localhost,127.0.0.1"] * 2
     assert all("s3cret" not in shlex.join(one.cli_arguments()) for one in (made, configured))
+
+
+def test_the_nodes_reach_each_other_directly():
+    made = behind({"http_proxy": PROXY, "no_proxy": ".lab"}, nodes=2)
+    assert proxies(made)["NO_PROXY"] == proxies(made)["no_proxy"] == ".lab,node1,node2"
+
+
+def test_one_programs_certificates_leave_the_others_to_the_host():
+    made = behind({"http_proxy": PROXY, "PIP_CERT": "~nobody-at-all/ca.pem"}, declared={"GIT_SSL_CAINFO"})
+    variables = made.container_options().environment
+    assert (variables["PIP_CERT"], variables.get("GIT_SSL_CAINFO")) == (CA_BUNDLE, None)
 
 
 def test_the_matrix_and_the_options_win():
     own = {"http_proxy": PROXY, "https_proxy": PROXY}
-    made = behind(own, declared={"HTTP_PROXY", "PIP_CERT"}, variables=(Variable("HTTPS_PROXY", ""),))
+    made = behind(own, declared={"HTTP_PROXY", "SSL_CERT_FILE"}, variables=(Variable("HTTPS_PROXY", ""),))
     assert (proxies(made), made.files) == ({"HTTPS_PROXY": ""}, {})
     assert behind(own, network="none") == launch(network="none")
 
