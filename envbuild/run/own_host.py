@@ -5,10 +5,13 @@ import socket
 from dataclasses import replace
 
 from envbuild.engine.host.hardware import Hardware
-from envbuild.engine.resources import GpuSelection, bindings, require_source, without_overridden
+from envbuild.engine.resources import GpuSelection, Volume, bindings, require_source, without_overridden
 from envbuild.errors import HostError
+from envbuild.paths import WORK
+from envbuild.plan.host_access import access_notice
 from envbuild.plan.model import Environment
 from envbuild.progress import say
+from envbuild.run.editable import project_volumes
 from envbuild.run.options import RunOptions
 
 
@@ -68,3 +71,11 @@ def _is_busy(port: str) -> bool:
                 if error.errno == errno.EADDRINUSE:
                     return True
     return False
+
+
+def planned_access(environment: Environment) -> str | None:
+    """Return what `run` would announce in the matrix's folder, on a machine that has every device."""
+    assert environment.origin
+    host, work = environment.host, Volume(str(environment.origin.matrix.path.absolute().parent), WORK)
+    volumes = [*host.volumes, *project_volumes(environment, [work, *host.volumes])]
+    return access_notice(environment, None, volumes, host.ports)

@@ -19,6 +19,7 @@ from envbuild.run.options import RunOptions, Variable
 from envbuild.store.tree import PREFIX
 
 CA_BUNDLE = "/envbuild/ca-certificates.crt"
+_APT_SETTINGS = "/etc/apt/apt.conf.d/envbuild-ca"
 _EXEMPT = "NO_PROXY"
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY")
 _CA_VARIABLES = (
@@ -53,7 +54,9 @@ def with_host_network(
     if chosen.isdisjoint(_CA_VARIABLES[:3]) and (bundle := _certificates(settings, own, has_proxy)):
         variables += [Variable(name, CA_BUNDLE) for name in _CA_VARIABLES if name not in chosen]
         files[CA_BUNDLE] = bundle
-        files["/etc/apt/apt.conf.d/envbuild-ca"] = f'Acquire::https::CaInfo "{CA_BUNDLE}";\n'.encode()
+        # Inside a mount, the file would be written to the user's own folder.
+        if not any(_APT_SETTINGS.startswith(f"{volume.target}/") for volume in launch.volumes):
+            files[_APT_SETTINGS] = f'Acquire::https::CaInfo "{CA_BUNDLE}";\n'.encode()
     return replace(launch, variables=(*variables, *launch.variables), files=files)
 
 

@@ -108,6 +108,7 @@ def command(
     """Run a command in an environment, as yourself and in this folder."""
     from envbuild.engine.resources import parse_gpus, parse_port, parse_size, parse_volume, require_source
     from envbuild.run import session
+    from envbuild.run.command_line import command_line
     from envbuild.run.options import RunOptions, parse_variables
     from envbuild.workspace import open_workspace
 
@@ -130,7 +131,7 @@ def command(
             name, request = words[0], replace(request, command=tuple(words[1:]))
         environment = options.named_or_only(workspace.plan, name, platform)
         if only_print:
-            print(session.command_line(workspace, environment, request))
+            print(command_line(workspace, environment, request))
             return
         status = session.run(workspace, environment, request)
     raise typer.Exit(status)

@@ -16,11 +16,8 @@ def command(
 ) -> None:
     """Show an environment's layers, versions and download sizes."""
     from envbuild.check.options import check_names
-    from envbuild.engine.resources import Volume
     from envbuild.lock.overview import data_summaries, layer_summary
-    from envbuild.paths import WORK
-    from envbuild.plan.host_access import access_notice
-    from envbuild.run.editable import project_volumes
+    from envbuild.run.own_host import planned_access
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
@@ -67,9 +64,7 @@ def command(
         size = f", {human_size(one['download'])}" if one["download"] else ""
         print(f"{one['path']}: {one['origin']}{commit}{size}, {'in a layer' if one['layer'] else 'mounted'}")
     print("Checks: " + ", ".join(checks))
-    own = Volume(str(workspace.location.path.absolute().parent), WORK)
-    volumes = [*environment.host.volumes, *project_volumes(environment, [own, *environment.host.volumes])]
-    if notice := access_notice(environment, None, volumes, environment.host.ports):
+    if notice := planned_access(environment):
         print(notice)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
+from envbuild.engine.resources import Volume
 from envbuild.net.settings import Settings
 from envbuild.run.options import RunOptions, Variable
 from envbuild.run.proxy import CA_BUNDLE, with_host_network
@@ -49,6 +50,11 @@ def test_one_programs_certificates_leave_the_others_to_the_host():
     made = behind({"http_proxy": PROXY, "PIP_CERT": "~nobody-at-all/ca.pem"}, declared={"GIT_SSL_CAINFO"})
     variables = made.container_options().environment
     assert (variables["PIP_CERT"], variables.get("GIT_SSL_CAINFO")) == (CA_BUNDLE, None)
+
+
+def test_nothing_is_written_into_a_mounted_folder():
+    assert len(behind({"http_proxy": PROXY}).files) == 2
+    assert behind({"http_proxy": PROXY}, volumes=(Volume("/mine", "/etc/apt"),)).files.keys() == {CA_BUNDLE}
 
 
 def test_the_matrix_and_the_options_win():
