@@ -76,12 +76,14 @@ def test_make_has_the_targets():
     run("make run test --dry-run", cwd=ROOT)
 
 
+@pytest.mark.heavy
 def test_a_shipped_image_is_built_run_pushed_and_pulled(project, registry):
     folder = follow(SHIPPED, project, registry=registry.address)
     assert (folder / "model.ckpt").exists()
     assert "cpu" in registry.tags(f"{project.name}/mindspore")
 
 
+@pytest.mark.heavy
 def test_a_repository_is_revived(project):
     folder = follow(REVIVE, project)
     assert {path.name for path in folder.iterdir()} == {

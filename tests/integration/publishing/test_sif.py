@@ -50,7 +50,7 @@ def sha256(path):
 
 def test_the_file_stands_alone_and_a_notice_names_the_data_that_it_lacks(exported):
     assert exported.said.stdout == "odd: name/a.sif\n" and os.listdir(exported.sif.parent) == ["a.sif"]
-    assert "mounted data (set) is not in the file" in exported.said.stderr
+    assert "lacks /opt/data/set" in exported.said.stderr
 
 
 def test_a_bundle_exports_the_same_bytes_elsewhere_with_no_network(exported, engine, tmp_path, server):
