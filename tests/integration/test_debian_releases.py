@@ -8,12 +8,13 @@ from debian.debian_support import Version
 from envbuild.lock.file import read_lock
 from tests.integration.conftest import shell
 
+pytestmark = pytest.mark.heavy
+
 
 def debs_of(project, name):
     return read_lock(project.folder / "envbuild.lock")[name].section("debian").installed()
 
 
-@pytest.mark.heavy
 def test_security_updates_reach_the_image(project):
     project.matrix("""
         defaults: {apt: [curl, git, libexpat1, libxml2]}
@@ -57,7 +58,6 @@ def test_trixie_with_packages_of_every_source(project):
     )
 
 
-@pytest.mark.heavy
 def test_bullseye_which_has_ended(project):
     project.matrix("""
         environments:

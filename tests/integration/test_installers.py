@@ -18,6 +18,8 @@ from envbuild.sources.model import Group
 from envbuild.workspace import open_workspace
 from tests.support import installers
 
+pytestmark = pytest.mark.heavy
+
 # A diversion, alternatives, a preinst script, file triggers and conffiles; a link script, noarch packages
 # and a prefix in binaries; scripts, headers, data files and a .pth file.
 FEW = """
@@ -148,7 +150,6 @@ def test_a_few_packages_give_the_same_files_and_the_installers_go_on_working(pro
     assert said.splitlines() == ["/usr/bin/mawk", "/usr/bin/gawk", "rst2html.py (Docutils 0.16"]
 
 
-@pytest.mark.heavy
 def test_many_ordinary_packages_give_the_same_files_twice(project, engine):
     project.matrix("environments:\n  bare:\n  many:" + MANY)
     ours, theirs = compare(
@@ -160,7 +161,6 @@ def test_many_ordinary_packages_give_the_same_files_twice(project, engine):
     assert project.json("verify", "many")["many"]["matches"]
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("matrix", "name"),
     [

@@ -94,6 +94,7 @@ def test_a_repository_is_revived(project):
     }
 
 
+@pytest.mark.heavy
 def test_a_matrix_gets_a_report_and_a_workflow(project):
     folder = follow(CI, project)
     report = (folder / "report.html").read_text(encoding="utf-8")
