@@ -14,11 +14,11 @@ from typing import Any
 from benchmarks.floor import download_and_unpack
 from benchmarks.measure import US, Results
 from benchmarks.peers import PEER_LABEL, Peer
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.text import file_named
 from envbuild.check import sandbox
 from envbuild.engine.cleanup import remove_build_cache
 from envbuild.engine.container import container
-from envbuild.parsing.text import file_named
 from envbuild.sources.model import Group
 from envbuild.store import tarstream
 from envbuild.workspace import Workspace

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from envbuild import pipeline
+from envbuild.base.platforms import parse_platform
 from envbuild.check.options import CheckOptions
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError
 from envbuild.lock.environment import Upgrade
 from envbuild.plan.model import Environment
-from envbuild.platforms import parse_platform
 from envbuild.publish.names import registry_of
 from envbuild.workspace import Workspace, open_workspace
 

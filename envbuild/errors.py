@@ -5,7 +5,7 @@ import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from envbuild.logins import hide_logins
+from envbuild.base.logins import hide_logins
 
 
 class EnvbuildError(Exception):

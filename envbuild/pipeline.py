@@ -6,15 +6,20 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
+from envbuild.build.data.mounts import data_mounts
 from envbuild.check.options import DATA_INPUT, CheckOptions, check_names, given_data
 from envbuild.check.result import CheckResult, Outcome
-from envbuild.data.mounts import data_mounts
-from envbuild.editable_images import differs_only_in_code, record_build
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
-from envbuild.hashing import digest
 from envbuild.image.config import BuildMethod
 from envbuild.image.lookup import Image, find_up_to_date, inspect_image
-from envbuild.local_images import (
+from envbuild.plan.model import Environment
+from envbuild.publish.names import registry_of
+from envbuild.render.left_out import name_left_out
+from envbuild.workspace import Workspace
+from envbuild.workspace.editable import differs_only_in_code, record_build
+from envbuild.workspace.images import (
     Judge,
     existing_image,
     forget_pulled_by_tag,
@@ -26,11 +31,6 @@ from envbuild.local_images import (
     was_pulled_by_tag,
     why_not_current,
 )
-from envbuild.plan.model import Environment
-from envbuild.progress import say
-from envbuild.publish.names import registry_of
-from envbuild.render.left_out import name_left_out
-from envbuild.workspace import Workspace
 
 if TYPE_CHECKING:
     from envbuild.build.builder import Builder
@@ -78,7 +78,7 @@ def build(
     def start(environment: Environment) -> Callable[[], Image]:
         """Start getting the environment's image, and return a function that waits for it."""
         if legacy_recipe := workspace.bundled_in_0_1(environment):
-            from envbuild.legacy.builder import build as build_legacy
+            from envbuild.migrate.builder import build as build_legacy
 
             names = {file.sha256: file.filename for file in workspace.lock[environment.key].files()}
             return partial(build_legacy, engine, workspace.store, legacy_recipe, names, no_cache=no_cache)

@@ -5,6 +5,8 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from envbuild.base.platforms import LINUX_AMD64
+from envbuild.base.progress import say
 from envbuild.build.builder import Builder, stored_image
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
@@ -13,8 +15,6 @@ from envbuild.image.config import INPUTS_LABEL, SCRATCH_REPOSITORY
 from envbuild.image.contents import Difference, differences, read_contents
 from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.plan.model import Environment
-from envbuild.platforms import LINUX_AMD64
-from envbuild.progress import say
 from envbuild.publish.pull import published_image
 from envbuild.render.model import Recipe
 from envbuild.store.blobs import Store

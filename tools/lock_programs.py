@@ -2,11 +2,11 @@
 
 import sys
 
-from envbuild import atomic, paths
+from envbuild.base import atomic, paths
+from envbuild.base.platforms import parse_platform
 from envbuild.engine.embedded import PODMAN
 from envbuild.image.sif.squashfs import MKSQUASHFS
 from envbuild.lock.programs import lock_program
-from envbuild.platforms import parse_platform
 from envbuild.sources.connections import open_user_connections
 
 PROGRAMS = {program.name: program for program in (PODMAN, MKSQUASHFS)}

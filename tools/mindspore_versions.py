@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from envbuild import atomic, paths
+from envbuild.base import atomic, paths
 from envbuild.matrix.load import ComponentCatalogue
 from envbuild.matrix.releases import Release
 from envbuild.plan import version_ranges

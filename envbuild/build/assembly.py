@@ -13,16 +13,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.build import inputs
 from envbuild.build.containers import Containers
 from envbuild.build.loader import Loader
 from envbuild.build.unpacker import NotStored, Unpacker
-from envbuild.cancellation import Cancellation
-from envbuild.hashing import digest
 from envbuild.image.stack import Stack, key_of
-from envbuild.progress import say
 from envbuild.render.model import Recipe, Stage
-from envbuild.steps import MAX_LAYERS, Bytecode, LayerSteps, Run, TarInput, Unpack, unpack_steps
+from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, Run, TarInput, Unpack, unpack_steps
 from envbuild.store.blobs import Store
 from envbuild.store.tree import Entry, Tree
 from envbuild.store.tree_cache import TreeCache, TreeWriter

@@ -6,24 +6,24 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.build import buildkit_run, context
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, list_folders
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
 from envbuild.build.unpacker import NotStored, Unpacker
-from envbuild.cancellation import Cancellation
 from envbuild.engine.buildkit import BuildTarget
 from envbuild.engine.client import Engine
 from envbuild.errors import EnvbuildError
-from envbuild.hashing import digest
 from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
 from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.image.saved_files import activated_in_image, activated_in_stack
 from envbuild.image.stack import Stack
 from envbuild.image.stored import StoredImage
 from envbuild.lock import base_image
-from envbuild.progress import say
 from envbuild.render.dockerfile import require_short_chain
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL

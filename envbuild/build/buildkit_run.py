@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from envbuild import logs, progress
+from envbuild.base import logs, progress
 from envbuild.build import times
 from envbuild.build.failure import failure
 from envbuild.engine import buildkit

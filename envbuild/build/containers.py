@@ -9,14 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, cast
 
-from envbuild import logs, progress
+from envbuild.base import logs, progress
 from envbuild.build import inputs
 from envbuild.build.failure import failure
 from envbuild.engine.client import Engine
 from envbuild.engine.container import Container, container
 from envbuild.engine.options import ContainerOptions
 from envbuild.errors import HostError
-from envbuild.steps import Run
+from envbuild.sources.steps import Run
 from envbuild.store.tree import DELETED, EXACT_MODES, Entry, link, read_chunks
 from envbuild.store.tree_cache import TreeWriter
 

@@ -12,7 +12,7 @@ from envbuild.image.tar import EPOCH, Tar
 from envbuild.render import dockerfile
 from envbuild.render.model import Recipe
 from envbuild.render.scripts import own_script
-from envbuild.steps import Bytecode
+from envbuild.sources.steps import Bytecode
 from envbuild.store.tree import FOLDER, in_memory
 from envbuild.store.written_folder import rewriting
 

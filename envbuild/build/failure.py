@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from envbuild import logs
+from envbuild.base import logs
 from envbuild.errors import BuildError, HostError
 
 

@@ -5,9 +5,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from envbuild import atomic
+from envbuild.base import atomic
+from envbuild.base.hashing import digest
 from envbuild.engine.client import Engine
-from envbuild.hashing import digest
 from envbuild.image.lookup import Image
 from envbuild.store.blobs import Store
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from envbuild.build.unpacker import Unpacker
 from envbuild.image.stack import Stack
 from envbuild.image.tar import Tar
-from envbuild.steps import Bytecode, PackageSet, Run, TarInput
+from envbuild.sources.steps import Bytecode, PackageSet, Run, TarInput
 from envbuild.store import tarstream
 from envbuild.store.tree import PREFIX, Entry, EntryReader, Tree, coalesce, in_memory
 

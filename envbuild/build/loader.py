@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from envbuild import progress
-from envbuild.cancellation import Cancellation
+from envbuild.base import progress
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
@@ -18,7 +19,6 @@ from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL
 from envbuild.image.lookup import Image, inspect_image
 from envbuild.image.stack import ImageLayer, Stack
 from envbuild.image.tar import Tar
-from envbuild.platforms import Platform
 from envbuild.store import tarstream
 from envbuild.store.tree_cache import TreeCache
 

@@ -4,13 +4,13 @@ import json
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 
+from envbuild.base.platforms import Platform
 from envbuild.build.loader import partial_config
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
 from envbuild.image.config import DOCKERFILE, ConfigSource, config_of
 from envbuild.image.lookup import Image, inspect_image
-from envbuild.platforms import Platform
 from envbuild.store import tarstream
 
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from envbuild import progress
-from envbuild.cancellation import Cancellation
+from envbuild.base import progress
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.render.model import Recipe
-from envbuild.steps import Copy, Download, LayerSteps, PackageStep, Unpack, unpack_steps
+from envbuild.sources.steps import Copy, Download, LayerSteps, PackageStep, Unpack, unpack_steps
 from envbuild.store import archives
 from envbuild.store.fetcher import Fetcher
 from envbuild.store.tree import Entry, Tree, in_memory, link, read_chunks

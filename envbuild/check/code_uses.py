@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from envbuild.base.parsing.text import file_named, place_of
 from envbuild.errors import MatrixError, Problem
 from envbuild.lock.model import Locked
 from envbuild.matrix.imports import Imports
-from envbuild.parsing.text import file_named, place_of
 from envbuild.plan.model import Environment
 from envbuild.project.code.model import Need, Use
 from envbuild.sources.conda import CONDA

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from envbuild.base.hashing import digest
+from envbuild.base.parsing.text import file_named
 from envbuild.check.built_in import built_in
 from envbuild.check.options import check_names
 from envbuild.check.sandbox import own_files
-from envbuild.hashing import digest
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
-from envbuild.parsing.text import file_named
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.render.recipe import lock_in_image

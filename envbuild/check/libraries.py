@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.check.result import Verdict
 from envbuild.matrix.load import ComponentCatalogue
 from envbuild.matrix.tools import toolchain

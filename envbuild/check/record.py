@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from envbuild import atomic
+from envbuild.base import atomic
 from envbuild.check.digests import check_digests, digests_in_0_1
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.lock.model import Locked

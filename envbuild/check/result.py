@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import EnvbuildError
-from envbuild.platforms import LINUX_AMD64
 
 Status = Literal["passed", "failed", "skipped"]
 STALE = "it was not built from the matrix and lock as they are now"

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from envbuild import logs
+from envbuild.base import logs
+from envbuild.base.progress import say
+from envbuild.build.data.delivery import Delivery, deliver
+from envbuild.build.data.mounts import data_mounts
 from envbuild.check import imports, overwrites, products, sandbox, verdicts
 from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
-from envbuild.data.delivery import Delivery, deliver
-from envbuild.data.mounts import data_mounts
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
@@ -28,7 +29,6 @@ from envbuild.matrix.check import Check
 from envbuild.plan.gpu_support import gpu_needs
 from envbuild.plan.host_flags import flags_for, hardware_query
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher

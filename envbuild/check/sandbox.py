@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from envbuild.data.delivery import Delivery
+from envbuild.base.hashing import digest
+from envbuild.base.parsing.text import file_named
+from envbuild.build.data.delivery import Delivery
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
 from envbuild.engine.flags import HostFlags
 from envbuild.engine.info import engine_facts
 from envbuild.engine.options import ContainerOptions
-from envbuild.hashing import digest
 from envbuild.image.lookup import Image
 from envbuild.matrix.check import Check
 from envbuild.matrix.input import Input
-from envbuild.parsing.text import file_named
 from envbuild.render.activation import NO_USER_SITE
 from envbuild.render.scripts import read_script
 from envbuild.store import archives, tarstream

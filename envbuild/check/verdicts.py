@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from envbuild import logs
+from envbuild.base import logs
 from envbuild.check.result import Verdict
 
 SKIP_STATUS = 77

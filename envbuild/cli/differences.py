@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from envbuild.base.logs import printable
 from envbuild.cli.output import print_table
-from envbuild.logs import printable
 
 if TYPE_CHECKING:
     from envbuild.image.contents import Difference

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from envbuild.base.platforms import parse_platform
 from envbuild.cli import reports
 from envbuild.errors import EnvbuildError, InputError
-from envbuild.platforms import parse_platform
 
 if TYPE_CHECKING:
     from envbuild.plan.model import Environment, Plan

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import typer
 
-from envbuild import logs
+from envbuild.base import logs
+from envbuild.base.progress import say
 from envbuild.check.result import CheckResult, Outcome
-from envbuild.ci.report import words
-from envbuild.ci.report.write import write_reports
 from envbuild.cli.output import print_json, print_table
-from envbuild.diagnose.explain.search import advice
 from envbuild.errors import BuildError
-from envbuild.progress import say
+from envbuild.features.ci.report import words
+from envbuild.features.ci.report.write import write_reports
+from envbuild.features.diagnose.explain.search import advice
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
 

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.cli.differences import print_lock_changes
 from envbuild.errors import InputError
-from envbuild.progress import say
 
 # It takes any number of words, so that a package given without an option gets an error that says so.
 Words = Annotated[
@@ -42,11 +42,11 @@ Apt = Annotated[
 
 def edit(verb: str, words: list[str], matrix: Path | None, offline: bool, **given: list[str] | None) -> None:
     """Carry out `add` or `remove`. `given` has each option's specs."""
-    from envbuild.edit.packages import edit_packages
+    from envbuild.features.edit.packages import edit_packages
     from envbuild.net.urls import redact
-    from envbuild.trust import record
-    from envbuild.trust.survey import of_typed
     from envbuild.workspace import open_workspace
+    from envbuild.workspace.trust import record
+    from envbuild.workspace.trust.survey import of_typed
 
     if not any(given.values()) or len(words) > 1:
         example = shlex.quote(redact(words[-1])) if words else "numpy"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
+from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine, error_in
-from envbuild.platforms import Platform
 
 _FIRST_WITHOUT_SESSION = (27, 5)
 

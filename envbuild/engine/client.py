@@ -13,9 +13,9 @@ import docker.errors
 import requests
 import urllib3
 
+from envbuild.base.platforms import Platform
 from envbuild.engine.lease import Lease
 from envbuild.errors import HostError
-from envbuild.platforms import Platform
 
 
 @contextmanager

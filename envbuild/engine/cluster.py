@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import Container, container, labels_for
 from envbuild.engine.options import ContainerOptions

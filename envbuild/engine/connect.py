@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import docker
 import docker.errors
 
+from envbuild.base.logs import printable
+from envbuild.base.progress import say
 from envbuild.engine.addresses import Address, Named, docker_sockets, named_engine, podman_machines
 from envbuild.engine.client import Engine
 from envbuild.engine.lease import Lease
 from envbuild.errors import HostError, InputError, suggest
-from envbuild.logs import printable
 from envbuild.net.urls import redact
-from envbuild.progress import say
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 

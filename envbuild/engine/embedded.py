@@ -8,7 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from envbuild import atomic, paths
+from envbuild.base import atomic, paths
 from envbuild.engine.service import Service, runtime_folder
 from envbuild.errors import HostError
 from envbuild.store.blobs import Store

@@ -6,10 +6,10 @@ import struct
 from contextlib import suppress
 from functools import cache
 
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64, Platform, of_machine
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import container
 from envbuild.errors import HostError
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64, Platform, of_machine
 from envbuild.store import tarstream
 
 # Each processor's number in ELF, and its machine code for exit(0).

@@ -18,8 +18,8 @@ import docker
 import docker.errors
 import requests
 
-from envbuild.hashing import digest
-from envbuild.paths import make_cache_folder
+from envbuild.base.hashing import digest
+from envbuild.base.paths import make_cache_folder
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from envbuild import logs, progress
+from envbuild.base import logs, progress
+from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine, engine_errors, error_in
 from envbuild.engine.login import login_header
 from envbuild.engine.reference import Reference
 from envbuild.engine.trust import is_loopback
 from envbuild.errors import HostError
 from envbuild.net.urls import redact
-from envbuild.platforms import Platform
 
 _DIGEST = re.compile(r"digest: (sha256:[0-9a-f]{64})")
 # Engines report a registry's error only as text, and each words it differently.

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from envbuild.base.platforms import Platform
 from envbuild.image.stack import ImageLayer
 from envbuild.image.tar import Tar
-from envbuild.platforms import Platform
 from envbuild.store import tarstream
 
 OCI = "application/vnd.oci.image"

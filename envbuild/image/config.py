@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol
 
-from envbuild.platforms import Platform
+from envbuild.base.platforms import Platform
 
 INPUTS_LABEL = "envbuild.inputs"
 LAYERS_LABEL = "envbuild.layers"

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO, Protocol
 
-from envbuild import atomic, progress, scratch
+from envbuild.base import atomic, progress, scratch
+from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine
 from envbuild.image import archive
 from envbuild.image.flat import FlatImage, flatten, saved_member
 from envbuild.image.lookup import Image
 from envbuild.image.stored import StoredImage
 from envbuild.image.tar import Tar
-from envbuild.platforms import Platform
 from envbuild.store import tarstream
 
 

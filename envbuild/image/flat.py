@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import HostError
 from envbuild.image.stack import Stack
 from envbuild.image.tar import WHITEOUT
-from envbuild.platforms import Platform
 from envbuild.store.tree import CHUNK, DELETED, Entry, Tree, link, read_chunks
 
 _OPAQUE = f"{WHITEOUT}{WHITEOUT}.opq"

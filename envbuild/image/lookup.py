@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from envbuild.base.platforms import PLATFORMS
 from envbuild.engine.client import Engine
 from envbuild.image import archive
 from envbuild.image.config import (
@@ -15,7 +16,6 @@ from envbuild.image.config import (
     ConfigSource,
     canonical_config,
 )
-from envbuild.platforms import PLATFORMS
 
 # An image may have these, though envbuild sets none of them.
 _OTHER_SETTINGS = ("User", "Volumes", "ExposedPorts", "Healthcheck", "OnBuild", "StopSignal", "Shell")

@@ -12,12 +12,12 @@ from cyclonedx.output.json import JsonV1Dot6
 from packaging.utils import parse_wheel_filename
 
 from envbuild import __version__
+from envbuild.base.paths import DATA
+from envbuild.base.progress import say
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.lock.model import Locked, LockedData
 from envbuild.matrix.data import Data
-from envbuild.paths import DATA
 from envbuild.plan.model import Environment, Layer
-from envbuild.progress import say
 from envbuild.render.model import Recipe
 from envbuild.sources.debian.describe import release_number
 from envbuild.sources.huggingface.cache import is_model

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from envbuild.base.hashing import digest
 from envbuild.errors import BuildError
-from envbuild.hashing import digest
 from envbuild.image.tar import WHITEOUT
 from envbuild.store.tree import DELETED, EXACT_MODES, FOLDER, PREFIX, Entry, Tree
 

@@ -6,7 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.text import place_of
+from envbuild.base.platforms import PLATFORMS, Platform
+from envbuild.base.progress import say
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
@@ -14,9 +17,6 @@ from envbuild.engine.options import ContainerOptions
 from envbuild.engine.reference import split_reference
 from envbuild.errors import HostError, InputError, MatrixError, Problem
 from envbuild.lock.model import BaseImage
-from envbuild.parsing.text import place_of
-from envbuild.platforms import PLATFORMS, Platform
-from envbuild.progress import say
 from envbuild.sources.pypi.distributions import distributions_in
 
 _SECONDS = 120

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from envbuild.base.parsing.text import NOWHERE, place_of
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.lock.model import Locked, LockedData
 from envbuild.lock.resolvers import Resolvers
-from envbuild.parsing.text import NOWHERE, place_of
 from envbuild.plan.model import Environment
 from envbuild.sources.model import DataRequest
 from envbuild.store.artifact import Artifact

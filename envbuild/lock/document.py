@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from envbuild.base.hashing import digest
 from envbuild.errors import InputError
-from envbuild.hashing import digest
 from envbuild.lock import encoding
 from envbuild.lock.encoding import Encoded
 from envbuild.lock.model import BaseImage, Locked, LockedData, LockedInput

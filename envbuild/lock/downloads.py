@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from envbuild.base.hashing import sha256_of
 from envbuild.errors import InputError
-from envbuild.hashing import sha256_of
 from envbuild.lock.model import Locked
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store

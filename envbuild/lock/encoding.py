@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform
 from envbuild.errors import InputError
-from envbuild.platforms import LINUX_AMD64, PLATFORMS, Platform
 from envbuild.sources.model import DataRequest, FileRequest, Group, Request, Role
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import DATA_SOURCES, SOURCES

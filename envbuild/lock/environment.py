@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.lock import limits
 from envbuild.lock.data import data_requests, lock_data
@@ -17,7 +18,6 @@ from envbuild.lock.resolution import resolve_section, without_replaced
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.model import Group, Request, Section
 from envbuild.sources.registry import PACKAGE_SOURCES

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from envbuild.base.hashing import digest
 from envbuild.errors import InputError
-from envbuild.hashing import digest
 from envbuild.lock import document, encoding
 from envbuild.lock.completeness import Completeness
 from envbuild.lock.document import CHECKSUMS, DATA, FORMAT, INPUTS, Damage, Table

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from envbuild import __version__, paths
+from envbuild import __version__
+from envbuild.base import paths
+from envbuild.base.parsing.text import place_of
 from envbuild.lock import pip_limits
 from envbuild.lock.model import Locked
-from envbuild.parsing.text import place_of
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.conda.spec import package_name
 from envbuild.sources.model import Request, Section

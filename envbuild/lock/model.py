@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.plan.model import Layer
-from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.sources.conda import CONDA
 from envbuild.sources.model import DataRequest, FileRequest, Group, Section
 from envbuild.sources.protocol import Source

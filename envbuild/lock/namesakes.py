@@ -6,13 +6,13 @@ the indexes have to be asked.
 
 from dataclasses import replace
 
+from envbuild.base.progress import say
 from envbuild.errors import EnvbuildError
 from envbuild.lock.environment import Upgrade
 from envbuild.lock.model import Locked
 from envbuild.lock.requests import request_for
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from envbuild.base.paths import DATA
 from envbuild.lock.model import Locked
-from envbuild.paths import DATA
 from envbuild.plan.model import Environment, Layer
 from envbuild.sources.registry import PACKAGE_SOURCES
 

@@ -7,10 +7,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
+from envbuild.base.parsing.text import located, place_of
+from envbuild.base.progress import say
 from envbuild.errors import MatrixError, Problem
-from envbuild.parsing.text import located, place_of
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.sources.pypi.target import TargetPython

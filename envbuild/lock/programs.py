@@ -2,9 +2,9 @@
 
 import json
 
+from envbuild.base.platforms import Platform
+from envbuild.base.progress import say
 from envbuild.errors import HostError, InputError
-from envbuild.platforms import Platform
-from envbuild.progress import say
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.model import Group

@@ -10,14 +10,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from envbuild.base.logins import strip_logins
+from envbuild.base.progress import say
 from envbuild.errors import BuildError, InputError
 from envbuild.lock.model import Locked
 from envbuild.lock.update import LockUpdate
-from envbuild.logins import strip_logins
 from envbuild.net.http import DownloadFailed, OtherFile
 from envbuild.net.urls import VARIABLE
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 

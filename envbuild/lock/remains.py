@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from envbuild.base.progress import say
 from envbuild.errors import InputError
-from envbuild.progress import say
 from envbuild.sources.model import Groups, Request, Role, Section
 from envbuild.store.artifact import Artifact
 

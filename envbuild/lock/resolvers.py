@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
+from envbuild.base.platforms import Platform
 from envbuild.lock.model import BaseImage
-from envbuild.platforms import Platform
 from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
 from envbuild.sources.protocol import BaseShell, Connections, PackageResolver, PackageSource
 from envbuild.sources.pypi import PYPI

@@ -8,9 +8,11 @@ from typing import Protocol
 
 from packaging.utils import canonicalize_name
 
-from envbuild import __version__, atomic
+from envbuild import __version__
+from envbuild.base import atomic
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
-from envbuild.hashing import digest
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, lock_environment, why_stale
 from envbuild.lock.model import Locked
@@ -18,7 +20,6 @@ from envbuild.lock.namesakes import may_hold_namesakes, with_namesakes
 from envbuild.lock.remains import Remains
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment, Plan
-from envbuild.progress import say
 from envbuild.store.blobs import Store
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import Field
 
+from envbuild.base.parsing.fields import CheckName, Line, Many, Model, MultilineText, Name
+from envbuild.base.parsing.text import place_of
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.input import Input
-from envbuild.parsing.fields import CheckName, Line, Many, Model, MultilineText, Name
-from envbuild.parsing.text import place_of
 
 
 class Check(Model):

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema
 
+from envbuild.base.parsing.fields import MultilineText, invalid, text_rule
+from envbuild.base.parsing.text import NOWHERE, located, place_of, verbatim
 from envbuild.errors import InputError
-from envbuild.parsing.fields import MultilineText, invalid, text_rule
-from envbuild.parsing.text import NOWHERE, located, place_of, verbatim
 
 _SHELL = ("/bin/bash", "-eo", "pipefail", "-c")
 _TRAPS = "trap 'exit $(($? ? $? : 143))' TERM; trap 'exit $(($? ? $? : 130))' INT; trap : USR1 USR2"

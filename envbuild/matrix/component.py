@@ -4,12 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.matrix.host import HostNeeds
-from envbuild.matrix.input import Input
-from envbuild.matrix.releases import Range, Releases, RequirementRanges
-from envbuild.matrix.schema import Additions, PlatformName
-from envbuild.matrix.source_fields import PackageKey
-from envbuild.parsing.fields import (
+from envbuild.base.parsing.fields import (
     Line,
     Many,
     Model,
@@ -19,6 +14,11 @@ from envbuild.parsing.fields import (
     invalid,
     text_rule,
 )
+from envbuild.matrix.host import HostNeeds
+from envbuild.matrix.input import Input
+from envbuild.matrix.releases import Range, Releases, RequirementRanges
+from envbuild.matrix.schema import Additions, PlatformName
+from envbuild.matrix.source_fields import PackageKey
 from envbuild.sources.conda.spec import CondaSpec
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import PACKAGE_SOURCES

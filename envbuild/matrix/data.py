@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.hashing import digest
-from envbuild.parsing.fields import Line, Many, Model, Sha256, invalid, matching
+from envbuild.base.hashing import digest
+from envbuild.base.parsing.fields import Line, Many, Model, Sha256, invalid, matching
 from envbuild.sources.huggingface import HUGGING_FACE
 from envbuild.sources.huggingface.spec import Repository
 from envbuild.sources.model import DataRequest

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import yaml
 
+from envbuild.base.parsing.document import Loader
 from envbuild.net.urls import redact
-from envbuild.parsing.document import Loader
 
 _WIDTH = 110
 _PLAIN = re.compile(r"(?!(?i:null)\Z)(-e )?[\w./][\w./*=<>!~,+@\[\]-]*", re.ASCII)

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import ByteSize, Field, TypeAdapter, WrapValidator, model_validator
 
+from envbuild.base.parsing.fields import Line, Many, Model, Name, invalid, matching, text_rule
 from envbuild.engine import resources
 from envbuild.errors import InputError
-from envbuild.parsing.fields import Line, Many, Model, Name, invalid, matching, text_rule
 
 _GPU_WORDS = dict.fromkeys(("all", "true", "yes"), "all") | dict.fromkeys(("none", "false", "no"), "none")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import Line, Many, Model, matching
+from envbuild.base.parsing.fields import Line, Many, Model, matching
 
 _Module = Annotated[
     str,

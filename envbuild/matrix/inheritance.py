@@ -6,9 +6,9 @@ would be merged into one of the user's own that has the same name.
 
 from collections.abc import Mapping
 
+from envbuild.base.parsing.text import place_of
+from envbuild.base.progress import say
 from envbuild.matrix.schema import EnvironmentSpec, MatrixFile
-from envbuild.parsing.text import place_of
-from envbuild.progress import say
 
 # The entries that each shipped matrix had when it was first released.
 _INHERITED = {

@@ -2,8 +2,8 @@
 
 from pydantic import Field, model_validator
 
+from envbuild.base.parsing.fields import Line, Sha256, invalid
 from envbuild.matrix.source_fields import InputSpecs
-from envbuild.parsing.fields import Line, Sha256, invalid
 from envbuild.sources.protocol import Source
 from envbuild.sources.registry import SOURCES
 

@@ -11,12 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.layout import Kind, Node, read_layout
+from envbuild.base.parsing.text import decode_text
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.matrix.editing import as_yaml
 from envbuild.matrix.splicing import Splicer, UnusualLayoutError
-from envbuild.parsing.document import parse_document
-from envbuild.parsing.layout import Kind, Node, read_layout
-from envbuild.parsing.text import decode_text
 
 _BY_HAND = "Make this change in an editor, and then run `envbuild lock`."
 

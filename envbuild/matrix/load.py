@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.text import file_named, place_of, read_text
+from envbuild.base.parsing.validate import read_strictly, validate
+from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.matrix.component import Component
 from envbuild.matrix.inheritance import split_shipped, warn_of_namesakes
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, MatrixFile, overlay, too_many
-from envbuild.parsing.document import parse_document
-from envbuild.parsing.text import file_named, place_of, read_text
-from envbuild.parsing.validate import read_strictly, validate
-from envbuild.progress import say
 
 LOCAL_MATRIX = Path("envbuild.yaml")
 MAX_EXTENDS = 16

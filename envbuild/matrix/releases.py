@@ -10,12 +10,12 @@ from urllib.parse import urljoin
 
 from pydantic import Field
 
+from envbuild.base.parsing.fields import Line, Many, Model, matching
+from envbuild.base.parsing.text import file_named, located, place_of, read_text
+from envbuild.base.parsing.validate import validate
+from envbuild.base.platforms import Platform, parse_platform
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.matrix.input import Input
-from envbuild.parsing.fields import Line, Many, Model, matching
-from envbuild.parsing.text import file_named, located, place_of, read_text
-from envbuild.parsing.validate import validate
-from envbuild.platforms import Platform, parse_platform
 from envbuild.sources.pypi.spec import PipSpec
 
 Range = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.parsing.fields import Address, Line, Many, Model, invalid, matching
+from envbuild.base.parsing.fields import Address, Line, Many, Model, invalid, matching
 
 Pattern = Annotated[
     str, matching(r"[a-z0-9*][a-z0-9*+._-]*", "a package name", "Write it like acme or 'acme-*'.", lower=True)

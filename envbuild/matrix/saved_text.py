@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from envbuild.base.parsing.document import as_written, for_parser, parse_document
+from envbuild.base.parsing.layout import NEWLINE
+from envbuild.base.parsing.text import decode_text
 from envbuild.errors import InputError, MatrixError
-from envbuild.parsing.document import as_written, for_parser, parse_document
-from envbuild.parsing.layout import NEWLINE
-from envbuild.parsing.text import decode_text
 
 # The bytes of a comment in another encoding travel through the edits as private-use characters.
 _STAND_INS = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}

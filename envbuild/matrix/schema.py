@@ -11,15 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.matrix.check import Check
-from envbuild.matrix.command import Command, Entrypoint, Workdir
-from envbuild.matrix.data import Data, DataName
-from envbuild.matrix.host import Host
-from envbuild.matrix.imports import Imports
-from envbuild.matrix.repositories import AptRepository, ChannelName, Index
-from envbuild.matrix.source_fields import PackageLists
-from envbuild.parsing.fields import (
+from envbuild.base.parsing.fields import (
     Day,
     Line,
     Many,
@@ -33,8 +25,16 @@ from envbuild.parsing.fields import (
     matching,
     text_rule,
 )
-from envbuild.parsing.text import NOWHERE, place_of
-from envbuild.platforms import parse_platform
+from envbuild.base.parsing.text import NOWHERE, place_of
+from envbuild.base.platforms import parse_platform
+from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.matrix.check import Check
+from envbuild.matrix.command import Command, Entrypoint, Workdir
+from envbuild.matrix.data import Data, DataName
+from envbuild.matrix.host import Host
+from envbuild.matrix.imports import Imports
+from envbuild.matrix.repositories import AptRepository, ChannelName, Index
+from envbuild.matrix.source_fields import PackageLists
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.spec import AptSpec
 from envbuild.sources.protocol import PackageSource

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, create_model
 
-from envbuild.parsing.fields import Many, Model
+from envbuild.base.parsing.fields import Many, Model
 from envbuild.sources.registry import PACKAGE_SOURCES, SOURCES
 
 if TYPE_CHECKING:

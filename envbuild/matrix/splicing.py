@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from envbuild.parsing.layout import NEWLINE, SPACE, Kind, Node, indent_at
+from envbuild.base.parsing.layout import NEWLINE, SPACE, Kind, Node, indent_at
 
 _COMMENT = r"#[^\r\n]*"
 _GAP = re.compile(rf"(?:\s|{_COMMENT})*")

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.fields import Model, Name
+from envbuild.base.parsing.validate import read_strictly
+from envbuild.base.platforms import Platform
 from envbuild.matrix.input import Input
-from envbuild.parsing.fields import Model, Name
-from envbuild.parsing.validate import read_strictly
-from envbuild.platforms import Platform
 
 
 class Toolchain(Model):

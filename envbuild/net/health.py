@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from envbuild import progress
-from envbuild.cancellation import Cancellation
+from envbuild.base import progress
+from envbuild.base.cancellation import Cancellation
 from envbuild.net.urls import strip_credentials
 
 # Speeds are in bytes per second.

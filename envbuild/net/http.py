@@ -13,9 +13,9 @@ import certifi
 import requests
 
 from envbuild import __version__
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.logs import printable
 from envbuild.errors import HostError, InputError
-from envbuild.logs import printable
 from envbuild.net.health import Postponed, Turn, current_turn
 from envbuild.net.pauses import asked_pause
 from envbuild.net.retry import Retrier, TransientError, Unavailable

@@ -10,8 +10,8 @@ from typing import TypeVar
 import requests
 import urllib3
 
-from envbuild import progress
-from envbuild.cancellation import Cancellation
+from envbuild.base import progress
+from envbuild.base.cancellation import Cancellation
 from envbuild.net import watchdog
 from envbuild.net.health import SLOW, Address, MirrorHealth, Postponed, Turn, current_turn, origin_of
 from envbuild.net.watchdog import Transfer

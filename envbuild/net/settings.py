@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, ByteSize, Field, TypeAdapter, ValidationError
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.fields import Address, Line, Many, Model, Name, invalid
+from envbuild.base.parsing.text import place_of
+from envbuild.base.parsing.validate import read_strictly
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.fields import Address, Line, Many, Model, Name, invalid
-from envbuild.parsing.text import place_of
-from envbuild.parsing.validate import read_strictly
 
 
 def _parse_size(value: object) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from envbuild.logins import hide_logins, spans, strip_logins
+from envbuild.base.logins import hide_logins, spans, strip_logins
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")

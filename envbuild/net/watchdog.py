@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 
+from envbuild.base.parsing.document import repeated
+from envbuild.base.parsing.text import located, place_of
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.schema import MAX_ENVIRONMENTS, EnvironmentSpec, too_many
-from envbuild.parsing.document import repeated
-from envbuild.parsing.text import located, place_of
 from envbuild.plan import version_ranges
 
 # An image tag may have 128 characters, and published tags add a hash to the name.

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.parsing.fields import Line, Many, Model, Name
+from envbuild.base.parsing.validate import read_strictly
 from envbuild.matrix.host import Capabilities, Dotted, Gpu
-from envbuild.parsing.fields import Line, Many, Model, Name
-from envbuild.parsing.validate import read_strictly
 from envbuild.plan import version_ranges
 
 

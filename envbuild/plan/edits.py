@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from envbuild.base.parsing.text import NOWHERE, located, place_of
 from envbuild.errors import Place
-from envbuild.parsing.text import NOWHERE, located, place_of
 from envbuild.plan.model import Environment, Origin
 from envbuild.plan.planner import plan_environment
 from envbuild.sources.conda import CONDA

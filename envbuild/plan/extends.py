@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from envbuild.base.parsing.text import place_of
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec, overlay
-from envbuild.parsing.text import place_of
 
 
 def extended_entries(

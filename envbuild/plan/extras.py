@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from envbuild.base.parsing.text import file_named, located, place_of
 from envbuild.errors import InputError, Problem, suggest
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.file_patterns import matches, split_pattern
 from envbuild.plan.model import FilePattern, Layer

@@ -5,9 +5,9 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
+from envbuild.base.parsing.text import located, place_of
 from envbuild.matrix.component import LayerSettings, MainPackage
 from envbuild.matrix.schema import Base
-from envbuild.parsing.text import located, place_of
 from envbuild.plan import version_ranges
 from envbuild.plan.model import Layer
 from envbuild.plan.rules import SelectedComponent

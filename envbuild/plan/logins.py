@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from envbuild import logins, paths
+from envbuild.base import logins, paths
+from envbuild.base.parsing.text import file_named, place_of, read_bytes
 from envbuild.errors import InputError, Place, Problem
 from envbuild.matrix.check import Check
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.parsing.text import file_named, place_of, read_bytes
 from envbuild.plan.model import Layer
 from envbuild.project.files.secrets import secret_in
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.base.parsing.text import NOWHERE
+from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform
 from envbuild.engine.resources import GpuSelection, Volume
 from envbuild.errors import InputError, Place, suggest
 from envbuild.matrix.check import Check
@@ -14,10 +16,8 @@ from envbuild.matrix.data import Data
 from envbuild.matrix.host import HostNeeds
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import AsOf, Base, EnvironmentSpec
-from envbuild.parsing.text import NOWHERE
 from envbuild.plan.axes import Choice
 from envbuild.plan.repositories import Repositories
-from envbuild.platforms import LINUX_AMD64, PLATFORMS, Platform
 from envbuild.sources.pypi.project import LocalProject
 
 COMPONENT_SUFFIX = ".component"

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.hashing import sha256_of
+from envbuild.base.parsing.text import file_named, located, place_of
 from envbuild.errors import Problem
-from envbuild.hashing import sha256_of
 from envbuild.matrix.schema import MatrixFile
 from envbuild.net.urls import has_credentials, is_remote, repository_name, strip_credentials
-from envbuild.parsing.text import file_named, located, place_of
 from envbuild.project.requirements_file import FIRST_INDEX
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, SECURITY_ARCHIVE, SNAPSHOT_ARCHIVE

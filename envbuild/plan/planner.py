@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from envbuild.base.parsing.document import repeated
+from envbuild.base.parsing.text import file_named, located, place_of
+from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.matrix.check import Check, order_problems
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec, overlay
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import has_credentials
-from envbuild.parsing.document import repeated
-from envbuild.parsing.text import file_named, located, place_of
 from envbuild.plan import axes, extends, extras, layers, rules, startup, support
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.reader import DependencyReader
 from envbuild.plan.logins import login_problems
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, Plan, qualified_name
-from envbuild.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.huggingface import cache as hub_cache

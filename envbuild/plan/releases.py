@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from envbuild.base.platforms import Platform
 from envbuild.matrix.component import Component, Rule
 from envbuild.matrix.releases import Release
 from envbuild.plan import version_ranges
-from envbuild.platforms import Platform
 from envbuild.sources.pypi import PYPI
 
 WHEEL = "wheel"

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from envbuild.base.parsing.text import place_of
+from envbuild.base.platforms import Platform
 from envbuild.errors import Place, Problem, suggest
 from envbuild.matrix.component import Component, Rule, VersionVariant
 from envbuild.matrix.releases import Release
 from envbuild.matrix.schema import overlay
-from envbuild.parsing.text import place_of
 from envbuild.plan import releases, version_ranges
 from envbuild.plan.axes import Choice
-from envbuild.platforms import Platform
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.matrix.load import LOCAL_MATRIX, find_matrix, load_matrix
 from envbuild.plan.planner import make_plan
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from envbuild.base.parsing.text import place_of
 from envbuild.engine.resources import parse_gpus, parse_volume, without_overridden
 from envbuild.errors import InputError, Problem
 from envbuild.matrix.command import plain_words, script_of
 from envbuild.matrix.host import Gpu, Host, HostNeeds
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.parsing.text import place_of
 from envbuild.plan.model import OwnHost
 
 

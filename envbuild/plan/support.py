@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import Problem
 from envbuild.matrix.component import Component
 from envbuild.matrix.schema import Base
 from envbuild.plan import version_ranges
 from envbuild.plan.model import COMPONENT_SUFFIX, Layer
-from envbuild.platforms import Platform
 
 
 def unsupported(

@@ -8,13 +8,13 @@ from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.fields import CONTROL_CHARACTER
+from envbuild.base.parsing.text import Text, file_named, located, place_of, read_text, verbatim
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64, Platform
 from envbuild.errors import InputError, Place, Problem, suggest
-from envbuild.logins import quote_logins
 from envbuild.net.urls import is_remote, redact
-from envbuild.parsing.document import parse_document
-from envbuild.parsing.fields import CONTROL_CHARACTER
-from envbuild.parsing.text import Text, file_named, located, place_of, read_text, verbatim
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64, Platform
 from envbuild.project.requirements_file import Requirements, parse_requirements
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import (

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from envbuild.base.parsing.text import Text, file_named, located, read_text
+from envbuild.base.platforms import Platform
 from envbuild.errors import MatrixError, Problem, suggest
 from envbuild.net.urls import is_remote
-from envbuild.parsing.text import Text, file_named, located, read_text
-from envbuild.platforms import Platform
 from envbuild.project.conda_file import CondaFile, read_conda_file
 from envbuild.project.requirements_file import read_requirements
 

@@ -9,9 +9,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import Field
 
-from envbuild import paths
-from envbuild.parsing.document import read_document
-from envbuild.parsing.fields import Line, Many, Model
+from envbuild.base import paths
+from envbuild.base.parsing.document import read_document
+from envbuild.base.parsing.fields import Line, Many, Model
 from envbuild.sources.debian.spec import AptSpec
 
 

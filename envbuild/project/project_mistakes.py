@@ -10,9 +10,9 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
+from envbuild.base.progress import say
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.net.urls import redact
-from envbuild.progress import say
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.pyproject import line_of, parse_pyproject
 from envbuild.sources.pypi.python_syntax import parse_script

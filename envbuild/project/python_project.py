@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError, Place, Problem
-from envbuild.logins import quote_logins
-from envbuild.parsing.text import read_text
 from envbuild.project.project_mistakes import check_project_files
 from envbuild.sources.pypi.extras import unknown_extra
 from envbuild.sources.pypi.project import (

@@ -8,7 +8,7 @@ from functools import cache
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from envbuild.platforms import Platform
+from envbuild.base.platforms import Platform
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.pypi.target import TargetPython, file_priority
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envbuild.base.parsing.text import Text, file_named, located, place_of, read_text
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.net.urls import is_remote, redact
-from envbuild.parsing.text import Text, file_named, located, place_of, read_text
 from envbuild.sources.pypi.request import ListedFile, OtherHash, Tie
 from envbuild.sources.pypi.spec import PipRequirement, logical_lines, parse_pip, uncommented
 

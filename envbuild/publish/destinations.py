@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envbuild.errors import InputError
 from envbuild.project.files import own
-from envbuild.trust.gate import inside
+from envbuild.workspace.trust.gate import inside
 
 # The kinds of file, as `own.kind_of_file` names them.
 IMAGE = "an exported image"

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from envbuild import atomic
-from envbuild.cancellation import Cancellation
+from envbuild.base import atomic
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import BuildError
 from envbuild.plan.model import Environment
 from envbuild.publish import destinations
 from envbuild.render import bake
 from envbuild.render.dockerfile import dockerfile
 from envbuild.render.left_out import name_left_out
-from envbuild.trust.gate import inside
 from envbuild.workspace import Workspace
+from envbuild.workspace.trust.gate import inside
 
 
 def write_dockerfiles(

@@ -11,18 +11,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO
 
+from envbuild.base.progress import say
 from envbuild.engine import remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import HostError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.contents import FileState, layer_files
 from envbuild.image.lookup import inspect_image
-from envbuild.local_images import Judge, is_of_this_release
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.registry.client import PublishedImage, Repository, open_repository
 from envbuild.workspace import Workspace
+from envbuild.workspace.images import Judge, is_of_this_release
 
 
 @dataclass(frozen=True)

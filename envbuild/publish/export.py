@@ -4,22 +4,14 @@ import os
 from functools import partial
 from pathlib import Path
 
-from envbuild import scratch
-from envbuild.data.mounts import DataMounts, data_mounts
+from envbuild.base import scratch
+from envbuild.base.progress import say
+from envbuild.build.data.mounts import DataMounts, data_mounts
 from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
 from envbuild.image.sif.squashfs import install_mksquashfs
 from envbuild.image.sif.writer import choose_writer
-from envbuild.local_images import (
-    current_image,
-    image_in_store,
-    is_current,
-    locked_recipe,
-    own_image,
-    was_pulled_by_tag,
-)
 from envbuild.lock.programs import lock_program
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.publish import destinations
 from envbuild.publish.policy import restricted_components, warn_of_mounted_data
 from envbuild.publish.slurm.folder import refuse_to_overwrite, write_data, write_script
@@ -27,8 +19,16 @@ from envbuild.publish.slurm.job import plan_job
 from envbuild.publish.slurm.mpi import Mpi, find_mpi
 from envbuild.publish.slurm.resources import Resources
 from envbuild.publish.slurm.script import render_script
-from envbuild.trust.gate import inside
 from envbuild.workspace import Workspace
+from envbuild.workspace.images import (
+    current_image,
+    image_in_store,
+    is_current,
+    locked_recipe,
+    own_image,
+    was_pulled_by_tag,
+)
+from envbuild.workspace.trust.gate import inside
 
 _SUFFIXES = {"oci": ".oci.tar", "docker": ".tar", "apptainer": ".sif"}
 

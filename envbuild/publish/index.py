@@ -7,12 +7,12 @@ finds every image.
 
 from collections.abc import Mapping, Sequence
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import BuildError
 from envbuild.image.archive import digest_of
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import why_layers_differ
 from envbuild.plan.model import Environment
-from envbuild.platforms import Platform
 from envbuild.publish import names
 from envbuild.publish.registry.client import PublishedImage, Repository
 from envbuild.publish.registry.manifests import index_of

@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 
+from envbuild.base.hashing import digest
+from envbuild.base.parsing.text import place_of
 from envbuild.engine.reference import Reference
 from envbuild.errors import InputError
-from envbuild.hashing import digest
-from envbuild.parsing.text import place_of
 from envbuild.plan.model import Environment
 from envbuild.workspace import Workspace
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from envbuild.base.paths import DATA
+from envbuild.base.progress import say
 from envbuild.check.result import CheckResult
 from envbuild.errors import BuildError, InputError
-from envbuild.paths import DATA
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 
 
 @dataclass(frozen=True)

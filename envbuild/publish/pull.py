@@ -4,23 +4,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from envbuild import logs
-from envbuild.editable_images import record_build
+from envbuild.base import logs
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.engine import remote
 from envbuild.engine.client import Engine
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, HostError
-from envbuild.hashing import digest
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.evidence import EngineEvidence
 from envbuild.image.lookup import Image, inspect_image
-from envbuild.local_images import forget_pulled_by_tag, locked_recipe, record_pulled_by_tag, why_not_current
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.result import Transferred
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.workspace import Workspace
+from envbuild.workspace.editable import record_build
+from envbuild.workspace.images import (
+    forget_pulled_by_tag,
+    locked_recipe,
+    record_pulled_by_tag,
+    why_not_current,
+)
 
 
 def pull(

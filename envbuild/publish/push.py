@@ -5,23 +5,23 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from envbuild import logs
+from envbuild.base import logs
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.check import imports
 from envbuild.check.record import VerdictRecord
 from envbuild.engine import remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
-from envbuild.hashing import digest
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, inspect_image
-from envbuild.local_images import current_image, is_current, own_image
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.publish import names
 from envbuild.publish.policy import Policy, check_publishable, warn_of_mounted_data
 from envbuild.publish.result import Index, Transferred, each
 from envbuild.render.left_out import name_left_out
 from envbuild.workspace import Workspace
+from envbuild.workspace.images import current_image, is_current, own_image
 
 if TYPE_CHECKING:
     from envbuild.publish.registry.client import Repository

@@ -1,11 +1,11 @@
 """The stage that holds the models and data sets which have `layer: true`."""
 
-from envbuild.paths import DATA
+from envbuild.base.paths import DATA
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.model import Stage
 from envbuild.render.step_factory import RecipeSteps
 from envbuild.sources.huggingface import cache as hub_cache
-from envbuild.steps import CopiedFile, Copy, Download, LayerSteps, Step
+from envbuild.sources.steps import CopiedFile, Copy, Download, LayerSteps, Step
 
 
 def data_stage(layer: Layer, environment: Environment, steps: RecipeSteps) -> Stage:

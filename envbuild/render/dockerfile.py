@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from envbuild.base.platforms import LINUX_AMD64
+from envbuild.base.templates import comment, fill
 from envbuild.errors import InputError
-from envbuild.platforms import LINUX_AMD64
 from envbuild.render.activation import ENTRYPOINT
 from envbuild.render.model import Recipe
-from envbuild.steps import MAX_LAYERS, Bytecode, LayerSteps, PackageStep, Run, Unpack, runs_own_code
-from envbuild.templates import comment, fill
+from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, PackageStep, Run, Unpack, runs_own_code
 
 BASE_IMAGE = "${BASE_IMAGE}"
 APPLY = "apply.sh"

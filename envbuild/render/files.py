@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import InputError
 from envbuild.plan.extras import PROJECT_FOLDER
 from envbuild.plan.model import Environment, FilePattern
@@ -15,7 +15,7 @@ from envbuild.project.files.contents import Contents
 from envbuild.project.files.listing import ProjectFiles, keeps_a_file
 from envbuild.project.files.verdicts import Entry
 from envbuild.render.left_out import shown
-from envbuild.steps import CopiedFile
+from envbuild.sources.steps import CopiedFile
 
 _Placed = list[tuple[str, Entry]]
 """Entries, each after its path in the image."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from envbuild.progress import say
+from envbuild.base.progress import say
 from envbuild.project.files.verdicts import Entry
 
 _MAX_NAMED = 20

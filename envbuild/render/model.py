@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.lock.model import BaseImage
-from envbuild.platforms import LINUX_AMD64, Platform
 from envbuild.project.files.verdicts import Entry
 from envbuild.render.activation import SCRIPT
-from envbuild.steps import LayerSteps, Run, step_key
+from envbuild.sources.steps import LayerSteps, Run, step_key
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from envbuild import paths
-from envbuild.hashing import digest
+from envbuild.base import paths
+from envbuild.base.hashing import digest
+from envbuild.base.parsing.text import file_named, place_of
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked
 from envbuild.matrix.tools import toolchain
-from envbuild.parsing.text import file_named, place_of
 from envbuild.plan import layers
 from envbuild.plan.model import Environment, Layer
 from envbuild.render import activation, final_files, scripts, startup
@@ -22,7 +22,15 @@ from envbuild.render.step_factory import RecipeSteps
 from envbuild.sources.conda import CONDA
 from envbuild.sources.model import Role
 from envbuild.sources.pypi.target import is_old_python
-from envbuild.steps import LAYER_FORMAT, MAX_LAYERS, CopiedFile, Copy, Interpreter, LayerSteps, Pruning
+from envbuild.sources.steps import (
+    LAYER_FORMAT,
+    MAX_LAYERS,
+    CopiedFile,
+    Copy,
+    Interpreter,
+    LayerSteps,
+    Pruning,
+)
 
 ENVIRONMENT_LABEL = "envbuild.environment"
 FORMAT_LABEL = "envbuild.format"

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from envbuild import paths
-from envbuild.hashing import digest
+from envbuild.base import paths
+from envbuild.base.hashing import digest
 from envbuild.render.files import FileCollector
 from envbuild.sources.pruning import ALWAYS_PRUNED
-from envbuild.steps import CopiedFile, Copy, Pruning, runs_own_code
+from envbuild.sources.steps import CopiedFile, Copy, Pruning, runs_own_code
 
 # What every Run step needs besides its own scripts.
 _RUNNER = ("step.pl", "common.sh", "bytecode.sh", "bytecode.py", "java-certificates.pl")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from envbuild.base.parsing.text import file_named
 from envbuild.lock.model import Locked
-from envbuild.parsing.text import file_named
 from envbuild.plan.model import Layer
 from envbuild.render.model import Stage
 from envbuild.render.scripts import read_script
@@ -17,7 +17,7 @@ from envbuild.sources.pruning import pruned_files_input
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.install import build_script, sdist_build_inputs
 from envbuild.sources.registry import PACKAGE_SOURCES
-from envbuild.steps import (
+from envbuild.sources.steps import (
     Bytecode,
     CopiedFile,
     Copy,

@@ -11,7 +11,7 @@ from envbuild.plan.layers import SYSTEM_PATH
 from envbuild.render import scripts
 from envbuild.render.files import FileCollector
 from envbuild.sources.model import Group
-from envbuild.steps import CopiedFile, Copy, Download, LayerSteps, PackageStep, Pruning, Run, RunInput
+from envbuild.sources.steps import CopiedFile, Copy, Download, LayerSteps, PackageStep, Pruning, Run, RunInput
 from envbuild.store.artifact import Artifact
 
 _DEFAULT_VARIABLES = {"PATH": SYSTEM_PATH}

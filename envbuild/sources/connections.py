@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 
-from envbuild import paths
-from envbuild.cancellation import Cancellation
+from envbuild.base import paths
+from envbuild.base.cancellation import Cancellation
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import Settings, load_settings

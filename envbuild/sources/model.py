@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import ClassVar
 
-from envbuild.platforms import LINUX_AMD64, Platform
+from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.store.artifact import Artifact
 
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from envbuild.net.http import Http, Login
 from envbuild.net.mirrors import Mirrors
 from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
-from envbuild.steps import (
+from envbuild.sources.steps import (
     CopiedFile,
     Copy,
     Download,

@@ -8,7 +8,7 @@ from fnmatch import translate
 from functools import cache
 from typing import IO
 
-from envbuild.steps import (
+from envbuild.sources.steps import (
     PackageStep,
     Pruning,
     RunInput,

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from envbuild import atomic, scratch
-from envbuild.hashing import sha256_of
-from envbuild.paths import make_cache_folder
-from envbuild.progress import say
+from envbuild.base import atomic, scratch
+from envbuild.base.hashing import sha256_of
+from envbuild.base.paths import make_cache_folder
+from envbuild.base.progress import say
 from envbuild.store.layout import ADDED, DERIVED, FILE_HASHES, FILES, LOCKS, PARTIAL, TREES
 
 __all__ = ["FILE_HASHES", "TREES", "Store"]

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 from urllib.parse import quote, unquote, urlsplit
 
-from envbuild import progress
-from envbuild.cancellation import Cancellation
+from envbuild.base import progress
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.hashing import digest, sha256_of
+from envbuild.base.logins import strip_logins
 from envbuild.errors import HostError
-from envbuild.hashing import digest, sha256_of
-from envbuild.logins import strip_logins
 from envbuild.net import transport
 from envbuild.net.http import DownloadFailed, Http, Login, OtherFile, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from envbuild.paths import MARKER_FILE
+from envbuild.base.paths import MARKER_FILE
 
 FILES = "sha256"
 """Downloads and other files, by their hashes."""

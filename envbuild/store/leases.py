@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from functools import cache
 
-from envbuild.progress import say
+from envbuild.base.progress import say
 from envbuild.store.blobs import Store
 from envbuild.store.layout import LOCKS
 

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from envbuild import atomic, paths
+from envbuild.base import atomic, paths
+from envbuild.base.hashing import digest
+from envbuild.base.platforms import LINUX_AMD64, Platform, host_platform
 from envbuild.errors import HostError
-from envbuild.hashing import digest
-from envbuild.platforms import LINUX_AMD64, Platform, host_platform
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.extract import extract

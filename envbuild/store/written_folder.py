@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from envbuild import atomic, scratch
+from envbuild.base import atomic, scratch
+from envbuild.base.hashing import sha256_of
 from envbuild.errors import InputError
-from envbuild.hashing import sha256_of
 
 EXPORT_MARKER = ".envbuild-export"
 

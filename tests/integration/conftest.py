@@ -11,7 +11,7 @@ from pathlib import Path
 import docker.errors
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.engine.connect import connect
 from envbuild.sources.connections import open_user_connections
 from envbuild.store import layout, leases

@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.integration.conftest import shell
 from tests.support.components import serve_instead, tar_of, zip_of
 

@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import envbuild
-from envbuild import paths, pipeline
+from envbuild import pipeline
+from envbuild.base import paths
 from envbuild.check.runner import CheckOptions
 from envbuild.lock.file import read_lock
 from envbuild.verification import verify_environment

@@ -9,13 +9,13 @@ import sys
 
 import pytest
 
-from envbuild import paths
-from envbuild.bisect.changes import changed, mix, packages
-from envbuild.bisect.days import Finding
-from envbuild.bisect.locks import DatedLocks
-from envbuild.bisect.narrowing import Narrowing
-from envbuild.bisect.result import PackageChange
-from envbuild.hashing import digest
+from envbuild.base import paths
+from envbuild.base.hashing import digest
+from envbuild.features.bisect.changes import changed, mix, packages
+from envbuild.features.bisect.days import Finding
+from envbuild.features.bisect.locks import DatedLocks
+from envbuild.features.bisect.narrowing import Narrowing
+from envbuild.features.bisect.result import PackageChange
 from envbuild.workspace import open_workspace
 from tests.support.indexes import Channel, Index, sdist, wheel
 

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.engine import buildkit
 from envbuild.engine.container import CONTAINER_LABEL
 from envbuild.image.contents import read_contents
 from envbuild.image.lookup import inspect_image
-from envbuild.platforms import LINUX_AMD64
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.conftest import shell

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.integration.conftest import shell
 
 pytestmark = pytest.mark.heavy

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from envbuild.base.paths import default_matrix
 from envbuild.lock.file import read_lock
-from envbuild.paths import default_matrix
 from envbuild.sources.model import Group
 from envbuild.store import archives
 from tests.integration.conftest import shell

@@ -9,7 +9,7 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from envbuild.data import delivery
+from envbuild.build.data import delivery
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.integration.conftest import shell

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.lock.file import lock_path, read_lock
 from tests.support.fetching import closed_port
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from envbuild import paths
-from envbuild.diagnose.doctor.gpu import execution_mode
-from envbuild.diagnose.doctor.gpu_code import read_scan
+from envbuild.base import paths
+from envbuild.features.diagnose.doctor.gpu import execution_mode
+from envbuild.features.diagnose.doctor.gpu_code import read_scan
 from tests.support.indexes import wheel
 from tests.support.nvidia import pynvml
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.engine import emulation
 from envbuild.errors import HostError
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64
 
 
 @pytest.fixture

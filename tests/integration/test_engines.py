@@ -14,7 +14,7 @@ from pathlib import Path
 import docker
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.engine import embedded
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container

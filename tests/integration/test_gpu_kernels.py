@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.engine.info import engine_facts
 from envbuild.lock.file import read_lock
 from tests.conftest import Cli

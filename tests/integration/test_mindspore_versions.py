@@ -11,9 +11,9 @@ import shutil
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.platforms import host_platform
 from envbuild.lock.file import read_lock
-from envbuild.platforms import host_platform
 from tests.integration.conftest import shell
 from tests.support.mindspore import BUILDS, components_of
 from tools import mindspore_versions

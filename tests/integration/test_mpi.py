@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import load_settings
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, roots

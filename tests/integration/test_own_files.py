@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from envbuild import logs, paths
+from envbuild.base import logs, paths
 from tests.integration.conftest import Project, shell
 from tests.integration.test_building import component
 

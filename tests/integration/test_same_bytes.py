@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from envbuild import logs, paths
+from envbuild.base import logs, paths
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
 from tests.integration.test_building import component

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
 from tests.support import slurm

@@ -7,7 +7,7 @@ import shutil
 import tarfile
 import zipfile
 
-from envbuild import paths
+from envbuild.base import paths
 
 
 def with_input(folder, component, filename, url, sha256):

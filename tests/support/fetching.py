@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.net import retry, watchdog
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors

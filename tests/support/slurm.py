@@ -14,7 +14,7 @@ from pathlib import Path
 
 import docker
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.conftest import Cli
 
 NODES = ("node1", "node2")

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import EnvbuildError
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan

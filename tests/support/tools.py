@@ -11,7 +11,7 @@ from pathlib import Path
 
 import rattler
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import load_settings
 from envbuild.sources.conda.locate import CONDA_FORGE, roots

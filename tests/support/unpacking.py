@@ -2,7 +2,7 @@
 
 import io
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.store.artifact import Artifact
 from envbuild.store.tree_cache import TreeWriter
 from tests.support.packages import sha256

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import Locked
 from envbuild.sources.model import BASE_GROUP, Section

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import envbuild
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.lock.file import read_lock
 
 # Scripts may call these as they did in 0.1.0. Later parameters must have a default.

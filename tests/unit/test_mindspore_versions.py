@@ -1,6 +1,6 @@
 """docs/mindspore-versions.md and the heavy test keep up with the components."""
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.matrix.load import ComponentCatalogue
 from envbuild.plan.version_ranges import within
 from tests.support.mindspore import BUILDS

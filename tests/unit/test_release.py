@@ -6,7 +6,7 @@ import lzma
 import pytest
 import typer.main
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.cli.app import make_app
 from envbuild.errors import MatrixError
 from envbuild.workspace import open_workspace
@@ -127,7 +127,7 @@ def test_a_wheel_that_was_locked_from_an_index_stays_until_the_environment_is_ed
     stack.pypi.add(wheel("mindspore", version), "2021-01-01")
     # A component of the user's own stands for the shipped one of 0.1.0.
     shipped = (paths.MATRICES / "components/mindspore.yaml").read_text().replace("../", f"{paths.MATRICES}/")
-    old = (paths.PACKAGE / "legacy/components/mindspore.yaml").read_text()
+    old = (paths.PACKAGE / "migrate/components/mindspore.yaml").read_text()
     own = stack.write("components/mindspore.yaml", shipped.partition("releases:")[0] + old)
     matrix = "environments: {a: {components: {mindspore: %s, python: 3.8}, pip: [%s]}}"
     assert stack.versions(matrix % (version, "")) == {"mindspore": version}

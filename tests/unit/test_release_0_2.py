@@ -5,8 +5,8 @@ import os
 import pytest
 import typer.main
 
+from envbuild.build.data.mounts import data_mounts
 from envbuild.cli.app import make_app
-from envbuild.data.mounts import data_mounts
 from envbuild.workspace import open_workspace
 from tests.support import interface
 from tests.support import release_0_2 as release

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from envbuild.base.platforms import PLATFORMS
 from envbuild.build import times
 from envbuild.build.clean.item import Item
 from envbuild.engine import cleanup, lease
@@ -21,7 +22,6 @@ from envbuild.image.config import (
 )
 from envbuild.image.lookup import is_envbuild_image
 from envbuild.plan.model import qualified_name
-from envbuild.platforms import PLATFORMS
 from envbuild.store.blobs import Store
 from envbuild.store.layout import LOCKS, Worth
 from envbuild.store.leases import Use

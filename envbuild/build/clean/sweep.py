@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
+from envbuild.base.progress import say
 from envbuild.build.clean.engine_items import engine_items, needed_paths
 from envbuild.build.clean.item import Item
 from envbuild.build.clean.store_items import store_items
 from envbuild.engine.connect import connect
 from envbuild.errors import HostError
-from envbuild.progress import say
 from envbuild.sources.connections import open_user_connections
 from envbuild.store import leases
 from envbuild.store.layout import Worth

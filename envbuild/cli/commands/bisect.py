@@ -10,7 +10,7 @@ from envbuild.cli.output import print_json
 from envbuild.errors import InputError
 
 if TYPE_CHECKING:
-    from envbuild.bisect.result import Bisection
+    from envbuild.features.bisect.result import Bisection
 
 EXAMPLE = "Example: envbuild bisect ENV --good 2020-11-20 --bad 2023-01-01 --check NAME"
 
@@ -28,7 +28,7 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Find the day, and then the package releases, that turned a check red."""
-    from envbuild.bisect.search import bisect
+    from envbuild.features.bisect.search import bisect
     from envbuild.workspace import open_workspace
 
     days = _day("--good", good), _day("--bad", bad)
@@ -43,7 +43,7 @@ def command(
 def _day(option: str, text: str) -> datetime.date:
     from pydantic import TypeAdapter, ValidationError
 
-    from envbuild.parsing.fields import Day
+    from envbuild.base.parsing.fields import Day
 
     try:
         return TypeAdapter[datetime.date](Day).validate_python(text)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import human_size
 from envbuild.cli import options
-from envbuild.progress import human_size
 
 EXAMPLE = "Example: envbuild bundle cpu -o cpu.bundle"
 

@@ -36,8 +36,8 @@ def job_matrix(
     provider: Provider = ProviderChoice.github,
 ) -> None:
     """Print a job for each environment and platform, as one line of JSON."""
-    from envbuild.ci.changes import changed_since
-    from envbuild.ci.jobs import affordable_caches, for_github, for_gitlab, job_for, within_reach
+    from envbuild.features.ci.changes import changed_since
+    from envbuild.features.ci.jobs import affordable_caches, for_github, for_gitlab, job_for, within_reach
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:
@@ -74,7 +74,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it is there.")] = False,
 ) -> None:
     """Write a workflow that checks changes, publishes, and verifies weekly."""
-    from envbuild.ci.workflow import write_workflow
+    from envbuild.features.ci.workflow import write_workflow
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:

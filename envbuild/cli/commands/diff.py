@@ -45,8 +45,8 @@ def _locks(a: Path, b: Path, as_json: bool) -> bool:
 
 def _images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
     from envbuild.image.contents import differences
-    from envbuild.local_images import contents_of
     from envbuild.workspace import open_workspace
+    from envbuild.workspace.images import contents_of
 
     with open_workspace(matrix) as workspace:
         old, new = contents_of(workspace, [a, b])

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from envbuild import __version__, logs
+from envbuild import __version__
+from envbuild.base import logs
+from envbuild.base.platforms import parse_platform
 from envbuild.cli import options
 from envbuild.cli.output import print_json, print_table
 from envbuild.errors import HostError
-from envbuild.platforms import parse_platform
 
 EXAMPLE = "Example: envbuild doctor gpu-cuda101"
 
@@ -23,8 +24,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Say whether this machine can build and run an environment, and what to do if not."""
-    from envbuild.diagnose.doctor.gather import gather
-    from envbuild.diagnose.doctor.judge import judge
+    from envbuild.features.diagnose.doctor.gather import gather
+    from envbuild.features.diagnose.doctor.judge import judge
     from envbuild.workspace import open_workspace
 
     with open_workspace(matrix) as workspace:

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.cli.output import print_json
 from envbuild.errors import InputError
-from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild run cpu -- python train.py 2>&1 | envbuild explain"
 
@@ -25,8 +25,8 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Give the cause and the fix of the errors in a log."""
-    from envbuild.diagnose.explain.knowledge import load_knowledge
-    from envbuild.diagnose.explain.search import blocks, search
+    from envbuild.features.diagnose.explain.knowledge import load_knowledge
+    from envbuild.features.diagnose.explain.search import blocks, search
     from envbuild.matrix.load import find_matrix
 
     knowledge = load_knowledge(find_matrix(matrix).path)

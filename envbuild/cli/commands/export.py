@@ -58,9 +58,9 @@ def command(
     offline: options.Offline = False,
 ) -> None:
     """Write an image for other tools: skopeo, docker load, Apptainer, Slurm or an editor."""
+    from envbuild.features.run.devcontainer import export_devcontainer
     from envbuild.publish.export import export
     from envbuild.publish.slurm.resources import Resources
-    from envbuild.run.devcontainer import export_devcontainer
     from envbuild.workspace import open_workspace
 
     resources = Resources(nodes, tasks, gpus, cpus)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import human_size
 from envbuild.cli import options
-from envbuild.progress import human_size
 
 EXAMPLE = "Example: envbuild fetch --add ~/Downloads/android-ndk-r20b-linux-x86_64.zip"
 

@@ -2,25 +2,26 @@
 
 import shlex
 
+from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.errors import MatrixError
-from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild init"
 
 
 def command(matrix: options.Matrix = None, offline: options.Offline = False) -> None:
     """Start a matrix in this folder, from its dependency files, its instructions and its code's imports."""
-    from envbuild.edit import saving
+    from envbuild.features.edit import saving
+    from envbuild.features.revive.guess.access import of_repository
+    from envbuild.features.revive.guess.init import first_matrix
     from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
     from envbuild.plan.planner import make_plan
-    from envbuild.project.init import first_matrix
-    from envbuild.trust import gate, survey
+    from envbuild.workspace.trust import gate
 
     path = matrix or LOCAL_MATRIX
     if not path.exists():
         trust = f"envbuild trust -m {shlex.quote(str(path))}" if matrix else "envbuild trust"
-        gate.require(path, survey.of_repository(path), trust)
+        gate.require(path, of_repository(path), trust)
     text, used = first_matrix(path, offline=offline)
     saving.save({path: None}, {path: text.encode()})
     origin = f", from {', '.join(used)}" if used else ""

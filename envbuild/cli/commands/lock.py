@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.errors import InputError
-from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild lock --upgrade-package numpy"
 

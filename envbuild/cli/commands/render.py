@@ -41,8 +41,8 @@ def command(
 ) -> None:
     """Write the Dockerfiles, or whole build contexts."""
     from envbuild.publish.dockerfiles import check_dockerfiles, write_contexts, write_dockerfiles
-    from envbuild.trust.gate import inside
     from envbuild.workspace import open_workspace
+    from envbuild.workspace.trust.gate import inside
 
     if context and (check or output):
         raise InputError("--context goes with neither --check nor --output", "Give one or the other.")

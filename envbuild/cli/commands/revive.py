@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
-from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild revive && envbuild run -- python train.py"
 
@@ -22,11 +22,11 @@ def command(
     summary: options.Summary = None,
 ) -> None:
     """Make this repository run again: write a matrix, build it, and repair it until its checks pass."""
+    from envbuild.base.logs import printable
     from envbuild.cli.outcomes import finish
-    from envbuild.logs import printable
+    from envbuild.features.revive.bench import Bench
+    from envbuild.features.revive.session import revive
     from envbuild.matrix.load import LOCAL_MATRIX
-    from envbuild.revive.bench import Bench
-    from envbuild.revive.session import revive
 
     path = matrix or LOCAL_MATRIX
     with ExitStack() as cleanup:

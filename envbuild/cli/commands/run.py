@@ -108,9 +108,9 @@ def command(
 ) -> None:
     """Run a command in an environment, as yourself and in this folder."""
     from envbuild.engine.resources import parse_gpus, parse_port, parse_size, parse_volume, require_source
-    from envbuild.run import session
-    from envbuild.run.command_line import command_line
-    from envbuild.run.options import RunOptions, parse_variables
+    from envbuild.features.run import session
+    from envbuild.features.run.command_line import command_line
+    from envbuild.features.run.options import RunOptions, parse_variables
     from envbuild.workspace import open_workspace
 
     words = words or []

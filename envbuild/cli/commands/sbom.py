@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
-from envbuild.progress import say
 
 EXAMPLE = "Example: envbuild sbom cpu -o cpu.cdx.json"
 
@@ -24,7 +24,7 @@ def command(
     offline: options.Offline = False,
 ) -> None:
     """List an environment's packages, hashes and licences as CycloneDX JSON."""
-    from envbuild import atomic
+    from envbuild.base import atomic
     from envbuild.image.sbom import sbom
     from envbuild.publish import destinations
     from envbuild.workspace import open_workspace

@@ -15,8 +15,8 @@ def command(
     ] = False,
 ) -> None:
     """Print the JSON Schema of a matrix, for an editor to check and complete it with."""
+    from envbuild.base.parsing.json_schema import json_schema
     from envbuild.matrix.component import Component
     from envbuild.matrix.schema import MatrixFile
-    from envbuild.parsing.json_schema import json_schema
 
     print_json(json_schema(Component if component else MatrixFile))

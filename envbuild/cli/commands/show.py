@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from envbuild.base.platforms import LINUX_AMD64
+from envbuild.base.progress import human_size, say
 from envbuild.cli import options
 from envbuild.cli.output import print_json, print_table
-from envbuild.platforms import LINUX_AMD64
-from envbuild.progress import human_size, say
 
 if TYPE_CHECKING:
     from envbuild.plan.model import Environment
@@ -27,8 +27,8 @@ def command(
     """Show an environment's layers, versions and download sizes."""
     from envbuild.check.options import check_names
     from envbuild.lock.overview import data_summaries, layer_summary
-    from envbuild.trust.gate import as_lines
     from envbuild.workspace import open_workspace
+    from envbuild.workspace.trust.gate import as_lines
 
     with open_workspace(matrix) as workspace:
         environment = options.named_or_only(workspace.plan, name, platform)

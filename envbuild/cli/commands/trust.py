@@ -11,7 +11,7 @@ from envbuild.cli import options
 from envbuild.errors import InputError
 
 if TYPE_CHECKING:
-    from envbuild.trust.access import Access
+    from envbuild.workspace.trust.access import Access
 
 EXAMPLE = "Example: envbuild trust --show"
 
@@ -26,8 +26,8 @@ def command(
     list_all: Annotated[bool, typer.Option("--list", help="List every trusted matrix.")] = False,
 ) -> None:
     """Allow what the matrix asks of this machine outside its folder."""
-    from envbuild.trust import gate, record
-    from envbuild.trust.access import Access
+    from envbuild.workspace.trust import gate, record
+    from envbuild.workspace.trust.access import Access
 
     if show + revoke + list_all > 1:
         raise InputError("--show, --revoke and --list do not go together", "Give one of them.")
@@ -68,8 +68,9 @@ def _matrix_path(chosen: Path | None, *, may_be_gone: bool) -> Path:
 
 
 def _asked(path: Path, *, is_bundle: bool) -> "list[Access]":
+    from envbuild.features.revive.guess.access import of_repository
+    from envbuild.features.revive.guess.init import propose
     from envbuild.matrix.load import Location
-    from envbuild.project.init import propose
     from envbuild.publish.bundle.reader import open_bundle
     from envbuild.workspace import Workspace
 
@@ -79,6 +80,7 @@ def _asked(path: Path, *, is_bundle: bool) -> "list[Access]":
         workspace = Workspace(Location(path, shipped=False), cleanup, locked=True, offline=True)
         asked = workspace.accesses()
         if not path.exists():
+            asked += of_repository(path)
             # `revive` goes on to lock the matrix that it proposes.
             with redirect_stderr(io.StringIO()):
                 proposal = propose(path, offline=True)

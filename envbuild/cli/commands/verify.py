@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.cli.differences import print_differences
 from envbuild.cli.output import print_json
 from envbuild.errors import InputError
-from envbuild.progress import say
 
 if TYPE_CHECKING:
     from envbuild.verification import Verified

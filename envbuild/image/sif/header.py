@@ -8,8 +8,8 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from envbuild.base.platforms import Platform
 from envbuild.image.tar import EPOCH
-from envbuild.platforms import Platform
 
 # The launch line, magic, version, architecture and ID; the two times; the free and total numbers of
 # descriptors; and the offsets and sizes of the descriptors and the data.

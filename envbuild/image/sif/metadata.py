@@ -7,8 +7,8 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from envbuild.base.paths import WORK
 from envbuild.image.flat import FlatImage
-from envbuild.paths import WORK
 from envbuild.store.tree import FOLDER, PREFIX, Entry, Tree, in_memory, link
 
 _VARIABLES = "/.singularity.d/env/10-docker2singularity.sh"

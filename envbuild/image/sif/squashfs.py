@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from envbuild import logs, progress
+from envbuild.base import logs, progress
 from envbuild.errors import HostError, as_envbuild_error
 from envbuild.image.tar import EPOCH, Tar
 from envbuild.store.blobs import Store

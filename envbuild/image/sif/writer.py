@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from envbuild import logs, progress
+from envbuild.base import logs, progress
+from envbuild.base.hashing import digest
 from envbuild.errors import HostError
-from envbuild.hashing import digest
 from envbuild.image.exporters import Exporter
 from envbuild.image.flat import FlatImage
 from envbuild.image.sif import metadata

@@ -3,15 +3,15 @@
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 
+from envbuild.base.parsing.text import place_of
+from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.lock.conflicts.clash import Clash, Demand, Kind, find_clash
 from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
 from envbuild.lock.conflicts.trials import SECONDS, Failure, Trials
 from envbuild.lock.resolvers import Resolvers
 from envbuild.matrix.tools import toolchain
-from envbuild.parsing.text import place_of
 from envbuild.plan.model import Layer, Origin
-from envbuild.progress import say
 from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from envbuild.base.parsing.text import as_text, located, place_of
 from envbuild.errors import Place
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
-from envbuild.parsing.text import as_text, located, place_of
 from envbuild.plan import version_ranges
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.skips import Skips

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from envbuild.base.parsing.text import located, place_of
 from envbuild.net.urls import has_token
-from envbuild.parsing.text import located, place_of
 from envbuild.project.conda_file import CondaFile
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import Place
 from envbuild.plan.axes import Choice
 from envbuild.plan.repositories import Repositories
-from envbuild.platforms import Platform
 from envbuild.sources.pypi.project import LocalProject
 
 

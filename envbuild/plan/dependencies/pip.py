@@ -7,14 +7,14 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name, is_normalized_name
 
+from envbuild.base.parsing.text import Text, as_text, file_named, located
+from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.parsing.text import Text, as_text, file_named, located
 from envbuild.plan.dependencies.input_files import InputFiles
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.skips import Skips
 from envbuild.plan.naming import RepositoryNames
-from envbuild.progress import say
 from envbuild.project.python_project import local_project, metadata_files
 from envbuild.project.pythons import ever_applies
 from envbuild.project.requirements_file import FIRST_INDEX, RequirementLine, Requirements

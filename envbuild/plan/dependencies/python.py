@@ -5,15 +5,15 @@ from itertools import islice
 
 from packaging.specifiers import SpecifierSet
 
+from envbuild.base.parsing.text import located, place_of
+from envbuild.base.progress import say
 from envbuild.errors import Problem
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
-from envbuild.parsing.text import located, place_of
 from envbuild.plan import version_ranges
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.pip import PipMerger
-from envbuild.progress import say
 from envbuild.project import pythons
 from envbuild.project.conda_file import CondaFile
 

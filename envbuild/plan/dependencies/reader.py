@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.text import as_text, place_of
+from envbuild.base.platforms import Platform
 from envbuild.errors import Problem, suggest
-from envbuild.logins import quote_logins
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.net.urls import redact, strip_from_file
-from envbuild.parsing.text import as_text, place_of
 from envbuild.plan.dependencies.conda import CondaMerger
 from envbuild.plan.dependencies.input_files import InputFiles
 from envbuild.plan.dependencies.model import Dependencies
@@ -17,7 +18,6 @@ from envbuild.plan.dependencies.pip import PipMerger
 from envbuild.plan.dependencies.python import limit_python
 from envbuild.plan.dependencies.skips import Skips
 from envbuild.plan.naming import RepositoryNames
-from envbuild.platforms import Platform
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.dependency_files import read_dependency_file
 from envbuild.sources.conda import CONDA

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from envbuild.parsing.python import descend
+from envbuild.base.parsing.python import descend
 from envbuild.project.code.model import PYTHON_2
 
 _Test = Callable[[Node, bytes], object]

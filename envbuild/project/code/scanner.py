@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 
 from tree_sitter import Node
 
-from envbuild.parsing.python import syntax_tree, without_comment_lines
+from envbuild.base.parsing.python import syntax_tree, without_comment_lines
 from envbuild.project.code.dialect import strictest_sign
 from envbuild.project.code.model import Need, Script, Sign, Use
 

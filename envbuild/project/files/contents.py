@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from envbuild import __version__, atomic, paths
-from envbuild.hashing import digest, sha256_of
+from envbuild import __version__
+from envbuild.base import atomic, paths
+from envbuild.base.hashing import digest, sha256_of
 from envbuild.project.files import own, secrets
 
 # What a file newer than this holds is not cached. A second write within the timestamp resolution would go

@@ -16,8 +16,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.base.parsing.text import read_bytes
 from envbuild.errors import MatrixError, Place, Problem
-from envbuild.parsing.text import read_bytes
 from envbuild.project.files import wildcards
 from envbuild.project.files.wildcards import ANYTHING, FOLDERS, SLASH, STAR, MalformedPatternError
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.project.files import own, secrets, verdicts
 from envbuild.project.files.contents import Contents
 from envbuild.project.files.ignore_files import DockerIgnore, GitIgnore

@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 
-from envbuild import paths
+from envbuild.base import paths
 
 HEAD_BYTES = 2**20
 """How much of a file's start `kind_of_file` needs."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.base.parsing.text import read_settings
 from envbuild.errors import HostError, InputError
-from envbuild.parsing.text import read_settings
 
 # The answer must not depend on the user's settings. An unpacked archive brings settings of its own, and those
 # must not make git start a program, as it would to watch the files or to fetch a partial clone's objects.

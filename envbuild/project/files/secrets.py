@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from envbuild import logins
+from envbuild.base import logins
 from envbuild.net.urls import strip_from_file
 
 LOGIN = "it has an address with a login"

@@ -9,10 +9,10 @@ from urllib.parse import parse_qsl, unquote
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.text import Text, located
 from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.logins import quote_logins
 from envbuild.net.urls import is_remote, redact
-from envbuild.parsing.text import Text, located
 from envbuild.project import pythons
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.source import Source

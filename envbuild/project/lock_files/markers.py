@@ -11,9 +11,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from envbuild.base.parsing.text import located
+from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, Place
-from envbuild.parsing.text import located
-from envbuild.platforms import Platform
 from envbuild.project import pythons
 from envbuild.project.lock_files.source import Source
 

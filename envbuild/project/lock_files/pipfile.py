@@ -7,8 +7,8 @@ from packaging.markers import default_environment
 from packaging.utils import canonicalize_name
 from pydantic import ConfigDict
 
+from envbuild.base.parsing.text import located
 from envbuild.errors import InputError, Place
-from envbuild.parsing.text import located
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, at, with_braces
 from envbuild.project.lock_files.markers import with_extras

@@ -9,9 +9,9 @@ import rattler
 from packaging.utils import canonicalize_name
 from rattler.exceptions import ParseCondaLockError
 
+from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.parsing.text import read_text
 from envbuild.project.conda_file import CondaFile, python_of
 from envbuild.project.lock_files import pixi_manifest, pyproject
 from envbuild.project.lock_files.entries import Entries

@@ -7,10 +7,10 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.parsing.fields import CONTROL_CHARACTER
+from envbuild.base.parsing.text import located
+from envbuild.base.progress import say
 from envbuild.errors import InputError, Place
-from envbuild.parsing.fields import CONTROL_CHARACTER
-from envbuild.parsing.text import located
-from envbuild.progress import say
 from envbuild.project.conda_file import CondaFile, python_of
 from envbuild.project.lock_files.entries import Entries, channel_name
 from envbuild.project.lock_files.markers import no_linux

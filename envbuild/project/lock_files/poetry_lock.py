@@ -10,8 +10,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from envbuild.base.progress import say
 from envbuild.errors import InputError
-from envbuild.progress import say
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, File, at
 from envbuild.project.lock_files.markers import Pythons

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from packaging.pylock import Package, Pylock, PylockUnsupportedVersionError, PylockValidationError
 from packaging.utils import canonicalize_name
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.platforms import Platform
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, File, at, is_on_pypi
 from envbuild.project.lock_files.markers import Pythons

@@ -7,11 +7,11 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.text import Text, located, read_text
+from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, Place
-from envbuild.logins import quote_logins
 from envbuild.net.urls import redact
-from envbuild.parsing.text import Text, located, read_text
-from envbuild.platforms import Platform
 from envbuild.project.conda_file import CondaFile, python_of
 from envbuild.project.lock_files import pixi_manifest
 from envbuild.project.lock_files.entries import Entries

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.text import Text, located
+from envbuild.base.platforms import Platform
 from envbuild.errors import MatrixError, Place, Problem, suggest
-from envbuild.logins import quote_logins
-from envbuild.parsing.document import parse_document
-from envbuild.parsing.text import Text, located
-from envbuild.platforms import Platform
 from envbuild.sources.pypi.pyproject import parse_toml
 
 _MAX_YAML_VALUES = 2_000_000

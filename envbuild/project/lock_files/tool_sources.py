@@ -11,8 +11,8 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.parsing.text import MAX_FILE_BYTES, Text, located, read_text
 from envbuild.errors import InputError, Place, suggest
-from envbuild.parsing.text import MAX_FILE_BYTES, Text, located, read_text
 from envbuild.project.lock_files.entries import Entries
 from envbuild.project.lock_files.source import Located, Source, Table
 from envbuild.project.requirements_file import FIRST_INDEX

@@ -11,21 +11,21 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from envbuild.base.parsing.text import file_named
+from envbuild.base.platforms import LINUX_AMD64, PLATFORMS
 from envbuild.check.code_uses import without_code
 from envbuild.errors import HostError
-from envbuild.legacy import model as legacy
 from envbuild.lock.model import BaseImage
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.data import Data
 from envbuild.matrix.schema import Base
-from envbuild.parsing.text import file_named
+from envbuild.migrate import model as legacy
 from envbuild.plan.model import Environment, Layer
-from envbuild.platforms import LINUX_AMD64, PLATFORMS
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_hash
 from envbuild.sources.pypi.project import LocalProject
-from envbuild.steps import LAYER_FORMAT, Copy, unpack_steps
+from envbuild.sources.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 from envbuild.store.artifact import Artifact
 

@@ -9,17 +9,17 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from envbuild import atomic, logs
+from envbuild.base import atomic, logs
+from envbuild.base.progress import say
 from envbuild.errors import HostError, InputError
-from envbuild.legacy import model as legacy
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade
 from envbuild.lock.update import LockUpdate
 from envbuild.matrix.load import Location
+from envbuild.migrate import model as legacy
 from envbuild.plan.model import Environment, Plan
-from envbuild.progress import say
 from envbuild.publish.bundle import manifest
-from envbuild.steps import LAYER_FORMAT
+from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
 from envbuild.store.leases import command_lease
 from envbuild.workspace import Workspace

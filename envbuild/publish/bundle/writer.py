@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from envbuild import __version__, atomic
+from envbuild import __version__
+from envbuild.base import atomic
+from envbuild.base.hashing import sha256_of
+from envbuild.base.parsing.text import read_text
+from envbuild.base.platforms import PLATFORMS, Platform
 from envbuild.engine.embedded import PODMAN
-from envbuild.hashing import sha256_of
 from envbuild.image.sif.squashfs import MKSQUASHFS
 from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
 from envbuild.net.urls import redact
-from envbuild.parsing.text import read_text
 from envbuild.plan.model import Environment
-from envbuild.platforms import PLATFORMS, Platform
 from envbuild.publish import destinations
 from envbuild.publish.bundle import manifest
 from envbuild.render.dockerfile import dockerfile

@@ -14,7 +14,8 @@ import oras.provider
 import requests
 from pydantic import BaseModel, ValidationError
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
+from envbuild.base.platforms import Platform
 from envbuild.engine.login import Login, read_login
 from envbuild.engine.remote import AccessDenied
 from envbuild.engine.trust import is_insecure
@@ -22,7 +23,6 @@ from envbuild.errors import HostError
 from envbuild.image.archive import digest_of
 from envbuild.image.lookup import Image, described
 from envbuild.net.retry import Retrier, TransientError, Unavailable
-from envbuild.platforms import Platform
 from envbuild.publish.registry.auth import DockerAuth
 from envbuild.publish.registry.manifests import MEDIA_TYPES, Descriptor, ImageConfig, Manifest, TagList
 from envbuild.publish.registry.session import RegistrySession, refusal

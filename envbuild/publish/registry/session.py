@@ -7,7 +7,8 @@ from typing import Any
 
 import requests
 
-from envbuild import __version__, logs
+from envbuild import __version__
+from envbuild.base import logs
 from envbuild.engine.trust import certificate_files, is_loopback
 from envbuild.net.http import Http
 from envbuild.net.retry import TransientError, Unavailable

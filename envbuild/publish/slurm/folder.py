@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from envbuild import atomic
+from envbuild.base import atomic
+from envbuild.base.progress import say
 from envbuild.errors import InputError
-from envbuild.progress import say
 from envbuild.publish.slurm.script import is_based_on, is_edited
 from envbuild.store.written_folder import EXPORT_MARKER, rewriting
-from envbuild.trust.gate import inside
+from envbuild.workspace.trust.gate import inside
 
 SCRIPT = "job.sbatch"
 

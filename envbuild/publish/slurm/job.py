@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from envbuild.data.mounts import DataMounts
+from envbuild.base.paths import WORK
+from envbuild.base.progress import say
+from envbuild.build.data.mounts import DataMounts
 from envbuild.engine.resources import Volume
 from envbuild.matrix.command import outlasting_signals
-from envbuild.paths import WORK
 from envbuild.plan.model import Environment
-from envbuild.progress import say
 from envbuild.publish.slurm.mpi import Mpi
 from envbuild.publish.slurm.resources import Resources
 from envbuild.publish.slurm.script import Bind, Job, Root

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
-from envbuild.hashing import digest
-from envbuild.paths import WORK
+from envbuild.base.hashing import digest
+from envbuild.base.paths import WORK
+from envbuild.base.templates import fill
 from envbuild.publish.slurm.mpi import Mpi
-from envbuild.templates import fill
 
 _CHECKSUM = b"# Checksum of the lines above, as envbuild wrote them: "
 

@@ -16,13 +16,13 @@ from urllib.parse import quote, urljoin
 import rattler
 import zstandard
 
-from envbuild import atomic, progress
+from envbuild.base import atomic, progress
+from envbuild.base.platforms import Platform
 from envbuild.errors import HostError, InputError
 from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.urls import strip_credentials, with_login_of
-from envbuild.platforms import Platform
 from envbuild.sources.conda.locate import CONDA_FORGE, conda_mirrors, roots
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store

@@ -8,7 +8,7 @@ from envbuild.sources.conda.steps import CondaStep, LinkScripts
 from envbuild.sources.layering import in_dependency_order
 from envbuild.sources.protocol import Installation, InstallContext
 from envbuild.sources.pruning import pruned_files_input
-from envbuild.steps import Copy, LayerSteps
+from envbuild.sources.steps import Copy, LayerSteps
 from envbuild.store.artifact import Artifact
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.text import read_settings
 from envbuild.net.mirrors import Mirrors
-from envbuild.parsing.document import parse_document
-from envbuild.parsing.text import read_settings
 
 CONDA_FORGE = "conda-forge"
 

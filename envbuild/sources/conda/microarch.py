@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from rattler import RepoDataRecord, Version
 from rattler.exceptions import SolverError
 
-from envbuild.platforms import Platform
+from envbuild.base.platforms import Platform
 from envbuild.sources.conda.spec import package_name
 
 ARCHSPEC = "__archspec"

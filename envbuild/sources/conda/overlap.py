@@ -9,7 +9,7 @@ from contextlib import suppress
 from packaging.specifiers import SpecifierSet
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from envbuild.progress import say
+from envbuild.base.progress import say
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.request import PipPreferences
 from envbuild.sources.pypi.spec import parse_pip

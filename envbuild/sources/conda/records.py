@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import rattler
 from rattler.exceptions import InvalidMatchSpecError
 
+from envbuild.base.parsing.text import place_of
+from envbuild.base.platforms import Platform
 from envbuild.errors import MatrixError, Problem
-from envbuild.parsing.text import place_of
-from envbuild.platforms import Platform
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import conda_build, package_name
 from envbuild.sources.model import end_of

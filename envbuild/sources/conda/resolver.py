@@ -10,10 +10,10 @@ import rattler
 from packaging.utils import canonicalize_name
 from rattler.exceptions import SolverError
 
+from envbuild.base.parsing.text import located, place_of
+from envbuild.base.platforms import LINUX_AMD64, Platform
+from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.text import located, place_of
-from envbuild.platforms import LINUX_AMD64, Platform
-from envbuild.progress import say
 from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.extras import requirements, targets
 from envbuild.sources.conda.listed import check_md5, listed_records

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import rattler
 from rattler.exceptions import SolverError
 
-from envbuild.parsing.text import place_of
+from envbuild.base.parsing.text import place_of
 from envbuild.sources.conda import microarch
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.records import exceeds, inherited_record, match_spec

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
+from envbuild.base.parsing.fields import parsed_by, text_rule
+from envbuild.base.parsing.text import NOWHERE, one_spec
+from envbuild.base.platforms import PLATFORMS
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.parsing.fields import parsed_by, text_rule
-from envbuild.parsing.text import NOWHERE, one_spec
-from envbuild.platforms import PLATFORMS
 from envbuild.store.artifact import Artifact
 
 _SUBDIR = f"/(?:{'|'.join(one.conda_subdir for one in PLATFORMS.values())}|noarch)"

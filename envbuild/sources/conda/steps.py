@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from envbuild.steps import Interpreter, PackageSet, PackageStep, Trees, Unpack, step_key
+from envbuild.sources.steps import Interpreter, PackageSet, PackageStep, Trees, Unpack, step_key
 from envbuild.store.tree import PREFIX, Entry, in_memory
 from envbuild.store.tree_cache import TreeWriter
 

@@ -11,7 +11,7 @@ from typing import IO, Any
 from envbuild.errors import InputError
 from envbuild.sources.entry_point import launcher
 from envbuild.sources.pruning import PruningWriter
-from envbuild.steps import Interpreter, Pruning
+from envbuild.sources.steps import Interpreter, Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.tree import FOLDER, PREFIX, Entry

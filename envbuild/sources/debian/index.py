@@ -10,10 +10,10 @@ from pathlib import Path
 import pysequoia
 from debian.deb822 import Release
 
-from envbuild import progress
+from envbuild.base import progress
+from envbuild.base.platforms import Platform
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
-from envbuild.platforms import Platform
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, PUBLIC_MIRRORS, SECURITY_ARCHIVE, roots
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.releases import has_ended, known_releases, while_supported

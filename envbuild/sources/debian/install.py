@@ -10,7 +10,7 @@ from envbuild.sources.debian.steps import DebSet, DebStep
 from envbuild.sources.debian.system_files import system_files
 from envbuild.sources.protocol import Installation, InstallContext, StepFactory
 from envbuild.sources.pruning import pruned_files_input
-from envbuild.steps import CopiedFile, Copy, Download, LayerSteps, Pruning, RunInput
+from envbuild.sources.steps import CopiedFile, Copy, Download, LayerSteps, Pruning, RunInput
 from envbuild.store.artifact import Artifact
 
 DPKG_TOOLS = ("fakeroot", "faked", "libfakeroot")

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from envbuild.base.parsing.text import read_settings
 from envbuild.net.health import Address
 from envbuild.net.mirrors import Mirrors
-from envbuild.parsing.text import read_settings
 
 MAIN_ARCHIVE = "debian"
 SECURITY_ARCHIVE = "debian-security"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from debian.deb822 import Deb822
 
-from envbuild.platforms import Platform
+from envbuild.base.platforms import Platform
 from envbuild.store.artifact import Artifact
 
 _FIELD = re.compile(

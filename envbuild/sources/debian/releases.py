@@ -4,8 +4,8 @@ import datetime
 from functools import cache
 from pathlib import Path
 
-from envbuild.parsing.fields import Day, Many, Model, Name
-from envbuild.parsing.validate import read_strictly
+from envbuild.base.parsing.fields import Day, Many, Model, Name
+from envbuild.base.parsing.validate import read_strictly
 from envbuild.sources.debian.spec import AptSpec
 
 

@@ -11,11 +11,11 @@ import pysequoia
 import zstandard
 from debian.deb822 import Release
 
+from envbuild.base.platforms import Platform
 from envbuild.errors import InputError
 from envbuild.net import transport
 from envbuild.net.http import Http, Unavailable, first_of
 from envbuild.net.mirrors import Mirrors
-from envbuild.platforms import Platform
 from envbuild.sources.debian.index import refuse_if_expired
 from envbuild.sources.debian.locate import roots
 from envbuild.sources.debian.package_list import PackageList, usable_entries

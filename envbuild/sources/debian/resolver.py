@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 
 from debian.debian_support import Version
 
+from envbuild.base.parsing.text import located, place_of
+from envbuild.base.platforms import Platform
+from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
-from envbuild.parsing.text import located, place_of
-from envbuild.platforms import Platform
-from envbuild.progress import say
 from envbuild.sources.debian.index import DebianIndex
 from envbuild.sources.debian.locate import is_official
 from envbuild.sources.debian.package_list import PackageList, is_for

@@ -9,9 +9,9 @@ from functools import cache
 
 from debian.debian_support import Version
 
+from envbuild.base.parsing.text import NOWHERE, place_of
+from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, MatrixError, Problem, suggest
-from envbuild.parsing.text import NOWHERE, place_of
-from envbuild.platforms import Platform
 from envbuild.sources.debian.locate import is_official
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.model import BASE_GROUP, Group, Groups, Role

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from envbuild.parsing.fields import matching
+from envbuild.base.parsing.fields import matching
 
 MAIN_AREA = "main"
 _PACKAGE = r"[a-z0-9][a-z0-9+.-]+(=([A-Za-z0-9.+:~*-]|\{version\})+)?"

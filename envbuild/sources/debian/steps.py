@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from envbuild.steps import Download, PackageSet, PackageStep, Trees, Unpack, step_key
+from envbuild.sources.steps import Download, PackageSet, PackageStep, Trees, Unpack, step_key
 from envbuild.store.tree import Entry, in_memory
 from envbuild.store.tree_cache import TreeWriter
 

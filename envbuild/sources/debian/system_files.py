@@ -1,7 +1,7 @@
 """The files that a bootstrapped Debian needs before dpkg first runs."""
 
 from envbuild.sources.protocol import StepFactory
-from envbuild.steps import CopiedFile
+from envbuild.sources.steps import CopiedFile
 
 MERGED_FOLDERS = ("bin", "sbin", "lib", "lib64")
 """The top folders that are links into /usr."""

@@ -12,7 +12,7 @@ from typing import IO
 from envbuild.errors import InputError
 from envbuild.sources.debian.system_files import DPKG_FILTERS, MERGED_FOLDERS
 from envbuild.sources.pruning import PruningWriter
-from envbuild.steps import Pruning
+from envbuild.sources.steps import Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.tree import Tree

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from envbuild.paths import DATA
+from envbuild.base.paths import DATA
 from envbuild.sources.huggingface import DATASETS, HUGGING_FACE, repository_of
 from envbuild.sources.model import DataRequest
 from envbuild.store.artifact import Artifact

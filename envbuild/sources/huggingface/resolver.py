@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from huggingface_hub import RepoFile
 from huggingface_hub.utils import filter_repo_objects  # type: ignore[attr-defined]
 
+from envbuild.base.progress import human_size, say
 from envbuild.errors import HostError, InputError, suggest
-from envbuild.progress import human_size, say
 from envbuild.sources.huggingface import DATASETS, HUGGING_FACE
 from envbuild.sources.huggingface.listing import list_repository
 from envbuild.sources.model import DataRequest

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from envbuild.parsing.fields import invalid, text_rule
+from envbuild.base.parsing.fields import invalid, text_rule
 
 _SITE = re.compile(r"^((https?://)?(www\.)?(huggingface|hf)\.co/|hf://(models/)?)")
 _PART = r"\w([\w.-]{0,94}\w)?"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.parsing.fields import Line
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
-from envbuild.parsing.fields import Line
 from envbuild.sources.protocol import (
     Connections,
     Description,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.net.http import DownloadFailed
 from envbuild.net.urls import strip_credentials
-from envbuild.progress import say
 from envbuild.sources.pypi.metadata import project_in
 from envbuild.sources.pypi.project import ProjectMetadata, normal_version
 from envbuild.sources.pypi.spec import PipRequirement

@@ -8,9 +8,9 @@ from functools import partial
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envbuild.base.parsing.text import place_of
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError, MatrixError, Problem
-from envbuild.parsing.text import place_of
-from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.conflict import Availability, Conflict, nearest
 from envbuild.sources.pypi.listing import Candidate, PackageFinder
 from envbuild.sources.pypi.locate import DEFAULT_INDEX

@@ -10,7 +10,7 @@ from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.steps import WheelStep
 from envbuild.sources.pypi.target import is_old_python
-from envbuild.steps import Copy, Download, RunInput, TarInput
+from envbuild.sources.steps import Copy, Download, RunInput, TarInput
 from envbuild.store.artifact import Artifact
 
 _OLD_SCRIPT = "old-python/build-wheels.sh"

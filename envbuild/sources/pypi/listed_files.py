@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from envbuild.base.progress import say
 from envbuild.errors import MatrixError, Problem
-from envbuild.progress import say
 from envbuild.sources.pypi.listing import Candidate, PackageFinder, best
 from envbuild.sources.pypi.request import ListedFile, OtherHash
 from envbuild.sources.pypi.solver import artifact_of

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from envbuild.base.hashing import sha256_of
 from envbuild.errors import HostError
-from envbuild.hashing import sha256_of
 from envbuild.net import transport
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.target import TargetPython, file_priority

@@ -34,7 +34,7 @@ def _parse(text: str) -> ast.Module:
 
 def _as_python_3(text: str) -> str:
     """Return the text without Python 2's syntax. Every line keeps its number."""
-    from envbuild.parsing.python import descend, syntax_tree, without_comment_lines
+    from envbuild.base.parsing.python import descend, syntax_tree, without_comment_lines
 
     # Python 2 lets tabs and spaces mix.
     text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(8), text)

@@ -10,10 +10,10 @@ from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.parsing.text import located, place_of
+from envbuild.base.progress import say
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.net.http import Http
-from envbuild.parsing.text import located, place_of
-from envbuild.progress import say
 from envbuild.sources.layering import assign_to_groups
 from envbuild.sources.model import FileRequest, Group, Groups, Role
 from envbuild.sources.protocol import BaseShell

@@ -13,10 +13,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from envbuild.base.parsing.text import place_of
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.urls import redact, strip_credentials
-from envbuild.parsing.text import place_of
 from envbuild.sources.pypi import uv
 from envbuild.sources.pypi.direct import DirectReference
 from envbuild.sources.pypi.failure import explain_failure

@@ -11,11 +11,11 @@ from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from envbuild.base.logins import quote_logins
+from envbuild.base.parsing.fields import invalid, parsed_by, text_rule
+from envbuild.base.parsing.text import Text, located, one_spec, plain_line
 from envbuild.errors import InputError, Place
-from envbuild.logins import quote_logins
 from envbuild.net.urls import VARIABLE, redact
-from envbuild.parsing.fields import invalid, parsed_by, text_rule
-from envbuild.parsing.text import Text, located, one_spec, plain_line
 from envbuild.store.artifact import LOCAL
 
 ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from envbuild.steps import Interpreter, PackageStep, step_key
+from envbuild.sources.steps import Interpreter, PackageStep, step_key
 from envbuild.store.tree_cache import TreeWriter
 
 

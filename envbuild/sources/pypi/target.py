@@ -10,7 +10,7 @@ from packaging import tags
 from packaging.markers import Marker
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from envbuild.platforms import Platform
+from envbuild.base.platforms import Platform
 from envbuild.sources.model import end_of
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}

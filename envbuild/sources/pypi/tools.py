@@ -9,8 +9,8 @@ from itertools import combinations
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from envbuild.base.progress import say
 from envbuild.errors import InputError
-from envbuild.progress import say
 from envbuild.sources.pypi.request import Tool
 from envbuild.sources.pypi.solver import PypiSolver
 from envbuild.sources.pypi.spec import parse_pip

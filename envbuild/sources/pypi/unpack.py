@@ -23,7 +23,7 @@ from envbuild.errors import InputError
 from envbuild.sources.entry_point import launcher
 from envbuild.sources.pruning import PruningWriter
 from envbuild.sources.pypi.metadata import read_wheel_member
-from envbuild.steps import Interpreter, Pruning
+from envbuild.sources.steps import Interpreter, Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.tree import CHUNK, PREFIX, read_chunks

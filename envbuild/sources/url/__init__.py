@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
 
+from envbuild.base.parsing.fields import invalid, text_rule
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.urls import has_login, strip_credentials
-from envbuild.parsing.fields import invalid, text_rule
 from envbuild.sources.model import DataRequest, FileRequest
 from envbuild.sources.protocol import Connections, DataSource, Description, Resolver, Source
 from envbuild.store.artifact import Artifact, is_relative_path

@@ -6,11 +6,11 @@ import secrets
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.engine import embedded, remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, HostError
 from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.publish import names
 from envbuild.publish.index import publish_index
 from envbuild.publish.pull import pull

@@ -8,7 +8,7 @@ import tarfile
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.engine import remote as transfer
 from envbuild.engine.reference import Reference
 from envbuild.image import archive

@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 
+from envbuild.base.platforms import PLATFORMS
 from envbuild.image.sif.header import Header
 from envbuild.image.sif.squashfs import MKSQUASHFS
-from envbuild.platforms import PLATFORMS
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
 from tests.support import tools

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.support import tools
 from tests.support.repository import commit
 from tests.support.workflows import GitHub, GitLab

@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
+from envbuild.base.cancellation import Cancellation
 from envbuild.build.context import write_folder
 from envbuild.build.unpacker import Unpacker
-from envbuild.cancellation import Cancellation
 from envbuild.errors import InputError
 from envbuild.render.model import Recipe, Stage
-from envbuild.steps import CopiedFile, Copy, LayerSteps
+from envbuild.sources.steps import CopiedFile, Copy, LayerSteps
 from envbuild.store.tree_cache import TreeCache
 from tests.support.fetching import connections_for
 from tests.support.packages import sha256

@@ -10,7 +10,7 @@ from envbuild.engine.resources import ALL_GPUS
 from envbuild.errors import HostError
 from envbuild.plan.gpu_support import gpu_needs
 from tests.support.nvidia import nvidia_smi
-from tests.unit.diagnose.doctor.test_judge import PLAN, gpu, said
+from tests.unit.features.diagnose.doctor.test_judge import PLAN, gpu, said
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the probe is a shell command")
 

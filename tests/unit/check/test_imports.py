@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.check import imports
 from envbuild.check.code_uses import NO_CODE, code_uses, without_code
 from envbuild.check.options import check_names

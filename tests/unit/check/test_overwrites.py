@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.check import overwrites
 from tests.support.wheels import installed_files
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.check.versions import judge
 from envbuild.lock.file import read_lock
 from envbuild.matrix.load import load_matrix

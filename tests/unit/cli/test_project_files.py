@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from envbuild import atomic, paths
+from envbuild.base import atomic, paths
 from envbuild.check.result import Outcome
-from envbuild.ci.report.write import write_reports
+from envbuild.features.ci.report.write import write_reports
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.support.indexes import commit

@@ -7,12 +7,12 @@ from contextlib import closing
 import docker
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.engine import buildkit, cleanup
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image.config import LAYERS_LABEL
 from envbuild.image.lookup import inspect_image, is_envbuild_image
-from envbuild.platforms import LINUX_AMD64
 
 CONTAINERD = [["driver-type", "io.containerd.snapshotter.v1"]]
 IMAGE = {

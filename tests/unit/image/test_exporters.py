@@ -5,9 +5,9 @@ import tarfile
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
 from envbuild.image import exporters
-from envbuild.platforms import LINUX_AMD64
 from envbuild.store import tarstream
 
 

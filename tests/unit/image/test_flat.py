@@ -4,9 +4,9 @@ import json
 import pytest
 import zstandard
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
 from envbuild.image.flat import flatten
-from envbuild.platforms import LINUX_AMD64
 from envbuild.store import tarstream
 from envbuild.store.tree import EntryReader
 

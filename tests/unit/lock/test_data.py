@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.check.digests import check_digests
 from envbuild.errors import HostError, InputError
 from envbuild.lock import file as lock_file

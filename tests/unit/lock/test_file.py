@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked, LockedInput

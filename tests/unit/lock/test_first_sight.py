@@ -6,7 +6,7 @@ import zlib
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.support.fetching import impatient  # noqa: F401

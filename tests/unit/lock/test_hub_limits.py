@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from requests.structures import CaseInsensitiveDict
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.net import health, http
 from envbuild.workspace import open_workspace

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import HostError, InputError
 from envbuild.lock import file as lock_file
 from envbuild.lock.file import DamagedLockError

@@ -6,13 +6,13 @@ from functools import partial
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.engine import embedded
 from envbuild.errors import HostError
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, why_stale
 from envbuild.lock.programs import lock_program
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.sources.connections import open_user_connections
 from envbuild.workspace import open_workspace
 from tests.support.indexes import wheel

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import InputError
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli

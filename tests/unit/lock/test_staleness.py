@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.conftest import Cli
 from tests.support import release, release_0_2
 from tests.support.indexes import wheel

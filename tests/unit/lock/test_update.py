@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.lock import file as lock_file
 from envbuild.workspace import open_workspace
 from tests.support.faults import disk_full_at, posix

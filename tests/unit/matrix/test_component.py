@@ -1,6 +1,6 @@
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import MatrixError
 
 

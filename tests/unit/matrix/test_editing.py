@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.base.parsing.document import parse_document
 from envbuild.matrix.editing import MatrixText
-from envbuild.parsing.document import parse_document
 
 PIP = ("environments", "a", "pip")
 

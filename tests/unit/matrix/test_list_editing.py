@@ -7,9 +7,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from envbuild.base.parsing.document import parse_document
 from envbuild.errors import InputError
 from envbuild.matrix.list_editing import MatrixList
-from envbuild.parsing.document import parse_document
 
 HEAD = "environments:\n  a:\n"
 

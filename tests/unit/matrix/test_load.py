@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import InputError, MatrixError
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import find_matrix

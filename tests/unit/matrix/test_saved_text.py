@@ -5,10 +5,10 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.features.revive.guess.draft import Draft
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
 from envbuild.matrix.saved_text import SavedText
-from envbuild.project.draft import Draft
 
 LINES = [
     "# 第一 first",

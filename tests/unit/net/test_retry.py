@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.net.http import first_of
 from envbuild.store.artifact import Artifact

@@ -2,11 +2,11 @@
 
 import pytest
 
-from envbuild import platforms
+from envbuild.base import platforms
+from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64
 from envbuild.errors import InputError
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
-from envbuild.platforms import LINUX_AMD64, LINUX_ARM64
 from tests.support.lock_files import CHANNEL, conda_lock, uv_lock, uv_package
 from tests.support.plans import problems_of
 

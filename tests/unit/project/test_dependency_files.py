@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
+from envbuild.base.parsing.text import located
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import Place
-from envbuild.parsing.text import located
-from envbuild.platforms import LINUX_AMD64
 from envbuild.project.dependency_files import lock_format, read_dependency_file
 from tests.support.indexes import Index, sdist, wheel
 from tests.support.lock_files import LOCKS, NAMES, pip_of, sample

@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.image.sif.header import Header
-from envbuild.platforms import LINUX_AMD64
 from tests.support import release
 from tests.support.packages import tar
 

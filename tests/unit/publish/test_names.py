@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.errors import InputError
 from envbuild.publish import names as address
 from envbuild.publish.names import parse_registry

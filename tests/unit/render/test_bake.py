@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.platforms import LINUX_AMD64
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.render.bake import bake_file
 
 

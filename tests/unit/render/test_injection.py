@@ -19,14 +19,14 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import load_matrix
 from envbuild.plan.planner import make_plan
 from envbuild.render.dockerfile import dockerfile
 from envbuild.render.recipe import ENVIRONMENT_LABEL, render
 from envbuild.sources.model import Group, Section
-from envbuild.steps import Copy, unpack_steps
+from envbuild.sources.steps import Copy, unpack_steps
 from envbuild.store.artifact import Artifact
 from tests.support.properties import given_accepted, joined, may_refuse, near
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from envbuild.render.scripts import own_script
 from envbuild.sources.pruning import ALWAYS_PRUNED, PruningWriter, pruner
-from envbuild.steps import Pruning
+from envbuild.sources.steps import Pruning
 from envbuild.store import archives
 from tests.support.unpacking import new_writer
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.net import retry
 from envbuild.store.artifact import Artifact

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.image.tar import Tar
 from envbuild.store.blobs import Store
 from envbuild.store.tree import DamagedTree

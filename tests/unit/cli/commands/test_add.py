@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from tests.conftest import Cli
 from tests.support.faults import disk_full_at, posix
 

@@ -6,8 +6,8 @@ import sys
 import pytest
 import yaml
 
-from envbuild import paths
-from envbuild.ci.workflow import Workflow, workflow_text
+from envbuild.base import paths
+from envbuild.features.ci.workflow import Workflow, workflow_text
 from tests.support.repository import commit, git
 
 MATRIX = """

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from envbuild import paths
+from envbuild.base import paths
 from envbuild.store.artifact import Artifact
 from tests.support.faults import disk_full_at, posix
 from tests.support.packages import sha256

@@ -1,7 +1,7 @@
 import json
 import re
 
-from envbuild import paths
+from envbuild.base import paths
 
 
 def test_a_damaged_lock_stops_every_command_until_lock_mends_it(cli):

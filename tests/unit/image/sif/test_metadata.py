@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.image.flat import FlatImage
 from envbuild.image.sif import metadata
 from envbuild.image.stack import Stack
-from envbuild.platforms import LINUX_AMD64
 from envbuild.store.tree import Tree, in_memory
 
 ODD = 'it\'s "$HOME" `id`\n\\'

@@ -148,8 +148,8 @@ def test_a_pattern_for_the_inside_of_packages_takes_no_data_beside_them(tmp_path
 
 
 def test_the_stores_record_of_a_run_plays_no_part(tmp_path):
-    from envbuild import paths
-    from envbuild.hashing import digest
+    from envbuild.base import paths
+    from envbuild.base.hashing import digest
 
     commit(tmp_path, PROJECT)
     write(tmp_path, ["paper/data/config.yaml"])

@@ -9,7 +9,7 @@ import ssl
 import pytest
 import trustme
 
-from envbuild.cancellation import Cancellation
+from envbuild.base.cancellation import Cancellation
 from envbuild.engine.login import Login
 from envbuild.errors import HostError
 from envbuild.net.http import Http

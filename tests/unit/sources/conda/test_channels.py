@@ -2,7 +2,7 @@
 
 import json
 
-from envbuild import paths
+from envbuild.base import paths
 
 MATRIX = "environments: {a: {conda: [zlib]}}"
 

@@ -6,8 +6,8 @@ import lzma
 import pysequoia
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError, MatrixError
-from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian import releases
 from envbuild.sources.debian.index import DebianIndex
 from envbuild.sources.debian.resolver import DebianResolver

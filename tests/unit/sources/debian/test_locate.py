@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from envbuild import paths
-from envbuild.cancellation import Cancellation
+from envbuild.base import paths
+from envbuild.base.cancellation import Cancellation
 from envbuild.errors import HostError
 from envbuild.lock.file import lock_path, read_lock
 from envbuild.net.mirrors import Mirrors

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError
-from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.package_list import PackageList, usable_entries
 from envbuild.sources.debian.solver import DebianSolver
 from envbuild.sources.model import BASE_GROUP

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
-from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.repository import repository_list
 from tests.support.fetching import connections_for
 

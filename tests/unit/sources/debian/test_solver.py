@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from envbuild.base.parsing.text import located
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError, Place
 from envbuild.lock.encoding import group_name, package_group
-from envbuild.parsing.text import located
-from envbuild.platforms import LINUX_AMD64
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.solver import DebianSolver
 from tests.support.packages import stanza

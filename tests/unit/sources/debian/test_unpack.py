@@ -4,7 +4,7 @@ import pytest
 
 from envbuild.sources.debian import unpack as deb
 from envbuild.sources.debian.steps import DebStep
-from envbuild.steps import Pruning
+from envbuild.sources.steps import Pruning
 from envbuild.store.tree import Tree
 from tests.support import packages
 from tests.support.unpacking import artifact, unpacked

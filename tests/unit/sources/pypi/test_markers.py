@@ -2,8 +2,8 @@
 
 import pytest
 
+from envbuild.base.platforms import PLATFORMS
 from envbuild.errors import InputError
-from envbuild.platforms import PLATFORMS
 from envbuild.sources.pypi.markers import requirements_for
 from envbuild.sources.pypi.target import TargetPython
 

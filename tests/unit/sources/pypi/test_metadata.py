@@ -11,7 +11,7 @@ from envbuild.errors import InputError
 from envbuild.sources.pypi.describe import describe
 from envbuild.sources.pypi.metadata import project_in
 from envbuild.sources.pypi.steps import WheelStep
-from envbuild.steps import Interpreter, Pruning
+from envbuild.sources.steps import Interpreter, Pruning
 from envbuild.workspace import open_workspace
 from tests.support.indexes import Index, wheel
 from tests.support.packages import tar

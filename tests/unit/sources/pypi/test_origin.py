@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from envbuild.legacy import locked_recipes
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import why_stale
+from envbuild.migrate import locked_recipes
 from envbuild.net import retry
 from envbuild.sources.model import Group
 from envbuild.sources.pypi import PYPI

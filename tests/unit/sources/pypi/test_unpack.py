@@ -9,7 +9,7 @@ import pytest
 
 from envbuild.errors import InputError
 from envbuild.sources.pypi.steps import WheelStep
-from envbuild.steps import Interpreter, Pruning
+from envbuild.sources.steps import Interpreter, Pruning
 from tests.support.components import zip_of
 from tests.support.unpacking import artifact, unpacked
 

@@ -1,0 +1,1 @@
+"""What every other package may use: parsing, diagnostics, hashing, paths, platforms and the like."""

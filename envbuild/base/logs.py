@@ -1,0 +1,29 @@
+"""Locate and read the log files of builds and checks."""
+
+import re
+from pathlib import Path
+
+from envbuild.base.paths import make_cache_folder
+
+_TAIL_BYTES = 64 * 1024
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def path_for(cache: Path, image: str, step: str) -> Path:
+    """Return the path of the log for one step of an image, and create its folder."""
+    folder = make_cache_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
+
+
+def printable(text: str) -> str:
+    """Remove colour codes and control characters, which a terminal would interpret and XML forbids."""
+    return _UNPRINTABLE.sub("", text)
+
+
+def last_lines(path: Path, count: int) -> list[str]:
+    """Return the last `count` non-blank lines of a log, made printable and cut to 500 characters."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        lines = file.read().decode(errors="replace").splitlines()
+    return [line[:500] for line in map(printable, lines) if line.strip()][-count:]

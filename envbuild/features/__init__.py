@@ -1,0 +1,1 @@
+"""The commands that stand on top of the flow from matrix to image."""

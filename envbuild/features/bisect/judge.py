@@ -1,0 +1,107 @@
+"""Build the image of a lock under a temporary tag, and run checks on it without recording their verdicts."""
+
+import secrets
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from envbuild.base.progress import say
+from envbuild.build.builder import Builder
+from envbuild.check.options import CheckOptions, check_names
+from envbuild.check.result import CheckResult
+from envbuild.check.runner import Runner
+from envbuild.errors import BuildError, InputError
+from envbuild.features.bisect.days import Finding
+from envbuild.features.bisect.locks import identity
+from envbuild.image.config import BISECT_REPOSITORY
+from envbuild.image.lookup import Image
+from envbuild.lock.model import Locked
+from envbuild.plan.model import Environment
+from envbuild.render.recipe import render
+from envbuild.store.blobs import FILE_HASHES
+from envbuild.workspace import Workspace
+
+
+class Judge:
+    """Says whether a lock is good or bad. Each set of files is built once. `close` removes the images.
+
+    The first lock must be the one that is meant to be good. If no check is named, those that it skips are
+    left out from then on, since they could tell no lock from another.
+    """
+
+    def __init__(self, workspace: Workspace, environment: Environment, named: Sequence[str]) -> None:
+        self.builds = 0
+        self.left_out: list[str] = []
+        self._workspace = workspace
+        self._repository = f"{BISECT_REPOSITORY}-{secrets.token_hex(4)}"
+        self._environment = replace(environment, image=f"{self._repository}:{environment.name}")
+        self._named = list(named)
+        self._suspect: str | None = None
+        self._findings: dict[str, Finding] = {}
+        self._tags: list[str] = []
+        self._builder = Builder(workspace.engine, workspace.store, workspace.fetcher)
+
+    def close(self) -> None:
+        self._builder.close()
+        self._discard(list(self._tags))
+
+    def knows(self, locked: Locked) -> bool:
+        return identity(locked) in self._findings
+
+    def judge(self, locked: Locked) -> Finding:
+        """Return the lock's finding. Trouble with the host is raised, since it says nothing of the lock."""
+        if (key := identity(locked)) not in self._findings:
+            try:
+                finding = self._check(locked, self._build(locked))
+            except (BuildError, InputError) as error:
+                finding = Finding("skipped", f"it cannot be built: {error}")
+            self._findings[key] = replace(finding, identity=key)
+        return self._findings[key]
+
+    def _build(self, locked: Locked) -> Image:
+        recipe = render(self._environment, locked, self._workspace.store.root / FILE_HASHES)
+        self.builds += 1
+        earlier = list(self._tags)
+        self._tags.append(tag := f"{self._repository}:{self.builds}")
+        self._builder.prefetch(recipe)
+        image = self._builder.build(recipe, tag)
+        # Until now they kept the lower layers in the engine.
+        self._discard(earlier)
+        return image
+
+    def _discard(self, tags: Sequence[str]) -> None:
+        for tag in tags:
+            self._builder.discard(tag)
+            self._tags.remove(tag)
+
+    def _check(self, locked: Locked, image: Image) -> Finding:
+        """Run the checks that count until one fails, beginning with the one that failed last."""
+        names = self._named or [n for n in check_names(self._environment, locked) if n not in self.left_out]
+        skipped = {}
+        for batch in ([n for n in names if n == self._suspect], [n for n in names if n != self._suspect]):
+            with closing(self._results(locked, image, batch)) as results:
+                for result in (result for result in results if result.name in batch):
+                    if result.verdict.status == "failed":
+                        self._suspect = result.name
+                        return Finding(
+                            "bad", f"check {result.name} failed: {result.verdict.reason}", result.name
+                        )
+                    if result.verdict.status == "skipped":
+                        skipped[result.name] = f"check {result.name} was skipped: {result.verdict.reason}"
+        if absent := set(names).difference(check_names(self._environment, locked)):
+            return Finding("skipped", f"it has no check {min(absent)}")
+        if skipped and (self._named or self._findings):
+            return Finding("skipped", next(iter(skipped.values())))
+        for name, reason in skipped.items():
+            say(f"warning: on the good day, {reason}. The search goes on without it.")
+            self.left_out.append(name)
+        return Finding("good")
+
+    def _results(
+        self, locked: Locked, image: Image, names: Sequence[str]
+    ) -> Generator[CheckResult, None, None]:
+        if names:
+            space, options = self._workspace, CheckOptions(only=tuple(names))
+            yield from Runner(
+                space.engine, space.store, space.fetcher, self._environment, locked, image, options
+            ).run()

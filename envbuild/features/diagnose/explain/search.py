@@ -1,0 +1,117 @@
+"""Find the known errors in a log of any size."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import webencodings
+
+from envbuild.base import logs
+from envbuild.features.diagnose.explain.knowledge import (
+    LIBRARY,
+    PLACEHOLDER,
+    Knowledge,
+    KnownError,
+    load_knowledge,
+)
+
+MAX_FINDINGS = 20
+_BLOCK = 1 << 20
+_CONTEXT = 120
+# This stands for a carriage return, which `logs.printable` would remove.
+_RETURN = "\N{LINE SEPARATOR}"
+# A log that was pasted from a web page or a chat has other spaces and quotes than the program wrote.
+_PLAIN = {
+    **dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " "),
+    **dict.fromkeys([0x200B, 0x2060, 0xFEFF], ""),
+    **dict.fromkeys([0x2018, 0x2019], "'"),
+    **dict.fromkeys([0x201C, 0x201D], '"'),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A known error in a log: its line number, the text around it, its cause and its fix."""
+
+    line: int
+    text: str
+    cause: str
+    fix: str
+
+
+def advice(text: str, matrix: Path | None = None) -> list[str]:
+    """Return a 'Cause: ... Fix: ...' paragraph for each known error in `text`."""
+    return [f"Cause: {one.cause}\nFix: {one.fix}" for one in search([text], load_knowledge(matrix))]
+
+
+def blocks(stream: BinaryIO) -> Iterator[str]:
+    """Yield a log's text in large blocks that end at a line break.
+
+    A byte order mark selects the encoding, since Windows PowerShell writes logs in UTF-16.
+    """
+    pieces, _ = webencodings.iter_decode(iter(partial(stream.read, _BLOCK), b""), "utf-8")
+    rest = ""
+    for piece in pieces:
+        text = rest + piece
+        # A progress bar can make a line of any length, which must not be kept in memory whole.
+        end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
+        yield text[:end]
+        rest = text[end:]
+    yield rest
+
+
+def search(pieces: Iterable[str], knowledge: Knowledge) -> list[Finding]:
+    """Return a finding for each distinct cause, in log order, since the first error usually matters most.
+
+    Carriage returns number the lines only in a log with no line feed. Elsewhere they redraw a progress bar.
+    """
+    found: dict[str, tuple[Finding, int]] = {}
+    feeds = returns = 0
+    for piece in pieces:
+        text = logs.printable(piece.replace("\r", _RETURN)).translate(_PLAIN)
+        position = 0
+        matches = _matches(text.replace(_RETURN, "\n"), knowledge)
+        for match, cause, fix in sorted(matches, key=lambda one: one[0].start()):
+            feeds += text.count("\n", position, match.start())
+            returns += text.count(_RETURN, position, match.start())
+            position = match.start()
+            if cause not in found and len(found) < MAX_FINDINGS:
+                found[cause] = Finding(feeds + 1, _excerpt(match), cause, fix), returns + 1
+        feeds += text.count("\n", position)
+        returns += text.count(_RETURN, position)
+    return [finding if feeds else replace(finding, line=line) for finding, line in found.values()]
+
+
+def _matches(text: str, knowledge: Knowledge) -> Iterator[tuple[re.Match[str], str, str]]:
+    """Yield each match with its cause and fix. Only the first entry that matches a line applies to it."""
+    owners: dict[int, KnownError] = {}
+    for entry in knowledge.errors:
+        for pattern in entry.match:
+            for match in re.finditer(pattern.translate(_PLAIN), text, re.MULTILINE):
+                if owners.setdefault(text.rfind("\n", 0, match.start()), entry) is entry:
+                    yield match, *(_explain_library(match, knowledge) or _cause_and_fix(entry, match))
+
+
+def _explain_library(match: re.Match[str], knowledge: Knowledge) -> tuple[str, str] | None:
+    if name := match.groupdict().get(LIBRARY):
+        for entry in knowledge.libraries:
+            for pattern in entry.match:
+                if known := re.fullmatch(pattern, name):
+                    return _cause_and_fix(entry, known)
+    return None
+
+
+def _cause_and_fix(entry: KnownError, match: re.Match[str]) -> tuple[str, str]:
+    def fill(template: str) -> str:
+        return PLACEHOLDER.sub(lambda name: match[name[1]] or "", template).strip()
+
+    return fill(entry.cause), fill(entry.fix)
+
+
+def _excerpt(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - _CONTEXT) : match.start()].rpartition("\n")[2]
+    after = match.string[match.end() : match.end() + _CONTEXT].partition("\n")[0]
+    return (before + match[0] + after).strip()

@@ -1,0 +1,171 @@
+"""Propose edits for packages that cannot be installed together, the smallest departure first."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from envbuild.errors import InputError
+from envbuild.features.revive.guess.declared import public
+from envbuild.features.revive.guess.draft import Draft, name_in
+from envbuild.features.revive.guess.python_version import numbers
+from envbuild.features.revive.guess.rules import pinned_version
+from envbuild.features.revive.lock_repairs import unavailable
+from envbuild.features.revive.packages import Entry, Packages, entries, holding_versions, without
+from envbuild.lock.conflicts.clash import Clash, Kind, find_clash
+from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
+from envbuild.lock.conflicts.report import deleted_releases
+from envbuild.lock.conflicts.trials import Failure, Trials
+from envbuild.lock.model import Locked
+from envbuild.lock.resolvers import Resolvers
+from envbuild.plan.edits import Editor
+from envbuild.plan.model import Origin
+from envbuild.project.distributions import is_vetted
+from envbuild.project.knowledge import is_among, knowledge
+from envbuild.project.public_sources import is_public_build
+from envbuild.sources.conda import CONDA
+from envbuild.sources.conflict import OutOfTime
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.spec import parse_pip
+from envbuild.store.artifact import Artifact
+
+# Generous, so that a busy machine makes the same choices as an idle one.
+_SECONDS = 240
+
+
+class ConflictRepairs:
+    """The edits for one conflict. `fixed` names the packages, and Python, whose entries must not change."""
+
+    def __init__(
+        self,
+        draft: Draft,
+        failure: Failure,
+        resolvers: Resolvers,
+        packages: Packages,
+        fixed: Collection[str],
+        python_is_stated: bool,
+        preferred: Sequence[Artifact],
+    ) -> None:
+        assert failure.environment.origin
+        self._draft, self._failure, self._packages, self._fixed = draft, failure, packages, fixed
+        self._python_is_stated = python_is_stated
+        self._origin: Origin = failure.environment.origin
+        self._trials = Trials(failure, preferred, resolvers, _SECONDS)
+
+    def repairs(self) -> Iterator[Draft]:
+        yield from self._without_runtime_pins()
+        clash = find_clash(self._failure, self._trials)
+        key = self._failure.source.matrix_key
+        demands = (one for one in clash.demands if one.kind is Kind.SPEC and not one.component)
+        own = [Entry(key, one.spec) for one in demands if one.name not in self._fixed]
+        why = _describe(clash)
+        for entry in own:
+            if key == "pip" and "+" in (line := parse_pip(entry.spec)).specifier and is_public_build(line):
+                yield self._draft.require(
+                    key, str(public(line)), f"{why} No index that answers has that build."
+                )
+            if self._packages.is_extra(self._draft, entry):
+                yield without(self._draft, entry, f"{why} Only some runs import it.")
+        with suppress(OutOfTime):
+            yield from self._later_date(clash, why)
+            for search in self._searches(clash):
+                yield from filter(None, (self._applied(remedy, why) for remedy in search()))
+        # A trial of one version is not worth the loss of another package.
+        for entry in sorted(() if self._fixed else own, key=lambda one: self._packages.is_required(one.name)):
+            yield unavailable(self._draft, self._failure.environment, entry, why, self._packages)
+
+    def _without_runtime_pins(self) -> Iterator[Draft]:
+        listed = (one for one in entries(self._failure.environment) if one.key == "conda")
+        names = [
+            one.name
+            for one in listed
+            if is_among(one.name, knowledge().conda_runtime) and one.spec != one.name
+        ]
+        if self._failure.source is CONDA and (
+            names := [one for one in names if one not in self._draft.values("conda")]
+        ):
+            why = "conda's packages conflict. These pins are another channel's, and Python brings its own."
+            yield self._draft.add("skip", names, why)
+
+    def _later_date(self, clash: Clash, why: str) -> Iterator[Draft]:
+        """Move the date to a package that came out after it, and hold the other packages where they were."""
+        source, as_of, draft = clash.failure.source, self._origin.as_of, self._draft
+        lines = (one for one in clash.demands if one.kind is not Kind.INSTALLED)
+        late = {one.spec: day for one in lines if (day := clash.conflict.availability(one.spec).first_day)}
+        names = {name_in(source.matrix_key, spec) for spec in late}
+        if not late or self._fixed or not all(map(self._is_trusted, names)):
+            return
+        editor, day = Editor(clash.failure.environment, self._origin), max(late.values())
+        own = [one for one in entries(clash.failure.environment) if one.key == source.matrix_key]
+        with suppress(InputError):
+            rest = editor.edited(editor.without(source, one.spec) for one in own if one.spec in late)
+            if source is PYPI and isinstance(locked := self._trials.lock(rest), Locked):
+                draft = holding_versions(draft, clash.failure.environment, locked, names)
+        pypi, conda = (day, as_of.conda) if source is PYPI else (as_of.pypi, day)
+        yield draft.dated(pypi, conda, f"{why} This is the first day on which it can be had.")
+
+    def _searches(self, clash: Clash) -> Iterator[Callable[[], Iterable[Remedy]]]:
+        code = self._packages.code
+        search = RemedySearch(
+            clash, self._origin, self._trials, lambda version: code.accepts(numbers(version))
+        )
+        lines = [one for one in clash.demands if one.kind is not Kind.INSTALLED]
+        found = {one.name: clash.conflict.availability(one.spec) for one in lines}
+        # Exact pins contradict each other on every Python.
+        depends_on_python = any(one.needs_other_python for one in found.values()) or (
+            clash.failure.source is PYPI and any(not pinned_version(parse_pip(one.spec)) for one in lines)
+        )
+        comes_first = depends_on_python and not self._python_is_stated
+        if comes_first and not self._fixed:
+            yield search.components
+        yield from (search.levels, search.builds, search.one_version, search.this_clash, search.conda_copies)
+        if not (comes_first or self._fixed) and (depends_on_python or clash.failure.source is CONDA):
+            yield search.components
+
+    def _is_trusted(self, package: str) -> bool:
+        """Return whether the date may move for a package that came out after it.
+
+        If only a table of all PyPI names it, the code cannot have meant it: someone took the name later. And
+        where the makers deleted old releases, those that are left are years too new.
+        """
+        use = self._packages.use_of(package)
+        is_inferred = package in self._draft.values("pip") and use and not is_vetted(use.name)
+        return not is_inferred and package not in knowledge().archives
+
+    def _applied(self, remedy: Remedy, why: str) -> Draft | None:
+        """Return the draft with a remedy's edits, or None if they change something that is fixed."""
+        draft, old = self._draft, self._origin
+        new = old
+        for edit in remedy.edits:
+            new = edit.apply(new)
+        for source in (CONDA, PYPI):
+            for spec in (one for one in new.spec.specs(source) if one not in old.spec.specs(source)):
+                if name_in(source.matrix_key, spec) in self._fixed:
+                    return None
+                draft = draft.require(
+                    source.matrix_key, spec, f"{why} This is the nearest version that fits."
+                )
+        for name, version in new.choice.items():
+            if version and version != old.choice.get(name):
+                draft = draft.set(
+                    ["components", name], version, f"{why} This is the nearest version that fits."
+                )
+        for key in ("conda_pins", "microarch"):
+            if (value := getattr(new.spec, key)) != getattr(old.spec, key):
+                draft = draft.set([key], value, why)
+        return draft
+
+
+def _premise(reason: str) -> str:
+    """Return the fact that a solver's explanation starts from, without its steps and its conclusion."""
+    return re.split(r" and you require|, we can conclude", reason.removeprefix("Because "))[0]
+
+
+def _describe(clash: Clash) -> str:
+    specs = sorted({str(one.spec) for one in clash.demands})
+    verb = "cannot be installed" + " together" * (len(specs) > 1)
+    detail = (
+        clash.conflict.availability(specs[0]).text if len(specs) == 1 else _premise(clash.conflict.reason)
+    )
+    if len(specs) == 1 and (archive := knowledge().archives.get(clash.demands[0].name)):
+        detail = f"{deleted_releases(clash.demands[0].name, archive)} {detail}"
+    return f"{' and '.join(specs[:6])} {verb}: {' '.join(detail.split())[:300].rstrip('.')}."

@@ -1,0 +1,1 @@
+"""Guess a first matrix from what a repository says, for `init` and `revive`."""

@@ -1,0 +1,39 @@
+"""Make a first matrix for a project, for `envbuild init` to write."""
+
+import os
+from pathlib import Path
+
+from envbuild.base.logs import printable
+from envbuild.base.progress import say
+from envbuild.base.templates import fill
+from envbuild.errors import InputError
+from envbuild.features.revive.guess.proposal import Proposal, Proposer
+from envbuild.features.revive.guess.releases import Releases
+from envbuild.matrix.load import image_name_for
+from envbuild.net.urls import redact
+from envbuild.sources.connections import open_user_connections
+from envbuild.sources.pypi.listing import IndexPages
+
+NOTHING_FOUND = "no Python code, dependency file or set-up instructions"
+
+
+def first_matrix(path: Path, *, offline: bool) -> tuple[str, list[str]]:
+    """Return the text of a matrix for the folder that `path` is in, and what it is based on."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} is there already", "Edit it, or name another file with -m.")
+    if not (proposal := propose(path, offline=offline)):
+        say(f"This folder has {NOTHING_FOUND}, so the matrix is only an example.")
+        return fill("init.yaml.j2", name=image_name_for(path)) + "\n", []
+    return proposal.draft.text, list(proposal.used)
+
+
+def propose(path: Path, *, offline: bool) -> Proposal | None:
+    """Work out a matrix for the folder of `path`, and say each decision. None means that it has nothing."""
+    if not path.parent.is_dir():
+        return None
+    with open_user_connections(offline=offline) as connections:
+        proposal = Proposer(path, Releases(IndexPages(connections.http, connections.mirrors))).propose()
+    if proposal:
+        lines = [*proposal.draft.decisions, *(f"Passed over: {text}." for text in proposal.passed_over)]
+        say("\n".join(f"  {printable(redact(line))}".rstrip() for line in lines))
+    return proposal

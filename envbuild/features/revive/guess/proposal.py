@@ -1,0 +1,290 @@
+"""Work out a first matrix from everything that a repository says."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envbuild.base.templates import fill
+from envbuild.errors import InputError
+from envbuild.features.revive.guess import history, python_version
+from envbuild.features.revive.guess.declared import Declared, choose_files, public, read_files
+from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.guess.instructions.follow import Follower
+from envbuild.features.revive.guess.instructions.gather import gather
+from envbuild.features.revive.guess.instructions.model import Kind, Statement
+from envbuild.features.revive.guess.releases import Releases, target_for, wheels
+from envbuild.features.revive.guess.rules import limited, matching_rules, pinned_version
+from envbuild.features.revive.guess.survey import survey
+from envbuild.matrix.editing import MatrixText
+from envbuild.matrix.load import image_name_for
+from envbuild.matrix.tools import toolchain
+from envbuild.net.urls import strip_credentials
+from envbuild.project.code.codebase import project_files, read_codebase
+from envbuild.project.code.model import Need, Use
+from envbuild.project.distributions import distribution_of, is_vetted
+from envbuild.project.knowledge import is_among, knowledge
+from envbuild.project.public_sources import is_public_address, is_public_build, is_well_known, private_source
+from envbuild.project.python_project import local_project
+from envbuild.project.requirements_file import FIRST_INDEX
+from envbuild.sources.pypi.project import BUILD_FILES
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
+
+_MAX_EXTRA_BYTES = 100 * 10**6
+_SHOWN = 5
+_INDEX_KINDS = dict.fromkeys(("--index-url", FIRST_INDEX, "--extra-index-url"), "index") | {
+    "--find-links": "links"
+}
+_METADATA = "the project's metadata"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A first matrix, with what it is based on and what was passed over."""
+
+    draft: Draft
+    used: Sequence[str]
+    passed_over: Sequence[str]
+    python_is_stated: bool
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more
+
+
+class Proposer:
+    """Reads one repository. Where its files disagree, the more exact kind of file wins."""
+
+    def __init__(self, matrix: Path, releases: Releases) -> None:
+        self._matrix, self._root, self._releases = matrix, matrix.parent, releases
+        self._found = survey(self._root, project_files(self._root))
+        self._code = read_codebase(self._root)
+        self._statements = gather(self._root, self._found, self._code)
+        self._files = read_files(matrix, self._found)
+        named = [one.value for one in self._said(Kind.FILE)]
+        self._chosen = choose_files(self._files, self._code, named, "." in self._found.projects)
+        self._declared = Declared()
+        self._pythons = list(self._said(Kind.PYTHON))
+        self._own_names: set[str] = set()
+        self._used: list[str] = []
+        self._passed_over: list[str] = []
+        self._dating: history.Dating | None = None
+        self._day: datetime.date | None = None
+
+    def propose(self) -> Proposal | None:
+        """Return the proposal, or None if the folder says nothing about Python."""
+        is_said = any(self._said(Kind.PIP, Kind.CONDA)) or (
+            self._found.dockerfiles and any(self._said(Kind.PYTHON))
+        )
+        if not (
+            self._code.files or self._chosen or self._found.projects or self._found.python_files or is_said
+        ):
+            return None
+        draft = Draft(MatrixText(fill("init-repository.yaml.j2", name=image_name_for(self._matrix)) + "\n"))
+        for step in (
+            self._read_files,
+            self._projects,
+            self._date,
+            self._instructions,
+            self._imports,
+            self._rules,
+        ):
+            draft = step(draft)
+        draft, python = self._python(draft)
+        draft = self._as_of(self._rules(self._conditional_imports(draft, python), python))
+        if self._declared.pip:
+            draft = draft.add(
+                "build_apt", ["g++", "make"], "For packages that come only as source. Not in the image."
+            )
+        draft = draft.set(
+            ["imports", "code"], ".", "The check `imports` looks for all that this code requires."
+        )
+        if self._code.files:
+            self._used.append(
+                f"the imports of {len(self._code.files)} file" + "s" * (len(self._code.files) > 1)
+            )
+        self._passed_over += (f"{listed(names)} ({why})" for why, names in self._code.passed_over.items())
+        matrix = draft.matrix
+        for text in self._passed_over:
+            matrix = matrix.note(["environments"], f"Passed over: {text}.")
+        is_stated = self._declared.file_sets_python or self._declared.python or self._found.python_files
+        used = list(dict.fromkeys(self._used))
+        return Proposal(replace(draft, matrix=matrix), used, self._passed_over, bool(is_stated))
+
+    def _said(self, *kinds: Kind) -> Iterator[Statement]:
+        return (one for one in self._statements if one.kind in kinds)
+
+    def _read_files(self, draft: Draft) -> Draft:
+        for file in self._chosen:
+            draft = self._declared.take(draft.set([file.key], file.name, ""), file, self._root)
+            self._used.append(file.name)
+        included = {path.resolve() for file in self._chosen for path in file.content.pip.files}
+        others = [one.name for one in self._files if (self._root / one.name).resolve() not in included]
+        if others := [name for name in others if name not in self._used]:
+            self._passed_over.append(f"{', '.join(others)} (other dependency files)")
+        return draft
+
+    def _projects(self, draft: Draft) -> Draft:
+        """Install the project itself, since its scripts may import it by name."""
+        folders = self._found.projects
+        wanted = ["."] if "." in folders else [] if self._chosen or len(folders) > 1 else folders
+        for folder in wanted:
+            line = parse_pip("-e ." if folder == "." else f"-e ./{folder}")
+            try:
+                project = local_project(line, self._root / folder)
+            except InputError:
+                # Planning the written matrix reports why.
+                return draft.add("pip", [str(line)], "It is a Python project.")
+            self._own_names.add(project.name)
+            if project.python:
+                self._pythons.insert(0, Statement(Kind.PYTHON, project.python, _METADATA))
+            for needed in (
+                one for one in map(parse_pip, project.requires) if one.name not in self._declared.pip
+            ):
+                draft = self._declared.take_requirement(draft, needed, _METADATA)
+            if line.display_name not in self._declared.pip:
+                draft = self._declared.require(
+                    draft, line, "It is a Python project, and may import itself by name."
+                )
+                self._used.append(_METADATA)
+        if others := [folder for folder in folders if folder not in wanted]:
+            self._passed_over.append(f"{listed(others)} (Python projects in subfolders)")
+        return draft
+
+    def _date(self, draft: Draft) -> Draft:
+        names = [*self._found.dependency_files, *self._found.dockerfiles, *BUILD_FILES]
+        present = [name for name in (*self._code.files, *names) if (self._root / name).is_file()]
+        size = sum((self._root / name).stat().st_size for name in self._code.files)
+        dating = history.last_worked_on(self._root, names, size) or history.last_saved(self._root, present)
+        if not (dating := dating or self._releases.newest_pin(list(self._declared.pip.values()))):
+            self._passed_over.append(
+                "the date (nothing shows one). Old code seldom runs on today's packages, so give a day "
+                "on which it ran, as in 'as_of: {pypi: 2021-06-01, conda: 2021-06-01}'"
+            )
+            return draft
+        if dating.is_recent:
+            return draft
+        self._dating, self._day = dating, dating.day
+        for file in (one for one in self._chosen if not one.is_lock):
+            for name, (line, commit) in history.pins_before_bots(self._root, file.name, dating.day).items():
+                if self._declared.pip.get(name, line) != line:
+                    why = f"{file.name} had this until a bot changed it, in commit {commit}."
+                    draft = self._declared.require(draft, line, why)
+        return draft
+
+    def _as_of(self, draft: Draft) -> Draft:
+        if not self._dating:
+            return replace(draft, matrix=draft.matrix.unset(["as_of"]))
+        why = f"Nothing that was published later is taken. {self._dating.why}"
+        if self._declared.conda or not {*draft.keys("components")} - {toolchain().interpreter}:
+            return draft.dated(self._day, self._day, why)
+        return draft.dated(self._day, None, f"{why} conda has no date, since it got the components later.")
+
+    def _instructions(self, draft: Draft) -> Draft:
+        has_list = bool(self._chosen or self._own_names)
+        follower = Follower(self._declared, self._code, self._own_names, self._found.readmes, has_list)
+        draft = follower.follow(draft, self._statements)
+        self._used += follower.used
+        self._passed_over += ["; ".join(dict.fromkeys(follower.unread))] if follower.unread else []
+        if others := self._found.dockerfiles[1:]:
+            self._passed_over.append(f"{listed(others)} (other Dockerfiles)")
+        return draft
+
+    def _imports(self, draft: Draft) -> Draft:
+        for use in self._missing(Need.REQUIRED):
+            if name := self._distribution(use):
+                draft = self._import(draft, name, f"{use.where} imports {use.module}.")
+        for one in self._said(Kind.VERSION):
+            line = parse_pip(one.value)
+            if (old := self._declared.pip.get(line.name)) and not old.specifier and not old.is_direct:
+                line = replace(old, specifier=line.specifier)
+                draft = self._declared.require(draft, line, f"{one.where} gives this version.")
+                self._used.append(one.file)
+        if unknown := [f"{use.top} ({use.where})" for use in self._missing(Need.REQUIRED)]:
+            self._passed_over.append(f"{', '.join(unknown)}: no table knows which package provides this")
+        return draft
+
+    def _missing(self, need: Need) -> Iterator[Use]:
+        """Yield the first import of each module that no declared package provides."""
+        seen = {use.top for use in self._code.third_party if use.need < need}
+        for use in (one for one in self._code.third_party if one.need is need and one.is_import):
+            name = distribution_of(use.name) or use.top
+            if name not in seen and use.top not in seen and not self._declared.provider(use.name):
+                seen.add(name)
+                yield from () if is_among(name, knowledge().installers) or name in self._own_names else [use]
+
+    def _distribution(self, use: Use) -> str | None:
+        """Return the package to add for an import.
+
+        A repository or an archive may hold any module, and the table of all PyPI then names only a namesake.
+        """
+        has_others = any(line.url and not is_public_address(line.url) for line in self._declared.pip.values())
+        return distribution_of(use.name) if is_vetted(use.name) or not has_others else None
+
+    def _import(self, draft: Draft, name: str, why: str, *, pinned: bool = True) -> Draft:
+        """Add a package, from the place and at the version that a file which was passed over gives."""
+        for file in (file for file in self._files if not file.is_lock):
+            for one in (one for one in file.content.pip.requirements if one.line.display_name == name):
+                line, written = one.line, [*file.content.pip.options, ("--index-url", one.index or "")]
+                found = (
+                    private_source(_INDEX_KINDS[key], text) for key, text in written if key in _INDEX_KINDS
+                )
+                sources = [] if is_well_known(name) else list(filter(None, found))
+                for source in sources:
+                    draft = draft.source(source, f"{file.name} takes {name} from it.")
+                if line.url and not is_well_known(name):
+                    line = replace(line, url=strip_credentials(line.url))
+                    return self._declared.require(draft, line, f"{why} The address is from {file.name}.")
+                if pinned and line.specifier and not line.marker:
+                    line = public(line) if is_public_build(line) and not sources else line
+                    return self._declared.require(draft, line, f"{why} The version is from {file.name}.")
+        return self._declared.require(draft, PipRequirement(name), why)
+
+    def _rules(self, draft: Draft, python: str = "") -> Draft:
+        declared = self._declared
+        versions = {name: pinned_version(line) for name, line in declared.pip.items()}
+        for match in matching_rules(versions, python, self._code):
+            rule, line = match.rule, declared.pip.get(match.package)
+            draft = draft.with_remedy(rule, match.why)
+            if line and rule.keep and not line.is_direct and not match.is_kept_by(pinned_version(line)):
+                draft = declared.require(draft, limited(line, rule.keep), match.why)
+            if line and rule.instead:
+                in_file = any(match.package in file.packages for file in self._chosen)
+                draft = draft.unlist("pip", match.package).add("skip", [match.package] * in_file, match.why)
+                draft = declared.require(
+                    draft, replace(declared.pip.pop(match.package), name=rule.instead), match.why
+                )
+        return draft
+
+    def _python(self, draft: Draft) -> tuple[Draft, str]:
+        if self._declared.python:
+            version, where = self._declared.python
+            return draft.python(version, f"{where} lists it."), version
+        lines = [*self._declared.pip.values()]
+        lines += (one.line for file in self._chosen for one in file.content.pip.constraints)
+        of_files = [Statement(Kind.PYTHON, text, file.name) for file in self._chosen if (text := file.python)]
+        stated = [*of_files, *self._pythons]
+        version, why = python_version.choose(self._releases, lines, self._day, self._code, stated)
+        self._used += (one.file for one in stated if f"{one.where} asks" in why)
+        # The planner knows more about a lock's Python, since it sees which of the locked files suit each.
+        return (draft if self._declared.file_sets_python else draft.python(version, why)), version
+
+    def _conditional_imports(self, draft: Draft, python: str) -> Draft:
+        """Add what only some runs import, if it comes as a wheel of modest size."""
+        uses = {self._distribution(use) or "": use for use in self._missing(Need.CONDITIONAL)}
+        names, target = [name for name in uses if name], target_for(python, self._day)
+        for name, files in zip(names, self._releases.of(names), strict=True):
+            found = wheels(PipRequirement(name), files, target)
+            frameworks = knowledge().frameworks
+            is_first = uses[name].top in frameworks and not any(map(self._declared.provider, frameworks))
+            # An example's rarer packages are often as fragile as they are unimportant.
+            is_worth_it = is_vetted(uses[name].name) or not self._code.is_in_example(uses[name])
+            if is_worth_it and found and ((found[-1].file.size or 0) <= _MAX_EXTRA_BYTES or is_first):
+                why = f"{uses[name].where} imports {uses[name].module}, though not in every run."
+                draft = self._import(draft, name, why, pinned=False)
+        if left := [f"{use.top} ({use.where})" for use in self._missing(Need.CONDITIONAL)]:
+            self._passed_over.append(
+                f"{', '.join(left)}: only some runs import this, and it is rare or has no small wheel"
+            )
+        return draft

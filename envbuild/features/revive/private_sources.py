@@ -1,0 +1,70 @@
+"""Keep every repair from exchanging what may be a private package for a public one of the same name."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from envbuild.errors import InputError
+from envbuild.features.revive.packages import Entry, entries
+from envbuild.plan.model import Environment
+from envbuild.project.public_sources import (
+    is_public_address,
+    is_public_build,
+    is_public_channel,
+    is_well_known,
+)
+from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.spec import parse_pip
+
+
+class NamesakeError(InputError):
+    """A draft would take a package from another place than the one that the user chose."""
+
+
+def namesakes(first: Environment, later: Environment) -> Iterator[str]:
+    """Yield each way in which a later draft's environment departs from the private sources of the first."""
+    before, after = set(entries(first)), set(entries(later))
+    urls = {parse_pip(one.spec).url for one in after if one.key == "pip"}
+    for entry in before:
+        if entry.key == "pip" and (url := parse_pip(entry.spec).url):
+            if url not in urls and not is_public_address(first.repositories.addresses.get(url, url)):
+                yield f"{entry.name} comes from {url}"
+        elif entry.key == "pip" and entry not in after and not is_public_build(parse_pip(entry.spec)):
+            yield f"{entry.spec} is a build that may be private"
+        elif entry.key == "pip" and _indexes(first, entry.name) - _indexes(later, entry.name):
+            yield f"{entry.name} comes from an index that may be private"
+        elif entry.key == "conda" and (channels := _channels(first, entry)):
+            others = [one for one in after - before if one.name == entry.name and one.key in ("pip", "conda")]
+            is_tied = bool(parse_conda(entry.spec).channel)
+            if any(one.key == "pip" or _channels(later, one) != channels for one in others) and (
+                is_tied or not is_well_known(entry.name)
+            ):
+                yield f"{entry.name} comes from a channel that may be private"
+    listed = {one.name for one in before if one.key == "conda"}
+    for entry in (one for one in after if one.key == "conda" and one.name not in listed):
+        is_tied = any(fnmatchcase(entry.name, pattern) for pattern, _ in first.repositories.pip.routes)
+        if _indexes(first, entry.name) and (is_tied or not is_well_known(entry.name)):
+            yield f"{entry.name} comes from an index that may be private"
+
+
+def is_private_index(environment: Environment, name: str) -> bool:
+    return name != DEFAULT_INDEX and not is_public_address(environment.repositories.addresses.get(name, ""))
+
+
+def is_private_channel(environment: Environment, name: str) -> bool:
+    return not is_public_channel(environment.repositories.addresses.get(name, name))
+
+
+def _indexes(environment: Environment, package: str) -> set[str]:
+    """Return the private indexes that a package may come from."""
+    options = environment.repositories.pip
+    tied = [index for pattern, index in options.routes if fnmatchcase(package, pattern)][:1]
+    names = tied or (*options.extra_indexes, *options.index)
+    return {name for name in names if is_private_index(environment, name)}
+
+
+def _channels(environment: Environment, entry: Entry) -> set[str]:
+    """Return the private channels that a conda entry may come from."""
+    tied = parse_conda(entry.spec).channel
+    names = [tied] if tied else environment.repositories.channels
+    return {name for name in names if is_private_channel(environment, name)}

@@ -1,0 +1,103 @@
+"""Start `revive` from a repository or its matrix, and leave the best matrix with its lock and its image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from envbuild import pipeline
+from envbuild.base.parsing.text import decode_text, read_bytes
+from envbuild.base.progress import say
+from envbuild.check import imports
+from envbuild.check.code_uses import is_skipped
+from envbuild.check.result import Outcome
+from envbuild.errors import BuildError, HostError, InputError
+from envbuild.features.revive.attempt import Attempt
+from envbuild.features.revive.bench import Bench
+from envbuild.features.revive.guess.draft import MAIN, Draft
+from envbuild.features.revive.guess.init import NOTHING_FOUND, propose
+from envbuild.features.revive.lock_repairs import with_way_out
+from envbuild.features.revive.loop import RepairLoop
+from envbuild.features.revive.packages import Packages
+from envbuild.lock.resolution import Unresolved
+from envbuild.matrix.editing import MatrixText
+from envbuild.matrix.load import load_matrix
+from envbuild.matrix.saved_text import SavedText
+from envbuild.project.code.codebase import Codebase, read_codebase
+from envbuild.project.code.model import Need
+
+
+@dataclass(frozen=True)
+class Revival:
+    """What `revive` ended with."""
+
+    outcome: Outcome
+    rounds: int
+    left: list[str]
+    """What still fails, in words. It is empty if the environment passes."""
+
+
+def revive(bench: Bench, rounds: int) -> Revival:
+    """Write or continue the bench's matrix, and repair it. It and its lock are written once, at the end."""
+    path = bench.location.path
+    _ = bench.engine  # Without one, nothing should be written.
+    code = read_codebase(path.parent)
+    if (data := bench.before[path]) is not None:
+        draft, is_stated = existing_draft(path, code, data), True
+    elif proposal := propose(path, offline=False):
+        draft, is_stated = proposal.draft, proposal.python_is_stated
+    else:
+        raise InputError(
+            f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
+        )
+    packages = Packages(code, bench.connections, bench.resolvers)
+    loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
+    best = loop.run(draft)
+    if isinstance(error := best.outcome.error, HostError):
+        if data is None:
+            bench.save(draft)  # The way out may be an edit of it.
+        raise with_way_out(error, best.environment, path)
+    outcome, left = _explained(best, bench), [fault.evidence for fault in best.faults]
+    if outcome.error and not left:
+        left = [outcome.error.cause]
+    if not left and not any(
+        one.name == imports.NAME and one.verdict.status == "passed" for one in outcome.checks
+    ):
+        left = ["the check imports did not run"]
+        outcome = replace(outcome, error=BuildError(left[0], "Add 'python' to the environment's components."))
+    final = best.draft.with_failures([text[:300] for text in left])
+    if outcome.id and (locking := bench.try_lock(final)).locked and locking.environment:
+        # A later round's image may have taken the tag.
+        pipeline.build(bench, [locking.environment], None)
+    bench.save(final)
+    if loop.is_out_of_rounds:
+        say(f"All {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.")
+    return Revival(outcome, loop.rounds, left)
+
+
+def existing_draft(path: Path, code: Codebase, data: bytes | None = None) -> Draft:
+    """Return the draft of a matrix that is there already. `data` is its content, if that has been read."""
+    saved = SavedText(path, read_bytes(path) if data is None else data)
+    environments = load_matrix(path, decode_text(saved.data, path)).spec.environments
+    name = MAIN if MAIN in environments or len(environments) != 1 else next(iter(environments))
+    if name not in environments or "{" in name:
+        raise InputError(f"{path} has no environment '{MAIN}'", "Remove the file, or name a new one with -m.")
+    settings = environments[name].imports
+    required = (use for use in code.uses if use.need is Need.REQUIRED)
+    if not settings.enabled or settings.only or any(is_skipped(use, settings) for use in required):
+        cause = f"{path} limits the check imports, with which `revive` proves its work"
+        raise InputError(cause, "Write 'imports: {code: .}' there, or name a new file with -m.")
+    draft = Draft(MatrixText(saved.text), name)
+    if draft.matrix.has_aliases:
+        raise InputError(f"{path} has YAML aliases, so it cannot be edited", "Name a new file with -m.")
+    say(f"Going on from {path}")
+    if draft.values("imports"):
+        draft = draft.unset(["imports"])  # It only says `true`.
+    why = "The check `imports` looks for all that this code requires."
+    return draft if settings.code else draft.set(["imports", "code"], ".", why)
+
+
+def _explained(attempt: Attempt, bench: Bench) -> Outcome:
+    """Return an attempt's outcome. A conflict is told as `lock` tells it, and any error has status 1."""
+    error = attempt.outcome.error
+    if isinstance(error, Unresolved) and isinstance(error := bench.try_lock(attempt.draft).error, Unresolved):
+        error = error.explained()
+    return replace(attempt.outcome, error=error and BuildError(error.cause, error.way_out))

@@ -1,0 +1,95 @@
+"""The `docker run` line that `envbuild run --print` prints."""
+
+import posixpath
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from envbuild.base import atomic
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
+from envbuild.build.data.delivery import Delivery
+from envbuild.engine import emulation
+from envbuild.engine.container import container
+from envbuild.engine.resources import Volume
+from envbuild.errors import InputError
+from envbuild.features.run import editable
+from envbuild.features.run.gpus import warn_of_unusable_gpus
+from envbuild.features.run.launch import Launch
+from envbuild.features.run.options import RunOptions
+from envbuild.features.run.proxy import with_own_certificates
+from envbuild.features.run.setup import data_for, launch_for, stand_ins_for, with_data
+from envbuild.features.run.user import account_files
+from envbuild.image.lookup import inspect_image
+from envbuild.plan.model import Environment
+from envbuild.workspace import Workspace
+from envbuild.workspace.editable import editable_projects
+
+
+def command_line(workspace: Workspace, environment: Environment, request: RunOptions) -> str:
+    """Return the equivalent `docker run` or `podman run` command, quoted for the host's shell."""
+    if request.nodes:
+        raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
+    launch = launch_for(workspace, environment, request, starts=False)
+    warn_of_unusable_gpus(workspace, environment, launch)
+    if launch.loopback_proxies:
+        say("Your proxy is on a loopback address. For this line to reach it, print it with --network host.")
+        reachable = (one for one in launch.variables if one.name not in launch.loopback_proxies)
+        launch = replace(launch, variables=tuple(reachable))
+    if environment.mounted_data:
+        if workspace.why_stale(environment):
+            say("This line mounts no data. Run `envbuild lock`, and print it again.")
+        else:
+            launch = with_data(launch, Delivery(data_for(workspace, environment, launch, request)))
+    if unset := [one.name for one in launch.variables if one.secret and not one.inherited]:
+        say(f"Your proxy's address has a login, so it is not printed. Export it as {', '.join(unset)}.")
+    if launch.engine.embedded:
+        say("This line is for an installed Podman, which does not see the embedded engine's images.")
+    elif not workspace.engine.image(launch.image):
+        say(f"{launch.image} is not built yet: run `envbuild build {environment.arguments}` first.")
+    if any(editable_projects(environment)):
+        launch = replace(launch, volumes=(*launch.volumes, *_hook_volumes(workspace, environment, launch)))
+    files = dict(launch.files)
+    if files and (image := inspect_image(workspace.engine, launch.image)):
+        with container(workspace.engine, image.engine_id, ["true"]) as unstarted:
+            files = with_own_certificates(files, image.variables, unstarted)
+    files |= stand_ins_for(workspace, environment, launch)
+    launch = replace(launch, volumes=(*launch.volumes, *_file_volumes(workspace, files)))
+    if launch.user.uid:
+        launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
+    words = list(launch.cli_arguments())
+    if not emulation.is_native(workspace.engine, environment.platform):
+        words.insert(words.index("run") + 1, f"--platform={environment.platform}")
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch) -> Iterator[Volume]:
+    if workspace.why_stale(environment):
+        say("This line imports the image's copy of your code. Run `envbuild lock`, and print it again.")
+        return
+    image = inspect_image(workspace.engine, launch.image)
+    files = editable.hook_files(workspace, environment, image, launch.volumes)
+    yield from editable.hook_volumes(workspace, environment, files)
+
+
+def _file_volumes(workspace: Workspace, files: Mapping[str, bytes]) -> Iterator[Volume]:
+    """Save small files in the store, and yield volumes that mount them, for a printed command line."""
+    for target, content in files.items():
+        source = workspace.store.folder("hooks") / digest(content)[:16] / posixpath.basename(target)
+        with atomic.replacing(source) as file:
+            file.write(content)
+        yield Volume(str(source), target, read_only=True)
+
+
+def _account_volumes(workspace: Workspace, launch: Launch) -> Iterator[Volume]:
+    """Yield volumes that mount an /etc/passwd and an /etc/group with the user in them.
+
+    A printed command line cannot edit the image's own files, so it mounts small ones over them.
+    """
+    for name, text in account_files(launch.user, "root:*:0:0::/root:/bin/bash", "root:x:0:").items():
+        path = workspace.store.folder("accounts") / f"{name}-{digest(text)[:12]}"
+        if not path.exists():
+            atomic.write_text(path, text)
+        yield Volume(str(path), f"/etc/{name}", read_only=True)

@@ -1,0 +1,243 @@
+"""Find an environment's image in the engine or the store, and judge whether it is ours and current."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envbuild.base import atomic, logs
+from envbuild.base.hashing import digest
+from envbuild.base.progress import say
+from envbuild.errors import EnvbuildError, HostError, InputError
+from envbuild.image.config import INPUTS_LABEL
+from envbuild.image.lookup import Image, find_by_inputs, inspect_image, why_not_from, why_not_ours
+from envbuild.plan.model import Environment
+from envbuild.render.model import Recipe
+from envbuild.render.recipe import FORMAT_LABEL
+from envbuild.sources.steps import LAYER_FORMAT
+from envbuild.store.tree_cache import TreeCache
+from envbuild.workspace import Workspace
+
+if TYPE_CHECKING:
+    from envbuild.build.builder import Builder
+    from envbuild.image.contents import Contents
+    from envbuild.image.evidence import Evidence
+    from envbuild.image.stored import StoredImage
+    from envbuild.migrate.own_stages import OwnStages
+
+_VERDICTS = "recognised"
+
+
+class Judge(ExitStack):
+    """Judges whether images are ours, and are what an environment's matrix, lock and files describe now.
+
+    This release's image is known by its recipe's key, with its layers and its config. Another release has
+    other keys, so its image is known by what it holds. That takes longer, and the store keeps the verdict.
+    """
+
+    def __init__(self, workspace: Workspace, environment: Environment) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._environment = environment
+        self._failure = ""
+
+    def why_not_current(self, image: Image, evidence: "Evidence | None" = None) -> str | None:
+        """Return why the image is not current, or None if it is.
+
+        Give `evidence` for an image that comes from a registry. Its lock and variables are then read too.
+        """
+        if why := self._workspace.why_stale(self._environment):
+            return f"the lock is out of date: {why}"
+        recipe = self._workspace.recipe(self._environment)
+        if why_not_ours(image) or is_of_this_release(image) or image.labels[INPUTS_LABEL] == recipe.key:
+            why = why_not_from(image, recipe)
+            return self._why_record_differs(image, evidence) if evidence and not why else why
+        from envbuild.image.evidence import EngineEvidence
+
+        verdict = self._workspace.store.folder(_VERDICTS) / digest(image.id, recipe.key)
+        if not verdict.exists():
+            evidence = evidence or EngineEvidence(self._workspace.engine, image)
+            why = self._why_record_differs(image, evidence)
+            if not why and not self._failure:
+                try:
+                    why = self._own_stages.why_differ(image, evidence)
+                except EnvbuildError as error:
+                    # It would fail again for each further image, and perhaps only after pulling it.
+                    self._failure = error.cause.splitlines()[0]
+            if not why and self._failure:
+                return f"its files cannot be compared with those that the matrix gives now: {self._failure}"
+            atomic.write_text(verdict, logs.printable(why or ""))
+        return verdict.read_text(encoding="utf-8") or None
+
+    def has_same_lock(self, image: Image, evidence: "Evidence | None" = None) -> bool:
+        from envbuild.image.evidence import EngineEvidence, has_lock
+
+        evidence = evidence or EngineEvidence(self._workspace.engine, image)
+        return has_lock(evidence, self._environment, self._workspace.lock[self._environment.key])
+
+    def _why_record_differs(self, image: Image, evidence: "Evidence") -> str | None:
+        from envbuild.image.evidence import why_record_differs
+
+        workspace, environment = self._workspace, self._environment
+        locked, recipe = workspace.lock[environment.key], workspace.recipe(environment)
+        return why_record_differs(image, evidence, environment, locked, recipe)
+
+    @cached_property
+    def _own_stages(self) -> "OwnStages":
+        from envbuild.migrate.own_stages import OwnStages
+
+        workspace, environment = self._workspace, self._environment
+        locked, recipe = workspace.lock[environment.key], workspace.recipe(environment)
+        return OwnStages(workspace.engine, lambda: self._builder, environment, locked, recipe)
+
+    @cached_property
+    def _builder(self) -> "Builder":
+        from envbuild.build.builder import Builder
+
+        workspace = self._workspace
+        self.enter_context(workspace.using_store())
+        return self.enter_context(closing(Builder(workspace.engine, workspace.store, workspace.fetcher)))
+
+
+def why_not_current(
+    workspace: Workspace, environment: Environment, image: Image, evidence: "Evidence | None" = None
+) -> str | None:
+    """Return why an image is not envbuild's build of what the environment describes now, or None if it is."""
+    with Judge(workspace, environment) as judge:
+        return judge.why_not_current(image, evidence)
+
+
+def is_current(workspace: Workspace, environment: Environment, image: Image | None) -> bool:
+    return image is not None and not why_not_current(workspace, environment, image)
+
+
+def is_of_this_release(image: Image) -> bool:
+    """Return whether the image's key can be compared with this release's."""
+    return image.labels.get(FORMAT_LABEL) == LAYER_FORMAT
+
+
+def locked_recipe(workspace: Workspace, environment: Environment) -> Recipe:
+    """Return the environment's recipe. Raise InputError if the lock is out of date."""
+    if why := workspace.why_stale(environment):
+        raise InputError(
+            f"{workspace.lock_path} is out of date for {environment.key}: {why}",
+            "Run `envbuild lock`, or get the lock that goes with this matrix.",
+        )
+    return workspace.recipe(environment)
+
+
+def own_image(workspace: Workspace, environment: Environment) -> Image | None:
+    """Return this matrix's image of the environment, or None if the engine has none.
+
+    This is usually the image under the environment's tag. Two matrices with the same name share their tags,
+    though. So if envbuild made the tagged image for another matrix, the right one is looked up by its inputs
+    or its history.
+    """
+    engine, tag = workspace.engine, environment.image
+    tagged = inspect_image(engine, tag)
+    if not tagged or why_not_ours(tagged) or is_current(workspace, environment, tagged):
+        return tagged
+    others = workspace.history.read(tag)
+    own = others.pop(workspace.history.matrix, [])
+    if own[:1] == [tagged.engine_id] or (not own and was_pulled_by_tag(workspace, tagged)):
+        return tagged
+    found = None
+    if not workspace.why_stale(environment):
+        found = find_by_inputs(engine, workspace.recipe(environment))
+    if not found and any(tagged.engine_id in ids and Path(path).exists() for path, ids in others.items()):
+        found = inspect_image(engine, own[0]) if own else None
+        return found and replace(found, reference=tag)
+    return replace(found, reference=tag) if found else tagged
+
+
+def existing_image(workspace: Workspace, environment: Environment) -> Image:
+    """Return this matrix's image of the environment, even if outdated. Raise InputError if there is none."""
+    if image := own_image(workspace, environment):
+        return image
+    tag_in_use = workspace.engine.image(environment.image)
+    raise InputError(
+        f"the engine has no image {environment.image}"
+        + (" of this matrix: the one with that tag is another matrix's" if tag_in_use else ""),
+        f"Run `envbuild build {environment.arguments}` or `envbuild pull {environment.arguments}` first.",
+    )
+
+
+def image_in_store(workspace: Workspace, environment: Environment) -> "StoredImage | None":
+    """Return the image that the matrix and lock describe, if it has been built with this store.
+
+    Call this, and use the result, inside `workspace.using_store()`.
+    """
+    from envbuild.build.builder import stored_image
+
+    if workspace.why_stale(environment):
+        return None
+    return stored_image(workspace.recipe(environment), workspace.fetcher, TreeCache(workspace.store))
+
+
+def current_inputs(workspace: Workspace, environment: Environment) -> str:
+    """Return the hash in the immutable tag of the current image, which another release may have built."""
+    key = locked_recipe(workspace, environment).key
+    # An environment that has never had an image here needs no engine for this.
+    if workspace.history.matrix in workspace.history.read(environment.image):
+        with suppress(HostError):
+            if (image := own_image(workspace, environment)) and is_current(workspace, environment, image):
+                return image.labels[INPUTS_LABEL]
+    return key
+
+
+def record_pulled_by_tag(workspace: Workspace, image: Image) -> None:
+    """Record that the user pulled this image by its tag, although the lock describes another."""
+    atomic.write_text(workspace.store.folder("chosen") / digest(image.reference), image.id)
+
+
+def was_pulled_by_tag(workspace: Workspace, image: Image) -> bool:
+    note = workspace.store.root / "chosen" / digest(image.reference)
+    return note.exists() and note.read_bytes() == image.id.encode()
+
+
+def forget_pulled_by_tag(workspace: Workspace, environment: Environment) -> None:
+    (workspace.store.root / "chosen" / digest(environment.image)).unlink(missing_ok=True)
+
+
+def say_chosen(image: Image, why: str) -> None:
+    say(f"{image.reference} is stale, and is used since you chose it with `pull --tag`: {why}")
+
+
+def stale_error(environment: Environment, why: str) -> InputError:
+    return InputError(
+        f"{environment.image} was not built from the matrix and lock as they are now: {why}",
+        f"Run `envbuild build {environment.arguments}`.",
+    )
+
+
+def current_image(workspace: Workspace, environment: Environment, *, or_chosen: bool = False) -> Image:
+    """Return the environment's image. Raise InputError if it is missing or stale.
+
+    With `or_chosen`, an image that the user pulled with `--tag` may be stale.
+    """
+    image = existing_image(workspace, environment)
+    if why := why_not_current(workspace, environment, image):
+        if not (or_chosen and was_pulled_by_tag(workspace, image)):
+            raise stale_error(environment, why)
+        say_chosen(image, why)
+    return image
+
+
+def contents_of(workspace: Workspace, names: Iterable[str]) -> "list[Contents]":
+    """Read the files of some images, each named by its environment or by its reference."""
+    from envbuild.image.contents import read_contents
+
+    found = []
+    with workspace.using_store():
+        for name in names:
+            environment = None if ":" in name else workspace.plan.environments.get(name)
+            image = (
+                own_image(workspace, environment) if environment else inspect_image(workspace.engine, name)
+            )
+            if not image:
+                reference = environment.image if environment else name
+                raise InputError(f"the engine has no image {reference}", "Build or pull it first.")
+            found.append((image, image_in_store(workspace, environment) if environment else None))
+        return [read_contents(workspace.engine, image, stored) for image, stored in found]
