@@ -26,9 +26,11 @@ def main() -> None:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
+        from envbuild.base.diagnostics import recording
         from envbuild.cli.app import make_app
 
-        make_app(*sys.argv[1:2])(prog_name="envbuild")
+        with recording():
+            make_app(*sys.argv[1:2])(prog_name="envbuild")
     except KeyboardInterrupt:
         _exit_immediately(INTERRUPTED)
     except SystemExit as exit_request:

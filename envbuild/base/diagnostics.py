@@ -1,13 +1,21 @@
-"""Warnings and notices. They are values, so that the CLI can print them, and JSON and the API return them."""
+"""Warnings and notices. They are values, so that the CLI can print them, and JSON and the API return them.
 
-from collections.abc import Callable, Iterator
+Code that has something to say calls `warn` or `notice`. Who hears it depends on the enclosing `recording`
+and `collecting` blocks, which belong to one thread and to the work that it gives to a `threads.ThreadPool`.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, ParamSpec, TypeVar
 
 from envbuild.base.logins import hide_logins
 from envbuild.base.progress import say
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,11 +36,19 @@ class Diagnostic:
         return {"code": self.code, "message": self.message}
 
 
-def _print(diagnostic: Diagnostic) -> None:
-    say(str(diagnostic))
+@dataclass(frozen=True)
+class _Listener:
+    """Where the diagnostics of the running code go."""
+
+    lists: tuple[list[Diagnostic], ...] = ()
+    """The lists of the enclosing blocks, with the outermost first."""
+    prints: bool = True
+    environment: str | None = None
 
 
-_listener: ContextVar[Callable[[Diagnostic], None]] = ContextVar("listener", default=_print)
+_NOBODY = _Listener()
+_listener: ContextVar[_Listener] = ContextVar("listener", default=_NOBODY)
+_lock = threading.Lock()
 
 
 def warn(code: str, message: str, *, environment: str | None = None) -> None:
@@ -46,15 +62,72 @@ def notice(code: str, message: str, *, environment: str | None = None) -> None:
 
 
 def report(diagnostic: Diagnostic) -> None:
-    _listener.get()(diagnostic)
+    """Give a diagnostic to the enclosing blocks, and print it unless they have heard the same words."""
+    listener = _listener.get()
+    if diagnostic.environment is None:
+        diagnostic = replace(diagnostic, environment=listener.environment)
+    with _lock:
+        is_new = all(str(other) != str(diagnostic) for found in listener.lists for other in found)
+        for found in listener.lists:
+            if diagnostic not in found:
+                found.append(diagnostic)
+    if is_new and listener.prints:
+        say(str(diagnostic))
+
+
+def reported(environment: str) -> tuple[Diagnostic, ...]:
+    """Return what the enclosing blocks have heard about the environment with this key, or about all."""
+    unique: dict[tuple[str, str], Diagnostic] = {}
+    with _lock:
+        for found in _listener.get().lists:
+            for one in found:
+                if one.environment in (None, environment):
+                    unique.setdefault((one.code, one.message), one)
+    return tuple(unique.values())
+
+
+@contextmanager
+def recording(earlier: Iterable[Diagnostic] = ()) -> Iterator[list[Diagnostic]]:
+    """Yield a list that takes the diagnostics reported in the block. Each is also printed, once.
+
+    The list starts with `earlier`, which are not printed again.
+    """
+    found = list(earlier)
+    outer = _listener.get()
+    with _listening(replace(outer, lists=(*outer.lists, found))):
+        yield found
 
 
 @contextmanager
 def collecting() -> Iterator[list[Diagnostic]]:
     """Yield a list that takes the diagnostics reported in the block. They are not printed or passed on."""
     found: list[Diagnostic] = []
-    token = _listener.set(found.append)
-    try:
+    with _listening(replace(_listener.get(), lists=(found,), prints=False)):
         yield found
+
+
+@contextmanager
+def about(environment: str) -> Iterator[None]:
+    """Attribute to the environment with this key those diagnostics of the block that name none."""
+    with _listening(replace(_listener.get(), environment=environment)):
+        yield
+
+
+def with_this_listener(function: Callable[P, T]) -> Callable[P, T]:
+    """Return a function whose diagnostics go where the caller's go now, whichever thread runs it."""
+    listener = _listener.get()
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with _listening(listener):
+            return function(*args, **kwargs)
+
+    return call
+
+
+@contextmanager
+def _listening(listener: _Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
     finally:
         _listener.reset(token)

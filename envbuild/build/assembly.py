@@ -9,13 +9,14 @@ import posixpath
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
+from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
 from envbuild.build.containers import Containers
 from envbuild.build.loader import Loader
@@ -50,7 +51,7 @@ class Assembly:
         self._cache = cache
         self._runtime = runtime
         # One container compiles on all cores. Lower layers go first, since higher ones load after them.
-        self._compile_pool = ThreadPoolExecutor(1, thread_name_prefix="bytecode")
+        self._compile_pool = ThreadPool(1, thread_name_prefix="bytecode")
         self._bytecode: dict[str, Future[list[Tree]]] = {}
         self._announced: set[str] = set()
 

@@ -1,7 +1,7 @@
 """Build recipes into images in an engine."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
+from envbuild.base.threads import ThreadPool
 from envbuild.build import buildkit_run, context
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, list_folders
@@ -85,7 +86,7 @@ class Builder:
         self._method = method
         self._cancellation = Cancellation()
         self._unpacker = Unpacker(fetcher, self.trees, self._cancellation)
-        self._jobs = ThreadPoolExecutor(jobs, thread_name_prefix="build") if jobs > 1 else None
+        self._jobs = ThreadPool(jobs, thread_name_prefix="build") if jobs > 1 else None
         self._running: dict[str, Future[Image]] = {}
         self._containers: set[Containers] = set()
         self._loaders: dict[str, list[Loader]] = {}

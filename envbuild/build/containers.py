@@ -4,12 +4,12 @@ import io
 import tarfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, cast
 
 from envbuild.base import logs, progress
+from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
 from envbuild.build.failure import failure
 from envbuild.engine.client import Engine
@@ -40,7 +40,7 @@ class Containers:
         self._running: set[Container] = set()
         self._logs: set[Path] = set()
         self._closed = False
-        self._remove_pool = ThreadPoolExecutor(1, thread_name_prefix="remove")
+        self._remove_pool = ThreadPool(1, thread_name_prefix="remove")
 
     def stop(self) -> None:
         """Remove the running containers, and prevent further steps from starting."""

@@ -4,7 +4,7 @@ import json
 import tarfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.platforms import Platform
+from envbuild.base.threads import ThreadPool
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
@@ -72,7 +73,7 @@ class Loader:
         self._tags: set[str] = set()
         self._loads: list[Future[str | None]] = []
         self._pending = Stack()
-        self._background = ThreadPoolExecutor(1, thread_name_prefix="load")
+        self._background = ThreadPool(1, thread_name_prefix="load")
 
     def preload(self, stack: Stack) -> None:
         """Start loading a stack in the background.
@@ -187,7 +188,7 @@ class Loader:
         """
         digests = [*self._base_layers, *present]
         loads: list[Future[str | None]] = []
-        pool = ThreadPoolExecutor(2, thread_name_prefix="send")
+        pool = ThreadPool(2, thread_name_prefix="send")
 
         def send(layers: Sequence[ImageLayer], config: MakeConfig, tags: Sequence[str]) -> None:
             before, sent = loads[-1:], threading.Event()

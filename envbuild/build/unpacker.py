@@ -3,13 +3,14 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import HostError
 from envbuild.render.model import Recipe
 from envbuild.sources.steps import Copy, Download, LayerSteps, PackageStep, Unpack, unpack_steps
@@ -44,7 +45,7 @@ class Unpacker:
         self._fetcher = fetcher
         self._stored_only = stored_only
         self._contents: dict[str, bytes | str] = {}
-        self._pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS), thread_name_prefix="unpack")
+        self._pool = ThreadPool(min(os.cpu_count() or 1, _MAX_WORKERS), thread_name_prefix="unpack")
         self._lock = threading.Lock()
         self._jobs: dict[str, Future[Tree]] = {}
         self._cancellation = cancellation.child()

@@ -5,7 +5,7 @@ import os
 import posixpath
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.hashing import digest, sha256_of
 from envbuild.base.logins import strip_logins
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import HostError
 from envbuild.net import transport
 from envbuild.net.http import DownloadFailed, Http, Login, OtherFile, Unavailable, first_of
@@ -65,7 +66,7 @@ class Fetcher:
         self._mirrors = mirrors
         self._locator_of = locator_of
         self._cancellation = cancellation
-        self._pool = ThreadPoolExecutor(_PARALLEL_DOWNLOADS, thread_name_prefix="fetch")
+        self._pool = ThreadPool(_PARALLEL_DOWNLOADS, thread_name_prefix="fetch")
         self._lock = threading.Lock()
         self._jobs: dict[str, Future[Path]] = {}
         self._forwarded = cache(lambda source, folder: source.forwarded(folder, store, http, mirrors))

@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 from huggingface_hub import RepoFile
 from huggingface_hub.utils import filter_repo_objects  # type: ignore[attr-defined]
 
 from envbuild.base.progress import human_size, say
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import HostError, InputError, suggest
 from envbuild.sources.huggingface import DATASETS, HUGGING_FACE
 from envbuild.sources.huggingface.listing import list_repository
@@ -51,7 +51,7 @@ def resolve(
             sha256 = connections.fetcher.pin_file(file, lambda path: _verify(path, entry, request.spec))
         return file.model_copy(update={"sha256": sha256})
 
-    pool = ThreadPoolExecutor(_PARALLEL_DOWNLOADS)
+    pool = ThreadPool(_PARALLEL_DOWNLOADS)
     try:
         files = tuple(pool.map(lock, chosen))
     finally:

@@ -3,9 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from envbuild.base.progress import say
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Problem
 from envbuild.sources.pypi.listing import Candidate, PackageFinder, best
 from envbuild.sources.pypi.request import ListedFile, OtherHash
@@ -28,7 +28,7 @@ def check_listed_files(finder: PackageFinder, fetcher: Fetcher, names: Collectio
     def check(name: str) -> list[Problem]:
         return list(_problems(finder, fetcher, name, listed[name]))
 
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPool(8) as pool:
         if problems := [problem for found in pool.map(check, listed) for problem in found]:
             raise MatrixError(problems)
 

@@ -3,7 +3,6 @@
 import datetime
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from packaging import tags
@@ -12,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from envbuild.base.parsing.text import located, place_of
 from envbuild.base.progress import say
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.net.http import Http
 from envbuild.sources.layering import assign_to_groups
@@ -144,7 +144,7 @@ class PypiResolver:
         listed = [
             file for file in files if file.repository in searched(request.options, file.name, request.target)
         ]
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPool(8) as pool:
             found = list(pool.map(origins.of, [file.name for file in listed]))
         return frozenset(
             file.name

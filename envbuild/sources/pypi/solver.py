@@ -4,7 +4,6 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +13,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from envbuild.base.parsing.text import place_of
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http, Unavailable
 from envbuild.net.urls import redact, strip_credentials
@@ -139,7 +139,7 @@ class PypiSolver:
                 raise MatrixError([Problem(places[name], cause, way_out)])
             return file
 
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPool(8) as pool:
             files = pool.map(file_of, names)
             return dict(zip(names, files, strict=True))
 

@@ -2,13 +2,13 @@
 
 import datetime
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.base.progress import say
+from envbuild.base.threads import ThreadPool
 from envbuild.errors import HostError
 from envbuild.features.revive.guess.history import Dating
 from envbuild.features.revive.guess.rules import pinned_version
@@ -33,7 +33,7 @@ class Releases:
 
     def of(self, names: Sequence[str]) -> list[list[Candidate]]:
         try:
-            with ThreadPoolExecutor(8) as pool:
+            with ThreadPool(8) as pool:
                 wanted = () if self._is_down else names
                 found = list(
                     pool.map(lambda name: self._pages.candidates(DEFAULT_INDEX, name, dated=True), wanted)
