@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import EnvbuildError
 
@@ -71,6 +72,8 @@ class Outcome:
     """Whether the image is out of date. Its checks then say nothing of what the matrix describes now."""
     platform: str = str(LINUX_AMD64)
     """The platform that the image is for, such as linux/arm64."""
+    warnings: tuple[Diagnostic, ...] = ()
+    """The warnings and notices about the environment. Each has a `code` and a `message`."""
 
     @property
     def exit_status(self) -> int:
@@ -86,13 +89,16 @@ class Outcome:
 
     def as_json(self) -> dict[str, Any]:
         """Return the outcome as `--json` prints it."""
-        checks = [check.as_json() for check in self.checks]
         fields: dict[str, Any] = {
             "name": self.name,
             "image": self.image,
             "id": self.id,
             "size": self.size,
-            "checks": checks,
+            "checks": [check.as_json() for check in self.checks],
+            "stale": self.stale,
+            "platform": self.platform,
+            "warnings": [warning.as_json() for warning in self.warnings],
         }
-        fields |= {"stale": self.stale, "platform": self.platform}
-        return fields | ({"error": str(self.error)} if self.error else {})
+        if self.error:
+            fields["error"] = str(self.error)
+        return fields
