@@ -17,12 +17,10 @@ from typing import NamedTuple
 US = "envbuild"
 
 
-class Target(NamedTuple):
+class Row(NamedTuple):
     case: str
-    against: tuple[str, str] | None
-    """The case and the contender that it is divided by, unless it is judged as it is."""
-    most: float | None
-    who: str = US
+    against: tuple[str, str] | None = None
+    """The case and the contender that envbuild's figure is divided by."""
 
 
 class Results:
@@ -60,23 +58,23 @@ class Results:
                 ended.set()
         return peak.result()
 
-    def table(self, rows: Iterable[Target]) -> Iterator[str]:
-        yield "| Case | envbuild | Against | | Ratio | Target | Met | Runs |"
-        yield "|---|--:|---|--:|--:|--:|---|--:|"
+    def table(self, rows: Iterable[Row]) -> Iterator[str]:
+        yield "| Case | envbuild | Against | | Ratio | Runs |"
+        yield "|---|--:|---|--:|--:|--:|"
         for row in rows:
-            samples = self.samples[row.case, row.who]
+            samples = self.samples[row.case, US]
             if not samples or (row.against and not self.samples[row.against]):
                 continue
-            judged = mine = statistics.median(samples)
+            mine = statistics.median(samples)
             cells = [row.case, _shown(mine), "", "", ""]
             if row.against:
                 case, who = row.against
                 other = statistics.median(self.samples[row.against])
-                judged = mine / other
-                cells[2:] = [who if case == row.case else f"{case}, {who}", _shown(other), f"{judged:.2f}"]
-            cells += (
-                ["", ""] if row.most is None else [f"{row.most:g}", "yes" if judged <= row.most else "no"]
-            )
+                cells[2:] = [
+                    who if case == row.case else f"{case}, {who}",
+                    _shown(other),
+                    f"{mine / other:.2f}",
+                ]
             yield f"| {' | '.join(cells)} | {len(samples)} |"
 
 

@@ -6,35 +6,31 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.cases import FLOOR, MAMBA, PIXI, Bench
-from benchmarks.measure import Results, Target
+from benchmarks.measure import Results, Row
 from envbuild.workspace import open_workspace
 
 _PARTS = ("builds", "unchanged", "sizes", "memory", "scale")
 
 
-def targets(driver: str, other_images: Sequence[str]) -> Iterator[Target]:
-    def against(case: str, who: str, most: float | None) -> Target:
-        return Target(case, (case, who), most)
+def rows(other_images: Sequence[str]) -> Iterator[Row]:
+    def against(case: str, who: str) -> Row:
+        return Row(case, (case, who))
 
-    # Where writing files is cheap for the engine, there is less to gain by doing it on the host.
-    cold = (0.7, None, 2.5) if driver == "overlay2" else (0.5, 1, None)
     for name in ("cpu", "gpu-cuda101"):
-        for who, most in zip((MAMBA, PIXI, FLOOR), cold, strict=True):
-            yield against(f"Cold {name}, s", who, most)
-        yield Target(f"Empty engine, {name}, s", (f"Cold {name}, s", MAMBA), 0.2)
-    yield against("Add a pip package, s", MAMBA, 0.15)
-    yield Target("Nothing changed, s", None, 0.5)
-    yield against("Nothing changed, s", "import docker", None)
-    yield against("Disk left by cpu, MB", "the image", 2.5)
+        for who in (MAMBA, PIXI, FLOOR):
+            yield against(f"Cold {name}, s", who)
+        yield Row(f"Empty engine, {name}, s", (f"Cold {name}, s", MAMBA))
+    yield against("Add a pip package, s", MAMBA)
+    yield against("Nothing changed, s", "import docker")
+    yield against("Disk left by cpu, MB", "the image")
     for name in ("cpu", "gpu-cuda101", "gpu-cuda111"):
-        yield Target(f"Memory for {name}, MB", None, 500)
-    yield against("Size of cpu, MB", MAMBA, 0.6)
-    yield against("Size of gpu-cuda101, MB", MAMBA, 0.85)
-    yield against("Three images together, MB", MAMBA, 0.7)
+        yield Row(f"Memory for {name}, MB")
+    for case in ("Size of cpu, MB", "Size of gpu-cuda101, MB", "Three images together, MB"):
+        yield against(case, MAMBA)
     for case in ("LeNet epoch, s", "import mindspore, s"):
-        yield from (against(case, who, 1) for who in (MAMBA, *other_images))
+        yield from (against(case, who) for who in (MAMBA, *other_images))
     for verb in ("list", "render"):
-        yield from (against(f"{verb} on 1,000 environments, {unit}", "on 100", 10) for unit in ("s", "MB"))
+        yield from (against(f"{verb} on 1,000 environments, {unit}", "on 100") for unit in ("s", "MB"))
 
 
 def main() -> None:
@@ -64,9 +60,7 @@ def main() -> None:
                 if part in parts:
                     getattr(bench, part)()
         finally:
-            print(
-                f"Storage driver: {driver}\n", *bench.results.table(targets(driver, options.image)), sep="\n"
-            )
+            print(f"Storage driver: {driver}\n", *bench.results.table(rows(options.image)), sep="\n")
             bench.close()
 
 
