@@ -46,8 +46,10 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.run $(BENCH)
 
-# Run after changing a matrix, component, template or script.
+# Run after changing a matrix, component, template, script, command or key.
 generated: $(READY)
+	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.mindspore_versions
 	for matrix in $(SHIPPED); do $(BIN)/envbuild render -m $$matrix || exit; done
 
 # Moves every pin to its newest version. The file holds for all systems and Pythons, and names no index.

@@ -79,7 +79,6 @@ def page(results: Results) -> str:
     tables = (
         *_table("mindspore", "platform", "{}", results),
         *_table("mindspore-gpu", "cuda", "CUDA {}", results),
-        *_builds(results),
     )
     return text + MARKER + "".join(f"{line}\n" for line in tables)
 
@@ -102,16 +101,6 @@ def _cell(rows: list[Release], steps: Mapping[str, object]) -> str:
     state = "**Built**" if "built" in steps else "Locked" if "locked" in steps else "Listed"
     source = "vendor" if all(row.url for row in rows) else "PyPI"
     return f"{state} ({source}, Python {version_ranges.describe(version_ranges.joined(pythons(rows)))})"
-
-
-def _builds(results: Results) -> Iterator[str]:
-    yield from ("", "## Builds", "", _row("Component", "For", "Python", "Date", "Checks that passed"))
-    yield "|---" * 5 + "|"
-    for one in targets():
-        if built := results.get(one.key, {}).get("built"):
-            checks = ", ".join(f"`{name}`" for name in built["checks"])
-            where = f"CUDA {one.cuda}" if one.cuda else one.platform
-            yield _row(f"`{one.component}: {one.version}`", where, built["python"], built["on"], checks)
 
 
 def _row(*cells: str) -> str:

@@ -1,14 +1,17 @@
-"""The manual's links resolve, and the Chinese README says what the English one does."""
+"""The manual's links resolve, its examples are valid, and the Chinese README says what the English one does."""
 
 import re
+import shlex
 from urllib.parse import urlsplit
 
 import pytest
 
+from envbuild.matrix.load import load_matrix
 from tests.support.pages import ROOT, anchors_of, sections_of
+from tools import reference
 
 ENGLISH, CHINESE = ROOT / "README.md", ROOT / "README.zh-CN.md"
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 
 
 def links_of(page):
@@ -31,15 +34,46 @@ def test_every_relative_link_and_anchor_resolves(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert {f"docs/{page.name}" for page in MANUAL} - set(links_of(ENGLISH)) == set()
+    assert {page.relative_to(ROOT).as_posix() for page in MANUAL} - set(links_of(ENGLISH)) == set()
 
 
 def test_the_pages_that_the_code_names_exist():
     files = [*(ROOT / "envbuild").rglob("*.py"), *(ROOT / "matrices").rglob("*.yaml")]
     named = {
-        link for file in files for link in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))
+        link
+        for file in files
+        for link in re.findall(r"docs/[\w/-]+\.md(?:#[\w-]+)?", file.read_text("utf-8"))
     }
     assert named and [link for link in named if not resolves(link, ENGLISH)] == []
+
+
+def test_the_generated_pages_are_up_to_date():
+    for path, text in reference.pages().items():
+        assert path.read_text("utf-8") == text, "run `make generated`"
+
+
+def blocks_of(page):
+    return [block for section in sections_of(page) for block in section.code_blocks()]
+
+
+def test_the_manuals_commands_have_those_options():
+    commands = reference.commands()
+    lines = [line for page in MANUAL for _, block in blocks_of(page) for line in block]
+    calls = [call for line in lines for call in re.findall(r"(?:^|[$|&] )envbuild ([^|&]*)", line)]
+    assert calls
+    for call in calls:
+        (name,) = (name for name in commands if f"{call} ".startswith(f"{name} "))
+        options = {word for word in shlex.split(call.partition(" -- ")[0]) if word.startswith("-")}
+        assert options <= {option for one in commands[name].params for option in one.opts}, call
+
+
+def test_the_manuals_matrices_are_valid(tmp_path):
+    blocks = [block for page in MANUAL for language, block in blocks_of(page) if language == "yaml"]
+    matrices = ["\n".join(block) for block in blocks if "environments:" in block]
+    assert matrices
+    for text in matrices:
+        (tmp_path / "envbuild.yaml").write_text(text, encoding="utf-8")
+        assert load_matrix(tmp_path / "envbuild.yaml").spec.environments
 
 
 def outline(readme):
