@@ -1,4 +1,4 @@
-"""The manual's links resolve, its examples are valid, and the Chinese README says what the English one does."""
+"""The manual's links resolve, its examples are valid, and the two READMEs say the same."""
 
 import re
 import shlex
