@@ -59,7 +59,7 @@ errors:
     cause: ssh cannot log in to the other host without a prompt, or finds no MPI there.
     fix: >-
       `ssh HOST mpirun --version` must work with no question asked. On one machine, `envbuild run --nodes N` sets
-      that up; docs/distributed.md shows it for several.
+      that up; docs/guides/clusters.md shows it for several.
     example: ORTE was unable to reliably start one or more daemons.
 
 libraries:
