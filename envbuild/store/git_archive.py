@@ -2,16 +2,15 @@
 
 import datetime
 import math
-import os
 import posixpath
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
 
+from envbuild.base.git import NETWORK_PROTOCOLS, Git, GitFailed
 from envbuild.base.progress import say
 from envbuild.errors import HostError
 from envbuild.net import watchdog
@@ -61,7 +60,6 @@ class _Repository:
         self._url = url
         settings = {"core.protectNTFS": "false", "gc.auto": "0", "maintenance.auto": "false"}
         if has_credentials(url):
-            # Pass credentials in the environment, because other users can read the command line.
             settings[f"url.{url}.insteadOf"] = strip_credentials(url)
         if http.proxy:
             settings["http.proxy"] = http.proxy
@@ -72,18 +70,13 @@ class _Repository:
         if self._may_leave:
             settings["http.lowSpeedLimit"] = str(USELESS)
             settings["http.lowSpeedTime"] = str(math.ceil(watchdog.WINDOW))
-        # A git hook that runs envbuild would point git at the user's own repository.
-        inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-        self._variables = {name: value for name, value in os.environ.items() if name not in inherited}
-        start = int(self._variables.get("GIT_CONFIG_COUNT", 0))
-        for number, (key, value) in enumerate(settings.items(), start):
-            self._variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        self._variables |= {
-            "GIT_CONFIG_COUNT": str(start + len(settings)),
-            "GIT_TERMINAL_PROMPT": "0",
-            "GIT_ALLOW_PROTOCOL": "file" if http.offline else "file:git:http:https:ssh",
-            "LC_ALL": "C",
-        }
+        self._command = Git(
+            Path(self._folder),
+            user_settings=True,
+            protocols=["file"] if http.offline else NETWORK_PROTOCOLS,
+            settings=settings,
+            variables={"GIT_DIR": "."},
+        )
         self._git("init", "--quiet", "--bare", "--template=")
 
     def fetch(self, ref: str) -> str:
@@ -122,13 +115,7 @@ class _Repository:
         They are read from git's objects, because `git archive` obeys attributes and varies between versions.
         """
         listing = self._git("ls-tree", "-r", "-z", commit).decode(errors="surrogateescape").split("\0")[:-1]
-        with subprocess.Popen(
-            ["git", "--git-dir=.", "cat-file", "--batch"],
-            cwd=self._folder,
-            env=self._variables,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        ) as reader:
+        with self._command.start("cat-file", "--batch") as reader:
             to_git, from_git = cast(IO[bytes], reader.stdin), cast(IO[bytes], reader.stdout)
             for metadata, _, path in (entry.partition("\t") for entry in listing):
                 mode, kind, name = metadata.split()
@@ -170,21 +157,16 @@ class _Repository:
         yield from submodule.members(submodule_commit, f"{root}/{path}", depth + 1)
 
     def _git(self, *arguments: str) -> bytes:
-        result = subprocess.run(
-            ["git", "--git-dir=.", *arguments],
-            cwd=self._folder,
-            env=self._variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        if result.returncode:
-            lines = redact(result.stderr.decode(errors="replace")).strip().splitlines() or ["git failed"]
+        try:
+            return self._command.output(*arguments)
+        except GitFailed as error:
+            lines = redact(error.stderr).splitlines() or ["git failed"]
             if self._may_leave and any("Operation too slow" in line for line in lines):
                 say(f"{origin_of(self._url)}: it is sending next to nothing; trying another address")
-                raise Postponed(0)
+                raise Postponed(0) from None
             reason = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
-            raise Unavailable(reason.removeprefix("fatal: "), 404 if _NOT_FOUND.search(reason) else None)
-        return result.stdout
+            status = 404 if _NOT_FOUND.search(reason) else None
+            raise Unavailable(reason.removeprefix("fatal: "), status) from None
 
 
 def _stays_inside(link: str, target: str) -> bool:

@@ -2,25 +2,15 @@
 
 import os
 import re
-import subprocess
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.base.git import Git, GitFailed, GitMissing
 from envbuild.base.parsing.text import read_settings
 from envbuild.errors import HostError, InputError
-
-# The answer must not depend on the user's settings. An unpacked archive brings settings of its own, and those
-# must not make git start a program, as it would to watch the files or to fetch a partial clone's objects.
-_OPTIONS = ("-c", "core.fsmonitor=")
-_VARIABLES = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_ALLOW_PROTOCOL": "",
-}
 
 
 @dataclass(frozen=True)
@@ -69,19 +59,18 @@ class Repository:
     @cached_property
     def _files(self) -> set[str]:
         # git looks for no repository, so it also reads another user's checkout, as in a CI job's container.
-        command = ["git", f"--git-dir={self.folder}", f"--work-tree={self.root}", *_OPTIONS, "ls-files", "-z"]
-        variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        location = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": self.root}
         try:
-            done = subprocess.run(command, cwd=self.root, env=variables | _VARIABLES, capture_output=True)
-        except FileNotFoundError as error:
+            listing = Git(Path(self.root), variables=location).output("ls-files", "-z")
+        except GitMissing as error:
             raise HostError(
-                f"git is not installed, and only it can tell which files {self.root} tracks",
-                "Install it, and run the command again.",
+                f"git is not installed, and only it can tell which files {self.root} tracks", error.way_out
             ) from error
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            raise InputError(f"git cannot list the files of {self.root}: {said}", "Mend the repository.")
-        return set(map(self._key, os.fsdecode(done.stdout).split("\0")[:-1]))
+        except GitFailed as error:
+            raise InputError(
+                f"git cannot list the files of {self.root}: {error.stderr}", "Repair the repository."
+            ) from None
+        return set(map(self._key, os.fsdecode(listing).split("\0")[:-1]))
 
     @cached_property
     def _folders(self) -> set[str]:

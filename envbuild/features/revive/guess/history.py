@@ -1,14 +1,13 @@
 """Find when a project was last really worked on, and which pins bots have changed since."""
 
 import datetime
-import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from envbuild.base.git import Git, GitFailed, GitMissing
 from envbuild.errors import InputError
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip, uncommented
 
@@ -133,11 +132,7 @@ def _day(seconds: int) -> datetime.date:
 
 def _git(root: Path, *arguments: str) -> str:
     """Return git's output, which is empty if there is no git or no repository."""
-    variables = {name: value for name, value in os.environ.items() if name != "GIT_DIR"}
     try:
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *arguments], cwd=root, env=variables, capture_output=True
-        )
-    except OSError:
+        return Git(root, user_settings=True).output(*arguments).decode(errors="replace")
+    except (GitMissing, GitFailed):
         return ""
-    return done.stdout.decode(errors="replace")
