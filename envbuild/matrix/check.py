@@ -11,20 +11,50 @@ from envbuild.matrix.input import Input
 
 
 class Check(Model):
-    name: CheckName
-    run: MultilineText
-    files: Many[Line] = ()
-    """Programs to copy into the check's container, relative to the file that names them."""
-    inputs: dict[Name, Input] = Field(default_factory=dict)
-    timeout: int = Field(default=300, gt=0, le=86400)
-    gpus: int = Field(default=0, ge=0)
-    root: bool = False
-    after: Many[CheckName] = ()
-    """Earlier checks that must pass first. The files that each one left are in /envbuild/after/NAME."""
-    nodes: int = Field(default=1, ge=1, le=64)
-    """More than one node gives a cluster with ssh between the nodes. `run` runs on the first node."""
-    hardware: bool = False
-    """Whether the check gets the devices and the adb connection that components ask for under `host`."""
+    name: CheckName = Field(description="The check's name. It is required.")
+    run: MultilineText = Field(
+        description="The command, which runs under `bash -eo pipefail`. It is required."
+    )
+    files: Many[Line] = Field(
+        default=(),
+        description="Files to copy into `/envbuild/checks/`, without their folders. Paths are relative to "
+        "the YAML file.",
+    )
+    inputs: dict[Name, Input] = Field(
+        default_factory=dict,
+        description="Locked files that only this check gets, each in `/envbuild/inputs/NAME/`.",
+    )
+    timeout: int = Field(
+        default=300,
+        gt=0,
+        le=86400,
+        description="The number of seconds after which the check is stopped and fails, up to 86,400 (default "
+        "300).",
+    )
+    gpus: int = Field(
+        default=0,
+        ge=0,
+        description="How many GPUs the check needs (default 0). It is skipped if there are fewer usable "
+        "ones.",
+    )
+    root: bool = Field(default=False, description="If true, the check runs as root.")
+    after: Many[CheckName] = Field(
+        default=(),
+        description="Earlier checks that must all pass, or else this one is skipped. Their output files are "
+        "in `/envbuild/after/NAME/`.",
+    )
+    nodes: int = Field(
+        default=1,
+        ge=1,
+        le=64,
+        description="How many containers to start, up to 64 (default 1). More than one makes a cluster with "
+        "ssh between its nodes, and the command runs on the first.",
+    )
+    hardware: bool = Field(
+        default=False,
+        description="If true, the check gets the devices and the adb connection that the components ask for "
+        "under `host`. If it uses the host's adb server, it also gets the host's network.",
+    )
 
 
 def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:

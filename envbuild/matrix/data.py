@@ -32,13 +32,28 @@ def _before_query(url: str) -> str:
 class Data(Model):
     """Locked files that containers find in /opt/data/NAME."""
 
-    huggingface: Repository | None = Field(default=None, description="OWNER/NAME or datasets/OWNER/NAME.")
-    revision: Revision | None = Field(default=None, description="Its branch, tag or commit.")
-    include: Many[Line] = Field(default=(), description="Patterns of its files to take. Default: all.")
+    huggingface: Repository | None = Field(
+        default=None,
+        description="A repository on the Hugging Face Hub: `OWNER/NAME`, or `datasets/OWNER/NAME`.",
+    )
+    revision: Revision | None = Field(default=None, description="Its branch, tag or commit (default `main`).")
+    include: Many[Line] = Field(
+        default=(),
+        description="Patterns of its files to take (default: all), in which `*` also matches `/`, and "
+        "`onnx/` means that folder. Many repositories have the same weights in several formats, so choose "
+        "one.",
+    )
     exclude: Many[Line] = Field(default=(), description="Patterns of its files to leave out.")
-    url: PublicUrl | None = Field(default=None, description="The address of one file.")
-    sha256: Sha256 | None = Field(default=None, description="That file's hash.")
-    layer: bool = Field(default=False, description="Put it into the image, instead of mounting it.")
+    url: PublicUrl | None = Field(
+        default=None,
+        description="The address of one file, in place of `huggingface`. An archive is not unpacked.",
+    )
+    sha256: Sha256 | None = Field(
+        default=None, description="That file's hash. Without it, locking downloads the file."
+    )
+    layer: bool = Field(
+        default=False, description="If true, the files are in the image. By default they are mounted."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -19,11 +19,26 @@ _SWITCHES = ("true", "false", "yes", "no", "on", "off")
 class Imports(Model):
     """What the check `imports` imports. `false` turns it off, and a list stands for `only`."""
 
-    enabled: bool = True
-    only: Many[_Module] = Field(default=(), description="Modules to import instead of the packages'.")
-    skip: Many[_Pattern] = Field(default=(), description="Patterns of modules or packages to leave out.")
-    code: Many[Line] = Field(default=(), description="Folders or files whose imports and names must exist.")
-    names: Many[_Module] = Field(default=(), description="Modules and attributes that must exist as well.")
+    enabled: bool = Field(
+        default=True,
+        description="If false, the check is off. A check of your own named `imports` also replaces it.",
+    )
+    only: Many[_Module] = Field(
+        default=(), description="Modules to import in place of those of the packages that you asked for."
+    )
+    skip: Many[_Pattern] = Field(
+        default=(), description="Names or patterns of modules or packages to leave out."
+    )
+    code: Many[Line] = Field(
+        default=(),
+        description="Folders or files of Python code and notebooks, whose required modules, imported names "
+        "and module attributes must exist too. The image's Python must be able to parse them, but none is "
+        "run.",
+    )
+    names: Many[_Module] = Field(
+        default=(),
+        description="Modules and attributes that must exist too. A bundle keeps `code` in this form.",
+    )
 
     @model_validator(mode="before")
     @classmethod

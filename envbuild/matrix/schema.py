@@ -85,23 +85,23 @@ def _platform_name(text: str) -> str:
 
 
 PlatformName = Annotated[str, text_rule(_platform_name)]
-Platforms = Annotated[
-    Many[PlatformName], Field(description="linux/amd64, which is the default, and linux/arm64.")
-]
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
 FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
-Microarch = Annotated[
-    Line | None, Field(description="The oldest processor that conda packages must run on, such as x86_64_v3.")
-]
 
 
 class Base(Model):
     """What the image starts from."""
 
-    debian: Name = Field(default="bookworm", description="The release to bootstrap.")
-    security: bool = Field(default=False, description="Take Debian's security updates.")
-    image: ImageReference | None = Field(default=None, description="Start from this image instead.")
+    debian: Name = Field(
+        default="bookworm",
+        description="`bullseye`, `bookworm` (the default) or `trixie`. It is bootstrapped from locked "
+        "packages, and no image is pulled.",
+    )
+    security: bool = Field(default=False, description="If true, includes Debian's security updates.")
+    image: ImageReference | None = Field(
+        default=None, description="An existing image to start from, in place of `debian`."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -120,8 +120,14 @@ class Base(Model):
 class AsOf(Model):
     """Use only packages published by the end of a given day. A bare date applies to PyPI only."""
 
-    pypi: Day | None = None
-    conda: Day | None = None
+    pypi: Day | None = Field(
+        default=None,
+        description="The last day (UTC) whose Python packages may be used. A bare date under `as_of` sets "
+        "only this.",
+    )
+    conda: Day | None = Field(
+        default=None, description="The last day (UTC) whose conda packages may be used."
+    )
     _places: dict[str, Place] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="wrap")
@@ -142,17 +148,31 @@ class Additions(PackageLists):
     """What a component or an environment adds to an image."""
 
     build_apt: Many[AptSpec] = Field(
-        default=(), description="Debian packages for source builds; not in the image."
+        default=(),
+        description="Debian packages that are available only to source builds and `compile`. They are not in "
+        "the image.",
     )
-    env: dict[VariableName, VariableValue] = Field(default_factory=dict, description="Variables.")
-    checks: Many[Check] = Field(default=(), description="Commands that prove the image.")
-    imports: Imports = Field(default_factory=Imports, description="What the check `imports` imports.")
+    env: dict[VariableName, VariableValue] = Field(
+        default_factory=dict,
+        description="Environment variables, which win over those that conda packages set. Values are "
+        "literal, except that `PATH` and `LD_LIBRARY_PATH` extend the existing value: `/opt/bin` prepends to "
+        "it, and `$PATH:/opt/bin` appends.",
+    )
+    checks: Many[Check] = Field(default=(), description="Commands that test the image.")
+    imports: Imports = Field(
+        default_factory=Imports,
+        description="Narrows, extends or turns off the `imports` check. `false` turns it off, and a list "
+        "stands for `only`.",
+    )
     optional_libraries: Many[Line] = Field(
         default=(),
-        description="Patterns of libraries that may be missing, or (from /) of files that may miss some.",
+        description="Patterns of libraries that the `libraries` check and `doctor` allow to be missing. A "
+        "pattern that starts with `/` instead matches files whose libraries may be missing.",
     )
     optional_link_scripts: Many[Line] = Field(
-        default=(), description="Patterns of conda packages whose link scripts may fail."
+        default=(),
+        description="Patterns of conda packages whose link scripts may fail without failing the build. A "
+        "build has no network, so a script that downloads always fails.",
     )
 
     def specs(self, source: PackageSource) -> tuple[str, ...]:
@@ -164,54 +184,140 @@ class EnvironmentSpec(Additions):
     """One image, or one image for each combination if `components` lists several versions."""
 
     extends: Line | None = Field(
-        default=None, description="Another entry under 'environments' to start from."
+        default=None,
+        description="Another entry of `environments` to start from. It is merged in the same way as "
+        "`defaults`.",
     )
-    as_of: AsOf | None = None
-    platforms: Platforms = ()
-    microarch: Microarch = None
-    base: Base | None = None
-    components: dict[Line, Versions] = Field(default_factory=dict, description="Names and versions.")
-    exclude: Many[dict[Line, Versions]] = Field(default=(), description="Combinations to leave out.")
+    as_of: AsOf | None = Field(default=None, description="Overrides the matrix's `as_of`.")
+    platforms: Many[PlatformName] = Field(default=(), description="Overrides the matrix's `platforms`.")
+    microarch: Line | None = Field(default=None, description="Overrides the matrix's `microarch`.")
+    base: Base | None = Field(default=None, description="Overrides the matrix's `base`.")
+    components: dict[Line, Versions] = Field(
+        default_factory=dict,
+        description="Components and their versions, to which those that they require are added. A list is an "
+        "axis, a partial version (`3.10`, `12.x`) means the newest match, and with none (`nvcc:`) the "
+        "components' rules and defaults choose.",
+    )
+    exclude: Many[dict[Line, Versions]] = Field(
+        default=(), description="Combinations of the axes to leave out."
+    )
     requirements: Many[Line] = Field(
-        default=(), description="requirements.txt, pyproject.toml or lock files."
+        default=(),
+        description="Files that list Python packages: requirements.txt, pyproject.toml, and the manifests "
+        "and locks of uv, Poetry and Pipenv.",
     )
-    conda_file: Many[Line] = Field(default=(), description="environment.yml or lock files.")
+    conda_file: Many[Line] = Field(
+        default=(),
+        description="Files that list conda packages: environment.yml, and the manifests and locks of pixi "
+        "and conda-lock.",
+    )
     conda_pins: Literal["builds", "versions", "names"] = Field(
-        default="builds", description="How much of each conda_file entry to keep."
+        default="builds",
+        description="How much of each conda entry of those files to keep: `builds` (all of it; the default), "
+        "`versions` or `names`.",
     )
-    skip: Many[Line] = Field(default=(), description="Packages or indexes of those files to leave out.")
+    skip: Many[Line] = Field(
+        default=(),
+        description="Entries of the dependency files to leave out, by name or by a pattern such as `mkl*`. "
+        "Write `.` to skip `-e .`, and an address to skip an index.",
+    )
     files: FileTargets = Field(
-        default_factory=dict, description="Paths to copy in, each with an optional target."
+        default_factory=dict,
+        description="Files, folders and patterns to copy into the image, each with an optional target. A "
+        "relative target is under `/opt/project`.",
     )
     compile: Many[MultilineText] = Field(
-        default=(), description="Offline build commands that have 'build_apt'."
+        default=(),
+        description="Build commands that can use the `build_apt` packages. Each runs in `/opt/project`, as "
+        "root and with no network.",
     )
-    run: Many[MultilineText] = Field(default=(), description="Offline build commands, run last.")
-    command: Command = Field(default=(), description="The image's default command: a string, or its words.")
-    entrypoint: Entrypoint = Field(default=(), description="The words that come before any command.")
-    workdir: Workdir | None = Field(default=None, description="The folder in which commands start.")
-    host: Host = Field(default_factory=Host, description="Ports, volumes, shared memory, GPUs and devices.")
-    data: dict[DataName, Data] = Field(default_factory=dict, description="Models and data sets, by name.")
+    run: Many[MultilineText] = Field(
+        default=(),
+        description="Build commands that run after `compile` and in the same way, with only what is in the "
+        "image.",
+    )
+    command: Command = Field(
+        default=(),
+        description="What `envbuild run ENV` and `docker run IMAGE` start when they are given no command: a "
+        "script for bash, or a list of words. By default the image starts bash, or its entrypoint.",
+    )
+    entrypoint: Entrypoint = Field(
+        default=(),
+        description="Words that come before the command, so that `envbuild run serve -- --port 80` gives "
+        "them other arguments. `shell` and checks do not use it.",
+    )
+    workdir: Workdir | None = Field(
+        default=None,
+        description="The absolute path in which the command starts, which is created in the image. By "
+        "default `envbuild run` starts in `/work`, your own folder, and `docker run` in `/`.",
+    )
+    host: Host = Field(
+        default_factory=Host,
+        description="What the environment's containers get from the host: ports, volumes, shared memory, "
+        "GPUs and devices.",
+    )
+    data: dict[DataName, Data] = Field(
+        default_factory=dict,
+        description="Models and data sets, by name. Containers find each in `/opt/data/NAME`.",
+    )
 
 
 class MatrixFile(Model):
     """An envbuild matrix."""
 
-    version: FormatVersion = Field(default="1", description="The format: 1.")
-    name: ImageName | None = Field(default=None, description="Images are tagged NAME:ENVIRONMENT.")
-    extends: Line | None = Field(default=None, description="A matrix file, or a shipped matrix's name.")
-    registry: Line | None = Field(default=None, description="Where images are pushed and pulled.")
-    as_of: AsOf | None = None
-    platforms: Platforms = ()
-    microarch: Microarch = None
-    base: Base = Field(default_factory=Base)
-    indexes: dict[Name, Index] = Field(default_factory=dict, description="Further Python indexes.")
-    channels: Channels = Field(
-        default_factory=dict, description="conda channels, each with its address or another's name."
+    version: FormatVersion = Field(default="1", description="The version of the matrix format, which is 1.")
+    name: ImageName | None = Field(
+        default=None,
+        description="The name of the images, which are tagged `NAME:ENV`. The default is the file's name, or "
+        "the folder's name for `envbuild.yaml`.",
     )
-    apt_repositories: dict[Name, AptRepository] = Field(default_factory=dict, description="Further ones.")
-    defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)
-    environments: dict[Line, EnvironmentSpec] = Field(default_factory=dict, description="By name.")
+    extends: Line | None = Field(
+        default=None, description="Another matrix to start from: a path, or a shipped matrix's name."
+    )
+    registry: Line | None = Field(default=None, description="Where images are published.")
+    as_of: AsOf | None = Field(
+        default=None,
+        description="A cut-off date for packages, for environments that do not set their own. A bare date "
+        "applies to PyPI only.",
+    )
+    platforms: Many[PlatformName] = Field(
+        default=(),
+        description="The platforms to build for, for environments that do not set their own: `linux/amd64` "
+        "(the default) and `linux/arm64`.",
+    )
+    microarch: Line | None = Field(
+        default=None,
+        description="The highest processor level that conda packages may need, such as `x86_64_v3`, for "
+        "environments that do not set their own. The default is the lowest that has the newest versions.",
+    )
+    base: Base = Field(
+        default_factory=Base,
+        description="What images start from, for environments that do not set their own (default: Debian "
+        "bookworm). `base: trixie` and `base: ubuntu:22.04` are short forms.",
+    )
+    indexes: dict[Name, Index] = Field(
+        default_factory=dict,
+        description="Additional Python indexes for every environment, by name and in the order in which they "
+        "are searched.",
+    )
+    channels: Channels = Field(
+        default_factory=dict,
+        description="Additional conda channels for every environment: a list of names, or a mapping. A value "
+        "is an address, another channel to use instead, or nothing for the public channel of that name.",
+    )
+    apt_repositories: dict[Name, AptRepository] = Field(
+        default_factory=dict,
+        description="Additional repositories of Debian packages for every environment, by name.",
+    )
+    defaults: EnvironmentSpec = Field(
+        default_factory=EnvironmentSpec,
+        description="Settings that every environment starts from. Mappings are merged by key, and lists are "
+        "joined.",
+    )
+    environments: dict[Line, EnvironmentSpec] = Field(
+        default_factory=dict,
+        description="The environments, by name. A name has up to 100 letters, digits, `_`, `.` and `-`.",
+    )
 
 
 def too_many(last: str) -> MatrixError:

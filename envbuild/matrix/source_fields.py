@@ -17,6 +17,12 @@ else:
         for one in PACKAGE_SOURCES
     }
     PackageLists = create_model("PackageLists", __base__=Model, **_lists)
-    _specs = {one.matrix_key: (one.input_type | None, None) for one in SOURCES}
+    _origin = "Where the file comes from. Give exactly one of " + ", ".join(
+        f"`{one.matrix_key}`" for one in SOURCES
+    )
+    _specs = {
+        one.matrix_key: (one.input_type | None, Field(default=None, description=f"{_origin}."))
+        for one in SOURCES
+    }
     InputSpecs = create_model("InputSpecs", __base__=Model, **_specs)
     PackageKey = Literal[tuple(_lists)]

@@ -26,7 +26,7 @@ class CondaSource(PackageSource):
 
     name = matrix_key = file_kind = "conda"
     spec_type = input_type = CondaSpec
-    summary = "conda packages."
+    summary = "conda packages: `hdf5`, `hdf5=1.12`, `hdf5>=1.10,<2`, `name=version=build` or `channel::name`."
     request_type = CondaRequest
     list_script = Path(__file__).with_name("list.sh")
 

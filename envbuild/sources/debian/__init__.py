@@ -27,7 +27,7 @@ class DebianSource(PackageSource):
     file_kind = "deb"
     spec_type = AptSpec
     input_type = AptInput
-    summary = "Debian packages."
+    summary = "Debian packages: `name` or `name=version`, where `*` is a wildcard."
     request_type = DebianRequest
     list_script = Path(__file__).with_name("list.sh")
 

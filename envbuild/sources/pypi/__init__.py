@@ -30,7 +30,11 @@ class PypiSource(PackageSource):
     matrix_key = "pip"
     spec_type = PipSpec
     input_type = Line
-    summary = "pip requirements, addresses and local projects."
+    summary = (
+        "Requirements, URLs, `git+` repositories and local projects, as in a requirements.txt, except that "
+        "an extra which the package lacks is an error. In an environment, any entry adds the `python` "
+        "component, and `run` imports `-e .` from your folder."
+    )
     request_type = PypiRequest
     list_script = Path(__file__).with_name("list.sh")
 

@@ -1,9 +1,14 @@
 import json
 
 import jsonschema
+import pytest
 import yaml
 
 from envbuild.base import paths
+from envbuild.base.parsing.json_schema import json_schema
+from envbuild.matrix.component import Component
+from envbuild.matrix.schema import MatrixFile
+from envbuild.net.settings import Settings
 
 
 def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
@@ -25,3 +30,11 @@ def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
         matrix.validate({"environments": {"a": short}})
     for wrong in ({"compnents": {}}, {"pip": {"a": 1}}, {"conda_pins": "all"}, {"checks": [{"name": "n"}]}):
         assert not matrix.is_valid({"environments": {"a": wrong}})
+
+
+@pytest.mark.parametrize("model", [MatrixFile, Component, Settings])
+def test_every_key_has_a_description(model):
+    schema = json_schema(model)
+    for name, one in {model.__name__: schema, **schema.get("$defs", {})}.items():
+        for key, field in one["properties"].items():
+            assert field.get("description", "").endswith("."), f"{name}.{key}"
