@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envbuild.base.parsing.text import file_named, place_of
+from envbuild.base.versions import major_minor
 from envbuild.errors import MatrixError, Problem
 from envbuild.lock.model import Locked
 from envbuild.matrix.imports import Imports
@@ -53,7 +54,7 @@ def code_uses(environment: Environment, locked: Locked) -> CodeUses:
     file, wrong_python = locked.section(CONDA.name).installed().get("python"), ""
     for code in codebases(settings):
         uses += code.uses
-        if file and (obstacle := code.obstacle(tuple(map(int, file.version.split(".")[:2])))):
+        if file and (obstacle := code.obstacle(major_minor(file.version))):
             wrong_python = f"{obstacle}, which Python {file.version} cannot parse"
     groups: dict[str, list[Use]] = defaultdict(list)
     for use in sorted(uses, key=lambda use: (not use.is_import, use.module, use.attributes, use.need)):

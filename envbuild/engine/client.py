@@ -1,7 +1,6 @@
 """The connection to a container engine, and its operations on images."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -14,6 +13,7 @@ import requests
 import urllib3
 
 from envbuild.base.platforms import Platform
+from envbuild.base.versions import major_minor
 from envbuild.engine.lease import Lease
 from envbuild.errors import HostError
 
@@ -47,10 +47,6 @@ def error_in(message: Mapping[str, Any]) -> str | None:
     return message.get("error") or None
 
 
-def major_and_minor(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
 class Engine:
     """An open connection to Docker or Podman. `close` also releases any service that was started for it."""
 
@@ -75,7 +71,7 @@ class Engine:
     @property
     def version(self) -> tuple[int, ...]:
         """The engine's major and minor version."""
-        return major_and_minor(self._about.get("Version", ""))
+        return major_minor(self._about.get("Version", ""))
 
     @property
     def architecture(self) -> str:

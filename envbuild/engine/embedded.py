@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from envbuild.base import atomic, paths
+from envbuild.base.versions import major_minor
 from envbuild.engine.service import Service, runtime_folder
 from envbuild.errors import HostError
 from envbuild.store.blobs import Store
@@ -160,5 +161,4 @@ def _storage_driver(home: Path) -> str:
         (len(fields[1]), fields[2]) for fields in mounts if home.resolve().is_relative_to(fields[1])
     ]
     is_local = not containing_mounts or max(containing_mounts)[1] not in _SHARED_FILE_SYSTEMS
-    kernel = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2] if part.isdigit())
-    return "overlay" if is_local and kernel >= (5, 13) else "vfs"
+    return "overlay" if is_local and major_minor(platform.release()) >= (5, 13) else "vfs"

@@ -1,10 +1,10 @@
 """Compare a GPU and its driver with what an environment's components and its CUDA need."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from envbuild.base.versions import numbers
 from envbuild.engine.host.nvidia import Card, Nvidia
 from envbuild.matrix.host import Gpu
 from envbuild.plan import cuda, version_ranges
@@ -19,11 +19,6 @@ class CardMismatch:
 
     side: Literal["old", "new"]
     reason: str
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    """Return the leading numbers of a version, such as (4, 19, 104) for 4.19.104-microsoft-standard."""
-    return tuple(int(part) for part in re.split(r"[^0-9.]", version)[0].split(".") if part)
 
 
 def gpu_needs(environment: Environment, cuda_versions: Sequence[str] = ()) -> GpuNeeds:

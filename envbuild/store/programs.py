@@ -11,6 +11,7 @@ from pathlib import Path
 from envbuild.base import atomic, paths
 from envbuild.base.hashing import digest
 from envbuild.base.platforms import LINUX_AMD64, Platform, host_platform
+from envbuild.base.versions import major_minor
 from envbuild.errors import HostError
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
@@ -45,7 +46,7 @@ class Program:
         if sys.platform != "linux" or not host_platform():
             return f"{self.title} runs only on Linux, on x86-64 or 64-bit Arm"
         name, version = platform.libc_ver()
-        if name != "glibc" or _release(version) < _release(self.oldest_glibc):
+        if name != "glibc" or major_minor(version) < major_minor(self.oldest_glibc):
             return f"{self.title} needs glibc {self.oldest_glibc} or later"
         return None
 
@@ -94,10 +95,6 @@ class Program:
                 relocate(staging, prefix)
             staging.rename(prefix)
         return prefix
-
-
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")[:2]))
 
 
 def _read_lock(path: Path) -> list[Artifact]:

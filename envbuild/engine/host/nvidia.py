@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from envbuild.engine.client import major_and_minor
+from envbuild.base.versions import major_minor
 from envbuild.engine.info import EngineFacts
 
 CDI_KIND = "nvidia.com/gpu"
@@ -84,7 +84,7 @@ def why_no_cdi(engine: EngineFacts, cdi_folders: Iterable[Path] = CDI_FOLDERS) -
     if engine.cdi_folders or not _cdi_versions(cdi_folders):
         return None
     way_out = "Install nvidia-container-toolkit, and restart Docker."
-    if major_and_minor(engine.version) >= _FIRST_DOCKER_WITH_CDI:
+    if major_minor(engine.version) >= _FIRST_DOCKER_WITH_CDI:
         way_out = 'Add "features": {"cdi": true} to /etc/docker/daemon.json, and restart Docker.'
     return f"NVIDIA's CDI file is there, but this Docker {engine.version} does not read CDI files", way_out
 
@@ -97,7 +97,7 @@ def why_podman_cannot(
 
 
 def _podman_limit(engine: EngineFacts, cdi_version: tuple[int, ...]) -> tuple[str, str] | None:
-    version = major_and_minor(engine.version)
+    version = major_minor(engine.version)
     if not engine.is_podman or not version or version >= _FIRST_WITH_CDI_1:
         return None
     if version < FIRST_WITH_CDI:
@@ -120,5 +120,5 @@ def _cdi_versions(folders: Iterable[Path]) -> list[tuple[int, ...]]:
             for file in folder.iterdir():
                 if file.is_file() and CDI_KIND in (text := file.read_text("utf-8", "replace")):
                     stated = re.search(r"cdiVersion\W+([\d.]+)", text)
-                    versions.append(major_and_minor(stated[1] if stated else ""))
+                    versions.append(major_minor(stated[1] if stated else ""))
     return versions

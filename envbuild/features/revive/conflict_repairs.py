@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
 from envbuild.features.revive.guess.declared import public
 from envbuild.features.revive.guess.draft import Draft, name_in
-from envbuild.features.revive.guess.python_version import numbers
 from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
 from envbuild.features.revive.packages import Entry, Packages, entries, holding_versions, without
@@ -106,7 +106,7 @@ class ConflictRepairs:
     def _searches(self, clash: Clash) -> Iterator[Callable[[], Iterable[Remedy]]]:
         code = self._packages.code
         search = RemedySearch(
-            clash, self._origin, self._trials, lambda version: code.accepts(numbers(version))
+            clash, self._origin, self._trials, lambda version: code.accepts(major_minor(version))
         )
         lines = [one for one in clash.demands if one.kind is not Kind.INSTALLED]
         found = {one.name: clash.conflict.availability(one.spec) for one in lines}

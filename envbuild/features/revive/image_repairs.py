@@ -8,12 +8,12 @@ from packaging.utils import canonicalize_name
 
 from envbuild.base import paths
 from envbuild.base.parsing.text import place_of
+from envbuild.base.versions import major_minor
 from envbuild.check.imports import Failure
 from envbuild.features.revive import version_search
 from envbuild.features.revive.attempt import Attempt, Fault, python_of, python_packages
 from envbuild.features.revive.bench import Locking
 from envbuild.features.revive.guess.draft import Draft
-from envbuild.features.revive.guess.python_version import numbers
 from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
 from envbuild.features.revive.packages import Entry, Packages, entries, entry_for, line_for, without
@@ -139,7 +139,7 @@ class ImageRepairs:
         return module
 
     def _is_absent(self, module: str) -> bool:
-        is_standard = numbers(self._python or "3.0") in pythons_with(module.partition(".")[0])
+        is_standard = major_minor(self._python or "3.0") in pythons_with(module.partition(".")[0])
         return not (is_standard or self._owner(module))
 
     def _owner(self, module: str) -> str | None:
@@ -225,8 +225,8 @@ class ImageRepairs:
             one
             for one in RELEASED
             if one != self._python
-            and self._packages.code.accepts(numbers(one))
-            and (not having or numbers(one) in having)
+            and self._packages.code.accepts(major_minor(one))
+            and (not having or major_minor(one) in having)
         ]
         choices.sort(key=lambda one: abs(RELEASED.index(one) - here + 0.75))
         # A name may have left the standard library several versions ago.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
 from envbuild.lock.conflicts.clash import Clash, Demand, Kind, find_clash
 from envbuild.lock.conflicts.trials import Failure, Trials
@@ -119,8 +120,10 @@ class RemedySearch:
         """Return the last release of the first MAJOR.MINOR, from the line's own on, that ends the clash."""
         clash, demand = self._clash, line[1]
         written = re.search(r"\d[\d.]*", demand.spec.rpartition("::")[2][len(demand.name) :])
-        last = {_minor(one): one for one in clash.conflict.availability(demand.spec).versions}
-        between = [last[one] for one in last if written and _minor(written[0]) <= one < _minor(newest)]
+        last = {major_minor(one): one for one in clash.conflict.availability(demand.spec).versions}
+        between = [
+            last[one] for one in last if written and major_minor(written[0]) <= one < major_minor(newest)
+        ]
         first = bisect.bisect_left(between, True, key=lambda one: bool(self._ends(clash, line, one)))
         return [*between, newest][first]
 
@@ -181,7 +184,9 @@ class RemedySearch:
             layers |= {one.name: one for one in clash.failure.environment.layers if one.name == python}
         for layer in layers.values():
             name = layer.name.removesuffix(COMPONENT_SUFFIX)
-            minors = _nearest_first(map(_minor, self._releases(name, layer)), _minor(layer.version or ""))
+            minors = _nearest_first(
+                map(major_minor, self._releases(name, layer)), major_minor(layer.version or "")
+            )
             versions = (text for one in minors if (text := ".".join(map(str, one))) != layer.version)
             if name == python:
                 versions = (one for one in versions if self._accepts(one))
@@ -269,10 +274,6 @@ def _version_in(locked: Locked, line: _Line) -> str:
         if isinstance(section.request, PypiRequest)
         else ""
     )
-
-
-def _minor(version: str) -> _Minor:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def _nearest_first(minors: Iterable[_Minor], current: _Minor) -> list[_Minor]:

@@ -4,6 +4,8 @@ from functools import cache
 
 from stdlib_list import short_versions, stdlib_list
 
+from envbuild.base.versions import numbers
+
 # The lists follow Python's documentation, which leaves these out.
 _UNLISTED = {"__future__", "__main__"}
 # Some lists have the folder that holds libpython.
@@ -12,7 +14,7 @@ _NOT_MODULES = {"lib"}
 
 @cache
 def _tops() -> dict[tuple[int, int], frozenset[str]]:
-    versions = {text: tuple(map(int, text.split("."))) for text in short_versions}
+    versions = {text: numbers(text) for text in short_versions}
     return {
         (major, minor): frozenset(
             {name.partition(".")[0] for name in stdlib_list(text)} - _NOT_MODULES | _UNLISTED

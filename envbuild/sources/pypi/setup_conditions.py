@@ -13,6 +13,7 @@ from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from envbuild.base.versions import numbers
 from envbuild.sources.pypi.python_syntax import parse_script
 
 _ARGUMENT = "install_requires"
@@ -47,8 +48,7 @@ class _Branches:
 
     def __init__(self, module: ast.Module, python: str) -> None:
         self._module = module
-        numbers = [int(part) for part in python.split(".")[:3] if part.isdigit()]
-        major, minor, micro = [*numbers, 0, 0][:3]
+        major, minor, micro = [*numbers(python), 0, 0][:3]
         self._known: dict[str, object] = {
             "sys.version_info": (major, minor, micro, "final", 0),
             "sys.version_info.major": major,

@@ -11,6 +11,7 @@ from packaging.markers import Marker
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from envbuild.base.platforms import Platform
+from envbuild.base.versions import major_minor
 from envbuild.sources.model import end_of
 
 _OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -50,7 +51,7 @@ class TargetPython:
     @property
     def has_two_abis(self) -> bool:
         """Whether this version of Python is built both with and without the GIL."""
-        return tuple(map(int, self.python.split(".")[:2])) >= (3, 13)
+        return major_minor(self.python) >= (3, 13)
 
     def suits_wheel(self, filename: str) -> bool:
         """Return whether a file can be installed, if it is a wheel."""
@@ -58,9 +59,9 @@ class TargetPython:
 
     @cached_property
     def tag_priorities(self) -> TagPriorities:
-        major, minor = python = tuple(map(int, self.python.split(".")[:2]))
+        major, minor = python = major_minor(self.python)
         machine, platforms = self.platform.machine, []
-        for level in range(int(self.glibc.split(".")[1]), 4, -1):
+        for level in range(major_minor(self.glibc)[1], 4, -1):
             platforms.append(f"manylinux_2_{level}_{machine}")
             if level in _OLD_MANYLINUX:
                 platforms.append(f"{_OLD_MANYLINUX[level]}_{machine}")

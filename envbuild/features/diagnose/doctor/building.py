@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from envbuild.base.platforms import LINUX_AMD64, Platform, of_machine
 from envbuild.base.progress import human_size
+from envbuild.base.versions import numbers
 from envbuild.engine.emulation import way_to_emulate
 from envbuild.features.diagnose.doctor.facts import Diagnosis, DiskFacts, Facts, Severity
-from envbuild.plan.gpu_support import numbers
 
 # `RUN --mount` needs the BuildKit that came with this version.
 _OLDEST_DOCKER = (20, 10)

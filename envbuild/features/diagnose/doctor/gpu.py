@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from envbuild.base.versions import numbers
 from envbuild.engine.host.nvidia import Card
 from envbuild.features.diagnose.doctor.facts import Diagnosis, Facts, Severity
 from envbuild.plan.gpu_support import (
@@ -11,7 +12,6 @@ from envbuild.plan.gpu_support import (
     card_mismatch,
     driver_mismatch,
     gpu_needs,
-    numbers,
     why_unusable,
 )
 from envbuild.plan.model import Environment

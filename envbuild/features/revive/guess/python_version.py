@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from packaging.specifiers import SpecifierSet
 
+from envbuild.base.versions import major_minor
 from envbuild.features.revive.guess.instructions.model import Statement
 from envbuild.features.revive.guess.releases import Releases, target_for, wheels
 from envbuild.project import pythons
@@ -15,10 +16,6 @@ from envbuild.sources.pypi.spec import PipRequirement
 from envbuild.sources.pypi.target import file_priority
 
 _NEWEST_LIKELY = "3.13"
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")[:2]))
 
 
 def choose(
@@ -33,9 +30,11 @@ def choose(
     The code's syntax and then each statement narrow the choice. Of what is left, the version with wheels for
     the most requirements wins, and a tie goes to the one nearest to what was usual on that day.
     """
-    allowed = [one for one in pythons.RELEASED if code.accepts(numbers(one))]
+    allowed = [one for one in pythons.RELEASED if code.accepts(major_minor(one))]
     reasons = [
-        f"{text}." for text in dict.fromkeys(code.obstacle(numbers(one)) for one in pythons.RELEASED) if text
+        f"{text}."
+        for text in dict.fromkeys(code.obstacle(major_minor(one)) for one in pythons.RELEASED)
+        if text
     ]
     for statement in stated:
         options = [SpecifierSet(text) for text in statement.value.split("||")]
@@ -60,7 +59,7 @@ def choose(
         )
         addressed = (line for line in lines if line.url and not line.git)
         fitting += sum(file_priority(line.filename, target.tag_priorities) is not None for line in addressed)
-        fitting += sum(numbers(version) in versions for versions in standard)
+        fitting += sum(major_minor(version) in versions for versions in standard)
         # Code with such a name may still run on Python 3, if it never reaches that line.
         fitting += bool(code.old_builtin and version == "2.7" and as_of and as_of.year < 2020)
         position = pythons.RELEASED.index(version)
