@@ -39,18 +39,21 @@ _COMMAND = ("/bin/bash",)
 _LARGE_BYTES = 10_000_000
 
 
-def render(environment: Environment, locked: Locked, hashes: Path | None = None) -> Recipe:
+def render(
+    environment: Environment, locked: Locked, hashes: Path | None = None, files: FileCollector | None = None
+) -> Recipe:
     """Return the recipe of a locked environment.
 
     Large packages and files each get their own layer, largest first, as far as the layer limit allows.
-    `hashes` is a folder that caches the hashes of the user's files between runs.
+    `hashes` is a folder that caches the hashes of the user's files between runs. `files` provides those
+    files if they are not in the user's folders.
     """
     activates = activation.uses_conda(environment.variables)
     fixed = activation.fixed_variables(environment.variables, locked)
     declared = declared_variables(environment, locked)
     inherited = declared.keys() - environment.variables.keys() - fixed.keys()
     environment = replace(environment, variables={**declared, **fixed})
-    files = FileCollector(environment, hashes)
+    files = files or FileCollector(environment, hashes)
     copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
     sizes = {
         file.sha256: file.size or 0 for layer in environment.layers for file in locked.packages(layer.name)
