@@ -15,7 +15,7 @@ from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.render import final_files
 from envbuild.render.model import Recipe
-from envbuild.render.recipe import FORMAT_LABEL, declared_variables, lock_in_image
+from envbuild.render.recipe import FORMAT_LABEL, lock_in_image
 from envbuild.sources.model import Role
 
 _PROFILE = "etc/profile.d/envbuild.sh"
@@ -68,22 +68,18 @@ def why_record_differs(
         return f"it is for {image.platform}"
     if any(image.labels.get(name) != value for name, value in recipe.labels.items() if name != FORMAT_LABEL):
         return "it has another name or other components"
-    # Before 0.3.0, nothing stood in front of a command that is a shell script.
-    commands = (recipe.command, environment.command or recipe.command)
-    if image.command not in commands or (image.entrypoint, image.workdir) != (
-        recipe.entrypoint,
-        recipe.workdir,
-    ):
+    startup = (image.command, image.entrypoint, image.workdir)
+    if startup != (recipe.command, recipe.entrypoint, recipe.workdir):
         return "it has another command, entrypoint or workdir"
     if not has_lock(evidence, environment, locked):
         return f"its /{final_files.LOCK_IN_IMAGE} lists other files"
-    # Activation may hide a variable in the config, but not in the profile. 0.1.0 activated nothing.
-    profile, activated = evidence.read(_PROFILE), parse_variables(evidence.read(ACTIVATED) or b"")
-    for variables in (recipe.variables, declared_variables(environment, locked)):
-        lines = final_files.contents(variables, "")[_PROFILE].encode().splitlines()
-        if image.variables == {**variables, **activated} and {*lines} == {*(profile or b"").splitlines()}:
-            return None
-    return "it has other variables"
+    activated = parse_variables(evidence.read(ACTIVATED) or b"")
+    # Activation may hide a variable in the config, but not in the profile.
+    expected = final_files.contents(recipe.variables, "")[_PROFILE].encode()
+    has_profile = set(expected.splitlines()) == set((evidence.read(_PROFILE) or b"").splitlines())
+    if image.variables != {**recipe.variables, **activated} or not has_profile:
+        return "it has other variables"
+    return None
 
 
 def has_lock(evidence: Evidence, environment: Environment, locked: Locked) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envbuild.base import logs
+from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.check import imports
@@ -15,6 +16,7 @@ from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, inspect_image
+from envbuild.migrate.images import predates_import_check
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.policy import Policy, check_publishable, warn_of_mounted_data
@@ -67,11 +69,11 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     locked = workspace.lock[environment.key]
     record = VerdictRecord(workspace.store, environment, locked, image.id)
     never_ran = record.never_ran
-    # Every later release sets more variables in an image that has Python.
-    is_from_0_1 = not image.variables.keys() >= workspace.recipe(environment).variables.keys()
-    if is_from_0_1 and imports.NAME in never_ran and imports.is_on(environment, locked):
+    lacks_import_check = imports.NAME in never_ran and imports.is_on(environment, locked)
+    if lacks_import_check and predates_import_check(image, workspace.recipe(environment)):
         never_ran.remove(imports.NAME)
-        say(f"{environment.image}: check {imports.NAME} never ran, since envbuild 0.1.0 did not have it")
+        reason = "since the release that built it did not have it"
+        warn("check-not-passed", f"{environment.image}: check {imports.NAME} never ran, {reason}")
     for caveat in check_publishable(environment, record.results, never_ran, policy):
         say(f"{environment.image}: {logs.printable(caveat)}")
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envbuild.base import atomic, logs
+from envbuild.base import atomic
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
-from envbuild.errors import EnvbuildError, HostError, InputError
+from envbuild.errors import HostError, InputError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, find_by_inputs, inspect_image, why_not_from, why_not_ours
+from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import FORMAT_LABEL
@@ -25,9 +26,7 @@ if TYPE_CHECKING:
     from envbuild.image.contents import Contents
     from envbuild.image.evidence import Evidence
     from envbuild.image.stored import StoredImage
-    from envbuild.migrate.own_stages import OwnStages
-
-_VERDICTS = "recognised"
+    from envbuild.migrate.images import Comparison
 
 
 class Judge(ExitStack):
@@ -41,7 +40,6 @@ class Judge(ExitStack):
         super().__init__()
         self._workspace = workspace
         self._environment = environment
-        self._failure = ""
 
     def why_not_current(self, image: Image, evidence: "Evidence | None" = None) -> str | None:
         """Return why the image is not current, or None if it is.
@@ -51,46 +49,38 @@ class Judge(ExitStack):
         if why := self._workspace.why_stale(self._environment):
             return f"the lock is out of date: {why}"
         recipe = self._workspace.recipe(self._environment)
-        if why_not_ours(image) or is_of_this_release(image) or image.labels[INPUTS_LABEL] == recipe.key:
-            why = why_not_from(image, recipe)
-            return self._why_record_differs(image, evidence) if evidence and not why else why
-        from envbuild.image.evidence import EngineEvidence
+        if why := why_not_ours(image):
+            return why
+        has_our_keys = is_of_this_release(image) or image.labels[INPUTS_LABEL] == recipe.key
+        if has_our_keys and ((why := why_not_from(image, recipe)) or not evidence):
+            return why
+        # Most commands are done by here, and need not import what reads an image's files.
+        from envbuild.image.evidence import EngineEvidence, why_record_differs
 
-        verdict = self._workspace.store.folder(_VERDICTS) / digest(image.id, recipe.key)
-        if not verdict.exists():
-            evidence = evidence or EngineEvidence(self._workspace.engine, image)
-            why = self._why_record_differs(image, evidence)
-            if not why and not self._failure:
-                try:
-                    why = self._own_stages.why_differ(image, evidence)
-                except EnvbuildError as error:
-                    # It would fail again for each further image, and perhaps only after pulling it.
-                    self._failure = error.cause.splitlines()[0]
-            if not why and self._failure:
-                return f"its files cannot be compared with those that the matrix gives now: {self._failure}"
-            atomic.write_text(verdict, logs.printable(why or ""))
-        return verdict.read_text(encoding="utf-8") or None
+        evidence = evidence or EngineEvidence(self._workspace.engine, image)
+        if has_our_keys:
+            return why_record_differs(image, evidence, self._environment, self._locked, recipe)
+        return self._comparison.why_differs(image, evidence)
 
     def has_same_lock(self, image: Image, evidence: "Evidence | None" = None) -> bool:
         from envbuild.image.evidence import EngineEvidence, has_lock
 
         evidence = evidence or EngineEvidence(self._workspace.engine, image)
-        return has_lock(evidence, self._environment, self._workspace.lock[self._environment.key])
+        return has_lock(evidence, self._environment, self._locked)
 
-    def _why_record_differs(self, image: Image, evidence: "Evidence") -> str | None:
-        from envbuild.image.evidence import why_record_differs
-
-        workspace, environment = self._workspace, self._environment
-        locked, recipe = workspace.lock[environment.key], workspace.recipe(environment)
-        return why_record_differs(image, evidence, environment, locked, recipe)
+    @property
+    def _locked(self) -> Locked:
+        return self._workspace.lock[self._environment.key]
 
     @cached_property
-    def _own_stages(self) -> "OwnStages":
-        from envbuild.migrate.own_stages import OwnStages
+    def _comparison(self) -> "Comparison":
+        from envbuild.migrate.images import Comparison
 
         workspace, environment = self._workspace, self._environment
-        locked, recipe = workspace.lock[environment.key], workspace.recipe(environment)
-        return OwnStages(workspace.engine, lambda: self._builder, environment, locked, recipe)
+        recipe = workspace.recipe(environment)
+        return Comparison(
+            workspace.store, lambda: self._builder, workspace.engine, environment, self._locked, recipe
+        )
 
     @cached_property
     def _builder(self) -> "Builder":

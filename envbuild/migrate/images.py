@@ -1,7 +1,8 @@
-"""Tell whether another release's image holds today's files and the results of today's commands.
+"""Recognise an image that another release built from the same matrix, lock and files.
 
-The lock inside an image says which packages it has, but not which files were copied or which commands ran.
-So each stage that the user wrote is made again on the image's own lower layers, and their files are compared.
+Its key is a hash that only that release can compute, so it is judged by what it records. Its config and the
+lock inside it say which packages it has, but not which files were copied or which commands ran. So each stage
+that the user wrote is made again on the image's own lower layers, and their files are compared.
 """
 
 import posixpath
@@ -9,64 +10,107 @@ import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
+from envbuild.base import atomic, logs
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
-from envbuild.build.builder import Builder
 from envbuild.build.reconfigure import tag_lower_layers
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
+from envbuild.errors import EnvbuildError
 from envbuild.image.config import LAYER_REPOSITORY
 from envbuild.image.contents import FileState, layer_states
-from envbuild.image.evidence import Evidence
+from envbuild.image.evidence import Evidence, why_record_differs
 from envbuild.image.lookup import Image
 from envbuild.image.tar import WHITEOUT
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
-from envbuild.render.recipe import is_own_component
+from envbuild.render.recipe import declared_variables, is_own_component
 from envbuild.sources.steps import Bytecode, Copy, Run, TarInput
+from envbuild.store.blobs import Store
 from envbuild.store.tree import PREFIX
+
+if TYPE_CHECKING:
+    from envbuild.build.builder import Builder
 
 # What each release and each installer records in its own way.
 _RECORDS = re.compile(
     r".*/__pycache__(/.*)?|.*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)"
     rf"|/{PREFIX}/conda-meta/.*|/var/lib/dpkg/.*"
 )
+_VERDICTS = "recognised"
 _DELETED = FileState("deleted", "", "", 0)
 
 
-@dataclass
-class OwnStages:
-    """Compares images with one environment. They must all have its lock, so each stage is made only once."""
+def predates_import_check(image: Image, recipe: Recipe) -> bool:
+    """Return whether a current image is of 0.1.0, which had no check of imports.
 
+    Every later release sets more variables in an image that has Python.
+    """
+    return not image.variables.keys() >= recipe.variables.keys()
+
+
+@dataclass
+class Comparison:
+    """Compares other releases' images with one environment."""
+
+    store: Store
+    builder: Callable[[], "Builder"]
     engine: Engine
-    builder: Callable[[], Builder]
     environment: Environment
     locked: Locked
     recipe: Recipe
     _made: dict[str, dict[str, FileState]] = field(default_factory=dict)
+    """The files of each stage that was made again. They hold for every image that has this lock."""
+    _failure: str = ""
 
-    def why_differ(self, image: Image, evidence: Evidence) -> str | None:
-        """Return the first difference, or None if there is none."""
-        order = ["from", *(layer.name for layer in self.environment.layers), "image"]
+    def why_differs(self, image: Image, evidence: Evidence) -> str | None:
+        """Return the image's first difference, or None if it has none. The store keeps the verdict."""
+        verdict = self.store.folder(_VERDICTS) / digest(image.id, self.recipe.key)
+        if verdict.exists():
+            return verdict.read_text(encoding="utf-8") or None
+        recipe = self._as_configured_then(image)
+        why = why_record_differs(image, evidence, self.environment, self.locked, recipe)
+        if not why and not self._failure:
+            try:
+                why = self._why_stages_differ(image, evidence)
+            except EnvbuildError as error:
+                # It would fail again for each further image, and perhaps only after pulling it.
+                self._failure = error.cause.splitlines()[0]
+        if not why and self._failure:
+            return f"its files cannot be compared with those that the matrix gives now: {self._failure}"
+        why = logs.printable(why or "")
+        atomic.write_text(verdict, why)
+        return why or None
+
+    def _as_configured_then(self, image: Image) -> Recipe:
+        """Return the recipe without those additions to the config that the image's release did not make."""
+        recipe = self.recipe
+        # Before 0.3.0, nothing stood in front of a command that is a shell script.
+        if image.command and image.command == self.environment.command:
+            recipe = replace(recipe, command=image.command)
+        # 0.1.0 activated nothing.
+        declared = declared_variables(self.environment, self.locked)
+        if image.variables == declared:
+            recipe = replace(recipe, variables=declared)
+        return recipe
+
+    def _why_stages_differ(self, image: Image, evidence: Evidence) -> str | None:
         if image.method == "dockerfile":
             return "it was built from a Dockerfile, so its layers do not show where each file came from"
+        order = ["from", *(layer.name for layer in self.environment.layers), "image"]
         if extra := [name for name in image.layer_names if name not in order]:
             return f"it has a layer {extra[0]}, for which the matrix has nothing"
         stages = {stage.name: stage for stage in self.recipe.stages}
-        own = list(filter(self._is_users, self.environment.layers))
-        found = {
-            layer.name: _merged(
-                evidence.layer(index) for index, name in enumerate(image.layer_names) if name == layer.name
-            )
-            for layer in own
-        }
+        own = [layer for layer in self.environment.layers if _is_users(layer)]
+        found = {layer.name: _files_of_stage(layer.name, image, evidence) for layer in own}
         # Most images are of an earlier state of the project, which shows without pulling or running anything.
-        for layer in (layer for layer in own if layer.name in stages):
+        for layer in own:
             held = {file.content for file in found[layer.name].values()}
-            for path, sha256 in _copied(layer, stages[layer.name]):
+            for path, sha256 in _copied(layer, stages.get(layer.name)):
                 if sha256 not in held:
                     return f"its {path} is not what the folder has now"
         for layer in own:
@@ -77,16 +121,6 @@ class OwnStages:
             if differing := self._first_difference(layer, found[layer.name]):
                 return f"its {differing} is not what the layer {layer.name} makes now"
         return None
-
-    def _is_users(self, layer: Layer) -> bool:
-        """Return whether a layer may hold anything that the locked files do not decide."""
-        if layer.files or layer.projects or layer.commands:
-            return True
-        settings = layer.settings
-        # A component may have lost its script since. The lock would then have been written again.
-        may_have_changed = not self.locked.is_before_0_3
-        is_more_than_packages = settings.script or settings.compile or settings.prune or settings.strip
-        return is_own_component(layer) and bool(is_more_than_packages or may_have_changed)
 
     def _make(self, stage: Stage, image: Image, evidence: Evidence, below: int) -> dict[str, FileState]:
         emulation.require(self.engine, self.recipe.platform)
@@ -110,14 +144,13 @@ class OwnStages:
         has_packages = self.locked.packages(layer.name)
         own = tuple(self._own_files(layer)) if found.keys() - made.keys() else ()
         for path in sorted(made.keys() | found.keys()):
-            # Earlier releases copied envbuild's own files, such as the matrix, and more empty folders.
-            is_copied_folder = (
-                bool(layer.files or layer.projects) and found.get(path, _DELETED).content == "folder"
-            )
-            if (path not in made and (is_copied_folder or f"{path}/".startswith(own))) or _RECORDS.fullmatch(
-                path
-            ):
+            if _RECORDS.fullmatch(path):
                 continue
+            # Earlier releases copied envbuild's own files, such as the matrix, and more empty folders.
+            if path not in made:
+                is_copied_folder = bool(layer.files or layer.projects) and found[path].content == "folder"
+                if is_copied_folder or f"{path}/".startswith(own):
+                    continue
             # 0.1.0 left the text of packages' entry points to their installers.
             if has_packages and path.startswith(f"/{PREFIX}/bin/") and path in made and path in found:
                 continue
@@ -134,17 +167,36 @@ class OwnStages:
                 yield f"/{where}/"
 
 
-def _copied(layer: Layer, stage: Stage) -> Iterator[tuple[str, str]]:
+def _is_users(layer: Layer) -> bool:
+    """Return whether a layer may hold anything that the locked files do not decide.
+
+    A component of the user's always may, since it may have had a script when the image was built.
+    """
+    return bool(layer.files or layer.projects or layer.commands) or is_own_component(layer)
+
+
+def _files_of_stage(name: str, image: Image, evidence: Evidence) -> dict[str, FileState]:
+    return _merged(evidence.layer(index) for index, one in enumerate(image.layer_names) if one == name)
+
+
+def _copied(layer: Layer, stage: Stage | None) -> Iterator[tuple[str, str]]:
     """Yield the path in the image and the hash of files that a stage is sure to take over as they are."""
+    if not stage:
+        return
     editable = {f"sources/{one.name}/source.tar": one.name for one in layer.projects if one.editable}
     for step in (step for one in stage.layers for step in one.steps):
         if isinstance(step, Copy):
             yield from ((f"/{file.path}", file.sha256) for file in step.files if file.sha256)
-        for source in step.inputs if isinstance(step, Run) else ():
-            if isinstance(source, TarInput) and (name := editable.get(source.path)):
-                files = (file for copy in source.steps if isinstance(copy, Copy) for file in copy.files)
-                for file in (file for file in files if file.sha256 and file.path.endswith(".py")):
-                    yield f"/opt/src/{name}/{file.path.partition('/')[2]}", file.sha256
+        elif isinstance(step, Run):
+            for source in step.inputs:
+                if isinstance(source, TarInput) and source.path in editable:
+                    yield from _modules(source, editable[source.path])
+
+
+def _modules(source: TarInput, project: str) -> Iterator[tuple[str, str]]:
+    for file in (file for copy in source.steps if isinstance(copy, Copy) for file in copy.files):
+        if file.sha256 and file.path.endswith(".py"):
+            yield f"/opt/src/{project}/{file.path.partition('/')[2]}", file.sha256
 
 
 def _merged(layers: Iterable[Mapping[str, FileState]]) -> dict[str, FileState]:
