@@ -1,35 +1,28 @@
-"""A matrix with its lock, and the store, network connections and engine that commands use."""
+"""A project with the session that works on it. Commands reach everything through this pair."""
 
-import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, final
 
-from envbuild.base import paths
-from envbuild.base.parsing.text import noting_reads
-from envbuild.errors import InputError
-from envbuild.lock import file as lock_file
-from envbuild.lock.environment import Upgrade, why_stale
+from envbuild.errors import HostError
+from envbuild.lock.environment import Upgrade
 from envbuild.lock.model import Locked
 from envbuild.lock.queries import check_addresses, with_confirmed_addresses
 from envbuild.lock.resolvers import Resolvers
 from envbuild.lock.update import LockUpdate, LockUpdater, exclusive
-from envbuild.matrix.load import LOCAL_MATRIX, Location, Matrix, find_matrix, load_matrix
+from envbuild.matrix.load import Location, Matrix, find_matrix
 from envbuild.migrate.locked_recipes import LockedRecipes
-from envbuild.migrate.old_components import KeptPlan, plan_for_lock
-from envbuild.net.settings import Settings, load_settings
+from envbuild.net.settings import Settings
 from envbuild.plan.model import Environment, Plan
-from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
-from envbuild.render.recipe import render
-from envbuild.sources.connections import open_connections
 from envbuild.sources.protocol import Connections
 from envbuild.store.blobs import FILE_HASHES, Store
 from envbuild.store.fetcher import Fetcher
-from envbuild.workspace.trust import gate, survey
+from envbuild.workspace.project import BundleSource, MatrixSource, Project
+from envbuild.workspace.session import Session
 from envbuild.workspace.trust.access import Access
 
 if TYPE_CHECKING:
@@ -53,145 +46,120 @@ def open_workspace(
         with open_workspace(Path("envbuild.yaml"), locked=True) as workspace:
             outcomes = pipeline.build(workspace, workspace.plan.select(["cpu"]), CheckOptions())
     """
-    with ExitStack() as cleanup:
-        yield Workspace(find_matrix(matrix), cleanup, locked=locked, offline=offline)
+    with Session(offline=offline) as session:
+        yield Workspace(session, Project(MatrixSource(find_matrix(matrix))), locked=locked)
 
 
+@contextmanager
+def open_file(path: Path, *, offline: bool) -> Iterator["Workspace"]:
+    """Yield the workspace of a user's matrix file, which need not exist. Its lock is never written."""
+    with Session(offline=offline) as session:
+        yield Workspace(session, Project(MatrixSource(Location(path, shipped=False))), locked=True)
+
+
+@final
 class Workspace:
-    """A matrix, its plan and its lock, with the store, connections and engine needed to work on them.
+    """A project (a matrix, its plan and its lock) and a session (the store, the network and the engine).
 
     Get one from `open_workspace`, and use it only inside that `with` block. Each part is created on first
     use, so listing environments needs no engine, and building from an up-to-date lock needs no resolver.
 
+    Writing the lock replaces `project`. To try a change without writing it, use `with_text` or `with_lock`.
     The connections, the engine and the means to change the lock are handed out only after `require_trust`.
     """
 
-    def __init__(self, location: Location, cleanup: ExitStack, *, locked: bool, offline: bool) -> None:
-        self.location = location
-        self.lock_path = lock_file.lock_path(location.path)
-        self.offline = offline
+    def __init__(self, session: Session, project: Project, *, locked: bool) -> None:
+        self.session = session
+        self.project = project
+        self.location = project.location
+        self.lock_path = project.lock_path
+        self.offline = session.offline
         self._frozen = locked
-        self._cleanup = cleanup
-        self._recipes: dict[str, Recipe] = {}
-        self._read: list[Path] = []
-        self._assumed: str | None = None
-        self._is_trusted = False
 
-    @cached_property
+    def with_text(self, text: str) -> "Workspace":
+        """Return a workspace in this session whose matrix has this text. It is trusted on its own merits."""
+        project = Project(MatrixSource(self.location, text))
+        _ = project.matrix  # Raises InputError if the text is not a matrix.
+        return Workspace(self.session, project, locked=self._frozen)
+
+    def with_lock(self, lock: dict[str, Locked]) -> "Workspace":
+        """Return a workspace in this session with a lock that its resolvers gave. It never writes a lock."""
+        self.require_trust()  # The survey must see the file's lock, since it is made only once.
+        return Workspace(self.session, Project(self.project.source, lock), locked=True)
+
+    @property
     def matrix(self) -> Matrix:
-        with self._reading():
-            return load_matrix(self.location.path, self._assumed)
+        return self.project.matrix
 
-    @cached_property
-    def _kept(self) -> KeptPlan:
-        if self.location.shipped:
-            return KeptPlan(plan := make_plan(self.matrix), plan)
-        with self._reading():
-            return plan_for_lock(self.matrix)
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        """Note the files that are read. An error may quote them, so it waits until they are allowed."""
-        try:
-            with noting_reads(self._read):
-                yield
-        except InputError:
-            path = self.location.path
-            gate.require(path, survey.own_files(path, self._read), self._trust_command, may_ask=False)
-            raise
-
-    @cached_property
+    @property
     def plan(self) -> Plan:
-        """The matrix expanded into its environments.
+        """The matrix expanded into its environments."""
+        return self.project.plan
 
-        One whose lock predates an addition to a shipped component goes without it, until `update_lock`.
-        """
-        return self._kept.plan
-
-    @cached_property
+    @property
     def lock(self) -> dict[str, Locked]:
-        """The lock file's entries, by `Environment.key`. They may be out of date until `ensure_locked`."""
-        return lock_file.read_lock(self.lock_path, self.plan.by_key)
+        """The lock's entries, by `Environment.key`. They may be out of date until `ensure_locked`."""
+        return self.project.lock
 
-    def reload(self) -> None:
-        """Forget the matrix and the lock, so that they are read again. The connections stay open."""
-        self._forget("matrix", "_kept", "plan", "lock", "_survey")
-        self._read, self._assumed, self._is_trusted = [], None, False
+    def recipe(self, environment: Environment) -> Recipe:
+        """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
+        return self.project.recipe(environment, self._hashes)
 
-    def assume_matrix(self, text: str) -> None:
-        """Go on as if the matrix file held this text."""
-        self.reload()
-        self._assumed = text
-        _ = self.matrix
+    def bundled_in_0_1(self, environment: Environment) -> "LegacyRecipe | None":
+        """Return the recipe to use instead of `recipe` if this is a bundle from envbuild 0.1.0, else None."""
+        source = self.project.source
+        return source.first_format.get(environment.name) if isinstance(source, BundleSource) else None
+
+    def why_stale(self, environment: Environment) -> str | None:
+        """Return why the lock is out of date for the environment, or None if it is up to date."""
+        return self.project.why_stale(environment)
+
+    def recipe_change(self, environment: Environment) -> str | None:
+        """Return how the recipe has changed since the lock was made, or None if it has not."""
+        return LockedRecipes(self._hashes).why_changed(environment, self.lock[environment.key])
 
     def accesses(self, *, with_registry: bool = True) -> list[Access]:
         """Return what the matrix asks of this machine."""
-        path = self.location.path
-        if self.location.shipped:
-            return []
-        if self._assumed is None and not path.exists():
-            return []
-        try:
-            _ = self.plan
-        except InputError:
-            return list(dict.fromkeys(survey.own_files(path, self._read)))
-        if self._is_bundle:
-            return list(dict.fromkeys(self._survey.of_containers()))
-        lock: dict[str, Locked] = {}
-        with suppress(InputError):  # Only `lock` can use a damaged one, and `_permit` guards what it mends.
-            lock = self.lock
-        registry = survey.of_registry(self.matrix.spec.registry if with_registry else None)
-        return list(dict.fromkeys([*self._survey.of_matrix(self._read, lock), *registry]))
+        return self.session.accesses(self.project, with_registry=with_registry)
 
     def require_trust(self, *, with_registry: bool = False) -> None:
         """Raise InputError unless the user allows what the matrix asks for. On a terminal, ask first.
 
         `with_registry` says that the matrix's own `registry` is about to be used.
         """
-        if (with_registry or not self._is_trusted) and not gate.trusts_everything():
-            gate.require(self.location.path, self.accesses(with_registry=with_registry), self._trust_command)
-        self._is_trusted = True
-
-    def _permit(self, address: str) -> None:
-        if not self.location.shipped:
-            gate.require_late(self.location.path, self._survey.of_address(address))
-
-    @cached_property
-    def _survey(self) -> survey.Survey:
-        return survey.Survey(self.location.path, self.plan, self.settings)
+        self.session.require_trust(self.project, with_registry=with_registry)
 
     @property
-    def _is_bundle(self) -> bool:
-        return "plan" in vars(self) and not any(one.origin for one in self.plan.environments.values())
-
-    @property
-    def _trust_command(self) -> str | None:
-        path = self.location.path
-        if self._assumed is not None and path.exists():
-            return None  # That command would read the file, which does not have this text.
-        option = "--bundle" if self._is_bundle else "-m"
-        return (
-            "envbuild trust" if path == LOCAL_MATRIX else f"envbuild trust {option} {shlex.quote(str(path))}"
-        )
-
-    def _forget(self, *names: str) -> None:
-        for name in names:
-            vars(self).pop(name, None)
-        self._recipes.clear()
-
-    @cached_property
     def store(self) -> Store:
-        store = Store(paths.cache_folder())
-        store.sweep()
-        return store
+        return self.session.store
 
     @property
     def _hashes(self) -> Path:
         return self.store.root / FILE_HASHES
 
-    @cached_property
+    @property
     def settings(self) -> Settings:
-        return load_settings()
+        return self.session.settings
+
+    @property
+    def connections(self) -> Connections:
+        return self.session.connections(self.project)
+
+    @property
+    def fetcher(self) -> Fetcher:
+        return self.connections.fetcher
+
+    @property
+    def engine(self) -> "Engine":
+        """The container engine, which is connected on first use."""
+        return self.session.engine(self.project)
+
+    @cached_property
+    def history(self) -> "ImageHistory":
+        """The record of which images this matrix has had under each tag."""
+        from envbuild.build.history import ImageHistory
+
+        return ImageHistory(self.store, self.location.path)
 
     def using_store(self) -> AbstractContextManager[None]:
         """Return a context manager to hold while build steps' results are written or read.
@@ -203,47 +171,13 @@ class Workspace:
 
         return in_use(self.store, self.settings.store_limit)
 
-    @property
-    def connections(self) -> Connections:
-        self.require_trust()
-        return self._connections
-
-    @cached_property
-    def _connections(self) -> Connections:
-        opened = open_connections(
-            self.settings, self.store, lambda: self.plan.addresses, offline=self.offline, permit=self._permit
-        )
-        return self._cleanup.enter_context(opened)
-
-    @property
-    def fetcher(self) -> Fetcher:
-        return self.connections.fetcher
-
-    @property
-    def engine(self) -> "Engine":
-        """The container engine, which is connected on first use."""
-        self.require_trust()
-        return self._engine
-
-    @cached_property
-    def _engine(self) -> "Engine":
-        from envbuild.engine.connect import connect
-        from envbuild.lock.programs import lock_program
-
-        return self._cleanup.enter_context(
-            closing(connect(self.store, self.fetcher, partial(lock_program, self.connections)))
-        )
-
-    @cached_property
-    def history(self) -> "ImageHistory":
-        """The record of which images this matrix has had under each tag."""
-        from envbuild.build.history import ImageHistory
-
-        return ImageHistory(self.store, self.location.path)
-
     def holding_lock(self) -> AbstractContextManager[None]:
         """Return a context manager that makes other envbuild processes wait before they write the lock."""
         return exclusive(self.store, self.lock_path)
+
+    def resolvers(self, refresh: bool = False) -> Resolvers:
+        """Return new resolvers. With `refresh`, they download the indexes again."""
+        return Resolvers(self.connections, lambda: self.engine, refresh=refresh)
 
     @property
     def lock_updater(self) -> LockUpdater:
@@ -258,29 +192,11 @@ class Workspace:
             self.matrix.parents,
             LockedRecipes(self._hashes),
             self.store,
-            lambda refresh: Resolvers(self.connections, lambda: self.engine, refresh=refresh),
+            self.resolvers,
             shipped=self.location.shipped,
             frozen=self._frozen,
             offline=self.offline,
         )
-
-    def recipe(self, environment: Environment) -> Recipe:
-        """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
-        if environment.key not in self._recipes:
-            self._recipes[environment.key] = render(environment, self.lock[environment.key], self._hashes)
-        return self._recipes[environment.key]
-
-    def bundled_in_0_1(self, environment: Environment) -> "LegacyRecipe | None":
-        """Return the recipe to use instead of `recipe` if this is a bundle from envbuild 0.1.0, else None."""
-        return None
-
-    def why_stale(self, environment: Environment) -> str | None:
-        """Return why the lock is out of date for the environment, or None if it is up to date."""
-        return why_stale(environment, self.lock.get(environment.key))
-
-    def recipe_change(self, environment: Environment) -> str | None:
-        """Return how the recipe has changed since the lock was made, or None if it has not."""
-        return LockedRecipes(self._hashes).why_changed(environment, self.lock[environment.key])
 
     def ensure_locked(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> bool:
         """Bring the lock up to date for these environments, and return whether the file changed.
@@ -293,30 +209,37 @@ class Workspace:
 
     def lock_each(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> LockUpdate:
         """Do as `ensure_locked`, but return the failures of single environments instead of raising them."""
-        self._kept.warn(environments)
+        source = self.project.source
+        if isinstance(source, BundleSource):
+            # A bundle's lock never changes, but the engine needs the base images that it pins.
+            self._load_base_images(source, environments)
+            return LockUpdate(self.lock, False, {})
+        source.kept.warn(environments)
         return self._update(self.lock_updater, environments, upgrade)
 
     def update_lock(self, names: Sequence[str], upgrade: Upgrade | None = None) -> bool:
-        """Mend the lock and bring it up to date for every platform, and return whether the file changed.
+        """Repair the lock and bring it up to date for every platform, and return whether the file changed.
 
         Unlike `ensure_locked`, this also adds what the shipped components have gained since it was made.
         """
-        plan = self.plan if self._frozen or self.offline else self._kept.renewed
-        environments, updater = (
-            plan.every_platform(names),
-            replace(self.lock_updater, plan=plan, seeks_namesakes=True),
-        )
+        source = self.project.source
+        assert isinstance(source, MatrixSource)
+        plan = self.plan if self._frozen or self.offline else source.kept.renewed
+        environments = plan.every_platform(names)
+        updater = replace(self.lock_updater, plan=plan, seeks_namesakes=True)
         mended = updater.mend()
         if mended:
-            self._forget("lock")
+            self.project = Project(source)
         update = self._update(updater, environments, upgrade)
-        self._forget("_kept", "plan")
+        if mended or source.kept.lacks:
+            self.project = Project(MatrixSource(self.location, source.text))
         update.raise_failures()
         return update.written or mended
 
     def check_lock(self, names: Sequence[str]) -> None:
         """Raise BuildError if the lock is out of date for the named environments, or for any if none is."""
-        self._kept.warn(self.plan.every_platform(names))
+        assert isinstance(self.project.source, MatrixSource)
+        self.project.source.kept.warn(self.plan.every_platform(names))
         self._lock_updater.check(self.lock, names)
         check_addresses(self.plan.every_platform(names), self.lock, lambda: self.fetcher)
 
@@ -325,6 +248,11 @@ class Workspace:
     ) -> LockUpdate:
         update = updater.update_each(self.lock, environments, upgrade)
         if update.lock != self.lock:
-            self.lock = update.lock
-            self._recipes.clear()
+            self.project = Project(self.project.source, update.lock)
         return with_confirmed_addresses(update, environments, lambda: self.fetcher)
+
+    def _load_base_images(self, bundle: BundleSource, environments: Sequence[Environment]) -> None:
+        for path in {bundle.base_images[one.key] for one in environments if one.key in bundle.base_images}:
+            with path.open("rb") as archive:
+                if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
+                    raise HostError(f"the engine did not take the base image: {error}", "See its own log.")

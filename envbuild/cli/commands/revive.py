@@ -1,6 +1,5 @@
 """envbuild revive"""
 
-from contextlib import ExitStack
 from typing import Annotated
 
 import typer
@@ -27,10 +26,11 @@ def command(
     from envbuild.features.revive.bench import Bench
     from envbuild.features.revive.session import revive
     from envbuild.matrix.load import LOCAL_MATRIX
+    from envbuild.workspace import open_file
 
     path = matrix or LOCAL_MATRIX
-    with ExitStack() as cleanup:
-        bench = Bench(path, cleanup)
+    with open_file(path, offline=False) as workspace:
+        bench = Bench(workspace)
         revival = revive(bench, rounds)
         count = f"{revival.rounds} round{'s' * (revival.rounds != 1)}"
         if revival.left:
@@ -38,4 +38,6 @@ def command(
             say(f"Not revived, after {count}. {path} is the best matrix so far. What is left:{left}")
         else:
             say(f"Revived in {count}. {path} gives the reason for each choice.")
-        finish(bench, [revival.outcome], as_json=as_json, junit=junit, report=report, summary=summary)
+        finish(
+            bench.workspace, [revival.outcome], as_json=as_json, junit=junit, report=report, summary=summary
+        )

@@ -1,7 +1,7 @@
 """envbuild trust"""
 
 import io
-from contextlib import ExitStack, redirect_stderr
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,14 +70,13 @@ def _matrix_path(chosen: Path | None, *, may_be_gone: bool) -> Path:
 def _asked(path: Path, *, is_bundle: bool) -> "list[Access]":
     from envbuild.features.revive.guess.access import of_repository
     from envbuild.features.revive.guess.init import propose
-    from envbuild.matrix.load import Location
     from envbuild.publish.bundle.reader import open_bundle
-    from envbuild.workspace import Workspace
+    from envbuild.workspace import open_file
 
-    with ExitStack() as cleanup:
-        if is_bundle:
-            return cleanup.enter_context(open_bundle(path, offline=True)).accesses()
-        workspace = Workspace(Location(path, shipped=False), cleanup, locked=True, offline=True)
+    if is_bundle:
+        with open_bundle(path, offline=True) as workspace:
+            return workspace.accesses()
+    with open_file(path, offline=True) as workspace:
         asked = workspace.accesses()
         if not path.exists():
             asked += of_repository(path)
@@ -85,8 +84,7 @@ def _asked(path: Path, *, is_bundle: bool) -> "list[Access]":
             with redirect_stderr(io.StringIO()):
                 proposal = propose(path, offline=True)
             if proposal:
-                workspace.assume_matrix(proposal.draft.text)
-                asked += workspace.accesses()
+                asked += workspace.with_text(proposal.draft.text).accesses()
         elif not asked:
             _ = workspace.plan  # If it has mistakes, what it asks for is not known.
         return list(dict.fromkeys(asked))

@@ -17,8 +17,6 @@ from envbuild.image.config import BISECT_REPOSITORY
 from envbuild.image.lookup import Image
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
-from envbuild.render.recipe import render
-from envbuild.store.blobs import FILE_HASHES
 from envbuild.workspace import Workspace
 
 
@@ -59,7 +57,7 @@ class Judge:
         return self._findings[key]
 
     def _build(self, locked: Locked) -> Image:
-        recipe = render(self._environment, locked, self._workspace.store.root / FILE_HASHES)
+        recipe = self._workspace.with_lock({self._environment.key: locked}).recipe(self._environment)
         self.builds += 1
         earlier = list(self._tags)
         self._tags.append(tag := f"{self._repository}:{self.builds}")

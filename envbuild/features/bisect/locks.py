@@ -34,7 +34,7 @@ class DatedLocks:
     """Resolves the dated sources anew for each day. All else stays as the user's lock has it."""
 
     def __init__(self, workspace: Workspace, environment: Environment) -> None:
-        self.resolvers = workspace.lock_updater.make_resolvers(False)
+        self.resolvers = workspace.resolvers()
         self.sources = (CONDA.name, PYPI.name) if moves_conda(environment) else (PYPI.name,)
         self._environment = environment
         entries = lock_file.inherited(workspace.matrix.parents) | workspace.lock

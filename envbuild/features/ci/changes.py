@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from envbuild.base import paths
@@ -14,12 +13,11 @@ from envbuild.check.digests import check_digests
 from envbuild.errors import InputError
 from envbuild.features.ci.git import repository_of
 from envbuild.lock import file as lock_file
-from envbuild.matrix.load import Location
 from envbuild.plan.model import Environment
 from envbuild.render.files import FileCollector
 from envbuild.render.scripts import read_script
 from envbuild.sources.steps import Copy
-from envbuild.workspace import Workspace
+from envbuild.workspace import Workspace, open_file
 
 # The running envbuild reads both versions of the matrix. If envbuild's own code is in the git repository, a
 # change to how it builds or checks would therefore go unnoticed, so these paths are compared too. Changes to
@@ -84,8 +82,7 @@ def _identities(matrix: Path) -> dict[str, str] | None:
     """Return each environment's identity by its key, or None if the matrix is missing or invalid."""
     if not matrix.is_file():
         return None
-    with ExitStack() as cleanup:
-        old = Workspace(Location(matrix, shipped=False), cleanup, locked=True, offline=True)
+    with open_file(matrix, offline=True) as old:
         try:
             return {name: identity(old, one) for name, one in old.plan.by_key.items()}
         except InputError:

@@ -43,7 +43,7 @@ def edit_packages(
     with workspace.holding_lock():
         data = read_bytes(path)
         before = {path: data, lock_path: saving.contents(lock_path)}
-        workspace.assume_matrix(decode_text(data, path))
+        workspace = workspace.with_text(decode_text(data, path))
         old_plan, old_lock = workspace.plan, workspace.lock
         entry = find_entry(workspace.matrix, old_plan, name)
         sentences, edited = [], []
@@ -53,7 +53,7 @@ def edit_packages(
             if editor.list.data != data:
                 edited.append((specs, spec))
             data = editor.list.data
-        workspace.assume_matrix(decode_text(data, path))
+        workspace = workspace.with_text(decode_text(data, path))
         with _saying(f"Neither {path} nor {lock_path} was changed."):
             changed = _changed(old_plan, workspace.plan)
             entry = find_entry(workspace.matrix, workspace.plan, entry.key)

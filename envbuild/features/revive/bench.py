@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,11 +25,10 @@ from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.private_sources import NamesakeError, namesakes
 from envbuild.lock import file as lock_file
 from envbuild.lock.conflicts.trials import Failure
-from envbuild.lock.environment import Upgrade, why_stale
+from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
-from envbuild.lock.update import LockUpdate, LockUpdater
-from envbuild.matrix.load import Location, load_matrix
+from envbuild.matrix.load import load_matrix
 from envbuild.matrix.saved_text import SavedText
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import make_plan
@@ -59,15 +58,18 @@ class Locking:
     error: EnvbuildError | None = None
 
 
-class Bench(Workspace):
-    """A workspace whose matrix and lock are those of one draft after another. Only `save` writes them."""
+class Bench:
+    """Tries one draft after another in one session. Only `save` writes the matrix and the lock."""
 
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        super().__init__(Location(path, shipped=False), cleanup, locked=False, offline=False)
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        """The workspace of the draft that was locked last, or at first that of the user's file."""
+        self.location, self.lock_path = workspace.location, workspace.lock_path
+        path = self.location.path
         saving.refuse_shipped(path)
-        if not self.location.path.exists():
-            gate.require(self.location.path, of_repository(self.location.path), self._trust_command)
-        self.require_trust()
+        if not path.exists():
+            gate.require(path, of_repository(path), workspace.project.source.trust_command)
+        workspace.require_trust()
         self.before = {
             path: read_bytes(path) if os.path.lexists(path) else None,
             self.lock_path: saving.contents(self.lock_path),
@@ -80,15 +82,11 @@ class Bench(Workspace):
 
     @cached_property
     def resolvers(self) -> Resolvers:
-        return Resolvers(self.connections, lambda: self.engine, explains=False)
+        return Resolvers(self.workspace.connections, lambda: self.workspace.engine, explains=False)
 
-    @property
-    def lock_updater(self) -> LockUpdater:
-        return replace(super().lock_updater, make_resolvers=lambda _: self.resolvers)
-
-    def lock_each(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> LockUpdate:
-        """Do as under --locked, since `try_lock` has locked the draft and nothing may be written."""
-        return self._update(replace(self.lock_updater, frozen=True), environments, upgrade)
+    def _resolved(self, lock: dict[str, Locked], environment: Environment) -> dict[str, Locked]:
+        updater = replace(self.workspace.lock_updater, make_resolvers=lambda _: self.resolvers)
+        return updater.resolved(lock, [environment])
 
     def users_files(self, failure: Failure) -> list[Artifact]:
         """Return what the user's lock has for the packages of a conflict."""
@@ -107,11 +105,12 @@ class Bench(Workspace):
     def try_lock(self, draft: Draft) -> Locking:
         environment = None
         try:
-            environment = self._plan(draft)
+            self.workspace, environment = self._plan(draft)
             start = self._entries.get(draft.content) or self._start(environment)
             lock = self._users_lock | ({environment.key: start} if start else {})
-            self.lock = self.lock_updater.resolved(lock, [environment])
-            for name in sorted(draft.withheld & python_packages(self.lock[environment.key]).keys()):
+            self.workspace = self.workspace.with_lock(self._resolved(lock, environment))
+            locked = self.workspace.lock[environment.key]
+            for name in sorted(draft.withheld & python_packages(locked).keys()):
                 raise NamesakeError(
                     f"{name} is needed, but the place that the repository gives for it cannot be used",
                     f"Correct that place. If the public {name} is the same project, list it under 'pip'.",
@@ -120,33 +119,35 @@ class Bench(Workspace):
             raise
         except (EnvbuildError, OSError) as error:
             return Locking(draft, environment, error=as_envbuild_error(error))
-        self._entries[draft.content] = self.lock[environment.key]
-        return Locking(draft, environment, self.lock[environment.key])
+        self._entries[draft.content] = locked
+        return Locking(draft, environment, locked)
 
     def save(self, draft: Draft) -> None:
         """Write a draft over the user's matrix, and its lock if it has one."""
         path, old = self.location.path, self.before[self.location.path]
         after = {path: draft.text.encode() if old is None else SavedText(path, old).edited(draft.text)}
         lock = self._whole_lock(draft) if draft.content in self._entries else self._users_lock
-        with self.holding_lock():
+        with self.workspace.holding_lock():
             saving.refuse_if_changed(self.before)
             if lock != self._users_lock:
                 after[self.lock_path] = saving.lock_contents(self.lock_path, lock)
             for written in saving.save(self.before, after):
                 say(f"Wrote {written}")
 
-    def _plan(self, draft: Draft) -> Environment:
-        self.assume_matrix(draft.text)
-        (environment,) = self.plan.select([draft.environment])
+    def _plan(self, draft: Draft) -> tuple[Workspace, Environment]:
+        workspace = self.workspace.with_text(draft.text)
+        (environment,) = workspace.plan.select([draft.environment])
         self._first = self._first or environment
         for cause in sorted(namesakes(self._first, environment)):
             raise NamesakeError(f"{cause}, so no public package takes its place")
-        return environment
+        return workspace, environment
 
     def _start(self, environment: Environment) -> Locked | None:
         """Return the entry whose versions a new draft keeps, as far as it can."""
         assert self._first
-        if own := (lock_file.inherited(self.matrix.parents) | self._users_lock).get(environment.key):
+        if own := (lock_file.inherited(self.workspace.matrix.parents) | self._users_lock).get(
+            environment.key
+        ):
             return _redated(own, self._first, environment)
         if not (last := next(reversed(self._entries.values()), None)):
             return None
@@ -156,16 +157,16 @@ class Bench(Workspace):
     def _whole_lock(self, draft: Draft) -> dict[str, Locked]:
         """Return a draft's lock with its other platforms, and the environments that its edits outdate."""
         self.try_lock(draft)
-        lock, old = self.lock, self.before[self.location.path]
+        lock, old = self.workspace.lock, self.before[self.location.path]
         fresh: set[str] = set()
-        if old is not None and len(self.plan.environments) > 1:
+        if old is not None and len(self.workspace.plan.environments) > 1:
             with suppress(InputError):
                 plan = make_plan(load_matrix(self.location.path, decode_text(old, self.location.path)))
                 fresh = {key for key, one in plan.by_key.items() if not why_stale(one, lock.get(key))}
-        for one in self.plan.by_key.values():
+        for one in self.workspace.plan.by_key.values():
             if (one.name == draft.environment or one.key in fresh) and why_stale(one, lock.get(one.key)):
                 try:
-                    lock = self.lock_updater.resolved(lock, [one])
+                    lock = self._resolved(lock, one)
                 except EnvbuildError as error:
                     cause = error.cause.splitlines()[0]
                     say(f"warning: {one.key} could not be locked, and `envbuild lock` says why: {cause}")
@@ -176,7 +177,7 @@ class Bench(Workspace):
         environment, locked = locking.environment, locking.locked
         assert environment and locked
         saving.refuse_if_changed(self.before)
-        (outcome,) = pipeline.build(self, [environment], CheckOptions())
+        (outcome,) = pipeline.build(self.workspace, [environment], CheckOptions())
         if isinstance(outcome.error, HostError | Untrusted):
             raise outcome.error
         attempt = Attempt(locking.draft, Stage.CHECKING, outcome, environment, locked)

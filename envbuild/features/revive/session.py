@@ -38,7 +38,7 @@ class Revival:
 def revive(bench: Bench, rounds: int) -> Revival:
     """Write or continue the bench's matrix, and repair it. It and its lock are written once, at the end."""
     path = bench.location.path
-    _ = bench.engine  # Without one, nothing should be written.
+    _ = bench.workspace.engine  # Without one, nothing should be written.
     code = read_codebase(path.parent)
     if (data := bench.before[path]) is not None:
         draft, is_stated = existing_draft(path, code, data), True
@@ -48,7 +48,7 @@ def revive(bench: Bench, rounds: int) -> Revival:
         raise InputError(
             f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
         )
-    packages = Packages(code, bench.connections, bench.resolvers)
+    packages = Packages(code, bench.workspace.connections, bench.resolvers)
     loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
     best = loop.run(draft)
     if isinstance(error := best.outcome.error, HostError):
@@ -66,7 +66,7 @@ def revive(bench: Bench, rounds: int) -> Revival:
     final = best.draft.with_failures([text[:300] for text in left])
     if outcome.id and (locking := bench.try_lock(final)).locked and locking.environment:
         # A later round's image may have taken the tag.
-        pipeline.build(bench, [locking.environment], None)
+        pipeline.build(bench.workspace, [locking.environment], None)
     bench.save(final)
     if loop.is_out_of_rounds:
         say(f"All {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.")

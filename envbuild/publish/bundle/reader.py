@@ -4,25 +4,25 @@ import json
 import re
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from envbuild.base import atomic, logs
 from envbuild.base.progress import say
-from envbuild.errors import HostError, InputError
+from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
-from envbuild.lock.environment import Upgrade
-from envbuild.lock.update import LockUpdate
 from envbuild.matrix.load import Location
-from envbuild.migrate import model as legacy
-from envbuild.plan.model import Environment, Plan
+from envbuild.plan.model import Plan
 from envbuild.publish.bundle import manifest
 from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
+from envbuild.store.blobs import Store
 from envbuild.store.leases import command_lease
 from envbuild.workspace import Workspace
+from envbuild.workspace.project import BundleSource, Project
+from envbuild.workspace.session import Session
 
 _MAX_MANIFEST_BYTES = 128 * 2**20
 _WITHOUT_CHECKSUM = ("0.1.0", "0.2.0")
@@ -31,29 +31,33 @@ _WITHOUT_CHECKSUM = ("0.1.0", "0.2.0")
 @contextmanager
 def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
     """Yield a workspace whose environments and lock come from a bundle."""
-    with ExitStack() as cleanup:
-        yield _BundleWorkspace(path, cleanup, offline=offline)
+    with Session(offline=offline) as session:
+        session.enter_context(command_lease(session.store))
+        yield Workspace(session, _Reader(path, session.store).project(), locked=True)
 
 
-class _BundleWorkspace(Workspace):
-    def __init__(self, path: Path, cleanup: ExitStack, *, offline: bool) -> None:
-        super().__init__(Location(path, shipped=False), cleanup, locked=True, offline=offline)
+class _Reader:
+    def __init__(self, path: Path, store: Store) -> None:
         self._path = path
-        self._first_format: dict[str, legacy.LegacyRecipe] = {}
-        cleanup.enter_context(command_lease(self.store))
+        self.store = store
+
+    def project(self) -> Project:
+        path = self._path
         say(f"Reading {path}")
+        environments, recipes, base_images, first_format = {}, {}, {}, {}
         try:
             contents = self._import_files()
-            self.lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
-            environments = {}
+            lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             for name, saved in contents.environments.items():
                 environments[name] = one = manifest.load_environment(name, saved, self._restore_program)
-                base = self.lock[one.key].base
+                base = lock[one.key].base
                 if contents.version == 1:
-                    files = {file.sha256: file for file in self.lock[name].files()}
-                    self._first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
+                    files = {file.sha256: file for file in lock[name].files()}
+                    first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
                 else:
-                    self._recipes[one.key] = manifest.load_recipe(saved, base, self._stored)
+                    recipes[one.key] = manifest.load_recipe(saved, base, self._stored)
+                if saved.base_image:
+                    base_images[one.key] = self._stored(saved.base_image)
         except (ValueError, LookupError, TypeError, RecursionError, tarfile.TarError) as error:
             raise self._damaged(" ".join(str(error).split())[:200]) from error
         if contents.version > 1 and contents.layer_format != LAYER_FORMAT:
@@ -61,22 +65,8 @@ class _BundleWorkspace(Workspace):
                 f"{path} was made by envbuild {logs.printable(contents.made_by)}, which writes layers in "
                 "another way. The packages are the same, but the image's ID will differ from that release's."
             )
-        self.plan = Plan(environments)
-        self._base_images = {name: saved.base_image for name, saved in contents.environments.items()}
-
-    def bundled_in_0_1(self, environment: Environment) -> legacy.LegacyRecipe | None:
-        return self._first_format.get(environment.name)
-
-    def why_stale(self, environment: Environment) -> str | None:
-        return None
-
-    def lock_each(self, environments: Sequence[Environment], upgrade: Upgrade | None = None) -> LockUpdate:
-        """Load the base images into the engine. A bundle's lock never changes."""
-        for sha256 in set(filter(None, (self._base_images[one.name] for one in environments))):
-            with self._stored(sha256).open("rb") as archive:
-                if error := self.engine.load(iter(partial(archive.read, 1 << 20), b"")):
-                    raise HostError(f"the engine did not take the base image: {error}", "See its own log.")
-        return LockUpdate(self.lock, False, {})
+        location = Location(path, shipped=False)
+        return Project(BundleSource(location, Plan(environments), recipes, base_images, first_format), lock)
 
     def _damaged(self, detail: str) -> InputError:
         return InputError(

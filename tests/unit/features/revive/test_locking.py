@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from envbuild.features.revive.loop import RepairLoop
 from envbuild.features.revive.packages import Packages
 from envbuild.matrix.editing import MatrixText
 from envbuild.project.code.codebase import read_codebase
+from envbuild.workspace import open_file
 from tests.conftest import Cli
 from tests.support.indexes import Channel, Index, sdist, wheel
 
@@ -26,11 +26,11 @@ def lock(stack):
         keys = [settings] * bool(settings) + ["requirements: requirements.txt"] * ("pip" in files)
         keys += ["conda_file: environment.yml"] * ("conda" in files) + [f"components: {{python: {python}}}"]
         text = f"as_of: {{pypi: 2021-01-01}}\nenvironments:\n  main: {{{', '.join(keys)}}}\n"
-        with ExitStack() as cleanup:
-            bench = Bench(stack.matrix, cleanup)
+        with open_file(stack.matrix, offline=False) as workspace:
+            bench = Bench(workspace)
             loop = RepairLoop(
                 bench,
-                Packages(read_codebase(stack.folder), bench.connections, bench.resolvers),
+                Packages(read_codebase(stack.folder), workspace.connections, bench.resolvers),
                 1,
                 python_is_stated=False,
             )

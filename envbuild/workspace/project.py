@@ -1,0 +1,127 @@
+"""A matrix's text, its plan and its lock, as a value. To try a change, make another project."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envbuild.base.parsing.text import noting_reads
+from envbuild.errors import InputError
+from envbuild.lock import file as lock_file
+from envbuild.lock.environment import why_stale
+from envbuild.lock.model import Locked
+from envbuild.matrix.load import LOCAL_MATRIX, Location, Matrix, load_matrix
+from envbuild.migrate.old_components import KeptPlan, plan_for_lock
+from envbuild.plan.model import Environment, Plan
+from envbuild.plan.planner import make_plan
+from envbuild.render.model import Recipe
+from envbuild.render.recipe import render
+from envbuild.workspace.trust import gate, survey
+
+if TYPE_CHECKING:
+    from envbuild.migrate.model import LegacyRecipe
+
+
+class MatrixSource:
+    """A matrix file, which is read once, on first use. If `text` is given, it stands in for the file's."""
+
+    def __init__(self, location: Location, text: str | None = None) -> None:
+        self.location = location
+        self.text = text
+        self.files_read: list[Path] = []
+        """The user's files that the matrix and the plan were made from."""
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        with self._reading():
+            return load_matrix(self.location.path, self.text)
+
+    @cached_property
+    def kept(self) -> KeptPlan:
+        if self.location.shipped:
+            return KeptPlan(plan := make_plan(self.matrix), plan)
+        with self._reading():
+            return plan_for_lock(self.matrix)
+
+    @property
+    def plan(self) -> Plan:
+        return self.kept.plan
+
+    @property
+    def trust_command(self) -> str | None:
+        """The command that allows what this matrix asks for, if there is one."""
+        path = self.location.path
+        if self.text is not None and path.exists():
+            return None  # That command would read the file, which does not have this text.
+        return "envbuild trust" if path == LOCAL_MATRIX else f"envbuild trust -m {shlex.quote(str(path))}"
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Note the files that are read. An error may quote them, so it waits until they are allowed."""
+        try:
+            with noting_reads(self.files_read):
+                yield
+        except InputError:
+            path = self.location.path
+            gate.require(path, survey.own_files(path, self.files_read), self.trust_command, may_ask=False)
+            raise
+
+
+@dataclass(frozen=True)
+class BundleSource:
+    """What a bundle has in place of a matrix."""
+
+    location: Location
+    plan: Plan
+    recipes: Mapping[str, Recipe]
+    """The recipes, by `Environment.key`."""
+    base_images: Mapping[str, Path]
+    """The saved base image of each environment that has one, by `Environment.key`."""
+    first_format: "Mapping[str, LegacyRecipe]"
+    """What a bundle from envbuild 0.1.0 has in place of `recipes`."""
+
+    @property
+    def trust_command(self) -> str:
+        return f"envbuild trust --bundle {shlex.quote(str(self.location.path))}"
+
+
+class Project:
+    """A plan with a lock, neither of which ever changes. Unless a lock is given, the file's is used."""
+
+    def __init__(self, source: MatrixSource | BundleSource, lock: dict[str, Locked] | None = None) -> None:
+        self.source = source
+        self.location = source.location
+        self.lock_path = lock_file.lock_path(source.location.path)
+        self._given_lock = lock
+        self._recipes: dict[str, Recipe] = {}
+
+    @property
+    def matrix(self) -> Matrix:
+        assert isinstance(self.source, MatrixSource), "a bundle has no matrix"
+        return self.source.matrix
+
+    @property
+    def plan(self) -> Plan:
+        return self.source.plan
+
+    @cached_property
+    def lock(self) -> dict[str, Locked]:
+        if self._given_lock is not None:
+            return self._given_lock
+        return lock_file.read_lock(self.lock_path, self.plan.by_key)
+
+    def recipe(self, environment: Environment, file_hashes: Path) -> Recipe:
+        """Return the environment's recipe. `file_hashes` is the store's cache of the hashes of files."""
+        if isinstance(self.source, BundleSource):
+            return self.source.recipes[environment.key]
+        if environment.key not in self._recipes:
+            self._recipes[environment.key] = render(environment, self.lock[environment.key], file_hashes)
+        return self._recipes[environment.key]
+
+    def why_stale(self, environment: Environment) -> str | None:
+        if isinstance(self.source, BundleSource):
+            return None
+        return why_stale(environment, self.lock.get(environment.key))
