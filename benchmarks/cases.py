@@ -17,7 +17,6 @@ from benchmarks.peers import PEER_LABEL, Peer
 from envbuild.base import paths
 from envbuild.base.parsing.text import file_named
 from envbuild.check import sandbox
-from envbuild.engine.cleanup import remove_build_cache
 from envbuild.engine.container import container
 from envbuild.sources.model import Group
 from envbuild.store import tarstream
@@ -74,9 +73,12 @@ class Bench:
         """And the peers' images that a later round has replaced."""
         for image in self._engine.api.images(filters={"label": PEER_LABEL, "dangling": True}):
             self._engine.untag(image["Id"])
-        remove_build_cache(
-            self._engine, [one for one in self._build_cache() if one["ID"] not in self._others_cache]
-        )
+        ours = [one["ID"] for one in self._build_cache() if one["ID"] not in self._others_cache]
+        # The filter is a regular expression. A record goes only after its children, hence two passes.
+        filters: Any = {"id": "|".join(ours)}
+        if ours:
+            for _ in range(2):
+                self._engine.api.prune_builds(filters=filters, all=True)
 
     def _remove_our_images(self) -> None:
         for image in self._engine.api.images():

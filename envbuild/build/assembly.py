@@ -25,6 +25,7 @@ from envbuild.image.stack import Stack, key_of
 from envbuild.render.model import Recipe, Stage
 from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, Run, TarInput, Unpack, unpack_steps
 from envbuild.store.blobs import Store
+from envbuild.store.layout import PARTIAL
 from envbuild.store.tree import Entry, Tree
 from envbuild.store.tree_cache import TreeCache, TreeWriter
 
@@ -150,7 +151,7 @@ class Assembly:
             runtime = self._require_runtime()
             with (
                 runtime.store.exclusive(digest(*packages), runtime.cancellation.check),
-                tempfile.TemporaryFile(dir=runtime.store.folder("partial")) as file,
+                tempfile.TemporaryFile(dir=runtime.store.folder(PARTIAL)) as file,
             ):
                 if missing := {
                     key: sources for key, sources in packages.items() if not self._cache.find(key)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 
 from envbuild.base import logs, progress
-from envbuild.build import times
 from envbuild.build.failure import failure
 from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
@@ -24,7 +23,7 @@ def build(
     path = logs.path_for(store.root, image, f"build-{name}")
     progress.say(f"{image}: building layer {name}")
     started = time.monotonic()
-    with path.open("wb") as log, times.recorded(store), progress.activity(f"{image}, {name}: building"):
+    with path.open("wb") as log, progress.activity(f"{image}, {name}: building"):
         error = buildkit.build(engine, target, context, log)
     if error:
         # For a failed command the engine only repeats the command, which says less than its output.

@@ -10,8 +10,8 @@ from envbuild.base.hashing import digest
 from envbuild.engine.client import Engine
 from envbuild.image.lookup import Image
 from envbuild.store.blobs import Store
+from envbuild.store.layout import PROJECTS
 
-PROJECTS = "projects"
 # The previous image is kept too, so that undoing an edit sends nothing to the engine.
 _IMAGES_KEPT = 2
 

@@ -1,4 +1,4 @@
-"""List and remove the containers, networks and build cache that an engine holds."""
+"""List the containers, networks and build cache that an engine holds, and remove the first two."""
 
 import json
 import time
@@ -7,10 +7,9 @@ from contextlib import suppress
 from typing import Any
 
 from envbuild.engine.client import Engine, engine_errors
-from envbuild.engine.container import CONTAINER_LABEL
+from envbuild.engine.lease import CONTAINER_LABEL
 from envbuild.errors import HostError
 
-_IDS_PER_REQUEST = 200
 _BUSY_SECONDS = 300
 
 
@@ -71,13 +70,3 @@ def remove_networks(engine: Engine, names: Iterable[str]) -> None:
     for name in names:
         with suppress(HostError), engine_errors():
             engine.api.remove_network(name)
-
-
-def remove_build_cache(engine: Engine, records: Iterable[Mapping[str, Any]]) -> None:
-    names = [record["ID"] for record in records]
-    # The filter is a regular expression. A record can only be removed after its children, hence two passes.
-    for _ in range(2):
-        for start in range(0, len(names), _IDS_PER_REQUEST):
-            with engine_errors():
-                filters: Any = {"id": "|".join(names[start : start + _IDS_PER_REQUEST])}
-                engine.api.prune_builds(filters=filters, all=True)

@@ -14,7 +14,7 @@ import urllib3
 
 from envbuild.base.platforms import Platform
 from envbuild.base.versions import major_minor
-from envbuild.engine.lease import Lease
+from envbuild.engine.lease import EngineLease
 from envbuild.errors import HostError
 
 
@@ -56,7 +56,7 @@ class Engine:
         self.kind = kind
         """How the engine was found: docker, podman or embedded."""
         self.cleanup = ExitStack()
-        self.lease: Lease | None = None
+        self.lease: EngineLease | None = None
 
     @cached_property
     def uses_containerd_store(self) -> bool:

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING
 import docker
 import docker.errors
 
+from envbuild.base.diagnostics import notice
 from envbuild.base.logs import printable
-from envbuild.base.progress import say
 from envbuild.engine.addresses import Address, Named, docker_sockets, named_engine, podman_machines
 from envbuild.engine.client import Engine
-from envbuild.engine.lease import Lease
+from envbuild.engine.lease import EngineLease
 from envbuild.errors import HostError, InputError, suggest
 from envbuild.net.urls import redact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import ENGINE
 
 if TYPE_CHECKING:
     from envbuild.engine.service import Service
@@ -36,7 +37,7 @@ def connect(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None" = 
     envbuild left in the engine are removed.
     """
     engine = _find(store, fetcher, lock_engine)
-    engine.lease = Lease(engine.api, engine.socket_path or engine.address, store.root / "locks")
+    engine.lease = EngineLease(engine.api, engine.socket_path or engine.address, store)
     engine.lease.remove_abandoned()
     return engine
 
@@ -62,7 +63,7 @@ def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None") -> 
     if reason := embedded.PODMAN.why_unsupported():
         raise HostError(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
     prefix = "Using" if requested else f"No Docker or Podman answers{detail}, so using"
-    say(f"{prefix} the embedded Podman in {embedded.home_of(store.root)}")
+    notice("embedded-engine", f"{prefix} the embedded Podman in {store.root / ENGINE}")
     return _connect_to_service(embedded.embedded_service(store, fetcher, lock_engine), "embedded")
 
 

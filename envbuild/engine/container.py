@@ -9,12 +9,10 @@ from typing import IO
 
 from envbuild.engine import libpod
 from envbuild.engine.client import Engine, engine_errors
-from envbuild.engine.lease import USER_COMMAND_LABEL
+from envbuild.engine.lease import CONTAINER_LABEL, USER_COMMAND_LABEL
 from envbuild.engine.options import ContainerOptions
 from envbuild.engine.output import attached, frames, whole_lines, write_bounded
 from envbuild.errors import HostError
-
-CONTAINER_LABEL = "envbuild.container"
 
 
 class Container:

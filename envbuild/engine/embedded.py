@@ -8,12 +8,13 @@ import shutil
 import sys
 from pathlib import Path
 
-from envbuild.base import atomic, paths
+from envbuild.base import atomic
 from envbuild.base.versions import major_minor
 from envbuild.engine.service import Service, runtime_folder
 from envbuild.errors import HostError
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import ENGINE
 from envbuild.store.programs import LockProgram, Program
 
 PODMAN = Program(
@@ -40,14 +41,9 @@ _PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")
 _SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "overlay")
 
 
-def home_of(cache: Path) -> Path:
-    """Return the embedded engine's folder in the cache."""
-    return cache / "engine"
-
-
 def embedded_service(store: Store, fetcher: Fetcher, lock: LockProgram | None) -> Service:
     """Install and configure the embedded Podman if necessary, and return its service, not yet started."""
-    home = paths.make_cache_folder(home_of(store.root))
+    home = store.folder(ENGINE)
     runtime = runtime_folder(str(home))
     with store.exclusive("engine"):
         prefix = PODMAN.install(fetcher, home, lock, _relocate_runc)

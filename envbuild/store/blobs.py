@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from envbuild.base import atomic, scratch
+from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import sha256_of
+from envbuild.base.leases import end_abandoned
 from envbuild.base.paths import make_cache_folder
-from envbuild.base.progress import say
-from envbuild.store.layout import ADDED, DERIVED, FILE_HASHES, FILES, LOCKS, PARTIAL, TREES
+from envbuild.store.layout import ADDED, DERIVED, FILE_HASHES, FILES, INDEXES, LOCKS, PARTIAL
 
-__all__ = ["FILE_HASHES", "TREES", "Store"]
+__all__ = ["FILE_HASHES", "Store"]
 
 
 class Store:
@@ -33,8 +34,8 @@ class Store:
 
     def sweep(self) -> None:
         """Remove the temporary folders that killed processes left in the store."""
-        for name in (PARTIAL, "indexes"):
-            scratch.sweep(self.root / name)
+        for name in (PARTIAL, INDEXES):
+            end_abandoned(self.root / name, scratch.PREFIX)
 
     def path(self, sha256: str) -> Path:
         """Return where the file with this hash belongs, without checking that it is there."""
@@ -49,7 +50,7 @@ class Store:
             except FileNotFoundError:
                 return None
             if not intact:
-                say(f"The store's copy of {sha256[:12]} is damaged, and will be replaced.")
+                notice("damaged-file", f"The store's copy of {sha256[:12]} is damaged, and will be replaced.")
                 return None
             self._verified.add(sha256)
         return path

@@ -1,6 +1,7 @@
 """What each folder of the store holds, and what it would cost to lose it.
 
-`clean` and the size limit both go by this table. A folder that it lacks is freed only by `clean --all`.
+`clean` and the size limit both go by this table. A folder that it lacks, such as another
+release's, counts as a record, and is freed only by `clean --all`.
 """
 
 from collections.abc import Iterator
@@ -26,6 +27,30 @@ DATA_FOLDERS = "data"
 """Models and data sets, laid out under their files' names."""
 FILE_HASHES = "file-hashes"
 """The hashes of the user's own files."""
+LOGS = "logs"
+"""The output of build steps and checks."""
+INDEXES = "indexes"
+"""Copies of repositories' indexes."""
+TOOLS = "tools"
+"""Programs that are installed to run on the host."""
+PROGRAMS = "programs"
+"""Programs that are taken from bundles."""
+RECOGNISED = "recognised"
+"""Whether an image that was made elsewhere is that of a recipe."""
+CHECKED = "checked"
+"""The results of checks, by image."""
+CHOSEN = "chosen"
+"""The image that the user has chosen for a name."""
+PROJECTS = "projects"
+"""The recent images of each matrix."""
+EDITABLE = "editable"
+"""How each image's editable projects were built."""
+HOOKS = "hooks"
+"""Files that `run` mounts. A line that `run --print` printed names them, and may be in a script."""
+ACCOUNTS = "accounts"
+"""The passwd and group files that `run` mounts, as it does HOOKS."""
+ENGINE = "engine"
+"""The embedded engine, with its images."""
 LOCKS = "locks"
 """File locks and leases. They are never freed, since another envbuild may be about to hold one."""
 
@@ -51,22 +76,16 @@ class Kind:
 
 
 STEP_RESULTS = Kind("results of build steps", Worth.REMADE, (TREES, FILE_HASHES, DERIVED))
-# Only 0.2.0 wrote `outputs`.
 WORKING_FILES = Kind(
-    "logs, indexes and unpacked tools",
-    Worth.REMADE,
-    ("logs", "indexes", "tools", "programs", "recognised", "outputs"),
+    "logs, indexes and unpacked tools", Worth.REMADE, (LOGS, INDEXES, TOOLS, PROGRAMS, RECOGNISED)
 )
 DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS))
 ADDED_FILES = Kind("files added with `fetch --add`", Worth.KEPT, (ADDED,))
-# A line that `run --print` printed mounts `hooks` and `accounts`, and may have been saved in a script.
 RECORDS = Kind(
-    "check results and other records",
-    Worth.KEPT,
-    ("checked", "chosen", "projects", "editable", "builds", "hooks", "accounts"),
+    "check results and other records", Worth.KEPT, (CHECKED, CHOSEN, PROJECTS, EDITABLE, HOOKS, ACCOUNTS)
 )
-ENGINE = Kind("the embedded engine", Worth.KEPT, ("engine",))
-KINDS = (STEP_RESULTS, WORKING_FILES, DOWNLOADS, ADDED_FILES, RECORDS, ENGINE)
+EMBEDDED_ENGINE = Kind("the embedded engine", Worth.KEPT, (ENGINE,))
+KINDS = (STEP_RESULTS, WORKING_FILES, DOWNLOADS, ADDED_FILES, RECORDS, EMBEDDED_ENGINE)
 
 
 def own_folders(root: Path) -> Iterator[tuple[Kind, Path]]:

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from envbuild.base.cancellation import Cancellation
-from envbuild.store.blobs import TREES, Store
+from envbuild.store.blobs import Store
+from envbuild.store.layout import TREES
 from envbuild.store.tree import Entry, Tree, read_range
 
 _TRAILER_BYTES = 32 + 8

@@ -11,7 +11,7 @@ import pytest
 from envbuild.base import paths
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.engine import buildkit
-from envbuild.engine.container import CONTAINER_LABEL
+from envbuild.engine.lease import CONTAINER_LABEL
 from envbuild.image.contents import read_contents
 from envbuild.image.lookup import inspect_image
 from envbuild.store import tarstream

@@ -1,6 +1,5 @@
 """`cpu` has one ID on every engine. Each Docker runs in a container, so it shares no folder with envbuild."""
 
-import io
 import json
 import os
 import shutil
@@ -109,40 +108,13 @@ def test_an_image_of_another_architecture_has_a_size_in_containerds_store(projec
         assert inspect_image(inner, "arm:1").size >= 100_000
 
 
-def build_cache(api):
-    """BuildKit releases its records some time after a build, and one may then be listed under another ID."""
-    deadline = time.monotonic() + 60
-    while (records := api.df()["BuildCache"]) and any(one["InUse"] for one in records):
-        assert time.monotonic() < deadline, records
-        time.sleep(0.2)
-    return records
-
-
-def test_clean_frees_our_build_cache_and_not_that_of_a_dockerfile_like_ours(
-    project, engine, tmp_path_factory
-):
-    with inner_docker(project, engine, "20.10 overlay2") as (user, api):
+def test_clean_names_the_build_cache_once_a_dockerfile_of_ours_is_in_it(project, engine, tmp_path_factory):
+    with inner_docker(project, engine, "20.10 overlay2") as (user, _):
         user.variables["ENVBUILD_CACHE"] = str(tmp_path_factory.mktemp("store"))
         user.write("environments: {a: }")
+        assert "docker builder prune" not in user("clean").stderr
         user("build", "--no-test", "--builder", "dockerfile")
-        ours = {record["ID"] for record in build_cache(api)}
-        text = b"FROM scratch AS x-build\nCOPY Dockerfile /out/\nFROM scratch\nCOPY --from=x-build /out/ /\n"
-        context = docker.utils.mkbuildcontext(io.BytesIO(text))
-        assert (
-            "error"
-            not in api.post(api._url("/build"), params={"version": 2, "t": "theirs"}, data=context).text
-        )
-        theirs = {one["ID"] for one in build_cache(api)} - ours
-
-        def unshared():
-            """The shared records are the layers of the finished image. They free no disk while it stays."""
-            return [one for one in build_cache(api) if one["ID"] in ours and not one["Shared"]]
-
-        assert unshared()
-        user("clean")
-        assert not unshared() and api.images(name="*:a")
-        user("clean", "--all")
-        assert ours and theirs and {record["ID"] for record in build_cache(api)} == theirs
+        assert "docker builder prune" in user("clean").stderr
 
 
 @pytest.mark.skipif(bool(embedded.PODMAN.why_unsupported()), reason=str(embedded.PODMAN.why_unsupported()))

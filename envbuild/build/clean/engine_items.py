@@ -1,18 +1,16 @@
 """Find what envbuild left in the engine. Labels alone prove nothing, since users' own things inherit them."""
 
-import datetime
 import re
 import time
 from collections.abc import Iterator
 from typing import Any
 
+from envbuild.base.diagnostics import notice
 from envbuild.base.platforms import PLATFORMS
-from envbuild.build import times
+from envbuild.base.progress import human_size
 from envbuild.build.clean.item import Item
 from envbuild.engine import cleanup, lease
 from envbuild.engine.client import Engine
-from envbuild.engine.container import CONTAINER_LABEL
-from envbuild.engine.embedded import home_of
 from envbuild.image.config import (
     BISECT_REPOSITORY,
     INPUTS_LABEL,
@@ -23,7 +21,7 @@ from envbuild.image.config import (
 from envbuild.image.lookup import is_envbuild_image
 from envbuild.plan.model import qualified_name
 from envbuild.store.blobs import Store
-from envbuild.store.layout import LOCKS, Worth
+from envbuild.store.layout import ENGINE, LOCKS, Worth
 from envbuild.store.leases import Use
 
 _STOPPED = ("created", "configured", "exited", "stopped", "dead")
@@ -31,19 +29,12 @@ _STOPPED = ("created", "configured", "exited", "stopped", "dead")
 _OTHER_STORES_SECONDS = 24 * 3600
 _PODMAN_PREFIX = re.compile("^(localhost|docker.io(/library)?)/")
 _OUR_TAG = re.compile(f"{LAYER_REPOSITORY}:|({SCRATCH_REPOSITORY}|{BISECT_REPOSITORY})-[0-9a-f]{{8}}:")
-# Every RUN of our Dockerfiles must match, since a record that stays keeps all those below it.
-_OUR_STEP = re.compile(r"bash /envbuild/|perl /envbuild/step\.pl |bash /tmp/apply\.sh|rm -fd /envbuild ")
-# Anyone's Dockerfile may have these, so they are ours only if they were made while we were building.
-_GENERIC_STEP = re.compile(
-    r"^(http url http://build-context-|copy /context /|fileop target)"
-    r"|COPY --from=[\w-]+-build /out/ /|ADD (base/rootfs|[\w.-]+/\d+)\.tar /"
-)
 
 
 def engine_items(engine: Engine, store: Store, use: Use) -> Iterator[Item]:
     """Yield what envbuild left in the engine, in the order in which it can be freed."""
     containers = cleanup.containers(engine)
-    own = [one for one in containers if lease.is_own_container(one) and CONTAINER_LABEL in _labels(one)]
+    own = [one for one in containers if lease.is_own_container(one) and lease.CONTAINER_LABEL in _labels(one)]
     left = [one["Id"] for one in own if _is_left_behind(one, store)]
     yield Item("stopped containers", len(left), None, lambda: cleanup.remove_containers(engine, left))
     staying = [one for one in containers if one["Id"] not in left]
@@ -69,22 +60,28 @@ def engine_items(engine: Engine, store: Store, use: Use) -> Iterator[Item]:
         yield _images("finished images", engine, finished, Worth.KEPT, in_use or use.has_commands)
         yield _images("images that a later build replaced", engine, replaced, Worth.REMADE, in_use)
         yield _images("layer images", engine, layers, Worth.REMADE, in_use)
-    spans = times.read(store)
-    ours = [record for record in cleanup.build_cache(engine) if _is_ours(record, spans)]
-    yield Item(
-        "BuildKit's cache of our builds",
-        len(ours),
-        sum(record["Size"] for record in ours),
-        lambda: cleanup.remove_build_cache(engine, ours),
-        in_use=is_building,
-    )
+
+
+def mention_build_cache(engine: Engine) -> None:
+    """Say how to free BuildKit's cache, if a step of ours is in it.
+
+    BuildKit does not record whose build a context or a copied file came from, so none of it is freed here.
+    """
+    records = cleanup.build_cache(engine)
+    if any("/envbuild/" in (record.get("Description") or "") for record in records):
+        size = human_size(sum(record["Size"] for record in records))
+        notice(
+            "build-cache-kept",
+            f"BuildKit's cache holds {size}, from envbuild's Dockerfile builds and perhaps from others. "
+            "`docker builder prune` frees it.",
+        )
 
 
 def needed_paths(engine: Engine, store: Store) -> list[str]:
     """Return the paths on this machine that the engine's containers depend on."""
     paths = cleanup.mounted_paths(engine)
     if engine.kind == "embedded" and any(one["State"] not in _STOPPED for one in cleanup.containers(engine)):
-        paths.append(str(home_of(store.root)))
+        paths.append(str(store.root / ENGINE))
     return paths
 
 
@@ -98,7 +95,7 @@ def _bare(image_id: str) -> str:
 
 def _is_leased(listed: dict[str, Any], store: Store) -> bool:
     name = _labels(listed).get(lease.LEASE_LABEL)
-    return bool(name and lease.is_open(name, store.root / LOCKS))
+    return bool(name and (store.root / LOCKS / name).is_dir())
 
 
 def _is_left_behind(container: dict[str, Any], store: Store) -> bool:
@@ -134,14 +131,3 @@ def _images(title: str, engine: Engine, references: list[str], worth: Worth, in_
             engine.untag(reference)
 
     return Item(title, len(references), None, free, worth, in_use)
-
-
-def _is_ours(record: dict[str, Any], spans: list[tuple[float, float]]) -> bool:
-    """Return whether a BuildKit cache record comes from an envbuild build. `spans` holds our build times."""
-    description = record.get("Description") or ""
-    if _OUR_STEP.search(description):
-        return True
-    whole, fraction = record["CreatedAt"][:19], re.match(r"(\.\d+)?", record["CreatedAt"][19:])
-    seconds = datetime.datetime.strptime(f"{whole}+0000", "%Y-%m-%dT%H:%M:%S%z").timestamp()
-    seconds += float(fraction[0] or 0) if fraction else 0
-    return bool(_GENERIC_STEP.search(description)) and any(start <= seconds <= end for start, end in spans)

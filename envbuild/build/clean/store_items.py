@@ -27,7 +27,7 @@ def store_items(store: Store, use: Use, needed: Collection[str] = ()) -> Iterato
     others = [
         (kind, path)
         for kind, folder in layout.own_folders(store.root)
-        for path in ([folder] if kind is layout.ENGINE else layout.entries(folder))
+        for path in ([folder] if kind is layout.EMBEDDED_ENGINE else layout.entries(folder))
         if kind is not layout.STEP_RESULTS and folder.name != layout.FILES
     ]
     for path in layout.entries(store.root / layout.FILES):

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
-from envbuild.base.progress import say
-from envbuild.build.clean.engine_items import engine_items, needed_paths
+from envbuild.base.diagnostics import notice
+from envbuild.build.clean.engine_items import engine_items, mention_build_cache, needed_paths
 from envbuild.build.clean.item import Item
 from envbuild.build.clean.store_items import store_items
 from envbuild.engine.connect import connect
@@ -32,10 +32,11 @@ def sweep(up_to: Worth, *, dry_run: bool) -> Iterator[tuple[Item, bool]]:
         try:
             engine = connect(store, connections.fetcher)
         except HostError as error:
-            say(f"Leaving the engine out: {error.cause}")
+            notice("engine-not-cleaned", f"Leaving the engine out: {error.cause}")
         else:
             with closing(engine):
                 yield from handle(engine_items(engine, store, use))
+                mention_build_cache(engine)
                 needed = needed_paths(engine, store)
         store.sweep()
         yield from handle(store_items(store, use, needed))

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from envbuild.store.blobs import TREES, Store
+from envbuild.store.blobs import Store
+from envbuild.store.layout import TREES
 from envbuild.store.limit import in_use
 
 
@@ -47,10 +48,10 @@ def test_what_another_envbuild_is_using_stays(store):
 
 
 def test_the_lease_of_a_killed_envbuild_goes(store):
-    (store.folder("locks") / "lease-0-dead").touch()
+    (store.folder("locks") / f"build-0-{'d' * 16}").mkdir()
     with in_use(store, 0):
         pass
-    assert trees(store) == set() and not list(store.root.glob("locks/lease-*"))
+    assert trees(store) == set() and not list(store.root.glob("locks/build-*"))
 
 
 def test_a_folder_of_the_users_is_not_evicted_whatever_its_name(tmp_path):

@@ -54,7 +54,7 @@ def stored(store, cli):
         "tree": put("trees", "old"),
         "used tree": put("trees", "new"),
         "log": put("logs", "a/build.log"),
-        "output record": put("outputs", "a/appeared.json"),
+        "another release's": put("outputs", "a/appeared.json"),
         "verdict": put("checked", "a/verdict.json"),
         "data": store.folder("data") / "abc/rows.csv",
         "the user's": store.root / "indexes/mine.txt",
@@ -78,10 +78,10 @@ def test_each_option_frees_more_and_downloads_go_only_on_request(cli, stored):
     assert "would be freed" in cli("clean", "--all", "--dry-run").stdout
     assert stored() == everything
     said = cli("clean").stdout
-    assert stored() == {"download", "part", "data", "added", "verdict", "the user's"}
+    assert stored() == {"download", "part", "data", "added", "verdict", "another release's", "the user's"}
     assert "kept (--downloads frees it)" in said
     cli("clean", "--downloads")
-    assert stored() == {"added", "verdict", "the user's"}
+    assert stored() == {"added", "verdict", "another release's", "the user's"}
     cli("clean", "--all")
     assert stored() == {"the user's"}
 
@@ -123,7 +123,7 @@ def test_only_what_an_ended_envbuild_left_is_removed_from_the_engine(cli, store,
     def image(name, **fields):
         return {"Id": name, "Labels": {"envbuild.layer": "partial"}, **fields}
 
-    (store.folder("locks") / "alive.lease").touch()
+    (store.folder("locks") / "alive").mkdir()
     users = [container(1, name="mine", ImageID="started"), container(2, name="envbuild-mine", **on("theirs"))]
     left = [container(3, **on("killed")), container(4, **leased("long-gone"))]
     networks = [{"Name": "killed"}, {"Name": "theirs"}, {"Name": "new", **leased("alive")}]
@@ -137,3 +137,14 @@ def test_only_what_an_ended_envbuild_left_is_removed_from_the_engine(cli, store,
     engine([container(5, **leased("alive")), of_another_store, container(7, "paused")], [], images)
     cli("clean", "--all")
     assert not server.deleted
+
+
+def test_buildkit_s_cache_is_left_alone_and_named_if_it_has_a_step_of_ours(cli, engine, server):
+    def caches(*descriptions):
+        records = [{"ID": "x", "Size": 2_000_000, "Description": one} for one in descriptions]
+        server.files["/v1.41/system/df"] = json.dumps({"BuildCache": records}).encode()
+
+    caches("copy /context /", "mount / from exec /bin/sh -c make")
+    assert "prune" not in cli("clean", "--all").stderr
+    caches("copy /context /", "mount / from exec /bin/sh -c /usr/bin/perl /envbuild/step.pl a")
+    assert "holds 4 MB" in (said := cli("clean", "--all").stderr) and "`docker builder prune`" in said
