@@ -1,19 +1,17 @@
 """Write a CycloneDX software bill of materials (SBOM) for an environment's locked packages and data."""
 
+import json
+import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from cyclonedx.contrib.license.factories import LicenseFactory
-from cyclonedx.model import HashAlgorithm, HashType, Property
-from cyclonedx.model.bom import Bom
-from cyclonedx.model.component import Component, ComponentType
-from cyclonedx.model.license import DisjunctiveLicense, License
-from cyclonedx.output.json import JsonV1Dot6
+from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import parse_wheel_filename
 
 from envbuild import __version__
+from envbuild.base.diagnostics import notice
 from envbuild.base.paths import DATA
-from envbuild.base.progress import say
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.lock.model import Locked, LockedData
 from envbuild.matrix.data import Data
@@ -27,50 +25,54 @@ from envbuild.sources.registry import DATA_SOURCES, SOURCES, source_of
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
+Component = dict[str, Any]
+
+_SCHEMA = "http://cyclonedx.org/schema/bom-1.6.schema.json"
+# Only the GNU licences have identifiers that end in a plus. After any other, it is an operator.
+_SPDX_ID = re.compile(r"(?!LicenseRef-)[\w.-]+|L?GPL-\d\.\d\+")
+
 
 def sbom(environment: Environment, locked: Locked, recipe: Recipe, fetcher: Fetcher) -> str:
-    """Return the SBOM of an environment as CycloneDX JSON."""
-    files = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
-    system_name = locked.base.system if locked.base else f"debian {environment.base.debian}"
-    vendor = system_name.partition(" ")[0]
-    described: dict[Artifact, Description] = {}
-    for source in SOURCES:
-        # A wheel is a Python package, wherever it was downloaded from.
-        own = [
-            file for file in files if source is (PYPI if file.filename.endswith(".whl") else source_of(file))
-        ]
-        described |= zip(own, source.describe(own, fetcher, system_name), strict=True)
-    parts = {file: _component(file, layer, described[file]) for file, layer in files.items()}
-    system = Component(
-        name=vendor or "linux",
-        version=release_number(system_name) or None,
-        description=system_name or None,
-        type=ComponentType.OPERATING_SYSTEM,
-        bom_ref="system",
-    )
-    image = Component(
-        name=environment.image.rpartition(":")[0],
+    """Return the SBOM of an environment as CycloneDX JSON. It has no date, so one lock gives one text."""
+    layer_of = {file: layer.name for layer in environment.layers for file in _installed(layer, locked)}
+    system = locked.base.system if locked.base else f"debian {environment.base.debian}"
+    described = _describe(list(layer_of), fetcher, system)
+    packages = {file: _package(file, layer, described[file]) for file, layer in layer_of.items()}
+    components = [_system(system), *packages.values(), *_not_locked(environment, locked)]
+    components += [_data(name, one, locked.data[name], fetcher) for name, one in environment.data.items()]
+    by_reference = {one["bom-ref"]: one for one in sorted(components, key=_order)}
+
+    dependencies: dict[str, set[str]] = {reference: set() for reference in by_reference}
+    dependencies[environment.image] = set(by_reference)
+    references = {(file.kind, file.name): one["bom-ref"] for file, one in packages.items()}
+    for file, one in packages.items():
+        needed = [(file.kind, name) for name in described[file].dependencies if name != file.name]
+        dependencies[one["bom-ref"]].update(references[key] for key in needed if key in references)
+
+    image = _component(
+        "container",
+        environment.image,
+        environment.image.rpartition(":")[0],
         version=environment.name,
-        type=ComponentType.CONTAINER,
-        bom_ref=environment.image,
-        properties=[Property(name=INPUTS_LABEL, value=recipe.key)],
+        properties=_properties({INPUTS_LABEL: recipe.key}),
     )
-    everything = [system, *parts.values(), *_not_locked(environment, locked)]
-    everything += [_data(name, one, locked.data[name], fetcher) for name, one in environment.data.items()]
+    tool = _component("application", "envbuild", "envbuild", version=__version__)
     # Mounted data changes the document, though not the image.
     identity = " ".join([recipe.key, *(f"{name} {one.files}" for name, one in sorted(locked.data.items()))])
-    bom = Bom(components=everything, serial_number=uuid.uuid5(uuid.NAMESPACE_OID, identity))
-    bom.metadata.component = image
-    tool = Component(name="envbuild", version=__version__, type=ComponentType.APPLICATION, bom_ref="envbuild")
-    bom.metadata.tools.components.add(tool)
-    # Without a timestamp, the same lock always gives the same document.
-    bom.metadata.timestamp = None  # type: ignore[assignment]
-    bom.register_dependency(image, bom.components)
-    by_name = {(file.kind, file.name): part for file, part in parts.items()}
-    for file, part in parts.items():
-        needed = (by_name.get((file.kind, name)) for name in described[file].dependencies)
-        bom.register_dependency(part, [one for one in needed if one and one is not part])
-    return JsonV1Dot6(bom).output_as_string(indent=2) + "\n"
+    document = {
+        "components": list(by_reference.values()),
+        "dependencies": [
+            _without_empty(dependsOn=sorted(needed), ref=reference)
+            for reference, needed in sorted(dependencies.items())
+        ],
+        "metadata": {"component": image, "tools": {"components": [tool]}},
+        "serialNumber": uuid.uuid5(uuid.NAMESPACE_OID, identity).urn,
+        "version": 1,
+        "$schema": _SCHEMA,
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+    }
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
@@ -90,61 +92,111 @@ def _installed(layer: Layer, locked: Locked) -> Iterator[Artifact]:
         yield file
 
 
+def _describe(files: Sequence[Artifact], fetcher: Fetcher, system: str) -> dict[Artifact, Description]:
+    described: dict[Artifact, Description] = {}
+    for source in SOURCES:
+        # A wheel is a Python package, wherever it was downloaded from.
+        own = [
+            file for file in files if source is (PYPI if file.filename.endswith(".whl") else source_of(file))
+        ]
+        described |= zip(own, source.describe(own, fetcher, system), strict=True)
+    return described
+
+
+def _system(system: str) -> Component:
+    name = system.partition(" ")[0] or "linux"
+    return _component("operating-system", "system", name, version=release_number(system), description=system)
+
+
+def _package(file: Artifact, layer: str, description: Description) -> Component:
+    purl = str(description.purl)
+    contained = [
+        _component("library", f"{purl}#{one.name}", one.name, version=one.version, purl=str(one))
+        for one in dict.fromkeys(description.contains)
+    ]
+    return _component(
+        "library",
+        purl,
+        file.name,
+        version=file.version,
+        purl=purl,
+        hashes=_hashes(file),
+        licenses=_licences(description.licences),
+        properties=_properties({"envbuild.layer": layer, **description.properties}),
+        components=sorted(contained, key=_order),
+    )
+
+
 def _not_locked(environment: Environment, locked: Locked) -> Iterator[Component]:
     """Yield the components that have no locked file: the base image and local projects."""
-    if locked.base:
-        say(f"The base image {locked.base.pinned} is listed as one component, without its packages")
-        yield Component(name=locked.base.pinned, type=ComponentType.CONTAINER, bom_ref="base-image")
-    for project in (project for layer in environment.layers for project in layer.projects):
-        yield Component(name=project.name, bom_ref=f"project:{project.name}")
+    if base := locked.base:
+        notice(
+            "sbom-base-image",
+            f"The base image {base.pinned} is listed as one component, without its packages",
+        )
+        yield _component("container", "base-image", base.pinned)
+    for layer in environment.layers:
+        for project in layer.projects:
+            yield _component("library", f"project:{project.name}", project.name)
 
 
 def _data(name: str, data: Data, locked: LockedData, fetcher: Fetcher) -> Component:
     """Return a model or a data set, with its files as nested components."""
     description = next(DATA_SOURCES[locked.request.source].describe(locked.files, fetcher, ""))
-    hashes = {
-        path: [HashType(alg=HashAlgorithm.SHA_256, content=file.sha256)]
-        for path, file in locked.by_path.items()
-    }
     properties = {"envbuild.path": f"{DATA}/{name}", "envbuild.mounted": str(not data.layer).lower()}
-    return Component(
-        name=data.huggingface or name,
+    return _component(
+        "machine-learning-model" if is_model(locked.request) else "data",
+        f"data:{name}",
+        data.huggingface or name,
         version=description.purl.version,
-        type=ComponentType.MACHINE_LEARNING_MODEL if is_model(locked.request) else ComponentType.DATA,
-        purl=description.purl,
-        bom_ref=f"data:{name}",
-        hashes=next(iter(hashes.values())) if data.url else None,
-        licenses=_as_licences(description.licences),
-        properties=[Property(name=key, value=value) for key, value in properties.items()],
+        purl=str(description.purl),
+        hashes=_hashes(locked.files[0]) if data.url else None,
+        licenses=_licences(description.licences),
+        properties=_properties(properties),
         components=[
-            Component(name=path, type=ComponentType.FILE, bom_ref=f"data:{name}/{path}", hashes=one)
-            for path, one in hashes.items()
+            _component("file", f"data:{name}/{path}", path, hashes=_hashes(file))
+            for path, file in sorted(locked.by_path.items())
         ],
     )
 
 
-def _component(file: Artifact, layer: str, description: Description) -> Component:
-    purl, properties = description.purl, {"envbuild.layer": layer, **description.properties}
-    return Component(
-        name=file.name,
-        version=file.version or None,
-        purl=purl,
-        bom_ref=str(purl),
-        hashes=[HashType(alg=HashAlgorithm.SHA_256, content=file.sha256)],
-        licenses=_as_licences(description.licences),
-        properties=[Property(name=name, value=value) for name, value in properties.items()],
-        components=[
-            Component(name=one.name, version=one.version, purl=one, bom_ref=f"{purl}#{one.name}")
-            for one in description.contains
-        ],
-    )
+def _component(kind: str, reference: str, name: str, **fields: object) -> Component:
+    return _without_empty(**{"type": kind, "bom-ref": reference, "name": name}, **fields)
 
 
-def _as_licences(declared: Sequence[str]) -> list[License]:
-    found = [LicenseFactory().make_from_string(text) for text in declared]
-    if len(found) == 1:
-        return found
-    # CycloneDX allows a licence expression only if it is the sole entry.
-    return [
-        one if isinstance(one, DisjunctiveLicense) else DisjunctiveLicense(name=one.value) for one in found
-    ]
+def _without_empty(**fields: object) -> dict[str, Any]:
+    return {key: value for key, value in sorted(fields.items()) if value}
+
+
+def _order(component: Component) -> tuple[str, ...]:
+    return component["type"], component["name"], component.get("version", ""), component["bom-ref"]
+
+
+def _hashes(file: Artifact) -> list[dict[str, str]]:
+    return [{"alg": "SHA-256", "content": file.sha256}]
+
+
+def _properties(values: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in sorted(values.items())]
+
+
+def _licences(declared: Iterable[str]) -> list[dict[str, Any]]:
+    """Return each licence by its SPDX id, as an SPDX expression, or else by the name that was declared."""
+    texts = set(declared)
+    found: list[dict[str, Any]] = []
+    for text in texts:
+        try:
+            expression = canonicalize_license_expression(text)
+        except InvalidLicenseExpression:
+            found.append({"license": {"name": text}})
+            continue
+        if _SPDX_ID.fullmatch(expression):
+            found.append({"license": {"id": expression}})
+        elif len(texts) == 1:
+            found.append({"expression": expression})
+        else:
+            # CycloneDX allows an expression only if it is the sole entry.
+            found.append({"license": {"name": text}})
+    # Two spellings may name one licence.
+    unique = {json.dumps(one): one for one in found}
+    return [unique[key] for key in sorted(unique)]
