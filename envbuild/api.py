@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from envbuild import pipeline
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.platforms import parse_platform
 from envbuild.check.options import CheckOptions
 from envbuild.check.result import CheckResult, Outcome
@@ -19,6 +20,7 @@ __all__ = [
     "BuildError",
     "CheckOptions",
     "CheckResult",
+    "Diagnostic",
     "EnvbuildError",
     "HostError",
     "InputError",

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
+from envbuild.base.diagnostics import about, notice, recording, reported
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.build.data.mounts import data_mounts
@@ -62,63 +63,12 @@ def build(
     workspace.require_trust()
     if checks:
         _validate_check_options(workspace, environments, checks)
-    cleanup = ExitStack()
-
-    @cache
-    def started_builder() -> "Builder":
-        """Create the builder on first use. Importing it takes longer than finding that nothing changed."""
-        from envbuild.build.builder import Builder
-
-        cleanup.enter_context(workspace.using_store())
-        instance = Builder(
-            workspace.engine, workspace.store, workspace.fetcher, no_cache=no_cache, jobs=jobs, method=builder
-        )
-        return cleanup.enter_context(closing(instance))
-
-    def start(environment: Environment) -> Callable[[], Image]:
-        """Start getting the environment's image, and return a function that waits for it."""
-        if legacy_recipe := workspace.bundled_in_0_1(environment):
-            from envbuild.migrate.builder import build as build_legacy
-
-            names = {file.sha256: file.filename for file in workspace.lock[environment.key].files()}
-            return partial(build_legacy, engine, workspace.store, legacy_recipe, names, no_cache=no_cache)
-        recipe = workspace.recipe(environment)
-        name_left_out(recipe.left_out)
-        image = None if no_cache else find_up_to_date(engine, recipe, builder)
-        if not image and registry and not no_cache and not workspace.offline and builder == "direct":
-            image = _try_pull(workspace, environment, registry)
-        if image:
-            return partial(_up_to_date, image)
-        _require_emulator(workspace, environment)
-        started_builder().prefetch(recipe)
-        return partial(started_builder().build, recipe)
-
-    def finish(environment: Environment) -> Image:
-        if error := failures.get(environment.key):
-            raise error
-        image = waiting[environment.key]()
-        workspace.history.record(workspace.engine, environment.image, image)
-        forget_pulled_by_tag(workspace, environment)
-        record_build(workspace, environment, image)
-        # After a build, nothing that the environment needs is left to download.
-        data_mounts(workspace.store, workspace.fetcher, environment, workspace.lock[environment.key])
-        return image
-
-    with cleanup:
-        try:
-            engine = workspace.engine
-            failures = dict(workspace.lock_each(environments).failures)
-        except EnvbuildError as error:
-            return [
-                Outcome(one.name, one.image, error=error, platform=str(one.platform)) for one in environments
-            ]
-        waiting: dict[str, Callable[[], Image]] = {}
-        for one in (one for one in environments if one.key not in failures):
-            try:
-                waiting[one.key] = start(one)
-            except (EnvbuildError, OSError) as error:
-                failures[one.key] = as_envbuild_error(error)
-        return [_outcome(workspace, one, finish, checks) for one in environments]
+    if no_cache or workspace.offline or builder != "direct":
+        registry = None
+    with recording():
+        with _Build(workspace, no_cache=no_cache, registry=registry, jobs=jobs, method=builder) as work:
+            outcomes = work.run(environments, checks)
+        return _with_warnings(environments, outcomes)
 
 
 def test(workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions) -> list[Outcome]:
@@ -132,23 +82,12 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: Chec
     """
     workspace.require_trust()
     _validate_check_options(workspace, environments, checks)
-    stale: dict[str, BuildError | None] = {}
-
-    def existing(environment: Environment) -> Image:
-        image = existing_image(workspace, environment)
-        workspace.ensure_locked([environment])
-        if (why := why_not_current(workspace, environment, image)) and was_pulled_by_tag(workspace, image):
-            say_chosen(image, why)
-            stale[environment.image] = None
-        elif why:
-            error = stale_error(environment, why)
-            stale[environment.image] = BuildError(error.cause, error.way_out)
-        return image
-
-    outcomes = [_outcome(workspace, one, existing, checks) for one in environments]
-    return [
-        replace(one, stale=one.image in stale, error=one.error or stale.get(one.image)) for one in outcomes
-    ]
+    with recording():
+        outcomes = []
+        for environment in environments:
+            with about(environment.key):
+                outcomes.append(_test(workspace, environment, checks))
+        return _with_warnings(environments, outcomes)
 
 
 def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bool = False) -> Image:
@@ -172,18 +111,104 @@ def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bo
 def _serves(workspace: Workspace, environment: Environment, image: Image, old_code: bool) -> bool:
     if old_code and differs_only_in_code(workspace, environment, image):
         return True
-    if not (why := why_not_current(workspace, environment, image)):
+    why = why_not_current(workspace, environment, image)
+    if not why:
         record_build(workspace, environment, image)
         return True
-    if is_chosen := was_pulled_by_tag(workspace, image):
+    if was_pulled_by_tag(workspace, image):
         say_chosen(image, why)
-    return is_chosen
+        return True
+    return False
 
 
-def _require_emulator(workspace: Workspace, environment: Environment) -> None:
-    from envbuild.engine import emulation
+class _Build(ExitStack):
+    """One call of `build`. It starts on every image before it waits for the first, so downloads overlap."""
 
-    emulation.require(workspace.engine, environment.platform)
+    def __init__(
+        self, workspace: Workspace, *, no_cache: bool, registry: str | None, jobs: int, method: BuildMethod
+    ) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._no_cache = no_cache
+        self._registry = registry
+        self._jobs = jobs
+        self._method = method
+
+    def run(self, environments: Sequence[Environment], checks: CheckOptions | None) -> list[Outcome]:
+        try:
+            _ = self._workspace.engine  # Without an engine, locking would be wasted.
+            failures = dict(self._workspace.lock_each(environments).failures)
+        except EnvbuildError as error:
+            return [_failed(environment, error) for environment in environments]
+        waiting: dict[str, Callable[[], Image]] = {}
+        for environment in environments:
+            if environment.key not in failures:
+                try:
+                    with about(environment.key):
+                        waiting[environment.key] = self._start(environment)
+                except (EnvbuildError, OSError) as error:
+                    failures[environment.key] = as_envbuild_error(error)
+        outcomes = []
+        for environment in environments:
+            if environment.key in failures:
+                outcomes.append(_failed(environment, failures[environment.key]))
+            else:
+                with about(environment.key):
+                    outcomes.append(self._finish(environment, waiting[environment.key], checks))
+        return outcomes
+
+    @cached_property
+    def _builder(self) -> "Builder":
+        # Importing the builder takes longer than finding that nothing changed.
+        from envbuild.build.builder import Builder
+
+        workspace = self._workspace
+        self.enter_context(workspace.using_store())
+        builder = Builder(
+            workspace.engine,
+            workspace.store,
+            workspace.fetcher,
+            no_cache=self._no_cache,
+            jobs=self._jobs,
+            method=self._method,
+        )
+        return self.enter_context(closing(builder))
+
+    def _start(self, environment: Environment) -> Callable[[], Image]:
+        """Start getting the environment's image, and return a function that waits for it."""
+        workspace = self._workspace
+        if legacy_recipe := workspace.bundled_in_0_1(environment):
+            from envbuild.migrate.builder import build as build_legacy
+
+            names = {file.sha256: file.filename for file in workspace.lock[environment.key].files()}
+            return partial(
+                build_legacy, workspace.engine, workspace.store, legacy_recipe, names, no_cache=self._no_cache
+            )
+        recipe = workspace.recipe(environment)
+        name_left_out(recipe.left_out)
+        image = None if self._no_cache else find_up_to_date(workspace.engine, recipe, self._method)
+        if not image and self._registry:
+            image = _try_pull(workspace, environment, self._registry)
+        if image:
+            return partial(_up_to_date, image)
+        _require_emulator(workspace, environment)
+        self._builder.prefetch(recipe)
+        return partial(self._builder.build, recipe)
+
+    def _finish(
+        self, environment: Environment, wait: Callable[[], Image], checks: CheckOptions | None
+    ) -> Outcome:
+        workspace = self._workspace
+        try:
+            image = wait()
+            workspace.history.record(workspace.engine, environment.image, image)
+            forget_pulled_by_tag(workspace, environment)
+            record_build(workspace, environment, image)
+            # After a build, nothing that the environment needs is left to download.
+            data_mounts(workspace.store, workspace.fetcher, environment, workspace.lock[environment.key])
+        except (EnvbuildError, OSError) as error:
+            return _failed(environment, error)
+        return _checked(workspace, environment, image, checks)
 
 
 def _up_to_date(image: Image) -> Image:
@@ -204,55 +229,81 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
         pull(workspace, environment, registry, other_releases=not has_packages)
     except (BuildError, HostError) as error:
         # Pulling only saves time, so a registry error must not stop the build.
-        say(f"{environment.image}: building it here; {error.cause}")
+        notice("not-pulled", f"{environment.image}: building it here; {error.cause}")
         return None
     return existing_image(workspace, environment)
 
 
-def _outcome(
-    workspace: Workspace,
-    environment: Environment,
-    get_image: Callable[[Environment], Image],
-    checks: CheckOptions | None,
-) -> Outcome:
-    """Get the environment's image and run its checks. An error is returned in the outcome."""
-    image, error = None, None
-    results: list[CheckResult] = []
+def _test(workspace: Workspace, environment: Environment, checks: CheckOptions) -> Outcome:
     try:
-        image = get_image(environment)
-        if checks:
-            from envbuild.check.record import VerdictRecord
-            from envbuild.check.runner import Runner
+        image = existing_image(workspace, environment)
+        workspace.ensure_locked([environment])
+        why = why_not_current(workspace, environment, image)
+        is_chosen = was_pulled_by_tag(workspace, image)
+    except (EnvbuildError, OSError) as error:
+        return _failed(environment, error)
+    if why and is_chosen:
+        say_chosen(image, why)
+    outcome = replace(_checked(workspace, environment, image, checks), stale=bool(why))
+    if why and not is_chosen and not outcome.error:
+        stale = stale_error(environment, why)
+        return replace(outcome, error=BuildError(stale.cause, stale.way_out))
+    return outcome
 
-            _require_emulator(workspace, environment)
-            locked = workspace.lock[environment.key]
-            record = VerdictRecord(workspace.store, environment, locked, image.id)
-            runner = Runner(
-                workspace.engine, workspace.store, workspace.fetcher, environment, locked, image, checks
-            )
-            # Verdicts are read from logs named after the image, which a concurrent run would overwrite.
-            with workspace.store.exclusive(digest("checks", environment.image), _waiting_notice(environment)):
-                for result in runner.run():
-                    results.append(result)
-                    # A verdict on the user's own data says nothing of the check that the matrix describes.
-                    if not (checks.data and result.name in given_data(environment)):
-                        record.add(result)
-    except (EnvbuildError, OSError) as caught:
-        error = as_envbuild_error(caught)
+
+def _checked(
+    workspace: Workspace, environment: Environment, image: Image, checks: CheckOptions | None
+) -> Outcome:
+    """Run the checks. If an error stops them, the outcome has it, with the results up to then."""
+    outcome = Outcome(
+        environment.name, environment.image, image.id, image.size, platform=str(environment.platform)
+    )
+    if not checks:
+        return outcome
+    from envbuild.check.record import VerdictRecord
+    from envbuild.check.runner import Runner
+
+    results: list[CheckResult] = []
+    say_once = cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
+    try:
+        _require_emulator(workspace, environment)
+        locked = workspace.lock[environment.key]
+        record = VerdictRecord(workspace.store, environment, locked, image.id)
+        runner = Runner(
+            workspace.engine, workspace.store, workspace.fetcher, environment, locked, image, checks
+        )
+        # Verdicts are read from logs named after the image, which a concurrent run would overwrite.
+        with workspace.store.exclusive(digest("checks", environment.image), say_once):
+            for result in runner.run():
+                results.append(result)
+                # A verdict on the user's own data says nothing of the check that the matrix describes.
+                if not (checks.data and result.name in given_data(environment)):
+                    record.add(result)
+    except (EnvbuildError, OSError) as error:
+        outcome = replace(outcome, error=as_envbuild_error(error))
+    return replace(outcome, checks=tuple(results))
+
+
+def _failed(environment: Environment, error: EnvbuildError | OSError) -> Outcome:
     return Outcome(
         environment.name,
         environment.image,
-        image.id if image else None,
-        image.size if image else None,
-        tuple(results),
-        error,
+        error=as_envbuild_error(error),
         platform=str(environment.platform),
     )
 
 
-def _waiting_notice(environment: Environment) -> Callable[[], None]:
-    """Return a function that says, on its first call only, that another envbuild is being waited for."""
-    return cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
+def _with_warnings(environments: Sequence[Environment], outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return [
+        replace(outcome, warnings=reported(environment.key))
+        for environment, outcome in zip(environments, outcomes, strict=True)
+    ]
+
+
+def _require_emulator(workspace: Workspace, environment: Environment) -> None:
+    from envbuild.engine import emulation
+
+    emulation.require(workspace.engine, environment.platform)
 
 
 def _validate_check_options(

@@ -2,14 +2,14 @@
 
 import secrets
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from envbuild.base.diagnostics import Diagnostic, about, recording, reported
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.base.progress import say
 from envbuild.build.builder import Builder, stored_image
 from envbuild.engine import emulation
-from envbuild.engine.client import Engine
 from envbuild.errors import EnvbuildError, InputError, as_envbuild_error
 from envbuild.image.config import INPUTS_LABEL, SCRATCH_REPOSITORY
 from envbuild.image.contents import Difference, differences, read_contents
@@ -17,8 +17,6 @@ from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.plan.model import Environment
 from envbuild.publish.pull import published_image
 from envbuild.render.model import Recipe
-from envbuild.store.blobs import Store
-from envbuild.store.fetcher import Fetcher
 from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
 
@@ -46,19 +44,23 @@ class Verified:
     result: Verification | None = None
     error: EnvbuildError | None = None
     platform: str = str(LINUX_AMD64)
+    warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def exit_status(self) -> int:
-        return self.error.exit_status if self.error else int(not (self.result and self.result.matches))
+        if self.error:
+            return self.error.exit_status
+        return 0 if self.result and self.result.matches else 1
 
     def as_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "image": self.image,
             "platform": self.platform,
-            "id": self.judged and self.judged.id,
-            "size": self.judged and self.judged.size,
+            "id": self.judged.id if self.judged else None,
+            "size": self.judged.size if self.judged else None,
             "checks": [],
+            "warnings": [warning.as_json() for warning in self.warnings],
             **(asdict(self.result) if self.result else {"matches": False, "error": str(self.error)}),
         }
 
@@ -75,29 +77,33 @@ def verify_environment(
     Errors are returned in the result instead of being raised. Its `exit_status` is 0 only for a match.
     """
     workspace.require_trust()
-    try:
-        workspace.ensure_locked([environment])
-        recipe = workspace.recipe(environment)
-        emulation.require(workspace.engine, environment.platform)
-        with workspace.using_store(), ExitStack() as cleanup:
-            if registry:
-                image = cleanup.enter_context(published_image(workspace, environment, registry))
-            else:
-                image = _local_image(workspace, environment)
-            if image.labels[INPUTS_LABEL] != recipe.key:
-                raise InputError(
-                    f"{image.reference} was built by another release of envbuild, which wrote other bytes",
-                    "Verify it with that release, or build it with --no-pull and push it again.",
-                )
-            result = verify(workspace.engine, workspace.store, workspace.fetcher, recipe, image, fingerprint)
-    except (EnvbuildError, OSError) as error:
-        return Verified(
-            environment.name,
-            environment.image,
-            error=as_envbuild_error(error),
-            platform=str(environment.platform),
-        )
-    return Verified(environment.name, image.reference, image, result, platform=str(environment.platform))
+    verified = Verified(environment.name, environment.image, platform=str(environment.platform))
+    with recording(), about(environment.key):
+        try:
+            image, result = _verify(workspace, environment, registry, fingerprint)
+            verified = replace(verified, image=image.reference, judged=image, result=result)
+        except (EnvbuildError, OSError) as error:
+            verified = replace(verified, error=as_envbuild_error(error))
+        return replace(verified, warnings=reported(environment.key))
+
+
+def _verify(
+    workspace: Workspace, environment: Environment, registry: str | None, fingerprint: str | None
+) -> tuple[Image, Verification]:
+    workspace.ensure_locked([environment])
+    recipe = workspace.recipe(environment)
+    emulation.require(workspace.engine, environment.platform)
+    with workspace.using_store(), ExitStack() as cleanup:
+        if registry:
+            image = cleanup.enter_context(published_image(workspace, environment, registry))
+        else:
+            image = _local_image(workspace, environment)
+        if image.labels[INPUTS_LABEL] != recipe.key:
+            raise InputError(
+                f"{image.reference} was built by another release of envbuild, which wrote other bytes",
+                "Verify it with that release, or build it with --no-pull and push it again.",
+            )
+        return image, _compare_with_rebuild(workspace, recipe, image, fingerprint)
 
 
 def _local_image(workspace: Workspace, environment: Environment) -> Image:
@@ -110,14 +116,15 @@ def _local_image(workspace: Workspace, environment: Environment) -> Image:
     return image
 
 
-def verify(
-    engine: Engine, store: Store, fetcher: Fetcher, recipe: Recipe, image: Image, expected: str | None = None
+def _compare_with_rebuild(
+    workspace: Workspace, recipe: Recipe, image: Image, expected: str | None
 ) -> Verification:
     """Rebuild the recipe without the cache, and return how the rebuild compares with `image`.
 
     An image that envbuild wrote must have the same ID. One that the engine built from the Dockerfile must
     have the same files. `expected` is a fingerprint that the rebuild must also have.
     """
+    engine, store, fetcher = workspace.engine, workspace.store, workspace.fetcher
     by_id = image.method == "direct"
     with ExitStack() as cleanup:
         # Use a temporary folder and tag, so that a bad rebuild cannot replace good results.
@@ -131,11 +138,10 @@ def verify(
         say(f"{recipe.image}: reading its files")
         rebuilt_contents = read_contents(engine, rebuilt, stored_image(recipe, fetcher, builder.trees))
     same_bytes = rebuilt.id == image.id
-    contents = (
-        rebuilt_contents
-        if same_bytes
-        else read_contents(engine, image, stored_image(recipe, fetcher, TreeCache(store)))
-    )
+    if same_bytes:
+        contents = rebuilt_contents
+    else:
+        contents = read_contents(engine, image, stored_image(recipe, fetcher, TreeCache(store)))
     found = list(differences(contents, rebuilt_contents, times=by_id))
     if by_id and not same_bytes and not found:
         pairs = zip(image.layer_names, image.layers, rebuilt.layers, strict=False)
