@@ -75,7 +75,9 @@ class Data(Model):
         foreign = {"sha256"} if self.huggingface else {"revision", "include", "exclude"}
         for key in sorted(foreign & self.model_fields_set):
             cause = f"'{key}' does not apply to {'a repository' if self.huggingface else 'a url'}"
-            raise invalid(cause, "Remove it." + " The lock has each file's hash." * bool(self.huggingface))
+            raise invalid(
+                cause, "Remove it. The lock has each file's hash." if self.huggingface else "Remove it."
+            )
         return self
 
     def _public_url(self, url: str) -> str:

@@ -23,11 +23,11 @@ def _rule(parse: Callable[[str], str]) -> WrapValidator:
 
 
 def _port(text: str) -> str:
+    port = resources.parse_port(text)
+    if ":" in text:
+        return port
     # Docker would choose a random port of the host, which nobody who writes it into a file can rely on.
-    is_bare = ":" not in text
-    return resources.parse_port(
-        f"{text.partition('/')[0]}:{text}" if is_bare and resources.parse_port(text) else text
-    )
+    return resources.parse_port(f"{text.partition('/')[0]}:{text}")
 
 
 def _volume(text: str) -> str:

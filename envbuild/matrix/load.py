@@ -9,10 +9,10 @@ from functools import reduce
 from pathlib import Path
 
 from envbuild.base import paths
+from envbuild.base.diagnostics import notice
 from envbuild.base.parsing.document import parse_document
 from envbuild.base.parsing.text import file_named, place_of, read_text
 from envbuild.base.parsing.validate import read_strictly, validate
-from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.matrix.component import Component
 from envbuild.matrix.inheritance import split_shipped, warn_of_namesakes
@@ -127,7 +127,7 @@ def _is_trusted(matrix: Path) -> bool:
     users = {"0", str(os.geteuid()), os.environ.get("SUDO_UID") if os.geteuid() == 0 else None}
     if {str(matrix.lstat().st_uid), str(matrix.stat().st_uid)} <= users:
         return True
-    say(f"Ignoring {matrix}, which belongs to another user. To use it, give -m {matrix}")
+    notice("foreign-matrix", f"Ignoring {matrix}, which belongs to another user. To use it, give -m {matrix}")
     return False
 
 

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 from pydantic import Field
 
 from envbuild.base.parsing.fields import Line, Many, Model, matching
-from envbuild.base.parsing.text import file_named, located, place_of, read_text
+from envbuild.base.parsing.text import file_named, located, no_such_file, read_text
 from envbuild.base.parsing.validate import validate
 from envbuild.base.platforms import Platform, parse_platform
 from envbuild.errors import InputError, MatrixError, Place, Problem
@@ -72,8 +72,7 @@ class Releases(Model):
         """The table's rows. Raises MatrixError if it cannot be read."""
         path = file_named(self.table)
         if not path.is_file():
-            way_out = "Paths are relative to the file that names them."
-            raise MatrixError([Problem(place_of(self.table), f"there is no file {path}", way_out)])
+            raise MatrixError([no_such_file(self.table, "*.csv")])
         return _read(path, self.root)
 
 

@@ -7,16 +7,14 @@ import glob
 import os
 import posixpath
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from envbuild.base.parsing.text import file_named, located, place_of
-from envbuild.errors import InputError, Problem, suggest
+from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
+from envbuild.errors import InputError, Problem
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.plan.dependencies.model import Dependencies
-from envbuild.plan.file_patterns import matches, split_pattern
 from envbuild.plan.model import FilePattern, Layer
 from envbuild.sources.conda import CONDA
 from envbuild.sources.pypi import PYPI
@@ -25,42 +23,42 @@ from envbuild.sources.registry import PACKAGE_SOURCES
 PROJECT_FOLDER = "/opt/project"
 # Engines and build steps mount over these folders, so nothing in them reaches a layer.
 _MOUNTED_FOLDERS = ("tmp", "proc", "sys", "dev", "run", "out", "envbuild")
+_ANY_DEPTH = "**"
 
 
 def extra_layers(
     spec: EnvironmentSpec, dependencies: Dependencies, problems: list[Problem]
 ) -> Iterator[Layer]:
-    compilers = {"build_apt": spec.build_apt}
-    merged_specs = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
+    """Yield the layers from the bottom up."""
+    plain = LayerSettings()
+    with_compilers = plain.model_copy(update={"build_apt": spec.build_apt})
     # Weights are large and seldom change, so they go below everything that the user edits.
     if names := tuple(name for name, one in spec.data.items() if one.layer):
-        yield Layer("extra-data", "data", "The environment's own models and data.", _settings(), data=names)
+        yield Layer("extra-data", "data", "The environment's own models and data.", plain, data=names)
+    merged_specs = {CONDA.name: dependencies.conda, PYPI.name: dependencies.pip}
     for source in PACKAGE_SOURCES:
         if packages := merged_specs.get(source.name, spec.specs(source)):
             kind = source.matrix_key
-            settings = _settings(**{kind: tuple(packages)}, **(compilers if source is PYPI else {}))
-            yield Layer(
-                f"extra-{kind}", f"{kind} extras", f"The environment's own {kind} packages.", settings
-            )
+            settings = with_compilers if source is PYPI else plain
+            settings = settings.model_copy(update={kind: tuple(packages)})
+            summary = f"The environment's own {kind} packages."
+            yield Layer(f"extra-{kind}", f"{kind} extras", summary, settings)
     if projects := tuple(dependencies.projects.values()):
         summary = "The projects that are installed from local folders."
-        yield Layer("extra-local", "local projects", summary, _settings(**compilers), projects=projects)
+        yield Layer("extra-local", "local projects", summary, with_compilers, projects=projects)
     files, patterns = _files(spec.files, problems)
     if files:
         summary = "The environment's own files."
-        yield Layer("extra-files", "files", summary, _settings(), files=files, patterns=patterns)
+        yield Layer("extra-files", "files", summary, plain, files=files, patterns=patterns)
     if spec.compile:
         summary = "The environment's own commands, with its compilers."
-        yield Layer("extra-compile", "compile steps", summary, _settings(**compilers), commands=spec.compile)
-    # Podman and Apptainer refuse to start in a folder that the image lacks.
-    if commands := (*spec.run, *([f"mkdir -p {shlex.quote(spec.workdir)}"] if spec.workdir else ())):
-        yield Layer(
-            "extra-run", "run steps", "The environment's own commands.", _settings(), commands=commands
-        )
-
-
-def _settings(**fields: Any) -> LayerSettings:
-    return LayerSettings().model_copy(update=fields)
+        yield Layer("extra-compile", "compile steps", summary, with_compilers, commands=spec.compile)
+    commands = spec.run
+    if spec.workdir:
+        # Podman and Apptainer refuse to start in a folder that the image lacks.
+        commands += (f"mkdir -p {shlex.quote(spec.workdir)}",)
+    if commands:
+        yield Layer("extra-run", "run steps", "The environment's own commands.", plain, commands=commands)
 
 
 def _files(
@@ -95,22 +93,20 @@ def _copies(source: str, target: str | None) -> Iterator[tuple[str, Path, FilePa
         yield _in_image(source, path, f"{target}{path.name}" if in_folder else target), path, None
         return
     if os.path.lexists(path):
-        raise InputError(f"{path} is a link that leads to no file", "Mend it, or take it out of 'files'.")
+        raise InputError(f"{path} is a link that leads to no file", "Correct it, or take it out of 'files'.")
     start, parts = split_pattern(source)
     if ".." in parts:
         raise InputError(f"{source} has .. after a wildcard", "Write the path without it.")
     pattern = FilePattern(source, file_named(located(start, place_of(source))))
-    names = matches(pattern.folder, parts) if os.path.isdir(pattern.folder) else []
+    names = _matches(pattern.folder, parts) if os.path.isdir(pattern.folder) else []
     if not names:
-        known = (one.name for one in path.parent.glob("*"))
-        raise InputError(
-            f"there is no file {path}", f"Paths are relative to the matrix. {suggest(path.name, known)}"
-        )
+        missing = no_such_file(source)
+        raise InputError(missing.cause, missing.way_out)
     for name in names:
         path, own_target = pattern.folder / name, target
         if target and ("*" in source or (target.endswith("/") and not os.path.isdir(path))):
             # Files at different depths may have the same name, so ** keeps their folders.
-            own_target = posixpath.join(target, name if "**" in parts else path.name)
+            own_target = posixpath.join(target, name if _ANY_DEPTH in parts else path.name)
         yield _in_image(start + name, path, own_target), path, pattern if glob.has_magic(source) else None
 
 
@@ -123,3 +119,47 @@ def _in_image(name: str, path: Path, target: str | None) -> str:
     if where.split("/")[1] in _MOUNTED_FOLDERS or (where == "/" and not path.is_dir()):
         raise InputError(f"an image cannot keep a file at {where}", "Choose a target under /opt.")
     return where
+
+
+def split_pattern(pattern: str) -> tuple[str, list[str]]:
+    """Return the folder in which a pattern starts, which has no wildcard, and its other parts."""
+    parts = pattern.replace("\\", "/").split("/")
+    first = next((at for at, part in enumerate(parts) if glob.has_magic(part)), len(parts) - 1)
+    return "".join(f"{part}/" for part in parts[:first]), [part for part in parts[first:] if part != "."]
+
+
+def _matches(folder: Path, parts: Sequence[str]) -> list[str]:
+    """Return the paths under the folder that match, in order, without those that lie in another match.
+
+    `glob` does all but `**`, for which it would follow links in circles, and recurse without limit.
+    """
+    found = {""}
+    for at, part in enumerate(parts):
+        ending = "" if at == len(parts) - 1 else "/"
+        if part == _ANY_DEPTH and ending:
+            found = set(_with_folders_under(folder, found))
+        elif part:
+            found = {
+                f"{start}{name.rstrip(os.sep)}{ending}"
+                for start in found
+                for name in glob.glob(part + ending, root_dir=folder / start)
+            }
+    topmost: list[str] = []
+    for name in sorted({name.rstrip("/") for name in found} - {""}, key=lambda name: name.split("/")):
+        if not topmost or not name.startswith(f"{topmost[-1]}/"):
+            topmost.append(name)
+    return topmost
+
+
+def _with_folders_under(root: Path, starts: set[str]) -> Iterator[str]:
+    """Yield the folders and all under them, except for links, hidden folders and virtual environments."""
+    waiting, seen = list(starts), set(starts)
+    while waiting:
+        yield (start := waiting.pop())
+        with os.scandir(root / start) as listing:
+            for one in listing:
+                name = f"{start}{one.name}/"
+                is_plain = one.is_dir(follow_symlinks=False) and not one.name.startswith(".")
+                if is_plain and name not in seen and not os.path.exists(os.path.join(one, "pyvenv.cfg")):
+                    seen.add(name)
+                    waiting.append(name)

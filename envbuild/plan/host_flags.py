@@ -33,8 +33,8 @@ def flags_for(hosts: Sequence[HostNeeds], engine: EngineFacts, hardware: Hardwar
         for device in present
         for name, limit in device.ulimits.items()
     }
-    for name, ceiling in hardware.hard_limits.items() if engine.rootless else ():
-        if name in ulimits and not 0 <= ulimits[name] <= ceiling:
+    for name, ceiling in hardware.hard_limits.items():
+        if engine.rootless and name in ulimits and not 0 <= ulimits[name] <= ceiling:
             ulimits[name] = ceiling
     askers: list[HostNeeds | Device] = [*hosts, *present]
     flags = HostFlags(

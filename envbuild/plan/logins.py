@@ -75,9 +75,8 @@ def login_problems(
     for name, value in (pair for mapping in variables for pair in mapping.items()):
         if holds_login(f"{name}={value}"):
             place = max(place_of(value), place_of(name), key=lambda one: one.line)
-            yield Problem(
-                place, f"{name} has a login, which the image would keep", _AT_RUN_TIME.replace("NAME", name)
-            )
+            cause = f"{name} has a login, which the image would keep"
+            yield Problem(place, cause, _AT_RUN_TIME.replace("NAME", name))
     for key, words in (("command", spec.command), ("entrypoint", spec.entrypoint)):
         if holds_login(" ".join(words)):
             word = next(filter(holds_login, words), words[-1])
@@ -85,11 +84,11 @@ def login_problems(
     steps = [(place_of(text), text) for text in (*spec.compile, *spec.run)]
     # A check is not in the image and has no network, so a password in it is one for its own test server.
     steps += [(place_of(one.run), one.run) for one in checks if _has_real_login(one.run)]
-    for settings in (layer.settings for layer in components):
-        steps += [(place_of(settings.reports), settings.reports or "")]
-        steps += (
-            line for name in (settings.compile, settings.script) if name for line in _script_lines(name)
-        )
+    for layer in components:
+        settings = layer.settings
+        steps.append((place_of(settings.reports), settings.reports or ""))
+        for script in filter(None, (settings.compile, settings.script)):
+            steps += _script_lines(script)
     for place, text in steps:
         if holds_login(text):
             yield Problem(place, "this command has a login, which an image or a bundle would keep", _OFFLINE)

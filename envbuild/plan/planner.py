@@ -2,27 +2,28 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from envbuild.base.parsing.document import repeated
-from envbuild.base.parsing.text import file_named, located, place_of
+from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
 from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
+from envbuild.engine.resources import parse_gpus, parse_volume, without_overridden
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 from envbuild.matrix.check import Check, order_problems
+from envbuild.matrix.command import plain_words, script_of
+from envbuild.matrix.host import Gpu, Host, HostNeeds
 from envbuild.matrix.load import Matrix
-from envbuild.matrix.schema import EnvironmentSpec, overlay
+from envbuild.matrix.schema import Base, EnvironmentSpec
 from envbuild.matrix.tools import toolchain
-from envbuild.net.urls import has_credentials
-from envbuild.plan import axes, extends, extras, layers, rules, startup, support
+from envbuild.plan import axes, extras, layers, rules
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.dependencies.reader import DependencyReader
 from envbuild.plan.logins import login_problems
-from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, Plan, qualified_name
+from envbuild.plan.model import COMPONENT_SUFFIX, Environment, Layer, Origin, OwnHost, Plan, qualified_name
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.huggingface import cache as hub_cache
 from envbuild.sources.model import BASE
-from envbuild.sources.pypi import PYPI
-from envbuild.sources.pypi.spec import parse_pip
 
 BUILT_IN_CHECKS = ("versions", "libraries")
 
@@ -56,13 +57,7 @@ class _Planner:
         self._dependency_reader = DependencyReader(matrix, self.problems)
 
     def plan(self) -> Plan:
-        defaults = self._with_lower_keys(self._matrix.spec.defaults)
-        entries = {}
-        entries = extends.extended_entries(self._matrix, self._with_lower_keys, self.problems)
-        for pattern, own in entries.items():
-            entries[pattern] = spec = defaults.model_copy(update=overlay(defaults, own))
-            self.problems += axes.unmatched_exclusions(spec.model_copy(update={"exclude": own.exclude}))
-        axes.check_count(entries)
+        entries = axes.merged_entries(self._matrix, self.problems)
         result: dict[str, Environment] = {}
         others: dict[str, tuple[Environment, ...]] = {}
         for pattern, spec in entries.items():
@@ -86,14 +81,6 @@ class _Planner:
         dependencies = self._dependency_reader.gather(spec, platform)
         return dependencies, tuple(extras.extra_layers(spec, dependencies, self.problems))
 
-    def _with_lower_keys(self, spec: EnvironmentSpec) -> EnvironmentSpec:
-        """Return the entry with lower-case component names, and report duplicate components and checks."""
-        first: dict[str, str] = {}
-        for check in spec.checks:
-            if first.setdefault(check.name, check.name) is not check.name:
-                self.problems.append(repeated(check.name, first[check.name]))
-        return spec.model_copy(update={"components": axes.lower_keys(spec.components, self.problems)})
-
     def environment(
         self,
         name: str,
@@ -105,11 +92,10 @@ class _Planner:
         matrix, spec, choice = self._matrix, origin.spec, origin.choice
         platforms = _default_first(origin)
         base = spec.base or matrix.spec.base
-        if base.debian not in known_releases().releases:
+        releases = known_releases().releases
+        if base.debian not in releases:
             cause = f"unknown Debian release '{base.debian}'"
-            self.problems.append(
-                Problem(place_of(base.debian), cause, suggest(base.debian, known_releases().releases))
-            )
+            self.problems.append(Problem(place_of(base.debian), cause, suggest(base.debian, releases)))
         # Versions in the matrix take precedence over those in dependency files.
         choice = dependencies.components | {
             key: version for key, version in choice.items() if version or key not in dependencies.components
@@ -119,61 +105,50 @@ class _Planner:
             replace(layer, name=layer.name + COMPONENT_SUFFIX) if layer.name in used_names else layer
             for layer in self._components(choice, dependencies, platform)
         ]
-        self.problems += support.unsupported(components, matrix.components, platform, base)
+        self.problems += layers.unsupported(components, matrix.components, platform, base)
         contents = [*(layer.settings for layer in components), spec]
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}
         self.problems += order_problems(checks.values())
         for check in checks.values():
             self.problems += _check_problems(check)
-        conda_path = (
-            {"PATH": layers.CONDA_BIN}
-            if dependencies.conda or any(one.specs(CONDA) for one in contents)
-            else {}
-        )
         variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
         self.problems += login_problems(spec, components, variables, checks.values())
         if any(one.layer and hub_cache.is_model(one.request) for one in spec.data.values()):
             variables.insert(0, hub_cache.variables(layers.variables(variables)))
-        microarch = self._microarch(origin.microarch, LINUX_AMD64)
-        bottom = layers.base_layer(base)
-        settings = bottom.settings.model_copy(
-            update={
-                "optional_libraries": spec.optional_libraries,
-                "imports": spec.imports,
-                "host": startup.host_needs(spec.host),
-            }
-        )
+        if dependencies.conda or any(one.specs(CONDA) for one in contents):
+            variables.insert(0, {"PATH": layers.CONDA_BIN})
+        microarch = self._microarch(origin.microarch)
         return Environment(
             name=name,
             image=f"{matrix.name}:{name if platform == platforms[0] else qualified_name(name, platform)}",
             base=base,
             as_of=origin.as_of.pypi,
-            layers=(replace(bottom, settings=settings), *components, *own_layers),
-            variables=layers.variables([conda_path, *variables]),
+            layers=(_base_layer(base, spec), *components, *own_layers),
+            variables=layers.variables(variables),
             checks=tuple(checks.values()),
             conda_as_of=origin.as_of.conda,
             repositories=dependencies.repositories,
             platform=platform,
             microarch=microarch if platform == LINUX_AMD64 else None,
-            command=startup.command_words(spec, self.problems),
+            command=_command_words(spec, self.problems),
             origin=origin,
             other_platforms=tuple(one for one in platforms if one != platform),
             entrypoint=tuple(map(str, spec.entrypoint)),
             workdir=spec.workdir,
-            host=startup.own_host(spec.host),
+            host=_own_host(spec.host),
             data=spec.data,
         )
 
-    def _microarch(self, written: str | None, platform: Platform) -> str | None:
+    def _microarch(self, written: str | None) -> str | None:
         """Return the name of a level, which may be written as x86_64_v3, x86-64-v3, v3 or 3."""
         if written is None:
             return None
-        levels, text = platform.microarchitectures, written.strip().lower().replace("-", "_")
+        levels, text = LINUX_AMD64.microarchitectures, written.strip().lower().replace("-", "_")
         for number, level in enumerate(levels, 1):
             if text in (level, f"{levels[0]}_v{number}", f"v{number}", str(number)):
                 return level
-        cause = f"'{written}' is not a level of {platform.title} processors"
+        cause = f"'{written}' is not a level of {LINUX_AMD64.title} processors"
         self.problems.append(Problem(place_of(written), cause, f"Choose from: {', '.join(levels)}."))
         return None
 
@@ -186,31 +161,35 @@ class _Planner:
             choice = choice | {interpreter: self._python_for(choice, dependencies.pythons, platform)}
         routed = [pattern for pattern, _ in dependencies.repositories.pip.routes]
         chosen = rules.choose(choice, self._matrix.components, platform, self.problems, routed)
-        return [
-            replace(self._layer(one), implied=True)
-            if implied and one.name == interpreter
-            else self._layer(one)
-            for one in chosen
-        ]
+        return [self._layer(one, implied=implied and one.name == interpreter) for one in chosen]
 
     def _python_for(self, choice: axes.Choice, pythons: Sequence[str], platform: Platform) -> str:
         """Return the first of the versions that the other components' rules allow, or else the first."""
         for version in pythons:
             broken: list[Problem] = []
-            rules.choose(
-                choice | {toolchain().interpreter: version}, self._matrix.components, platform, broken
-            )
+            trial = choice | {toolchain().interpreter: version}
+            rules.choose(trial, self._matrix.components, platform, broken)
             if not broken:
                 return version
         return pythons[0]
 
-    def _layer(self, chosen: rules.SelectedComponent) -> Layer:
+    def _layer(self, chosen: rules.SelectedComponent, *, implied: bool) -> Layer:
         key = (chosen.name, chosen.version, chosen.place, chosen.variant)
         if key not in self._layers:
             self._layers[key] = layer = layers.component_layer(chosen)
-            self.problems += _pip_problems(layer)
-            self.problems += _missing_files(layer.settings.script, layer.settings.compile)
-        return replace(self._layers[key], allowed=chosen.allowed, place=chosen.place)
+            self.problems += layers.component_problems(layer)
+        return replace(self._layers[key], allowed=chosen.allowed, place=chosen.place, implied=implied)
+
+
+def _base_layer(base: Base, spec: EnvironmentSpec) -> Layer:
+    """Return the lowest layer. It also carries the entry's settings that belong to no layer of its own."""
+    layer = layers.base_layer(base)
+    own = {
+        "optional_libraries": spec.optional_libraries,
+        "imports": spec.imports,
+        "host": _host_needs(spec.host),
+    }
+    return replace(layer, settings=layer.settings.model_copy(update=own))
 
 
 def _default_first(origin: Origin) -> list[Platform]:
@@ -222,7 +201,9 @@ def _default_first(origin: Origin) -> list[Platform]:
 def _name_clashes(environments: Mapping[str, Environment]) -> Iterator[Problem]:
     """Yield a problem for each environment whose name another one uses for one of its platforms."""
     for one in environments.values():
-        for platform in one.platforms if one.other_platforms or one.stem != one.name else ():
+        if one.platforms == (LINUX_AMD64,):
+            continue
+        for platform in one.platforms:
             if other := environments.get(qualified_name(one.name, platform)):
                 cause = f"'{other.name}' is also the name of {one.name}'s image for {platform}"
                 yield Problem(place_of(other.name), cause, "Rename one of them.")
@@ -231,26 +212,33 @@ def _name_clashes(environments: Mapping[str, Environment]) -> Iterator[Problem]:
 def _check_problems(check: Check) -> Iterator[Problem]:
     if check.name in BUILT_IN_CHECKS:
         yield Problem(place_of(check.name), f"'{check.name}' is a built-in check", "Choose another name.")
-    yield from _missing_files(*check.files)
+    yield from (no_such_file(name) for name in check.files if not file_named(name).is_file())
 
 
-def _pip_problems(layer: Layer) -> Iterator[Problem]:
-    for spec in layer.settings.specs(PYPI):
+def _command_words(spec: EnvironmentSpec, problems: list[Problem]) -> tuple[str, ...]:
+    """Return the default command. After an entrypoint, a string is its arguments and not a script."""
+    if spec.entrypoint and (script := script_of(spec.command)):
         try:
-            line = parse_pip(spec)
+            return tuple(plain_words(script, "a 'command' that follows an 'entrypoint'"))
         except InputError as error:
-            yield Problem(place_of(spec), error.cause, f"Give {layer.name} a version in the matrix.")
-            continue
-        if line.path or has_credentials(line.url):
-            cause = (
-                f"a component cannot take {line.display_name} from a local path, "
-                "or with a login in its address"
-            )
-            yield Problem(place_of(spec), cause, "List it under the environment's own 'pip'.")
+            problems.append(Problem(place_of(script), error.cause, error.way_out))
+    return tuple(map(str, spec.command))
 
 
-def _missing_files(*names: str | None) -> Iterator[Problem]:
-    for name in names:
-        if name and not file_named(name).is_file():
-            way_out = "Paths are relative to the file that names them."
-            yield Problem(place_of(name), f"there is no file {file_named(name)}", way_out)
+def _own_host(host: Host) -> OwnHost:
+    """Return an environment's `host` with absolute paths. Of two that clash, the last wins."""
+    volumes = (parse_volume(text, Path(place_of(text).file).parent) for text in host.volumes)
+    return OwnHost(
+        tuple({volume.target: volume for volume in volumes}.values()),
+        without_overridden(tuple(map(str, host.ports))),
+        None if host.gpus is None else parse_gpus(host.gpus),
+        host.shm_size,
+    )
+
+
+def _host_needs(host: Host) -> HostNeeds:
+    """Return the part of an environment's `host` that a component could have too."""
+    needs = {key: getattr(host, key) for key in host.model_fields_set & HostNeeds.model_fields.keys()}
+    if host.gpus and parse_gpus(host.gpus):
+        needs.setdefault("gpu", Gpu())
+    return HostNeeds().model_copy(update=needs)

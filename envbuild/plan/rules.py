@@ -60,7 +60,9 @@ def choose(
         one = _at_version(name, version, catalogue[name], needs, place, asked)
         if one and releases.is_from_elsewhere(one.component, version, routed):
             one = replace(_among_releases(one, platform, asked) or one, rows=())
-        elif not (one := one and _among_releases(one, platform, asked)):
+        elif one:
+            one = _among_releases(one, platform, asked)
+        if not one:
             problems.append(_no_recipe(name, version, catalogue[name], platform, place))
             refused.add(name)
             continue
@@ -110,12 +112,10 @@ def _at_version(
         index, using = _entry_for(entries, asked)
         entry = entries[index]
         merged = component.model_copy(update=overlay(component, entry))
-        requires = merged.requires | {
-            other: merged.requires.get(other, Rule()).model_copy(
-                update={"allow": allow, "use": entry.using[other]}
-            )
-            for other, allow in using.items()
-        }
+        requires = dict(merged.requires)
+        for other, allow in using.items():
+            rule = requires.get(other, Rule())
+            requires[other] = rule.model_copy(update={"allow": allow, "use": entry.using[other]})
         merged = merged.model_copy(update={"requires": requires})
         # Without a main package, no resolver will complete a partial version, so do it here.
         full_versions = [text for text in entry.when if ".." not in text and text.startswith(f"{version}.")]
@@ -154,9 +154,8 @@ def _among_releases(one: SelectedComponent, platform: Platform, asked: Choice) -
     """Return the component with its rules narrowed to the releases that exist, or None if none does."""
     component = one.component
     # A platform that the component does not list is refused later, with a message of its own.
-    if not releases.covers(component, one.version) or str(platform) not in (
-        component.platforms or [str(platform)]
-    ):
+    lacks_platform = component.platforms and str(platform) not in component.platforms
+    if not releases.covers(component, one.version) or lacks_platform:
         return one
     rows = [
         row
@@ -166,7 +165,8 @@ def _among_releases(one: SelectedComponent, platform: Platform, asked: Choice) -
     # Other components' rules narrow a partial version. If one leaves nothing, it is reported as broken.
     for ranges in one.allowed:
         rows = [row for row in rows if version_ranges.overlaps(row.version, ranges)] or rows
-    if not (rows := releases.suiting(rows, {name: rule.allow for name, rule in component.requires.items()})):
+    rows = releases.suiting(rows, {name: rule.allow for name, rule in component.requires.items()})
+    if not rows:
         return None
     rows = releases.leaving_open(rows, [name for name in asked if asked[name] == version_ranges.LATEST])
     requires = releases.rules_for(rows, component.requires)
@@ -178,7 +178,8 @@ def _as_release(
 ) -> SelectedComponent:
     """Return the component as its main package if a release of that suits, and else as the newest wheel."""
     others = {name: chosen[name] for name in one.rows[0].needs if name in chosen}
-    if not (rows := releases.suiting(one.rows, {name: [other.version] for name, other in others.items()})):
+    rows = releases.suiting(one.rows, {name: [other.version] for name, other in others.items()})
+    if not rows:
         wanted = " and ".join(f"{other.component.title} {other.version}" for other in others.values())
         known = dict.fromkeys(map(releases.needs_in_words, one.rows))
         cause = f"there is no {one.name} {one.version} for {wanted}"

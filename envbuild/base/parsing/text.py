@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from envbuild.errors import InputError, MatrixError, Place, Problem
+from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_SPEC = 4096
@@ -61,6 +61,18 @@ def file_named(name: str) -> Path:
     return Path(place_of(name).file).parent / name
 
 
+def no_such_file(name: str, similar: str = "*") -> Problem:
+    """Return the problem with a name for which `file_named` finds no file.
+
+    The files in that folder which match the pattern `similar` are suggested.
+    """
+    path = file_named(name)
+    way_out = "Paths are relative to the file that names them."
+    if others := [file.name for file in path.parent.glob(similar)]:
+        way_out += f" {suggest(path.name, others)}"
+    return Problem(place_of(name), f"there is no file {path}", way_out)
+
+
 def one_spec(text: str) -> str:
     """Return a package spec with its whitespace collapsed. The length is limited, to bound parsing time."""
     if len(text := " ".join(text.split())) > MAX_SPEC:
@@ -103,18 +115,20 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def decode_text(data: bytes, path: Path) -> str:
     """Return the text that `read_text` would return if the file held these bytes."""
-    text, decodable = (
-        re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
-        for errors in ("replace", "ignore")
-    )
-    # Bytes of another encoding, such as GBK, are harmless in a comment but would silently corrupt a value.
-    lines = zip(text.split("\n"), decodable.split("\n"), strict=False) if text != decodable else ()
-    for number, (line, intact) in enumerate(lines, 1):
-        if _COMMENT.sub(r"\1", line) != _COMMENT.sub(r"\1", intact):
-            place = Place(str(path), number)
-            raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")])
+    text = _decode(data, "replace")
+    if "\ufffd" in text:
+        # Bytes of another encoding, such as GBK, are harmless in a comment but would corrupt a value.
+        lines = zip(text.split("\n"), _decode(data, "ignore").split("\n"), strict=False)
+        for number, (line, without_bad_bytes) in enumerate(lines, 1):
+            if _COMMENT.sub(r"\1", line) != _COMMENT.sub(r"\1", without_bad_bytes):
+                place = Place(str(path), number)
+                raise MatrixError([Problem(place, "this is not UTF-8 text", "Save the file as UTF-8.")])
     # Blank out the code fences of a block copied from a README. The lines stay, to keep the line numbers.
     return re.sub(r"(?m)^```\w*[ ]*$", "", text) if text.lstrip().startswith("```") else text
+
+
+def _decode(data: bytes, errors: str) -> str:
+    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), errors))
 
 
 def read_settings(path: Path) -> str:

@@ -1,115 +1,108 @@
 """Merge an environment's conda packages and channels with those of its dependency files."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from envbuild.base.parsing.text import as_text, located, place_of
 from envbuild.errors import Place
-from envbuild.matrix.load import Matrix
-from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
 from envbuild.plan import version_ranges
-from envbuild.plan.dependencies.model import Dependencies
-from envbuild.plan.dependencies.skips import Skips
-from envbuild.plan.naming import RepositoryNames
+from envbuild.plan.dependencies.model import Merge
 from envbuild.project.conda_file import CondaFile
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.spec import CondaRequirement, listed_package, parse_conda
+from envbuild.sources.conda.spec import CondaRequirement, ListedPackage, listed_package, parse_conda
+
+_Entry = tuple[CondaRequirement, Place]
 
 
-class CondaMerger:
-    """Merges the conda packages of any number of one matrix's environments."""
+def merge_conda(merge: Merge, files: list[CondaFile]) -> None:
+    """Add the entry's conda packages and those of the files, with their channels and variables."""
+    result, spec = merge.result, merge.spec
+    own = [(parse_conda(text), place_of(text)) for text in spec.specs(CONDA)]
+    replaced = {line.name for line, _ in own}
 
-    def __init__(self, matrix: Matrix, names: RepositoryNames) -> None:
-        self._matrix = matrix
-        self._names = names
+    def is_wanted(entry: _Entry) -> bool:
+        return not merge.skips.match(entry[0].name) and entry[0].name not in replaced
 
-    def merge(
-        self, result: Dependencies, spec: EnvironmentSpec, files: list[CondaFile], skips: Skips
-    ) -> None:
-        own = [(parse_conda(text), place_of(text)) for text in spec.specs(CONDA)]
-        replaced = {line.name for line, _ in own}
-        listed = [
-            (line, place)
-            for file in files
-            for line, place in file.packages
-            if not skips.match(line.name) and line.name not in replaced
-        ]
-        exact = {name: one for file in files for name, one in file.listed.items()}
+    listed = [entry for file in files for entry in file.packages if is_wanted(entry)]
+    constraints = [entry for file in files for entry in file.constraints if is_wanted(entry)]
+    exact_files = _exact_files(merge, files, listed)
+    listed = [(_relax_pin(line, spec.conda_pins), place) for line, place in _choose_components(merge, listed)]
+
+    channels = [name for file in files for name in file.channels if name != "nodefaults"]
+    if files and not any(file.channels for file in files):
+        channels = [as_text("defaults")]
+    channels += map(as_text, merge.matrix.spec.channels)
+    for line, place in (*own, *listed):
+        if line.channel:
+            channels.append(located(line.channel, place))
+            line = replace(line, channel=merge.names.channel(channels[-1]))
+        result.conda.append(located(str(line), place))
+    names = {channel: merge.names.channel(channel) for channel in channels}
+    result.repositories = replace(
+        result.repositories,
+        channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
+        conda_files=exact_files,
+        conda_limits=tuple(located(str(line), place) for line, place in constraints),
+        replaced_channels=tuple(old for old, new in names.items() if old != new and ":" not in old),
+    )
+    for file in files:
+        result.variables |= file.variables
+    interpreter = toolchain().interpreter
+    if files and result.needs_python and interpreter not in result.components:
+        # As in conda itself, the file's other packages decide the Python version.
+        result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
+
+
+def _exact_files(merge: Merge, files: list[CondaFile], listed: list[_Entry]) -> tuple[ListedPackage, ...]:
+    """Return the packages that the files or the matrix give with a file's name and hash."""
+
+    def keeps_its_channel(channel: str, place: Place) -> bool:
         # Another channel's build of a package has another hash.
-        unchanged = [
-            line.name for line, place in listed if line.name in exact and not self._is_replaced(line, place)
-        ]
-        hashed = [exact[name] for name in dict.fromkeys(unchanged) if spec.conda_pins == "builds"]
-        for text, (line, place) in zip(spec.specs(CONDA), own, strict=True):
-            if (package := listed_package(text, place)) and not self._is_replaced(line, place):
-                hashed.append(package)
-        listed = [
-            (_relax_pin(line, spec.conda_pins), place)
-            for line, place in listed
-            if not self._chooses_component(result, spec, line, place)
-        ]
-        written = [name for file in files for name in file.channels if name != "nodefaults"]
-        if files and not any(file.channels for file in files):
-            written = [as_text("defaults")]
-        written += [as_text(name) for name in self._matrix.spec.channels]
-        for line, place in (*own, *listed):
-            if line.channel:
-                written.append(located(line.channel, place))
-                line = replace(line, channel=self._names.channel(written[-1]))
-            result.conda.append(located(str(line), place))
-        names = {name: self._names.channel(name) for name in written}
-        result.repositories = replace(
-            result.repositories,
-            channels=tuple(dict.fromkeys([*names.values(), CONDA_FORGE])),
-            conda_files=tuple(hashed),
-            conda_limits=tuple(
-                located(str(line), place)
-                for file in files
-                for line, place in file.constraints
-                if not skips.match(line.name) and line.name not in replaced
-            ),
-            replaced_channels=tuple(old for old, new in names.items() if old != new and ":" not in old),
-        )
-        for file in files:
-            result.variables |= file.variables
-        interpreter = toolchain().interpreter
-        if files and result.needs_python and interpreter not in result.components:
-            # As in conda itself, the file's other packages decide the Python version.
-            result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
+        return ":" in channel or merge.names.channel(located(channel, place)) == channel
 
-    def _is_replaced(self, line: CondaRequirement, place: Place) -> bool:
-        written = located(line.channel, place)
-        return ":" not in written and self._names.channel(written) != written
+    of_files = {name: one for file in files for name, one in file.listed.items()}
+    unchanged = {
+        line.name: of_files[line.name]
+        for line, place in listed
+        if line.name in of_files and keeps_its_channel(line.channel, place)
+    }
+    found = list(unchanged.values()) if merge.spec.conda_pins == "builds" else []
+    for text in merge.spec.specs(CONDA):
+        package = listed_package(text, place_of(text))
+        if package and keeps_its_channel(parse_conda(text).channel, place_of(text)):
+            found.append(package)
+    return tuple(found)
 
-    def _chooses_component(
-        self, result: Dependencies, spec: EnvironmentSpec, line: CondaRequirement, place: Place
-    ) -> bool:
-        """Select the component that a conda entry stands for, and return whether it replaces the entry.
 
-        An entry with a version range is not replaced, so that it still constrains the component.
-        """
-        if not (name := self._component_by_package.get(line.name)):
-            return False
-        if spec.components.get(name):
-            return True
-        if re.fullmatch(r"\d[\d.]*", line.version):
-            version = line.version if spec.conda_pins != "names" else ".".join(line.version.split(".")[:2])
-            result.components[located(name, place)] = located(version, place)
-            return True
-        if name == toolchain().interpreter:
-            result.components.setdefault(located(name, place), located(version_ranges.LATEST, place))
-        return False
+def _choose_components(merge: Merge, entries: list[_Entry]) -> Iterator[_Entry]:
+    """Select the components that conda entries stand for, and yield the entries that none replaces.
 
-    @cached_property
-    def _component_by_package(self) -> dict[str, str]:
-        """Map each conda package name to the component that it selects."""
-        catalogue, interpreter = self._matrix.components, toolchain().interpreter
-        return {interpreter: interpreter} | {
-            p: name for name in catalogue for p in catalogue[name].stands_for
-        }
+    An entry with a version range is not replaced, so that it still constrains the component.
+    """
+    if not entries:
+        return  # No component's file need be read.
+    interpreter, chosen = toolchain().interpreter, merge.result.components
+    by_package = {interpreter: interpreter}
+    for component_name, component in merge.matrix.components.items():
+        by_package |= dict.fromkeys(component.stands_for, component_name)
+    for line, place in entries:
+        name = by_package.get(line.name)
+        if not name:
+            yield line, place
+        elif merge.spec.components.get(name):
+            continue
+        elif re.fullmatch(r"\d[\d.]*", line.version):
+            version = line.version
+            if merge.spec.conda_pins == "names":
+                version = ".".join(version.split(".")[:2])
+            chosen[located(name, place)] = located(version, place)
+        else:
+            if name == interpreter:
+                chosen.setdefault(located(name, place), located(version_ranges.LATEST, place))
+            yield line, place
 
 
 def _relax_pin(line: CondaRequirement, pins: str) -> CondaRequirement:

@@ -7,14 +7,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name, is_normalized_name
 
-from envbuild.base.parsing.text import Text, as_text, file_named, located
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
+from envbuild.base.parsing.text import Text, as_text, located
 from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.matrix.schema import EnvironmentSpec
-from envbuild.plan.dependencies.input_files import InputFiles
-from envbuild.plan.dependencies.model import Dependencies
-from envbuild.plan.dependencies.skips import Skips
-from envbuild.plan.naming import RepositoryNames
+from envbuild.plan.dependencies.model import Merge
 from envbuild.project.python_project import local_project, metadata_files
 from envbuild.project.pythons import ever_applies
 from envbuild.project.requirements_file import FIRST_INDEX, RequirementLine, Requirements
@@ -22,30 +18,20 @@ from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PipOptions
 from envbuild.sources.pypi.spec import ARCHIVES, PipRequirement, parse_pip
 
-_INDEX_OPTIONS = ("--index-url", FIRST_INDEX, "--extra-index-url", "--find-links")
-_MAIN_OPTIONS = _INDEX_OPTIONS[:2]
+_MAIN_OPTIONS = ("--index-url", FIRST_INDEX)
+_INDEX_OPTIONS = (*_MAIN_OPTIONS, "--extra-index-url", "--find-links")
 
 
 class PipMerger:
-    """Merges the pip requirements of one environment into `result`."""
+    """Merges the pip requirements of one environment into its `Dependencies`."""
 
-    def __init__(
-        self,
-        result: Dependencies,
-        spec: EnvironmentSpec,
-        skips: Skips,
-        names: RepositoryNames,
-        inputs: InputFiles,
-        problems: list[Problem],
-        notices: set[str],
-    ) -> None:
-        self._result = result
-        self._skips = skips
-        self._names = names
-        self._inputs = inputs
-        self._problems = problems
-        self._notices = notices
-        self._own = [RequirementLine(parse_pip(text), as_text(text)) for text in spec.specs(PYPI)]
+    def __init__(self, merge: Merge) -> None:
+        self._result = merge.result
+        self._skips = merge.skips
+        self._names = merge.names
+        self._inputs = merge.inputs
+        self._problems = merge.problems
+        self._own = [RequirementLine(parse_pip(text), as_text(text)) for text in merge.spec.specs(PYPI)]
         self._replaced = {requirement.line.display_name for requirement in self._own}
         self._visited: set[tuple[Path, tuple[str, ...], bool]] = set()
         self._in_matrix: set[str] = set()
@@ -66,7 +52,7 @@ class PipMerger:
         for number, requirement in enumerate((*self._own, *self.requirements)):
             result.needs_python = result.needs_python or requirement.written.place
             try:
-                folder = file_named(located("", requirement.written.place))
+                folder = Path(requirement.written.place.file).parent
                 self._add(requirement, folder, in_matrix=number < len(self._own))
             except MatrixError as error:
                 self._problems += error.problems
@@ -125,10 +111,8 @@ class PipMerger:
             # Otherwise there would be no place left to look.
             kept = [(option, value) for option, value in kept if option != "--no-index"]
         indexes: dict[str, list[Text | None]] = defaultdict(list)
-        for one in (
-            *self.requirements,
-            *(one for project in self._of_projects for one in project.requirements),
-        ):
+        of_projects = [one for project in self._of_projects for one in project.requirements]
+        for one in (*self.requirements, *of_projects):
             if not one.line.is_direct:
                 is_kept = one.index and not self._skips.match_address(one.index)
                 indexes[one.line.name].append(one.index if is_kept else None)
@@ -177,35 +161,34 @@ class PipMerger:
         for problem in project.unknown_extras(line, place):
             if in_matrix and project.metadata.has_all_extras:
                 self._problems.append(problem)
-            elif str(problem) not in self._notices:
-                self._notices.add(str(problem))
-                say(f"warning: {problem}")
+            else:
+                warn("unknown-extra", str(problem))
         if project.package:
             self._result.projects[project.name] = project.package
         if project.python:
             self.project_pythons.append(located(project.python, place))
-        self._inputs.note(files := metadata_files(folder).values())
+        files = metadata_files(folder).values()
+        self._inputs.note(files)
         self._inputs.note_tokens(
             located(text, Place(str(file), 1)) for text in project.requires for file in files
         )
         # A file's own entry for an address is the more exact: a lock has the commit of the project's branch.
         listed = {one.line.name for one in self.requirements if one.line.url}
-        wanted = [
-            (needed, text)
-            for text in project.requires
-            if not self._is_left_out((needed := parse_pip(text)).name)
-            and not (needed.url and needed.name in listed)
-        ]
-        sourced = self._sources_of(requirement, folder, [text for _, text in wanted])
+        wanted = []
+        for text in project.requires:
+            needed = parse_pip(text)
+            if not self._is_left_out(needed.name) and not (needed.url and needed.name in listed):
+                wanted.append(RequirementLine(needed, located(text, place)))
+        sourced = self._sources_of(requirement, folder, wanted)
         with_source = {one.line.name for one in sourced}
-        for needed, text in wanted:
-            if needed.name not in with_source:
-                self._add(RequirementLine(needed, located(text, place)), folder)
+        for one in wanted:
+            if one.line.name not in with_source:
+                self._add(one, folder)
         for one in sourced:
             self._add(one, folder)
 
     def _sources_of(
-        self, project: RequirementLine, folder: Path, texts: Sequence[str]
+        self, project: RequirementLine, folder: Path, wanted: Sequence[RequirementLine]
     ) -> list[RequirementLine]:
         """Note a local project's indexes, and return those of its requirements that have a source."""
         if not any((folder / name).is_file() for name in ("pyproject.toml", "uv.toml")):
@@ -215,7 +198,7 @@ class PipMerger:
         # A dependency file's entry has the source already, and a lock's has it more exactly.
         settled = {one.line.name for one in self.requirements if one.line.is_direct or one.index}
         extras = [located(extra, project.written.place) for extra in project.line.extras]
-        texts = [text for text in texts if parse_pip(text).name not in settled]
+        texts = [one.written for one in wanted if one.line.name not in settled]
         read = read_sources(folder, self._result.platform, extras, texts)
         self._inputs.note_contents(read)
         self._problems += [problem for name, problem in read.refused if not self._is_left_out(name)]

@@ -1,23 +1,27 @@
 """Read an environment's dependency files, and merge them with what the matrix lists."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
+
 from envbuild.base import paths
+from envbuild.base.diagnostics import warn
 from envbuild.base.logins import quote_logins
-from envbuild.base.parsing.text import as_text, place_of
+from envbuild.base.parsing.text import as_text, located, place_of
 from envbuild.base.platforms import Platform
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
+from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import redact, strip_from_file
-from envbuild.plan.dependencies.conda import CondaMerger
-from envbuild.plan.dependencies.input_files import InputFiles
-from envbuild.plan.dependencies.model import Dependencies
+from envbuild.plan import version_ranges
+from envbuild.plan.dependencies.conda import merge_conda
+from envbuild.plan.dependencies.model import Dependencies, InputFiles, Merge, Skips
 from envbuild.plan.dependencies.pip import PipMerger
-from envbuild.plan.dependencies.python import limit_python
-from envbuild.plan.dependencies.skips import Skips
-from envbuild.plan.naming import RepositoryNames
+from envbuild.plan.repositories import RepositoryNames
+from envbuild.project import pythons
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.dependency_files import read_dependency_file
 from envbuild.sources.conda import CONDA
@@ -31,10 +35,8 @@ class DependencyReader:
         self._matrix = matrix
         self._problems = problems
         self._names = RepositoryNames(matrix.spec, problems)
-        self._conda = CondaMerger(matrix, self._names)
         self._read: dict[tuple[str, str, Platform, bool], CondaFile] = {}
         self._inputs = InputFiles()
-        self._notices: set[str] = set()
         own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
         self._inputs.note([matrix.path, *matrix.parents, *own_components])
         self._inputs.note_tokens([*self._names.addresses.values()])
@@ -44,18 +46,20 @@ class DependencyReader:
         result, skips = Dependencies(platform), Skips(spec.skip)
         files = [self._file(name, platform, conda=True) for name in spec.conda_file]
         files += [self._file(name, platform, conda=False) for name in spec.requirements]
-        for text, problem in (one for file in files for one in (*file.refused, *file.pip.refused)):
-            if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
-                self._problems.append(problem)
-        for file in files if spec.conda_pins == "builds" else ():
-            # One line stands for the rest of its file.
-            self._problems += [problem for name, problem in file.foreign if not skips.match(name)][:1]
+        for file in files:
+            for text, problem in (*file.refused, *file.pip.refused):
+                if not skips.match(*re.findall(r"[\w.-]+", strip_from_file(text))):
+                    self._problems.append(problem)
+            if spec.conda_pins == "builds":
+                # One line stands for the rest of its file.
+                self._problems += [problem for name, problem in file.foreign if not skips.match(name)][:1]
+            skips.match(*file.names)
         self._inputs.note_tokens([*spec.specs(PYPI), *spec.specs(CONDA), *spec.skip])
-        skips.match(*(name for file in files for name in file.names))
-        pip = PipMerger(result, spec, skips, self._names, self._inputs, self._problems, self._notices)
+        merge = Merge(self._matrix, spec, result, skips, self._names, self._inputs, self._problems)
+        pip = PipMerger(merge)
         pip.merge([file.pip for file in files])
-        self._conda.merge(result, spec, [file for file in files if file.uses_conda], skips)
-        self._problems += limit_python(result, self._matrix, spec, files, pip)
+        merge_conda(merge, [file for file in files if file.uses_conda])
+        _limit_python(merge, [file for file in files if not file.uses_conda], pip)
         # A pattern in `defaults` may be meant for only some of the environments.
         for pattern in skips.unused - set(self._matrix.spec.defaults.skip):
             cause = f"'skip' names '{redact(pattern)}', which no dependency file lists"
@@ -67,7 +71,53 @@ class DependencyReader:
         return result
 
     def _file(self, name: str, platform: Platform, *, conda: bool) -> CondaFile:
-        if (key := (place_of(name).file, name, platform, conda)) not in self._read:
+        key = (place_of(name).file, name, platform, conda)
+        if key not in self._read:
             self._read[key] = read_dependency_file(as_text(name), self._problems, platform, conda=conda)
             self._inputs.note_contents(self._read[key])
         return self._read[key]
+
+
+def _limit_python(merge: Merge, files: Sequence[CondaFile], pip: PipMerger) -> None:
+    """Set `pythons` from pip's files and local projects, unless the matrix or conda gives the version."""
+    result, matrix, spec = merge.result, merge.matrix, merge.spec
+    name = toolchain().interpreter
+    of_files = [file.python for file in files if file.python]
+    # A lock that names no Python still has wheels for only some.
+    locked = [one for file in files for one in file.pip.requirements if one.files]
+    if locked and not of_files:
+        of_files = [located(">=2.7", locked[0].written.place)]
+    limits = [*of_files, *pip.project_pythons]
+    if not limits:
+        return
+    place, bounds = place_of(limits[0]), SpecifierSet(",".join(limits))
+    result.needs_python = result.needs_python or place
+    chosen = result.components.get(name)
+    given = spec.components.get(name)
+    if not given and chosen and chosen != version_ranges.LATEST:
+        given = (chosen,)
+    if given:
+        for limit in limits:
+            if others := [one for one in given if not pythons.may_allow(SpecifierSet(limit), one)]:
+                message = f"{place_of(limit)}: this is for Python {limit}, not {', '.join(others)}"
+                warn("python-mismatch", message)
+        return
+    as_of = spec.as_of or matrix.spec.as_of
+    usual = default = matrix.components[name].default
+    if as_of and as_of.pypi and (of_files or not pythons.may_allow(bounds, default)):
+        usual = pythons.usual_on(as_of.pypi, default)
+    if not (ranked := pythons.ranked(bounds, pip.requirements, usual, result.platform)):
+        asked = " and ".join(f"{limit} ({place_of(limit)})" for limit in limits)
+        way_out = f"Choose one in the matrix, as in 'components: {{{name}: {default}}}'."
+        merge.problems.append(Problem(place, f"no version of Python satisfies {asked}", way_out))
+        return
+    # Where conda or the base image decides the version, the bounds go to conda's solver.
+    if chosen or (spec.base or matrix.spec.base).image:
+        needs_bounds = bool(of_files) or any(one.operator[0] in "<=~" for one in bounds)
+    else:
+        needs_bounds = not pythons.allows_all(bounds, ranked[0])
+    if needs_bounds:
+        result.conda.append(located(name + str(bounds).replace("===", "=="), place))
+    else:
+        ranked = [version for version in ranked if pythons.allows_all(bounds, version)]
+    result.pythons = tuple(located(version, place) for version in ranked)

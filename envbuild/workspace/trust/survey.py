@@ -18,7 +18,7 @@ from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.load import ComponentCatalogue
 from envbuild.net import transport
 from envbuild.net.settings import Settings
-from envbuild.plan.file_patterns import split_pattern
+from envbuild.plan.extras import split_pattern
 from envbuild.plan.model import COMPONENT_SUFFIX, Environment, FilePattern, Layer, Plan
 from envbuild.project.files.contents import Contents
 from envbuild.project.files.listing import ProjectFiles
