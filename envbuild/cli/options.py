@@ -1,4 +1,4 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and the environments that they select."""
 
 from enum import Enum
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from envbuild.base.platforms import parse_platform
-from envbuild.cli import reports
 from envbuild.errors import EnvbuildError, InputError
 
 if TYPE_CHECKING:
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def environment_names(context: typer.Context, incomplete: str) -> list[str]:
+    """Complete an environment's name for the shell."""
     from envbuild.workspace import open_workspace
 
     chosen = context.params.get("matrix")
@@ -26,7 +26,7 @@ def environment_names(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def _matrix_for_names(context: typer.Context, chosen: Path | None) -> Path | None:
-    """Click handles an option that was not given after the arguments, so the names are known here."""
+    # Click handles an option that was not given after the arguments, so the names are known here.
     name = context.params.get("name")
     names = [name] if name else context.params.get("names")
     if chosen or not names or context.params.get("bundle") or context.resilient_parsing:
@@ -36,14 +36,26 @@ def _matrix_for_names(context: typer.Context, chosen: Path | None) -> Path | Non
     return shipped_matrix_for(names)
 
 
+# The reports' paths are checked as they are parsed, so that one which cannot be used wastes no build.
+def _report_file(given: str, default_name: str) -> Path:
+    from envbuild.publish.destinations import REPORT, file_for, writable
+
+    return writable(file_for(given, default_name), REPORT)
+
+
+def _summary_file(given: str) -> Path:
+    from envbuild.publish.destinations import appendable, file_for
+
+    return appendable(file_for(given, "summary.md"))
+
+
 class HardwareChoice(str, Enum):
     """The values of `--require`."""
 
     gpu = "gpu"
 
 
-Name = Annotated[str, typer.Argument(metavar="ENV", help="An environment.", autocompletion=environment_names)]
-OptionalName = Annotated[
+Name = Annotated[
     str | None,
     typer.Argument(
         metavar="[ENV]",
@@ -55,9 +67,22 @@ OptionalName = Annotated[
 Names = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[ENV]...", help="Environments.", autocompletion=environment_names, show_default=False
+        metavar="[ENV]...",
+        help="The environments. A matrix with only one needs neither a name nor --all.",
+        autocompletion=environment_names,
+        show_default=False,
     ),
 ]
+NamesOrEvery = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[ENV]...",
+        help="The environments. Default: all of them.",
+        autocompletion=environment_names,
+        show_default=False,
+    ),
+]
+All = Annotated[bool, typer.Option("--all", help="Take every environment of the matrix.")]
 Matrix = Annotated[
     Path | None,
     typer.Option(
@@ -65,7 +90,8 @@ Matrix = Annotated[
         "-m",
         metavar="FILE",
         callback=_matrix_for_names,
-        help="The matrix. Default: the nearest envbuild.yaml here or above, else the shipped one.",
+        help="The matrix's file, or a shipped matrix's name. "
+        "Default: the nearest envbuild.yaml here or above, else the shipped mindspore.",
     ),
 ]
 Platform = Annotated[
@@ -76,14 +102,9 @@ Platform = Annotated[
         help="linux/amd64 or linux/arm64. Default: this machine's if the environment has it, else its first.",
     ),
 ]
-All = Annotated[bool, typer.Option("--all", help="Every environment of the matrix.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Locked = Annotated[bool, typer.Option("--locked", help="Refuse to change the lock.")]
-Offline = Annotated[bool, typer.Option("--offline", help="Make no connection; use only the store.")]
-Junit = Annotated[
-    Path | None,
-    typer.Option("--junit", metavar="PATH", parser=reports.junit_file, help="Also write JUnit XML here."),
-]
+Locked = Annotated[bool, typer.Option("--locked", help="Never change the lock. Fail if it is out of date.")]
+Offline = Annotated[bool, typer.Option("--offline", help="Make no connection, and use only the store.")]
 Data = Annotated[
     Path | None,
     typer.Option(
@@ -91,11 +112,12 @@ Data = Annotated[
         metavar="DIR",
         exists=True,
         file_okay=False,
-        help="A folder to use instead of the checks' data set.",
+        help="Give the checks this folder in place of their input named 'data'.",
     ),
 ]
 Require = Annotated[
-    HardwareChoice | None, typer.Option("--require", help="Fail, not skip, checks that lack this.")
+    HardwareChoice | None,
+    typer.Option("--require", help="Fail a check that lacks this hardware, instead of skipping it."),
 ]
 Registry = Annotated[
     str | None,
@@ -105,13 +127,22 @@ Registry = Annotated[
         help="Where images are published. Default: ENVBUILD_REGISTRY, else the matrix's 'registry'.",
     ),
 ]
+Junit = Annotated[
+    Path | None,
+    typer.Option(
+        "--junit",
+        metavar="PATH",
+        parser=lambda given: _report_file(given, "junit.xml"),
+        help="Also write JUnit XML to this file or folder.",
+    ),
+]
 Report = Annotated[
     Path | None,
     typer.Option(
         "--report",
         metavar="PATH",
-        parser=reports.page_file,
-        help="Also write a self-contained HTML page here.",
+        parser=lambda given: _report_file(given, "report.html"),
+        help="Also write a self-contained HTML page to this file or folder.",
     ),
 ]
 Summary = Annotated[
@@ -119,8 +150,8 @@ Summary = Annotated[
     typer.Option(
         "--summary",
         metavar="PATH",
-        parser=reports.summary_file,
-        help="Also append a Markdown table here, for a CI job's page.",
+        parser=_summary_file,
+        help="Also append a Markdown table to this file, for a CI job's page.",
     ),
 ]
 
@@ -130,19 +161,15 @@ def select(plan: "Plan", names: list[str] | None, platform: str | None) -> "list
     return plan.select(names or (), None if platform is None else parse_platform(platform))
 
 
-def named_or_only(plan: "Plan", name: str | None, platform: str | None = None) -> "Environment":
+def named_or_only(plan: "Plan", name: str | None, platform: str | None) -> "Environment":
     """Return the named environment, or the matrix's only one."""
     if not name and len(plan.environments) > 1:
         raise InputError("no environment was named", f"Give one of: {_some_names(plan)}.")
     return select(plan, [name or next(iter(plan.environments))], platform)[0]
 
 
-def _some_names(plan: "Plan") -> str:
-    return ", ".join(list(plan.environments)[:30])
-
-
 def named_or_all(
-    plan: "Plan", names: list[str] | None, everything: bool, platform: str | None = None
+    plan: "Plan", names: list[str] | None, everything: bool, platform: str | None
 ) -> "list[Environment]":
     """Return the named environments, or all of them with `--all`.
 
@@ -151,6 +178,12 @@ def named_or_all(
     """
     if names and everything:
         raise InputError("both --all and environments were given", "Give one or the other.")
-    if not names and not everything and len(plan.environments) > 1:
+    if names or everything:
+        return select(plan, names, platform)
+    if len(plan.environments) > 1:
         raise InputError("no environment was named", f"Give --all, or some of: {_some_names(plan)}.")
-    return select(plan, names or (None if everything else [*plan.environments]), platform)
+    return [named_or_only(plan, None, platform)]
+
+
+def _some_names(plan: "Plan") -> str:
+    return ", ".join(list(plan.environments)[:30])

@@ -2,11 +2,28 @@
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from envbuild.base import diagnostics
+from envbuild.base.logs import printable
+
+if TYPE_CHECKING:
+    from envbuild.image.contents import Difference
+    from envbuild.lock.diff import Change
+    from envbuild.plan.model import Environment
+
+_SHOWN_PER_LAYER = 20
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def warnings_of(environment: "Environment") -> list[dict[str, str]]:
+    """Return the `warnings` of an environment's JSON object: those that the command has reported so far."""
+    return [one.as_json() for one in diagnostics.reported(environment.key)]
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -32,3 +49,23 @@ def _print_rich(rows: list[list[str]]) -> None:
     for row in rows[1:]:
         table.add_row(*(Text(cell, styles.get(cell, "")) for cell in row))
     Console().print(table)
+
+
+def print_differences(differences: "Sequence[Difference]") -> None:
+    """Print the files in which two images differ."""
+    counts: Counter[str] = Counter()
+    rows = []
+    for one in sorted(differences, key=lambda one: one.layer):
+        counts[one.layer] += 1
+        if counts[one.layer] <= _SHOWN_PER_LAYER:
+            rows.append((one.layer, printable(one.path), printable(one.change)))
+    if rows:
+        print_table(("Layer", "File", "Change"), rows)
+    for layer, count in counts.items():
+        if count > _SHOWN_PER_LAYER:
+            print(f"{layer}: {count - _SHOWN_PER_LAYER} more, which --json lists")
+
+
+def print_lock_changes(changes: "Sequence[Change]") -> None:
+    rows = ((one.environment, one.package, one.old or "-", one.new or "-") for one in changes)
+    print_table(("Environment", "Package", "Was", "Is"), rows)

@@ -1,5 +1,1 @@
-"""One module for each command, named after it.
-
-Each module defines EXAMPLE, and either a `command` function or a `group` of subcommands. `app.GROUPS`
-lists them.
-"""
+"""The commands, in one module for each heading of --help."""

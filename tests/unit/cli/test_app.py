@@ -9,7 +9,7 @@ import typer.main
 from typer.testing import CliRunner
 
 from envbuild.cli import commands
-from envbuild.cli.app import GROUPS, make_app
+from envbuild.cli.app import SECTIONS, make_app
 from envbuild.sources.registry import PACKAGE_SOURCES
 
 ROOT = typer.main.get_command(make_app())
@@ -45,12 +45,11 @@ def test_help_shows_an_example_of_the_command_with_its_real_options(path):
 
 
 def test_help_lists_every_command_once_under_its_heading():
-    modules = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
-    assert sorted(name for names in GROUPS.values() for name in names) == modules
+    assert len(SECTIONS) == len(list(pkgutil.iter_modules(commands.__path__)))
     shown = CliRunner().invoke(make_app(), ["--help"], env={"COLUMNS": "200", "TERM": "dumb"}).output
     panels = re.findall(r"(?m)^[╭┌]─ (.+?) ─.*\n((?:│.*\n)+)", shown)[1:]
     assert [(heading, tuple(re.findall(r"(?m)^│ (\w+)", rows))) for heading, rows in panels] == [
-        *GROUPS.items()
+        (section.heading, tuple(section.commands)) for section in SECTIONS
     ]
 
 
@@ -75,3 +74,10 @@ def test_help_shows_no_python_type_and_no_doubled_bracket(path):
 def test_the_usage_line_has_the_arguments_as_the_manual_writes_them():
     shown = CliRunner().invoke(make_app("run"), ["run", "--help"], env={"COLUMNS": "200", "TERM": "dumb"})
     assert " run [OPTIONS] [ENV] [-- CMD...] " in shown.output
+
+
+@pytest.mark.parametrize("path", list(paths_of(ROOT))[1:], ids=" ".join)
+def test_every_command_and_parameter_is_described_in_sentences(path):
+    command = command_at(path)
+    texts = [command.help, *(parameter.help for parameter in command.params)]
+    assert [text for text in texts if not (text or "").strip().endswith(".")] == []

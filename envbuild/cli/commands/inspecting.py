@@ -1,0 +1,216 @@
+"""list, show, diff and sbom."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from envbuild.base.diagnostics import warn
+from envbuild.base.platforms import LINUX_AMD64
+from envbuild.base.progress import human_size, say
+from envbuild.cli import options
+from envbuild.cli.output import print_differences, print_json, print_lock_changes, print_table, warnings_of
+from envbuild.cli.section import Section
+from envbuild.errors import InputError
+
+if TYPE_CHECKING:
+    from envbuild.plan.model import Environment
+
+section = Section("See what is inside")
+
+_SHOWN_PACKAGES = 20
+
+
+@section.command("list", example="envbuild list --json")
+def list_environments(matrix: options.Matrix = None, as_json: options.Json = False) -> None:
+    """List the matrix's environments, with their images, platforms and components."""
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix) as workspace:
+        environments = workspace.plan.select(())
+    if as_json:
+        print_json([_list_object(one) for one in environments])
+    else:
+        print_table(("Environment", "Image", "Platforms", "Components"), map(_list_row, environments))
+
+
+def _list_object(environment: "Environment") -> dict[str, Any]:
+    return {
+        "name": environment.name,
+        "image": environment.image,
+        "components": environment.components,
+        "platforms": [str(platform) for platform in environment.platforms],
+        "warnings": warnings_of(environment),
+    }
+
+
+def _list_row(environment: "Environment") -> tuple[str, ...]:
+    platforms = ", ".join(platform.architecture for platform in environment.platforms)
+    components = ", ".join(f"{name} {version}" for name, version in environment.components.items())
+    return environment.name, environment.image, platforms, components
+
+
+@section.command("show", example="envbuild show gpu-cuda101")
+def show(
+    name: options.Name = None,
+    matrix: options.Matrix = None,
+    platform: options.Platform = None,
+    files: Annotated[
+        bool, typer.Option("--files", help="List the project's files, and why each is in the image or not.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show an environment's layers, versions and download sizes."""
+    from envbuild.check.options import check_names
+    from envbuild.lock.overview import data_summaries, layer_summary
+    from envbuild.workspace import open_workspace
+    from envbuild.workspace.trust.gate import as_lines
+
+    with open_workspace(matrix) as workspace:
+        environment = options.named_or_only(workspace.plan, name, platform)
+        if files:
+            _show_files(environment, as_json)
+            return
+        if why := workspace.why_stale(environment):
+            warn(
+                "stale-lock",
+                f"showing what is asked for, since the lock is out of date: {why}. Run `envbuild lock`.",
+            )
+        locked = None if why else workspace.lock[environment.key]
+        asked = workspace.accesses()
+    overview = {
+        "name": environment.name,
+        "image": environment.image,
+        "platform": str(environment.platform),
+        "layers": [layer_summary(layer, locked) for layer in environment.layers if not layer.data],
+        "data": data_summaries(environment, locked),
+        "env": dict(environment.variables),
+        "checks": check_names(environment, locked),
+        "warnings": warnings_of(environment),
+    }
+    if as_json:
+        print_json(overview)
+        return
+    _print_overview(environment, overview, with_sizes=locked is not None)
+    if asked:
+        print(f"The matrix needs your trust to:{as_lines(asked)}")
+
+
+def _print_overview(environment: "Environment", overview: dict[str, Any], *, with_sizes: bool) -> None:
+    title = environment.image
+    if environment.platforms != (LINUX_AMD64,):
+        title += f", for {environment.platform}"
+    if environment.as_of:
+        title += f", with PyPI as of {environment.as_of}"
+    print(title)
+    rows = []
+    for layer in overview["layers"]:
+        packages = ", ".join(layer["packages"][:_SHOWN_PACKAGES])
+        if len(layer["packages"]) > _SHOWN_PACKAGES:
+            packages += f" and {len(layer['packages']) - _SHOWN_PACKAGES} more"
+        size = human_size(layer["download"]) if with_sizes else ""
+        rows.append((layer["name"], layer["version"] or "", size, packages))
+    print_table(("Layer", "Version", "Download", "Packages"), rows)
+    for one in overview["data"]:
+        commit = f" at {one['commit'][:12]}" if one["commit"] else ""
+        size = f", {human_size(one['download'])}" if one["download"] else ""
+        print(f"{one['path']}: {one['origin']}{commit}{size}, {'in a layer' if one['layer'] else 'mounted'}")
+    print("Checks: " + ", ".join(overview["checks"]))
+
+
+def _show_files(environment: "Environment", as_json: bool) -> None:
+    from envbuild.render.file_report import file_report
+
+    rows = file_report(environment)
+    if as_json:
+        print_json({"name": environment.name, "files": rows, "warnings": warnings_of(environment)})
+    elif not rows:
+        say(f"{environment.name} has no 'files' and no local project.")
+    else:
+        cells = ((row["path"], "in" if row["included"] else "out", row["for"], row["reason"]) for row in rows)
+        print_table(("File", "Image", "For", "Because"), ([*map(str, row)] for row in cells))
+
+
+@section.command("diff", example="envbuild diff old.lock envbuild.lock")
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help="An environment, an image or a lock file.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another of the same kind.")],
+    matrix: options.Matrix = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare two images' files, or two locks' packages.
+
+    A and B are both lock files, or else each is an environment or an image. It exits 1 if they differ.
+    """
+    are_locks = [side.endswith(".lock") or Path(side).is_file() for side in (a, b)]
+    if any(are_locks) and not all(are_locks):
+        raise InputError("a lock cannot be compared with an image", "Name two locks, or two images.")
+    differ = _diff_locks(Path(a), Path(b), as_json) if all(are_locks) else _diff_images(a, b, matrix, as_json)
+    raise typer.Exit(int(differ))
+
+
+def _diff_locks(a: Path, b: Path, as_json: bool) -> bool:
+    from envbuild.lock.diff import changes
+    from envbuild.lock.file import read_lock
+
+    for path in (a, b):
+        if not path.is_file():
+            raise InputError(f"there is no lock {path}", "Check the path.")
+    found = list(changes(read_lock(a), read_lock(b)))
+    if as_json:
+        print_json([asdict(change) for change in found])
+    elif found:
+        print_lock_changes(found)
+    else:
+        print("The locks hold the same files.")
+    return bool(found)
+
+
+def _diff_images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
+    from envbuild.image.contents import differences
+    from envbuild.workspace import open_workspace
+    from envbuild.workspace.images import contents_of
+
+    with open_workspace(matrix) as workspace:
+        old, new = contents_of(workspace, [a, b])
+    found = list(differences(old, new))
+    if as_json:
+        print_json([asdict(difference) for difference in found])
+    elif found:
+        print_differences(found)
+    else:
+        print(f"The images have the same files, and the fingerprint {old.fingerprint}")
+    return bool(found)
+
+
+@section.command("sbom", example="envbuild sbom cpu -o cpu.cdx.json")
+def sbom(
+    name: options.Name = None,
+    matrix: options.Matrix = None,
+    platform: options.Platform = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="PATH", help="Write to this file or folder, not to stdout."),
+    ] = None,
+    locked: options.Locked = False,
+    offline: options.Offline = False,
+) -> None:
+    """List an environment's packages, hashes and licences as CycloneDX JSON."""
+    from envbuild.base import atomic
+    from envbuild.image.sbom import sbom
+    from envbuild.publish import destinations
+    from envbuild.workspace import open_workspace
+
+    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+        environment = options.named_or_only(workspace.plan, name, platform)
+        workspace.ensure_locked([environment])
+        text = sbom(
+            environment, workspace.lock[environment.key], workspace.recipe(environment), workspace.fetcher
+        )
+    if output:
+        path = destinations.file_for(output, f"{destinations.stem_of(environment.image)}.cdx.json")
+        atomic.write_text(destinations.writable(path, destinations.SBOM), text)
+        say(f"Wrote {path}")
+    else:
+        print(text, end="")

@@ -1,0 +1,42 @@
+"""Find what `envbuild trust` is asked about: a bundle, a matrix, or a folder that has no matrix yet."""
+
+import io
+from contextlib import redirect_stderr
+from pathlib import Path
+
+from envbuild.features.revive.guess.access import of_repository
+from envbuild.features.revive.guess.init import propose
+from envbuild.matrix.load import LOCAL_MATRIX, find_matrix
+from envbuild.publish.bundle.reader import open_bundle
+from envbuild.workspace import open_file
+from envbuild.workspace.trust.access import Access
+
+
+def matrix_path(chosen: Path | None, *, may_be_gone: bool) -> Path:
+    """Return the matrix that other commands would use, or else the one that `init` would write."""
+    if chosen and not chosen.exists() and (may_be_gone or chosen.suffix in (".yaml", ".yml")):
+        return chosen
+    found = find_matrix(chosen)
+    return LOCAL_MATRIX if found.shipped and not chosen else found.path
+
+
+def bundle_accesses(path: Path) -> list[Access]:
+    """Return what a bundle asks of this machine."""
+    with open_bundle(path, offline=True) as workspace:
+        return workspace.accesses()
+
+
+def matrix_accesses(path: Path) -> list[Access]:
+    """Return what a matrix asks of this machine, or what `init` and `revive` would ask if there is none."""
+    with open_file(path, offline=True) as workspace:
+        asked = workspace.accesses()
+        if not path.exists():
+            asked += of_repository(path)
+            # `revive` goes on to lock the matrix that it proposes.
+            with redirect_stderr(io.StringIO()):
+                proposal = propose(path, offline=True)
+            if proposal:
+                asked += workspace.with_text(proposal.draft.text).accesses()
+        elif not asked:
+            _ = workspace.plan  # If it has mistakes, what it asks for is not known.
+        return list(dict.fromkeys(asked))
