@@ -20,8 +20,6 @@ concurrency:
 env:
   MATRIX: "matrices/pytorch.yaml"
   INSTALL: "."
-  # The version of this file's format.
-  ENVBUILD_WORKFLOW: "2"
   # Whoever can change the matrix can change this file too. A pull request from a fork gets no secrets.
   ENVBUILD_TRUST: "1"
   ENVBUILD_REGISTRY: ghcr.io/${{ github.repository }}

@@ -1,6 +1,5 @@
 """Describe one job for each platform of each environment, in the format of GitHub Actions or GitLab CI."""
 
-import os
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import accumulate, count
@@ -9,7 +8,6 @@ from typing import Any
 
 from envbuild.base.hashing import digest
 from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64, PLATFORMS
-from envbuild.base.progress import say
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.publish.policy import restricted_components
@@ -39,22 +37,6 @@ class Job:
         """Return `name`, put in `form` with the architecture. A name for linux/amd64 stays as it is."""
         architecture = PLATFORMS[self.platform].architecture
         return name if self.platform == str(LINUX_AMD64) else form.format(name, architecture)
-
-
-def within_reach(environments: Sequence[Environment]) -> Sequence[Environment]:
-    """Return the environments that the calling workflow can build.
-
-    A workflow from envbuild 0.1.0 has only linux/amd64 runners, and would check that image under another
-    platform's name. It is known by its variables.
-    """
-    is_from_0_1 = {"MATRIX", "INSTALL"} <= os.environ.keys() and "ENVBUILD_WORKFLOW" not in os.environ
-    left_out = [one.key for one in environments if is_from_0_1 and one.platform != LINUX_AMD64]
-    if left_out:
-        say(
-            f"warning: this workflow knows only {LINUX_AMD64}, so there is no job for {', '.join(left_out)}. "
-            "Update it with `envbuild ci init --force`."
-        )
-    return [one for one in environments if one.key not in left_out]
 
 
 def job_for(environment: Environment, locked: Locked | None) -> Job:

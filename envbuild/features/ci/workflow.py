@@ -97,7 +97,7 @@ def write_workflow(
     if workflow.variables:
         say(f"Set {', '.join(workflow.variables)} {_WHERE_TO_SET[provider]}.")
     if any(one.is_login for one in asked):
-        say("The jobs lack your own logins. docs/ci.md says how to give them one.")
+        say("The jobs lack your own logins. docs/guides/ci.md says how to give them one.")
     return path
 
 

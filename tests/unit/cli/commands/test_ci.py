@@ -80,14 +80,6 @@ def test_each_platform_has_a_job_on_its_own_kind_of_runner(cli):
     }
 
 
-def test_a_workflow_that_knows_no_platforms_gets_no_job_that_it_would_run_on_the_wrong_one(cli):
-    cli.write(PLATFORMS)
-    cli.variables |= {"MATRIX": "envbuild.yaml", "INSTALL": "."}
-    done = cli("ci", "matrix")
-    assert [job["name"] for job in json.loads(done.stdout)["include"]] == ["both"]
-    assert "both@linux/arm64, arm@linux/arm64" in done.stderr and "ci init --force" in done.stderr
-
-
 @needs_git
 def test_since_keeps_only_the_platform_that_was_added(user):
     commit(user.folder)
