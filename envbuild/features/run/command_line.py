@@ -8,24 +8,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from envbuild.base import atomic
+from envbuild.base.diagnostics import notice, warn
 from envbuild.base.hashing import digest
-from envbuild.base.progress import say
 from envbuild.build.data.delivery import Delivery
 from envbuild.engine import emulation
 from envbuild.engine.container import container
 from envbuild.engine.resources import Volume
 from envbuild.errors import InputError
 from envbuild.features.run import editable
-from envbuild.features.run.gpus import warn_of_unusable_gpus
 from envbuild.features.run.launch import Launch
 from envbuild.features.run.options import RunOptions
 from envbuild.features.run.proxy import with_own_certificates
-from envbuild.features.run.setup import data_for, launch_for, stand_ins_for, with_data
-from envbuild.features.run.user import account_files
+from envbuild.features.run.setup import data_for, launch_for, stand_ins_for, warn_of_unusable_gpus, with_data
+from envbuild.features.run.user import User, account_files
 from envbuild.image.lookup import inspect_image
 from envbuild.plan.model import Environment
 from envbuild.workspace import Workspace
 from envbuild.workspace.editable import editable_projects
+
+_LOCK_FIRST = "Run `envbuild lock`, and print it again."
 
 
 def command_line(workspace: Workspace, environment: Environment, request: RunOptions) -> str:
@@ -35,31 +36,38 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
     launch = launch_for(workspace, environment, request, starts=False)
     warn_of_unusable_gpus(workspace, environment, launch)
     if launch.loopback_proxies:
-        say("Your proxy is on a loopback address. For this line to reach it, print it with --network host.")
+        way_out = "For this line to reach it, print it with --network host."
+        warn("proxy-unreachable", f"your proxy is on a loopback address. {way_out}")
         reachable = (one for one in launch.variables if one.name not in launch.loopback_proxies)
         launch = replace(launch, variables=tuple(reachable))
     if environment.mounted_data:
         if workspace.why_stale(environment):
-            say("This line mounts no data. Run `envbuild lock`, and print it again.")
+            warn("lock-out-of-date", f"this line mounts no data. {_LOCK_FIRST}")
         else:
             launch = with_data(launch, Delivery(data_for(workspace, environment, launch, request)))
     if unset := [one.name for one in launch.variables if one.secret and not one.inherited]:
-        say(f"Your proxy's address has a login, so it is not printed. Export it as {', '.join(unset)}.")
+        way_out = f"Export it as {', '.join(unset)}."
+        warn("proxy-login-hidden", f"your proxy's address has a login, so it is not printed. {way_out}")
     if launch.engine.embedded:
-        say("This line is for an installed Podman, which does not see the embedded engine's images.")
+        warn(
+            "line-for-podman",
+            "this line is for an installed Podman, which does not see the embedded engine's images",
+        )
     elif not workspace.engine.image(launch.image):
-        say(f"{launch.image} is not built yet: run `envbuild build {environment.arguments}` first.")
+        notice(
+            "not-built",
+            f"{launch.image} is not built yet: run `envbuild build {environment.arguments}` first.",
+        )
     if any(editable_projects(environment)):
-        launch = replace(launch, volumes=(*launch.volumes, *_hook_volumes(workspace, environment, launch)))
+        launch = launch.with_volumes(_hook_volumes(workspace, environment, launch))
     files = dict(launch.files)
     if files and (image := inspect_image(workspace.engine, launch.image)):
         with container(workspace.engine, image.engine_id, ["true"]) as unstarted:
             files = with_own_certificates(files, image.variables, unstarted)
     files |= stand_ins_for(workspace, environment, launch)
-    launch = replace(launch, volumes=(*launch.volumes, *_file_volumes(workspace, files)))
     if launch.user.uid:
-        launch = replace(launch, volumes=(*launch.volumes, *_account_volumes(workspace, launch)))
-    words = list(launch.cli_arguments())
+        files |= _accounts(launch.user)
+    words = list(launch.with_volumes(_file_volumes(workspace, files)).cli_arguments())
     if not emulation.is_native(workspace.engine, environment.platform):
         words.insert(words.index("run") + 1, f"--platform={environment.platform}")
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
@@ -67,7 +75,7 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
 
 def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch) -> Iterator[Volume]:
     if workspace.why_stale(environment):
-        say("This line imports the image's copy of your code. Run `envbuild lock`, and print it again.")
+        warn("lock-out-of-date", f"this line imports the image's copy of your code. {_LOCK_FIRST}")
         return
     image = inspect_image(workspace.engine, launch.image)
     files = editable.hook_files(workspace, environment, image, launch.volumes)
@@ -83,13 +91,10 @@ def _file_volumes(workspace: Workspace, files: Mapping[str, bytes]) -> Iterator[
         yield Volume(str(source), target, read_only=True)
 
 
-def _account_volumes(workspace: Workspace, launch: Launch) -> Iterator[Volume]:
-    """Yield volumes that mount an /etc/passwd and an /etc/group with the user in them.
+def _accounts(user: User) -> dict[str, bytes]:
+    """Return an /etc/passwd and an /etc/group with the user in them.
 
     A printed command line cannot edit the image's own files, so it mounts small ones over them.
     """
-    for name, text in account_files(launch.user, "root:*:0:0::/root:/bin/bash", "root:x:0:").items():
-        path = workspace.store.folder("accounts") / f"{name}-{digest(text)[:12]}"
-        if not path.exists():
-            atomic.write_text(path, text)
-        yield Volume(str(path), f"/etc/{name}", read_only=True)
+    files = account_files(user, "root:*:0:0::/root:/bin/bash", "root:x:0:")
+    return {f"/etc/{name}": text.encode() for name, text in files.items()}

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from envbuild.base.paths import WORK
 from envbuild.engine.resources import Volume
 from envbuild.errors import InputError
 from envbuild.features.run import editable
+from envbuild.features.run.launch import mount_option
 from envbuild.matrix.host import largest_shm_size
 from envbuild.plan.model import Environment
 from envbuild.publish import destinations, names
@@ -72,7 +74,8 @@ def export_devcontainer(
     volumes, hook = _redirect_imports(workspace, environment, shown, folder / "editable")
     files |= {f"editable/{name}": content for name, content in hook.items()}
     mounts = [one for one in settings.pop("mounts", ()) if not _is_own_mount(one)]
-    if mounts := [*mounts, *(_mount(one, root) for one in volumes)]:
+    mounts += [_mount(one, root) for one in volumes]
+    if mounts:
         settings["mounts"] = mounts
 
     with rewriting(folder, EXPORT_MARKER) as new:
@@ -113,12 +116,8 @@ def _redirect_imports(
 
 
 def _mount(volume: Volume, root: Path) -> str:
-    """Return a mount as `docker run --mount` reads it, which is as a line of CSV."""
     source = f"{_WORKSPACE}/{Path(os.path.relpath(volume.source, root)).as_posix()}"
-    fields = ["type=bind", f"source={source}", f"target={volume.target}"]
-    if volume.read_only:
-        fields.append("readonly")
-    return ",".join('"' + one.replace('"', '""') + '"' if {*one} & {*',"\n'} else one for one in fields)
+    return mount_option(replace(volume, source=source))
 
 
 def _is_own_mount(mount: object) -> bool:

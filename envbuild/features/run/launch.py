@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -11,7 +11,7 @@ from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.info import EngineFacts
 from envbuild.engine.options import ContainerOptions
-from envbuild.engine.resources import ALL_GPUS, Volume, require_utf8
+from envbuild.engine.resources import ALL_GPUS, GpuSelection, Volume, require_utf8
 from envbuild.errors import InputError
 from envbuild.features.run.options import RunOptions, Variable
 from envbuild.features.run.user import ROOT, User
@@ -41,6 +41,9 @@ class Launch:
     loopback_proxies: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     """The host and port of each proxy variable that the container can reach only through a relay."""
 
+    def with_volumes(self, volumes: Iterable[Volume]) -> "Launch":
+        return replace(self, volumes=(*self.volumes, *volumes))
+
     @property
     def user_ids(self) -> str:
         return f"{self.user.uid}:{self.user.gid}"
@@ -66,7 +69,8 @@ class Launch:
         """Yield the `docker run` or `podman run` command line that starts the same container."""
         yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
         yield from ("--user", self.user_ids, "-w", self.workdir)
-        yield from ("--entrypoint", "") if self.has_entrypoint else ()
+        if self.has_entrypoint:
+            yield from ("--entrypoint", "")
         for volume in self.volumes:
             yield from _volume_arguments(volume)
         if self.user.uid and all(volume.target != self.user.home for volume in self.volumes):
@@ -76,8 +80,10 @@ class Launch:
         for port in self.ports:
             yield from ("-p", port)
         yield from self.flags.cli_arguments()
-        yield from ("--security-opt", "label=disable") if self.engine.selinux else ()
-        yield from ("--userns", "host") if self.engine.remaps_users else ()
+        if self.engine.selinux:
+            yield from ("--security-opt", "label=disable")
+        if self.engine.remaps_users:
+            yield from ("--userns", "host")
         yield from (self.image, *self.command)
 
 
@@ -104,11 +110,9 @@ def plan_launch(
     """Return the container's settings. `declared` names the variables that the matrix sets."""
     user = ROOT if request.root or engine.rootless else caller.user
     flags = flags_for(hosts, engine, hardware)
-    has_gpus = hardware.toolkit and (hardware.nvidia.cards or hardware.is_remote)
-    gpus_usable = has_gpus and any(host.gpu for host in hosts)
     flags = replace(
         flags,
-        gpus=(ALL_GPUS if gpus_usable else 0) if request.gpus is None else request.gpus,
+        gpus=_default_gpus(hosts, hardware) if request.gpus is None else request.gpus,
         shm_size=request.shm_size or flags.shm_size,
         network=request.network or flags.network or _default_network(request, engine),
         groups=tuple(sorted({*flags.groups, *user.groups})),
@@ -161,6 +165,11 @@ def _sees_host_packages(request: RunOptions, caller: Caller) -> bool:
     )
 
 
+def _default_gpus(hosts: Sequence[HostNeeds], hardware: Hardware) -> GpuSelection:
+    has_gpus = hardware.toolkit and (hardware.nvidia.cards or hardware.is_remote)
+    return ALL_GPUS if has_gpus and any(host.gpu for host in hosts) else 0
+
+
 def _default_network(request: RunOptions, engine: EngineFacts) -> str | None:
     """Return the network to use if none was asked for, or None for the engine's default.
 
@@ -176,9 +185,14 @@ def _default_network(request: RunOptions, engine: EngineFacts) -> str | None:
 
 def _volume_arguments(volume: Volume) -> tuple[str, str]:
     volume.for_engine()
-    if volume.short:
-        return "-v", volume.short
+    return ("-v", volume.short) if volume.short else ("--mount", mount_option(volume))
+
+
+def mount_option(volume: Volume) -> str:
+    """Return a mount as `docker run --mount` reads it, which is as a line of CSV."""
     fields = ["type=bind", f"source={volume.source}", f"target={volume.target}"]
+    if volume.read_only:
+        fields.append("readonly")
     line = io.StringIO()
-    csv.writer(line).writerow([*fields, "readonly"] if volume.read_only else fields)
-    return "--mount", line.getvalue().removesuffix("\r\n")
+    csv.writer(line).writerow(fields)
+    return line.getvalue().removesuffix("\r\n")

@@ -3,26 +3,33 @@
 import os
 from dataclasses import replace
 
+from envbuild.base.diagnostics import notice, warn
 from envbuild.base.paths import WORK
-from envbuild.base.progress import say
 from envbuild.build.data.delivery import Delivery
 from envbuild.build.data.mounts import DataMounts, data_mounts
 from envbuild.engine import terminal
 from envbuild.engine.cluster import MAX_NODES
 from envbuild.engine.host.hardware import find_hardware
+from envbuild.engine.host.nvidia import find_nvidia
 from envbuild.engine.info import engine_facts
 from envbuild.engine.resources import Volume
-from envbuild.errors import InputError
+from envbuild.errors import EnvbuildError, InputError
 from envbuild.features.run import editable
 from envbuild.features.run.launch import Caller, Launch, plan_launch
-from envbuild.features.run.options import RunOptions, Variable
-from envbuild.features.run.own_host import with_own_host, without_busy_ports
+from envbuild.features.run.options import RunOptions, Variable, with_own_host, without_busy_ports
 from envbuild.features.run.proxy import with_host_network
-from envbuild.features.run.stand_ins import stand_in_files
 from envbuild.features.run.user import caller
+from envbuild.lock.cuda import cuda_versions
+from envbuild.plan.gpu_support import gpu_needs, why_unusable
 from envbuild.plan.host_flags import hardware_query
 from envbuild.plan.model import Environment
+from envbuild.sources.model import Group
+from envbuild.store import archives
 from envbuild.workspace import Workspace
+
+# The loader looks here last, so a stand-in cannot hide a real driver that the engine adds by itself.
+_STAND_INS = "/usr/lib"
+_WILL_NOT_LOAD = "programs that need the GPU's driver will not load"
 
 
 def launch_for(workspace: Workspace, environment: Environment, given: RunOptions, *, starts: bool) -> Launch:
@@ -49,7 +56,7 @@ def launch_for(workspace: Workspace, environment: Environment, given: RunOptions
         environment.image, hosts, request, current_caller, engine, hardware, environment.variables
     )
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
-        say(f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
+        notice("no-gpu", f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
     launch = replace(launch, workdir=environment.workdir or WORK, has_entrypoint=bool(environment.entrypoint))
     return with_host_network(launch, request, environment.variables, workspace.settings)
 
@@ -61,13 +68,11 @@ def _command(environment: Environment, request: RunOptions) -> tuple[str, ...]:
     else:
         words = (*request.entrypoint, *request.command)
     if not words:
-        lack = (
-            ""
-            if environment.command or environment.entrypoint
-            else f", and {environment.name} has no 'command'"
-        )
+        cause = "no command was given"
+        if not environment.command and not environment.entrypoint:
+            cause += f", and {environment.name} has no 'command'"
         raise InputError(
-            f"no command was given{lack}",
+            cause,
             f"Write `envbuild run {environment.name} -- CMD`, or add 'command' to the environment.",
         )
     return words
@@ -77,16 +82,19 @@ def data_for(
     workspace: Workspace, environment: Environment, launch: Launch, request: RunOptions
 ) -> DataMounts:
     """Return the mounted data, without any whose place a volume of the user's takes."""
-    locked, given = workspace.lock[environment.key], {one.name: one.value for one in request.variables}
-    mounts = data_mounts(workspace.store, workspace.fetcher, environment, locked, given)
+    given = {one.name: one.value for one in request.variables}
+    mounts = data_mounts(
+        workspace.store, workspace.fetcher, environment, workspace.lock[environment.key], given
+    )
     targets = {volume.target for volume in launch.volumes}
-    for path, folder in mounts.folders.items():
-        for inner in (one for one in targets if one.startswith(f"{path}/") and path not in targets):
-            if not os.path.lexists(folder / inner.removeprefix(f"{path}/")):
+    folders = {path: folder for path, folder in mounts.folders.items() if path not in targets}
+    for path, folder in folders.items():
+        for inner in targets:
+            if inner.startswith(f"{path}/") and not os.path.lexists(folder / inner.removeprefix(f"{path}/")):
                 raise InputError(
                     f"{path} is read-only, and has no {inner} to mount on", "Mount it elsewhere."
                 )
-    return replace(mounts, folders={path: one for path, one in mounts.folders.items() if path not in targets})
+    return replace(mounts, folders=folders)
 
 
 def with_data(launch: Launch, data: Delivery) -> Launch:
@@ -97,7 +105,52 @@ def with_data(launch: Launch, data: Delivery) -> Launch:
     )
 
 
+def warn_of_unusable_gpus(workspace: Workspace, environment: Environment, launch: Launch) -> None:
+    """Warn if the GPUs that the container gets cannot run what its image holds."""
+    if not launch.flags.gpus or launch.engine.remote:
+        return
+    needs = gpu_needs(environment, cuda_versions(workspace.lock.get(environment.key)))
+    if reason := why_unusable(find_nvidia(), needs):
+        way_out = f"See `envbuild doctor {environment.name}`, or use the CPU with --gpus none."
+        warn("gpu-unusable", f"{reason}. {way_out}")
+
+
 def stand_ins_for(workspace: Workspace, environment: Environment, launch: Launch) -> dict[str, bytes]:
-    files = {} if launch.flags.gpus else stand_in_files(workspace, environment)
+    """Return the libraries that stand in for the host's driver in a container that has no GPU."""
+    if launch.flags.gpus:
+        return {}
+    files = _stand_in_files(workspace, environment)
     mounted = {volume.target for volume in launch.volumes}
     return {path: content for path, content in files.items() if path not in mounted}
+
+
+def _stand_in_files(workspace: Workspace, environment: Environment) -> dict[str, bytes]:
+    """Return the stand-ins by their paths in the container, and tell the user what they mean.
+
+    Many commands need no driver, so stand-ins that cannot be had are only a warning.
+    """
+    wanted = [(one.name, *pair) for one in environment.layers for pair in one.settings.stand_ins.items()]
+    if not wanted:
+        return {}
+    locked = workspace.lock.get(environment.key)
+    if not locked or any(Group.input(layer, name) not in locked.inputs for layer, name, _ in wanted):
+        warn("no-stand-in", f"{_WILL_NOT_LOAD}. Run `envbuild lock`, and try again.")
+        return {}
+    files: dict[str, bytes] = {}
+    try:
+        for layer, name, spec in wanted:
+            file = locked.input(layer, name)
+            path = workspace.fetcher.path(file)
+            if spec.take:
+                members = archives.matching_members(path, file.filename, spec.take)
+                files |= {member: content.read() for member, _, content in members}
+            else:
+                files[file.filename] = path.read_bytes()
+    except EnvbuildError as error:
+        warn("no-stand-in", f"{_WILL_NOT_LOAD}, for lack of a stand-in: {error.cause}")
+        return {}
+    notice(
+        "driver-stand-in",
+        f"A stub replaces {', '.join(files)}, so programs load but must be told to use the CPU.",
+    )
+    return {f"{_STAND_INS}/{name}": content for name, content in files.items()}

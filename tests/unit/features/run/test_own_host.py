@@ -5,8 +5,7 @@ import pytest
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.resources import Volume
 from envbuild.errors import HostError, InputError
-from envbuild.features.run.options import RunOptions
-from envbuild.features.run.own_host import with_own_host, without_busy_ports
+from envbuild.features.run.options import RunOptions, with_own_host, without_busy_ports
 from tests.support.plans import plan_of
 from tests.unit.features.run.test_launch import GPU
 
