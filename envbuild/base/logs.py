@@ -21,9 +21,21 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("", text)
 
 
+def shorten(text: str, width: int = 200) -> str:
+    """Return the text, cut between words to at most `width` characters, of which the last are dots.
+
+    Unlike `textwrap.shorten`, it keeps the spacing, and the start of a word that is too long by itself.
+    """
+    if len(text) <= width:
+        return text
+    start = text[: width - len("...")]
+    whole_words = start.rpartition(" ")[0]
+    return f"{whole_words} ..." if len(whole_words) >= width // 2 else f"{start}..."
+
+
 def last_lines(path: Path, count: int) -> list[str]:
     """Return the last `count` non-blank lines of a log, made printable and cut to 500 characters."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         lines = file.read().decode(errors="replace").splitlines()
-    return [line[:500] for line in map(printable, lines) if line.strip()][-count:]
+    return [shorten(line, 500) for line in map(printable, lines) if line.strip()][-count:]
