@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 from envbuild.base import atomic
 from envbuild.base.versions import major_minor
 from envbuild.engine.service import Service, runtime_folder
-from envbuild.errors import HostError
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 from envbuild.store.layout import ENGINE
@@ -37,7 +35,6 @@ PODMAN = Program(
     oldest_glibc="2.28",
     alternative="Docker or Podman",
 )
-_PLACEHOLDER = re.compile(rb"/home/conda/[\w./-]*?_h_env_placehold[_a-z]*")
 _SHARED_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "beegfs", "cifs", "overlay")
 
 
@@ -46,7 +43,7 @@ def embedded_service(store: Store, fetcher: Fetcher, lock: LockProgram | None) -
     home = store.folder(ENGINE)
     runtime = runtime_folder(str(home))
     with store.exclusive("engine"):
-        prefix = PODMAN.install(fetcher, home, lock, _relocate_runc)
+        prefix = PODMAN.install(fetcher, home, lock)
         _configure(home, prefix, runtime)
     variables = {
         name: value for name, value in os.environ.items() if not name.startswith(("CONTAINER", "LD_"))
@@ -71,22 +68,6 @@ def embedded_service(store: Store, fetcher: Fetcher, lock: LockProgram | None) -
         variables["USER"] = "envbuild-single-user"
     pause_file = runtime / "libpod/tmp/pause.pid"
     return Service(str(prefix / "bin/podman"), variables, runtime, pause_file, scratch=home / "tmp")
-
-
-def _relocate_runc(unpacked: Path, prefix: Path) -> None:
-    """Replace conda's placeholder prefix in runc with `prefix`, since it finds its libraries by that path."""
-    program = unpacked / "bin/runc"
-    new = os.fsencode(prefix)
-
-    def replace(found: re.Match[bytes]) -> bytes:
-        text = _PLACEHOLDER.sub(lambda _old: new, found[0])
-        if len(text) > len(found[0]):
-            raise HostError(
-                f"the path {prefix} is too long for the embedded engine", "Shorten ENVBUILD_CACHE."
-            )
-        return text.ljust(len(found[0]), b"\0")
-
-    program.write_bytes(re.sub(_PLACEHOLDER.pattern + rb"[^\0]*", replace, program.read_bytes()))
 
 
 def _configure(home: Path, prefix: Path, runtime: Path) -> None:

@@ -2,20 +2,17 @@
 
 import json
 import platform
-import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from envbuild.base import atomic, paths
+from envbuild.base import atomic, paths, scratch
 from envbuild.base.hashing import digest
 from envbuild.base.platforms import LINUX_AMD64, Platform, host_platform
 from envbuild.base.versions import major_minor
 from envbuild.errors import HostError
-from envbuild.store import archives
 from envbuild.store.artifact import Artifact
-from envbuild.store.extract import extract
 from envbuild.store.fetcher import Fetcher
 
 LockProgram = Callable[["Program", Platform], str]
@@ -64,37 +61,52 @@ class Program:
         atomic.write_text(own, lock(self, target))
         return _read_lock(own)
 
-    def install(
-        self,
-        fetcher: Fetcher,
-        home: Path,
-        lock: LockProgram | None,
-        relocate: Callable[[Path, Path], None] | None = None,
-    ) -> Path:
-        """Unpack the program into a folder in `home` unless it is there, and return that folder.
+    def install(self, fetcher: Fetcher, home: Path, lock: LockProgram | None) -> Path:
+        """Install the program into a folder in `home` unless it is there, and return that folder.
 
-        `relocate` is given the unpacked folder and its final path, before it is moved there. The caller must
-        keep other processes out of `home`.
+        The caller must keep other processes out of `home`.
         """
         files = self.files(home, host_platform() or LINUX_AMD64, lock)
         package = self.specs[0].partition("=")[0]
         prefix = home / f"{package}-{digest(*(file.sha256 for file in files))[:12]}"
         if not prefix.exists():
             fetcher.start(files)
-            staging = home / "unpacking"
-            shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir(parents=True)
-            for file in files:
-                wanted = (
-                    member
-                    for member in archives.members(fetcher.path(file), file.filename)
-                    if not member[0].name.startswith(("info/", "include/", "share/man/", "share/locale/"))
-                )
-                extract(wanted, staging, file.filename)
-            if relocate:
-                relocate(staging, prefix)
-            staging.rename(prefix)
+            self._link({file: fetcher.path(file) for file in files}, prefix.absolute())
         return prefix
+
+    def _link(self, packages: Mapping[Artifact, Path], prefix: Path) -> None:
+        """Have rattler install the store's verified copies. `prefix` appears only once it is complete."""
+        import asyncio
+
+        import rattler
+        import rattler.exceptions
+
+        with scratch.beside(prefix) as folder:
+            records = []
+            for file, stored in packages.items():
+                # rattler tells an archive's format by its name.
+                (archive := folder / file.filename).symlink_to(stored.absolute())
+                build, subdir = rattler.BuildString("0"), file.path.partition("/")[0]
+                package = rattler.PackageRecord(file.name, file.version, build, 0, subdir)
+                records.append(
+                    rattler.RepoDataRecord(package, file.filename, archive.as_uri(), folder.as_uri())
+                )
+            installing = rattler.install(
+                records,
+                folder / "prefix",
+                cache_dir=folder / "unpacked",
+                alternative_target_prefix=prefix,
+                execute_link_scripts=False,
+                show_progress=False,
+            )
+            try:
+                asyncio.run(installing)
+            except rattler.exceptions.InstallerError as error:
+                raise HostError(
+                    f"{self.title} cannot be installed in {prefix}: {error}",
+                    "Check that the disk has room. If that path is very long, shorten ENVBUILD_CACHE.",
+                ) from error
+            (folder / "prefix").rename(prefix)
 
 
 def _read_lock(path: Path) -> list[Artifact]:
