@@ -2,13 +2,17 @@
 
 import base64
 import json
+import os
+import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine, error_in
+from envbuild.errors import HostError
 
 _FIRST_WITHOUT_SESSION = (27, 5)
 
@@ -28,6 +32,8 @@ class BuildTarget:
 
 def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: BinaryIO) -> str | None:
     """Build `target` from a context tar, writing the output to `log`. Return the engine's error, or None."""
+    if engine.uses_containerd_store and engine.version < _FIRST_WITHOUT_SESSION:
+        return _build_with_buildx(engine, target, context, log)
     parameters = {
         "version": "2",
         "networkmode": "none",
@@ -42,12 +48,48 @@ def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: Bi
         # Podman treats "none" as the host's network, and by default keeps each build stage as an image.
         parameters |= {"networkmode": "NetworkDisabled", "layers": "false", "rm": "true", "forcerm": "true"}
         del parameters["platform"], parameters["version"]
-    if engine.uses_containerd_store and engine.version < _FIRST_WITHOUT_SESSION:
-        from envbuild.engine import buildkit_session
-
-        with buildkit_session.serving(engine, context) as session_parameters:
-            return _log_messages(engine.messages("build", parameters | session_parameters, ()), log)
     return _log_messages(engine.messages("build", parameters, context), log)
+
+
+def _build_with_buildx(
+    engine: Engine, target: BuildTarget, context: Iterable[bytes], log: BinaryIO
+) -> str | None:
+    """Build through Docker's own client.
+
+    With containerd's image store, Docker before 27.5 cannot read a context from the request's body. It takes
+    one only through a BuildKit session, in which the client is a gRPC server.
+    """
+    try:
+        subprocess.run(["docker", "buildx", "version"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise HostError(
+            "with containerd's image store, Docker before 27.5 builds a Dockerfile only through buildx",
+            "Install the docker command and its buildx plugin, upgrade Docker, or leave out --builder.",
+        ) from error
+    command = ["docker"]
+    # Any other kind of address comes from Docker's own settings, which the command reads too.
+    if engine.socket_path:
+        command += ["--host", f"unix://{engine.socket_path}"]
+    command += ["build", "--network=none", "--progress=plain", f"--platform={target.platform}"]
+    command += [f"--target={target.stage}", f"--tag={target.tag}", f"--no-cache={target.no_cache}"]
+    command += [f"--build-arg={name}={value}" for name, value in target.arguments.items()]
+    command += [f"--label={name}={value}" for name, value in target.labels.items()]
+    # Another builder would keep the image to itself, and an attestation would turn it into an index.
+    variables = os.environ | {
+        "DOCKER_BUILDKIT": "1",
+        "BUILDX_BUILDER": "",
+        "BUILDX_NO_DEFAULT_ATTESTATIONS": "1",
+    }
+    with (
+        # If it stops reading, its log says why.
+        suppress(BrokenPipeError),
+        subprocess.Popen(
+            [*command, "-"], env=variables, stdin=subprocess.PIPE, stdout=log, stderr=log
+        ) as docker,
+    ):
+        assert docker.stdin
+        docker.stdin.writelines(context)
+    return f"exit status {docker.returncode}" if docker.wait() else None
 
 
 def _log_messages(messages: Iterable[Mapping[str, Any]], log: BinaryIO) -> str | None:

@@ -1,8 +1,8 @@
 """Small environments, for what a build and a check do when things go wrong."""
 
-import io
 import json
 import os
+import shutil
 import signal
 import time
 
@@ -17,6 +17,7 @@ from envbuild.image.lookup import inspect_image
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.conftest import shell
+from tests.support import tools
 from tests.support.packages import sha256
 from tests.support.relay import Relay
 
@@ -142,17 +143,31 @@ def test_an_image_without_cudnn_fails_libraries(project):
     assert not [name for name in libraries["metrics"]["missing"] if name.startswith(("libcuda", "libcublas"))]
 
 
-def test_a_context_can_go_through_a_session(project, engine, monkeypatch):
+def test_a_context_can_go_through_buildx(project, engine, monkeypatch, tmp_path):
     """It is the only way into Docker 26's containerd store, and every Docker takes it."""
-    if engine.is_podman:
-        pytest.skip("Podman has no sessions")
+    if engine.is_podman or not shutil.which("docker"):
+        pytest.skip("it needs Docker and its command")
+    (tmp_path / "cli-plugins").mkdir()
+    (tmp_path / "cli-plugins/docker-buildx").symlink_to(tools.installed("docker-buildx") / "docker-buildx")
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    monkeypatch.setenv("BUILDX_BUILDER", "another")
     monkeypatch.setattr(engine, "uses_containerd_store", True)
+    monkeypatch.setattr(buildkit, "_FIRST_WITHOUT_SESSION", (1000, 0))
     data = os.urandom(3_000_000)
     context = [tarstream.data("Dockerfile", b"FROM scratch AS a\nCOPY data /"), tarstream.data("data", data)]
-    target = buildkit.BuildTarget("a", f"{project.name}:a", {}, {}, no_cache=False, platform=LINUX_AMD64)
-    assert buildkit.build(engine, target, [*context, tarstream.END], io.BytesIO()) is None
-    files = read_contents(engine, inspect_image(engine, target.tag)).files
-    assert files["/data"].content == sha256(data)
+    target = buildkit.BuildTarget(
+        "", f"{project.name}:a", {}, {"a": "b,c"}, no_cache=True, platform=LINUX_AMD64
+    )
+    with (tmp_path / "log").open("wb") as log:
+        assert buildkit.build(engine, target, [*context, tarstream.END], log) is None
+        assert buildkit.build(engine, target, [context[0], tarstream.END], log) == "exit status 1"
+    assert '"/data"' in (tmp_path / "log").read_text()
+    image = inspect_image(engine, target.tag)
+    try:
+        assert image.labels == {"a": "b,c"}
+        assert read_contents(engine, image).files["/data"].content == sha256(data)
+    finally:
+        engine.untag(target.tag)
 
 
 def test_only_what_the_engine_lacks_is_sent(project, engine, tmp_path_factory):
