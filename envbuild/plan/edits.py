@@ -1,7 +1,7 @@
 """Edits to a matrix: how to tell the user to make one, and the environment that it would give."""
 
 import datetime
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,14 @@ class Edit:
 
     place: Place
     text: str
-    apply: Callable[[Origin], Origin]
+    """What the user would do at that place."""
+    keys: tuple[str, ...]
+    """The keys that lead from the environment's entry to what changes, such as ("components", "python")."""
+    new: str | None
+    """The value to set, or the item to add to a list."""
+    is_of_list: bool = False
+    old: str | None = None
+    """The item to take out of the list."""
 
     def __str__(self) -> str:
         return f"{self.place}: {self.text}"
@@ -39,37 +46,28 @@ class Editor:
         """Return the environment after the edits, or raise MatrixError if the matrix would then be wrong."""
         origin = self._origin
         for edit in edits:
-            origin = edit.apply(origin)
+            origin = _applied(edit, origin)
         return plan_environment(self._name, origin, self._platform)
 
     def package(self, source: PackageSource, old: str | None, new: str) -> Edit:
         """Return the edit that asks for `new`, in place of the line `old` if there is one."""
-        key, written = source.matrix_key, old and self._written(source, old)
+        key, written = source.matrix_key, self._written(source, old) if old else None
         if written:
             place, text = place_of(written), f"change {written} to {new}"
         else:
             quoted = f'"{new}"' if set(new) & set(",[]") else new
             place, text = place_of(self._name), f"add '{key}: [{quoted}]' to this environment"
             text += f", which replaces {place_of(old)}" if old else ""
-
-        def apply(origin: Origin) -> Origin:
-            others = (spec for spec in origin.spec.specs(source) if spec is not written)
-            return _with(origin, **{key: (*others, located(new, place))})
-
-        return Edit(place, text, apply)
+        return Edit(place, text, (key,), new, is_of_list=True, old=written)
 
     def without(self, source: PackageSource, old: str) -> Edit:
         """Return the edit that drops a line."""
         if written := self._written(source, old):
-
-            def remove(origin: Origin) -> Origin:
-                others = tuple(spec for spec in origin.spec.specs(source) if spec is not written)
-                return _with(origin, **{source.matrix_key: others})
-
-            return Edit(place_of(written), f"remove {written}", remove)
+            keys = (source.matrix_key,)
+            return Edit(place_of(written), f"remove {written}", keys, None, is_of_list=True, old=written)
         name = _name_of(source, old)
         text = f"add 'skip: [{name}]' to this environment, which drops {place_of(old)}"
-        return Edit(place_of(self._name), text, lambda one: _with(one, skip=(*one.spec.skip, name)))
+        return Edit(place_of(self._name), text, ("skip",), name, is_of_list=True)
 
     def component(self, name: str, version: str) -> Edit:
         place, text = place_of(self._name), f"add 'components: {{{name}: {version}}}' to this environment"
@@ -77,33 +75,26 @@ class Editor:
             place, text = place_of(old), f"change '{name}: {old}' to '{name}: {version}'"
         elif key := next((key for key in self._origin.choice if key == name), None):
             place, text = place_of(key), f"write '{name}: {version}'"
-
-        def apply(origin: Origin) -> Origin:
-            new = located(version, place)
-            origin = _with(origin, components={**origin.spec.components, name: (new,)})
-            return replace(origin, choice={**origin.choice, name: new})
-
-        return Edit(place, text, apply)
+        return Edit(place, text, ("components", name), version)
 
     def date(self, source: PackageSource, day: datetime.date) -> Edit:
         """Return the edit that moves `as_of` for one source."""
         as_of = self._origin.as_of
         which = f"'s {source.name} date" if as_of.conda else ""
         text = f"change as_of{which} from {getattr(as_of, source.name)} to {day}"
-        moved = as_of.model_copy(update={source.name: day})
-        return Edit(as_of.place(source.name), text, lambda origin: _with(origin, as_of=moved))
+        return Edit(as_of.place(source.name), text, ("as_of", source.name), str(day))
 
     def microarch(self, level: str) -> Edit:
         return self._setting("microarch", self._origin.microarch, level)
 
-    def conda_pins(self, kept: str) -> Edit:
-        return self._setting("conda_pins", None, kept)
+    def conda_pins(self, pins: str) -> Edit:
+        return self._setting("conda_pins", None, pins)
 
     def _setting(self, key: str, old: str | None, new: str) -> Edit:
         place, text = place_of(old), f"change '{key}: {old}' to '{key}: {new}'"
         if place == NOWHERE:
             place, text = place_of(self._name), f"write '{key}: {new}' in this environment"
-        return Edit(place, text, lambda origin: _with(origin, **{key: new}))
+        return Edit(place, text, (key,), new)
 
     def _written(self, source: PackageSource, spec: str) -> str | None:
         """Return the matrix's own entry that a spec came from, or None if it came from another file."""
@@ -112,8 +103,24 @@ class Editor:
         return min(same, key=lambda one: one != spec, default=None)
 
 
-def _with(origin: Origin, **fields: Any) -> Origin:
-    return replace(origin, spec=origin.spec.model_copy(update=fields))
+def _applied(edit: Edit, origin: Origin) -> Origin:
+    """Return an environment's origin after an edit.
+
+    The edit is not made in the text, since its place may be in a matrix that this one extends.
+    """
+    key, name = edit.keys[0], edit.keys[-1]
+    new = located(edit.new or "", edit.place)
+    value: Any = new
+    if edit.is_of_list:
+        value = tuple(item for item in getattr(origin.spec, key) if item is not edit.old)
+        if new:
+            value += (new,)
+    elif key == "components":
+        value = {**origin.spec.components, name: (new,)}
+        origin = replace(origin, choice={**origin.choice, name: new})
+    elif key == "as_of":
+        value = origin.as_of.model_copy(update={name: datetime.date.fromisoformat(new)})
+    return replace(origin, spec=origin.spec.model_copy(update={key: value}))
 
 
 def _name_of(source: PackageSource, spec: str) -> str:

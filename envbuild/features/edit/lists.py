@@ -1,14 +1,13 @@
 """Work out what adding or removing a package does to an entry's list, and what to tell the user."""
 
 import re
-from pathlib import Path
 
 from envbuild.base.logins import has_secret_login, strip_logins
 from envbuild.base.parsing.text import place_of
 from envbuild.errors import InputError, suggest
 from envbuild.features.edit.entry import Entry
 from envbuild.features.edit.specs import Specs, specs_of
-from envbuild.matrix.list_editing import MatrixList
+from envbuild.matrix.editing import MatrixText
 from envbuild.net.urls import redact
 from envbuild.sources.registry import PACKAGE_SOURCES
 
@@ -21,10 +20,9 @@ _WRITTEN_TOKEN = re.compile(
 class ListEditor:
     """Edits one source's list of one entry, in memory. `add` and `remove` return sentences for the user."""
 
-    def __init__(self, file: Path, data: bytes, entry: Entry, specs: Specs) -> None:
-        keys = ("environments", entry.key, specs.source.matrix_key)
-        # An empty entry adds nothing to an inherited one, so it need not stay.
-        self.list = MatrixList(file, data, keys, kept=0 if entry.is_inherited else 2)
+    def __init__(self, matrix: MatrixText, entry: Entry, specs: Specs) -> None:
+        self.matrix = matrix
+        self._path = ("environments", entry.key, specs.source.matrix_key)
         self._entry, self._specs = entry, specs
         self._title = f"the {specs.source.matrix_key} packages of {entry.key}"
 
@@ -32,7 +30,7 @@ class ListEditor:
         specs, entry = self._specs, self._entry
         if has_secret_login(spec) or ("://" in spec and _WRITTEN_TOKEN.search(strip_logins(spec))):
             raise InputError(
-                f"{self.list.file} would hold the credentials in the address of {specs.name(spec)}",
+                f"{self.matrix.file} would hold the credentials in the address of {specs.name(spec)}",
                 "Export the password or token as a variable, write ${ITS_NAME} in its place, "
                 "and give the address in single quotes.",
             )
@@ -46,17 +44,17 @@ class ListEditor:
         replaced = [*(one for some in from_files for one in some), *entry.constraints(specs, spec)]
         alike = {*(one for one in replaced if specs.marker(one) == specs.marker(spec))}
         new = specs.updated(alike.pop(), spec) if len(alike) == 1 else spec
-        self.list = self.list.append(new)
+        self.matrix = self.matrix.append(self._path, new)
         notes = (f"It replaces {_with_place(one)}" for one in replaced)
         return [f"Added {new} to {self._title}", *dict.fromkeys(notes)]
 
     def remove(self, spec: str) -> list[str]:
         """Remove every spec of a package, or only those with the same marker if `spec` has one."""
         if not (own := self._own(spec, any_marker=not self._specs.marker(spec))):
-            cause = f"{self.list.file} does not list {spec} in {self._title}"
+            cause = f"{self.matrix.file} does not list {spec} in {self._title}"
             raise InputError(redact(cause), redact(self._way_to_remove(spec)))
         for index in reversed(own):
-            self.list = self.list.remove(index)
+            self._remove(index)
         return [f"Removed {old} from {self._title}" for old in own.values()]
 
     def asked_elsewhere(self, spec: str) -> list[str]:
@@ -67,12 +65,19 @@ class ListEditor:
         found += (one for some in entry.from_files(specs, spec) for one in some)
         return list(dict.fromkeys(map(_with_place, found)))
 
+    def _items(self) -> list[str]:
+        return [self._specs.validated(one) for one in self.matrix.values(self._path)]
+
+    def _remove(self, index: int) -> None:
+        # An empty entry adds nothing to an inherited one, so it need not stay.
+        self.matrix = self.matrix.remove(self._path, index, keys_to_keep=0 if self._entry.is_inherited else 2)
+
     def _own(self, spec: str, *, any_marker: bool) -> dict[int, str]:
         """Return the list's specs for a package, by their positions."""
         specs = self._specs
         return {
             index: one
-            for index, one in enumerate(map(specs.validated, self.list.items))
+            for index, one in enumerate(self._items())
             if specs.is_same_package(one, spec) and (any_marker or specs.marker(one) == specs.marker(spec))
         }
 
@@ -91,9 +96,9 @@ class ListEditor:
             return [f"{self._entry.key} already asks for {' and '.join(own.values())}"]
         for index, new in reversed(updated.items()):
             if any(one == new for earlier, one in updated.items() if earlier < index):
-                self.list = self.list.remove(index)
+                self._remove(index)
             elif new != own[index]:
-                self.list = self.list.replace(index, new)
+                self.matrix = self.matrix.replace(self._path, index, new)
         return [f"Changed {own[i]} to {new} in {self._title}" for i, new in updated.items() if new != own[i]]
 
     def _way_to_remove(self, spec: str) -> str:
@@ -117,7 +122,7 @@ class ListEditor:
             if other.source.normalise(name) in map(other.name, entry.listed(other)):
                 key = other.source.matrix_key
                 return f"It is listed under '{key}', so give --{key} {name}."
-        names = {specs.name(one): one for one in map(specs.validated, self.list.items)}
+        names = {specs.name(one): one for one in self._items()}
         if name in names:
             return f"Did you mean '{names[name]}'?"
         way_out = suggest(name, names) if names else f"It lists no {specs.source.matrix_key} packages."

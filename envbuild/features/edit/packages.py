@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from envbuild.base.parsing.text import decode_text, read_bytes
+from envbuild.base.parsing.text import read_bytes
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.features.edit import saving
 from envbuild.features.edit.entry import Entry, find_entry, spec_of
@@ -15,6 +15,7 @@ from envbuild.features.edit.specs import Specs, specs_of
 from envbuild.lock import file as lock_file
 from envbuild.lock.diff import Change, changes
 from envbuild.lock.model import Locked
+from envbuild.matrix.editing import MatrixText
 from envbuild.net.urls import redact
 from envbuild.plan.model import Environment, Plan
 from envbuild.sources.registry import PACKAGE_SOURCES
@@ -41,29 +42,29 @@ def edit_packages(
     saving.refuse_shipped(path)
     packages = _validated(given, path.parent)
     with workspace.holding_lock():
-        data = read_bytes(path)
-        before = {path: data, lock_path: saving.contents(lock_path)}
-        workspace = workspace.with_text(decode_text(data, path))
+        matrix = MatrixText(path, read_bytes(path))
+        before = {path: matrix.data, lock_path: saving.contents(lock_path)}
+        workspace = workspace.with_text(matrix.text)
         old_plan, old_lock = workspace.plan, workspace.lock
         entry = find_entry(workspace.matrix, old_plan, name)
         sentences, edited = [], []
         for specs, spec in packages:
-            editor = ListEditor(path, data, entry, specs)
+            editor = ListEditor(matrix, entry, specs)
             sentences += editor.remove(spec) if remove else editor.add(spec)
-            if editor.list.data != data:
+            if editor.matrix != matrix:
                 edited.append((specs, spec))
-            data = editor.list.data
-        workspace = workspace.with_text(decode_text(data, path))
+            matrix = editor.matrix
+        workspace = workspace.with_text(matrix.text)
         with _saying(f"Neither {path} nor {lock_path} was changed."):
             changed = _changed(old_plan, workspace.plan)
             entry = find_entry(workspace.matrix, workspace.plan, entry.key)
             names = [*changed, *(one.name for one in entry.environments)]
             lock = _relocked(workspace, old_lock, workspace.plan.every_platform(names))
-        after = {path: data}
+        after = {path: matrix.data}
         if lock != old_lock:
             after[lock_path] = saving.lock_contents(lock_path, lock)
         for specs, spec in edited:
-            others = ListEditor(path, data, entry, specs).asked_elsewhere(spec)
+            others = ListEditor(matrix, entry, specs).asked_elsewhere(spec)
             sentences += (f"{entry.key} {'still' if remove else 'also'} asks for {one}" for one in others)
             if remove and not others:
                 sentences += _still_locked(entry, lock, specs, spec)

@@ -29,7 +29,6 @@ from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.matrix.load import load_matrix
-from envbuild.matrix.saved_text import SavedText
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import make_plan
 from envbuild.sources.conda import CONDA
@@ -124,8 +123,7 @@ class Bench:
 
     def save(self, draft: Draft) -> None:
         """Write a draft over the user's matrix, and its lock if it has one."""
-        path, old = self.location.path, self.before[self.location.path]
-        after = {path: draft.text.encode() if old is None else SavedText(path, old).edited(draft.text)}
+        after = {self.location.path: draft.matrix.data}
         lock = self._whole_lock(draft) if draft.content in self._entries else self._users_lock
         with self.workspace.holding_lock():
             saving.refuse_if_changed(self.before)

@@ -133,25 +133,12 @@ class ConflictRepairs:
 
     def _applied(self, remedy: Remedy, why: str) -> Draft | None:
         """Return the draft with a remedy's edits, or None if they change something that is fixed."""
-        draft, old = self._draft, self._origin
-        new = old
+        draft = self._draft
         for edit in remedy.edits:
-            new = edit.apply(new)
-        for source in (CONDA, PYPI):
-            for spec in (one for one in new.spec.specs(source) if one not in old.spec.specs(source)):
-                if name_in(source.matrix_key, spec) in self._fixed:
-                    return None
-                draft = draft.require(
-                    source.matrix_key, spec, f"{why} This is the nearest version that fits."
-                )
-        for name, version in new.choice.items():
-            if version and version != old.choice.get(name):
-                draft = draft.set(
-                    ["components", name], version, f"{why} This is the nearest version that fits."
-                )
-        for key in ("conda_pins", "microarch"):
-            if (value := getattr(new.spec, key)) != getattr(old.spec, key):
-                draft = draft.set([key], value, why)
+            if edit.is_of_list and edit.new and name_in(edit.keys[0], edit.new) in self._fixed:
+                return None
+            is_version = edit.is_of_list or edit.keys[0] == "components"
+            draft = draft.apply(edit, f"{why} This is the nearest version that fits." if is_version else why)
         return draft
 
 

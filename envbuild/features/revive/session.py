@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from envbuild import pipeline
-from envbuild.base.parsing.text import decode_text, read_bytes
+from envbuild.base.parsing.text import read_bytes
 from envbuild.base.progress import say
 from envbuild.check import imports
 from envbuild.check.code_uses import is_skipped
@@ -20,7 +20,6 @@ from envbuild.features.revive.packages import Packages
 from envbuild.lock.resolution import Unresolved
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
-from envbuild.matrix.saved_text import SavedText
 from envbuild.project.code.codebase import Codebase, read_codebase
 from envbuild.project.code.model import Need
 
@@ -75,8 +74,8 @@ def revive(bench: Bench, rounds: int) -> Revival:
 
 def existing_draft(path: Path, code: Codebase, data: bytes | None = None) -> Draft:
     """Return the draft of a matrix that is there already. `data` is its content, if that has been read."""
-    saved = SavedText(path, read_bytes(path) if data is None else data)
-    environments = load_matrix(path, decode_text(saved.data, path)).spec.environments
+    matrix = MatrixText(path, read_bytes(path) if data is None else data)
+    environments = load_matrix(path, matrix.text).spec.environments
     name = MAIN if MAIN in environments or len(environments) != 1 else next(iter(environments))
     if name not in environments or "{" in name:
         raise InputError(f"{path} has no environment '{MAIN}'", "Remove the file, or name a new one with -m.")
@@ -85,9 +84,8 @@ def existing_draft(path: Path, code: Codebase, data: bytes | None = None) -> Dra
     if not settings.enabled or settings.only or any(is_skipped(use, settings) for use in required):
         cause = f"{path} limits the check imports, with which `revive` proves its work"
         raise InputError(cause, "Write 'imports: {code: .}' there, or name a new file with -m.")
-    draft = Draft(MatrixText(saved.text), name)
-    if draft.matrix.has_aliases:
-        raise InputError(f"{path} has YAML aliases, so it cannot be edited", "Name a new file with -m.")
+    matrix.require_editable()
+    draft = Draft(matrix, name)
     say(f"Going on from {path}")
     if draft.values("imports"):
         draft = draft.unset(["imports"])  # It only says `true`.

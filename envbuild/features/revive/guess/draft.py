@@ -2,20 +2,22 @@
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
-from envbuild.matrix.editing import MatrixText, Value, as_yaml
+from envbuild.matrix.editing import KeyPath, MatrixText, as_yaml
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import is_remote, repository_name
+from envbuild.plan.edits import Edit
 from envbuild.project.knowledge import Remedy
 from envbuild.project.public_sources import Source
 from envbuild.sources.conda.spec import package_name
 from envbuild.sources.pypi.spec import parse_pip
 
 MAIN = "main"
+_FAILING = "Still failing: "
 
 
 def name_in(key: str, spec: str) -> str:
@@ -43,7 +45,7 @@ class Draft:
     @property
     def content(self) -> str:
         """The text without its comment lines. Drafts with equal content give the same image."""
-        return re.sub(r"(?m)^ *#.*\n", "", self.text)
+        return re.sub(r"(?m)^[^\S\n]*#.*\n", "", self.text)
 
     def has_tried(self, key: str, name: str) -> bool:
         return (key, name) in self.tried
@@ -54,21 +56,30 @@ class Draft:
     def keys(self, key: str) -> list[str]:
         return self.matrix.keys(self._path(key))
 
-    def set(self, keys: Sequence[str], value: Value, why: str) -> "Draft":
+    def set(self, keys: Sequence[str], value: str, why: str) -> "Draft":
         """Set one of the environment's keys, or a key inside one."""
-        said = f"{'.'.join(keys)}: {as_yaml(value)}"
-        return self._with(self.matrix.set(self._path(*keys), value, why), said, why)
+        return self._set(self._path(*keys), value, why)
 
     def add(self, key: str, values: Sequence[str], why: str) -> "Draft":
         """Add to one of the environment's lists whatever it lacks. A dot separates nested keys."""
         keys = key.split(".")
         if not (new := [one for one in dict.fromkeys(values) if one not in self.values(*keys)]):
             return self
-        draft = self._with(self.matrix.add(self._path(*keys), new, why), f"{key}: {', '.join(new)}", why)
+        matrix, path = self.matrix, self._path(*keys)
+        for value in new:
+            matrix = matrix.append(path, value).note(path, why if value == new[0] else "", index=-1)
+        draft = self._with(matrix, f"{key}: {', '.join(new)}", why)
         return replace(draft, tried=self.tried | {(key, name_in(key, one)) for one in new})
 
+    def apply(self, edit: Edit, why: str) -> "Draft":
+        """Make an edit that sets a key or asks for a package, as the remedy of a conflict does."""
+        assert edit.new
+        if edit.is_of_list:
+            return self.require(edit.keys[0], edit.new, why)
+        return self.set(edit.keys, edit.new, why)
+
     def remove(self, key: str, value: str) -> "Draft":
-        return replace(self, matrix=self.matrix.remove(self._path(key), value.__eq__))
+        return self._without(key, lambda spec: spec == value)
 
     def unset(self, keys: Sequence[str]) -> "Draft":
         return replace(self, matrix=self.matrix.unset(self._path(*keys)))
@@ -81,23 +92,21 @@ class Draft:
 
     def unlist(self, key: str, name: str) -> "Draft":
         """Take a package out of one of the environment's own lists."""
-
-        def matches(spec: str) -> bool:
-            return canonicalize_name(name_in(key, spec)) == canonicalize_name(name)
-
-        return replace(self, matrix=self.matrix.remove(self._path(key), matches))
+        return self._without(
+            key, lambda spec: canonicalize_name(name_in(key, spec)) == canonicalize_name(name)
+        )
 
     def python(self, version: str, why: str) -> "Draft":
         return self.set(("components", toolchain().interpreter), version, why)
 
     def dated(self, pypi: datetime.date | None, conda: datetime.date | None, why: str) -> "Draft":
-        is_own = self.matrix.has(self._path("as_of")) or len(self.matrix.keys(["environments"])) > 1
+        is_own = self.matrix.has(self._path("as_of")) or len(self.matrix.keys(("environments",))) > 1
         path = self._path("as_of") if is_own else ("as_of",)
         days = {source: str(day) for source, day in (("pypi", pypi), ("conda", conda)) if day}
-        return self._with(self.matrix.set(path, days, why), f"as_of: {as_yaml(days)}", why)
+        return self._set(path, days, why)
 
     def channel(self, name: str, other: str, why: str) -> "Draft":
-        return self._with(self.matrix.set(("channels", name), other, why), f"channels.{name}: {other}", why)
+        return self._set(("channels", name), other, why)
 
     def source(self, source: Source, why: str) -> "Draft":
         """Add an index or a channel to the matrix, under a name that its address decides."""
@@ -105,9 +114,7 @@ class Draft:
         name = repository_name(source.kind, source.address) if is_address else source.address
         path = ("channels" if source.kind == "channel" else "indexes", name)
         value = {"url": source.address, "flat": "true"} if source.kind == "links" else source.address
-        if self.matrix.has(path):
-            return self
-        return self._with(self.matrix.set(path, value, why), f"{'.'.join(path)}: {as_yaml(value)}", why)
+        return self if self.matrix.has(path) else self._set(path, value, why)
 
     def withholding(self, package: str) -> "Draft":
         return replace(self, withheld=self.withheld | {canonicalize_name(package)})
@@ -120,7 +127,10 @@ class Draft:
 
     def with_failures(self, texts: Sequence[str]) -> "Draft":
         """Return the draft with a comment for each thing that still fails, in place of an earlier run's."""
-        return replace(self, matrix=self.matrix.with_notes(self._path(), "Still failing: ", texts))
+        matrix = self.matrix.without_notes(_FAILING)
+        for text in texts:
+            matrix = matrix.note(self._path(), _FAILING + text, wrap=False)
+        return replace(self, matrix=matrix)
 
     def with_remedy(self, remedy: Remedy, why: str, **groups: str) -> "Draft":
         """Add what a rule or a symptom lists, except its `limit`. `groups` fills in components' versions."""
@@ -133,8 +143,22 @@ class Draft:
                     draft = draft.set((key, name), value.format(**groups), why)
         return draft
 
-    def _path(self, *keys: str) -> tuple[str, ...]:
+    def _path(self, *keys: str) -> KeyPath:
         return ("environments", self.environment, *keys)
+
+    def _set(self, path: KeyPath, value: str | Mapping[str, str], why: str) -> "Draft":
+        keys = path[2:] if path[0] == "environments" else path
+        return self._with(
+            self.matrix.set(path, value).note(path, why), f"{'.'.join(keys)}: {as_yaml(value)}", why
+        )
+
+    def _without(self, key: str, matches: Callable[[str], bool]) -> "Draft":
+        """Take items out of a list. Their comments stay, as the record of what was tried."""
+        matrix, path = self.matrix, self._path(key)
+        for index, spec in reversed(list(enumerate(self.values(key)))):
+            if matches(spec):
+                matrix = matrix.remove(path, index, keys_to_keep=len(path))
+        return replace(self, matrix=matrix)
 
     def _with(self, matrix: MatrixText, what: str, why: str) -> "Draft":
         return replace(self, matrix=matrix, decisions=(*self.decisions, f"{what}  # {why}" if why else what))

@@ -81,7 +81,8 @@ class Proposer:
             self._code.files or self._chosen or self._found.projects or self._found.python_files or is_said
         ):
             return None
-        draft = Draft(MatrixText(fill("init-repository.yaml.j2", name=image_name_for(self._matrix)) + "\n"))
+        template = fill("init-repository.yaml.j2", name=image_name_for(self._matrix)) + "\n"
+        draft = Draft(MatrixText(self._matrix, template.encode()))
         for step in (
             self._read_files,
             self._projects,
@@ -107,7 +108,7 @@ class Proposer:
         self._passed_over += (f"{listed(names)} ({why})" for why, names in self._code.passed_over.items())
         matrix = draft.matrix
         for text in self._passed_over:
-            matrix = matrix.note(["environments"], f"Passed over: {text}.")
+            matrix = matrix.note(("environments",), f"Passed over: {text}.")
         is_stated = self._declared.file_sets_python or self._declared.python or self._found.python_files
         used = list(dict.fromkeys(self._used))
         return Proposal(replace(draft, matrix=matrix), used, self._passed_over, bool(is_stated))
@@ -175,7 +176,7 @@ class Proposer:
 
     def _as_of(self, draft: Draft) -> Draft:
         if not self._dating:
-            return replace(draft, matrix=draft.matrix.unset(["as_of"]))
+            return replace(draft, matrix=draft.matrix.unset(("as_of",)))
         why = f"Nothing that was published later is taken. {self._dating.why}"
         if self._declared.conda or not {*draft.keys("components")} - {toolchain().interpreter}:
             return draft.dated(self._day, self._day, why)

@@ -34,7 +34,7 @@ def lock(stack):
                 1,
                 python_is_stated=False,
             )
-            return loop.lock(Draft(MatrixText(text)))
+            return loop.lock(Draft(MatrixText(stack.matrix, text.encode())))
 
     return repair
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
-from envbuild.matrix.saved_text import SavedText
 
 LINES = [
     "# 第一 first",
@@ -42,14 +41,15 @@ EDITS = [
 )
 def test_encoding_line_ends_and_comments_survive_any_edits(encoding, ending, indent, is_ended, edits):
     data = (ending.join(LINES).replace("»", indent) + ending * is_ended).encode(encoding, "ignore")
-    saved = SavedText(path := Path("envbuild.yaml"), data)
-    draft = Draft(MatrixText(saved.text))
+    path = Path("envbuild.yaml")
+    draft = Draft(MatrixText(path, data))
+    plain = Draft(MatrixText(path, "\n".join(LINES).replace("»", "  ").encode()))
     for edit in edits:
-        draft = edit(draft)
-    result = saved.edited(draft.text)
+        draft, plain = edit(draft), edit(plain)
+    result = draft.matrix.data
     assert edits or result == data
     old, new = (one.decode(encoding).split(ending) for one in (data, result))
     assert not {*"".join(new)} & {*"\r\n"} and {*old[:3], *old[-3:]} - {*new} <= {old[-3], ""}
     for comment in (line[line.index("#") :] for line in old[:8] if "#" in line):
         assert any(line.endswith(comment) for line in new)
-    assert load_matrix(path, SavedText(path, result).text).spec == load_matrix(path, draft.text).spec
+    assert load_matrix(path, plain.text).spec == load_matrix(path, draft.text).spec
