@@ -4,9 +4,10 @@ Code that has something to say calls `warn` or `notice`. Who hears it depends on
 and `collecting` blocks, which belong to one thread and to the work that it gives to a `threads.ThreadPool`.
 """
 
+import io
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Literal, ParamSpec, TypeVar
@@ -104,6 +105,13 @@ def collecting() -> Iterator[list[Diagnostic]]:
     found: list[Diagnostic] = []
     with _listening(replace(_listener.get(), lists=(found,), prints=False)):
         yield found
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop the block's diagnostics and its progress messages. Use it for a trial that is thrown away."""
+    with collecting(), redirect_stderr(io.StringIO()):
+        yield
 
 
 @contextmanager

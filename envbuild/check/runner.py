@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -53,7 +53,7 @@ class Runner:
     _overwritten: list[str] = field(default_factory=list, init=False)
     """What `versions` found overwritten, which may be why a later built-in check fails."""
 
-    def run(self) -> Iterator[CheckResult]:
+    def run(self) -> Generator[CheckResult, None, None]:
         """Run the selected checks in order, and yield each result as soon as it is known."""
         declared = {check.name: check for check in self.environment.checks}
         statuses: dict[str, Status] = {}

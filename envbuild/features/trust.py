@@ -1,9 +1,8 @@
 """Find what `envbuild trust` is asked about: a bundle, a matrix, or a folder that has no matrix yet."""
 
-import io
-from contextlib import redirect_stderr
 from pathlib import Path
 
+from envbuild.base.diagnostics import silenced
 from envbuild.features.revive.guess.access import of_repository
 from envbuild.features.revive.guess.init import propose
 from envbuild.matrix.load import LOCAL_MATRIX, find_matrix
@@ -33,7 +32,7 @@ def matrix_accesses(path: Path) -> list[Access]:
         if not path.exists():
             asked += of_repository(path)
             # `revive` goes on to lock the matrix that it proposes.
-            with redirect_stderr(io.StringIO()):
+            with silenced():
                 proposal = propose(path, offline=True)
             if proposal:
                 asked += workspace.with_text(proposal.draft.text).accesses()

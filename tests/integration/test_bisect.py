@@ -11,11 +11,10 @@ import pytest
 
 from envbuild.base import paths
 from envbuild.base.hashing import digest
-from envbuild.features.bisect.changes import changed, mix, packages
 from envbuild.features.bisect.days import Finding
-from envbuild.features.bisect.locks import DatedLocks
+from envbuild.features.bisect.locks import DatedLocks, changed, mix, packages
 from envbuild.features.bisect.narrowing import Narrowing
-from envbuild.features.bisect.result import PackageChange
+from envbuild.features.bisect.search import PackageChange
 from envbuild.workspace import open_workspace
 from tests.support.indexes import Channel, Index, sdist, wheel
 

@@ -19,7 +19,7 @@ from envbuild.cli.section import Section
 from envbuild.errors import HostError, InputError
 
 if TYPE_CHECKING:
-    from envbuild.features.bisect.result import Bisection
+    from envbuild.features.bisect.search import Bisection
 
 section = Section("Find out what is wrong")
 

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
 from envbuild.build.builder import Builder
 from envbuild.check.options import CheckOptions, check_names
 from envbuild.check.result import CheckResult
@@ -73,33 +73,37 @@ class Judge:
             self._tags.remove(tag)
 
     def _check(self, locked: Locked, image: Image) -> Finding:
-        """Run the checks that count until one fails, beginning with the one that failed last."""
-        names = self._named or [n for n in check_names(self._environment, locked) if n not in self.left_out]
+        """Run the checks that count until one fails."""
+        known = check_names(self._environment, locked)
+        names = self._named or [name for name in known if name not in self.left_out]
         skipped = {}
-        for batch in ([n for n in names if n == self._suspect], [n for n in names if n != self._suspect]):
-            with closing(self._results(locked, image, batch)) as results:
-                for result in (result for result in results if result.name in batch):
-                    if result.verdict.status == "failed":
-                        self._suspect = result.name
-                        return Finding(
-                            "bad", f"check {result.name} failed: {result.verdict.reason}", result.name
-                        )
-                    if result.verdict.status == "skipped":
-                        skipped[result.name] = f"check {result.name} was skipped: {result.verdict.reason}"
-        if absent := set(names).difference(check_names(self._environment, locked)):
+        with closing(self._results(locked, image, names)) as results:
+            for result in results:
+                name, verdict = result.name, result.verdict
+                if verdict.status == "failed":
+                    self._suspect = name
+                    return Finding("bad", f"check {name} failed: {verdict.reason}", name)
+                if verdict.status == "skipped":
+                    skipped[name] = f"check {name} was skipped: {verdict.reason}"
+        if absent := set(names).difference(known):
             return Finding("skipped", f"it has no check {min(absent)}")
         if skipped and (self._named or self._findings):
             return Finding("skipped", next(iter(skipped.values())))
         for name, reason in skipped.items():
-            say(f"warning: on the good day, {reason}. The search goes on without it.")
+            warn("check-left-out", f"on the good day, {reason}. The search goes on without it.")
             self.left_out.append(name)
         return Finding("good")
 
     def _results(
         self, locked: Locked, image: Image, names: Sequence[str]
     ) -> Generator[CheckResult, None, None]:
-        if names:
-            space, options = self._workspace, CheckOptions(only=tuple(names))
-            yield from Runner(
-                space.engine, space.store, space.fetcher, self._environment, locked, image, options
-            ).run()
+        """Yield the results of the named checks, beginning with the one that failed last."""
+        engine, store, fetcher = self._workspace.engine, self._workspace.store, self._workspace.fetcher
+        first = tuple(name for name in names if name == self._suspect)
+        rest = tuple(name for name in names if name != self._suspect)
+        for batch in filter(None, (first, rest)):
+            runner = Runner(
+                engine, store, fetcher, self._environment, locked, image, CheckOptions(only=batch)
+            )
+            with closing(runner.run()) as results:
+                yield from (result for result in results if result.name in batch)

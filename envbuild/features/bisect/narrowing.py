@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from envbuild.errors import InputError
-from envbuild.features.bisect.changes import Package, changed
 from envbuild.features.bisect.days import Finding
+from envbuild.features.bisect.locks import Package, changed
 from envbuild.lock.model import Locked
 
 Changes = frozenset[Package]
@@ -40,15 +40,19 @@ class Narrowing:
 
     def cause(self, bad: Locked) -> Cause:
         """Return changes of `bad` that fail, and from which none can be dropped."""
-        while smaller := next(filter(None, (self.failing(bad, part) for part in self._parts(bad))), None):
+        while smaller := self._smaller(bad):
             bad = smaller
         changes = changed(self._good, bad)
         required = frozenset(one for one in changes & self._harmless if self._is_required(bad, one))
-        return (
-            Cause(bad, changes - required, required)
-            if changes - required
-            else Cause(bad, changes, frozenset())
-        )
+        if required == changes:
+            return Cause(bad, changes, frozenset())
+        return Cause(bad, changes - required, required)
+
+    def _smaller(self, bad: Locked) -> Locked | None:
+        for part in self._parts(bad):
+            if smaller := self.failing(bad, part):
+                return smaller
+        return None
 
     def failing(self, bad: Locked, taken: Changes) -> Locked | None:
         """Return the lock with only the `taken` changes of `bad`, if it has fewer than `bad` and fails."""

@@ -4,22 +4,94 @@ import datetime
 import re
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from envbuild.base.progress import say
 from envbuild.check.options import check_names
 from envbuild.errors import BuildError, InputError, suggest
-from envbuild.features.bisect.changes import changed, mix
 from envbuild.features.bisect.days import Boundary, Finding, find_boundary
 from envbuild.features.bisect.judge import Judge
-from envbuild.features.bisect.locks import DatedLocks
+from envbuild.features.bisect.locks import DatedLocks, Package, changed, mix, packages
 from envbuild.features.bisect.narrowing import Changes, Narrowing
-from envbuild.features.bisect.result import Bisection, PackageChange
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
+from envbuild.sources.conda import CONDA
 from envbuild.workspace import Workspace
 
 _MAX_NAMED = 6
+
+
+@dataclass(frozen=True)
+class PackageChange:
+    """A package's version and file in a good lock and in a bad one. They are None where it is absent."""
+
+    name: str
+    good: str | None
+    bad: str | None
+    source: str
+    good_file: str | None
+    bad_file: str | None
+    builds: str | None
+    """The package that it is a build requirement of, if it is not in the image."""
+
+    @classmethod
+    def of(cls, package: Package, good: Locked, bad: Locked) -> "PackageChange":
+        old, old_file = _version_and_file(package, good)
+        new, new_file = _version_and_file(package, bad)
+        return cls(package.name, old, new, package.source, old_file, new_file, package.builds or None)
+
+    def __str__(self) -> str:
+        old, new = (self.good_file, self.bad_file) if self.good == self.bad else (self.good, self.bad)
+        role = f", for building {self.builds}" if self.builds else ""
+        return f"{self.name} {old or '(absent)'} -> {new or '(absent)'} ({self.source}{role})"
+
+
+def _version_and_file(package: Package, locked: Locked) -> tuple[str | None, str | None]:
+    files = packages(locked)
+    # A package that pip does not install may come from conda, as setuptools does.
+    file = files.get(package) or files.get(package._replace(source=CONDA.name))
+    if not file:
+        return None, None
+    return file.version or file.commit or file.sha256, file.commit or file.filename
+
+
+@dataclass(frozen=True)
+class Bisection:
+    """The days between which an environment broke, and the packages that broke it."""
+
+    boundary: Boundary
+    culprits: tuple[PackageChange, ...]
+    required: tuple[PackageChange, ...]
+    """The changes that the culprits require, and that are harmless without them."""
+    check: str | None
+    reason: str
+    """How the lock with only those changes fails."""
+    others_fail: bool
+    """Whether the day's other changes fail too, without the culprits."""
+    is_minimal: bool
+    """False if a part of the culprits could not be built or checked, and so may be enough."""
+    left_out: tuple[str, ...]
+    """The checks that did not count, because the good day skipped them."""
+    builds: int
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "last_good": self.boundary.last_good.isoformat(),
+            "first_bad": self.boundary.first_bad.isoformat(),
+            "culprits": list(map(asdict, self.culprits)),
+            "required": list(map(asdict, self.required)),
+            "check": self.check,
+            "reason": self.reason,
+            "others_fail": self.others_fail,
+            "minimal": self.is_minimal,
+            "skipped": [
+                {"first": one.first.isoformat(), "last": one.last.isoformat(), "reason": one.reason}
+                for one in self.boundary.skipped
+            ],
+            "skipped_checks": list(self.left_out),
+            "builds": self.builds,
+        }
 
 
 def bisect(
@@ -74,10 +146,8 @@ class _Search:
         if last.status == "skipped":
             raise BuildError(f"the bad day, {bad}, cannot be judged: {last.reason}")
         if last.status == "good":
-            cause, way_out = (
-                f"the bad day, {bad}, passes",
-                "Give --bad a later day, or add a check that fails.",
-            )
+            cause = f"the bad day, {bad}, passes"
+            way_out = "Give --bad a later day, or add a check that fails."
             if left_out := self.judge.left_out:
                 cause += f", apart from the checks that the good day skipped: {', '.join(left_out)}"
             if last.identity == first.identity:
@@ -121,19 +191,18 @@ class _Search:
         )
 
     def _judged(self, title: str, locked: Locked) -> Finding:
-        if not (is_known := self.judge.knows(locked)):
+        if self.judge.knows(locked):
+            finding = self.judge.judge(locked)
+            say(f"{title}: {finding.status}, like the earlier build of the same files")
+        else:
             say(f"{title}: building")
-        finding = self.judge.judge(locked)
-        say(
-            f"{title}: {finding.status}, like the earlier build of the same files"
-            if is_known
-            else f"{title}: {_summary(finding)}"
-        )
+            finding = self.judge.judge(locked)
+            say(f"{title}: {_summary(finding)}")
         return finding
 
 
 def _summary(finding: Finding) -> str:
-    return ", since ".join(filter(None, (finding.status, finding.reason)))
+    return f"{finding.status}, since {finding.reason}" if finding.reason else finding.status
 
 
 def _names(changes: Changes) -> str:

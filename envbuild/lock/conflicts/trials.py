@@ -1,11 +1,10 @@
 """Resolve variations of an environment, within one time limit and without locking anything."""
 
-import io
 import time
 from collections.abc import Sequence
-from contextlib import redirect_stderr
 from dataclasses import dataclass, replace
 
+from envbuild.base.diagnostics import silenced
 from envbuild.errors import HostError, InputError
 from envbuild.lock.encoding import encode_request
 from envbuild.lock.model import Locked
@@ -90,7 +89,7 @@ class Trials:
         request = replace(request, deadline=min(self._deadline, time.monotonic() + self._seconds_for_one))
         try:
             # A trial's notices are about packages that will not be locked.
-            with redirect_stderr(io.StringIO()):
+            with silenced():
                 return self._resolvers.packages(source, request, preferred, failure.below.base)
         except OutOfTime as error:
             seconds_until(self._deadline)

@@ -1,6 +1,7 @@
 import threading
 
-from envbuild.base.diagnostics import about, collecting, notice, recording, report, reported, warn
+from envbuild.base.diagnostics import about, collecting, notice, recording, report, reported, silenced, warn
+from envbuild.base.progress import say
 from envbuild.base.threads import ThreadPool
 
 
@@ -57,6 +58,13 @@ def test_collected_diagnostics_go_no_further(capsys):
     with recording() as outer, collecting() as found, recording():
         warn("a", "look out")
     assert (messages(found), outer, capsys.readouterr().err) == (["look out"], [], "")
+
+
+def test_a_silenced_trial_is_neither_printed_nor_recorded(capsys):
+    with recording() as found, silenced():
+        warn("a", "look out")
+        say("resolving")
+    assert (found, capsys.readouterr().err) == ([], "")
 
 
 def test_two_users_of_one_pool_each_hear_their_own():
