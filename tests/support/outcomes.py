@@ -2,6 +2,7 @@
 
 from hypothesis import strategies as st
 
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.check.result import CheckResult, Outcome, Verdict
 from envbuild.errors import BuildError
 
@@ -17,6 +18,8 @@ def outcomes(text):
         CheckResult("card", Verdict("skipped", text), 0.0, None),
     )
     return [
-        Outcome("cpu", "demo:cpu", "sha256:" + "a" * 64, 5, checks),
+        Outcome(
+            "cpu", "demo:cpu", "sha256:" + "a" * 64, 5, checks, warnings=(Diagnostic("odd", f"mind {text}"),)
+        ),
         Outcome("broken", "demo:broken", error=BuildError(f"failed {text}")),
     ]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envbuild.base import paths
+from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import file_named
-from envbuild.base.progress import say
 from envbuild.check import libraries, versions
 from envbuild.check.digests import check_digests
 from envbuild.errors import InputError
@@ -43,14 +43,15 @@ def changed_since(
         return list(environments)
     commit = repository.commit(revision)
     if repository.differs(commit, _OWN_CODE):
-        say(f"Keeping every environment: envbuild's own code has changed since {revision}")
+        notice("all-changed", f"Keeping every environment: envbuild's own code has changed since {revision}")
         return list(environments)
     with workspace.store.scratch() as scratch:
         tree = repository.check_out(commit, scratch)
         old = tree / matrix.parent.resolve().relative_to(repository.root) / matrix.name
         before = _identities(old)
     if before is None:
-        say(f"Keeping every environment: {revision} has no readable {workspace.location.path}")
+        why = f"{revision} has no readable {workspace.location.path}"
+        notice("all-changed", f"Keeping every environment: {why}")
         return list(environments)
     return [one for one in environments if before.get(one.key) != identity(workspace, one)]
 

@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from envbuild import __version__
 from envbuild.base import paths
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import notice, warn
 from envbuild.net.urls import strip_credentials
 
 
@@ -37,10 +37,11 @@ def warn_if_by_name(install: str) -> None:
     """Warn if pip would look `install` up on an index, where the name may belong to someone else."""
     with suppress(InvalidRequirement):
         if not Requirement(install).url and not install.endswith((".whl", ".tar.gz", ".zip")):
-            say(
-                f"warning: the jobs will look up {install} on a package index, and can publish images. "
+            warn(
+                "install-by-name",
+                f"the jobs will look up {install} on a package index, and can publish images. "
                 "envbuild is not released on PyPI, where anyone may take its name. Give a wheel's path or "
-                "git+URL, unless the runners use only an index of your own."
+                "git+URL, unless the runners use only an index of your own.",
             )
 
 
@@ -53,8 +54,9 @@ def _committed_wheel(origin: Path, root: Path) -> str:
     if origin.suffix == ".whl" and origin.is_relative_to(root):
         return f"./{origin.relative_to(root).as_posix()}"
     wheel = f"./ci/envbuild-{__version__}-py3-none-any.whl"
-    say(
+    notice(
+        "commit-wheel",
         f"This envbuild came from no address that CI can reach. Commit its wheel as {wheel}, "
-        "or run this again with --force and --install git+URL."
+        "or run this again with --force and --install git+URL.",
     )
     return wheel

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import accumulate, count
+from itertools import accumulate
 from math import ceil
 from typing import Any
 
@@ -33,10 +33,11 @@ class Job:
     """A cache key that changes whenever the files to download change."""
     platform: str = str(LINUX_AMD64)
 
-    def qualified(self, name: str, form: str) -> str:
+    def qualified(self, name: str, form: str = "{name} ({architecture})") -> str:
         """Return `name`, put in `form` with the architecture. A name for linux/amd64 stays as it is."""
-        architecture = PLATFORMS[self.platform].architecture
-        return name if self.platform == str(LINUX_AMD64) else form.format(name, architecture)
+        if self.platform == str(LINUX_AMD64):
+            return name
+        return form.format(name=name, architecture=PLATFORMS[self.platform].architecture)
 
 
 def job_for(environment: Environment, locked: Locked | None) -> Job:
@@ -75,13 +76,13 @@ def for_github(jobs: Sequence[Job], caches: Container[str] = ()) -> dict[str, An
             environment=" ".join(job.environment for job in batch),
             gpus=max(job.gpus for job in batch),
         )
-        name = first.environment + (f" and {len(batch) - 1} more" if batch[1:] else "")
+        name = first.environment + (f" and {len(batch) - 1} more" if len(batch) > 1 else "")
         for_workflow = {
-            "name": first.qualified(name, "{} ({})"),
+            "name": first.qualified(name),
             # A job with several environments would save the files of them all.
-            "save_cache": not batch[1:] and first.cache in caches,
+            "save_cache": len(batch) == 1 and first.cache in caches,
             "runner": _GITHUB_RUNNERS[first.platform],
-            "gpu_runner_variable": first.qualified("ENVBUILD_GPU_RUNNER", "{}_{}").upper(),
+            "gpu_runner_variable": first.qualified("ENVBUILD_GPU_RUNNER", "{name}_{architecture}").upper(),
         }
         entries.append(asdict(merged) | for_workflow)
     return {"include": entries}
@@ -94,7 +95,9 @@ def _batches(jobs: Sequence[Job]) -> list[Sequence[Job]]:
     kinds: dict[tuple[bool, bool, str], list[Job]] = {}
     for job in jobs:
         kinds.setdefault((job.gpu, job.publish, job.platform), []).append(job)
-    size = next(n for n in count(2) if sum(ceil(len(kind) / n) for kind in kinds.values()) <= GITHUB_MAX_JOBS)
+    size = 2
+    while sum(ceil(len(kind) / size) for kind in kinds.values()) > GITHUB_MAX_JOBS:
+        size += 1
     return [kind[start : start + size] for kind in kinds.values() for start in range(0, len(kind), size)]
 
 
@@ -104,8 +107,10 @@ def for_gitlab(jobs: Sequence[Job]) -> dict[str, Any]:
     GitLab rejects an empty pipeline, so a placeholder job is returned if there is nothing to do.
     """
     pipeline: dict[str, Any] = {
-        job.qualified(f"image {job.environment}", "{} ({})"): {
-            "extends": job.qualified(".envbuild-gpu-image" if job.gpu else ".envbuild-image", "{}-{}"),
+        job.qualified(f"image {job.environment}"): {
+            "extends": job.qualified(
+                ".envbuild-gpu-image" if job.gpu else ".envbuild-image", "{name}-{architecture}"
+            ),
             "variables": {
                 "ENVIRONMENT": job.environment,
                 "PLATFORM": job.platform,

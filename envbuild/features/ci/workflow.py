@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from envbuild.base import atomic
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import notice
 from envbuild.errors import EnvbuildError, InputError
 from envbuild.features.ci import installation
 from envbuild.features.ci.git import repository_of
@@ -70,7 +70,7 @@ def write_workflow(
     else:
         matrix_argument = _relative_path(matrix, root)
     if not workspace.location.shipped and any(map(workspace.why_stale, workspace.plan.every_platform(()))):
-        say(f"The jobs will need {workspace.lock_path}: run `envbuild lock`, and commit it.")
+        notice("stale-lock", f"The jobs will need {workspace.lock_path}: run `envbuild lock`, and commit it.")
     stem = "envbuild" if matrix.name == LOCAL_MATRIX.name else matrix.stem
     path = output or inside(
         root, f".github/workflows/{stem}.yml" if provider == "github" else ".gitlab-ci.yml"
@@ -93,11 +93,13 @@ def write_workflow(
         raise InputError(f"{path} is there already", "Name another file with -o, or replace it with --force.")
     atomic.write_text(path, text)
     if asked:
-        say(f"The jobs trust the matrix, which asks to:{as_lines(asked)}")
+        notice("jobs-trust-matrix", f"The jobs trust the matrix, which asks to:{as_lines(asked)}")
     if workflow.variables:
-        say(f"Set {', '.join(workflow.variables)} {_WHERE_TO_SET[provider]}.")
+        notice("set-variables", f"Set {', '.join(workflow.variables)} {_WHERE_TO_SET[provider]}.")
     if any(one.is_login for one in asked):
-        say("The jobs lack your own logins. docs/guides/ci.md says how to give them one.")
+        notice(
+            "jobs-lack-logins", "The jobs lack your own logins. docs/guides/ci.md says how to give them one."
+        )
     return path
 
 
@@ -108,7 +110,7 @@ def _variables(workspace: Workspace, asked: list[Access]) -> tuple[str, ...]:
         if name in _WORKFLOWS_OWN or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise InputError(f"a workflow cannot pass on the variable {name}", "Give it another name.")
     if any(data.huggingface for one in workspace.plan.by_key.values() for data in one.data.values()):
-        say("HF_TOKEN is needed only if a model or a data set is private or gated.")
+        notice("hub-token", "HF_TOKEN is needed only if a model or a data set is private or gated.")
         names.add("HF_TOKEN")
     return tuple(sorted(names))
 

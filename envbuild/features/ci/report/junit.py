@@ -2,48 +2,45 @@
 
 from collections.abc import Iterable
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
 
 from envbuild.base import logs
 from envbuild.check.result import STALE, Outcome
 from envbuild.features.ci.report import words
 
-_LOG_LINES = 200
-
 
 def junit_xml(outcomes: Iterable[Outcome]) -> str:
-    root = ElementTree.Element("testsuites", name="envbuild")
-    for outcome in outcomes:
-        title = words.title(outcome)
-        statuses = [check.verdict.status for check in outcome.checks] + ["skipped"] * outcome.stale
-        errors = int(outcome.error is not None)
-        suite = ElementTree.SubElement(
-            root,
-            "testsuite",
-            name=title,
-            tests=str(len(statuses) + errors),
-            failures=str(statuses.count("failed")),
-            skipped=str(statuses.count("skipped")),
-            errors=str(errors),
-            time=f"{sum(check.seconds for check in outcome.checks):.2f}",
-        )
-        if outcome.stale:
-            # CI servers show a skipped case with its message, and most hide a suite's properties.
-            case = ElementTree.SubElement(suite, "testcase", classname=title, name="image is up to date")
-            ElementTree.SubElement(case, "skipped", message=f"the image is stale: {STALE}")
-        if outcome.error:
-            case = ElementTree.SubElement(suite, "testcase", classname=title, name="build")
-            text = logs.printable(str(outcome.error))
-            ElementTree.SubElement(case, "error", message=text.splitlines()[0]).text = text
-        for check in outcome.checks:
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=title, name=check.name, time=f"{check.seconds:.2f}"
-            )
-            if check.verdict.status != "passed":
-                tag = "failure" if check.verdict.status == "failed" else "skipped"
-                ElementTree.SubElement(case, tag, message=logs.printable(check.verdict.reason or ""))
-            if check.log:
-                ElementTree.SubElement(case, "system-out").text = "\n".join(
-                    logs.last_lines(check.log, _LOG_LINES)
-                )
+    root = Element("testsuites", name="envbuild")
+    root.extend([_suite(outcome) for outcome in outcomes])
     ElementTree.indent(root)
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+    text = ElementTree.tostring(root, encoding="unicode")
+    # A check's JSON or a file's name can contain an unpaired surrogate, which UTF-8 cannot encode.
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode(errors="replace").decode()
+
+
+def _suite(outcome: Outcome) -> Element:
+    title = words.title(outcome)
+    suite = Element("testsuite", name=title)
+    if outcome.stale:
+        # CI servers show a skipped case with its message, and most hide a suite's properties.
+        case = SubElement(suite, "testcase", classname=title, name="image is up to date")
+        SubElement(case, "skipped", message=f"the image is stale: {STALE}")
+    if outcome.error:
+        case = SubElement(suite, "testcase", classname=title, name="build")
+        text = logs.printable(str(outcome.error))
+        SubElement(case, "error", message=text.splitlines()[0]).text = text
+    for check in outcome.checks:
+        case = SubElement(suite, "testcase", classname=title, name=check.name, time=f"{check.seconds:.2f}")
+        if check.verdict.status != "passed":
+            tag = "failure" if check.verdict.status == "failed" else "skipped"
+            SubElement(case, tag, message=logs.printable(check.verdict.reason or ""))
+        if check.log:
+            SubElement(case, "system-out").text = words.log(check)
+    if outcome.warnings:
+        lines = (f"{one} [{one.code}]" for one in words.warnings([outcome]))
+        SubElement(suite, "system-err").text = "\n".join(lines)
+    suite.set("tests", str(len(suite.findall("testcase"))))
+    for attribute, tag in (("failures", "failure"), ("skipped", "skipped"), ("errors", "error")):
+        suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    suite.set("time", f"{sum(check.seconds for check in outcome.checks):.2f}")
+    return suite

@@ -1,4 +1,4 @@
-"""Format the table of outcomes as Markdown."""
+"""Format the outcomes and their warnings as Markdown."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,10 @@ def summary(outcomes: Sequence[Outcome]) -> str:
     lines = [escaped(words.tally(outcomes)), "", _row(words.HEADINGS), "|---" * len(words.HEADINGS) + "|"]
     for name, check, status, *rest in words.rows(outcomes):
         lines.append(_row([name, check, f"{_MARKS[status]} {status}", *rest]))
+    if warnings := words.warnings(outcomes):
+        lines.append("")
+    for one, names in warnings.items():
+        lines.append(f"- {one.level.title()} for {escaped(', '.join(names))}: {escaped(one.message)}")
     return "\n".join(lines) + "\n\n"
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from envbuild.base import logs
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.base.progress import human_size
 from envbuild.check.result import STALE, CheckResult, Outcome
 
 HEADINGS = ("Environment", "Check", "Result", "Time", "Details")
+_LOG_LINES = 200
 
 
 def title(outcome: Outcome) -> str:
@@ -44,14 +46,30 @@ def details(check: CheckResult) -> str:
     return logs.printable(check.verdict.reason or ", ".join(simple))
 
 
+def log(check: CheckResult) -> str:
+    """Return the end of a check's output."""
+    if not check.log or not check.log.exists():
+        return ""
+    return "\n".join(logs.last_lines(check.log, _LOG_LINES))
+
+
+def warnings(outcomes: Sequence[Outcome]) -> dict[Diagnostic, list[str]]:
+    """Return each distinct warning or notice, made printable, with the titles of its environments."""
+    found: dict[Diagnostic, list[str]] = {}
+    for outcome in outcomes:
+        for one in outcome.warnings:
+            plain = Diagnostic(one.code, logs.printable(one.message), one.level)
+            found.setdefault(plain, []).append(title(outcome))
+    return found
+
+
 def tally(outcomes: Sequence[Outcome]) -> str:
     """Return a line that counts the checks by status and names the unfinished and the stale environments."""
     statuses = [check.verdict.status for outcome in outcomes for check in outcome.checks]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in ("passed", "failed", "skipped"))
-    unfinished = ", ".join(title(outcome) for outcome in outcomes if outcome.error)
-    stale = ", ".join(title(outcome) for outcome in outcomes if outcome.stale)
-    return (
-        (f"Checks: {counts}." if statuses else "No check ran.")
-        + (f" Did not finish: {unfinished}." if unfinished else "")
-        + (f" Checked on a stale image: {stale}." if stale else "")
-    )
+    line = f"Checks: {counts}." if statuses else "No check ran."
+    if unfinished := [title(outcome) for outcome in outcomes if outcome.error]:
+        line += f" Did not finish: {', '.join(unfinished)}."
+    if stale := [title(outcome) for outcome in outcomes if outcome.stale]:
+        line += f" Checked on a stale image: {', '.join(stale)}."
+    return line

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from envbuild.base import atomic
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
 from envbuild.check.result import Outcome
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.features.ci.report import markdown
-from envbuild.features.ci.report.layer_sizes import LayerSizes, read_layer_sizes
 from envbuild.publish import destinations
 
 
@@ -30,13 +29,15 @@ def write_reports(
 
         atomic.write_text(destinations.writable(junit, destinations.REPORT), junit_xml(outcomes))
     if summary:
-        _append_summary(summary, outcomes)
+        summary.parent.mkdir(parents=True, exist_ok=True)
+        with destinations.appendable(summary).open("a", encoding="utf-8", errors="replace") as file:
+            file.write(markdown.summary(outcomes))
     if page:
         _write_page(page, engine, outcomes)
 
 
 def _write_page(path: Path, engine: Callable[[], Engine], outcomes: Sequence[Outcome]) -> None:
-    from envbuild.features.ci.report.page import page
+    from envbuild.features.ci.report.page import LayerSizes, page, read_layer_sizes
 
     stacks: LayerSizes = {}
     try:
@@ -44,12 +45,6 @@ def _write_page(path: Path, engine: Callable[[], Engine], outcomes: Sequence[Out
             stacks = read_layer_sizes(engine(), outcomes)
     except HostError as error:
         # Write the page anyway, since a report is most useful when something has gone wrong.
-        say(f"{path} will not show the layers: {error.cause}")
+        warn("report-without-layers", f"{path} will not show the layers: {error.cause}")
     title = outcomes[0].image.rpartition(":")[0]
     atomic.write_text(destinations.writable(path, destinations.REPORT), page(title, outcomes, stacks))
-
-
-def _append_summary(path: Path, outcomes: Sequence[Outcome]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with destinations.appendable(path).open("a", encoding="utf-8", errors="replace") as file:
-        file.write(markdown.summary(outcomes))

@@ -20,3 +20,9 @@ def test_failures_skips_and_errors_reach_the_ci_system_as_valid_xml():
         "sum": [("failure", "wrong")],
         "build": [("error", "failed <&>")],
     }
+    assert [suite.findtext("system-err") for suite in root] == ["warning: mind <&> [odd]", None]
+
+
+def test_a_name_that_is_not_utf_8_can_be_written():
+    root = ElementTree.fromstring(junit_xml(outcomes("caf\udce9")).encode())
+    assert root.findtext("testsuite/system-err") == "warning: mind caf? [odd]"

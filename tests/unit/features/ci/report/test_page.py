@@ -1,9 +1,9 @@
 from html.parser import HTMLParser
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
-from envbuild.features.ci.report.layer_sizes import LayerSize
-from envbuild.features.ci.report.page import page
+from envbuild.features.ci.report.page import HEIGHT, WIDTH, LayerSize, curve_of, page
 from tests.support.outcomes import outcomes, texts
 
 
@@ -34,7 +34,8 @@ def test_what_a_check_says_cannot_change_the_page(text):
 
 
 def test_what_a_check_says_is_on_the_page():
-    assert "failed x&lt;script&gt;" in sample_page("<script>")
+    text = sample_page("<script>")
+    assert "failed x&lt;script&gt;" in text and "<b>cpu</b>: mind x&lt;script&gt;" in text
 
 
 def test_the_page_fetches_nothing_and_its_links_lead_somewhere():
@@ -50,3 +51,20 @@ def test_a_shared_layer_is_counted_once():
     text = page("demo", [], stacks)
     assert "add up to 180 MB" in text and "distinct layers to 100 MB" in text
     assert text.count('class="shared0" style="width: 80.000%"') == 2
+
+
+@given(st.lists(st.floats() | st.integers() | st.none()))
+@example([-1e299, None, float("nan"), 1e299, float("inf"), 0])
+def test_a_curve_stays_in_its_box(values):
+    drawn = curve_of(values)
+    points = drawn.points.split() if drawn else []
+    drawable = [one for one in values if one is not None and abs(one) < 1e300]
+    assert len(points) == (len(drawable) if len(drawable) > 1 else 0)
+    for point in points:
+        x, y = map(float, point.split(","))
+        assert 0 <= x <= WIDTH and 0 <= y <= HEIGHT
+
+
+def test_a_falling_loss_is_drawn_falling():
+    assert curve_of([2, 1, 0]).points == "0.0,0.0 180.0,80.0 360.0,160.0"
+    assert curve_of(["libcudnn.so.7", "libnccl.so.2"]) is None

@@ -20,3 +20,4 @@ def test_every_report_tells_an_environments_platforms_apart():
         assert f"| {name} | lenet |" in table
         assert f'<th scope="row">{name}</th>' in html and f"<b>{name}, lenet</b>" in html
     assert "stale image&#58; cpu (arm64)." in table
+    assert "\n- Warning for cpu, cpu (arm64): mind loss\n" in table
