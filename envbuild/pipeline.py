@@ -177,13 +177,6 @@ class _Build(ExitStack):
     def _start(self, environment: Environment) -> Callable[[], Image]:
         """Start getting the environment's image, and return a function that waits for it."""
         workspace = self._workspace
-        if legacy_recipe := workspace.bundled_in_0_1(environment):
-            from envbuild.migrate.builder import build as build_legacy
-
-            names = {file.sha256: file.filename for file in workspace.lock[environment.key].files()}
-            return partial(
-                build_legacy, workspace.engine, workspace.store, legacy_recipe, names, no_cache=self._no_cache
-            )
         recipe = workspace.recipe(environment)
         name_left_out(recipe.left_out)
         image = None if self._no_cache else find_up_to_date(workspace.engine, recipe, self._method)

@@ -20,10 +20,9 @@ from envbuild.engine.buildkit import BuildTarget
 from envbuild.engine.client import Engine
 from envbuild.errors import EnvbuildError
 from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
+from envbuild.image.evidence import activated_in_image, activated_in_stack
 from envbuild.image.lookup import Image, find_up_to_date
-from envbuild.image.saved_files import activated_in_image, activated_in_stack
-from envbuild.image.stack import Stack
-from envbuild.image.stored import StoredImage
+from envbuild.image.stack import Stack, StoredImage
 from envbuild.lock import base_image
 from envbuild.render.dockerfile import require_short_chain
 from envbuild.render.model import Recipe
@@ -206,6 +205,6 @@ class Builder:
         buildkit_run.build(self._engine, self._store, recipe.image, DOCKERFILE, target, files)
         try:
             activated = activated_in_image(self._engine, target.tag, recipe)
-            return replace_config(self._engine, recipe, target.tag, None, tag, activated)
+            return replace_config(self._engine, recipe, target.tag, tag, activated)
         finally:
             self._engine.untag(target.tag)

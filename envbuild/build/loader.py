@@ -1,7 +1,6 @@
 """Give an engine the layers that it lacks, so that steps can run on them and the image can be used."""
 
 import json
-import tarfile
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -18,6 +17,7 @@ from envbuild.errors import HostError
 from envbuild.image import archive
 from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL
 from envbuild.image.lookup import Image, inspect_image
+from envbuild.image.saved import read_saved
 from envbuild.image.stack import ImageLayer, Stack
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
@@ -259,19 +259,12 @@ class Loader:
         """
         if not self.base:
             return []
-        blobs, order = {}, []
-        with (
-            self._engine.save(self.base) as saved,
-            tarfile.open(fileobj=saved, mode="r|") as tar,
-        ):
-            for info in tar:
-                if content := tar.extractfile(info) if info.isreg() else None:
-                    if info.name == "manifest.json":
-                        order = json.load(content)[0]["Layers"]
-                    else:
-                        digest = info.name.removeprefix("blobs/").replace("/", ":")
-                        blobs[info.name] = archive.layer_descriptor(digest, info.size, content.read(4))
-        return [blobs[name] for name in order]
+        blobs = {}
+        with self._engine.save(self.base) as stream, read_saved(stream) as saved:
+            for info, content in saved.files():
+                digest = info.name.removeprefix("blobs/").replace("/", ":")
+                blobs[info.name] = archive.layer_descriptor(digest, info.size, content.read(4))
+            return [blobs[info.name] for info in saved.layers()]
 
 
 def _prefixes(layers: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -1,7 +1,5 @@
 """Make an image of layers that the engine has already, by giving them another config."""
 
-import json
-import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 
 from envbuild.base.platforms import Platform
@@ -9,29 +7,29 @@ from envbuild.build.loader import partial_config
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image import archive
-from envbuild.image.config import DOCKERFILE, ConfigSource, config_of
+from envbuild.image.config import DOCKERFILE, config_of
 from envbuild.image.lookup import Image, inspect_image
+from envbuild.image.saved import read_saved
+from envbuild.render.model import Recipe
 from envbuild.store import tarstream
 
 
 def replace_config(
     engine: Engine,
-    recipe: ConfigSource,
+    recipe: Recipe,
     built: str,
-    names: Sequence[str] | None,
     tag: str,
     activated: Mapping[str, str],
 ) -> Image:
     """Give the layers of the image `built` a reproducible config, and tag the result.
 
-    The engine's own config holds the time of the build. `names` names the layers; without it, they are marked
-    as built from a Dockerfile.
+    The engine's own config holds the time of the build. The layers are marked as built from a Dockerfile.
     """
     details = engine.image(built)
     if details is None:
         raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
     layers = details["RootFS"]["Layers"]
-    config = config_of(recipe, names or [DOCKERFILE] * len(layers), layers, activated)
+    config = config_of(recipe, [DOCKERFILE] * len(layers), layers, activated)
     error = _load(engine, built, layers, config, tag)
     image = inspect_image(engine, tag)
     if error or not image:
@@ -53,14 +51,11 @@ def _load(engine: Engine, source: str, layers: Sequence[str], config: bytes, tag
 
 
 def _with_layers(engine: Engine, built: str, count: int, config: bytes, tag: str) -> Iterator[bytes]:
-    names: list[str] = []
-    with engine.save(built) as saved, tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as tar:
-        for info in tar:
-            content = tar.extractfile(info) if info.isreg() else None
-            if content and info.name == "manifest.json":
-                names = json.load(content)[0]["Layers"]
-            elif content and info.name.startswith("blobs/"):
+    with engine.save(built) as stream, read_saved(stream) as saved:
+        for info, content in saved.files():
+            if info.name.startswith("blobs/"):
                 yield from tarstream.stream(info.name, info.size, content)
+        names = [info.name for info in saved.layers()]
     yield archive.docker_ending(config, [tag], names[:count])
 
 

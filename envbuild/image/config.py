@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from envbuild.base.platforms import Platform
+from envbuild.render.model import Recipe
 
 INPUTS_LABEL = "envbuild.inputs"
 LAYERS_LABEL = "envbuild.layers"
@@ -19,32 +20,6 @@ CREATED = "2000-01-01T00:00:00Z"
 _RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "WorkingDir", "Labels")
 
 BuildMethod = Literal["direct", "dockerfile"]
-
-
-class ConfigSource(Protocol):
-    """The parts of a recipe that determine its image's config."""
-
-    @property
-    def image(self) -> str: ...
-    @property
-    def key(self) -> str: ...
-    @property
-    def platform(self) -> Platform: ...
-    @property
-    def variables(self) -> Mapping[str, str]: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
-    @property
-    def command(self) -> tuple[str, ...]: ...
-    @property
-    def entrypoint(self) -> tuple[str, ...]: ...
-    @property
-    def workdir(self) -> str | None: ...
-
-
-def startup_settings(recipe: ConfigSource) -> dict[str, Any]:
-    """Return the run settings that say how a container starts."""
-    return {"Cmd": list(recipe.command), "Entrypoint": list(recipe.entrypoint), "WorkingDir": recipe.workdir}
 
 
 def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Platform) -> bytes:
@@ -67,7 +42,7 @@ def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Pl
 
 
 def config_of(
-    recipe: ConfigSource, names: Sequence[str], layers: Sequence[str], activated: Mapping[str, str]
+    recipe: Recipe, names: Sequence[str], layers: Sequence[str], activated: Mapping[str, str]
 ) -> bytes:
     """Return the config JSON of a recipe's image.
 
@@ -77,7 +52,9 @@ def config_of(
     named = " ".join(["from"] * (len(layers) - len(names)) + list(names))
     run = {
         "Env": [f"{name}={value}" for name, value in {**recipe.variables, **activated}.items()],
-        **startup_settings(recipe),
+        "Cmd": list(recipe.command),
+        "Entrypoint": list(recipe.entrypoint),
+        "WorkingDir": recipe.workdir,
         "Labels": {**recipe.labels, INPUTS_LABEL: recipe.key, LAYERS_LABEL: named},
     }
     return canonical_config(run, layers, recipe.platform)

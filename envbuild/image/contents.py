@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any
 
+from envbuild.base.hashing import sha256_of_stream
 from envbuild.engine.client import Engine
-from envbuild.errors import HostError
 from envbuild.image.lookup import Image
-from envbuild.image.stack import ImageLayer
-from envbuild.image.stored import StoredImage
-from envbuild.image.tar import EPOCH, WHITEOUT
+from envbuild.image.saved import read_saved
+from envbuild.image.stack import ImageLayer, StoredImage
+from envbuild.image.tar import EPOCH, OPAQUE, WHITEOUT
 from envbuild.store.tree import Entry
 
 _RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
@@ -80,29 +80,9 @@ def _run_settings(config: Mapping[str, Any]) -> dict[str, object]:
 
 def layers_in_engine(engine: Engine, image: Image) -> list[dict[str, FileState]]:
     """Return the files of each of an image's layers, from the bottom up."""
-    layers: dict[str, dict[str, FileState]] = {}
-    links: dict[str, str] = {}
-    order: list[str] = []
-    try:
-        with (
-            engine.save(image.engine_id) as saved,
-            tarfile.open(fileobj=saved, mode="r|", bufsize=1 << 16) as archive,
-        ):
-            for info in archive:
-                content = archive.extractfile(info) if info.isreg() else None
-                if info.issym():
-                    links[info.name] = posixpath.normpath(
-                        posixpath.join(posixpath.dirname(info.name), info.linkname)
-                    )
-                elif content and info.name == "manifest.json":
-                    order = json.load(content)[0]["Layers"]
-                elif content:
-                    layers[info.name] = layer_files(content)
-    except tarfile.TarError as error:
-        raise HostError(
-            f"the engine's copy of {image.reference} broke off", "Run the command again."
-        ) from error
-    return [layers[links.get(member, member)] for member in order]
+    with engine.save(image.engine_id) as stream, read_saved(stream) as saved:
+        files = {info.name: layer_files(content) for info, content in saved.files()}
+        return [files[info.name] for info in saved.layers()]
 
 
 def _from_engine(engine: Engine, image: Image) -> Contents:
@@ -128,13 +108,12 @@ def layer_files(stream: IO[bytes]) -> dict[str, FileState]:
         for info in layer:
             if info.islnk():
                 content = files[_absolute(info.linkname)].content
+            elif info.issym():
+                content = f"-> {info.linkname}"
             elif info.isreg() and (data := layer.extractfile(info)):
-                digest = hashlib.sha256()
-                while chunk := data.read(1 << 20):
-                    digest.update(chunk)
-                content = digest.hexdigest()
+                content = sha256_of_stream(data)
             else:
-                content = f"-> {info.linkname}" if info.issym() else "folder" if info.isdir() else "special"
+                content = "folder" if info.isdir() else "special"
             mode = "777" if info.issym() else f"{info.mode & 0o7777:o}"
             files[_absolute(info.name)] = FileState(content, mode, f"{info.uid}:{info.gid}", int(info.mtime))
     files.pop("/", None)
@@ -149,12 +128,16 @@ def _apply_layer(files: dict[str, FileState], layer: Mapping[str, FileState], na
     """Apply a layer to `files`: first its whiteouts, then its own files."""
     for path in layer:
         folder, base = posixpath.split(path)
-        if base.startswith(WHITEOUT):
-            deleted = posixpath.join(folder, "" if base == ".wh..wh..opq" else base.removeprefix(WHITEOUT))
-            for hidden in [
-                one for one in files if one == deleted or one.startswith(deleted.rstrip("/") + "/")
-            ]:
-                del files[hidden]
+        if base == OPAQUE:
+            inside = posixpath.join(folder, "")
+        elif base.startswith(WHITEOUT):
+            deleted = posixpath.join(folder, base.removeprefix(WHITEOUT))
+            files.pop(deleted, None)
+            inside = f"{deleted}/"
+        else:
+            continue
+        for hidden in [one for one in files if one.startswith(inside)]:
+            del files[hidden]
     for path, file in layer.items():
         if not posixpath.basename(path).startswith(WHITEOUT):
             files[path] = replace(file, layer=name)
@@ -181,13 +164,24 @@ def differences(old: Contents, new: Contents, *, times: bool = False) -> Iterato
         if old.run.get(key) != new.run.get(key):
             yield Difference("(config)", key, f"{json.dumps(before)} became {json.dumps(after)}")
     for path in sorted(old.files.keys() | new.files.keys()):
-        one, other = old.files.get(path), new.files.get(path)
-        if one and other:
-            fields = ("mode", "owner", "time") if times else ("mode", "owner")
-            pairs = ((name, getattr(one, name), getattr(other, name)) for name in fields)
-            changes = ["content changed"] * (one.content != other.content)
-            changes += [f"{name} {was} became {now}" for name, was, now in pairs if was != now]
-            if changes:
-                yield Difference(other.layer, path, ", ".join(changes))
-        elif file := one or other:
-            yield Difference(file.layer, path, "removed" if one else "added")
+        was, now = old.files.get(path), new.files.get(path)
+        if was and now:
+            if changes := _changes(was, now, times):
+                yield Difference(now.layer, path, ", ".join(changes))
+        elif was:
+            yield Difference(was.layer, path, "removed")
+        elif now:
+            yield Difference(now.layer, path, "added")
+
+
+def _changes(was: FileState, now: FileState, times: bool) -> list[str]:
+    changes = []
+    if was.content != now.content:
+        changes.append("content changed")
+    if was.mode != now.mode:
+        changes.append(f"mode {was.mode} became {now.mode}")
+    if was.owner != now.owner:
+        changes.append(f"owner {was.owner} became {now.owner}")
+    if times and was.time != now.time:
+        changes.append(f"time {was.time} became {now.time}")
+    return changes

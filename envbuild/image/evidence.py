@@ -1,15 +1,18 @@
 """Read what an image records about itself, and compare that with an environment. Nothing in it is run."""
 
+import tarfile
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 from envbuild.engine.client import Engine
-from envbuild.errors import InputError
+from envbuild.engine.container import container
+from envbuild.errors import HostError, InputError
 from envbuild.image.contents import FileState, layers_in_engine
 from envbuild.image.lookup import Image, why_not_ours
-from envbuild.image.saved_files import ACTIVATED, parse_variables, read_file
+from envbuild.image.stack import Stack
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -17,7 +20,10 @@ from envbuild.render import final_files
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import FORMAT_LABEL, lock_in_image
 from envbuild.sources.model import Role
+from envbuild.store.tree import EntryReader
 
+_ACTIVATED = "usr/share/envbuild/activated"
+"""The variables that the activation of conda's packages added."""
 _PROFILE = "etc/profile.d/envbuild.sh"
 
 
@@ -42,7 +48,7 @@ class EngineEvidence:
     image: Image
 
     def read(self, path: str) -> bytes | None:
-        return read_file(self.engine, self.image.engine_id, path)
+        return _read_file(self.engine, self.image.engine_id, path)
 
     def layer(self, index: int) -> Mapping[str, FileState]:
         return self._layers[index]
@@ -73,7 +79,7 @@ def why_record_differs(
         return "it has another command, entrypoint or workdir"
     if not has_lock(evidence, environment, locked):
         return f"its /{final_files.LOCK_IN_IMAGE} lists other files"
-    activated = parse_variables(evidence.read(ACTIVATED) or b"")
+    activated = _parse_variables(evidence.read(_ACTIVATED) or b"")
     # Activation may hide a variable in the config, but not in the profile.
     expected = final_files.contents(recipe.variables, "")[_PROFILE].encode()
     has_profile = set(expected.splitlines()) == set((evidence.read(_PROFILE) or b"").splitlines())
@@ -104,3 +110,31 @@ def _listed(text: bytes | str) -> dict[str, object]:
         )
         for key, one in lock_file.loads(text, "an image's lock").items()
     }
+
+
+def _read_file(engine: Engine, image: str, path: str) -> bytes | None:
+    """Return a file of an image, or None if it has none. No code from the image runs."""
+    with container(engine, image, ["true"]) as unstarted:
+        try:
+            return unstarted.read(f"/{path}")
+        except tarfile.TarError:
+            return None
+        except HostError as error:
+            if getattr(error.__cause__, "status_code", None) == 404:
+                return None
+            raise
+
+
+def activated_in_image(engine: Engine, image: str, recipe: Recipe) -> dict[str, str]:
+    return _parse_variables(_read_file(engine, image, _ACTIVATED) or b"") if recipe.activates else {}
+
+
+def activated_in_stack(stack: Stack) -> dict[str, str]:
+    if not (entry := stack.files.get(_ACTIVATED)):
+        return {}
+    with closing(EntryReader()) as reader:
+        return _parse_variables(b"".join(reader.chunks(entry)))
+
+
+def _parse_variables(content: bytes) -> dict[str, str]:
+    return dict(entry.partition("=")[::2] for entry in content.decode(errors="replace").split("\0")[:-1])

@@ -1,20 +1,19 @@
 """Export an image to a file: for `docker load`, or as an OCI layout."""
 
-import hashlib
-import json
-import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO, Protocol
 
 from envbuild.base import atomic, progress, scratch
+from envbuild.base.hashing import sha256_of_stream
 from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine
 from envbuild.image import archive
-from envbuild.image.flat import FlatImage, flatten, saved_member
+from envbuild.image.flat import FlatImage, flatten
 from envbuild.image.lookup import Image
-from envbuild.image.stored import StoredImage
+from envbuild.image.saved import read_saved
+from envbuild.image.stack import StoredImage
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
 
@@ -104,26 +103,20 @@ class EngineExporter:
                 report(min(file.tell(), size))
 
 
-def as_oci(saved: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:
-    """Convert an archive that any engine saved to an OCI layout.
+def as_oci(stream: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:
+    """Convert a seekable archive that any engine saved to an OCI layout.
 
     The config is kept byte for byte, so the image ID does not change.
     """
-    with tarfile.open(fileobj=saved, mode="r:") as tar:
-        (entry,) = json.load(saved_member(tar, "manifest.json"))
-        layers = {name: _descriptor(saved_member(tar, name)) for name in entry["Layers"]}
-        config = saved_member(tar, entry["Config"]).read()
-        yield from archive.oci_index(config, map(layers.__getitem__, entry["Layers"]), reference, platform)
-        for digest, name in {layer["digest"]: name for name, layer in layers.items()}.items():
-            yield from tarstream.stream(
-                archive.blob_name(digest), layers[name]["size"], saved_member(tar, name)
-            )
+    with read_saved(stream) as saved:
+        layers = saved.layers()
+        descriptors = {}
+        for info in set(layers):
+            digest = f"sha256:{sha256_of_stream(saved.open(info))}"
+            descriptors[info] = archive.layer_descriptor(digest, info.size, saved.open(info).read(4))
+        yield from archive.oci_index(
+            saved.config(), [descriptors[one] for one in layers], reference, platform
+        )
+        for digest, info in {descriptors[one]["digest"]: one for one in layers}.items():
+            yield from tarstream.stream(archive.blob_name(digest), info.size, saved.open(info))
         yield tarstream.END
-
-
-def _descriptor(file: IO[bytes]) -> archive.Descriptor:
-    start = file.read(4)
-    hasher = hashlib.sha256(start)
-    while chunk := file.read(1 << 20):
-        hasher.update(chunk)
-    return archive.layer_descriptor(f"sha256:{hasher.hexdigest()}", file.tell(), start)

@@ -13,9 +13,9 @@ from envbuild.image.config import (
     INPUTS_LABEL,
     LAYERS_LABEL,
     BuildMethod,
-    ConfigSource,
     canonical_config,
 )
+from envbuild.render.model import Recipe
 
 # An image may have these, though envbuild sets none of them.
 _OTHER_SETTINGS = ("User", "Volumes", "ExposedPorts", "Healthcheck", "OnBuild", "StopSignal", "Shell")
@@ -118,7 +118,7 @@ def why_layers_differ(image: Image) -> str | None:
     return f"it has {layers} layers, not {named}" if layers != named else None
 
 
-def why_not_from(image: Image, recipe: ConfigSource) -> str | None:
+def why_not_from(image: Image, recipe: Recipe) -> str | None:
     """Return what shows that this release did not build the image from the recipe, or None if it did."""
     if why := why_not_ours(image):
         return why
@@ -137,13 +137,13 @@ def is_envbuild_image(engine: Engine, reference: str) -> bool:
     return bool(image and not why_not_ours(image))
 
 
-def find_up_to_date(engine: Engine, recipe: ConfigSource, method: BuildMethod) -> Image | None:
+def find_up_to_date(engine: Engine, recipe: Recipe, method: BuildMethod) -> Image | None:
     """Return the image with the recipe's tag, if it was built from this recipe with this method."""
     image = inspect_image(engine, recipe.image)
     return image if image and not why_not_from(image, recipe) and image.method == method else None
 
 
-def find_by_inputs(engine: Engine, recipe: ConfigSource) -> Image | None:
+def find_by_inputs(engine: Engine, recipe: Recipe) -> Image | None:
     """Return an image that was built from the recipe, whether or not it still has a tag."""
     listed = engine.list_images(label=f"{INPUTS_LABEL}={recipe.key}")
     images = (inspect_image(engine, one["Id"]) for one in listed)

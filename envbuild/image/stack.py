@@ -2,18 +2,18 @@
 
 import hashlib
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from envbuild.base.hashing import digest
 from envbuild.errors import BuildError
-from envbuild.image.tar import WHITEOUT
+from envbuild.image.tar import OPAQUE, WHITEOUT
 from envbuild.store.tree import DELETED, EXACT_MODES, FOLDER, PREFIX, Entry, Tree
 
 _MAX_LINKS = 40
 # A folder in which this name is deleted hides all that the lower layers have in it.
-_OPAQUE = f"{WHITEOUT}.opq"
+_OPAQUE = OPAQUE.removeprefix(WHITEOUT)
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,19 @@ class Stack:
                 entries[f"{path}/{_OPAQUE}"] = DELETED
         name = "+".join(dict.fromkeys([*lower.name.split("+"), upper.name]))
         return Stack((*rest, ImageLayer(name, entries | dict(upper.entries))), self.files, self.base)
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    """An image whose every step has its result in the store, so that it can be read without an engine."""
+
+    stack: Stack
+    digests: Sequence[str]
+    config: bytes
+
+    @property
+    def id(self) -> str:
+        return f"sha256:{hashlib.sha256(self.config).hexdigest()}"
 
 
 def _parents(path: str) -> Iterator[str]:

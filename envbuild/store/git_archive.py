@@ -5,6 +5,7 @@ import math
 import posixpath
 import re
 import shutil
+import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,6 +45,19 @@ def archive(
             commit = repository.commit_as_of(ref, commit, before)
         members = repository.members(commit, _ROOT, 0)
         return commit, store.write(lambda file: file.writelines(_with_end_marker(members)))
+
+
+def _header(name: str, mode: int, *, size: int = 0, target: str | None = None) -> bytes:
+    """Return the header of a file, or of a link if it has a `target`.
+
+    Locks hold the hashes of these archives. So tarfile writes their headers, and not tarstream, whose bytes
+    differ for a name that is long or not ASCII.
+    """
+    info = tarfile.TarInfo(name)
+    info.mode, info.size = mode, size
+    if target is not None:
+        info.type, info.linkname = tarfile.SYMTYPE, target
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8")
 
 
 def _with_end_marker(members: Iterator[bytes]) -> Iterator[bytes]:
@@ -126,9 +140,10 @@ class _Repository:
                 to_git.flush()
                 size = int(from_git.readline().split()[2])
                 if mode != "120000":
-                    yield from tarstream.stream(f"{root}/{path}", size, from_git, int(mode[-3:], 8) | 0o644)
+                    yield _header(f"{root}/{path}", int(mode[-3:], 8) | 0o644, size=size)
+                    yield from tarstream.body(path, size, from_git)
                 elif _stays_inside(f"{root}/{path}", target := from_git.read(size).decode(errors="replace")):
-                    yield tarstream.link(f"{root}/{path}", target)
+                    yield _header(f"{root}/{path}", 0o777, target=target)
                 from_git.read(1)
 
     def _submodule(

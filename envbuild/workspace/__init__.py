@@ -28,7 +28,6 @@ from envbuild.workspace.trust.access import Access
 if TYPE_CHECKING:
     from envbuild.build.history import ImageHistory
     from envbuild.engine.client import Engine
-    from envbuild.migrate.model import LegacyRecipe
 
 
 @contextmanager
@@ -104,11 +103,6 @@ class Workspace:
     def recipe(self, environment: Environment) -> Recipe:
         """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
         return self.project.recipe(environment, self._hashes)
-
-    def bundled_in_0_1(self, environment: Environment) -> "LegacyRecipe | None":
-        """Return the recipe to use instead of `recipe` if this is a bundle from envbuild 0.1.0, else None."""
-        source = self.project.source
-        return source.first_format.get(environment.name) if isinstance(source, BundleSource) else None
 
     def why_stale(self, environment: Environment) -> str | None:
         """Return why the lock is out of date for the environment, or None if it is up to date."""

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from envbuild.build.builder import Builder
     from envbuild.image.contents import Contents
     from envbuild.image.evidence import Evidence
-    from envbuild.image.stored import StoredImage
+    from envbuild.image.stack import StoredImage
     from envbuild.migrate.images import Comparison
 
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envbuild.base.parsing.text import noting_reads
 from envbuild.errors import InputError
@@ -20,9 +19,6 @@ from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import render
 from envbuild.workspace.trust import gate, survey
-
-if TYPE_CHECKING:
-    from envbuild.migrate.model import LegacyRecipe
 
 
 class MatrixSource:
@@ -80,8 +76,6 @@ class BundleSource:
     """The recipes, by `Environment.key`."""
     base_images: Mapping[str, Path]
     """The saved base image of each environment that has one, by `Environment.key`."""
-    first_format: "Mapping[str, LegacyRecipe]"
-    """What a bundle from envbuild 0.1.0 has in place of `recipes`."""
 
     @property
     def trust_command(self) -> str:

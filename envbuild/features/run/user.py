@@ -4,7 +4,6 @@ import getpass
 import os
 import re
 import sys
-import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -84,9 +83,7 @@ def account(user: User, container: Container) -> Iterator[bytes]:
     if user.uid:
         for name, text in account_files(user, _read(container, "passwd"), _read(container, "group")).items():
             yield tarstream.data(f"etc/{name}", text.encode())
-        home = tarfile.TarInfo(user.home[1:])
-        home.type, home.mode, home.uid, home.gid = tarfile.DIRTYPE, 0o755, user.uid, user.gid
-        yield home.tobuf(tarfile.PAX_FORMAT)
+        yield tarstream.folder(user.home[1:], owner=(user.uid, user.gid))
 
 
 def _read(container: Container, name: str) -> str:

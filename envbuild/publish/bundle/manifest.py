@@ -20,7 +20,6 @@ from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.data import Data
 from envbuild.matrix.schema import Base
-from envbuild.migrate import model as legacy
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_hash
@@ -38,24 +37,6 @@ Keep = Callable[[bytes | Path | Artifact], str]
 """A function that adds a file to the bundle and returns its SHA-256."""
 
 _FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host", "imports"}
-
-
-class SavedEntry(BaseModel):
-    """An entry of a stage's build context, in bundle format 1."""
-
-    path: str
-    mode: int
-    form: legacy.Form
-    files: list[Hash] = Field(min_length=1)
-    patterns: list[str] = []
-
-
-class SavedStage(BaseModel):
-    """A Dockerfile stage with its part of the build context, in bundle format 1."""
-
-    name: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    text: str
-    entries: list[SavedEntry]
 
 
 class SavedLayer(BaseModel):
@@ -80,10 +61,7 @@ class SavedEnvironment(BaseModel):
     """An environment's recipe and checks, as a bundle stores them."""
 
     image: str
-    steps: list[Stage] = []
-    dockerfile: str = ""
-    stages: list[SavedStage] = []
-    """Bundle format 1 has `dockerfile` and `stages` instead of `steps`."""
+    steps: list[Stage]
     variables: dict[str, str]
     labels: dict[str, str]
     command: list[str]
@@ -168,43 +146,18 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
             # Build results are cached under this hash, so a false one would corrupt other builds.
             if file.code and file.code != code_hash(path.read_bytes()):
                 raise ValueError(f"{file.path} is not the script that its hash names")
-    command = tuple(saved.command)
     return Recipe(
         saved.image,
         base,
         tuple(saved.steps),
         saved.variables,
         saved.labels,
-        command,
+        tuple(saved.command),
         contents,
         PLATFORMS[saved.platform],
         entrypoint=tuple(saved.entrypoint),
         workdir=saved.workdir,
     )
-
-
-def load_first_format(
-    saved: SavedEnvironment,
-    locked: Mapping[str, Artifact],
-    base: BaseImage | None,
-    stored: Callable[[str], Path],
-) -> legacy.LegacyRecipe:
-    """Return the recipe from a bundle in format 1, which envbuild 0.1.0 wrote."""
-
-    def entry(one: SavedEntry) -> legacy.ContextEntry:
-        for sha256 in one.files:
-            stored(sha256 if one.form in ("text", "file") else locked[sha256].sha256)
-        path = safe_name(one.path, "the bundle")
-        return legacy.ContextEntry(path, one.form, tuple(one.files), tuple(one.patterns), one.mode)
-
-    stages: list[legacy.DockerfileStage] = []
-    for stage in saved.stages:
-        below = stages[-1] if stages else None
-        stages.append(legacy.DockerfileStage(stage.name, stage.text, tuple(map(entry, stage.entries)), below))
-    if not stages:
-        raise ValueError("it has no stages")
-    settings = (saved.variables, saved.labels, tuple(saved.command))
-    return legacy.LegacyRecipe(saved.image, saved.dockerfile, tuple(stages), *settings, base)
 
 
 def _load_settings(traits: Mapping[str, Any]) -> LayerSettings:

@@ -4,28 +4,31 @@ import json
 import re
 import shutil
 import tarfile
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from envbuild.base import atomic, logs
+from envbuild.base.diagnostics import notice
 from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
 from envbuild.matrix.load import Location
+from envbuild.migrate import bundles
 from envbuild.plan.model import Plan
 from envbuild.publish.bundle import manifest
 from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
 from envbuild.store.blobs import Store
+from envbuild.store.layout import PROGRAMS
 from envbuild.store.leases import command_lease
 from envbuild.workspace import Workspace
 from envbuild.workspace.project import BundleSource, Project
 from envbuild.workspace.session import Session
 
 _MAX_MANIFEST_BYTES = 128 * 2**20
-_WITHOUT_CHECKSUM = ("0.1.0", "0.2.0")
 
 
 @contextmanager
@@ -39,34 +42,30 @@ def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
 class _Reader:
     def __init__(self, path: Path, store: Store) -> None:
         self._path = path
-        self.store = store
+        self._store = store
 
     def project(self) -> Project:
         path = self._path
         say(f"Reading {path}")
-        environments, recipes, base_images, first_format = {}, {}, {}, {}
+        environments, recipes, base_images = {}, {}, {}
         try:
             contents = self._import_files()
             lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             for name, saved in contents.environments.items():
                 environments[name] = one = manifest.load_environment(name, saved, self._restore_program)
-                base = lock[one.key].base
-                if contents.version == 1:
-                    files = {file.sha256: file for file in lock[name].files()}
-                    first_format[name] = manifest.load_first_format(saved, files, base, self._stored)
-                else:
-                    recipes[one.key] = manifest.load_recipe(saved, base, self._stored)
+                recipes[one.key] = manifest.load_recipe(saved, lock[one.key].base, self._stored)
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)
         except (ValueError, LookupError, TypeError, RecursionError, tarfile.TarError) as error:
-            raise self._damaged(" ".join(str(error).split())[:200]) from error
-        if contents.version > 1 and contents.layer_format != LAYER_FORMAT:
-            say(
+            raise self._damaged(textwrap.shorten(str(error), 200)) from error
+        if contents.layer_format != LAYER_FORMAT:
+            notice(
+                "bundle-of-other-release",
                 f"{path} was made by envbuild {logs.printable(contents.made_by)}, which writes layers in "
-                "another way. The packages are the same, but the image's ID will differ from that release's."
+                "another way. The packages are the same, but the image's ID will differ from that release's.",
             )
         location = Location(path, shipped=False)
-        return Project(BundleSource(location, Plan(environments), recipes, base_images, first_format), lock)
+        return Project(BundleSource(location, Plan(environments), recipes, base_images), lock)
 
     def _damaged(self, detail: str) -> InputError:
         return InputError(
@@ -78,17 +77,15 @@ class _Reader:
         text = checksum = None
         for info, content in archives.members(self._path, f"{self._path.name}.tar"):
             folder, _, name = info.name.partition("/")
-            if content is None and not info.isdir():
+            if info.isdir():
+                continue
+            if content is None:
                 raise self._damaged(f"{info.name!r} is a link or a device, which no bundle holds")
-            if content and info.name == manifest.NAME:
+            if info.name == manifest.NAME:
                 text = content.read(_MAX_MANIFEST_BYTES)
-            elif content and info.name == manifest.CHECKSUM_NAME:
+            elif info.name == manifest.CHECKSUM_NAME:
                 checksum = content.read(_MAX_MANIFEST_BYTES)
-            elif (
-                content
-                and folder == "store"
-                and self.store.write(partial(shutil.copyfileobj, content)) != name
-            ):
+            elif folder == "store" and self._store.write(partial(shutil.copyfileobj, content)) != name:
                 raise self._damaged(f"{info.name} does not have that SHA-256")
         if text is None:
             raise self._damaged(f"it has no {manifest.NAME}")
@@ -98,13 +95,12 @@ class _Reader:
         if document["version"] not in range(1, manifest.FORMAT + 1):
             cause = f"{self._path} has the newer bundle format {document['version']}"
             raise InputError(cause, "Upgrade envbuild.")
-        contents = manifest.Manifest.model_validate(document)
-        if checksum is None and contents.made_by not in _WITHOUT_CHECKSUM:
+        if checksum is None and not bundles.predates_checksums(document["made_by"]):
             raise self._damaged(f"it has no {manifest.CHECKSUM_NAME}")
-        return contents
+        return manifest.Manifest.model_validate(bundles.upgrade(document, self._store, self._stored))
 
     def _stored(self, sha256: str) -> Path:
-        if re.fullmatch("[0-9a-f]{64}", sha256) and (path := self.store.find(sha256)):
+        if re.fullmatch("[0-9a-f]{64}", sha256) and (path := self._store.find(sha256)):
             return path
         raise self._damaged(f"it lacks store/{sha256}")
 
@@ -112,7 +108,7 @@ class _Reader:
         """Copy a check's file out of the store under its original name, and return the copy's path."""
         if Path(name).name != name or name == "..":
             raise self._damaged(f"{name!r} is not a file's name")
-        path = self.store.folder("programs") / sha256 / name
+        path = self._store.folder(PROGRAMS) / sha256 / name
         with atomic.replacing(path) as file:
             file.write(self._stored(sha256).read_bytes())
         return path

@@ -72,10 +72,7 @@ def write_bundle(workspace: Workspace, environments: Sequence[Environment], path
             saved[one.name].base_image = keep(_saved_image(workspace, base, one.platform))
     contents = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
     # pydantic's own JSON cannot hold a file name that is not UTF-8.
-    document = contents.model_dump(
-        by_alias=True, exclude={"environments": {"__all__": {"dockerfile", "stages"}}}
-    )
-    encoded = json.dumps(document, separators=(",", ":")).encode()
+    encoded = json.dumps(contents.model_dump(by_alias=True), separators=(",", ":")).encode()
     with atomic.replacing(path) as out:
         out.write(tarstream.data(manifest.NAME, encoded))
         out.write(tarstream.data(manifest.CHECKSUM_NAME, manifest.checksum(encoded)))

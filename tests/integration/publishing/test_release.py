@@ -4,37 +4,68 @@ import io
 import json
 import shutil
 import tarfile
-from contextlib import suppress
+from dataclasses import replace
 
-import docker.errors
 import pytest
 
+from envbuild.base import paths
+from envbuild.base.platforms import LINUX_AMD64
 from envbuild.engine import remote as transfer
 from envbuild.engine.reference import Reference
-from envbuild.image.contents import differences, read_contents
+from envbuild.image import archive
+from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, LAYERS_LABEL, canonical_config
+from envbuild.image.contents import Contents, FileState, differences, read_contents
 from envbuild.image.lookup import inspect_image
+from envbuild.image.saved import read_saved
 from envbuild.lock.file import read_lock
+from envbuild.store import tarstream
 from tests.conftest import Cli
-from tests.integration.conftest import shell
 from tests.support import installers, release
 
 IMAGE = "envbuild-released:app"
 OLD = release.IMAGES["app"]
+
+KEPT = "envbuild-released:old"
+ACTIVATION = ["Env", "/etc/environment", "/etc/profile.d/envbuild.sh"]
+
+with tarfile.open(release.DATA / "image-without-packages.tar.xz") as saved:
+    PARTS = {info.name: saved.extractfile(info).read() for info in saved}
+SETTINGS = json.loads(PARTS["config.json"])["config"]
+
+
+def load(engine, tag, config, layers):
+    names = archive.layer_names(len(layers))
+    assert not engine.load([*map(tarstream.data, names, layers), archive.docker_ending(config, [tag], names)])
+    return inspect_image(engine, tag)
+
+
+def changes_since_0_1(engine):
+    """Return what differs between the image that 0.1.0 built and today's, but for installers' records."""
+    files = {path: FileState(*row, 0) for path, row in json.loads(PARTS["files.json"]).items()}
+    then = Contents(files, {key: SETTINGS[key] for key in ("Env", "Cmd")})
+    now = read_contents(engine, inspect_image(engine, IMAGE))
+    short = {
+        path: file if file.content.startswith("->") else replace(file, content=file.content[:8])
+        for path, file in now.files.items()
+    }
+    launchers = ["/opt/conda/bin/pip", "/opt/conda/bin/pip3", "/opt/conda/bin/wheel"]
+    found = installers.unexplained(differences(then, Contents(short, now.run)), launchers)
+    return [path for path, _ in found]
 
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory, engine):
     made = Cli(tmp_path_factory.mktemp("released"))
     release.copy_project(made.folder)
+    # An earlier run of these tests has left its verdicts.
+    shutil.rmtree(paths.cache_folder() / "recognised", ignore_errors=True)
     yield made
-    for tag in (IMAGE, "envbuild-released:old"):
-        with suppress(docker.errors.APIError):
-            engine.api.remove_image(tag)
+    for tag in (IMAGE, KEPT):
+        engine.untag(tag)
 
 
 @pytest.fixture(scope="module")
-def old(user, engine, fetcher):
-    """The image of 0.1.0, from its bundle."""
+def from_bundle(user, fetcher):
     files = read_lock(user.folder / "envbuild.lock")["app"].files()
     fetcher.start(files)
     with (
@@ -45,14 +76,33 @@ def old(user, engine, fetcher):
             whole.addfile(info, io.BytesIO(small.extractfile(info).read()))
         for file in files:
             whole.add(fetcher.path(file), f"store/{file.sha256}")
-    (outcome,) = release.parsed("build", user("build", "--bundle", "app.bundle", "--offline", "--json"))
+    return user("build", "--bundle", "app.bundle", "--offline", "--json")
+
+
+@pytest.fixture(scope="module")
+def old(from_bundle, engine):
+    """The image of 0.1.0. Its layers of packages come from today's."""
+    built = inspect_image(engine, IMAGE)
+    with engine.save(built.engine_id) as stream, read_saved(io.BytesIO(stream.read())) as saved:
+        today = list(zip(built.layer_names, (saved.open(one).read() for one in saved.layers()), strict=True))
+    layers = []
+    for name in SETTINGS["Labels"][LAYERS_LABEL].split():
+        own = PARTS.get(f"{name}.tar")
+        layers += [(name, own)] if own else [layer for layer in today if layer[0] == name]
+    names, tars = zip(*layers, strict=True)
+    settings = SETTINGS | {"Labels": SETTINGS["Labels"] | {LAYERS_LABEL: " ".join(names)}}
+    return load(
+        engine, KEPT, canonical_config(settings, list(map(archive.digest_of, tars)), LINUX_AMD64), tars
+    )
+
+
+def test_its_bundle_builds_offline_to_the_same_files_and_goes_with_its_project(user, from_bundle, engine):
+    (outcome,) = release.parsed("build", from_bundle)
     assert [check["status"] for check in outcome["checks"]] == ["passed"] * 4
-    engine.tag(IMAGE, "envbuild-released:old")
-    return inspect_image(engine, "envbuild-released:old")
-
-
-def test_its_bundle_builds_offline_to_the_files_that_it_built_before(old, engine):
-    assert read_contents(engine, old).fingerprint == OLD["fingerprint"]
+    assert "was made by envbuild 0.1.0" in from_bundle.stderr and "ID will differ" in from_bundle.stderr
+    assert changes_since_0_1(engine) == ACTIVATION
+    (tested,) = release.parsed("test", user("test", "--offline", "--json"))
+    assert (tested["id"], tested["stale"]) == (outcome["id"], False)
 
 
 def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(user, old, engine):
@@ -64,12 +114,7 @@ def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(
     assert "has changed" not in done.stderr and outcome["id"] != old.id
     user("build", "--no-test")
     assert (user.folder / "envbuild.lock").read_bytes() == lock
-    found = differences(read_contents(engine, old), read_contents(engine, inspect_image(engine, IMAGE)))
-    launchers = ["/opt/conda/bin/pip", "/opt/conda/bin/pip3", "/opt/conda/bin/wheel"]
-    activation = ["Env", "/etc/environment", "/etc/profile.d/envbuild.sh"]
-    assert [path for path, _ in installers.unexplained(found, launchers)] == activation
-    listing = "dpkg-query -W; ls /opt/conda/conda-meta; pip list"
-    assert shell(IMAGE, listing) == shell(old.reference, listing)
+    assert changes_since_0_1(engine) == ACTIVATION
     release.parsed("diff images", user("diff", old.reference, "app", "--json", status=1))
 
 
@@ -88,6 +133,24 @@ def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engi
     assert json.loads(done.stdout)[0]["id"] == old.id
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after", "said"),
+    [
+        ("envbuild.yaml", '"$AUDIENCE" >', "moon >", "its /opt/project/greeting is not"),
+        ("components/greeter.sh", "{kept,", "{other,", "its /usr/local/share/greeter/kept is not"),
+        ("components/greeter.yaml", "script: greeter.sh", "", "is not what the layer greeter makes"),
+    ],
+    ids=["run step", "script", "no script"],
+)
+def test_its_image_is_not_taken_for_a_project_that_has_changed(
+    old, engine, registry, tmp_path, name, before, after, said
+):
+    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+    release.copy_project(tmp_path)
+    (tmp_path / name).write_text((tmp_path / name).read_text().replace(before, after))
+    assert said in Cli(tmp_path)("pull", "--registry", registry.address, status=3).stderr
+
+
 def test_the_check_results_in_its_store_prove_its_image(user, old, engine, registry, tmp_path):
     if engine.kind == "embedded":
         pytest.skip("another store would bring another engine")
@@ -102,8 +165,12 @@ def test_the_check_results_in_its_store_prove_its_image(user, old, engine, regis
     assert [tag.rpartition(":")[2] for tag in pushed["tags"]] == OLD["tags"]
 
 
-def test_clean_finds_what_it_left_in_the_engine(user, old, engine):
+def test_clean_finds_what_it_left_in_the_engine(user, engine):
     """It only looks, since this is the user's engine. test_engines.py lets it free an engine of its own."""
-    said = user("clean", "--dry-run").stdout
-    assert "layer images" in said
-    assert engine.is_podman or "BuildKit's cache" in said
+    tag, layer = f"{LAYER_REPOSITORY}:greeter-{'0' * 32}", PARTS["greeter.tar"]
+    settings = {"Labels": {LAYER_LABEL: "greeter", LAYERS_LABEL: "greeter"}}
+    load(engine, tag, canonical_config(settings, [archive.digest_of(layer)], LINUX_AMD64), [layer])
+    try:
+        assert "layer images" in user("clean", "--dry-run").stdout
+    finally:
+        engine.untag(tag)
