@@ -81,8 +81,12 @@ def docker_sockets() -> Iterator[Address]:
 
 def podman_machines() -> Iterator[Address]:
     """Yield the socket of each running Podman machine. Its path varies with Podman's version and provider."""
-    running = [one["Name"] for one in _ask_podman("machine", "list") if one.get("Running")]
-    for machine in _podman_json("machine", "inspect", *running) if running else []:
+    running = [
+        one["Name"] for one in _podman_json("machine", "list", "--format", "json") if one.get("Running")
+    ]
+    if not running:
+        return
+    for machine in _podman_json("machine", "inspect", *running):
         connection = machine.get("ConnectionInfo") or {}
         if pipe := (connection.get("PodmanPipe") or {}).get("Path"):
             yield Address("npipe://" + pipe.replace("\\", "/"), "podman")
@@ -92,15 +96,11 @@ def podman_machines() -> Iterator[Address]:
 
 def _podman_connection(name: str) -> Named:
     undo = "unset CONTAINER_CONNECTION"
-    for one in _ask_podman("system", "connection", "list"):
+    for one in _podman_json("system", "connection", "list", "--format", "json"):
         if one["Name"] == name:
             address = Address(one["URI"], "podman", ssh_key=one.get("Identity"))
             return Named(address, f"Podman's connection '{name}'", undo)
     raise HostError(f"Podman has no connection '{name}'", f"See `podman system connection list`, or {undo}.")
-
-
-def _ask_podman(*listing: str) -> list[dict[str, Any]]:
-    return _podman_json(*listing, "--format", "json")
 
 
 def _podman_json(*arguments: str) -> list[dict[str, Any]]:

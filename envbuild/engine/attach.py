@@ -69,13 +69,13 @@ def _forwarding_signals(engine: Engine, name: str, *, tty: bool) -> Iterator[thr
 
     def forward(number: int, _frame: object) -> None:
         nonlocal interrupts
-        interrupts += number in (signal.SIGINT, signal.SIGTERM)
-        if "USR" not in signal.Signals(number).name:
+        signal_name = signal.Signals(number).name
+        if signal_name in ("SIGINT", "SIGTERM"):
+            interrupts += 1
+        if "USR" not in signal_name:
             stopping.set()
         with suppress(HostError), engine_errors():
-            engine.api.kill(
-                name, "SIGKILL" if interrupts >= _INTERRUPTS_BEFORE_KILL else signal.Signals(number).name
-            )
+            engine.api.kill(name, "SIGKILL" if interrupts >= _INTERRUPTS_BEFORE_KILL else signal_name)
 
     def resize(_number: int, _frame: object) -> None:
         with suppress(HostError), engine_errors():

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -59,14 +59,12 @@ def _disk_usage(engine: Engine, parameters: Mapping[str, str]) -> dict[str, Any]
         time.sleep(0.2)
 
 
-def remove_containers(engine: Engine, names: Iterable[str]) -> None:
-    """Remove the containers and their anonymous volumes. A cluster's volume can be found no other way."""
-    for name in names:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_container(name, v=True)
+def remove_container(engine: Engine, name: str) -> None:
+    """Remove a stopped container and its anonymous volumes. A cluster's volume can be found no other way."""
+    with suppress(HostError), engine_errors():
+        engine.api.remove_container(name, v=True)
 
 
-def remove_networks(engine: Engine, names: Iterable[str]) -> None:
-    for name in names:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_network(name)
+def remove_network(engine: Engine, name: str) -> None:
+    with suppress(HostError), engine_errors():
+        engine.api.remove_network(name)

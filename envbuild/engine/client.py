@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import IO, Any, cast
 from urllib.parse import urlsplit
@@ -25,14 +25,17 @@ def engine_errors() -> Iterator[None]:
         yield
     except docker.errors.APIError as error:
         reason = str(error.explanation or error)
-        full = "no space left" in reason
-        way_out = "Free some disk (`envbuild clean`)." if full else "See the engine's own log."
-        raise HostError(f"the engine refused: {reason}", way_out) from error
+        raise HostError(f"the engine refused: {reason}", way_out_of(reason)) from error
     except (requests.RequestException, urllib3.exceptions.HTTPError, docker.errors.DockerException) as error:
         raise HostError(
             "the connection to the engine broke",
             "Check that it is running, and run the command again: finished layers are kept.",
         ) from error
+
+
+def way_out_of(reason: str) -> str:
+    """Return what the user can do about an engine's error."""
+    return "Free some disk (`envbuild clean`)." if "no space left" in reason else "See the engine's own log."
 
 
 def error_in(message: Mapping[str, Any]) -> str | None:
@@ -59,9 +62,14 @@ class Engine:
         self.lease: EngineLease | None = None
 
     @cached_property
-    def uses_containerd_store(self) -> bool:
+    def info(self) -> dict[str, Any]:
+        """What `docker info` shows."""
         with engine_errors():
-            return "io.containerd.snapshotter" in str(self.api.info().get("DriverStatus"))
+            return dict(self.api.info())
+
+    @cached_property
+    def uses_containerd_store(self) -> bool:
+        return "io.containerd.snapshotter" in str(self.info.get("DriverStatus"))
 
     @cached_property
     def _about(self) -> dict[str, Any]:
@@ -89,7 +97,7 @@ class Engine:
         if not self.is_podman:
             return False
         with engine_errors():
-            response = self.api.get(f"{self.api.base_url}/v4.0.0/libpod/info")
+            response = self.request("GET", "libpod/info")
             mapped = response.json()["host"].get("idMappings", {}).get("uidmap") or []
         return sum(entry["size"] for entry in mapped) == 1
 
@@ -111,6 +119,18 @@ class Engine:
         self.api.close()
         self.cleanup.close()
 
+    def url(self, path: str) -> str:
+        """Return the address of a path of Docker's API, or of Podman's own if it starts with libpod/."""
+        version = "4.0.0" if path.startswith("libpod/") else self.api.api_version
+        return f"{self.api.base_url}/v{version}/{path}"
+
+    def request(self, method: str, path: str, **options: Any) -> requests.Response:
+        """Make a request that the `docker` package cannot. Call this within `engine_errors`."""
+        response = self.api.request(method, self.url(path), **options)
+        if not response.ok:
+            raise docker.errors.APIError(path, response, response.text.strip())
+        return response
+
     def image(self, reference: str) -> dict[str, Any] | None:
         """Return the image's `docker inspect` data, or None if the engine does not have it."""
         with engine_errors():
@@ -123,40 +143,31 @@ class Engine:
         self, path: str, parameters: Mapping[str, str], body: Iterable[bytes]
     ) -> Iterator[dict[str, Any]]:
         """Post a tar and yield the progress messages. Failures arrive as messages too, with status 200."""
-        with engine_errors():
-            response = self.api.post(
-                f"{self.api.base_url}/v{self.api.api_version}/{path}",
-                params=parameters,
-                data=(chunk for chunk in body if chunk),
-                headers={"Content-Type": "application/x-tar"},
-                stream=True,
-                timeout=None,
-            )
-            with response:
-                if not response.ok:
-                    raise docker.errors.APIError(path, response, response.text.strip())
-                for line in response.iter_lines(chunk_size=None):
-                    if line.strip():
-                        yield json.loads(line)
+        data, headers = filter(None, body), {"Content-Type": "application/x-tar"}
+        with (
+            engine_errors(),
+            self.request(
+                "POST", path, params=parameters, data=data, headers=headers, stream=True
+            ) as response,
+        ):
+            for line in response.iter_lines(chunk_size=None):
+                if line.strip():
+                    yield json.loads(line)
 
     @contextmanager
     def stream(self, path: str, parameters: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
         """Open the body of a large response."""
-        url = f"{self.api.base_url}/v{self.api.api_version}/{path}"
-        with engine_errors():
-            # Otherwise Docker would compress the response.
-            headers = {"Accept-Encoding": "identity"}
-            response = self.api.get(url, params=parameters, headers=headers, stream=True, timeout=None)
-            if not response.ok:
-                raise docker.errors.APIError(path, response, response.text.strip())
-            with response.raw:
-                yield cast(IO[bytes], response.raw)
+        # Otherwise Docker would compress the response.
+        headers = {"Accept-Encoding": "identity"}
+        with (
+            engine_errors(),
+            self.request("GET", path, params=parameters, headers=headers, stream=True).raw as body,
+        ):
+            yield cast(IO[bytes], body)
 
-    @contextmanager
-    def save(self, reference: str) -> Iterator[IO[bytes]]:
+    def save(self, reference: str) -> AbstractContextManager[IO[bytes]]:
         """Open the image as the tar stream that `docker save` writes."""
-        with self.stream(f"images/{reference}/get") as archive:
-            yield archive
+        return self.stream(f"images/{reference}/get")
 
     def list_images(self, **filters: str) -> list[dict[str, Any]]:
         """List the images that match a `label` or `reference` filter, newest first."""

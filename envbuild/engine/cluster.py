@@ -2,10 +2,11 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from envbuild.base import paths
+from envbuild.engine.cleanup import remove_network
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import Container, container, labels_for
 from envbuild.engine.options import ContainerOptions
@@ -55,7 +56,6 @@ def cluster(
     }
     with ExitStack() as stack:
         network = stack.enter_context(_private_network(engine, internal=internal))
-
         user = options.user or "0:0"
         shared = replace(
             options,
@@ -101,8 +101,7 @@ def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
             engine.api.create_network(name, driver="bridge", internal=internal, labels=labels_for(engine))
         yield name
     finally:
-        with suppress(HostError), engine_errors():
-            engine.api.remove_network(name)
+        remove_network(engine, name)
 
 
 def _passwd(node: Container, user: str) -> bytes | None:

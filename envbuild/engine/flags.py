@@ -44,8 +44,10 @@ class HostFlags:
         """Yield the flags as `docker run` arguments. The caller merges `variables` with the user's."""
         for name, value in self.gpu_variables().items():
             yield from ("-e", f"{name}={value}")
-        devices = [*(self.cdi_names() if self.through_cdi else ()), *self.devices]
-        if self.gpus and not self.through_cdi:
+        devices = list(self.devices)
+        if self.through_cdi:
+            devices = self.cdi_names() + devices
+        elif self.gpus:
             # Docker reads this value as CSV, so a list needs quotes of its own.
             value = f'"device={",".join(self.gpus)}"' if isinstance(self.gpus, tuple) else str(self.gpus)
             yield from ("--gpus", value)
@@ -54,11 +56,13 @@ class HostFlags:
             ("--group-add", self.groups),
             ("--cap-add", self.cap_add),
             ("--ulimit", [f"{name}={limit}" for name, limit in self.ulimits.items()]),
-            ("--shm-size", filter(None, [self.shm_size])),
-            ("--network", filter(None, [self.network])),
         ):
             for item in values:
                 yield from (flag, str(item))
+        if self.shm_size:
+            yield from ("--shm-size", self.shm_size)
+        if self.network:
+            yield from ("--network", self.network)
 
     def cdi_names(self) -> list[str]:
         names = [ALL_GPUS] if self.gpus and self.in_wsl else self._gpu_names()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.client import Engine
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class EngineFacts:
 
 
 def engine_facts(engine: Engine) -> EngineFacts:
-    with engine_errors():
-        info = engine.api.info()
+    info = engine.info
     security = {
         option.partition(",")[0].removeprefix("name=") for option in info.get("SecurityOptions") or ()
     }

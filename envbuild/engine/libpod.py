@@ -4,16 +4,15 @@ Until then, Podman's Docker-compatible API ignores `DeviceRequests` without an e
 path and permissions to each of `Devices`, so that a CDI name is no longer recognised there.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import docker.errors
 from docker.utils import parse_bytes
-from docker.utils.ports import build_port_bindings
 
 from envbuild.engine.client import Engine
 from envbuild.engine.host.nvidia import FIRST_WITH_CDI, UPGRADE
 from envbuild.engine.options import ENGINE_LOG_BYTES, ContainerOptions
+from envbuild.engine.resources import bindings
 from envbuild.errors import HostError
 
 FIRST_WITH_DEVICE_REQUESTS = (5, 4)
@@ -44,9 +43,7 @@ def create_container(
         **_storage(options),
         **_network(options),
     }
-    response = engine.api.post(f"{engine.api.base_url}/v4.0.0/libpod/containers/create", json=specification)
-    if not response.ok:
-        raise docker.errors.APIError(name, response, response.text.strip())
+    engine.request("POST", "libpod/containers/create", json=specification)
 
 
 def _process(options: ContainerOptions) -> dict[str, Any]:
@@ -108,18 +105,16 @@ def _network(options: ContainerOptions) -> dict[str, Any]:
         aliases = [options.network_alias] if options.network_alias else []
         name = "default" if network == "bridge" else network
         settings = {"netns": {"nsmode": "bridge"}, "Networks": {name: {"aliases": aliases}}}
-    bindings: Mapping[str, Sequence[Any]] = build_port_bindings(options.ports)
-    return settings | {"portmappings": [_port(port, host) for port in bindings for host in bindings[port]]}
+    return settings | {"portmappings": [mapping for port in options.ports for mapping in _mappings(port)]}
 
 
-def _port(port: str, host: str | tuple[str, str | None] | None) -> dict[str, Any]:
-    """Convert one of the `docker` package's bindings, whose host side is a port, or an address and a port."""
-    number, _, protocol = port.partition("/")
-    address, host_port = host if isinstance(host, tuple) else ("", host)
-    return {
-        "container_port": int(number),
-        "protocol": protocol or "tcp",
-        "host_ip": address,
-        # Of a range of host ports for one port of the container, the first is used.
-        "host_port": int((host_port or "0").partition("-")[0]),
-    }
+def _mappings(port: str) -> Iterator[dict[str, Any]]:
+    for inner, (address, outer) in bindings(port).items():
+        number, _, protocol = inner.partition("/")
+        yield {
+            "container_port": int(number),
+            "protocol": protocol,
+            "host_ip": address,
+            # Of a range of host ports for one port of the container, the first is used.
+            "host_port": int(outer.partition("-")[0] or 0),
+        }

@@ -69,10 +69,8 @@ def pull(engine: Engine, reference: Reference, platform: Platform) -> None:
     path, parameters = "images/create", {"fromImage": reference.repository, "platform": str(platform)}
     if engine.is_podman:
         # Podman's Docker-compatible endpoint has no option to allow plain HTTP.
-        path, parameters = (
-            "libpod/images/pull",
-            {"reference": str(reference), "OS": platform.os, "Arch": platform.architecture},
-        )
+        path = "libpod/images/pull"
+        parameters = {"reference": str(reference), "OS": platform.os, "Arch": platform.architecture}
     for _ in _transfer(engine, "pull", path, parameters, reference):
         pass
 
@@ -82,15 +80,14 @@ def platforms_of(engine: Engine, reference: Reference) -> list[str]:
 
     Podman knows them only for an index.
     """
-    path, parameters = f"v{engine.api.api_version}/distribution/{reference}/json", {}
+    path, parameters = f"distribution/{reference}/json", {}
     if engine.is_podman:
-        path = f"v4.0.0/libpod/manifests/{reference}/json"
+        path = f"libpod/manifests/{reference}/json"
         parameters = {"tlsVerify": "false"} if is_loopback(reference.host) else {}
     found: dict[str, Any] = {}
     with suppress(HostError), engine_errors():
         headers = login_header(reference.host)
-        response = engine.api.get(f"{engine.api.base_url}/{path}", params=parameters, headers=headers)
-        found = response.json() if response.ok else {}
+        found = engine.request("GET", path, params=parameters, headers=headers).json()
     listed = found.get("Platforms") or [one.get("platform") or {} for one in found.get("manifests") or ()]
     # An attestation is listed as unknown/unknown.
     return [
@@ -114,7 +111,7 @@ def temporary_tag(engine: Engine, reference: Reference) -> Iterator[None]:
 
 def failure(verb: str, reference: Reference, message: str) -> HostError:
     """Return the error for a failed push or pull, classified by the engine's message."""
-    message = redact(logs.printable(" ".join(message.split())))[:500]
+    message = logs.shorten(redact(logs.printable(" ".join(message.split()))), 500)
     cause = f"cannot {verb} {reference}: {message}"
     # Remove the image's name before matching, because it could contain a word such as "denied".
     words = message.replace(str(reference), "").replace(reference.repository, "")
@@ -142,9 +139,7 @@ def _transfer(
         # Docker allows plain HTTP on loopback by default. Podman needs this option,
         # which the `docker` package cannot send.
         parameters["tlsVerify"] = "false"
-    version = "4.0.0" if path.startswith("libpod/") else engine.api.api_version
-    url = f"{engine.api.base_url}/v{version}/{path}"
-    headers = login_header(reference.host)
+    url, headers = engine.url(path), login_header(reference.host)
     with (
         engine_errors(),
         engine.api.post(url, params=parameters, headers=headers, stream=True, timeout=None) as response,

@@ -114,23 +114,26 @@ def bindings(port: str) -> dict[str, tuple[str, str]]:
 
 def without_overridden(ports: Sequence[str]) -> tuple[str, ...]:
     """Leave out each port that shares its container's side, or its host's side, with a later one."""
-
-    def sides(port: str) -> set[tuple[str, ...]]:
-        found = bindings(port).items()
-        outer = {(number, inner.partition("/")[2]) for inner, (_, number) in found if number}
-        return {*outer, *((inner,) for inner, _ in found)}
-
-    return tuple(
-        one
-        for at, one in enumerate(ports, 1)
-        if all(sides(one).isdisjoint(sides(later)) for later in ports[at:])
-    )
+    remaining: list[str] = []
+    later: set[tuple[str, ...]] = set()
+    for port in reversed(ports):
+        sides: set[tuple[str, ...]] = set()
+        for inner, (_, outer) in bindings(port).items():
+            sides.add((inner,))
+            if outer:
+                sides.add((outer, inner.partition("/")[2]))
+        if sides.isdisjoint(later):
+            remaining.insert(0, port)
+        later |= sides
+    return tuple(remaining)
 
 
 def parse_gpus(text: str) -> GpuSelection:
     value = text.strip("\"' ").removeprefix("count=")
-    if value in (ALL_GPUS, "none"):
-        return ALL_GPUS if value == ALL_GPUS else 0
+    if value == ALL_GPUS:
+        return ALL_GPUS
+    if value == "none":
+        return 0
     if re.fullmatch("[0-9]{1,3}", value):
         return int(value)
     names = tuple(value.removeprefix("device=").split(","))

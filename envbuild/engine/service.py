@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from envbuild.base.logs import shorten
 from envbuild.errors import HostError
 
 # Only Linux runs a service, but every host imports this to bundle the embedded engine.
@@ -90,7 +91,7 @@ class Service:
     def start_failure(self) -> HostError:
         """Return the error for a service that did not start, with the end of its log."""
         log = (self.folder / "log").read_text(errors="replace")
-        lines = [f"  | {line[:400]}" for line in log.splitlines() if "level=warning" not in line]
+        lines = [f"  | {shorten(line, 400)}" for line in log.splitlines() if "level=warning" not in line]
         return HostError("Podman did not start:\n" + "\n".join(lines[-8:]), _way_out(log))
 
     def _start_supervisor(self, address: Path) -> "subprocess.Popen[bytes]":
@@ -101,7 +102,12 @@ class Service:
         arguments = (self.podman, str(self.folder), str(self.pause_file or ""))
         with (self.folder / "log").open("wb") as log:
             return subprocess.Popen(
-                [sys.executable, "-c", f"import {__name__} as s, sys; s.keep(*sys.argv[1:])", *arguments],
+                [
+                    sys.executable,
+                    "-c",
+                    f"import {__name__} as s, sys; s.supervise(*sys.argv[1:])",
+                    *arguments,
+                ],
                 # HOME may have moved, and with it the user's site-packages.
                 env={**self.variables, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 cwd="/",
@@ -143,7 +149,7 @@ def _is_listening(address: Path) -> bool:
         return probe.connect_ex(str(address)) == 0
 
 
-def keep(podman: str, folder_name: str, pause_file: str) -> None:
+def supervise(podman: str, folder_name: str, pause_file: str) -> None:
     """Run Podman's service until no envbuild process uses it. This is the supervisor's entry point."""
     folder = Path(folder_name)
     with (folder / "keeper").open("a") as supervisor_lock, (folder / "users").open("a") as users:

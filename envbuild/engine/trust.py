@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from envbuild.engine.client import Engine, engine_errors
+from envbuild.engine.client import Engine
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
@@ -20,8 +20,7 @@ def is_insecure(engine: Engine, host: str) -> bool:
     """Return whether the registry may use plain HTTP, or a certificate that nobody vouches for."""
     if is_loopback(host):
         return True
-    with engine_errors():
-        settings = engine.api.info().get("RegistryConfig") or {}
+    settings = engine.info.get("RegistryConfig") or {}
     if listed := (settings.get("IndexConfigs") or {}).get(host):
         return listed.get("Secure") is False
     with suppress(ValueError):

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
+from envbuild.base.diagnostics import notice
 from envbuild.net.urls import strip_credentials
 
 # Speeds are in bytes per second.
@@ -101,7 +101,7 @@ class MirrorHealth:
         self._speed, self._refusal = speed, reason if give_up else self.refusal
         self._demoted_until = time.monotonic() + _REMEMBERED_SECONDS
         if turn.rival:
-            self.say_once("demoted", f"{reason}; trying another address")
+            self.notice_once("mirror-left", f"{reason}; trying another address")
 
     def pause(self, seconds: float) -> None:
         """Ask every thread to leave the mirror alone for that long."""
@@ -118,7 +118,9 @@ class MirrorHealth:
         if not self.throttles:
             yield
             return
-        self.say_once("throttles", "falling back on this archive, which limits its rate and may be slow")
+        self.notice_once(
+            "mirror-throttles", "falling back on this archive, which limits its rate and may be slow"
+        )
         while not self._connection.acquire(timeout=0.2):
             cancellation.check()
         try:
@@ -126,9 +128,9 @@ class MirrorHealth:
         finally:
             self._connection.release()
 
-    def say_once(self, topic: str, message: str) -> None:
+    def notice_once(self, code: str, message: str) -> None:
         with self._lock:
-            is_new = topic not in self._said
-            self._said.add(topic)
+            is_new = code not in self._said
+            self._said.add(code)
         if is_new:
-            progress.say(f"{self.name}: {message}")
+            notice(code, f"{self.name}: {message}")

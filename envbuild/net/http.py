@@ -14,11 +14,10 @@ import requests
 
 from envbuild import __version__
 from envbuild.base.cancellation import Cancellation
-from envbuild.base.logs import printable
+from envbuild.base.logs import printable, shorten
 from envbuild.errors import HostError, InputError
 from envbuild.net.health import Postponed, Turn, current_turn
-from envbuild.net.pauses import asked_pause
-from envbuild.net.retry import Retrier, TransientError, Unavailable
+from envbuild.net.retry import Retrier, TransientError, Unavailable, asked_pause
 from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
 from envbuild.net.watchdog import Transfer
@@ -213,7 +212,7 @@ class Http:
         response.close()
         reason = f"HTTP {response.status_code}"
         if said := response.headers.get("X-Error-Message"):
-            reason += f", {printable(said)[:200]}"
+            reason += f", {shorten(printable(said))}"
         if response.status_code in _TRANSIENT_STATUSES:
             raise TransientError(reason, asked_pause(response.headers))
         if response.status_code in (401, 403):

@@ -3,7 +3,8 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -35,6 +36,7 @@ _ASKED_PAUSES = 6
 """How often a request waits as long as the server asks, unless other requests are served meanwhile."""
 _TIMED_OUT = "timed out"
 _NOTICEABLE_PAUSE = 5
+_QUOTA_FIELD = re.compile(r"\b(r|t|remaining|reset)\s*=\s*(\d{1,9})\b")
 
 
 class Unavailable(Exception):
@@ -93,7 +95,8 @@ class Retrier:
                 return result
             if asked:
                 # Parallel requests share a quota, so one of them may lose its turn many times.
-                waits, answers = (waits + 1 if mirror.answers == answers else 1), mirror.answers
+                waits = waits + 1 if mirror.answers == answers else 1
+                answers = mirror.answers
             else:
                 failures += 1
             received += transfer.received
@@ -131,7 +134,7 @@ class Retrier:
                 mirror.demote(reason, speed, turn)
                 raise Postponed(speed)
             if speed < SLOW:
-                mirror.say_once("slow", f"{reason}; waiting, since no other address is better")
+                mirror.notice_once("mirror-slow", f"{reason}; waiting, since no other address is better")
 
         self._running.add(transfer)
         try:
@@ -166,3 +169,20 @@ def _classify_network_error(error: Exception) -> tuple[str, bool]:
     if isinstance(error, requests.Timeout | urllib3.exceptions.TimeoutError):
         return _TIMED_OUT, False
     return "the connection broke", False
+
+
+def asked_pause(headers: Mapping[str, str]) -> float | None:
+    """Return the longest pause, in seconds, that `Retry-After` or `RateLimit` asks for, if they do."""
+    return max(_pauses(headers), default=None)
+
+
+def _pauses(headers: Mapping[str, str]) -> Iterator[float]:
+    with suppress(KeyError, ValueError, OverflowError, urllib3.exceptions.InvalidHeader):
+        yield urllib3.Retry().parse_retry_after(headers["Retry-After"])
+    # The Hugging Face Hub sends "api";r=0;t=55 for each quota. Earlier drafts had remaining=0, reset=55.
+    for quota in re.split(r',\s*(?=")', headers.get("RateLimit", "")):
+        numbers = {name: int(value) for name, value in _QUOTA_FIELD.findall(quota)}
+        reset = numbers.get("t", numbers.get("reset"))
+        if reset is not None and not numbers.get("r", numbers.get("remaining")):
+            # The time is rounded to whole seconds.
+            yield reset + 1

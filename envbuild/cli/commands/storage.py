@@ -105,7 +105,7 @@ def clean(
     envbuild's. It sees only the containers of the engine that it connects to. While another envbuild runs,
     only the results of build steps and the engine's leftovers are freed.
     """
-    from envbuild.build.clean.sweep import sweep
+    from envbuild.build.clean import sweep
     from envbuild.store.layout import Worth
 
     up_to = Worth.REMADE

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 
 from envbuild.base import paths
-from envbuild.build.clean.store_items import store_items
+from envbuild.build.clean import store_items
 from envbuild.build.data.mounts import data_mounts
 from envbuild.store import blobs
 from envbuild.store.leases import Use

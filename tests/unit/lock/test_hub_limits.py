@@ -113,6 +113,6 @@ def test_the_ranges_are_joined_and_a_second_try_goes_on_from_the_last(stack, hub
 
 @given(st.text('rt=;," 0123456789api-'), st.text("0123456789 ,:-GMTJan"))
 def test_no_header_gives_a_negative_pause_or_an_exception(limit, after):
-    from envbuild.net.pauses import asked_pause
+    from envbuild.net.retry import asked_pause
 
     assert (asked_pause(CaseInsensitiveDict({"ratelimit": limit, "retry-after": after})) or 0) >= 0

@@ -1,1 +1,0 @@
-"""Find and free what envbuild made, and nothing else."""
