@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import notice
 from envbuild.project.files.verdicts import Entry
 
 _MAX_NAMED = 20
@@ -13,22 +13,20 @@ _KINDS = {
     "own": ("envbuild's own", ""),
 }
 
-# One command renders the same files for several environments, and for several purposes.
-_already_named: set[str] = set()
-
 
 def name_left_out(entries: Iterable[Entry]) -> None:
-    """Print the entries that this process has not yet named."""
-    new = {one.path: one for one in entries if one.path not in _already_named}
-    _already_named.update(new)
+    """Report the entries, in one notice for each reason."""
+    by_path = {one.path: one for one in entries}
     for code, (kind, way_out) in _KINDS.items():
-        names = [
-            shown(one.path) + "/" * (one.kind == "folder") for one in new.values() if one.verdict.code == code
-        ]
+        names = [shown_entry(one) for one in by_path.values() if one.verdict.code == code]
         if len(names) > _MAX_NAMED:
             names[_MAX_NAMED:] = [f"and {len(names) - _MAX_NAMED} more that `envbuild show --files` lists"]
         if names:
-            say(f"Left out as {kind}: {', '.join(names)}.{way_out}")
+            notice("files-left-out", f"Left out as {kind}: {', '.join(names)}.{way_out}")
+
+
+def shown_entry(entry: Entry) -> str:
+    return f"{shown(entry.path)}/" if entry.kind == "folder" else shown(entry.path)
 
 
 def shown(path: str) -> str:

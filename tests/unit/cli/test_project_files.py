@@ -5,6 +5,7 @@ import json
 import pytest
 
 from envbuild.base import atomic, paths
+from envbuild.base.diagnostics import recording
 from envbuild.check.result import Outcome
 from envbuild.features.ci.report.write import write_reports
 from envbuild.workspace import open_workspace
@@ -52,7 +53,7 @@ def test_what_is_left_out_is_named_once(stack, capsys, monkeypatch):
     stack.lock("environments: {a: {pip: [-e .]}}")
     monkeypatch.chdir(stack.folder)
     capsys.readouterr()
-    with open_workspace(stack.matrix) as workspace:
+    with open_workspace(stack.matrix) as workspace, recording() as reported:
         for _ in range(2):
             name_left_out(workspace.recipe(workspace.plan.environments["a"]).left_out)
     assert capsys.readouterr().err.splitlines() == [
@@ -60,6 +61,7 @@ def test_what_is_left_out_is_named_once(stack, capsys, monkeypatch):
         "Left out as untracked data or output: data/. To keep a file, `git add` it.",
         "Left out as envbuild's own: envbuild.lock, envbuild.yaml.",
     ]
+    assert [one.code for one in reported] == ["files-left-out"] * 3
 
 
 @pytest.mark.parametrize("entry", ["files: [.]", "pip: [-e .]"])
