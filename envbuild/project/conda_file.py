@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,8 +15,7 @@ from envbuild.base.parsing.fields import CONTROL_CHARACTER
 from envbuild.base.parsing.text import Text, file_named, located, place_of, read_text, verbatim
 from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64, Platform
 from envbuild.errors import InputError, Place, Problem, suggest
-from envbuild.net.urls import is_remote, redact
-from envbuild.project.requirements_file import Requirements, parse_requirements
+from envbuild.project.requirements_file import Requirements, absent_file, parse_requirements
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import (
     CondaRequirement,
@@ -63,34 +63,22 @@ class CondaFile:
 def read_conda_file(name: Text, problems: list[Problem], platform: Platform) -> CondaFile:
     """Read a conda environment file. `name` is relative to the file in which it is written."""
     path, result = file_named(name), CondaFile(uses_conda=True)
-    if is_remote(name):
-        cause = f"{redact(name)} is on the web, where it can change"
-        problems.append(Problem(name.place, cause, "Save it beside this file, and name the copy."))
+    if problem := absent_file(name, "*.y*ml"):
+        problems.append(problem)
         return result
-    if not path.is_file():
-        way_out = suggest(path.name, (file.name for file in path.parent.glob("*.y*ml")))
-        problems.append(Problem(name.place, f"there is no file {path}", way_out))
-        return result
-    text = read_text(path)
-    if path.suffix.lower() == ".txt" or re.search(r"(?m)^@EXPLICIT", text):
-        listed: list[Any] = [one for one in logical_lines(text, str(path)) if one != "@EXPLICIT"]
-        document: Any = {"dependencies": listed}
-        if path.suffix.lower() != ".txt":
-            # conda-lock writes pip's packages as comments.
-            comments = re.sub(r"(?m)^(?:# pip (.*)|.*)", lambda found: found[1] or "", text)
-            listed.append({"pip": list(logical_lines(comments, str(path)))})
-            document["channels"] = located(CONDA_FORGE, Place(str(path), 1))
+    text, file_start = read_text(path), Place(str(path), 1)
+    if path.suffix.lower() == ".txt" or is_explicit(text):
+        document = _from_list(text, path)
     else:
         document = parse_document(_for_platform(text, platform), str(path), problems)
     if not isinstance(document, dict) or "dependencies" not in document:
         keys = [key for key in document if key not in _KEYS] if isinstance(document, dict) else []
-        place = place_of(keys[0]) if keys else Place(str(path), 1)
+        place = place_of(keys[0]) if keys else file_start
         problems.append(Problem(place, "the file has no 'dependencies'", "List the packages under that key."))
         return result
     for key in document:
         if key not in _KEYS and (way_out := suggest(key, _KEYS)).startswith("Did"):
             problems.append(Problem(key.place, f"unknown key '{key}'", way_out))
-    file_start = Place(str(path), 1)
     result.channels = _texts(document.get("channels"), "channels", file_start, problems)
     pip: list[Text] = []
     for item in _as_list(document["dependencies"]):
@@ -103,6 +91,22 @@ def read_conda_file(name: Text, problems: list[Problem], platform: Platform) -> 
     _add_variables(result, document.get("variables") or {}, file_start, problems)
     result.python = python_of(result.packages)
     return result
+
+
+def is_explicit(text: str) -> bool:
+    """Return whether a text is a list of conda packages by the addresses of their files."""
+    return bool(re.search(r"(?m)^@EXPLICIT", text))
+
+
+def _from_list(text: str, path: Path) -> Any:
+    """Return the environment.yml that a list with one package on each line amounts to."""
+    listed: list[Any] = [one for one in logical_lines(text, str(path)) if one != "@EXPLICIT"]
+    if path.suffix.lower() == ".txt":
+        return {"dependencies": listed}
+    # conda-lock writes pip's packages as comments.
+    comments = re.sub(r"(?m)^(?:# pip (.*)|.*)", lambda found: found[1] or "", text)
+    listed.append({"pip": list(logical_lines(comments, str(path)))})
+    return {"dependencies": listed, "channels": located(CONDA_FORGE, Place(str(path), 1))}
 
 
 def python_of(packages: Iterable[tuple[CondaRequirement, Place]]) -> str:
@@ -152,7 +156,8 @@ def _add_package(result: CondaFile, spec: Text, platform: Platform) -> list[Text
     if found := re.fullmatch(r"([\w.-]+)=([^=]+)=pypi_0", spec):
         return [located(f"{found[1]}=={found[2]}", spec.place)]
     try:
-        result.packages.append((line := parse_conda(quote_logins(spec)), spec.place))
+        line = parse_conda(quote_logins(spec))
+        result.packages.append((line, spec.place))
         if (subdir := subdir_of(spec)) not in ("", "noarch", platform.conda_subdir):
             cause = f"this is a package for {subdir}, and the image is for {platform.conda_subdir}"
             way_out = "Give each platform an environment with its own file, or write 'conda_pins: versions'."
@@ -164,6 +169,11 @@ def _add_package(result: CondaFile, spec: Text, platform: Platform) -> list[Text
     return []
 
 
+def can_be_set(name: str, value: str) -> bool:
+    """Return whether an image can have a variable with this name and value."""
+    return name.isascii() and name.isidentifier() and not CONTROL_CHARACTER.search(value)
+
+
 def _add_variables(result: CondaFile, written: Any, file_start: Place, problems: list[Problem]) -> None:
     way_out = "Write it as 'NAME: value', on one line."
     if not isinstance(written, dict):
@@ -171,8 +181,7 @@ def _add_variables(result: CondaFile, written: Any, file_start: Place, problems:
         return
     for name, value in written.items():
         value = "" if value is None else verbatim(value)
-        is_line = isinstance(value, str) and not CONTROL_CHARACTER.search(value)
-        if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and is_line:
+        if isinstance(value, str) and can_be_set(name, value):
             result.variables[name] = value
         else:
             problems.append(Problem(name.place, f"the variable {name!r} cannot be set", way_out))

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from envbuild.base.parsing.text import Text, file_named, located, read_text
 from envbuild.base.platforms import Platform
-from envbuild.errors import MatrixError, Problem, suggest
-from envbuild.net.urls import is_remote
-from envbuild.project.conda_file import CondaFile, read_conda_file
-from envbuild.project.requirements_file import read_requirements
+from envbuild.errors import MatrixError, Problem
+from envbuild.project.conda_file import CondaFile, is_explicit, python_of, read_conda_file
+from envbuild.project.requirements_file import absent_file, read_requirements
 
 _MAX_LOCK_BYTES = 64 * 2**20
 
@@ -29,6 +28,7 @@ class _Format:
 
 _PYPROJECT = _Format("pyproject.toml", r"pyproject\.toml", "pyproject.read")
 _FORMATS = (
+    _PYPROJECT,
     _Format("uv.lock", r"(.*[-_.])?uv\.lock|.*\.py\.lock", "uv_lock.read", "uv lock", r"^source = \{ "),
     _Format("poetry.lock", r"(.*[-_.])?poetry\.lock", "poetry_lock.read", "poetry lock", r"^content-hash = "),
     _Format(
@@ -50,7 +50,18 @@ _FORMATS = (
 
 def lock_format(path: Path) -> str | None:
     """Return the name of the package manager's format that a file's name stands for, if any."""
-    return next((one.name for one in _FORMATS if re.fullmatch(one.filenames, path.name.lower())), None)
+    known = _format_by_name(path)
+    return known.name if known and known is not _PYPROJECT else None
+
+
+def _format_by_name(path: Path) -> _Format | None:
+    return next((one for one in _FORMATS if re.fullmatch(one.filenames, path.name.lower())), None)
+
+
+def _format_by_contents(text: str) -> _Format | None:
+    return next(
+        (one for one in _FORMATS if one.contents and re.search(one.contents, text, re.MULTILINE)), None
+    )
 
 
 def read_dependency_file(
@@ -66,20 +77,15 @@ def read_dependency_file(
         selected = [located(one, name.place) for one in re.findall(r"[^\s,]+", found[2])]
         name = located(found[1], name.place)
     path = file_named(name)
-    known = next(
-        (one for one in (*_FORMATS, _PYPROJECT) if re.fullmatch(one.filenames, path.name.lower())), None
-    )
-    if known and not is_remote(name) and not path.is_file():
-        way_out = suggest(path.name, (file.name for file in path.parent.glob("*") if file.is_file()))
-        problems.append(Problem(name.place, f"there is no file {path}", way_out))
+    known = _format_by_name(path)
+    if known and (problem := absent_file(name)):
+        problems.append(problem)
         return CondaFile()
-    text = read_text(path, _MAX_LOCK_BYTES) if path.is_file() and (known or path.suffix != ".txt") else ""
-    known = known or next(
-        (one for one in _FORMATS if one.contents and re.search(one.contents, text, re.M)), None
-    )
-    if known and path.is_file():
+    text = read_text(path, _MAX_LOCK_BYTES) if path.is_file() and path.suffix != ".txt" else ""
+    known = known or _format_by_contents(text)
+    if known:
         result = _read(known, path, text, selected, platform, problems)
-    elif conda or re.search(r"(?m)^@EXPLICIT", text):
+    elif conda or is_explicit(text):
         result = read_conda_file(name, problems, platform)
     else:
         result = CondaFile(pip=read_requirements(name, problems))
@@ -102,4 +108,6 @@ def _read(
     except MatrixError as error:
         problems += error.problems
         return CondaFile()
+    if result.uses_conda:
+        result.python = python_of(result.packages)
     return result

@@ -86,15 +86,7 @@ def ranked(
 
     def cost(minor: str) -> tuple[int, ...]:
         python = target(str(max(bounds.filter(_releases(minor)))), platform)
-        usable = [
-            [
-                file.filename
-                for file in one.files
-                if file_priority(file.filename, python.tag_priorities) is not None
-            ]
-            for one in listed
-            if python.meets(one.line.marker)
-        ]
+        usable = [_usable_files(one, python) for one in listed if python.meets(one.line.marker)]
         to_build = sum(not any(name.endswith(".whl") for name in names) for names in usable)
         # Pipenv locks the Pythons that a package supports as its marker, so an older one would leave it out.
         too_old = sum(not python.meets(marker) for marker in lower_bounds)
@@ -102,3 +94,8 @@ def ranked(
         return too_old + usable.count([]), minor == MINORS[0], to_build, abs(distance), distance
 
     return sorted((minor for minor in MINORS if may_allow(bounds, minor)), key=cost)
+
+
+def _usable_files(requirement: RequirementLine, python: TargetPython) -> list[str]:
+    names = (file.filename for file in requirement.files)
+    return [name for name in names if file_priority(name, python.tag_priorities) is not None]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envbuild.base.parsing.text import Text, file_named, located, place_of, read_text
+from envbuild.base.parsing.text import Text, file_named, located, no_such_file, place_of, read_text
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.net.urls import is_remote, redact
 from envbuild.sources.pypi.request import ListedFile, OtherHash, Tie
@@ -18,6 +18,7 @@ MAX_LINE = 65_536
 FIRST_INDEX = "--first-index-url"
 """Stands for an --index-url that is searched before the indexes after it, as Poetry's and Pipenv's is."""
 
+_OPTION = re.compile(r"(?:^|\s)--?[A-Za-z]")
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url", "-f": "--find-links"}
 _WITH_VALUE = {*_SHORT.values(), "--extra-index-url", "--no-binary", "--only-binary", "--hash"}
 # These options control how pip itself runs, and do not affect which files are installed.
@@ -74,6 +75,14 @@ class Requirements:
     """The address of the only index of each package, whether or not the file has an entry for it."""
 
 
+def absent_file(name: Text, similar: str = "*") -> Problem | None:
+    """Return the problem with a dependency file's name, unless it is that of a file on this machine."""
+    if is_remote(name):
+        cause = f"{redact(name)} is on the web, where it can change"
+        return Problem(name.place, cause, "Save it beside this file, and name the copy.")
+    return None if file_named(name).is_file() else no_such_file(name, similar)
+
+
 def read_requirements(name: Text, problems: list[Problem]) -> Requirements:
     """Read a requirements file. `name` is relative to the file in which it is written."""
     reader = _Reader(problems)
@@ -98,13 +107,10 @@ class _Reader:
 
     def include(self, name: Text, *, as_constraints: bool) -> None:
         # For a long time, conda's documentation recommended `-r file:requirements.txt`.
-        path = file_named(located(re.sub("^file:(//)?", "", name), name.place))
-        if is_remote(name):
-            cause = f"{redact(name)} is on the web, where it can change"
-            self._report(name, cause, "Save it beside this file, and name the copy.")
-        elif not path.is_file():
-            way_out = suggest(path.name, (file.name for file in path.parent.glob("*.txt")))
-            self._report(name, f"there is no file {path}", f"Paths are relative to this file. {way_out}")
+        name = located(re.sub("^file:(//)?", "", name), name.place)
+        path = file_named(name)
+        if problem := absent_file(name, "*.txt"):
+            self._problems.append(problem)
         elif path.resolve() in self._include_stack:
             self._report(name, f"{path} includes itself", "Remove this line.")
         elif len(self._include_stack) >= MAX_INCLUDE_DEPTH:
@@ -141,8 +147,8 @@ class _Reader:
             )
         if not line.isprintable():
             raise InputError("there is a control character here", "Remove it, and save the file as UTF-8.")
-        start = re.match(r"(-e|--editable)[\s=]*|", line).end()  # type: ignore[union-attr]
-        first_option = re.compile(r"(?:^|\s)--?[A-Za-z]").search(line, start)
+        editable = re.match(r"(-e|--editable)[\s=]*", line)
+        first_option = _OPTION.search(line, editable.end() if editable else 0)
         cut = first_option.start() if first_option else len(line)
         wanted = parse_pip(line[:cut]) if cut else None
         hashes = []
@@ -182,8 +188,10 @@ def _options(text: str, wanted: PipRequirement | None) -> Iterator[tuple[str, st
                 f"{wanted.display_name if wanted else 'the file'} has {option}, which cannot be locked",
                 "Remove it. A source build reads its settings from the variables under 'env'.",
             )
-        if option in _WITH_VALUE | _IGNORED_WITH_VALUE and not (value := value or next(words, "")):
-            raise InputError(f"{option} has no value", "Write one after it.")
+        if option in _WITH_VALUE | _IGNORED_WITH_VALUE:
+            value = value or next(words, "")
+            if not value:
+                raise InputError(f"{option} has no value", "Write one after it.")
         if option in _WITH_VALUE | _FLAGS:
             yield option, value
         elif option not in _IGNORED | _IGNORED_WITH_VALUE:

@@ -1,14 +1,8 @@
 """Read a conda-lock.yml."""
 
-from envbuild.project.conda_file import CondaFile, python_of
+from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, with_braces
-from envbuild.project.lock_files.markers import no_linux
 from envbuild.project.lock_files.source import Source, Table
-
-
-class _Hash(Table):
-    md5: str | None = None
-    sha256: str | None = None
 
 
 class _Package(Table):
@@ -17,16 +11,17 @@ class _Package(Table):
     manager: str
     platform: str
     url: str
-    hash: _Hash | None = None
+    hash: dict[str, str | None] | None = None
     category: str = "main"
 
 
 class _Channel(Table):
+    short_form = "url"
     url: str
 
 
 class _Metadata(Table):
-    channels: list[_Channel | str] = []
+    channels: list[_Channel] = []
 
 
 class _Lock(Table):
@@ -39,34 +34,27 @@ def read(source: Source) -> CondaFile:
     data, entries = source.yaml(), Entries(source, uses_conda=True)
     lock = source.shaped(_Lock, data)
     if lock.version != 1:
-        raise source.error(
-            source.place("version"), "envbuild reads only version 1 of conda-lock.yml", "Upgrade envbuild."
-        )
-    if all(package.platform != source.platform.conda_subdir for package in lock.package):
-        raise no_linux(source, (package.platform for package in lock.package), source.place("platforms"))
+        raise source.unknown_version("version", "version 1 of conda-lock.yml")
+    subdir = source.platform.conda_subdir
+    if all(package.platform != subdir for package in lock.package):
+        raise source.lacks_platform((package.platform for package in lock.package), source.place("platforms"))
     source.check_selected((package.category for package in lock.package), "category")
-    channels = lock.metadata.channels if lock.metadata else []
-    entries.channels(with_braces(one if isinstance(one, str) else one.url) for one in channels)
+    if lock.metadata:
+        entries.channels(with_braces(one.url) for one in lock.metadata.channels)
     entries.leave_out(package.name for package in lock.package)
     seen = set()
     for package, written in zip(lock.package, data["package"], strict=True):
-        is_wanted = package.platform == source.platform.conda_subdir and source.selects(
-            package.category, "main"
-        )
+        is_wanted = package.platform == subdir and source.selects(package.category, "main")
         # A package is listed once for each of its categories.
         if not is_wanted or (package.manager, package.url) in seen:
             continue
         seen.add((package.manager, package.url))
-        url, hashes, place = with_braces(package.url), package.hash or _Hash(), written["name"].place
+        url, hashes, place = with_braces(package.url), package.hash or {}, written["name"].place
         with entries.entry(package.name, place):
             if package.manager == "conda":
-                entries.conda(url, hashes.sha256 or hashes.md5 or "", place)
+                entries.conda(url, hashes.get("sha256") or hashes.get("md5") or "", place)
             elif package.manager == "pip":
-                digest = (
-                    f"sha256:{hashes.sha256}" if hashes.sha256 else f"md5:{hashes.md5}" * bool(hashes.md5)
-                )
-                entries.pip_file(package.name, package.version, (url, digest), place)
+                entries.pip_file(package.name, package.version, url, hashes, place)
             else:
                 raise ValueError("unknown manager")
-    entries.result.python = python_of(entries.result.packages)
     return entries.result

@@ -11,9 +11,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import located
 from envbuild.base.platforms import Platform
-from envbuild.errors import InputError, Place
+from envbuild.errors import Place
 from envbuild.project import pythons
 from envbuild.project.lock_files.source import Source
 
@@ -47,7 +48,7 @@ class Pythons:
         try:
             allowed = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", bounds))
         except ValueError as error:
-            raise source.error(place, f"{bounds[:200]!r} is not a range of Python versions") from error
+            raise source.error(place, f"{shorten(bounds)!r} is not a range of Python versions") from error
         self.bounds = located(str(allowed), place)
         mentions = "\n".join([bounds, *_MENTIONS_PYTHON.findall(source.text)])
         patches = {(minor, 0) for minor in pythons.MINORS}
@@ -57,27 +58,31 @@ class Pythons:
 
     def holds(self, marker: str | None, python: str, extras: Iterable[str] | None = ()) -> bool:
         """Return whether a marker is true in the image, with these extras and groups."""
+        if not marker:
+            return True
         try:
-            return not marker or _holds(
+            return _holds(
                 marker, python, self._source.platform, None if extras is None else frozenset(extras)
             )
         except (ValueError, KeyError, RecursionError) as error:
-            written = self._source.place_of(str(marker).replace('"', '\\"'))
-            raise self._source.error(written, f"the marker {str(marker)[:200]!r} cannot be read") from error
+            written = self._source.place_of(marker.replace('"', '\\"'))
+            raise self._source.error(written, f"the marker {shorten(marker)!r} cannot be read") from error
+
+    def ever_holds(self, marker: str, extras: Iterable[str] | None) -> bool:
+        return any(self.holds(marker, python, extras) for python in self._versions)
 
     def restrict(self, environments: Collection[str], place: Place) -> None:
         """Keep the versions for which one of the markers that the lock was made for is true."""
         if not environments:
             return
-        kept = [one for one in self._versions if any(self.holds(marker, one) for marker in environments)]
-        if not kept:
+        versions = [one for one in self._versions if any(self.holds(marker, one) for marker in environments)]
+        if not versions:
             way_out = f"Lock it again, with {self._source.platform.machine} Linux among its environments."
-            raise self._source.error(
-                place, f"the lock is not for Linux on {self._source.platform.title}", way_out
-            )
-        ends = [operator + version for operator, version in self._ends(kept)]
+            cause = f"the lock is not for Linux on {self._source.platform.title}"
+            raise self._source.error(place, cause, way_out)
+        ends = [operator + version for operator, version in self._ends(versions)]
         self.bounds = located(str(SpecifierSet(",".join([self.bounds, *ends]))), self.bounds.place)
-        self._versions = kept
+        self._versions = versions
 
     def markers(self, needed: Callable[[str], Iterable[_Key]]) -> dict[_Key, str]:
         """Return whatever is needed under some version, each with the marker for those versions."""
@@ -96,13 +101,9 @@ class Pythons:
 
     def _ends(self, run: list[str]) -> list[tuple[str, str]]:
         """Return the bounds of consecutive versions. An end that is also the lock's is left open."""
-        after = self._versions[self._versions.index(run[-1]) + 1 :]
-        return [(">=", run[0])] * (run[0] != self._versions[0]) + [("<", one) for one in after[:1]]
-
-
-def no_linux(source: Source, platforms: Iterable[str], place: Place) -> InputError:
-    """Return the error for a conda lock or manifest that lacks the image's platform."""
-    subdir, others = source.platform.conda_subdir, ", ".join(sorted(set(platforms)))[:200]
-    cause = f"the file has nothing for {subdir}" + (f", only for {others}" if others else "")
-    way_out = f"Add {subdir} to its platforms and lock it again, or name the file that it was made from."
-    return source.error(place, cause, way_out)
+        ends = []
+        if run[0] != self._versions[0]:
+            ends.append((">=", run[0]))
+        if run[-1] != self._versions[-1]:
+            ends.append(("<", self._versions[self._versions.index(run[-1]) + 1]))
+        return ends

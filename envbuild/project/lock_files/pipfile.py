@@ -5,16 +5,16 @@ from typing import Any
 
 from packaging.markers import default_environment
 from packaging.utils import canonicalize_name
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import located
 from envbuild.errors import InputError, Place
 from envbuild.project.conda_file import CondaFile
-from envbuild.project.lock_files.entries import Entries, at, with_braces
+from envbuild.project.lock_files.entries import Entries, at, in_git, with_braces, without_ref
 from envbuild.project.lock_files.markers import with_extras
 from envbuild.project.lock_files.source import Source, Table
 from envbuild.project.requirements_file import FIRST_INDEX
-from envbuild.sources.pypi import poetry
 
 _SETTINGS = ("_meta", "source", "requires", "pipenv", "scripts", "pipfile", "build-system")
 
@@ -33,19 +33,19 @@ class _Options(Table):
     allow_prereleases: bool = False
 
 
-class _Pipfile(Table):
+class _Settings(Table):
     source: list[_Index] = []
     requires: _Requires | None = None
-    pipenv: _Options | None = None
+    pipenv: _Options = _Options()
 
 
-class _Meta(Table):
-    sources: list[_Index] = []
-    requires: _Requires | None = None
+class _LockSettings(_Settings):
+    source: list[_Index] = Field(default=[], alias="sources")
 
 
 class _Package(Table):
     model_config = ConfigDict(extra="allow")
+    short_form = "version"
 
     version: str = "*"
     extras: list[str] = []
@@ -64,58 +64,54 @@ def read(source: Source) -> CondaFile:
     data = source.toml()
     if not data.keys() & {"packages", "dev-packages"}:
         raise source.error(source.start, "the file has no [packages]", "List the packages in that table.")
-    settings = source.shaped(_Pipfile, data)
-    options = settings.pipenv or _Options()
-    entries = _entries(source, settings.source, settings.requires)
-    if options.allow_prereleases:
-        entries.option("--pre")
-    return _with_packages(entries, source, data, settings.source, "packages", "dev-packages")
+    return _read(source, data, source.shaped(_Settings, data), "packages", "dev-packages")
 
 
 def read_lock(source: Source) -> CondaFile:
     data = source.json()
     if not isinstance(data, dict) or "default" not in data:
         raise source.error(source.start, "the file has no 'default' packages")
-    meta = source.shaped(_Meta, data.get("_meta", {}), "_meta")
-    entries = _entries(source, meta.sources, meta.requires)
-    return _with_packages(entries, source, data, meta.sources, "default", "develop")
+    return _read(
+        source, data, source.shaped(_LockSettings, data.get("_meta", {}), "_meta"), "default", "develop"
+    )
 
 
-def _entries(source: Source, indexes: list[_Index], requires: _Requires | None) -> Entries:
-    entries = Entries(source)
+def _python(source: Source, requires: _Requires) -> str:
+    version = requires.python_full_version or requires.python_version
+    if not version:
+        return ""
+    place = source.place(
+        "requires", "python_full_version" if requires.python_full_version else "python_version"
+    )
+    if not re.fullmatch(r"\d+(\.\d+){0,2}", version):
+        raise source.error(place, f"{shorten(version)!r} is not a version of Python", 'Write it like "3.9".')
+    return located(f"=={version}" if version.count(".") == 2 else f"=={version}.*", place)
+
+
+def _read(source: Source, data: dict[str, Any], settings: _Settings, main: str, dev: str) -> CondaFile:
+    """`main` and `dev` are the file's keys for the usual packages and for those for development."""
+    entries, indexes = Entries(source), settings.source
     # Nothing says which index an indirect dependency is from, so all of them are searched.
     for number, index in enumerate(indexes):
         entries.option("--extra-index-url" if number else FIRST_INDEX, with_braces(index.url))
-    if requires and (version := requires.python_full_version or requires.python_version):
-        place = source.place(
-            "requires", "python_full_version" if requires.python_full_version else "python_version"
-        )
-        if not re.fullmatch(r"\d+(\.\d+){0,2}", version):
-            raise source.error(place, f"{version[:200]!r} is not a version of Python", 'Write it like "3.9".')
-        entries.result.python = located(f"=={version}" + ".*" * (version.count(".") < 2), place)
-    return entries
-
-
-def _with_packages(
-    entries: Entries, source: Source, data: dict[str, Any], indexes: list[_Index], main: str, dev: str
-) -> CondaFile:
+    if settings.pipenv.allow_prereleases:
+        entries.option("--pre")
+    entries.result.python = _python(source, settings.requires or _Requires())
     categories = {
         "dev" if key == dev else canonicalize_name(key): key for key in data if key not in _SETTINGS
     }
     source.check_selected(categories, "category")
     addresses = {index.name: with_braces(index.url) for index in indexes}
     for category, key in categories.items():
-        is_wanted = key == main or category in source.selected
-        if not isinstance(data[key], dict):
-            if is_wanted:
-                raise source.error(source.place(key), f"'{key}' must be a table")
+        if isinstance(data[key], dict):
+            entries.leave_out(data[key])
+        if key != main and category not in source.selected:
             continue
-        entries.leave_out(data[key])
-        for name, written in data[key].items() if is_wanted else ():
-            package = source.shaped(
-                _Package, {"version": written} if isinstance(written, str) else written, key, name
-            )
-            with entries.entry(name, place := source.place(key, name)):
+        if not isinstance(data[key], dict):
+            raise source.error(source.place(key), f"'{key}' must be a table")
+        for name, written in data[key].items():
+            package, place = source.shaped(_Package, written, key, name), source.place(key, name)
+            with entries.entry(name, place):
                 _add(entries, name, package, place, addresses)
     return entries.result
 
@@ -127,17 +123,14 @@ def _add(entries: Entries, name: str, package: _Package, place: Place, addresses
         raise InputError(f"{name} cannot be locked: it is in a {system} repository", way_out)
     if package.git:
         url = with_braces(package.git)
-        url = re.sub(r"(://[^/]*/[^@]*)@.*", r"\1", url) if package.ref else url
-        wanted = "@ " + poetry.location(
-            {"git": url, "rev": package.ref, "subdirectory": package.subdirectory}
-        )
+        wanted = in_git(without_ref(url) if package.ref else url, package.ref, package.subdirectory)
     elif location := package.path or package.file:
         wanted = at(with_braces(location), package.subdirectory)
         # Pipenv once named such an entry after a hash of its path.
         name = "" if re.fullmatch("[0-9a-f]{7}", name) else name
     else:
         version = package.version.strip()
-        wanted = "" if version == "*" else "==" * version[:1].isdigit() + version
+        wanted = "" if version == "*" else re.sub(r"^(?=\d)", "==", version)
     index = addresses.get(package.index or "", package.index)
     if index and "/" not in index and "$" not in index:
         if index.lower() != "pypi":

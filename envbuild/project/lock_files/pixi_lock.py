@@ -9,13 +9,13 @@ import rattler
 from packaging.utils import canonicalize_name
 from rattler.exceptions import ParseCondaLockError
 
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.project.conda_file import CondaFile, python_of
+from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files import pixi_manifest, pyproject
 from envbuild.project.lock_files.entries import Entries
-from envbuild.project.lock_files.markers import no_linux
 from envbuild.project.lock_files.source import Source
 
 
@@ -25,7 +25,7 @@ def read(source: Source) -> CondaFile:
     environment = environments[pixi_manifest.environment_name(source, environments)]
     platforms = [one for one in environment.platforms() if str(one.subdir) == source.platform.conda_subdir]
     if not platforms:
-        raise no_linux(source, (one.name for one in environment.platforms()), source.place("packages"))
+        raise source.lacks_platform((one.name for one in environment.platforms()), source.place("packages"))
     # Variants of the platform, such as one with CUDA, have other names.
     platform = min(platforms, key=lambda one: (one.name != source.platform.conda_subdir, one.name))
     entries.channels(map(str, environment.channels()))
@@ -33,23 +33,21 @@ def read(source: Source) -> CondaFile:
     editable = {one.line.name for one in manifest.pip.requirements if one.line.editable}
     for package in environment.packages(platform) or ():
         name, location = package.name, package.location
-        sha256, md5 = _hashes(package)
-        with entries.entry(name, place := source.place_of(location)):
+        hashes, place = _hashes(package), source.place_of(location)
+        with entries.entry(name, place):
             if isinstance(package, rattler.CondaLockedSourcePackage):
                 raise pixi_manifest.built_by_pixi(name)
             if not isinstance(package, rattler.PypiLockedPackage):
-                entries.conda(location, sha256 or md5, place)
+                entries.conda(location, hashes["sha256"] or hashes["md5"], place)
             else:
-                file = (location, f"sha256:{sha256}" if sha256 else f"md5:{md5}" * bool(md5))
                 is_editable = canonicalize_name(name) in editable or _is_editable(source, location)
-                entries.pip_file(name, package.version, file, place, editable=is_editable)
+                entries.pip_file(name, package.version, location, hashes, place, editable=is_editable)
     for one in environments.values():
         entries.leave_out(
             package.name for packages in one.packages_by_platform().values() for package in packages
         )
     entries.result.pip.files += manifest.pip.files
     entries.result.variables = manifest.variables
-    entries.result.python = python_of(entries.result.packages)
     return entries.result
 
 
@@ -62,20 +60,18 @@ def _parse(source: Source) -> rattler.LockFile:
         try:
             return rattler.LockFile.from_path(copy)
         except ParseCondaLockError as error:
-            reason = redact(" ".join(str(error).replace(folder, ".").split()))[:300]
+            reason = shorten(redact(" ".join(str(error).replace(folder, ".").split())), 300)
             line = re.search(r"at line (\d+)", reason)
             place = Place(str(source.path), int(line[1])) if line else source.start
             way_out = "Upgrade envbuild, or name the pixi.toml." if "newer lockfile" in reason else ""
-            raise source.error(
-                place, f"this is not a pixi.lock that can be read: {reason}", way_out
-            ) from error
+            cause = f"this is not a pixi.lock that can be read: {reason}"
+            raise source.error(place, cause, way_out) from error
 
 
-def _hashes(package: rattler.LockedPackage) -> tuple[str, str]:
+def _hashes(package: rattler.LockedPackage) -> dict[str, str]:
     """Return a package's SHA-256 and MD5. Either may be empty."""
     # For a package with neither, rattler returns a wrapper around None.
-    sha256, md5 = (getattr(package.hashes, kind, None) or b"" for kind in ("sha256", "md5"))
-    return sha256.hex(), md5.hex()
+    return {kind: (getattr(package.hashes, kind, None) or b"").hex() for kind in ("sha256", "md5")}
 
 
 def _manifest(source: Source) -> CondaFile:

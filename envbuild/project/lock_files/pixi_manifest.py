@@ -7,13 +7,12 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from envbuild.base.parsing.fields import CONTROL_CHARACTER
+from envbuild.base.diagnostics import warn
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import located
-from envbuild.base.progress import say
 from envbuild.errors import InputError, Place
-from envbuild.project.conda_file import CondaFile, python_of
+from envbuild.project.conda_file import CondaFile, can_be_set
 from envbuild.project.lock_files.entries import Entries, channel_name
-from envbuild.project.lock_files.markers import no_linux
 from envbuild.project.lock_files.source import Located, Source, Table
 from envbuild.sources.conda.spec import CondaRequirement, parse_conda
 from envbuild.sources.pypi import poetry
@@ -21,6 +20,7 @@ from envbuild.sources.pypi.spec import parse_pip
 
 
 class _Conda(Table):
+    short_form = "version"
     version: str = "*"
     build: str = ""
     channel: str = ""
@@ -33,6 +33,7 @@ class _Conda(Table):
 
 
 class _Pypi(Located):
+    short_form = "version"
     version: str = "*"
     extras: list[str] = []
     env_markers: str = ""
@@ -48,7 +49,7 @@ class _PypiOptions(Table):
     index_url: str = ""
     extra_index_urls: list[str] = []
     find_links: list[_Links] = []
-    dependency_overrides: dict[str, str | _Pypi] = {}
+    dependency_overrides: dict[str, _Pypi] = {}
 
 
 class _Activation(Table):
@@ -56,6 +57,7 @@ class _Activation(Table):
 
 
 class _Channel(Table):
+    short_form = "channel"
     channel: str
     priority: int = 0
 
@@ -66,22 +68,23 @@ class _Platform(Table):
 
 
 class _Target(Table):
-    dependencies: dict[str, str | _Conda] = {}
-    host_dependencies: dict[str, str | _Conda] = {}
-    build_dependencies: dict[str, str | _Conda] = {}
-    constraints: dict[str, str | _Conda] = {}
-    pypi_dependencies: dict[str, str | _Pypi] = {}
-    activation: _Activation | None = None
+    dependencies: dict[str, _Conda] = {}
+    host_dependencies: dict[str, _Conda] = {}
+    build_dependencies: dict[str, _Conda] = {}
+    constraints: dict[str, _Conda] = {}
+    pypi_dependencies: dict[str, _Pypi] = {}
+    activation: _Activation = _Activation()
 
 
 class _Feature(_Target):
-    channels: list[str | _Channel] = []
+    channels: list[_Channel] = []
     platforms: list[str | _Platform] = []
-    pypi_options: _PypiOptions | None = None
+    pypi_options: _PypiOptions = _PypiOptions()
     target: dict[str, _Target] = {}
 
 
 class _Environment(Table):
+    short_form = "features"
     features: list[str] = []
     no_default_feature: bool = False
 
@@ -90,7 +93,7 @@ class _Manifest(_Feature):
     workspace: _Feature | None = None
     project: _Feature | None = None
     feature: dict[str, _Feature] = {}
-    environments: dict[str, list[str] | _Environment] = {}
+    environments: dict[str, _Environment] = {}
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Features:
 
 def read(source: Source) -> CondaFile:
     entries = Entries(source, uses_conda=True)
-    add_environment(entries, source, source.toml())
+    add_environment(entries, source.toml())
     return entries.result
 
 
@@ -124,39 +127,38 @@ def built_by_pixi(name: str) -> InputError:
 
 
 def add_environment(
-    entries: Entries, source: Source, data: Any, keys: tuple[str, ...] = (), groups: Collection[str] = ()
+    entries: Entries, data: Any, keys: tuple[str, ...] = (), groups: Collection[str] = ()
 ) -> Features:
     """Add the selected environment's packages. `groups` are a pyproject.toml's, which count as features."""
+    source = entries.source
     manifest = source.shaped(_Manifest, data, *keys)
     if not (workspace := manifest.workspace or manifest.project):
         raise source.error(
             source.place(*keys), "the file has no [workspace]", "Name the workspace's manifest."
         )
-    environments: dict[str, list[str] | _Environment] = {"default": []}
+    environments = {"default": _Environment()}
     environments |= {str(canonicalize_name(n)): one for n, one in manifest.environments.items()}
     chosen = environments[environment_name(source, environments)]
-    chosen = _Environment(features=chosen) if isinstance(chosen, list) else chosen
     features: list[tuple[tuple[str, ...], _Feature]] = []
     for name in chosen.features:
         if name in manifest.feature:
             features.append(((*keys, "feature", name), manifest.feature[name]))
         elif canonicalize_name(name) not in groups:
-            raise source.error(source.place("environments"), f"there is no feature {name[:200]!r}")
+            raise source.error(source.place("environments"), f"there is no feature {shorten(name)!r}")
     if not chosen.no_default_feature:
         features.append((keys, manifest))
     tables = [*(feature for _, feature in features), workspace]
     _check_platforms(source, tables, workspace)
-    channels = [_Channel(channel=one) if isinstance(one, str) else one for t in tables for one in t.channels]
+    channels = [one for table in tables for one in table.channels]
     entries.channels(one.channel for one in sorted(channels, key=lambda one: -one.priority))
     for table in reversed(tables):
-        _add_options(entries, table.pypi_options or _PypiOptions())
-    _add_overrides(entries, source, [table.pypi_options for table in tables if table.pypi_options])
+        _add_options(entries, table.pypi_options)
+    _add_overrides(entries, [table.pypi_options for table in tables])
     for path, feature in reversed(features):
-        _add_feature(entries, source, path, feature, workspace)
+        _add_feature(entries, path, feature, workspace)
     for feature in (manifest, *manifest.feature.values()):
         for target in (feature, *feature.target.values()):
             entries.leave_out([*target.dependencies, *target.pypi_dependencies])
-    entries.result.python = python_of(entries.result.packages)
     return Features([*map(canonicalize_name, chosen.features)], not chosen.no_default_feature)
 
 
@@ -169,19 +171,21 @@ def _check_platforms(source: Source, tables: list[_Feature], workspace: _Feature
         ]
         if subdirs and source.platform.conda_subdir not in subdirs:
             if table is not workspace:
-                raise no_linux(source, subdirs, source.place("feature", "platforms"))
+                raise source.lacks_platform(subdirs, source.place("feature", "platforms"))
             # A manifest is resolved anew, and most that were written on another system suit Linux too.
-            say(f"warning: {source.place('platforms')}: the platforms lack {source.platform.conda_subdir}")
+            message = f"{source.place('platforms')}: the platforms lack {source.platform.conda_subdir}"
+            warn("platform-not-listed", message)
 
 
-def add_indexes(entries: Entries, source: Source, data: Any) -> None:
+def add_indexes(entries: Entries, data: Any) -> None:
     """Add only the indexes in a pyproject.toml's tables for pixi, as far as every environment has them."""
+    source = entries.source
     manifest = source.shaped(_Manifest, data, "tool", "pixi")
     for table in filter(None, (manifest.workspace or manifest.project, manifest)):
-        _add_options(entries, table.pypi_options or _PypiOptions())
+        _add_options(entries, table.pypi_options)
     for _, target in _targets((), manifest, source.platform.conda_subdir):
         for name, one in target.pypi_dependencies.items():
-            if isinstance(one, _Pypi) and one.index:
+            if one.index:
                 with entries.entry(name, source.place("pypi-dependencies", name)):
                     entries.tie(name, source.address(one.index), one.env_markers)
 
@@ -195,12 +199,12 @@ def _add_options(entries: Entries, options: _PypiOptions) -> None:
         entries.option("--find-links", links.url or links.path)
 
 
-def _add_overrides(entries: Entries, source: Source, options: list[_PypiOptions]) -> None:
+def _add_overrides(entries: Entries, options: list[_PypiOptions]) -> None:
     """Add the overrides of an environment's features. The first feature that overrides a package decides."""
     written = (item for table in reversed(options) for item in table.dependency_overrides.items())
-    for name, wanted in {canonicalize_name(name): wanted for name, wanted in written}.items():
-        one = _Pypi(version=wanted) if isinstance(wanted, str) else wanted
-        with entries.entry(name, place := source.place("dependency-overrides", name)):
+    for name, one in {canonicalize_name(name): one for name, one in written}.items():
+        place = entries.source.place("dependency-overrides", name)
+        with entries.entry(name, place):
             if one.index or poetry.location(one.model_dump()):
                 raise InputError(
                     f"only a version can be read in the override of {name}", "Name pixi.lock instead."
@@ -215,20 +219,17 @@ def _targets(
 ) -> Iterator[tuple[tuple[str, ...], _Target]]:
     """Yield the tables that apply to a platform, from the least specific to the most."""
     yield path, feature
-    yield from (
-        ((*path, "target", name), feature.target[name])
-        for name in ("unix", "linux", subdir)
-        if name in feature.target
-    )
+    for name in ("unix", "linux", subdir):
+        if name in feature.target:
+            yield (*path, "target", name), feature.target[name]
 
 
-def _add_feature(
-    entries: Entries, source: Source, path: tuple[str, ...], feature: _Feature, workspace: _Feature
-) -> None:
+def _add_feature(entries: Entries, path: tuple[str, ...], feature: _Feature, workspace: _Feature) -> None:
     """Add a feature's packages and variables. An entry for a target replaces a more general one."""
-    conda: dict[str, tuple[str | _Conda, Place]] = {}
-    limits: dict[str, tuple[str | _Conda, Place]] = {}
-    pypi: dict[str, tuple[str | _Pypi, Place]] = {}
+    source = entries.source
+    conda: dict[str, tuple[_Conda, Place]] = {}
+    limits: dict[str, tuple[_Conda, Place]] = {}
+    pypi: dict[str, tuple[_Pypi, Place]] = {}
     for keys, target in _targets(path, feature, source.platform.conda_subdir):
         for name, one in (target.build_dependencies | target.host_dependencies | target.dependencies).items():
             conda[name] = one, source.place(*keys, "dependencies", name)
@@ -236,38 +237,31 @@ def _add_feature(
             pypi[name] = other, source.place(*keys, "pypi-dependencies", name)
         for name, one in target.constraints.items():
             limits[name] = one, source.place(*keys, "constraints", name)
-        for name, value in target.activation.env.items() if target.activation else ():
-            if (
-                "$" in value
-                or CONTROL_CHARACTER.search(value)
-                or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-            ):
-                place = source.place(*keys, "activation", name)
-                say(f"warning: {place}: {name!r} needs a shell, so it is not set")
-            else:
+        for name, value in target.activation.env.items():
+            if can_be_set(name, value) and "$" not in value:
                 entries.result.variables[name] = value
+            else:
+                place = source.place(*keys, "activation", name)
+                warn("variable-not-set", f"{place}: {name!r} needs a shell, so it is not set")
     for name, (one, place) in conda.items():
-        if isinstance(one, _Conda) and one.workspace:
-            one = workspace.dependencies.get(name, one)
         with entries.entry(name, place):
-            _add_conda(entries, name, _Conda(version=one) if isinstance(one, str) else one, place)
+            _add_conda(entries, name, workspace.dependencies.get(name, one) if one.workspace else one, place)
     for name, (one, place) in limits.items():
         with entries.entry(name, place):
-            line = _conda_line(name, _Conda(version=one) if isinstance(one, str) else one)
-            entries.result.constraints.append((line, place))
+            entries.result.constraints.append((_conda_line(name, one), place))
     for name, (other, place) in pypi.items():
-        other = _Pypi(version=other) if isinstance(other, str) else other
         with entries.entry(name, place):
-            location = poetry.location(other.model_dump())
-            entries.pip(
-                name,
-                f"@ {location}" if location else "" if other.version == "*" else other.version,
-                place,
-                marker=other.env_markers,
-                extras=other.extras,
-                editable=other.editable,
-                index=other.index,
-            )
+            _add_pypi(entries, name, other, place)
+
+
+def _add_pypi(entries: Entries, name: str, one: _Pypi, place: Place) -> None:
+    if location := poetry.location(one.model_dump()):
+        wanted = f"@ {location}"
+    else:
+        wanted = "" if one.version == "*" else one.version
+    entries.pip(
+        name, wanted, place, marker=one.env_markers, extras=one.extras, editable=one.editable, index=one.index
+    )
 
 
 def _add_conda(entries: Entries, name: str, wanted: _Conda, place: Place) -> None:

@@ -10,10 +10,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
+from envbuild.base.logs import shorten
+from envbuild.base.parsing.fields import Many
 from envbuild.errors import InputError
 from envbuild.project.conda_file import CondaFile
-from envbuild.project.lock_files.entries import Entries, File, at
+from envbuild.project.lock_files.entries import Entries, File, at, in_git
 from envbuild.project.lock_files.markers import Pythons
 from envbuild.project.lock_files.pyproject import Pyproject
 from envbuild.project.lock_files.source import Source, Table
@@ -34,6 +36,7 @@ class _Origin(Table):
 
 
 class _Dependency(Table):
+    short_form = "version"
     version: str = "*"
     markers: str | None = None
     python: str | None = None
@@ -53,8 +56,8 @@ class _Package(Table):
     marker: str = ""
     markers: str | dict[str, str] = ""
     files: list[_File] = []
-    source: _Origin | None = None
-    dependencies: dict[str, str | _Dependency | list[_Dependency]] = {}
+    source: _Origin = _Origin()
+    dependencies: dict[str, Many[_Dependency]] = {}
     extras: dict[str, list[str]] = {}
 
 
@@ -83,10 +86,8 @@ class _Edge:
 def read(source: Source) -> CondaFile:
     lock, entries = source.shaped(_Lock, source.toml()), Entries(source)
     if lock.metadata.lock_version.partition(".")[0] not in ("1", "2"):
-        way_out = "Upgrade envbuild, or name what `poetry export` writes."
-        raise source.error(
-            source.place("lock-version"), "envbuild reads versions 1 and 2 of poetry.lock", way_out
-        )
+        other_way = "name what `poetry export` writes"
+        raise source.unknown_version("lock-version", "versions 1 and 2 of poetry.lock", other_way)
     place = source.place("metadata", "python-versions")
     try:
         bounds = poetry.python_specifier(lock.metadata.python_versions)
@@ -100,13 +101,12 @@ def read(source: Source) -> CondaFile:
         needed = pythons.markers(_Graph(source, lock, pythons, entries).needed)
     for number, marker in sorted(needed.items()):
         package, place = lock.package[number], source.place("package", number, "name")
-        origin, name = package.source or _Origin(), package.name
+        origin, name = package.source, package.name
         add = partial(entries.pip, place=place, marker=marker, files=_files(package, lock.metadata))
         with entries.entry(name, place):
             if origin.type == "git":
                 commit = origin.resolved_reference or origin.reference
-                detail = {"git": origin.url, "rev": commit, "subdirectory": origin.subdirectory}
-                add(name, f"@ {poetry.location(detail)}", editable=package.develop)
+                add(name, in_git(origin.url, commit, origin.subdirectory), editable=package.develop)
             elif origin.type in ("directory", "file", "url"):
                 add(name, at(origin.url, origin.subdirectory), editable=package.develop)
             else:
@@ -159,7 +159,7 @@ class _Graph:
             try:
                 self._edges.append(list(_edges(package)))
             except ValueError as error:
-                cause = f"the dependencies of {package.name[:200]!r} cannot be read"
+                cause = f"the dependencies of {shorten(package.name)!r} cannot be read"
                 raise source.error(source.place("package", number, "dependencies"), cause) from error
         project = Pyproject.beside(source)
         if project and (project.metadata.requires or project.is_poetry):
@@ -174,22 +174,20 @@ class _Graph:
             name, marker = canonicalize_name(one.name), str(one.marker or "")
             # Poetry once left its own tools out of the lock.
             if name not in self._by_name and name not in ("pip", "setuptools", "wheel"):
-                with entries.entry(name, project.place(one.name)):
-                    if self._pythons.markers(partial(self._applies, marker)):
+                with entries.entry(name, project.source.place_of_word(one.name)):
+                    if self._pythons.ever_holds(marker, self._source.selected):
                         raise InputError(f"{name} is not in {self._source.path.name}", self._source.repair)
             yield _Edge(name, str(one.specifier), marker, tuple(one.extras))
-
-    def _applies(self, marker: str, python: str) -> list[str]:
-        return [marker] * self._pythons.holds(marker, python, self._source.selected)
 
     def _guessed(self, lock: _Lock) -> list[_Edge]:
         """Return the packages that no other one needs, for a lock whose project is missing."""
         selected = self._source.selected
         self._source.check_selected([*lock.extras, *(one.category for one in lock.package if one.category)])
         if not all(package.category for package in lock.package):
-            say(
-                f"warning: {self._source.path} has no pyproject.toml beside it to say which packages are "
-                "only for development, so they are included"
+            warn(
+                "lock-without-project",
+                f"{self._source.path} has no pyproject.toml beside it to say which packages are "
+                "only for development, so they are included",
             )
         wanted = [
             number
@@ -257,8 +255,7 @@ class _Graph:
 
 def _edges(package: _Package) -> Iterator[_Edge]:
     for name, wanted in package.dependencies.items():
-        for one in wanted if isinstance(wanted, list) else [wanted]:
-            one = _Dependency(version=one) if isinstance(one, str) else one
+        for one in wanted:
             marker = poetry.marker(one.model_dump(exclude_none=True))
             yield _Edge(canonicalize_name(name), one.version, marker, tuple(one.extras), one.optional)
 

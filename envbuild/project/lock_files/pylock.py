@@ -3,18 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from packaging.pylock import Package, Pylock, PylockUnsupportedVersionError, PylockValidationError
+from packaging.pylock import (
+    Package,
+    PackageSdist,
+    PackageWheel,
+    Pylock,
+    PylockUnsupportedVersionError,
+    PylockValidationError,
+)
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logs import shorten
 from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
 from envbuild.project.conda_file import CondaFile
-from envbuild.project.lock_files.entries import Entries, File, at, is_on_pypi
+from envbuild.project.lock_files.entries import Entries, File, at, best_hash, in_git, is_on_pypi
 from envbuild.project.lock_files.markers import Pythons
 from envbuild.project.lock_files.source import Source
 from envbuild.project.pythons import target
-from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.target import file_priority
 
 
@@ -44,13 +51,10 @@ def _parse(source: Source) -> Pylock:
     try:
         return Pylock.from_dict(source.toml())
     except PylockUnsupportedVersionError as error:
-        place = source.place("lock-version")
-        raise source.error(
-            place, "envbuild reads only version 1 of pylock.toml", "Upgrade envbuild."
-        ) from error
+        raise source.unknown_version("lock-version", "version 1 of pylock.toml") from error
     except PylockValidationError as error:
         keys = [int(key) if key.isdigit() else key for key in re.findall(r"[\w-]+", error.context or "")]
-        cause = redact(" ".join(str(error).split()))[:300]
+        cause = shorten(redact(" ".join(str(error).split())), 300)
         raise source.error(source.place(*keys), f"this is not a valid pylock.toml: {cause}") from error
 
 
@@ -60,14 +64,13 @@ def _add(entries: Entries, package: Package, file: int, marker: str, place: Plac
         if vcs.type != "git" or not vcs.url:
             way_out = "List it under the matrix's 'pip' with another address or version, and under 'skip'."
             raise InputError(f"{name} cannot be locked: only a git repository with an address can", way_out)
-        detail = {"git": vcs.url, "rev": vcs.commit_id, "subdirectory": vcs.subdirectory}
-        entries.pip(name, f"@ {poetry.location(detail)}", place, marker=marker)
+        entries.pip(name, in_git(vcs.url, vcs.commit_id, vcs.subdirectory), place, marker=marker)
     elif folder := package.directory:
         wanted = at(folder.path, folder.subdirectory)
         entries.pip(name, wanted, place, marker=marker, editable=bool(folder.editable))
     elif archive := package.archive:
         location = archive.path or archive.url or ""
-        files = [(location, _hash(dict(archive.hashes)))]
+        files = [(location, best_hash(archive.hashes))]
         entries.pip(name, at(location, archive.subdirectory), place, marker=marker, files=files)
     elif _has_index(package):
         wanted = entries.pinned(name, str(package.version))
@@ -82,23 +85,17 @@ def _has_index(package: Package) -> bool:
     return bool(package.version and (package.index or on_pypi))
 
 
+def _distributions(package: Package) -> list[PackageWheel | PackageSdist]:
+    wheels = package.wheels or ()
+    return [*wheels, package.sdist] if package.sdist else [*wheels]
+
+
 def _files(package: Package) -> list[File]:
-    listed = [*(package.wheels or ()), *([package.sdist] if package.sdist else ())]
-    return [(one.path or one.url or "", _hash(dict(one.hashes))) for one in listed]
-
-
-def _filenames(package: Package) -> list[str]:
-    return [one.filename for one in package.wheels or ()] + (
-        [package.sdist.filename] if package.sdist else []
-    )
-
-
-def _hash(hashes: dict[str, str]) -> str:
-    algorithm = "sha256" if "sha256" in hashes else next(iter(hashes))
-    return f"{algorithm}:{hashes[algorithm]}"
+    return [(one.path or one.url or "", best_hash(one.hashes)) for one in _distributions(package)]
 
 
 def _best_file(package: Package, python: str, platform: Platform) -> int:
     """Return the position of the file that suits a Python best, or else the first, for the error."""
-    ranks = [file_priority(name, target(python, platform).tag_priorities) for name in _filenames(package)]
+    priorities = target(python, platform).tag_priorities
+    ranks = [file_priority(one.filename, priorities) for one in _distributions(package)]
     return min(((rank, n) for n, rank in enumerate(ranks) if rank is not None), default=(0, 0))[1]

@@ -1,6 +1,6 @@
 """Read the dependencies in a pyproject.toml, with the tables of Poetry, uv and pixi, and not the project."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,24 +8,24 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from envbuild.base.logins import quote_logins
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import Text, located, read_text
 from envbuild.base.platforms import Platform
-from envbuild.errors import InputError, Place
+from envbuild.errors import InputError
 from envbuild.net.urls import redact
-from envbuild.project.conda_file import CondaFile, python_of
+from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files import pixi_manifest
 from envbuild.project.lock_files.entries import Entries
-from envbuild.project.lock_files.groups import group_requirements
 from envbuild.project.lock_files.markers import with_extras
 from envbuild.project.lock_files.source import Source, Table
 from envbuild.project.lock_files.tool_sources import ToolSources
-from envbuild.project.project_mistakes import check_project_files
-from envbuild.project.python_project import metadata_files, with_project_extras
+from envbuild.project.python_project import check_project_files, metadata_files, with_project_extras
+from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.project import read_project
 from envbuild.sources.pypi.pyproject import parse_pyproject
-from envbuild.sources.pypi.spec import parse_pip
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 
 class _Groups(Table):
@@ -62,11 +62,8 @@ class Pyproject:
     def refuse_unread_dependencies(self) -> None:
         """Raise MatrixError if only the project's build backend can tell what its dependencies are."""
         is_dynamic = "dependencies" in self.tables.get("project", {}).get("dynamic", ())
-        has_files = "setuptools" in self.tables.get("tool", {}) or self.files.keys() & {
-            "setup.py",
-            "setup.cfg",
-        }
-        if is_dynamic and not (self.is_poetry or has_files):
+        has_setup = "setup.py" in self.files or "setup.cfg" in self.files
+        if is_dynamic and not (self.is_poetry or has_setup or "setuptools" in self.tables.get("tool", {})):
             cause = "the dependencies are dynamic, and only the project's build can find them"
             way_out = (
                 "Name the file that they are taken from, such as requirements.txt, in place of this one."
@@ -75,14 +72,16 @@ class Pyproject:
 
     def selectable(self) -> set[str]:
         names = [*self.metadata.extras, *self._groups, *self._poetry.get("group", {})]
-        return {*map(canonicalize_name, names), *["dev"] * ("dev-dependencies" in self._poetry)}
+        if "dev-dependencies" in self._poetry:
+            names.append("dev")
+        return set(map(canonicalize_name, names))
 
     def requirements(self, selected: Collection[str]) -> list[str]:
         """Return the project's requirements, with those of the selected extras and groups."""
         try:
             texts = [*self.metadata.requires, *self._of_groups(selected)]
         except ValueError as error:
-            cause = f"the groups cannot be read: {redact(str(error)).splitlines()[0][:300]}"
+            cause = f"the groups cannot be read: {shorten(redact(str(error)).splitlines()[0], 300)}"
             raise self.source.error(self.source.place(*list(selected)[:1]), cause) from error
         return with_project_extras(texts, self.metadata.name, set(selected))
 
@@ -98,10 +97,6 @@ class Pyproject:
             for package, wanted in table.items():
                 for one in poetry.alternatives(wanted):
                     yield str(Requirement(poetry.requirement(package, one)))
-
-    def place(self, name: str) -> Place:
-        """Return the first line on which a package is a key or starts a string."""
-        return self.source.place_of_word(name)
 
 
 def read(source: Source) -> CondaFile:
@@ -124,16 +119,17 @@ def read_with_project(source: Source) -> CondaFile:
         source.check_selected(project.selectable())
         project.refuse_unread_dependencies()
         texts = project.requirements(source.selected)
-        result.python = located(project.metadata.requires_python, project.place("python"))
+        result.python = located(project.metadata.requires_python, project.source.place_of_word("python"))
     else:
         way_out = "List them under [project], or name another file."
         raise source.error(source.start, "the file lists no project's dependencies", way_out)
-    sources = ToolSources(source, project.tables, entries)
-    excluded = _add_uv_rules(entries, source, project.tables.get("tool", {}).get("uv", {}))
+    sources = ToolSources(entries, project.tables)
+    excluded = _add_uv_rules(entries, project.tables.get("tool", {}).get("uv", {}))
     for one in map(Requirement, texts):
         if canonicalize_name(one.name) in excluded:
             continue
-        with entries.entry(one.name, place := project.place(one.name)):
+        place = project.source.place_of_word(one.name)
+        with entries.entry(one.name, place):
             marker = with_extras(str(one.marker or ""), source.selected)
             sources.add(one, marker, place, editable=canonicalize_name(one.name) in project.metadata.editable)
     entries.leave_out(Requirement(text).name for text in project.metadata.requires)
@@ -148,41 +144,48 @@ def read_sources(
     path = folder / "pyproject.toml"
     source = Source(path, read_text(path) if path.is_file() else "", platform, extras)
     tables, entries = parse_pyproject(source.text, str(path)), Entries(source)
-    sources = ToolSources(source, tables, entries)
+    sources = ToolSources(entries, tables)
     if pixi := tables.get("tool", {}).get("pixi"):
-        pixi_manifest.add_indexes(entries, source, pixi)
+        pixi_manifest.add_indexes(entries, pixi)
     for text in requires:
-        if sources.has_source((line := parse_pip(text)).name):
-            with entries.entry(line.name, place := source.place_of_word(line.name)):
+        line = parse_pip(text)
+        if sources.has_source(line.name):
+            place = source.place_of_word(line.name)
+            with entries.entry(line.name, place):
                 sources.add(Requirement(text.removeprefix("-e ")), line.marker, place, editable=line.editable)
     return entries.result
 
 
-def _add_uv_rules(entries: Entries, source: Source, table: Any) -> set[str]:
+def _add_uv_rules(entries: Entries, table: Any) -> set[str]:
     """Add uv's constraints, overrides and exclusions, and return the packages that are excluded."""
-    rules, pip = source.shaped(_UvRules, table, "tool", "uv"), entries.result.pip
+    source, pip = entries.source, entries.result.pip
+    rules = source.shaped(_UvRules, table, "tool", "uv")
     for text in rules.constraint_dependencies:
-        with entries.entry(text, place := source.place_of(text)):
-            entries.constraint(text, place)
-    way_out = "Run `uv lock`, and name uv.lock in place of this file."
-    for key, rule in (
-        *(("override-dependencies", one) for one in rules.override_dependencies),
-        *(("exclude-dependencies", one) for one in rules.exclude_dependencies),
-    ):
-        with entries.entry(str(rule), place := source.place("tool", "uv", key)):
-            if not isinstance(rule, str) or (line := parse_pip(rule)).is_direct:
-                raise InputError(f"only names and versions can be read under '{key}'", way_out)
-            if key == "override-dependencies":
-                pip.overrides.append(located(str(line), place))
-            else:
-                pip.overridden[line.name] = False
+        place = source.place_of(text)
+        with entries.entry(text, place):
+            line = parse_pip(text)
+            pip.constraints.append(RequirementLine(line, located(str(line), place)))
+    for rule in rules.override_dependencies:
+        place = source.place("tool", "uv", "override-dependencies")
+        with entries.entry(str(rule), place):
+            pip.overrides.append(located(str(_parse_rule(rule, "override-dependencies")), place))
+    for rule in rules.exclude_dependencies:
+        with entries.entry(str(rule), source.place("tool", "uv", "exclude-dependencies")):
+            pip.overridden[_parse_rule(rule, "exclude-dependencies").name] = False
     return set(pip.overridden)
+
+
+def _parse_rule(rule: object, key: str) -> PipRequirement:
+    if isinstance(rule, str) and not (line := parse_pip(rule)).is_direct:
+        return line
+    way_out = "Run `uv lock`, and name uv.lock in place of this file."
+    raise InputError(f"only names and versions can be read under '{key}'", way_out)
 
 
 def _with_pixi(entries: Entries, project: Pyproject, tables: Any) -> list[str]:
     """Add pixi's own entries, and return the project's requirements that conda does not install."""
-    source, result = project.source, entries.result
-    features = pixi_manifest.add_environment(entries, source, tables, ("tool", "pixi"), project.selectable())
+    result = entries.result
+    features = pixi_manifest.add_environment(entries, tables, ("tool", "pixi"), project.selectable())
     own = [one.line for one in result.pip.requirements if _is_own(one.line.path)]
     texts = project.requirements([*features.names, *(extra for line in own for extra in line.extras)])
     if not features.has_default and not own:
@@ -191,10 +194,42 @@ def _with_pixi(entries: Entries, project: Pyproject, tables: Any) -> list[str]:
     in_conda = {canonicalize_name(line.name) for line, _ in result.packages}
     if "python" not in in_conda:
         line = CondaRequirement("python", project.metadata.requires_python.replace("===", "=="))
-        result.packages.append((line, project.place("python")))
-        result.python = python_of(result.packages)
+        result.packages.append((line, project.source.place_of_word("python")))
     return [text for text in texts if canonicalize_name(Requirement(text).name) not in in_conda]
 
 
 def _is_own(path: str) -> bool:
     return bool(path) and Path(path) == Path()
+
+
+def group_requirements(groups: Mapping[str, list[Any]], names: Iterable[str]) -> Iterator[str]:
+    """Yield the requirements of the named groups, as PEP 735 says. Raise ValueError for a mistake.
+
+    Each group is read once. packaging's own function reads it for each inclusion, in exponential time.
+    """
+    by_name = {str(canonicalize_name(name)): items for name, items in groups.items()}
+    if len(by_name) < len(groups):
+        raise ValueError("two groups have the same name")
+    done: set[str] = set()
+    # The groups that are being read, each with its remaining items.
+    unfinished: dict[str | None, Iterator[Any]] = {None: ({"include-group": name} for name in names)}
+    while unfinished:
+        current = next(reversed(unfinished))
+        match next(unfinished[current], None):
+            case None:
+                unfinished.popitem()
+            case str(text):
+                yield str(Requirement(text))
+            case {"include-group": str(written), **rest} if not rest:
+                name = canonicalize_name(written)
+                if name in unfinished:
+                    raise ValueError(f"the group {shorten(name)!r} includes itself")
+                if name not in by_name:
+                    raise ValueError(f"there is no group {shorten(name)!r}")
+                if name not in done:
+                    done.add(name)
+                    unfinished[name] = iter(by_name[name])
+            case _:
+                raise ValueError(
+                    f"the group {current!r} has an item that is no requirement or 'include-group'"
+                )

@@ -6,12 +6,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from packaging.utils import canonicalize_name
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from envbuild.base.logins import quote_logins
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.document import parse_document
 from envbuild.base.parsing.text import Text, located
 from envbuild.base.platforms import Platform
@@ -28,6 +29,13 @@ class Table(BaseModel):
     model_config = ConfigDict(
         alias_generator=lambda name: name.replace("_", "-"), populate_by_name=True, defer_build=True
     )
+    short_form: ClassVar[str] = ""
+    """The key that a bare value stands for, if one may be written in place of the table."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_form(cls, data: Any) -> Any:
+        return {cls.short_form: data} if cls.short_form and not isinstance(data, dict) else data
 
 
 _Table = TypeVar("_Table", bound=Table)
@@ -54,6 +62,18 @@ class Source:
 
     def error(self, place: Place, cause: str, way_out: str = "") -> MatrixError:
         return MatrixError([Problem(place, cause, way_out or self.repair)])
+
+    def unknown_version(self, key: str, known: str, other_way: str = "") -> MatrixError:
+        """Return the error for a file whose `key` gives a version of its format that is not `known`."""
+        way_out = f"Upgrade envbuild, or {other_way}." if other_way else "Upgrade envbuild."
+        return self.error(self.place(key), f"envbuild reads only {known}", way_out)
+
+    def lacks_platform(self, platforms: Iterable[str], place: Place) -> MatrixError:
+        """Return the error for a conda lock or manifest that has only other platforms than the image's."""
+        subdir, others = self.platform.conda_subdir, shorten(", ".join(sorted(set(platforms))))
+        cause = f"the file has nothing for {subdir}" + (f", only for {others}" if others else "")
+        way_out = f"Add {subdir} to its platforms and lock it again, or name the file that it was made from."
+        return self.error(place, cause, way_out)
 
     def toml(self) -> dict[str, Any]:
         return parse_toml(self.text, str(self.path))
@@ -88,7 +108,7 @@ class Source:
                 data = data[key]
                 path.append(key)
             name = ".".join(key for key in path if isinstance(key, str))
-            subject = f"'{name[:200]}'" if name else "the file"
+            subject = f"'{shorten(name)}'" if name else "the file"
             cause = f"{subject} must be {_EXPECTED.get(wrong['type'].partition('_')[0], 'a table')}"
             if wrong["type"] == "missing":
                 cause = f"{subject} has no '{wrong['loc'][-1]}'"
@@ -117,7 +137,8 @@ class Source:
         for depth, key in enumerate(keys):
             if isinstance(key, str):
                 pattern = re.compile(rf"(?<![\w-]){re.escape(key)}[\"']?\s*[=.:\]]")
-                position = found.start() if (found := pattern.search(self.text, position)) else position
+                if found := pattern.search(self.text, position):
+                    position = found.start()
             elif depth == 1 and key < len(self._headers):
                 position = self._headers[key]
         return self._at(position)
@@ -131,10 +152,9 @@ class Source:
         word = "[-_.]+".join(map(re.escape, canonicalize_name(name).split("-")))
         pattern = rf"(?:^[ \t]*|requires-|[\[,][ \t]*(?=[\"']))[\"']?{word}(?![\w.-])"
         start = max(self.text.find("[project]"), 0)
-        found = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
-        return self._at(
-            one.end() if (one := found.search(self.text, start) or found.search(self.text)) else 0
-        )
+        compiled = re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+        found = compiled.search(self.text, start) or compiled.search(self.text)
+        return self._at(found.end() if found else 0)
 
     def place_of_hash(self, digest: str, otherwise: Place) -> Place:
         return self._at(self._hashes[digest]) if digest in self._hashes else otherwise

@@ -11,6 +11,8 @@ from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logs import shorten
+from envbuild.base.parsing.fields import Many
 from envbuild.base.parsing.text import MAX_FILE_BYTES, Text, located, read_text
 from envbuild.errors import InputError, Place, suggest
 from envbuild.project.lock_files.entries import Entries
@@ -58,7 +60,7 @@ class _UvSettings(_UvIndexes):
 
 
 class _Uv(_UvSettings):
-    sources: dict[str, _UvSource | list[_UvSource]] = {}
+    sources: dict[str, Many[_UvSource]] = {}
     workspace: _Workspace | None = None
 
 
@@ -70,8 +72,8 @@ class _Sources(Table):
 class ToolSources:
     """Adds the indexes that uv, Poetry, PDM and Rye know of to `entries`, and then each requirement."""
 
-    def __init__(self, source: Source, tables: Mapping[str, Any], entries: Entries) -> None:
-        self._source = source
+    def __init__(self, entries: Entries, tables: Mapping[str, Any]) -> None:
+        self._source = source = entries.source
         self._entries = entries
         self._addresses: dict[str, Text] = {"pypi": located("", source.start)}
         self._sources: dict[str, list[_UvSource]] = {}
@@ -91,19 +93,20 @@ class ToolSources:
         for name in self._sources:
             with entries.entry(name, source.place_of_word(name)):
                 for one in self._selected(name):
-                    if one.index and one.index.lower() not in self._addresses:
-                        raise InputError(
-                            f"there is no index {one.index!r}", suggest(one.index, self._addresses)
-                        )
                     if one.index:
-                        entries.tie(name, self._addresses[one.index.lower()], one.marker)
+                        entries.tie(name, self._address_of(one.index), one.marker)
+
+    def _address_of(self, index: str) -> Text:
+        if index.lower() not in self._addresses:
+            raise InputError(f"there is no index {index!r}", suggest(index, self._addresses))
+        return self._addresses[index.lower()]
 
     def _require_addresses(self, source: Source, indexes: Sequence[_Index]) -> None:
         """Refuse each index that has no address, since its packages would be looked for on PyPI."""
         for index in indexes:
             if not index.url and index.name.lower() not in ("pypi", "default"):
                 with self._entries.entry(index.name, source.place_of(index.name or "index")):
-                    raise InputError(f"the index {index.name[:200]!r} has no 'url'", "Give its address.")
+                    raise InputError(f"the index {shorten(index.name)!r} has no 'url'", "Give its address.")
 
     def _read_poetry(self, table: Mapping[str, Any]) -> None:
         indexes = self._source.shaped(_Sources, table, "tool", "poetry").source
@@ -124,9 +127,8 @@ class ToolSources:
         # A primary source takes PyPI's place, unless that is listed too.
         main = None
         if all(one.url for one in indexes):
-            main = next(
-                (one for one in indexes if one.default or one.priority in ("primary", "default")), None
-            )
+            primary = (one for one in indexes if one.default or one.priority in ("primary", "default"))
+            main = next(primary, None)
         if main:
             self._entries.option(FIRST_INDEX, main.url)
         for index in indexes:
@@ -145,10 +147,8 @@ class ToolSources:
         self._add_uv_indexes(source, uv)
         if uv.workspace:
             self._workspace = folder, uv.workspace
-        for name, written in uv.sources.items():
-            sources = self._sources[canonicalize_name(name)] = (
-                written if isinstance(written, list) else [written]
-            )
+        for name, sources in uv.sources.items():
+            self._sources[canonicalize_name(name)] = list(sources)
             for one in sources:
                 if one.path and source is not self._source:
                     one.path = self._relative(folder / one.path)
@@ -207,12 +207,11 @@ class ToolSources:
         for one in sources:
             detail = {"path": self._member(name)} if one.workspace else one.model_dump()
             location = poetry.location(detail) or requirement.url
-            both = [text for text in (marker, one.marker) if text]
             self._entries.pip(
                 name,
                 f"@ {location}" if location else str(requirement.specifier),
                 place,
-                marker=" and ".join(f"({text})" for text in both),
+                marker=" and ".join(f"({text})" for text in (marker, one.marker) if text),
                 extras=requirement.extras,
                 editable=one.editable or one.workspace,
                 index=self._addresses.get(one.index.lower()) if one.index else None,

@@ -6,6 +6,7 @@ from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.logs import shorten
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, at
 from envbuild.project.lock_files.markers import Pythons
@@ -25,6 +26,10 @@ class _Origin(Table):
     @property
     def folder(self) -> str | None:
         return self.editable or self.virtual or self.directory
+
+    @property
+    def location(self) -> str | None:
+        return f"git+{self.git}" if self.git else self.url or self.path or self.folder
 
 
 class _Edge(Table):
@@ -54,6 +59,10 @@ class _Package(Table):
     sdist: _File | None = None
     wheels: list[_File] = []
 
+    def edges(self, extra: str) -> list[_Edge]:
+        """Return what an extra adds, or for an empty one, what the package always needs."""
+        return self.optional_dependencies.get(extra, []) if extra else self.dependencies
+
 
 class _Override(Table):
     name: str = ""
@@ -72,15 +81,15 @@ class _Lock(Table):
     version: int
     requires_python: str = ""
     supported_markers: list[str] = []
-    manifest: _Manifest | None = None
+    manifest: _Manifest = _Manifest()
     package: list[_Package] = []
 
 
 def read(source: Source) -> CondaFile:
     data, entries = source.toml(), Entries(source)
     if data.get("version", 1) != 1 or "distribution" in data:
-        way_out = "Upgrade envbuild, or name what `uv export --format pylock.toml` writes."
-        raise source.error(source.place("version"), "envbuild reads only version 1 of uv.lock", way_out)
+        other_way = "name what `uv export --format pylock.toml` writes"
+        raise source.unknown_version("version", "version 1 of uv.lock", other_way)
     lock = source.shaped(_Lock, data)
     pythons = Pythons(source, lock.requires_python, source.place("requires-python"))
     pythons.restrict(lock.supported_markers, source.place("supported-markers"))
@@ -94,25 +103,21 @@ def read(source: Source) -> CondaFile:
         with entries.entry(name, place):
             if origin.virtual or origin.folder == ".":
                 continue
-            if location := (origin.git and f"git+{origin.git}") or origin.url or origin.path or origin.folder:
-                add(name, at(location, origin.subdirectory), editable=bool(origin.editable))
+            if origin.location:
+                add(name, at(origin.location, origin.subdirectory), editable=bool(origin.editable))
             elif origin.registry:
                 add(name, entries.pinned(name, package.version), index=origin.registry)
             else:
                 raise ValueError("unknown source")
     entries.leave_out(package.name for package in lock.package)
-    entries.result.pip.overridden = _overridden(graph.manifest, pythons)
+    entries.result.pip.overridden = _overridden(lock.manifest, pythons)
     entries.result.python = pythons.bounds
     return entries.result
 
 
 def _overridden(manifest: _Manifest, pythons: Pythons) -> dict[str, bool]:
     """Return the overridden packages, each with whether it may be installed at all."""
-
-    def applying(python: str) -> Iterator[str]:
-        return (one.name for one in manifest.overrides if pythons.holds(one.marker, python, None))
-
-    allowed = pythons.markers(applying)
+    allowed = {one.name for one in manifest.overrides if pythons.ever_holds(one.marker, None)}
     found = {one.name: one.name in allowed for one in manifest.overrides if one.name}
     return found | {name: False for name in manifest.excludes if isinstance(name, str)}
 
@@ -124,16 +129,15 @@ class _Graph:
         self._source = source
         self._packages = lock.package
         self._pythons = pythons
-        self.manifest = lock.manifest or _Manifest()
         self._by_name: dict[str, list[int]] = defaultdict(list)
         for number, package in enumerate(lock.package):
             self._by_name[canonicalize_name(package.name)].append(number)
         self._conflicts: set[str] = set()
         """The selected extras and groups, by the names that uv gives them in markers."""
-        self._roots = list(self._root_edges())
+        self._roots = list(self._root_edges(lock.manifest))
 
-    def _root_edges(self) -> Iterator[_Edge]:
-        manifest, selected = self.manifest, self._source.selected
+    def _root_edges(self, manifest: _Manifest) -> Iterator[_Edge]:
+        selected = self._source.selected
         members = [one for one in self._packages if one.name in manifest.members]
         projects = [one for one in self._packages if one.source.folder == "."] or members
         projects = [one for one in members if one.name in selected] or projects
@@ -167,9 +171,7 @@ class _Graph:
                 for extra in {"", *edge.extra, *edge.extras}:
                     if (number, extra) not in seen:
                         seen.add((number, extra))
-                        pending += (
-                            package.optional_dependencies.get(extra, ()) if extra else package.dependencies
-                        )
+                        pending += package.edges(extra)
         return {number for number, _ in seen}
 
     def _targets(self, edge: _Edge, python: str) -> list[int]:
@@ -180,7 +182,7 @@ class _Graph:
             and edge.source in (None, self._packages[number].source)
         ]
         if not found:
-            cause = f"{edge.name[:200]!r} is a dependency here, but the lock has no such package"
+            cause = f"{shorten(edge.name)!r} is a dependency here, but the lock has no such package"
             raise self._source.error(self._source.place_of(f'{{ name = "{edge.name}"'), cause)
         return found if len(found) == 1 else [one for one in found if self._is_for(one, python)]
 

@@ -134,7 +134,7 @@ ITEMS = st.sampled_from(["six", "idna>=3"]) | st.fixed_dictionaries({"include-gr
 
 @given(st.dictionaries(NAMES, st.lists(ITEMS, max_size=3), min_size=1))
 def test_groups_mean_what_they_mean_to_packaging(table):
-    from envbuild.project.lock_files.groups import group_requirements
+    from envbuild.project.lock_files.pyproject import group_requirements
 
     first = next(iter(table))
     try:
