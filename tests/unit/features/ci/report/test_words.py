@@ -11,7 +11,9 @@ def test_every_report_tells_an_environments_platforms_apart():
     built, _ = outcomes("loss")
     both = [built, replace(built, platform="linux/arm64", stale=True)]
     suites = ElementTree.fromstring(junit_xml(both))
-    assert [{suite.get("name"), *(case.get("classname") for case in suite)} for suite in suites] == [
+    assert [
+        {suite.get("name"), *(case.get("classname") for case in suite.iter("testcase"))} for suite in suites
+    ] == [
         {"cpu"},
         {"cpu (arm64)"},
     ]
