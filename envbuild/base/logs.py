@@ -1,6 +1,7 @@
-"""Locate and read the log files of builds and checks."""
+"""Locate and read the log files of builds and checks, and make text fit to show in a message."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from envbuild.base.paths import make_cache_folder
@@ -31,6 +32,12 @@ def shorten(text: str, width: int = 200) -> str:
     start = text[: width - len("...")]
     whole_words = start.rpartition(" ")[0]
     return f"{whole_words} ..." if len(whole_words) >= width // 2 else f"{start}..."
+
+
+def some_of(names: Sequence[str], limit: int) -> str:
+    """Return the first `limit` names with commas between them, and a count of the rest."""
+    listed = ", ".join(names[:limit])
+    return f"{listed} and {len(names) - limit} more" if len(names) > limit else listed
 
 
 def last_lines(path: Path, count: int) -> list[str]:

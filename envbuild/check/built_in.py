@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from envbuild.check import imports, libraries, overwrites, versions
+from envbuild.check import imports, libraries, versions
 from envbuild.check.code_uses import code_uses
 from envbuild.check.result import Verdict
 from envbuild.lock.model import Locked
@@ -40,7 +40,7 @@ def _programs(*names: str) -> dict[str, bytes]:
 def _versions(environment: Environment, locked: Locked) -> BuiltIn:
     return BuiltIn(
         f"bash {_FOLDER}/{versions.PROGRAM}",
-        _programs(versions.PROGRAM, overwrites.PROGRAM) | versions.probes(environment),
+        _programs(versions.PROGRAM, versions.OVERWRITES_PROGRAM) | versions.probes(environment),
         partial(versions.judge, environment=environment, locked=locked),
     )
 

@@ -37,9 +37,10 @@ def find_gpus(engine: Engine, image: Image, needs: GpuNeeds) -> GpuAccess:
     Podman supports only the Container Device Interface (CDI). Docker usually has NVIDIA's runtime, but from
     version 25 on it may have only CDI, so both are tried.
     """
-    errors, in_wsl = [], engine_facts(engine).in_wsl
-    for through_cdi in (True,) if engine.is_podman else (False, True):
-        flags = HostFlags(ALL_GPUS, through_cdi=through_cdi, in_wsl=in_wsl)
+    errors = []
+    ways = [True] if engine.is_podman else [False, True]
+    for through_cdi in ways:
+        flags = HostFlags(ALL_GPUS, through_cdi=through_cdi, in_wsl=engine_facts(engine).in_wsl)
         try:
             return usable_gpus(_probe(engine, image, flags), flags, needs)
         except HostError as error:

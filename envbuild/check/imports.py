@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from envbuild.base.logs import shorten
 from envbuild.check.code_uses import NO_CODE, CodeUses
 from envbuild.check.libraries import DRIVER, optional
 from envbuild.check.result import Verdict
@@ -45,48 +46,49 @@ def is_on(environment: Environment, locked: Locked | None) -> bool:
 
     Without a lock, only a Python that is a component is known.
     """
-    if not environment.layers[0].settings.imports.enabled or any(
-        one.name == NAME for one in environment.checks
-    ):
+    is_replaced = any(check.name == NAME for check in environment.checks)
+    if is_replaced or not environment.layers[0].settings.imports.enabled:
         return False
-    return (
-        bool(requests(environment, locked)) if locked else toolchain().interpreter in environment.components
-    )
+    if locked:
+        return bool(requests(environment, locked))
+    return toolchain().interpreter in environment.components
 
 
 def requests(environment: Environment, locked: Locked, code: CodeUses = NO_CODE) -> dict[str, dict[str, Any]]:
     """Return what to ask the program to import, for the path of each of the image's interpreters."""
-    settings = [layer.settings for layer in environment.layers]
-    narrowed = bool(settings[0].imports.only)
-    deciding = [one.imports for one in (settings[:1] if narrowed else settings)]
-    layers = [
-        layer
-        for layer in environment.layers
-        if not narrowed and layer.settings.imports.enabled and not layer.settings.imports.only
-    ]
+    every = environment.layers
+    # An environment's own `only` replaces everything. A component's replaces only its own packages.
+    narrowed = bool(every[0].settings.imports.only)
+    enabled = [layer for layer in (every[:1] if narrowed else every) if layer.settings.imports.enabled]
+    modules = [module for layer in enabled for module in layer.settings.imports.only]
+    whole = [layer for layer in enabled if not layer.settings.imports.only]
+    asked: dict[str, dict[str, Any]] = {}
+    for python, packages in _packages_by_python(whole, locked).items():
+        is_first = not asked
+        asked[python] = {
+            "packages": packages,
+            "modules": modules if is_first else [],
+            "standard": not narrowed,
+            "skip": [pattern for layer in every for pattern in layer.settings.imports.skip],
+            "optional": optional(environment),
+            "host_libraries": [pattern for layer in every for pattern in layer.settings.host_libraries],
+            "projects": [project.name for layer in every for project in layer.projects],
+            "folders": [PROJECT_FOLDER, *(path for layer in every for path in layer.files)],
+        }
+        if is_first and code.groups:
+            asked[python]["code"] = code.request()
+    return asked
+
+
+def _packages_by_python(layers: Sequence[Layer], locked: Locked) -> dict[str, list[str]]:
     packages = {}
-    if "python" in locked.section(CONDA.name).installed() or (
-        locked.base and locked.base.conda_version("python")
-    ):
+    base_has_python = locked.base and locked.base.conda_version("python")
+    if base_has_python or "python" in locked.section(CONDA.name).installed():
         packages[f"/{PREFIX}/bin/python"] = [name for layer in layers for name in _asked_for(layer, locked)]
     if "python3" in locked.section(DEBIAN.name).installed():
         specs = (spec for layer in layers for spec in _specs(locked, DEBIAN.name, layer))
         packages["/usr/bin/python3"] = [one.partition("=")[0] for one in specs if one.startswith("python3-")]
-    modules = [module for one in deciding if one.enabled for module in one.only]
-    return {
-        python: {
-            "packages": names,
-            "modules": [] if index else modules,
-            "standard": not narrowed,
-            "skip": [pattern for one in settings for pattern in one.imports.skip],
-            "optional": optional(environment),
-            "host_libraries": [pattern for one in settings for pattern in one.host_libraries],
-            "projects": [project.name for layer in environment.layers for project in layer.projects],
-            "folders": [PROJECT_FOLDER, *(path for layer in environment.layers for path in layer.files)],
-        }
-        | ({"code": code.request()} if code.groups and not index else {})
-        for index, (python, names) in enumerate(packages.items())
-    }
+    return packages
 
 
 def _specs(locked: Locked, source: str, layer: Layer) -> Sequence[str]:
@@ -100,8 +102,10 @@ def _asked_for(layer: Layer, locked: Locked) -> Iterator[str]:
     yield from map(package_name, _specs(locked, CONDA.name, layer))
     files = locked.group(PYPI, Group.installed(layer.name))
     for line in map(parse_pip, _specs(locked, PYPI.name, layer)):
-        # A bare address has its name only in the lock.
-        yield from [line.name] if line.name else (file.name for file in files if file.url or file.commit)
+        if line.name:
+            yield line.name
+        else:  # A bare address has its name only in the lock.
+            yield from (file.name for file in files if file.url or file.commit)
     for group, one in locked.inputs.items():
         if group.owner == layer.name and one.file.filename.endswith(".whl"):
             yield one.file.filename.partition("-")[0]
@@ -129,9 +133,9 @@ class Failure:
 
     def __str__(self) -> str:
         if self.use:
-            return f"{self.use.where} needs {self.name}: {self.errors[0][:300]}"
+            return f"{self.use.where} needs {self.name}: {shorten(self.errors[0], 300)}"
         owner = f" ({self.package})" if self.package not in ("", self.name) else ""
-        return f"import {self.name}{owner}: {self.errors[0][:300]}"
+        return f"import {self.name}{owner}: {shorten(self.errors[0], 300)}"
 
 
 @dataclass(frozen=True)
@@ -153,23 +157,47 @@ def read_report(lines: Iterable[str], asked: Sequence[Mapping[str, Any]], code: 
     if len(totals) != len(asked) or sum(row["expected"] for row in totals) != len(results):
         return None
     failures = []
-    for result, found in ((row, one) for row in results for one in row["failures"]):
-        use = code.groups[result["code"]][found["index"]] if "code" in result else None
-        name = (use.name if found.get("is_attribute") else use.module) if use else result["module"]
-        details = {key: found[key] for key in ("through", "line", "is_attribute") if key in found}
-        failure = Failure(name, found["errors"], result.get("package", ""), use, **details)
-        need = _excuse(failure, asked[0])
-        excuse = need and f"it needs {need}"
-        if not excuse and not result.get("main", True):
-            excuse = (
-                f"{failure.errors[0][:200]}. Your code does not import this side module of {failure.package}"
-            )
-        if use and not excuse and not code.requires(name):
-            excuse = f"{failure.errors[0][:200]}. Only some runs need it ({use.where})"
-        failures.append(replace(failure, excuse=excuse))
+    for result in results:
+        for found in result["failures"]:
+            failure = _read_failure(result, found, code)
+            excuse = _excuse(failure, asked[0], code, is_main_module=result.get("main", True))
+            failures.append(replace(failure, excuse=excuse))
     imported = sum("module" in row and not row["failures"] for row in results)
     failures.sort(key=lambda one: (one.name, not one.use))
     return Report(failures, imported + sum(row.get("standard", 0) for row in rows), totals[0]["owners"])
+
+
+def _read_failure(result: Mapping[str, Any], found: Mapping[str, Any], code: CodeUses) -> Failure:
+    details = {key: found[key] for key in ("through", "line", "is_attribute") if key in found}
+    if "code" in result:
+        use = code.groups[result["code"]][found["index"]]
+        name = use.name if found.get("is_attribute") else use.module
+    else:
+        use, name = None, result["module"]
+    return Failure(name, found["errors"], result.get("package", ""), use, **details)
+
+
+def _excuse(
+    failure: Failure, request: Mapping[str, Any], code: CodeUses, *, is_main_module: bool
+) -> str | None:
+    """Return why a failure says nothing about the image, or None if it counts."""
+    errors = "\n".join(failure.errors)
+    may_be_missing = [*DRIVER, *request["host_libraries"]]
+    if failure.package == _STANDARD:
+        may_be_missing += request["optional"]
+    for library in re.findall(r"([\w.+-]+): cannot open shared object file", errors):
+        if any(fnmatchcase(library, pattern) for pattern in may_be_missing):
+            return f"it needs {library}"
+    for need, pattern in _NEEDS.items():
+        if re.search(pattern, errors):
+            return f"it needs {need}"
+    if not is_main_module:
+        return (
+            f"{shorten(failure.errors[0])}. Your code does not import this side module of {failure.package}"
+        )
+    if failure.use and not code.requires(failure.name):
+        return f"{shorten(failure.errors[0])}. Only some runs need it ({failure.use.where})"
+    return None
 
 
 def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]], code: CodeUses = NO_CODE) -> Verdict:
@@ -181,26 +209,11 @@ def judge(lines: Iterable[str], asked: Sequence[Mapping[str, Any]], code: CodeUs
         if not one.excuse:
             failed.setdefault(one.name, str(one))
     untried = {one.name: one.excuse for one in report.failures if one.name not in failed}
-    metrics: dict[str, Any] = {"modules": report.modules} | ({UNTRIED: untried} if untried else {})
+    metrics: dict[str, Any] = {"modules": report.modules}
+    if untried:
+        metrics[UNTRIED] = untried
     if code.groups:
         metrics["names"] = sum(use.need is Need.REQUIRED for group in code.groups for use in group)
-    if not failed:
-        return Verdict("passed", None, metrics)
-    more = f"; and {len(failed) - _SHOWN} more" if len(failed) > _SHOWN else ""
-    return Verdict(
-        "failed", "; ".join([*failed.values()][:_SHOWN]) + more, metrics | {"failed": list(failed)}
-    )
-
-
-def _excuse(failure: Failure, request: Mapping[str, Any]) -> str | None:
-    """Return what a module needs that the image is not expected to have, or None if its failure counts."""
-    errors = "\n".join(failure.errors)
-    elsewhere = [
-        *DRIVER,
-        *request["host_libraries"],
-        *(request["optional"] if failure.package == _STANDARD else ()),
-    ]
-    for library in re.findall(r"([\w.+-]+): cannot open shared object file", errors):
-        if any(fnmatchcase(library, pattern) for pattern in elsewhere):
-            return str(library)
-    return next((need for need, pattern in _NEEDS.items() if re.search(pattern, errors)), None)
+    if failed:
+        metrics["failed"] = list(failed)
+    return Verdict.of_problems(list(failed.values()), _SHOWN, metrics)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from envbuild.base import paths
+from envbuild.base.logs import some_of
 from envbuild.check.result import Verdict
 from envbuild.matrix.load import ComponentCatalogue
 from envbuild.matrix.tools import toolchain
@@ -56,30 +57,21 @@ def judge(lines: Iterable[str], allowed_missing: Sequence[str]) -> Verdict:
                 finished = True
     if not finished or not files:
         return Verdict("failed", "the scan of the image did not finish")
-    needed_by: dict[str, list[str]] = defaultdict(list)
-    for path, library in missing:
-        subjects = (path, library.split()[0])
-        is_allowed = any(
-            fnmatchcase(subjects[not pattern.startswith("/")], pattern) for pattern in allowed_missing
-        )
-        if not is_allowed and not any(
-            home.startswith(_library_folder(path)) for home in providers.get(library, ())
-        ):
-            needed_by[library].append(path)
-    metrics = {"files": len(files)}
+    needed_by: dict[str, str] = {}
+    for path, library in sorted(missing, key=lambda pair: (pair[1], pair[0])):
+        is_bundled = any(home.startswith(_library_folder(path)) for home in providers.get(library, ()))
+        if not is_bundled and not _may_be_missing(library, path, allowed_missing):
+            needed_by.setdefault(library, path)
     if not needed_by:
-        return Verdict("passed", None, metrics)
-    descriptions = [f"{library} (needed by {min(needed_by[library])})" for library in sorted(needed_by)]
-    more = f", and {len(descriptions) - _SHOWN} more" if len(descriptions) > _SHOWN else ""
-    return Verdict(
-        "failed",
-        f"not found: {', '.join(descriptions[:_SHOWN])}{more}",
-        {
-            **metrics,
-            "missing": sorted(needed_by),
-            NEEDED_BY: {one: min(needed_by[one]) for one in sorted(needed_by)},
-        },
-    )
+        return Verdict("passed", None, {"files": len(files)})
+    listed = some_of([f"{library} (needed by {path})" for library, path in needed_by.items()], _SHOWN)
+    metrics = {"files": len(files), "missing": list(needed_by), NEEDED_BY: needed_by}
+    return Verdict("failed", f"not found: {listed}", metrics)
+
+
+def _may_be_missing(library: str, path: str, patterns: Sequence[str]) -> bool:
+    name = library.split()[0]
+    return any(fnmatchcase(path if pattern.startswith("/") else name, pattern) for pattern in patterns)
 
 
 def _library_folder(path: str) -> str:

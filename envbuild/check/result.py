@@ -1,6 +1,6 @@
 """The results of checks and builds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,14 @@ class Verdict:
     status: Status
     reason: str | None = None
     metrics: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_problems(cls, problems: Sequence[str], shown: int, metrics: Mapping[str, Any]) -> "Verdict":
+        """Return a pass if there is no problem, and otherwise a failure that names the first few."""
+        if not problems:
+            return cls("passed", None, metrics)
+        more = f"; and {len(problems) - shown} more" if len(problems) > shown else ""
+        return cls("failed", "; ".join(problems[:shown]) + more, metrics)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,21 @@
 """Run an environment's checks."""
 
 import itertools
+import json
 import time
 from collections.abc import Generator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from envbuild.base import logs
+from envbuild.base.diagnostics import warn
 from envbuild.base.progress import say
 from envbuild.build.data.delivery import Delivery, deliver
 from envbuild.build.data.mounts import data_mounts
-from envbuild.check import imports, overwrites, products, sandbox, verdicts
+from envbuild.check import imports, products, sandbox, versions
 from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.options import DATA_INPUT, CheckOptions, selected
@@ -37,6 +41,8 @@ from envbuild.store.fetcher import Fetcher
 __all__ = ["CheckOptions", "Runner"]
 
 _EMULATION_FACTOR = 10
+_SKIP_STATUS = 77
+_METRICS = "envbuild-metrics:"
 
 
 @dataclass
@@ -63,9 +69,8 @@ class Runner:
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
                 if check := declared.get(name):
-                    verdict = self._unmet_precondition(check, statuses) or self._run_declared(
-                        check, log, scratch
-                    )
+                    unmet = self._unmet_precondition(check, statuses)
+                    verdict = unmet or self._run_declared(check, log, scratch)
                 else:
                     verdict = self._run_built_in(name, log)
                 statuses[name] = verdict.status
@@ -76,19 +81,19 @@ class Runner:
     @cached_property
     def _gpus(self) -> GpuAccess:
         environment = self.environment
-        if any(check.gpus for check in environment.checks) or any(
-            one.settings.stand_ins for one in environment.layers
-        ):
+        has_stand_ins = any(layer.settings.stand_ins for layer in environment.layers)
+        if has_stand_ins or any(check.gpus for check in environment.checks):
             return find_gpus(self.engine, self.image, gpu_needs(environment, cuda_versions(self.locked)))
         return GpuAccess(0)
 
     @cached_property
     def _sandbox(self) -> sandbox.Sandbox:
+        if self._gpus.count:
+            return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, ())
         stand_ins = [
             sandbox.stand_in_tar(self.store, self.fetcher, self.locked.input(layer.name, name), spec)
             for layer in self.environment.layers
             for name, spec in layer.settings.stand_ins.items()
-            if not self._gpus.count
         ]
         return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
@@ -117,10 +122,12 @@ class Runner:
             return _timed_out(seconds, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             verdict = check.judge(lines)
-        overwritten = list(map(overwrites.describe, verdict.metrics.get(overwrites.METRIC, ())))
-        untried = verdict.metrics.get(imports.UNTRIED, {})
-        for text in (*overwritten, *(f"{module} was not imported: {why}" for module, why in untried.items())):
-            say(f"{self.environment.image}: warning: {logs.printable(text)}")
+        image = self.environment.image
+        overwritten = list(map(versions.describe_overwrite, verdict.metrics.get(versions.OVERWRITTEN, ())))
+        for text in overwritten:
+            warn("files-overwritten", logs.printable(f"{image}: {text}"))
+        for module, why in verdict.metrics.get(imports.UNTRIED, {}).items():
+            warn("not-imported", logs.printable(f"{image}: {module} was not imported: {why}"))
         if verdict.status == "failed" and self._overwritten:
             verdict = replace(
                 verdict, reason=f"{verdict.reason}. Note that {'; '.join(self._overwritten[:3])}"
@@ -165,9 +172,11 @@ class Runner:
             status = container.run(seconds, output)
             if keep or any(check.name in later.after for later in self.environment.checks):
                 products.collect(container, sandbox.OUT, products_tar)
-        if keep and products.save(products_tar, folder := keep / self.environment.name / check.name):
-            say(f"{self.environment.image}: kept what {check.name} made in {folder}")
-        return _timed_out(seconds, log) if status is None else verdicts.judge(status, log)
+        if keep:
+            folder = keep / self.environment.name / check.name
+            if products.save(products_tar, folder):
+                say(f"{self.environment.image}: kept what {check.name} made in {folder}")
+        return _timed_out(seconds, log) if status is None else _judge(status, log)
 
     @cached_property
     def _hardware_flags(self) -> HostFlags:
@@ -198,7 +207,29 @@ class Runner:
 
 
 def _timed_out(limit: int, log: Path) -> Verdict:
-    last = verdicts.last_message(log)
-    return Verdict(
-        "failed", f"stopped at its time limit of {limit} s" + (f"; it last said: {last}" if last else "")
-    )
+    reason = f"stopped at its time limit of {limit} s"
+    if last := _last_message(log):
+        reason += f"; it last said: {last}"
+    return Verdict("failed", reason)
+
+
+def _judge(status: int, log: Path) -> Verdict:
+    """Return the verdict of a check that exited with `status` and wrote `log`, as docs/checks.md says."""
+    metrics: dict[str, Any] = {}
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            if line.startswith(_METRICS):
+                with suppress(ValueError, TypeError, RecursionError):
+                    # NaN is not valid JSON, and would break programs that read envbuild's output.
+                    metrics |= json.loads(line.removeprefix(_METRICS), parse_constant=lambda _name: None)
+    if status == 0:
+        return Verdict("passed", None, metrics)
+    if status == _SKIP_STATUS:
+        return Verdict("skipped", _last_message(log) or "it gave no reason", metrics)
+    return Verdict("failed", _last_message(log) or f"it exited with status {status}", metrics)
+
+
+def _last_message(log: Path) -> str:
+    """Return the log's last line that does not report metrics, or an empty string."""
+    messages = [line for line in logs.last_lines(log, 20) if not line.startswith(_METRICS)]
+    return messages[-1].strip() if messages else ""

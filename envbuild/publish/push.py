@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from envbuild.base import logs
-from envbuild.base.diagnostics import warn
+from envbuild.base.diagnostics import about, recording, warn
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.check import imports
@@ -42,11 +42,15 @@ def push(
     if not environment.other_platforms or any(result.error for result in results):
         return results
     try:
-        index = _push_index(workspace, environment, registry)
+        with about(environment.key), recording() as of_index:
+            index = _push_index(workspace, environment, registry)
     except (EnvbuildError, OSError) as error:
         return [replace(result, error=as_envbuild_error(error)) for result in results]
     moved = (str(names.moving(registry, environment)),) if index.digest else ()
-    return [replace(result, tags=(*moved, *result.tags, *index.tags), index=index) for result in results]
+    return [
+        replace(one, tags=(*moved, *one.tags, *index.tags), index=index, warnings=(*one.warnings, *of_index))
+        for one in results
+    ]
 
 
 def _built_here(workspace: Workspace, environment: Environment) -> list[Environment]:

@@ -1,9 +1,10 @@
 """The result of pushing or pulling one environment."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from envbuild.base.diagnostics import about, reported
 from envbuild.check.result import Outcome
 from envbuild.errors import EnvbuildError, as_envbuild_error
 from envbuild.plan.model import Environment
@@ -53,8 +54,10 @@ def each(
     results = []
     for one in environments:
         try:
-            results.append(transfer(one))
+            with about(one.key):
+                result = transfer(one)
         except (EnvbuildError, OSError) as error:
             failure = as_envbuild_error(error)
-            results.append(Transferred(one.name, one.image, error=failure, platform=str(one.platform)))
+            result = Transferred(one.name, one.image, error=failure, platform=str(one.platform))
+        results.append(replace(result, warnings=reported(one.key)))
     return results

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from envbuild.base.diagnostics import warn
+from envbuild.base.logs import some_of
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.base.progress import human_size, say
 from envbuild.cli import options
@@ -106,9 +107,7 @@ def _print_overview(environment: "Environment", overview: dict[str, Any], *, wit
     print(title)
     rows = []
     for layer in overview["layers"]:
-        packages = ", ".join(layer["packages"][:_SHOWN_PACKAGES])
-        if len(layer["packages"]) > _SHOWN_PACKAGES:
-            packages += f" and {len(layer['packages']) - _SHOWN_PACKAGES} more"
+        packages = some_of(layer["packages"], _SHOWN_PACKAGES)
         size = human_size(layer["download"]) if with_sizes else ""
         rows.append((layer["name"], layer["version"] or "", size, packages))
     print_table(("Layer", "Version", "Download", "Packages"), rows)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from envbuild.base import paths
-from envbuild.check import overwrites
+from envbuild.check import versions
 from tests.support.wheels import installed_files
 
 pytestmark = pytest.mark.skipif(not shutil.which("sha256sum"), reason="the scan is for a Linux image")
@@ -38,9 +38,11 @@ def test_only_different_bytes_at_one_path_are_reported_with_the_package_that_won
     write(installed_files("b", {"tests/__init__.py": "b"}), SITE)
     (tmp_path / "lib/python3.1").symlink_to("python3.11")
 
-    output = subprocess.check_output(["perl", paths.SCRIPTS / overwrites.PROGRAM, tmp_path], text=True)
-    found = overwrites.found_in(line.replace(f"{tmp_path}/", "").split("\t") for line in output.splitlines())
-    assert list(map(overwrites.describe, found)) == [
+    output = subprocess.check_output(
+        ["perl", paths.SCRIPTS / versions.OVERWRITES_PROGRAM, tmp_path], text=True
+    )
+    found = versions.overwrites(line.replace(f"{tmp_path}/", "").split("\t") for line in output.splitlines())
+    assert list(map(versions.describe_overwrite, found)) == [
         "a-z 1 overwrote lib/libz.so.1, a.txt of libz 2",
         "z 1.0 overwrote bin/tool of libz 2",
         f"b 1.0 overwrote {SITE}/tests/__init__.py of z 1.0",
