@@ -92,7 +92,8 @@ class Folder:
 
     def address(self, address: str) -> Iterator[Access]:
         """Yield what downloading from an address reads of this machine, or sends from it."""
-        place, url = place_of(address), _URL.match(address)
+        place = place_of(address)
+        url = _URL.match(address)
         shown = strip_credentials(url["scheme"] + url["host"] + url["path"] if url else address)
         for name in VARIABLE.findall(address):
             yield Access(f"send the variable {name} to {shown.rstrip('/')}", place, name)
@@ -109,7 +110,8 @@ class Folder:
 
 def _link_in_proc(path: str) -> Path | None:
     """Return a link in /proc that a path goes through. /proc/self/cwd is another folder for each process."""
-    waiting, seen = [Path(path)], set()
+    waiting = [Path(path)]
+    seen = set()
     while waiting:
         whole = waiting.pop()
         for part in (*reversed(whole.parents), whole):

@@ -35,13 +35,16 @@ def as_lines(asked: Iterable[Access]) -> str:
 
 def require(matrix: Path, asked: Iterable[Access], command: str | None, *, may_ask: bool = True) -> None:
     """Raise Untrusted unless all is allowed. On a terminal, ask first. `command` is what would allow it."""
-    if not (missing := not_yet_allowed(matrix, asked)):
+    missing = not_yet_allowed(matrix, asked)
+    if not missing:
         return
     subject = matrix if matrix.exists() else "this folder"
-    heading = f"{subject} {'now also asks' if record.allowed(matrix) else 'asks'} to:{as_lines(missing)}"
+    asks = "now also asks" if record.allowed(matrix) else "asks"
+    heading = f"{subject} {asks} to:{as_lines(missing)}"
     remedy = f"run `{command}`" if command else "run this command on a terminal"
     way_out = f"If you trust it, {remedy}, or set {VARIABLE}=1."
-    if not (may_ask and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))):
+    on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    if not may_ask or not on_terminal:
         raise Untrusted(heading, way_out)
     say(heading)
     print("Allow this, now and from now on? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -41,9 +41,8 @@ class Survey:
         self._plan = plan
         self._settings = settings
         # Environments share the settings of their layers.
-        self._layers = {
-            id(one.settings): one for each in plan.by_key.values() for one in each.layers
-        }.values()
+        layers = (layer for environment in plan.by_key.values() for layer in environment.layers)
+        self._layers = {id(layer.settings): layer for layer in layers}.values()
 
     @cached_property
     def _own_layers(self) -> list[Layer]:
@@ -61,12 +60,12 @@ class Survey:
         environments = self._plan.by_key.values()
         # What is read of a local project is part of reading its folder.
         projects = {one.folder.resolve() for layer in self._layers for one in layer.projects}
-        yield from own_files(
-            self._matrix, (file for file in read if projects.isdisjoint(file.resolve().parents))
-        )
+        other_files = (file for file in read if projects.isdisjoint(file.resolve().parents))
+        yield from own_files(self._matrix, other_files)
         for layer in self._own_layers:
             yield from self._of_layer(layer)
-        for check in {id(check): check for one in environments for check in one.checks}.values():
+        checks = {id(check): check for one in environments for check in one.checks}
+        for check in checks.values():
             if not is_shipped(place_of(check.name).file):
                 yield from self._of_check(check)
         for environment in environments:
@@ -77,10 +76,9 @@ class Survey:
             if not is_shipped(place_of(address).file):
                 yield from self.of_address(address)
                 yield from self._of_local_repository(address)
-        for one in (one for one in environments if one.key in lock):
-            # An entry that is out of date is resolved again, from the plan's addresses.
-            if (asked := list(self._of_lock(lock[one.key]))) and not why_stale(one, lock[one.key]):
-                yield from asked
+        for environment in environments:
+            if environment.key in lock:
+                yield from self._of_lock(environment, lock[environment.key])
         yield from self.of_containers()
 
     def of_address(self, address: str) -> Iterator[Access]:
@@ -101,8 +99,10 @@ class Survey:
     def _of_layer(self, layer: Layer) -> Iterator[Access]:
         settings = layer.settings
         for where, path in layer.files.items():
-            pattern = layer.patterns.get(where)
-            yield from self._of_match(path, pattern) if pattern else self._folder.read(path)
+            if pattern := layer.patterns.get(where):
+                yield from self._of_match(path, pattern)
+            else:
+                yield from self._folder.read(path)
         for project in layer.projects:
             yield from self._folder.project(project.folder, editable=project.editable)
         for name in filter(None, (settings.script, settings.compile, *settings.imports.code)):
@@ -110,7 +110,8 @@ class Survey:
         for address in _addresses(settings):
             yield from self.of_address(address)
             # Only a git repository has such an address here, and its submodules may be any local folders.
-            if (repository := transport.path_of(address)) and not self._folder.outside(repository):
+            repository = transport.path_of(address)
+            if repository and not self._folder.outside(repository):
                 yield Access(f"read the submodules of {repository}, wherever they are", place_of(address))
 
     def _of_match(self, path: Path, pattern: FilePattern) -> Iterator[Access]:
@@ -131,18 +132,21 @@ class Survey:
     def _of_check(self, check: Check) -> Iterator[Access]:
         for name in check.files:
             yield from self._folder.read(file_named(name), place_of(name))
-        for spec in (spec for one in check.inputs.values() for spec in one.specs().values()):
-            for address in _addresses_in(spec):
-                yield from self.of_address(address)
+        for one in check.inputs.values():
+            for spec in one.specs().values():
+                if address := _address_in(spec):
+                    yield from self.of_address(address)
 
     def _of_environment(self, environment: Environment) -> Iterator[Access]:
         for volume in environment.host.volumes:
             yield from self._folder.mount(volume)
         for port in environment.host.ports:
             yield from access.open_port(port)
-        for parent in environment.origin.matrix.parents if environment.origin else ():
-            if (lock := parent.with_suffix(".lock")).is_symlink():
-                yield from self._folder.read(lock)
+        if environment.origin:
+            for parent in environment.origin.matrix.parents:
+                lock = parent.with_suffix(".lock")
+                if lock.is_symlink():
+                    yield from self._folder.read(lock)
 
     def _of_local_repository(self, address: str) -> Iterator[Access]:
         """Yield what a folder or a page of packages in the matrix's folder leads to."""
@@ -158,12 +162,13 @@ class Survey:
             for link in RepositoryPage.from_html(path.read_bytes(), address).links:
                 yield from self.of_address(link.url)
 
-    def _of_lock(self, locked: Locked) -> Iterator[Access]:
+    def _of_lock(self, environment: Environment, locked: Locked) -> list[Access]:
         files = locked.files()
         addresses = [file.direct_url for file in files if file.direct_url]
         addresses += filter(None, map(_channel_address, dict.fromkeys(file.repository for file in files)))
-        for address in addresses:
-            yield from self.of_address(address)
+        asked = [one for address in addresses for one in self.of_address(address)]
+        # An entry that is out of date is resolved again, from the plan's addresses.
+        return [] if asked and why_stale(environment, locked) else asked
 
 
 def own_files(matrix: Path, read: Iterable[Path]) -> Iterator[Access]:
@@ -214,19 +219,20 @@ def _addresses(settings: LayerSettings) -> Iterator[str]:
     inputs += (one for check in settings.checks for one in check.inputs.values())
     specs = [spec for one in inputs for spec in one.specs().values()]
     for spec in (*specs, *settings.specs(PYPI), *settings.specs(CONDA)):
-        yield from _addresses_in(spec)
+        if address := _address_in(spec):
+            yield address
 
 
-def _addresses_in(spec: str) -> Iterator[str]:
+def _address_in(spec: str) -> str | None:
+    """Return the address in a file's URL, a conda spec or a pip requirement, if it has one."""
     if re.fullmatch(r"https?://\S+", spec) and "::" not in spec.rpartition("/")[2]:
-        yield spec
-    elif "::" in spec and "@" not in spec:
-        with suppress(InputError):
-            yield from filter(None, [_channel_address(parse_conda(spec).channel)])
-    elif re.search(r"://|git\+|\$\{", spec):
-        with suppress(InputError):
-            if url := parse_pip(spec).url:
-                yield located(url, place_of(spec))
+        return spec
+    with suppress(InputError):
+        if "::" in spec and "@" not in spec:
+            return _channel_address(parse_conda(spec).channel)
+        if re.search(r"://|git\+|\$\{", spec) and (url := parse_pip(spec).url):
+            return located(url, place_of(spec))
+    return None
 
 
 def _channel_address(name: str) -> str | None:
