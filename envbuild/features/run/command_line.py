@@ -35,29 +35,13 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = launch_for(workspace, environment, request, starts=False)
     warn_of_unusable_gpus(workspace, environment, launch)
-    if launch.loopback_proxies:
-        way_out = "For this line to reach it, print it with --network host."
-        warn("proxy-unreachable", f"your proxy is on a loopback address. {way_out}")
-        reachable = (one for one in launch.variables if one.name not in launch.loopback_proxies)
-        launch = replace(launch, variables=tuple(reachable))
+    launch = _without_loopback_proxies(launch)
     if environment.mounted_data:
         if workspace.why_stale(environment):
             warn("lock-out-of-date", f"this line mounts no data. {_LOCK_FIRST}")
         else:
             launch = with_data(launch, Delivery(data_for(workspace, environment, launch, request)))
-    if unset := [one.name for one in launch.variables if one.secret and not one.inherited]:
-        way_out = f"Export it as {', '.join(unset)}."
-        warn("proxy-login-hidden", f"your proxy's address has a login, so it is not printed. {way_out}")
-    if launch.engine.embedded:
-        warn(
-            "line-for-podman",
-            "this line is for an installed Podman, which does not see the embedded engine's images",
-        )
-    elif not workspace.engine.image(launch.image):
-        notice(
-            "not-built",
-            f"{launch.image} is not built yet: run `envbuild build {environment.arguments}` first.",
-        )
+    _say_what_it_needs(workspace, environment, launch)
     if any(editable_projects(environment)):
         launch = launch.with_volumes(_hook_volumes(workspace, environment, launch))
     files = dict(launch.files)
@@ -71,6 +55,27 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
     if not emulation.is_native(workspace.engine, environment.platform):
         words.insert(words.index("run") + 1, f"--platform={environment.platform}")
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _without_loopback_proxies(launch: Launch) -> Launch:
+    """Leave out the proxies that need a relay, which runs only while envbuild does."""
+    if launch.loopback_proxies:
+        way_out = "For this line to reach it, print it with --network host."
+        warn("proxy-unreachable", f"your proxy is on a loopback address. {way_out}")
+    reachable = (one for one in launch.variables if one.name not in launch.loopback_proxies)
+    return replace(launch, variables=tuple(reachable))
+
+
+def _say_what_it_needs(workspace: Workspace, environment: Environment, launch: Launch) -> None:
+    if unset := [one.name for one in launch.variables if one.secret and not one.inherited]:
+        way_out = f"Export it as {', '.join(unset)}."
+        warn("proxy-login-hidden", f"your proxy's address has a login, so it is not printed. {way_out}")
+    if launch.engine.embedded:
+        message = "this line is for an installed Podman, which does not see the embedded engine's images"
+        warn("line-for-podman", message)
+    elif not workspace.engine.image(launch.image):
+        way_out = f"run `envbuild build {environment.arguments}` first"
+        notice("not-built", f"{launch.image} is not built yet: {way_out}.")
 
 
 def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch) -> Iterator[Volume]:

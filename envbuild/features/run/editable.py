@@ -27,7 +27,8 @@ START_FILE = "~envbuild-editable.pth"
 def project_volumes(environment: Environment, volumes: Sequence[Volume]) -> Iterator[Volume]:
     """Yield a volume for each editable project that `volumes` do not show whole."""
     for project in editable_projects(environment):
-        if not _mounted_at(folder := project.folder.resolve(), volumes):
+        folder = project.folder.resolve()
+        if not _mounted_at(folder, volumes):
             yield Volume(str(folder), f"{_MOUNTS}/{project.name}")
 
 
@@ -48,11 +49,12 @@ def hook_files(
         # Whoever mounts something over the image's copy has chosen what to import.
         if not any(PurePosixPath(_IN_IMAGE, project.name).is_relative_to(one.target) for one in volumes)
     ]
-    if not projects or not (python := python_of(workspace.lock[environment.key])):
+    python = python_of(workspace.lock[environment.key]) if projects else None
+    if not python:
         return {}
-    built = (image and recorded_build(workspace, image)) or describe_build(
-        environment, workspace.recipe(environment)
-    )
+    built = recorded_build(workspace, image) if image else None
+    if not built:
+        built = describe_build(environment, workspace.recipe(environment))
     files: dict[str, bytes] = {}
     mounts: list[str] = []
     for project in projects:

@@ -46,9 +46,8 @@ def launch_for(workspace: Workspace, environment: Environment, given: RunOptions
     request = with_own_host(replace(given, command=command), environment, hardware)
     if starts:
         request = without_busy_ports(request, given, environment)
-    current_caller = Caller(
-        caller(), os.getcwd(), terminal.kind(), os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}")
-    )
+    home = os.path.expanduser(f"~{os.environ.get('SUDO_USER', '')}")
+    current_caller = Caller(caller(), os.getcwd(), terminal.kind(), home)
     volumes = {one.target: one for one in (Volume(current_caller.folder, WORK), *request.volumes)}
     projects = editable.project_volumes(environment, list(volumes.values()))
     request = replace(request, volumes=(*request.volumes, *projects))

@@ -35,9 +35,8 @@ def caller() -> User:
     if sys.platform == "win32":
         return User(_login_name(), _ORDINARY_ID, _ORDINARY_ID)
     if os.geteuid():
-        return User(
-            _login_name(), os.geteuid(), os.getegid(), tuple(sorted(set(os.getgroups()) - {os.getegid()}))
-        )
+        groups = set(os.getgroups()) - {os.getegid()}
+        return User(_login_name(), os.geteuid(), os.getegid(), tuple(sorted(groups)))
     name, uid, gid = (os.environ.get(f"SUDO_{part}", "") for part in ("USER", "UID", "GID"))
     if uid.isdecimal() and gid.isdecimal() and int(uid):
         groups = set(os.getgrouplist(name, int(gid))) - {int(gid)}

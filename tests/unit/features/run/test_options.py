@@ -1,9 +1,15 @@
 import os
+import socket
 
 import pytest
 
 from envbuild.engine import resources
+from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.resources import Volume
+from envbuild.errors import HostError, InputError
+from envbuild.features.run.options import RunOptions, with_own_host, without_busy_ports
+from tests.support.plans import plan_of
+from tests.unit.features.run.test_launch import GPU
 
 
 def test_volumes_as_people_write_them(tmp_path, monkeypatch):
@@ -37,3 +43,38 @@ def test_volumes_as_people_write_them(tmp_path, monkeypatch):
 )
 def test_bad_flags_are_refused_before_any_engine_is_needed(cli, flags, words):
     assert words in cli("run", "cpu", *flags, "--", "true", status=2).stderr
+
+
+def merged(tmp_path, host, hardware=None, **typed):
+    environment = plan_of(tmp_path, f"environments: {{a: {{host: {{{host}}}}}}}")["a"]
+    given = RunOptions(**{"command": (), **typed})
+    return without_busy_ports(with_own_host(given, environment, hardware or Hardware()), given, environment)
+
+
+def test_options_win_over_the_matrix(tmp_path):
+    host = "ports: ['127.0.0.1::80', '127.0.0.1::81'], volumes: './missing:/a:ro', shm_size: 1g, gpus: all"
+    typed = {"ports": ("9:80/tcp",), "volumes": (Volume("/x", "/a"),), "shm_size": "2g", "gpus": 0}
+    assert merged(tmp_path, host, GPU, **typed) == RunOptions(
+        (), **typed | {"ports": ("127.0.0.1::81", "9:80/tcp")}
+    )
+    assert not merged(tmp_path, "ports: 80", network="none").ports
+    with pytest.raises(InputError, match="missing to mount at /a"):
+        merged(tmp_path, host)
+
+
+@pytest.mark.parametrize(
+    ("written", "with_one", "with_none"),
+    [("all", "all", None), ("4", 1, None), ("None", 0, 0), ("true", "all", None), ("device=0", ("0",), None)],
+)
+def test_a_machine_gives_the_gpus_that_it_has(tmp_path, written, with_one, with_none):
+    assert merged(tmp_path, f"gpus: {written}", GPU).gpus == with_one
+    assert merged(tmp_path, f"gpus: {written}").gpus == with_none
+
+
+def test_a_port_in_use_stops_only_the_environments_own_command(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        host = f"ports: '{listener.getsockname()[1]}:80'"
+        assert not merged(tmp_path, host, command=("bash",)).ports
+        with pytest.raises(HostError, match="is in use"):
+            merged(tmp_path, host)
+    assert merged(tmp_path, host).ports
