@@ -12,7 +12,7 @@ from envbuild.cli.output import print_json, print_table
 from envbuild.errors import BuildError
 from envbuild.features.ci.report import words
 from envbuild.features.ci.report.write import write_reports
-from envbuild.features.diagnose.explain.search import advice
+from envbuild.features.diagnose.explain import advice
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
 

@@ -82,8 +82,7 @@ def explain(
 
     With no file, it reads stdin. It exits 1 if it knows none of the errors.
     """
-    from envbuild.features.diagnose.explain.knowledge import load_knowledge
-    from envbuild.features.diagnose.explain.search import blocks, search
+    from envbuild.features.diagnose.explain import blocks, load_knowledge, search
     from envbuild.matrix.load import find_matrix
 
     knowledge = load_knowledge(find_matrix(matrix).path)

@@ -21,7 +21,7 @@ from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
 from envbuild.engine.options import ContainerOptions
 from envbuild.errors import EnvbuildError, HostError, InputError
-from envbuild.features.diagnose.explain.search import advice
+from envbuild.features.diagnose.explain import advice
 from envbuild.features.run import editable
 from envbuild.features.run.launch import Launch
 from envbuild.features.run.options import RunOptions

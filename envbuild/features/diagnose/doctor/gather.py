@@ -11,7 +11,7 @@ from envbuild.base import paths
 from envbuild.base.platforms import Platform
 from envbuild.engine.emulation import can_run
 from envbuild.engine.host.hardware import find_hardware
-from envbuild.engine.info import engine_facts
+from envbuild.engine.info import EngineFacts, engine_facts
 from envbuild.errors import HostError, as_envbuild_error
 from envbuild.features.diagnose.doctor.facts import DiskFacts, Facts, ImageFacts, SystemFacts
 from envbuild.features.diagnose.doctor.gpu_code import scan_image
@@ -43,12 +43,6 @@ def gather(workspace: Workspace, environment: Environment | None, platform_asked
     # Without an environment, the question is about the machine, and not about vendors' servers.
     probed = files if environment else [file for file in files if not file.direct_url]
     store = _nearest_existing(workspace.store.root)
-    local = (
-        engine
-        and engine.folder
-        and not (engine.in_desktop or engine.remote)
-        and engine.kernel == platform.release()
-    )
     return Facts(
         system=_system(),
         engine=engine,
@@ -56,7 +50,7 @@ def gather(workspace: Workspace, environment: Environment | None, platform_asked
         platforms={str(platform_asked): can_run(workspace.engine, platform_asked)} if engine else {},
         store_disk=_disk(workspace.store.root),
         store_writable=store.is_dir() and os.access(store, os.W_OK | os.X_OK),
-        engine_disk=_disk(Path(engine.folder)) if engine and local else None,
+        engine_disk=_engine_disk(engine) if engine else None,
         sources=probe_repositories(
             workspace.store,
             workspace.connections.mirrors,
@@ -92,14 +86,16 @@ def _nearest_existing(path: Path) -> Path:
 
 
 def _disk(folder: Path) -> DiskFacts | None:
+    existing = _nearest_existing(folder)
     try:
-        return DiskFacts(
-            str(folder),
-            shutil.disk_usage(_nearest_existing(folder)).free,
-            _nearest_existing(folder).stat().st_dev,
-        )
+        return DiskFacts(str(folder), shutil.disk_usage(existing).free, existing.stat().st_dev)
     except OSError:
         return None
+
+
+def _engine_disk(engine: EngineFacts) -> DiskFacts | None:
+    is_elsewhere = engine.in_desktop or engine.remote or engine.kernel != platform.release()
+    return None if is_elsewhere or not engine.folder else _disk(Path(engine.folder))
 
 
 def _sample_files(environments: list[Environment]) -> list[Artifact]:

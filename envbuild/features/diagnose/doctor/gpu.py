@@ -4,16 +4,11 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from envbuild.base.logs import some_of
 from envbuild.base.versions import numbers
 from envbuild.engine.host.nvidia import Card
 from envbuild.features.diagnose.doctor.facts import Diagnosis, Facts, Severity
-from envbuild.plan.gpu_support import (
-    GpuNeeds,
-    card_mismatch,
-    driver_mismatch,
-    gpu_needs,
-    why_unusable,
-)
+from envbuild.plan.gpu_support import GpuNeeds, card_mismatch, driver_mismatch, gpu_needs, why_unusable
 from envbuild.plan.model import Environment
 
 _SHOWN = 3
@@ -31,7 +26,8 @@ def judge_gpu(
     `siblings` holds all of the matrix's environments, from which alternatives are suggested.
     """
     nvidia = facts.hardware.nvidia
-    needs = [need for one in ([environment] if environment else siblings) for need in _needs(facts, one)]
+    asked_about = [environment] if environment else siblings
+    needs = [need for one in asked_about for need in _needs(facts, one)]
     if environment and not needs and nvidia.cards and (held := facts.cuda.get(environment.key)):
         finding = f"{environment.name} holds CUDA {held[-1]}, but does not ask for a GPU"
         if reason := why_unusable(nvidia, gpu_needs(environment, held)):
@@ -109,12 +105,8 @@ def _judge_driver(facts: Facts, needs: GpuNeeds, siblings: Sequence[Environment]
     if not (too_old := driver_mismatch(nvidia.driver, needs)):
         return Diagnosis("driver", "ok", f"NVIDIA {nvidia.driver}")
     other = _compatible_environments(facts, nvidia.cards[0], nvidia.driver, siblings)
-    return Diagnosis(
-        "driver",
-        "failed",
-        too_old,
-        "Update the host's driver" + (f", or use {other}." if other else "."),
-    )
+    way_out = f"Update the host's driver, or use {other}." if other else "Update the host's driver."
+    return Diagnosis("driver", "failed", too_old, way_out)
 
 
 def _compatible_environments(
@@ -147,14 +139,17 @@ def _judge_cards(facts: Facts, needs: GpuNeeds, siblings: Sequence[Environment])
             way_out = f"Update the driver, and use {other}."
         else:
             way_out = _OTHER_CUDA[mismatch.side]
-        way_out += " Or choose another card with --gpus device=N." if severity == "warning" else ""
+        if severity == "warning":
+            way_out += " Or choose another card with --gpus device=N."
         yield Diagnosis("gpu", severity, mismatch.reason, way_out)
 
 
 def execution_mode(capability: str, targets: Sequence[str]) -> Literal["native", "compiled"] | None:
     """Return how a binary runs on a card: as machine code ("native"), as PTX ("compiled"), or not at all."""
     kinds = {target.partition("_")[0] for target in targets if _runs_on(capability, target)}
-    return "native" if "sm" in kinds else "compiled" if kinds else None
+    if not kinds:
+        return None
+    return "native" if "sm" in kinds else "compiled"
 
 
 def _runs_on(capability: str, target: str) -> bool:
@@ -167,9 +162,9 @@ def _runs_on(capability: str, target: str) -> bool:
     card, built_for = tuple(numbers(capability)), divmod(int(version.rstrip("af")), 10)
     if version.endswith("a"):
         return card == built_for
-    return card >= built_for and (
-        card[0] == built_for[0] or (kind == "compute" and not version.endswith("f"))
-    )
+    if kind == "compute" and not version.endswith("f"):
+        return card >= built_for
+    return card >= built_for and card[0] == built_for[0]
 
 
 def _judge_code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterator[Diagnosis]:
@@ -195,5 +190,4 @@ def _judge_code(card: Card, code: Mapping[str, Sequence[str]] | None) -> Iterato
 
 
 def _list_files(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _SHOWN} more" if len(paths) > _SHOWN else ""
-    return ", ".join(map(posixpath.basename, paths[:_SHOWN])) + more
+    return some_of([posixpath.basename(path) for path in paths], _SHOWN)

@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.features.diagnose.explain.knowledge import PLACEHOLDER, load_knowledge
-from envbuild.features.diagnose.explain.search import MAX_FINDINGS, advice, blocks, search
+from envbuild.features.diagnose.explain import (
+    MAX_FINDINGS,
+    PLACEHOLDER,
+    advice,
+    blocks,
+    load_knowledge,
+    search,
+)
 
 KNOWLEDGE = load_knowledge()
 NOISE = "epoch: 1 step: 125, loss is 2.3\n[WARNING] ME: the library is loaded\n"
@@ -156,3 +162,9 @@ def test_unknown_text_is_said_to_be_unknown(cli, text):
     done = cli("explain", stdin=text, status=1)
     assert "does not know" in done.stderr
     assert not done.stdout
+
+
+def test_the_text_around_an_error_has_whole_words():
+    line = "preceding " * 30 + "so Illegal instruction (core dumped) in " + "subsequently " * 30
+    (finding,) = search([line], load_knowledge())
+    assert "Illegal instruction" in finding.text and set(finding.text.split()) == set(line.split())

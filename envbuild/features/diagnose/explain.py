@@ -1,23 +1,22 @@
-"""Find the known errors in a log of any size."""
+"""Find the cause and the fix of the errors in a log of any size. components/errors/ lists the known ones."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
 
 import webencodings
+from pydantic import Field, model_validator
 
-from envbuild.base import logs
-from envbuild.features.diagnose.explain.knowledge import (
-    LIBRARY,
-    PLACEHOLDER,
-    Knowledge,
-    KnownError,
-    load_knowledge,
-)
+from envbuild.base import logs, paths
+from envbuild.base.parsing.fields import Line, Many, Model, MultilineText, invalid, text_rule
+from envbuild.base.parsing.validate import read_strictly
 
+PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+LIBRARY = "library"
+"""The text that a regex group of this name captures is looked up in `Knowledge.libraries`."""
 MAX_FINDINGS = 20
 _BLOCK = 1 << 20
 _CONTEXT = 120
@@ -30,6 +29,57 @@ _PLAIN = {
     **dict.fromkeys([0x2018, 0x2019], "'"),
     **dict.fromkeys([0x201C, 0x201D], '"'),
 }
+
+
+def _compiles(value: str) -> str:
+    try:
+        empty = re.search(value, "")
+    except re.error as error:
+        way_out = "Put a backslash before ( ) [ ] * + and ? where they are plain text."
+        raise invalid(f"{value!r} is not a regular expression: {error}", way_out) from error
+    if empty:
+        raise invalid(f"{value!r} matches any text", "Write some of the error's own words.")
+    return value
+
+
+class KnownError(Model):
+    """An error that envbuild recognises: the patterns that match it, its cause and its fix."""
+
+    match: Many[Annotated[Line, text_rule(_compiles)]] = Field(min_length=1)
+    cause: MultilineText
+    fix: MultilineText
+    example: Line | None = None
+    """Sample text that this entry, and no other, must match."""
+    fallback: bool = False
+    """Whether the entry applies only to lines that no other entry matches."""
+
+    @model_validator(mode="after")
+    def _placeholders_are_groups(self) -> "KnownError":
+        for pattern in self.match:
+            for name in PLACEHOLDER.findall(self.cause + self.fix):
+                if name not in re.compile(pattern).groupindex:
+                    raise invalid(f"{pattern!r} has no group for {{{name}}}", f"Add (?P<{name}>...) to it.")
+        return self
+
+
+class Knowledge(Model):
+    """The known errors of one errors file, or of several merged."""
+
+    errors: Many[KnownError] = ()
+    libraries: Many[KnownError] = ()
+    """Entries that match a missing library's file name, whichever error message reported it."""
+
+
+def load_knowledge(matrix: Path | None = None) -> Knowledge:
+    """Return the known errors, with those beside the matrix's own components before the shipped ones."""
+    folders = [matrix.resolve().parent, paths.MATRICES] if matrix else [paths.MATRICES]
+    files = [
+        file for home in dict.fromkeys(folders) for file in sorted(home.glob("components/errors/*.yaml"))
+    ]
+    parts = [read_strictly(Knowledge, file) for file in files]
+    errors = sorted((entry for part in parts for entry in part.errors), key=lambda entry: entry.fallback)
+    libraries = [entry for part in parts for entry in part.libraries]
+    return Knowledge.model_construct(errors=tuple(errors), libraries=tuple(libraries))
 
 
 @dataclass(frozen=True)
@@ -57,7 +107,9 @@ def blocks(stream: BinaryIO) -> Iterator[str]:
     for piece in pieces:
         text = rest + piece
         # A progress bar can make a line of any length, which must not be kept in memory whole.
-        end = text.rfind("\n") + 1 or text.rfind("\r") + 1 or (len(text) if len(text) > _BLOCK else 0)
+        end = text.rfind("\n") + 1 or text.rfind("\r") + 1
+        if not end and len(text) > _BLOCK:
+            end = len(text)
         yield text[:end]
         rest = text[end:]
     yield rest
@@ -114,4 +166,9 @@ def _cause_and_fix(entry: KnownError, match: re.Match[str]) -> tuple[str, str]:
 def _excerpt(match: re.Match[str]) -> str:
     before = match.string[max(0, match.start() - _CONTEXT) : match.start()].rpartition("\n")[2]
     after = match.string[match.end() : match.end() + _CONTEXT].partition("\n")[0]
+    # Where the line goes on, the outermost word may be cut.
+    if len(before) == _CONTEXT:
+        before = before.split(" ", 1)[-1]
+    if len(after) == _CONTEXT:
+        after = after.rsplit(" ", 1)[0]
     return (before + match[0] + after).strip()
