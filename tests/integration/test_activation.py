@@ -1,5 +1,7 @@
 """An image behaves as an activated conda environment, however it is started."""
 
+import html
+import json
 import subprocess
 
 import pytest
@@ -37,7 +39,7 @@ def toy(tmp_path_factory, engine):
             for name in ("first", "second")
         ]
         project.matrix(MATRIX % ", ".join(wheels))
-        project.built = project("build")
+        project.built = project("build", "--json", "--junit", ".", "--report", ".", "--summary", ".")
         project.image = f"{project.name}:a"
         yield project
 
@@ -62,10 +64,12 @@ def test_packages_in_the_home_folder_do_not_shadow_the_images(toy):
 
 
 def test_a_harmless_overlap_is_named_and_passes(toy):
-    assert (
-        "second 1.0 overwrote /opt/conda/lib/python3.7/site-packages/tests/__init__.py of first 1.0"
-        in toy.built.stderr
-    )
+    overlap = "second 1.0 overwrote /opt/conda/lib/python3.7/site-packages/tests/__init__.py of first 1.0"
+    assert f"warning: {toy.image}: {overlap}" in toy.built.stderr
+    (outcome,) = json.loads(toy.built.stdout)
+    assert {"code": "files-overwritten", "message": f"{toy.image}: {overlap}"} in outcome["warnings"]
+    for report in ("junit.xml", "report.html", "summary.md"):
+        assert overlap in html.unescape((toy.folder / report).read_text("utf-8"))
     assert "check imports passed" in toy.built.stderr
 
 
