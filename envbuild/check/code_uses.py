@@ -12,7 +12,7 @@ from envbuild.base.parsing.text import file_named, place_of
 from envbuild.base.versions import major_minor
 from envbuild.errors import MatrixError, Problem
 from envbuild.lock.model import Locked
-from envbuild.matrix.imports import Imports
+from envbuild.matrix.check import Imports
 from envbuild.plan.model import Environment
 from envbuild.project.code.model import Need, Use
 from envbuild.sources.conda import CONDA

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import ByteSize, Field, TypeAdapter, WrapValidator, model_validator
 
-from envbuild.base.parsing.fields import Line, Many, Model, Name, invalid, matching, text_rule
+from envbuild.base.parsing.fields import Line, Many, Model, Name, matching, text_rule
 from envbuild.engine import resources
 from envbuild.errors import InputError
 
@@ -13,13 +13,7 @@ _GPU_WORDS = dict.fromkeys(("all", "true", "yes"), "all") | dict.fromkeys(("none
 
 
 def _rule(parse: Callable[[str], str]) -> WrapValidator:
-    def rule(text: str) -> str:
-        try:
-            return parse(text.strip())
-        except InputError as error:
-            raise invalid(error.cause, error.way_out) from error
-
-    return text_rule(rule)
+    return text_rule(lambda text: parse(text.strip()))
 
 
 def _port(text: str) -> str:

@@ -93,21 +93,21 @@ def _read(path: Path, root: str) -> tuple[Release, ...]:
         )
         if not rows:
             raise InputError("the table has no releases", "Add a row below the names of the columns.")
-    except (InputError, csv.Error) as error:
-        cause, way_out = (
-            (error.cause, error.way_out)
-            if isinstance(error, InputError)
-            else (f"this is not CSV: {error}", "Is it the right file?")
-        )
-        raise MatrixError([Problem(Place(str(path), reader.line_num or 1), cause, way_out)]) from error
-    return rows
+    except InputError as error:
+        cause, way_out = error.cause, error.way_out
+    except csv.Error as error:
+        cause, way_out = f"this is not CSV: {error}", "Is it the right file?"
+    else:
+        return rows
+    raise MatrixError([Problem(Place(str(path), reader.line_num or 1), cause, way_out)])
 
 
 def _by_column(columns: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
     if len(cells) != len(columns):
         raise InputError("this row does not have one cell for each column", "Count its commas.")
     pairs = [(name, cell.strip()) for name, cell in zip(columns, cells, strict=True) if name or cell.strip()]
-    if len(named := {name: cell for name, cell in pairs if name}) < len(pairs):
+    named = {name: cell for name, cell in pairs if name}
+    if len(named) < len(pairs):
         raise InputError("a column has no name, or the name of another", "Correct the first line.")
     return named
 
@@ -123,4 +123,4 @@ def _release(cells: Mapping[str, str], root: str, place: Place) -> Release:
             raise InputError(f"this row has no {name}", f"Fill in the column '{name}'.")
     if (url or sha256) and not (url.endswith(".whl") and sha256):
         raise InputError("an address must be a wheel's, and have a SHA-256", "Give both, or neither.")
-    return Release(version, parse_platform(platform), needs, url and urljoin(root, url), sha256, place)
+    return Release(version, parse_platform(platform), needs, urljoin(root, url) if url else "", sha256, place)

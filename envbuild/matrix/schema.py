@@ -27,12 +27,11 @@ from envbuild.base.parsing.fields import (
 )
 from envbuild.base.parsing.text import NOWHERE, place_of
 from envbuild.base.platforms import parse_platform
-from envbuild.errors import InputError, MatrixError, Place, Problem
-from envbuild.matrix.check import Check
+from envbuild.errors import MatrixError, Place, Problem
+from envbuild.matrix.check import Check, Imports
 from envbuild.matrix.command import Command, Entrypoint, Workdir
 from envbuild.matrix.data import Data, DataName
 from envbuild.matrix.host import Host
-from envbuild.matrix.imports import Imports
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
 from envbuild.matrix.source_fields import PackageLists
 from envbuild.sources.debian.releases import known_releases
@@ -77,14 +76,7 @@ def _as_mapping(value: Any) -> Any:
     return {source: target for pair in pairs for source, target in pair.items()}
 
 
-def _platform_name(text: str) -> str:
-    try:
-        return str(parse_platform(text))
-    except InputError as error:
-        raise invalid(error.cause, error.way_out) from error
-
-
-PlatformName = Annotated[str, text_rule(_platform_name)]
+PlatformName = Annotated[str, text_rule(lambda text: str(parse_platform(text)))]
 _ANY_SHAPE = WithJsonSchema({"type": ["string", "array", "object", "null"]})
 FileTargets = Annotated[dict[Line, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]
 Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping), _ANY_SHAPE]

@@ -26,11 +26,14 @@ def invalid(cause: str, way_out: str) -> PydanticCustomError:
 def text_rule(rule: Callable[[str], str]) -> WrapValidator:
     """Return a validator that applies `rule` and keeps the value's file and line.
 
-    pydantic's own `str` validation would drop them.
+    pydantic's own `str` validation would drop them. The rule may raise InputError to reject the value.
     """
 
     def validate(value: Any, handler: Callable[[Any], str]) -> str:
-        return located(rule(handler(value)), place_of(value))
+        try:
+            return located(rule(handler(value)), place_of(value))
+        except InputError as error:
+            raise invalid(error.cause, error.way_out) from error
 
     return WrapValidator(validate)
 

@@ -14,14 +14,37 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from envbuild.base.parsing.text import read_bytes
 from envbuild.errors import MatrixError, Place, Problem
-from envbuild.project.files import wildcards
-from envbuild.project.files.wildcards import ANYTHING, FOLDERS, SLASH, STAR, MalformedPatternError
 
 _MAX_LINE = 4096
+_STAR = "[^/]*"
+"""Any part of one name."""
+_FOLDERS = "(?:[^/]*/)*?"
+"""Any number of folders, or none."""
+_ANYTHING = ".*"
+_SLASH = "/"
+
+_CLASSES = {
+    "alnum": "0-9A-Za-z",
+    "alpha": "A-Za-z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t\n\r",
+    "upper": "A-Z",
+    "xdigit": "0-9A-Fa-f",
+}
+_CLASS = re.compile(r"\[:([^\]]*):\]")
+# Expressions are joined with one another, and so no two may have a group of the same name.
+_group_numbers = count()
 
 
 @dataclass(frozen=True)
@@ -74,7 +97,7 @@ class GitIgnore:
         rules = []
         for place, line in _lines(path):
             # git lets a malformed pattern match nothing.
-            with suppress(MalformedPatternError):
+            with suppress(_MalformedPatternError):
                 if rule := _git_rule(place, line.decode("latin-1"), ignore_case):
                     rules.append(rule)
         return cls(tuple(rules))
@@ -118,21 +141,21 @@ def _git_rule(place: Place, line: str, ignore_case: bool) -> Rule | None:
     any_depth = "/" not in text
     parts: list[str] = []
     name: list[str] = []
-    for token in wildcards.tokens(text.removeprefix("/"), negations="!^"):
-        if token == SLASH:
-            parts += [FOLDERS] if _is_double_star(name) else [*name, SLASH]
+    for token in _tokens(text.removeprefix("/"), negations="!^"):
+        if token == _SLASH:
+            parts += [_FOLDERS] if _is_double_star(name) else [*name, _SLASH]
             name = []
         else:
             name.append(token)
-    parts += [ANYTHING] if _is_double_star(name) else name
-    expression = wildcards.expression(parts)
+    parts += [_ANYTHING] if _is_double_star(name) else name
+    expression = _expression(parts)
     return Rule(
         place, f"(?ai:{expression})" if ignore_case else expression, is_exception, only_folders, any_depth
     )
 
 
 def _is_double_star(name: Sequence[str]) -> bool:
-    return len(name) > 1 and set(name) == {STAR}
+    return len(name) > 1 and set(name) == {_STAR}
 
 
 @dataclass(frozen=True)
@@ -188,20 +211,103 @@ def _docker_rule(place: Place, line: str) -> Rule:
     # Docker on Windows takes a backslash for a separator. Before a letter it can mean nothing else.
     text = posixpath.normpath(re.sub(r"(?<!\\)\\(?=\w|$)", "/", text)).lstrip("/")
     try:
-        tokens = list(wildcards.tokens(text, negations="^"))
-    except MalformedPatternError as error:
+        tokens = list(_tokens(text, negations="^"))
+    except _MalformedPatternError as error:
         raise MatrixError([Problem(place, "a [ is not closed", "Close it, or write \\[.")]) from error
     parts: list[str] = []
     at = 0
     while at < len(tokens):
-        if tokens[at : at + 2] == [STAR, STAR]:
-            at += 3 if tokens[at + 2 : at + 3] == [SLASH] else 2
-            parts.append(FOLDERS if at < len(tokens) else ANYTHING)
+        if tokens[at : at + 2] == [_STAR, _STAR]:
+            at += 3 if tokens[at + 2 : at + 3] == [_SLASH] else 2
+            parts.append(_FOLDERS if at < len(tokens) else _ANYTHING)
         else:
             parts.append(tokens[at])
             at += 1
     if re.fullmatch(r"\*\*[^/*?\[\]\\][^*?\[\]\\]*", text):
         # Docker compares such a pattern with the end of the path, so **.py matches a/b.py.
-        parts[0] = ANYTHING
+        parts[0] = _ANYTHING
     start = re.split(r"[*?\[\\]", text)[0]
-    return Rule(place, wildcards.expression(parts), line.startswith("!"), start=start)
+    return Rule(place, _expression(parts), line.startswith("!"), start=start)
+
+
+class _MalformedPatternError(ValueError):
+    """A pattern has a `[` that is not closed, an unknown class, or a backslash at its end."""
+
+
+def _tokens(pattern: str, negations: str) -> Iterator[str]:
+    """Yield an expression for each character or wildcard. A set starts with one of `negations` to negate."""
+    at = 0
+    try:
+        while at < len(pattern):
+            if pattern[at] == "[":
+                token, at = _set(pattern, at + 1, negations)
+            elif pattern[at] in "*?":
+                token = _STAR if pattern[at] == "*" else "[^/]"
+                at += 1
+            else:
+                character, at = _literal(pattern, at)
+                token = re.escape(character)
+            yield token
+    except (IndexError, KeyError) as error:
+        raise _MalformedPatternError(pattern) from error
+
+
+def _literal(pattern: str, at: int) -> tuple[str, int]:
+    return (pattern[at + 1], at + 2) if pattern[at] == "\\" else (pattern[at], at + 1)
+
+
+def _set(pattern: str, at: int, negations: str) -> tuple[str, int]:
+    """Return the expression for the set whose content starts at `at`, and the position after the set."""
+    negation = "^" if pattern[at] in negations else ""
+    at += len(negation)
+    members = ""
+    while not members or pattern[at] != "]":
+        if named := _CLASS.match(pattern, at):
+            members, at = members + _CLASSES[named[1]], named.end()
+            continue
+        first, at = _literal(pattern, at)
+        members += re.escape(first)
+        if pattern[at] == "-" and pattern[at + 1] != "]":
+            last, at = _literal(pattern, at + 1)
+            # To git, a range that runs backwards holds its first character.
+            members += f"-{re.escape(last)}" if last > first else ""
+    return f"(?!/)[{negation}{members}]", at + 1
+
+
+def _expression(parts: Sequence[str]) -> str:
+    """Join tokens into an expression that does not try every way of sharing a path among its wildcards.
+
+    What lies between two wildcards is best matched at its first place, so no later place is tried.
+    """
+    first, *others = _split(parts, _FOLDERS)
+    result = _within_names(first)
+    for number, piece in enumerate(others, 1):
+        text = _FOLDERS + _within_names(piece)
+        if number == len(others):
+            result += text
+        elif piece:
+            result += _atomic(text) if piece[-1] == _SLASH else text
+    return result
+
+
+def _within_names(parts: Sequence[str]) -> str:
+    first, *others = ("".join(piece) for piece in _split(parts, _STAR))
+    if not others:
+        return first
+    return first + "".join(_atomic(f"{_STAR}?{piece}") for piece in others[:-1] if piece) + _STAR + others[-1]
+
+
+def _split(parts: Sequence[str], separator: str) -> list[list[str]]:
+    pieces: list[list[str]] = [[]]
+    for part in parts:
+        if part == separator:
+            pieces.append([])
+        else:
+            pieces[-1].append(part)
+    return pieces
+
+
+def _atomic(text: str) -> str:
+    # Python 3.10 has no atomic groups, but it never goes back into a lookahead.
+    name = f"g{next(_group_numbers)}"
+    return f"(?=(?P<{name}>{text}))(?P={name})"

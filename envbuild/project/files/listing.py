@@ -92,16 +92,15 @@ class _Scope:
 
     def with_git_files(self, folder: str, repository: Repository | None) -> "_Scope":
         """Add what git reads in the folder. `repository` is the one that starts there, if any."""
-        scope, files = self, [Path(folder, ".gitignore")]
+        scope, files = self, []
         if repository:
-            is_foreign = self.is_foreign or bool(
-                self.repository and not self.repository.tracks(self.prefix[:-1])
-            )
+            outer = self.repository
+            is_foreign = self.is_foreign or (outer is not None and not outer.tracks(self.prefix[:-1]))
             scope = replace(self, repository=repository, prefix="", git_ignores=(), is_foreign=is_foreign)
+            files.append(repository.exclude_file)
         # git does not follow a .gitignore that is a link.
-        files = [file for file in files if not file.is_symlink()]
-        if repository:
-            files.insert(0, repository.exclude_file)
+        if not Path(folder, ".gitignore").is_symlink():
+            files.append(Path(folder, ".gitignore"))
         ignore_case = scope.repository is not None and scope.repository.ignores_case
         added = [GitIgnore.read(file, ignore_case=ignore_case) for file in files if os.path.isfile(file)]
         return replace(scope, git_ignores=(*scope.git_ignores, *((len(scope.prefix), one) for one in added)))
@@ -173,13 +172,13 @@ class ProjectFiles:
 
     def _scope_of(self, folder: str, *, spared: bool) -> _Scope:
         """Return the rules inside a folder: git's from the repository's root, Docker's from the matrix."""
-        line = [*map(str, reversed(Path(folder).parents)), folder]
-        repositories = [path for path in line if self._repository_at(path)]
+        from_top = [*map(str, reversed(Path(folder).parents)), folder]
+        repositories = [path for path in from_top if self._repository_at(path)]
         starts = {*repositories[-1:], self.root, folder}
-        top = next(at for at, path in enumerate(line) if path in starts)
+        top = next(at for at, path in enumerate(from_top) if path in starts)
         scope = _Scope()
-        for at, path in enumerate(line[top:]):
-            key = line[top], path, spared
+        for at, path in enumerate(from_top[top:]):
+            key = from_top[top], path, spared
             if key not in self._scopes:
                 self._scopes[key] = self._step_into(path, scope if at else None, spared)
             scope = self._scopes[key]
@@ -263,9 +262,9 @@ class ProjectFiles:
         has_tracked = scope.tracks_in(name)
         untracked = scope.if_untracked(name, is_folder=True)
         everything = scope.everything or self._judge_folder_name(child)
-        ignored = (None if has_tracked else untracked) or (
-            None if scope.may_keep_under(name) else scope.by_docker(name)
-        )
+        ignored = None if has_tracked else untracked
+        if not ignored and not scope.may_keep_under(name):
+            ignored = scope.by_docker(name)
         children: _Children = {}
         # A folder that is left out by its name is not opened, so it need not be readable.
         if not ignored and not everything:
@@ -366,8 +365,8 @@ def _kind(child: os.DirEntry[str]) -> Literal["file", "link", "folder", "special
 
 def _without_emptied(entries: Sequence[Entry]) -> list[Entry]:
     """Leave out each folder in which nothing is left, since a fresh clone would not have it."""
-    kept = (one.name for one in entries if one.verdict.is_in and one.verdict is not verdicts.HOLDS_FILES)
-    needed = folders_above(kept)
+    included = (one.name for one in entries if one.verdict.is_in and one.verdict is not verdicts.HOLDS_FILES)
+    needed = folders_above(included)
     return [
         one._replace(verdict=verdicts.EMPTIED)
         if one.verdict is verdicts.HOLDS_FILES and one.name not in needed

@@ -86,9 +86,8 @@ class UntrackedFiles:
     def _is_other_source(self, entry: Entry) -> bool:
         if entry.kind == "link":
             target = posixpath.join(posixpath.dirname(entry.name), Path(entry.path).readlink().as_posix())
-            return posixpath.normpath(target) in self._packages or bool(
-                _SETTINGS_OR_DOCS.fullmatch(entry.name)
-            )
+            leads_to_package = posixpath.normpath(target) in self._packages
+            return leads_to_package or bool(_SETTINGS_OR_DOCS.fullmatch(entry.name))
         if _SETTINGS_OR_DOCS.fullmatch(entry.name):
             return (
                 entry.name.endswith((".ipynb", ".lock")) or os.path.getsize(entry.path) <= _MAX_SETTINGS_BYTES
