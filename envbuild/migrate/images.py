@@ -31,6 +31,7 @@ from envbuild.render.model import Recipe, Stage
 from envbuild.render.recipe import declared_variables, is_own_component
 from envbuild.sources.steps import Bytecode, Copy, Run, TarInput
 from envbuild.store.blobs import Store
+from envbuild.store.layout import RECOGNISED
 from envbuild.store.tree import PREFIX
 
 if TYPE_CHECKING:
@@ -41,7 +42,6 @@ _RECORDS = re.compile(
     r".*/__pycache__(/.*)?|.*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)"
     rf"|/{PREFIX}/conda-meta/.*|/var/lib/dpkg/.*"
 )
-_VERDICTS = "recognised"
 _DELETED = FileState("deleted", "", "", 0)
 
 
@@ -69,7 +69,7 @@ class Comparison:
 
     def why_differs(self, image: Image, evidence: Evidence) -> str | None:
         """Return the image's first difference, or None if it has none. The store keeps the verdict."""
-        verdict = self.store.folder(_VERDICTS) / digest(image.id, self.recipe.key)
+        verdict = self.store.folder(RECOGNISED) / digest(image.id, self.recipe.key)
         if verdict.exists():
             return verdict.read_text(encoding="utf-8") or None
         recipe = self._as_configured_then(image)

@@ -21,7 +21,7 @@ def write_dockerfiles(
 ) -> Iterator[Path]:
     """Write each environment's Dockerfile, and yield its path. An up-to-date file is not rewritten."""
     workspace.ensure_locked(environments)
-    files = dict(_dockerfiles(workspace, environments, folder))
+    files = _dockerfiles(workspace, environments, folder)
     for path in files:
         destinations.writable(path, destinations.DOCKERFILE)
     for path, text in files.items():
@@ -35,11 +35,8 @@ def check_dockerfiles(workspace: Workspace, environments: Sequence[Environment],
     if any(map(workspace.why_stale, environments)):
         raise BuildError(f"{workspace.lock_path} is out of date", "Run `envbuild render`.")
     workspace.ensure_locked(environments)
-    if stale := [
-        str(path)
-        for path, text in _dockerfiles(workspace, environments, folder)
-        if not _has_content(path, text)
-    ]:
+    files = _dockerfiles(workspace, environments, folder)
+    if stale := [str(path) for path, text in files.items() if not _has_content(path, text)]:
         raise BuildError("out of date: " + ", ".join(stale), "Run `envbuild render`.")
 
 
@@ -50,22 +47,25 @@ def write_contexts(workspace: Workspace, environments: Sequence[Environment], fo
     """
     workspace.ensure_locked(environments)
     destinations.require_folder(folder)
-    if len(environments) > 1:
-        destinations.writable(inside(folder, bake.FILE), destinations.BAKE_FILE)
+    if len(environments) <= 1:
+        for environment in environments:
+            _write_context(workspace, environment, folder)
+            yield folder
+        return
+    bake_file = destinations.writable(inside(folder, bake.FILE), destinations.BAKE_FILE)
     for environment in environments:
-        path = inside(folder, environment.name) if len(environments) > 1 else folder
+        path = inside(folder, environment.name)
         _write_context(workspace, environment, path)
         yield path
-    if len(environments) > 1:
-        atomic.write_text(folder / bake.FILE, bake.bake_file(environments))
-        yield folder / bake.FILE
+    atomic.write_text(bake_file, bake.bake_file(environments))
+    yield bake_file
 
 
-def _dockerfiles(
-    workspace: Workspace, environments: Iterable[Environment], folder: Path
-) -> Iterator[tuple[Path, str]]:
-    for one in environments:
-        yield inside(folder, f"{one.stem}.Dockerfile"), dockerfile(workspace.recipe(one), one.name)
+def _dockerfiles(workspace: Workspace, environments: Iterable[Environment], folder: Path) -> dict[Path, str]:
+    return {
+        inside(folder, f"{one.stem}.Dockerfile"): dockerfile(workspace.recipe(one), one.name)
+        for one in environments
+    }
 
 
 def _has_content(path: Path, text: str) -> bool:

@@ -5,11 +5,13 @@ from functools import partial
 from pathlib import Path
 
 from envbuild.base import scratch
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
 from envbuild.build.data.mounts import DataMounts, data_mounts
 from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
+from envbuild.image.lookup import Image
 from envbuild.image.sif.squashfs import install_mksquashfs
 from envbuild.image.sif.writer import choose_writer
+from envbuild.image.stack import StoredImage
 from envbuild.lock.programs import lock_program
 from envbuild.plan.model import Environment
 from envbuild.publish import destinations
@@ -96,13 +98,19 @@ def _exporter(workspace: Workspace, environment: Environment) -> Exporter:
     It reads from the store, or from the engine if the store lacks that image.
     """
     if restricted := restricted_components(environment):
-        say(f"{environment.image} holds {', '.join(restricted)}, which may not be redistributed")
+        listed = ", ".join(restricted)
+        warn("not-redistributable", f"{environment.image} holds {listed}, which may not be redistributed")
     stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
-    if stored and not (
-        image
-        and image.id != stored.id
-        and (was_pulled_by_tag(workspace, image) or is_current(workspace, environment, image))
-    ):
+    if stored and not _is_preferred(workspace, environment, image, stored):
         return StoreExporter(stored, environment.image, environment.platform)
     image = current_image(workspace, environment, or_chosen=True)
     return EngineExporter(workspace.engine, image, environment.platform)
+
+
+def _is_preferred(
+    workspace: Workspace, environment: Environment, image: Image | None, stored: StoredImage
+) -> bool:
+    """Return whether the engine has another image than the store's, which the other commands would use."""
+    if not image or image.id == stored.id:
+        return False
+    return was_pulled_by_tag(workspace, image) or is_current(workspace, environment, image)

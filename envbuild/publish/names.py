@@ -12,8 +12,9 @@ from envbuild.plan.model import Environment
 from envbuild.workspace import Workspace
 
 VARIABLE = "ENVBUILD_REGISTRY"
-HASH_LENGTH = 16
 
+_HASH_LENGTH = 16
+_HASH = re.compile(f"[0-9a-f]{{{_HASH_LENGTH}}}")
 _LONGEST_TAG = 128
 _LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _HOST = re.compile(rf"({_LABEL}(\.{_LABEL})*|\[[0-9a-f:]+\])(:[0-9]{{1,5}})?")
@@ -77,24 +78,30 @@ def moving(registry: str, environment: Environment) -> Reference:
 
 def immutable(registry: str, environment: Environment, inputs: str) -> Reference:
     """Return the reference whose tag identifies one build. `inputs` is the recipe's key."""
-    name = environment.name[: _LONGEST_TAG - HASH_LENGTH - 1]
-    return Reference(moving(registry, environment).repository, f"{name}-{inputs[:HASH_LENGTH]}")
+    return Reference(moving(registry, environment).repository, immutable_tag(environment, inputs))
+
+
+def immutable_tag(environment: Environment, inputs: str) -> str:
+    name = environment.name[: _LONGEST_TAG - _HASH_LENGTH - 1]
+    return f"{name}-{inputs[:_HASH_LENGTH]}"
+
+
+def hash_in(tag: str, environment: Environment) -> str | None:
+    """Return the hash at the end of a tag, or None if it is not one of the environment's immutable tags."""
+    ending = tag[-_HASH_LENGTH:]
+    return ending if _HASH.fullmatch(ending) and tag == immutable_tag(environment, ending) else None
 
 
 def immutable_index(registry: str, environment: Environment, inputs: Iterable[str]) -> Reference:
     """Return the reference whose tag identifies the index of these builds, one for each platform."""
-    ending = f"-index-{digest(*sorted(inputs))[:HASH_LENGTH]}"
+    ending = f"-index-{digest(*sorted(inputs))[:_HASH_LENGTH]}"
     name = environment.name[: _LONGEST_TAG - len(ending)]
     return Reference(moving(registry, environment).repository, name + ending)
 
 
-def is_hash(text: str) -> bool:
-    return bool(re.fullmatch(f"[0-9a-f]{{{HASH_LENGTH}}}", text))
-
-
 def from_tag(registry: str, environment: Environment, tag: str) -> Reference:
     """Return the reference for a whole tag, or for just the hash at the end of an immutable tag."""
-    if is_hash(tag):
+    if _HASH.fullmatch(tag):
         return immutable(registry, environment, tag)
     if not _TAG.fullmatch(tag):
         raise InputError(f"{tag!r} is not a tag", f"Write it like {environment.name}-0123456789abcdef.")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from envbuild.base.diagnostics import warn
 from envbuild.base.paths import DATA
-from envbuild.base.progress import say
 from envbuild.check.result import CheckResult
 from envbuild.errors import BuildError, InputError
 from envbuild.plan.model import Environment
@@ -57,4 +57,7 @@ def check_publishable(
 def warn_of_mounted_data(environment: Environment) -> None:
     """Tell whoever hands an image over that it lacks the data which `envbuild run` mounts."""
     if folders := [f"{DATA}/{name}" for name in environment.mounted_data]:
-        say(f"{environment.image} lacks {', '.join(folders)}. To put data into an image, set `layer: true`.")
+        warn(
+            "data-not-in-image",
+            f"{environment.image} lacks {', '.join(folders)}. To put data into an image, set `layer: true`.",
+        )

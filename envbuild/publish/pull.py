@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from envbuild.base import logs
+from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.engine import remote
@@ -42,26 +43,16 @@ def pull(
     one that another release of envbuild pushed, unless `other_releases` is false.
     """
     engine = workspace.engine
-    with (
-        workspace.store.exclusive(digest(str(names.moving(registry, environment)))),
-        ExitStack() as cleanup,
-    ):
-        if tag is None:
-            image = cleanup.enter_context(published_image(workspace, environment, registry, other_releases))
-        else:
-            reference = _for_platform(workspace, environment, names.from_tag(registry, environment, tag))
-            # Podman would take the local tag NAME:ENV for a short form of REGISTRY/NAME:ENV, and not add it.
-            # So the image waits for its local tag under a third one.
-            waiting = replace(reference, tag=f"pulling-{digest(environment.image)[:16]}")
-            cleanup.enter_context(remote.temporary_tag(engine, waiting))
-            with remote.temporary_tag(engine, reference):
-                image = _pull_by_tag(workspace, environment, reference)
-                engine.tag(image.engine_id, str(waiting))
+    if tag is None:
+        pulling = published_image(workspace, environment, registry, other_releases)
+    else:
+        pulling = _tagged_image(workspace, environment, names.from_tag(registry, environment, tag))
+    with workspace.store.exclusive(digest(str(names.moving(registry, environment)))), pulling as image:
         engine.tag(image.engine_id, environment.image)
     local = replace(image, reference=environment.image)
-    workspace.history.record(workspace.engine, environment.image, local)
+    workspace.history.record(engine, environment.image, local)
     if why := why_not_current(workspace, environment, local):
-        say(f"{image.reference} is stale: {why}")
+        warn("stale-image", f"{image.reference} is stale: {why}")
         record_pulled_by_tag(workspace, local)
     else:
         forget_pulled_by_tag(workspace, environment)
@@ -102,7 +93,7 @@ def _inputs_of_other_release(
     workspace: Workspace, environment: Environment, registry: str, absent: HostError, cleanup: ExitStack
 ) -> str:
     # The registry's client is slow to import, and an image of this release is found without it.
-    from envbuild.publish.earlier import search
+    from envbuild.publish.other_releases import search
 
     try:
         found = cleanup.enter_context(search(workspace, environment, registry))
@@ -145,6 +136,20 @@ def _pull_current(
     return image
 
 
+@contextmanager
+def _tagged_image(workspace: Workspace, environment: Environment, reference: Reference) -> Iterator[Image]:
+    """Pull and yield the image under a tag that the user gave."""
+    engine, reference = workspace.engine, _for_platform(workspace, environment, reference)
+    # Podman would take the local tag NAME:ENV for a short form of REGISTRY/NAME:ENV, and not add it. So the
+    # image waits for its local tag under a third one.
+    waiting = replace(reference, tag=f"pulling-{digest(environment.image)[:16]}")
+    with remote.temporary_tag(engine, waiting):
+        with remote.temporary_tag(engine, reference):
+            image = _pull_by_tag(workspace, environment, reference)
+            engine.tag(image.engine_id, str(waiting))
+        yield image
+
+
 def _for_platform(workspace: Workspace, environment: Environment, reference: Reference) -> Reference:
     """Return what to pull for a tag that may hold an index.
 
@@ -161,15 +166,16 @@ def _for_platform(workspace: Workspace, environment: Environment, reference: Ref
             if present := repository.platforms(reference.tag):
                 raise _no_image_for(environment, reference, present)
             return reference
+        if not repository.is_index(reference.tag):
+            return reference
         inputs = image.labels.get(INPUTS_LABEL, "")
-        own = replace(reference, tag=names.immutable("", environment, inputs).tag)
-        is_index = repository.is_index(reference.tag)
-        if is_index and not (inputs.isalnum() and repository.image(own.tag, environment.platform) == image):
+        own_tag = names.immutable_tag(environment, inputs)
+        if not inputs.isalnum() or repository.image(own_tag, environment.platform) != image:
             raise BuildError(
                 f"the {environment.platform} image of {reference} is no longer under its immutable tag",
                 f"Have it pushed again, or pull it with `docker pull --platform {environment.platform}`.",
             )
-    return own if is_index else reference
+    return replace(reference, tag=own_tag)
 
 
 def _no_image_for(environment: Environment, reference: Reference, present: Sequence[str]) -> HostError:
@@ -183,13 +189,9 @@ def _no_image_for(environment: Environment, reference: Reference, present: Seque
 def _pull_by_tag(workspace: Workspace, environment: Environment, reference: Reference) -> Image:
     """Pull the image with this tag, and check that its labels agree with the tag and the environment."""
     image = _fetch(workspace.engine, environment, reference, "Give a tag that `envbuild push` printed.")
-    inputs = image.labels.get(INPUTS_LABEL, "")
-    own_tag = names.immutable("", environment, inputs).tag
-    stem = own_tag[: -names.HASH_LENGTH]
-    is_immutable_tag = reference.tag.startswith(stem) and len(reference.tag) == len(own_tag)
-    if image.labels.get(ENVIRONMENT_LABEL) != environment.name or (
-        is_immutable_tag and reference.tag != own_tag
-    ):
+    promised = names.hash_in(reference.tag, environment)
+    has_other_inputs = promised and not image.labels.get(INPUTS_LABEL, "").startswith(promised)
+    if has_other_inputs or image.labels.get(ENVIRONMENT_LABEL) != environment.name:
         raise BuildError(
             f"{reference} is not the image of {environment.name} that its tag promises",
             "Give a tag that `envbuild push` printed for this environment.",

@@ -17,9 +17,8 @@ from envbuild.project.build_inputs import BuildFiles
 from envbuild.render.model import Recipe
 from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.steps import Copy, Run, RunInput, Step, TarInput
+from envbuild.store.layout import EDITABLE
 from envbuild.workspace import Workspace
-
-_RECORDS = "editable"
 
 
 @dataclass(frozen=True)
@@ -42,41 +41,40 @@ def describe_build(environment: Environment, recipe: Recipe) -> EditableBuild:
     sources: dict[str, list[str]] = {}
 
     def narrowed(one: RunInput) -> RunInput:
-        if not isinstance(one, TarInput) or not (project := projects.get(one.path)):
+        if not isinstance(one, TarInput) or one.path not in projects:
             return one
+        project = projects[one.path]
         copies = (step for step in one.steps if isinstance(step, Copy))
         files = {file.path.partition("/")[2]: file for copy in copies for file in copy.files}
-        sources[project.name], build_files = list(files), BuildFiles(project.folder)
-        read = (
+        sources[project.name] = list(files)
+        build_files = BuildFiles(project.folder)
+        read = [
             file
             for name, file in files.items()
             if (file.sha256 or file.target) and build_files.is_input(name)
-        )
+        ]
         return replace(one, steps=(Copy(tuple(read)),))
 
     def without_code(step: Step) -> Step:
         return replace(step, inputs=tuple(map(narrowed, step.inputs))) if isinstance(step, Run) else step
 
-    stages = tuple(
-        replace(
-            stage,
-            layers=tuple(replace(one, steps=tuple(map(without_code, one.steps))) for one in stage.layers),
-        )
-        for stage in recipe.stages
-    )
-    return EditableBuild(replace(recipe, stages=stages).key, sources)
+    stages = []
+    for stage in recipe.stages:
+        layers = tuple(replace(one, steps=tuple(map(without_code, one.steps))) for one in stage.layers)
+        stages.append(replace(stage, layers=layers))
+    return EditableBuild(replace(recipe, stages=tuple(stages)).key, sources)
 
 
 def record_build(workspace: Workspace, environment: Environment, image: Image) -> None:
     """Record what the image was built from. It must be up to date."""
     if any(editable_projects(environment)) and not recorded_build(workspace, image):
         build = describe_build(environment, workspace.recipe(environment))
-        atomic.write_text(workspace.store.folder(_RECORDS) / _name(image), json.dumps(asdict(build)))
+        atomic.write_text(workspace.store.folder(EDITABLE) / _name(image), json.dumps(asdict(build)))
 
 
 def recorded_build(workspace: Workspace, image: Image) -> EditableBuild | None:
     with suppress(OSError, ValueError, TypeError):
-        return EditableBuild(**json.loads((workspace.store.root / _RECORDS / _name(image)).read_bytes()))
+        return EditableBuild(**json.loads((workspace.store.root / EDITABLE / _name(image)).read_bytes()))
     return None
 
 

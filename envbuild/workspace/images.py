@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envbuild.base import atomic
+from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import digest
-from envbuild.base.progress import say
 from envbuild.errors import HostError, InputError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, find_by_inputs, inspect_image, why_not_from, why_not_ours
@@ -18,6 +18,7 @@ from envbuild.plan.model import Environment
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import FORMAT_LABEL
 from envbuild.sources.steps import LAYER_FORMAT
+from envbuild.store.layout import CHOSEN
 from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
 
@@ -131,25 +132,29 @@ def own_image(workspace: Workspace, environment: Environment) -> Image | None:
         return tagged
     others = workspace.history.read(tag)
     own = others.pop(workspace.history.matrix, [])
-    if own[:1] == [tagged.engine_id] or (not own and was_pulled_by_tag(workspace, tagged)):
+    if own and own[0] == tagged.engine_id:
         return tagged
-    found = None
-    if not workspace.why_stale(environment):
-        found = find_by_inputs(engine, workspace.recipe(environment))
-    if not found and any(tagged.engine_id in ids and Path(path).exists() for path, ids in others.items()):
-        found = inspect_image(engine, own[0]) if own else None
-        return found and replace(found, reference=tag)
-    return replace(found, reference=tag) if found else tagged
+    if not own and was_pulled_by_tag(workspace, tagged):
+        return tagged
+    if not workspace.why_stale(environment) and (
+        built := find_by_inputs(engine, workspace.recipe(environment))
+    ):
+        return replace(built, reference=tag)
+    if not any(tagged.engine_id in ids and Path(matrix).exists() for matrix, ids in others.items()):
+        return tagged
+    latest = inspect_image(engine, own[0]) if own else None
+    return replace(latest, reference=tag) if latest else None
 
 
 def existing_image(workspace: Workspace, environment: Environment) -> Image:
     """Return this matrix's image of the environment, even if outdated. Raise InputError if there is none."""
     if image := own_image(workspace, environment):
         return image
-    tag_in_use = workspace.engine.image(environment.image)
+    cause = f"the engine has no image {environment.image}"
+    if workspace.engine.image(environment.image):
+        cause += " of this matrix: the one with that tag is another matrix's"
     raise InputError(
-        f"the engine has no image {environment.image}"
-        + (" of this matrix: the one with that tag is another matrix's" if tag_in_use else ""),
+        cause,
         f"Run `envbuild build {environment.arguments}` or `envbuild pull {environment.arguments}` first.",
     )
 
@@ -179,20 +184,22 @@ def current_inputs(workspace: Workspace, environment: Environment) -> str:
 
 def record_pulled_by_tag(workspace: Workspace, image: Image) -> None:
     """Record that the user pulled this image by its tag, although the lock describes another."""
-    atomic.write_text(workspace.store.folder("chosen") / digest(image.reference), image.id)
+    atomic.write_text(workspace.store.folder(CHOSEN) / digest(image.reference), image.id)
 
 
 def was_pulled_by_tag(workspace: Workspace, image: Image) -> bool:
-    note = workspace.store.root / "chosen" / digest(image.reference)
+    note = workspace.store.root / CHOSEN / digest(image.reference)
     return note.exists() and note.read_bytes() == image.id.encode()
 
 
 def forget_pulled_by_tag(workspace: Workspace, environment: Environment) -> None:
-    (workspace.store.root / "chosen" / digest(environment.image)).unlink(missing_ok=True)
+    (workspace.store.root / CHOSEN / digest(environment.image)).unlink(missing_ok=True)
 
 
 def say_chosen(image: Image, why: str) -> None:
-    say(f"{image.reference} is stale, and is used since you chose it with `pull --tag`: {why}")
+    warn(
+        "stale-image", f"{image.reference} is stale, and is used since you chose it with `pull --tag`: {why}"
+    )
 
 
 def stale_error(environment: Environment, why: str) -> InputError:
@@ -219,15 +226,18 @@ def contents_of(workspace: Workspace, names: Iterable[str]) -> "list[Contents]":
     """Read the files of some images, each named by its environment or by its reference."""
     from envbuild.image.contents import read_contents
 
-    found = []
     with workspace.using_store():
-        for name in names:
-            environment = None if ":" in name else workspace.plan.environments.get(name)
-            image = (
-                own_image(workspace, environment) if environment else inspect_image(workspace.engine, name)
-            )
-            if not image:
-                reference = environment.image if environment else name
-                raise InputError(f"the engine has no image {reference}", "Build or pull it first.")
-            found.append((image, image_in_store(workspace, environment) if environment else None))
+        found = [_named_image(workspace, name) for name in names]
         return [read_contents(workspace.engine, image, stored) for image, stored in found]
+
+
+def _named_image(workspace: Workspace, name: str) -> "tuple[Image, StoredImage | None]":
+    # A reference needs no matrix.
+    environment = None if ":" in name else workspace.plan.environments.get(name)
+    if not environment:
+        if image := inspect_image(workspace.engine, name):
+            return image, None
+    elif image := own_image(workspace, environment):
+        return image, image_in_store(workspace, environment)
+    reference = environment.image if environment else name
+    raise InputError(f"the engine has no image {reference}", "Build or pull it first.")

@@ -10,6 +10,7 @@ from envbuild.errors import HostError, as_envbuild_error
 from envbuild.image.tar import EPOCH, Tar
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import TOOLS
 from envbuild.store.programs import LockProgram, Program
 from envbuild.store.tree import Entry
 
@@ -36,7 +37,7 @@ def install_mksquashfs(store: Store, fetcher: Fetcher, lock: LockProgram) -> Pat
     if reason := MKSQUASHFS.why_unsupported():
         raise HostError(reason)
     with store.exclusive(MKSQUASHFS.name):
-        program = MKSQUASHFS.install(fetcher, store.folder("tools"), lock) / "bin/mksquashfs"
+        program = MKSQUASHFS.install(fetcher, store.folder(TOOLS), lock) / "bin/mksquashfs"
     try:
         subprocess.run([program, "-version"], env={}, check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError) as error:

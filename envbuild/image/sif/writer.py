@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from envbuild.base import logs, progress
+from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import digest
 from envbuild.errors import HostError
 from envbuild.image.exporters import Exporter
@@ -34,7 +35,8 @@ def choose_writer(install_mksquashfs: Callable[[], Path]) -> SifWriter:
         return DirectWriter(install_mksquashfs())
     except HostError as error:
         if program := shutil.which("apptainer") or shutil.which("singularity"):
-            progress.say(f"{error.cause}\nUsing {program} instead, so the file will not be reproducible.")
+            instead = f"Using {program} instead, so the file will not be reproducible."
+            warn("sif-not-reproducible", f"{error.cause}\n{instead}")
             return ApptainerWriter(os.path.abspath(program))
         otherwise = (
             "You can also put apptainer on PATH; or export with --format oci, and on the cluster run "

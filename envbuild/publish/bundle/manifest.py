@@ -26,14 +26,13 @@ from envbuild.render.scripts import code_hash
 from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
-from envbuild.store.artifact import Artifact
 
 FORMAT = 2
 NAME = "bundle.json"
 CHECKSUM_NAME = f"{NAME}.sha256"
 
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-Keep = Callable[[bytes | Path | Artifact], str]
+AddFile = Callable[[bytes | Path], str]
 """A function that adds a file to the bundle and returns its SHA-256."""
 
 _FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host", "imports"}
@@ -90,10 +89,10 @@ def checksum(text: bytes) -> bytes:
     return f"{hashlib.sha256(text).hexdigest()}  {NAME}\n".encode()
 
 
-def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironment:
-    """Return an environment's manifest entry, and add the files that it refers to by calling `keep`."""
+def save(environment: Environment, recipe: Recipe, add: AddFile) -> SavedEnvironment:
+    """Return an environment's manifest entry, and add the files that it refers to by calling `add`."""
     for sha256, content in recipe.contents.items():
-        if keep(content if isinstance(content, bytes) else Path(content)) != sha256:
+        if add(content if isinstance(content, bytes) else Path(content)) != sha256:
             raise HostError(f"{content!s} changed while envbuild was reading it", "Run the command again.")
     return SavedEnvironment(
         image=environment.title,
@@ -108,25 +107,25 @@ def save(environment: Environment, recipe: Recipe, keep: Keep) -> SavedEnvironme
             name: one.without_secrets().model_dump(exclude_defaults=True)
             for name, one in environment.data.items()
         },
-        layers=[
-            SavedLayer(
-                name=layer.name,
-                version=layer.version,
-                traits=layer.settings.model_copy(
-                    update={"imports": without_code(layer.settings.imports)}
-                ).model_dump(include=_FOR_CHECKS, exclude_defaults=True),
-                projects=[project.name for project in layer.projects],
-                data=list(layer.data),
-            )
-            for layer in environment.layers
-        ],
+        layers=[_save_layer(layer) for layer in environment.layers],
         checks=[
             SavedCheck(
                 settings=check.model_dump(exclude={"files"}, exclude_defaults=True),
-                files={Path(name).name: keep(file_named(name)) for name in check.files},
+                files={Path(name).name: add(file_named(name)) for name in check.files},
             )
             for check in environment.checks
         ],
+    )
+
+
+def _save_layer(layer: Layer) -> SavedLayer:
+    settings = layer.settings.model_copy(update={"imports": without_code(layer.settings.imports)})
+    return SavedLayer(
+        name=layer.name,
+        version=layer.version,
+        traits=settings.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
+        projects=[project.name for project in layer.projects],
+        data=list(layer.data),
     )
 
 

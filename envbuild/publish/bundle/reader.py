@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import tarfile
-import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -57,7 +56,7 @@ class _Reader:
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)
         except (ValueError, LookupError, TypeError, RecursionError, tarfile.TarError) as error:
-            raise self._damaged(textwrap.shorten(str(error), 200)) from error
+            raise self._damaged(logs.shorten(" ".join(str(error).split()))) from error
         if contents.layer_format != LAYER_FORMAT:
             notice(
                 "bundle-of-other-release",

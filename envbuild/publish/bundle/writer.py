@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -38,57 +38,59 @@ def _saved_image(workspace: Workspace, base: BaseImage, platform: Platform) -> P
         return store.path(store.write(partial(shutil.copyfileobj, archive)))
 
 
+def _programs(environments: Sequence[Environment]) -> list[Artifact]:
+    """Return the files of the programs that a machine without a network may need."""
+    files: list[Artifact] = []
+    for platform in PLATFORMS.values():
+        if any(one.platform == platform for one in environments):
+            files += PODMAN.shipped_files(platform)
+        # A machine of any platform can export these images as SIF files.
+        files += MKSQUASHFS.shipped_files(platform)
+    return files
+
+
 def write_bundle(workspace: Workspace, environments: Sequence[Environment], path: Path) -> None:
     workspace.ensure_locked(environments)
     destinations.writable(path, destinations.BUNDLE)
     locks = {one.key: workspace.lock[one.key] for one in environments}
-    inputs = [*(file for locked in locks.values() for file in locked.files())]
-    inputs += [
-        file
-        for platform in PLATFORMS.values()
-        if any(one.platform == platform for one in environments)
-        for file in PODMAN.shipped_files(platform)
-    ]
-    # A machine of any platform can export these images as SIF files.
-    inputs += [file for platform in PLATFORMS.values() for file in MKSQUASHFS.shipped_files(platform)]
-    workspace.fetcher.start(inputs)
-    kept: dict[str, bytes | Path] = {}
+    downloads = [file for locked in locks.values() for file in locked.files()] + _programs(environments)
+    workspace.fetcher.start(downloads)
+    files: dict[str, bytes | Path] = {file.sha256: workspace.fetcher.path(file) for file in downloads}
 
-    def keep(content: bytes | Path | Artifact) -> str:
-        if isinstance(content, Artifact):
-            sha256, content = content.sha256, workspace.fetcher.path(content)
-        else:
-            sha256 = sha256_of(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
-        kept[sha256] = content
+    def add(content: bytes | Path) -> str:
+        sha256 = sha256_of(content) if isinstance(content, Path) else hashlib.sha256(content).hexdigest()
+        files[sha256] = content
         return sha256
 
-    for file in inputs:
-        keep(file)
-    lock = lock_file.dumps(locks).encode()
-    saved = {one.name: manifest.save(one, workspace.recipe(one), keep) for one in environments}
+    saved = {}
     for one in environments:
+        saved[one.name] = manifest.save(one, workspace.recipe(one), add)
         name_left_out(workspace.recipe(one).left_out)
         if base := locks[one.key].base:
-            saved[one.name].base_image = keep(_saved_image(workspace, base, one.platform))
-    contents = manifest.Manifest(made_by=__version__, lock=keep(lock), environments=saved)
+            saved[one.name].base_image = add(_saved_image(workspace, base, one.platform))
+    lock = lock_file.dumps(locks).encode()
+    contents = manifest.Manifest(made_by=__version__, lock=add(lock), environments=saved)
     # pydantic's own JSON cannot hold a file name that is not UTF-8.
     encoded = json.dumps(contents.model_dump(by_alias=True), separators=(",", ":")).encode()
     with atomic.replacing(path) as out:
         out.write(tarstream.data(manifest.NAME, encoded))
         out.write(tarstream.data(manifest.CHECKSUM_NAME, manifest.checksum(encoded)))
-        # The matrix, lock and Dockerfiles are only for people to read. Credentials are removed because a
-        # repository's address in the matrix may contain them.
-        matrix = workspace.location.path
-        out.write(tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode()))
-        out.write(tarstream.data(f"matrix/{workspace.lock_path.name}", lock))
-        for one in environments:
-            text = dockerfile(workspace.recipe(one), one.name)
-            out.write(tarstream.data(f"matrix/{one.stem}.Dockerfile", text.encode()))
-        for sha256, content in sorted(kept.items()):
-            name = f"store/{sha256}"
-            out.writelines(
-                [tarstream.data(name, content)]
-                if isinstance(content, bytes)
-                else tarstream.file(name, content)
-            )
+        out.writelines(_for_people(workspace, environments, lock))
+        for sha256, content in sorted(files.items()):
+            if isinstance(content, bytes):
+                out.write(tarstream.data(f"store/{sha256}", content))
+            else:
+                out.writelines(tarstream.file(f"store/{sha256}", content))
         out.write(tarstream.END)
+
+
+def _for_people(workspace: Workspace, environments: Sequence[Environment], lock: bytes) -> Iterator[bytes]:
+    """Yield the matrix, the lock and the Dockerfiles, which envbuild does not read again."""
+    matrix = workspace.location.path
+    # A repository's address in the matrix may contain credentials.
+    yield tarstream.data(f"matrix/{matrix.name}", redact(read_text(matrix)).encode())
+    yield tarstream.data(f"matrix/{workspace.lock_path.name}", lock)
+    for one in environments:
+        yield tarstream.data(
+            f"matrix/{one.stem}.Dockerfile", dockerfile(workspace.recipe(one), one.name).encode()
+        )

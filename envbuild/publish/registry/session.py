@@ -52,7 +52,7 @@ def refusal(response: requests.Response) -> Unavailable:
     with suppress(ValueError, LookupError, TypeError):
         reason = f": {response.json()['errors'][0]['message']}"
     status = response.status_code
-    return Unavailable(f"HTTP {status}{redact(logs.printable(reason))[:300]}", status)
+    return Unavailable(f"HTTP {status}{logs.shorten(redact(logs.printable(reason)), 300)}", status)
 
 
 def _ca_bundle(host: str, http: Http, scratch: Path) -> str:

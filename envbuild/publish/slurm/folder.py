@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from envbuild.base import atomic
+from envbuild.base.diagnostics import notice, warn
 from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.publish.slurm.script import is_based_on, is_edited
@@ -38,9 +39,15 @@ def write_script(folder: Path, script: bytes) -> list[Path]:
     path, spare = folder / SCRIPT, folder / f"{SCRIPT}.new"
     if _is_users(path):
         if is_based_on(path.read_bytes(), script):
-            say(f"{path} has your edits, and is kept. This export would change nothing else in it.")
+            notice(
+                "script-kept",
+                f"{path} has your edits, and is kept. This export would change nothing else in it.",
+            )
             return []
-        say(f"{path} has your edits, so it is kept, and is out of date. Carry them over to {spare.name}.")
+        warn(
+            "script-out-of-date",
+            f"{path} has your edits, so it is kept, and is out of date. Carry them over to {spare.name}.",
+        )
         path = spare
     elif spare.exists() and not _is_users(spare):
         spare.unlink()

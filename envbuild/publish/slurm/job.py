@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from envbuild.base.diagnostics import notice, warn
 from envbuild.base.paths import WORK
-from envbuild.base.progress import say
 from envbuild.build.data.mounts import DataMounts
 from envbuild.engine.resources import Volume
 from envbuild.matrix.command import outlasting_signals
@@ -24,10 +24,12 @@ def plan_job(
 ) -> Job:
     """Return the job that runs an environment from the SIF file `image`, with `mounts` copied to `data`."""
     words = " ".join((*environment.entrypoint, *environment.command))
-    if starts_mpi := bool(mpi and re.search(r"\bmpi(run|exec)\b", words)):
-        say(
+    starts_mpi = bool(mpi and re.search(r"\bmpi(run|exec)\b", words))
+    if starts_mpi:
+        warn(
+            "job-starts-mpirun",
             f"{environment.name} starts with mpirun, which a job of several tasks refuses. "
-            "Leave mpirun out: srun starts the ranks."
+            "Leave mpirun out: srun starts the ranks.",
         )
     binds = [
         Bind(Root.SUBMITTED, "", WORK, read_only=False),
@@ -55,8 +57,10 @@ def plan_job(
 def _gpus_per_node(environment: Environment) -> int | None:
     """Return how many GPUs the environment asks of a machine, or None if it uses any that it is given."""
     gpus = environment.host.gpus
-    if isinstance(gpus, int | tuple):
-        return gpus if isinstance(gpus, int) else len(gpus)
+    if isinstance(gpus, int):
+        return gpus
+    if isinstance(gpus, tuple):
+        return len(gpus)
     return None if any(host.gpu for host in environment.host_needs) else 0
 
 
@@ -68,5 +72,8 @@ def _bind(volume: Volume, environment: Environment) -> Bind:
     if project and Path(volume.source).is_relative_to(project):
         source = "/".join(Path(volume.source).relative_to(project).parts)
         return Bind(Root.SUBMITTED, source, volume.target, volume.read_only)
-    say(f"The job mounts {volume.source} at {volume.target}, so the nodes need that path.")
+    notice(
+        "job-mounts-host-path",
+        f"The job mounts {volume.source} at {volume.target}, so the nodes need that path.",
+    )
     return Bind(Root.SYSTEM, Path(volume.source).as_posix().lstrip("/"), volume.target, volume.read_only)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from envbuild.store.tree import PREFIX, Entry
 
 # OpenMPI has had the ABI number 40 since 3.0. MPICH and those derived from it have 12.
-_LIBRARY = re.compile(r"(?:.*/)?(?:lib(?P<openmpi>mpi)\.so\.40|libmpi(?:ch)?\.so\.12)")
+_LIBRARY = re.compile(r"(?:.*/)?(?:libmpi\.so\.40|libmpi(?:ch)?\.so\.12)")
 _PYTHONS = (f"{PREFIX}/bin/python", "usr/local/bin/python3", "usr/bin/python3")
 
 
@@ -36,10 +36,10 @@ class Mpi:
 
 def find_mpi(files: Mapping[str, Entry]) -> Mpi | None:
     """Return the image's MPI, or None if it has none. If it has several, conda's comes first."""
-    found = filter(None, (_LIBRARY.fullmatch(path) for path in files if "libmpi" in path))
-    best = min(found, key=lambda one: (not one[0].startswith(PREFIX), len(one[0]), one[0]), default=None)
-    if not best:
+    found = [path for path in files if "libmpi" in path and _LIBRARY.fullmatch(path)]
+    if not found:
         return None
+    library = min(found, key=lambda path: (not path.startswith(PREFIX), len(path), path))
     python = next((f"/{path}" for path in _PYTHONS if path in files), None)
     ucx_cma = sorted(f"/{path}" for path in files if path.endswith("/ucx/libuct_cma.so.0"))
-    return Mpi(f"/{best[0]}", bool(best["openmpi"]), python, tuple(ucx_cma))
+    return Mpi(f"/{library}", library.endswith(".so.40"), python, tuple(ucx_cma))

@@ -36,7 +36,9 @@ class Bind:
 
     @property
     def source_word(self) -> str:
-        return f"{self.root.value}/{_quote(self.source)}" if self.source else self.root.value or "/"
+        if self.source:
+            return f"{self.root.value}/{_quote(self.source)}"
+        return self.root.value or "/"
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,9 @@ class Job:
     def mount_point_word(self, inner: Bind) -> str | None:
         """Return where a mount's target is on the host, if it lies in a writable one. It must exist there."""
         enclosing = [one for one in self.binds if inner.target.startswith(f"{one.target}/")]
-        if not enclosing or (outer := enclosing[-1]).read_only:
+        if not enclosing or enclosing[-1].read_only:
             return None
+        outer = enclosing[-1]
         return outer.source_word + _quote(inner.target.removeprefix(outer.target))
 
     @property

@@ -41,7 +41,8 @@ def search(workspace: Workspace, environment: Environment, registry: str) -> Ite
     moving = names.moving(registry, environment)
     with ExitStack() as cleanup:
         repository = cleanup.enter_context(open_repository(workspace, moving.repository))
-        judge, nearest = cleanup.enter_context(Judge(workspace, environment)), None
+        judge = cleanup.enter_context(Judge(workspace, environment))
+        nearest = None
         for reference, published in _candidates(repository, registry, environment):
             image = published.as_image(str(reference))
             if is_of_this_release(image):
@@ -62,18 +63,18 @@ def _candidates(
 
     def tags() -> Iterator[str]:
         if newest := repository.image(environment.name, environment.platform):
-            yield names.immutable(registry, environment, newest.labels.get(INPUTS_LABEL, "")).tag
+            yield names.immutable_tag(environment, newest.labels.get(INPUTS_LABEL, ""))
         yield from repository.tags()
 
     seen = set()
     for tag in tags():
-        reference = names.immutable(registry, environment, tag[-names.HASH_LENGTH :])
-        if tag != reference.tag or tag in seen or not names.is_hash(tag[-names.HASH_LENGTH :]):
+        promised = names.hash_in(tag, environment)
+        if not promised or tag in seen:
             continue
         seen.add(tag)
         published = repository.image(tag, environment.platform)
-        if published and published.labels.get(INPUTS_LABEL, "").startswith(tag[-names.HASH_LENGTH :]):
-            yield reference, published
+        if published and published.labels.get(INPUTS_LABEL, "").startswith(promised):
+            yield names.immutable(registry, environment, promised), published
 
 
 @dataclass
