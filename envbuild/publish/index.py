@@ -7,6 +7,7 @@ finds every image.
 
 from collections.abc import Mapping, Sequence
 
+from envbuild.base.diagnostics import warn
 from envbuild.base.platforms import Platform
 from envbuild.errors import BuildError
 from envbuild.image.archive import digest_of
@@ -14,12 +15,51 @@ from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import why_layers_differ
 from envbuild.plan.model import Environment
 from envbuild.publish import names
-from envbuild.publish.registry.client import PublishedImage, Repository
+from envbuild.publish.other_releases import search
+from envbuild.publish.policy import warn_of_dropped
+from envbuild.publish.registry.client import PublishedImage, Repository, open_repository
 from envbuild.publish.registry.manifests import index_of
 from envbuild.publish.result import Index
+from envbuild.workspace import Workspace
 
 Inputs = Mapping[Platform, Sequence[str]]
 """For each of an environment's platforms, the keys of the recipes that its image may be built from."""
+
+
+def push_index(workspace: Workspace, environment: Environment, registry: str) -> Index:
+    """Publish the index for the local lock, and warn of the platforms that it lacks."""
+    moving, variants = names.moving(registry, environment), workspace.plan.every_platform([environment.name])
+    with open_repository(workspace, moving.repository) as repository:
+        inputs = {one.platform: _possible_keys(workspace, one, registry, repository) for one in variants}
+        index = publish_index(repository, registry, environment, inputs)
+    warn_of_dropped(moving, index.dropped)
+    for one in variants:
+        if str(one.platform) not in index.missing:
+            continue
+        state = f"has no {one.platform} image yet" if index.digest else "still points to its earlier images"
+        why = "is not published for this lock" if inputs[one.platform] else "is not locked (`envbuild lock`)"
+        warn(
+            "index-incomplete",
+            f"{moving} {state}, since {one.platform} {why}. To complete it, run "
+            f"`envbuild build {one.arguments}` and `envbuild push {one.arguments}`, on any machine.",
+        )
+    return index
+
+
+def _possible_keys(
+    workspace: Workspace, environment: Environment, registry: str, repository: Repository
+) -> list[str]:
+    """Return the keys under which the current image may be published, this release's first.
+
+    There are none if the lock is out of date.
+    """
+    if workspace.why_stale(environment):
+        return []
+    key = workspace.recipe(environment).key
+    if repository.image(names.immutable_tag(environment, key), environment.platform):
+        return [key]
+    with search(workspace, environment, registry) as found:
+        return [key, found.inputs] if found.inputs else [key]
 
 
 def publish_index(repository: Repository, registry: str, environment: Environment, inputs: Inputs) -> Index:
@@ -44,7 +84,10 @@ def publish_index(repository: Repository, registry: str, environment: Environmen
             dropped = tuple(platform for platform in before if platform not in index.platforms)
             index = Index(digest_of(text), index.platforms, missing, dropped, tuple(map(str, fixed)))
         # Another machine may have completed the index meanwhile, and this one may just have overwritten that.
-        if not missing or (now := _published(repository, registry, environment, inputs)) == found:
+        if not missing:
+            return index
+        now = _published(repository, registry, environment, inputs)
+        if now == found:
             return index
         found = now
 

@@ -1,11 +1,13 @@
-"""The rules that decide whether an image may be published."""
+"""The rules that decide whether an image may be published, and what its publisher is warned of."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from envbuild.base import logs
 from envbuild.base.diagnostics import warn
 from envbuild.base.paths import DATA
 from envbuild.check.result import CheckResult
+from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, InputError
 from envbuild.plan.model import Environment
 
@@ -60,4 +62,13 @@ def warn_of_mounted_data(environment: Environment) -> None:
         warn(
             "data-not-in-image",
             f"{environment.image} lacks {', '.join(folders)}. To put data into an image, set `layer: true`.",
+        )
+
+
+def warn_of_dropped(moving: Reference, platforms: Sequence[str]) -> None:
+    if platforms:
+        listed = logs.printable(", ".join(platforms))
+        warn(
+            "platform-dropped",
+            f"{moving} no longer has an image for {listed}, which the matrix does not list for it",
         )

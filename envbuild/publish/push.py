@@ -1,9 +1,7 @@
 """Publish checked images under their immutable tags, then move the environment's tag to them."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from envbuild.base import logs
 from envbuild.base.diagnostics import about, recording, warn
@@ -11,6 +9,7 @@ from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.check import imports
 from envbuild.check.record import VerdictRecord
+from envbuild.check.result import CheckResult
 from envbuild.engine import remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
@@ -19,14 +18,11 @@ from envbuild.image.lookup import Image, inspect_image
 from envbuild.migrate.images import predates_import_check
 from envbuild.plan.model import Environment
 from envbuild.publish import names
-from envbuild.publish.policy import Policy, check_publishable, warn_of_mounted_data
-from envbuild.publish.result import Index, Transferred, each
+from envbuild.publish.policy import Policy, check_publishable, warn_of_dropped, warn_of_mounted_data
+from envbuild.publish.result import Transferred, each
 from envbuild.render.left_out import name_left_out
 from envbuild.workspace import Workspace
 from envbuild.workspace.images import current_image, is_current, own_image
-
-if TYPE_CHECKING:
-    from envbuild.publish.registry.client import Repository
 
 
 def push(
@@ -37,13 +33,16 @@ def push(
     With `every_platform`, publish its current images for all platforms that have one here.
     """
     workspace.require_trust()
-    images = _built_here(workspace, environment) if every_platform else []
+    images = _built_here(workspace, environment) if every_platform and environment.other_platforms else []
     results = each(images or [environment], lambda one: _push_image(workspace, one, registry, policy))
     if not environment.other_platforms or any(result.error for result in results):
         return results
+    # The registry's client is slow to import, and an environment with one platform does not need it.
+    from envbuild.publish.index import push_index
+
     try:
         with about(environment.key), recording() as of_index:
-            index = _push_index(workspace, environment, registry)
+            index = push_index(workspace, environment, registry)
     except (EnvbuildError, OSError) as error:
         return [replace(result, error=as_envbuild_error(error)) for result in results]
     moved = (str(names.moving(registry, environment)),) if index.digest else ()
@@ -56,7 +55,7 @@ def push(
 def _built_here(workspace: Workspace, environment: Environment) -> list[Environment]:
     """Return the environment on those of its platforms whose current image the engine has."""
     found = []
-    for one in workspace.plan.every_platform([environment.name]) if environment.other_platforms else ():
+    for one in workspace.plan.every_platform([environment.name]):
         # If there is none at all, pushing the default platform reports why.
         with suppress(EnvbuildError):
             if is_current(workspace, one, own_image(workspace, one)):
@@ -70,16 +69,7 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     image = current_image(workspace, environment)
     warn_of_mounted_data(environment)
     name_left_out(workspace.recipe(environment).left_out)
-    locked = workspace.lock[environment.key]
-    record = VerdictRecord(workspace.store, environment, locked, image.id)
-    never_ran = record.never_ran
-    lacks_import_check = imports.NAME in never_ran and imports.is_on(environment, locked)
-    if lacks_import_check and predates_import_check(image, workspace.recipe(environment)):
-        never_ran.remove(imports.NAME)
-        reason = "since the release that built it did not have it"
-        warn("check-not-passed", f"{environment.image}: check {imports.NAME} never ran, {reason}")
-    for caveat in check_publishable(environment, record.results, never_ran, policy):
-        say(f"{environment.image}: {logs.printable(caveat)}")
+    results = _check_results(workspace, environment, image, policy)
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(registry, environment)
     with workspace.store.exclusive(digest(str(moving))):
@@ -91,13 +81,13 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
         if not environment.other_platforms:
             before = remote.platforms_of(engine, moving)
             remote.push(engine, image.engine_id, moving)
-            _warn_of_dropped(moving, [name for name in before if name != str(environment.platform)])
+            warn_of_dropped(moving, [name for name in before if name != str(environment.platform)])
     return Transferred(
         environment.name,
         environment.image,
         image.id,
         image.size,
-        record.results,
+        results,
         platform=str(environment.platform),
         tags=(str(immutable),) if environment.other_platforms else (str(moving), str(immutable)),
         digest=pushed.digest,
@@ -106,48 +96,21 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     )
 
 
-def _push_index(workspace: Workspace, environment: Environment, registry: str) -> Index:
-    # The registry's client is slow to import, and an environment with one platform does not need it.
-    from envbuild.publish.index import publish_index
-    from envbuild.publish.registry.client import open_repository
-
-    moving, variants = names.moving(registry, environment), workspace.plan.every_platform([environment.name])
-    with open_repository(workspace, moving.repository) as repository:
-        inputs = {one.platform: _published_inputs(workspace, one, registry, repository) for one in variants}
-        index = publish_index(repository, registry, environment, inputs)
-    _warn_of_dropped(moving, index.dropped)
-    for one in (one for one in variants if str(one.platform) in index.missing):
-        state = f"has no {one.platform} image yet" if index.digest else "still points to its earlier images"
-        why = "is not published for this lock" if inputs[one.platform] else "is not locked (`envbuild lock`)"
-        say(
-            f"warning: {moving} {state}, since {one.platform} {why}. To complete it, run "
-            f"`envbuild build {one.arguments}` and `envbuild push {one.arguments}`, on any machine."
-        )
-    return index
-
-
-def _published_inputs(
-    workspace: Workspace, environment: Environment, registry: str, repository: "Repository"
-) -> list[str]:
-    """Return the keys under which the current image may be published, this release's first.
-
-    There are none if the lock is out of date.
-    """
-    from envbuild.publish.earlier import search
-
-    if workspace.why_stale(environment):
-        return []
-    key = workspace.recipe(environment).key
-    if repository.image(names.immutable(registry, environment, key).tag, environment.platform):
-        return [key]
-    with search(workspace, environment, registry) as found:
-        return [key, found.inputs] if found.inputs else [key]
-
-
-def _warn_of_dropped(moving: Reference, platforms: Sequence[str]) -> None:
-    if platforms:
-        listed = logs.printable(", ".join(platforms))
-        say(f"warning: {moving} no longer has an image for {listed}, which the matrix does not list for it")
+def _check_results(
+    workspace: Workspace, environment: Environment, image: Image, policy: Policy
+) -> tuple[CheckResult, ...]:
+    """Return the recorded results of the image's checks. Raise an error if it may not be published."""
+    locked = workspace.lock[environment.key]
+    record = VerdictRecord(workspace.store, environment, locked, image.id)
+    never_ran, caveats = record.never_ran, []
+    lacks_import_check = imports.NAME in never_ran and imports.is_on(environment, locked)
+    if lacks_import_check and predates_import_check(image, workspace.recipe(environment)):
+        never_ran.remove(imports.NAME)
+        caveats.append(f"check {imports.NAME} never ran, since the release that built it did not have it")
+    caveats += check_publishable(environment, record.results, never_ran, policy)
+    for caveat in caveats:
+        warn("check-not-passed", f"{environment.image}: {logs.printable(caveat)}")
+    return record.results
 
 
 def _refuse_to_replace(

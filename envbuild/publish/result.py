@@ -41,10 +41,12 @@ class Transferred(Outcome):
     index: Index | None = None
 
     def as_json(self) -> dict[str, Any]:
-        pushed: dict[str, Any] = {"digest": self.digest, "layers": self.layers, "uploaded": self.uploaded}
-        if self.index:
-            pushed["index"] = self.index.as_json()
-        return super().as_json() | {"tags": list(self.tags)} | (pushed if self.digest else {})
+        fields = super().as_json() | {"tags": list(self.tags)}
+        if self.digest:
+            fields |= {"digest": self.digest, "layers": self.layers, "uploaded": self.uploaded}
+            if self.index:
+                fields["index"] = self.index.as_json()
+        return fields
 
 
 def each(
