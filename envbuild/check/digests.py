@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 from envbuild.base.hashing import digest
-from envbuild.base.parsing.text import file_named
 from envbuild.check.built_in import built_in
 from envbuild.check.options import check_names
 from envbuild.check.sandbox import own_files
@@ -14,7 +12,6 @@ from envbuild.matrix.check import Check
 from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 from envbuild.render.recipe import lock_in_image
-from envbuild.render.scripts import read_script
 from envbuild.sources.model import Group
 
 
@@ -42,18 +39,6 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
         parts += [] if name in BUILT_IN_CHECKS else data
         parts += filter(None, [environment.layers[0].settings.host.shm_size] if check else ())
         digests[name] = digest("check", name, *parts, *stand_ins)
-    return digests
-
-
-def digests_in_0_1(environment: Environment, locked: Locked | None) -> dict[str, str]:
-    """Return the hashes under which envbuild 0.1.0 stored its verdicts."""
-    digests = {name: digest(name, *_library_settings(environment)) for name in BUILT_IN_CHECKS}
-    for check in environment.checks:
-        names = (Path(name).name for name in check.files)
-        contents = (read_script(file_named(name)) for name in check.files)
-        digests[check.name] = digest(
-            _settings(check), *names, *contents, *_inputs(check, locked), *_mounted_data(environment, locked)
-        )
     return digests
 
 

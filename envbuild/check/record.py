@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from envbuild.base import atomic
-from envbuild.check.digests import check_digests, digests_in_0_1
+from envbuild.check.digests import check_digests
 from envbuild.check.result import CheckResult, Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -19,8 +19,6 @@ class VerdictRecord:
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
         self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)
-        self._old_digests = digests_in_0_1(environment, locked)
-        self._after = {check.name: check.after for check in environment.checks}
 
     def add(self, result: CheckResult) -> None:
         """Store a result. A check that ran and failed stays failed until it passes: a skip proves nothing."""
@@ -34,8 +32,6 @@ class VerdictRecord:
         ):
             return
         atomic.write_text(path, json.dumps(result.as_json() | {"ran": ran}))
-        if old := self._old_digests.get(result.name):
-            self._path(old).unlink(missing_ok=True)
 
     @cached_property
     def results(self) -> tuple[CheckResult, ...]:
@@ -51,14 +47,8 @@ class VerdictRecord:
         return self._folder / f"{digest}.json"
 
     def _read(self) -> Iterator[CheckResult]:
-        from_0_1: set[str] = set()
         for name, digest in self._digests.items():
-            saved = _load(self._path(digest), name)
-            # 0.1.0 did not bind a verdict to the checks before it, so it counts only while theirs do.
-            if not saved and name in self._old_digests and from_0_1.issuperset(self._after.get(name, ())):
-                saved = _load(self._path(self._old_digests[name]), name)
-                from_0_1 |= {name} if saved else set()
-            if saved:
+            if saved := _load(self._path(digest), name):
                 yield saved[0]
 
 

@@ -21,31 +21,35 @@ class Change:
 
 def changes(old: Mapping[str, Locked], new: Mapping[str, Locked]) -> Iterator[Change]:
     for name in sorted(old.keys() | new.keys()):
-        if name not in old or name not in new:
-            yield Change(
-                name, "(environment)", "locked" if name in old else None, "locked" if name in new else None
-            )
-            continue
-        before, after = _packages(old[name]), _packages(new[name])
-        for package in sorted(before.keys() | after.keys()):
-            one, other = before.get(package), after.get(package)
-            if not (one and other and one.sha256 == other.sha256):
-                same_version = bool(one and other and one.version == other.version)
-                yield Change(name, package, _label(one, same_version), _label(other, same_version))
-        if old[name].recipe != new[name].recipe:
-            yield Change(name, "(recipe)", old[name].recipe[:12], new[name].recipe[:12])
+        if name not in old:
+            yield Change(name, "(environment)", None, "locked")
+        elif name not in new:
+            yield Change(name, "(environment)", "locked", None)
+        else:
+            yield from _changes_of_entry(name, old[name], new[name])
+
+
+def _changes_of_entry(name: str, old: Locked, new: Locked) -> Iterator[Change]:
+    before, after = _packages(old), _packages(new)
+    for package in sorted(before.keys() | after.keys()):
+        one, other = before.get(package), after.get(package)
+        if not (one and other and one.sha256 == other.sha256):
+            same_version = bool(one and other and one.version == other.version)
+            yield Change(name, package, _label(one, same_version), _label(other, same_version))
+    if old.recipe != new.recipe:
+        yield Change(name, "(recipe)", old.recipe[:12], new.recipe[:12])
 
 
 def _packages(locked: Locked) -> dict[str, Artifact]:
-    data = {
-        f"data {name}/{path}": file for name, one in locked.data.items() for path, file in one.by_path.items()
-    }
-    return data | {
-        f"{file.kind} {file.name}"
-        + ("" if group.role is Role.INSTALLED else f" (for {group_name(group)})"): file
-        for group, file in locked.entries()
-        if group.role is not Role.DATA
-    }
+    packages: dict[str, Artifact] = {}
+    for name, data in locked.data.items():
+        packages |= {f"data {name}/{path}": file for path, file in data.by_path.items()}
+    for group, file in locked.entries():
+        if group.role is Role.INSTALLED:
+            packages[f"{file.kind} {file.name}"] = file
+        elif group.role is not Role.DATA:
+            packages[f"{file.kind} {file.name} (for {group_name(group)})"] = file
+    return packages
 
 
 def _label(file: Artifact | None, same_version: bool) -> str | None:

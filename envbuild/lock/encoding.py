@@ -25,14 +25,18 @@ class Encoded(NamedTuple):
 
     def difference(self, old: "Encoded") -> str | None:
         """Describe the first change since `old`, or return None if there is none."""
-        for key in sorted(old.given.keys() | self.given.keys()) if old.wanted and self.wanted else ():
-            if old.given.get(key) != self.given.get(key):
-                now = json.dumps(self.given.get(key))
-                return f"{key} is now {now}" if len(now) < 200 else f"its {key} changed"
+        # The options of a request for nothing do not count.
+        if old.wanted and self.wanted:
+            for key in sorted(old.given.keys() | self.given.keys()):
+                if old.given.get(key) != self.given.get(key):
+                    now = json.dumps(self.given.get(key))
+                    return f"{key} is now {now}" if len(now) < 200 else f"its {key} changed"
         for group in sorted(old.wanted.keys() | self.wanted.keys()):
             before, after = set(old.wanted.get(group, ())), set(self.wanted.get(group, ()))
-            if before != after:
-                return f"{min(after - before)} is new" if after - before else f"{min(before - after)} is gone"
+            if added := after - before:
+                return f"{min(added)} is new"
+            if removed := before - after:
+                return f"{min(removed)} is gone"
         return None if list(old.wanted.items()) == list(self.wanted.items()) else "its layers changed order"
 
 
@@ -99,7 +103,8 @@ def encode_data_requests(requests: Mapping[str, DataRequest]) -> Encoded:
     wanted = {}
     for name, one in sorted(requests.items()):
         pairs = [(one.source, one.spec), ("sha256", one.sha256), ("revision", one.revision)]
-        pairs += [*(("include", text) for text in one.include), *(("exclude", text) for text in one.exclude)]
+        pairs += [("include", text) for text in one.include]
+        pairs += [("exclude", text) for text in one.exclude]
         wanted[name] = tuple(f"{key}: {value}" for key, value in pairs if value is not None)
     return Encoded({}, wanted)
 
@@ -110,13 +115,19 @@ def decode_data_request(lines: Iterable[str]) -> DataRequest:
     if unknown := values.keys() - {"sha256", "revision", "include", "exclude", *DATA_SOURCES}:
         raise _unknown_option_error(min(unknown))
     (source,) = values.keys() & DATA_SOURCES.keys()
-    include, exclude = (tuple(text for key, text in pairs if key == kind) for kind in ("include", "exclude"))
+    include = tuple(text for key, text in pairs if key == "include")
+    exclude = tuple(text for key, text in pairs if key == "exclude")
     return DataRequest(source, values[source], values.get("sha256"), values.get("revision"), include, exclude)
 
 
 def group_name(group: Group) -> str:
-    parts = {Role.BUILD: (group.owner, "build", group.name), Role.CHECK: ("checks", group.owner, group.name)}
-    return "/".join(filter(None, parts.get(group.role, (group.owner, group.name))))
+    if group.role is Role.BUILD:
+        parts = [group.owner, "build", group.name]
+    elif group.role is Role.CHECK:
+        parts = ["checks", group.owner, group.name]
+    else:
+        parts = [group.owner, group.name]
+    return "/".join(filter(None, parts))
 
 
 def package_group(name: str) -> Group:

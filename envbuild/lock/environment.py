@@ -1,25 +1,25 @@
 """Bring one environment's entry up to date, changing only what has to change."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.parsing.text import NOWHERE, place_of
 from envbuild.base.progress import say
-from envbuild.errors import InputError
+from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.lock import limits
-from envbuild.lock.data import data_requests, lock_data
 from envbuild.lock.encoding import encode_data_requests, encode_file_requests, encode_request
-from envbuild.lock.model import BaseImage, Locked, LockedInput
-from envbuild.lock.remains import Remains, files_to_keep
+from envbuild.lock.model import BaseImage, Locked, LockedData, LockedInput
+from envbuild.lock.repair import Fragment, Fragments, files_to_keep
 from envbuild.lock.requests import file_requests, request_for
 from envbuild.lock.resolution import resolve_section, without_replaced
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
-from envbuild.sources.conda.request import CondaRequest
-from envbuild.sources.model import Group, Request, Section
+from envbuild.sources.model import DataRequest, Group, Request, Role, Section
+from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
 
@@ -49,16 +49,21 @@ def why_stale(environment: Environment, locked: Locked | None) -> str | None:
         return f"its base is now {environment.base.image or environment.base.debian}"
     for source in PACKAGE_SOURCES:
         section, request = locked.section(source.name), request_for(source, environment, locked)
-        if locked.is_before_0_3 and isinstance(request, CondaRequest):
-            request = request.as_recorded_before_0_3(section)
-        change = _describe_change(section, request) or request.why_unfit(section)
-        if change := change or limits.why_stale(request, section, locked):
+        if change := _why_unanswered(request, section):
             return change
+        if broken := limits.broken(request, section, locked.limits):
+            return f"{place_of(broken[0])} asks for {broken[0]}, which its packages break"
     old = encode_data_requests(locked.data_requests)
-    if change := encode_data_requests(data_requests(environment)).difference(old):
+    if change := encode_data_requests(_data_requests(environment)).difference(old):
         return change
-    old = encode_file_requests(locked.input_requests)
-    return encode_file_requests(file_requests(environment)).difference(old)
+    requests = file_requests(environment)
+    # A tool that no step runs is harmless. It goes when the entry is next locked.
+    used = {
+        group: request
+        for group, request in locked.input_requests.items()
+        if group in requests or group.role is not Role.TOOL
+    }
+    return encode_file_requests(requests).difference(encode_file_requests(used))
 
 
 def lock_environment(
@@ -67,60 +72,45 @@ def lock_environment(
     siblings: Sequence[Locked],
     upgrade: Upgrade,
     resolvers: Resolvers,
-    remains: Mapping[str, Sequence[Remains]] | None = None,
     *,
     counterparts: Sequence[Locked] = (),
+    fragments: Fragments | None = None,
 ) -> Locked:
     """Return an up-to-date entry for the environment, resolving only what has changed since `old`.
 
     `siblings` are the entries of other environments. Reusing their files lets the images share layers.
-    `remains` holds what is left of the entry's sections, by source, if the lock was damaged.
     `counterparts` are the environment's entries for its other platforms, whose versions are preferred.
+    `fragments` are what a merge has left of the entry's sections.
     """
-    old = old or Locked({})
-    data = lock_data(environment, old, [*counterparts, *siblings], upgrade.covers, resolvers)
-    siblings = [one for one in siblings if one.platform == environment.platform]
+    old = old.stored if old else Locked({})
+    data = _data(environment, old, [*counterparts, *siblings], upgrade, resolvers)
+    siblings = [one.stored for one in siblings if one.platform == environment.platform]
     base = _base(environment, old, siblings, upgrade, resolvers)
     sections: dict[str, Section] = {}
     known_limits: list[str] = []
     has_new_limit = False
     for source in PACKAGE_SOURCES:
-        name = source.name
-        request = request_for(source, environment, Locked(sections, base=base))
+        name, below = source.name, Locked(sections, base=base)
+        request = request_for(source, environment, below)
         if not request.specs:
             continue
         before = old.section(name)
         others = [sibling.section(name) for sibling in siblings]
-        left = (remains or {}).get(name, ())
-        equal = (
-            one
-            for one in others
-            if not (_describe_change(one, request) or request.why_unfit(one) or limits.broken(request, one))
-        )
-        is_current = not _describe_change(before, request) or request.is_answered_by(before)
-        if limits.broken(request, before, old.limits):
-            is_current, has_new_limit = False, True
+        merged = fragments[name] if fragments else ()
         known_limits += limits.names(request)
-        if is_current and not request.why_unfit(before) and not any(map(upgrade.covers, before.files())):
+        breaks_new_limit = bool(limits.broken(request, before, old.limits))
+        has_new_limit |= breaks_new_limit
+        if not breaks_new_limit and _can_keep(before, request, upgrade):
             sections[name] = replace(before, request=request)
-        elif not before.groups and (
-            shared := next((one for one in equal if all(part.is_within(one) for part in left)), None)
-        ):
+        elif not before.groups and (shared := _shared_section(others, request, merged)):
             sections[name] = shared
         else:
             say(f"{environment.key}: resolving {name} packages")
-            own = (
-                [*before.installed().values(), *before.files()]
-                if request.keeps_versions_of(before.request)
-                else []
-            )
-            own += files_to_keep(left, name, request, partial(resolvers.packages, source, base=base))
+            own = _installed_first(before) if request.keeps_versions_of(before.request) else []
+            own += files_to_keep(merged, source, request, partial(resolvers.packages, source, base=base))
             preferred = [file for file in own if not upgrade.covers(file)]
-            for section in (one.section(name) for one in counterparts):
-                if request.takes_versions_across_platforms and request.keeps_versions_of(section.request):
-                    preferred += [*section.installed().values(), *section.files()]
+            preferred += _files_of_other_platforms(counterparts, source, request)
             preferred += _shared_files(others, request)
-            below = Locked(sections, base=base)
             sections[name] = resolve_section(
                 source, environment, below, [before, *others], preferred, resolvers
             )
@@ -132,8 +122,45 @@ def lock_environment(
     return locked
 
 
-def _describe_change(section: Section, request: Request) -> str | None:
+def describe_change(request: Request, section: Section) -> str | None:
+    """Describe the first difference between a request and the one that a section records, if there is one."""
     return encode_request(request).difference(encode_request(section.request))
+
+
+def _why_unanswered(request: Request, section: Section) -> str | None:
+    return describe_change(request, section) or request.why_unfit(section)
+
+
+def _can_keep(section: Section, request: Request, upgrade: Upgrade) -> bool:
+    if describe_change(request, section) and not request.is_answered_by(section):
+        return False
+    return not request.why_unfit(section) and not any(map(upgrade.covers, section.files()))
+
+
+def _shared_section(
+    others: Iterable[Section], request: Request, fragments: Sequence[Fragment]
+) -> Section | None:
+    """Return another environment's section that answers the request as it is, if there is one."""
+    for other in others:
+        if _why_unanswered(request, other) or limits.broken(request, other):
+            continue
+        if all(fragment.is_within(other) for fragment in fragments):
+            return other
+    return None
+
+
+def _installed_first(section: Section) -> list[Artifact]:
+    return [*section.installed().values(), *section.files()]
+
+
+def _files_of_other_platforms(
+    counterparts: Iterable[Locked], source: PackageSource, request: Request
+) -> Iterator[Artifact]:
+    if request.takes_versions_across_platforms:
+        for counterpart in counterparts:
+            section = counterpart.section(source.name)
+            if request.keeps_versions_of(section.request):
+                yield from _installed_first(section)
 
 
 def _base(
@@ -142,15 +169,19 @@ def _base(
     """Return the pinned base image, if there is one. An existing pin is reused where possible."""
     if not (reference := environment.base.image):
         return None
-    known = (one.base for one in (siblings if upgrade.everything else (old, *siblings)))
-    kept = next((base for base in known if base and base.reference == reference), None)
-    return kept or resolvers.base_image(reference, environment.platform, refresh=upgrade.everything)
+    known = siblings if upgrade.everything else [old, *siblings]
+    for one in known:
+        if one.base and one.base.reference == reference:
+            return one.base
+    return resolvers.base_image(reference, environment.platform, refresh=upgrade.everything)
 
 
 def _shared_files(others: Iterable[Section], request: Request) -> Iterator[Artifact]:
     """Yield the files that other environments locked for a layer with exactly the same specs."""
     for other in others:
-        for group, files in other.groups.items() if request.shares_files_with(other.request) else ():
+        if not request.shares_files_with(other.request):
+            continue
+        for group, files in other.groups.items():
             layer = Group.installed(group.owner)
             if layer in request.specs and other.request.specs.get(layer) == request.specs[layer]:
                 yield from files
@@ -177,6 +208,51 @@ def _inputs(
             known[request] = resolvers.file(request, group.name)
         inputs[group] = LockedInput(request, known[request])
     return inputs
+
+
+def _data_requests(environment: Environment) -> dict[str, DataRequest]:
+    return {name: one.request for name, one in environment.data.items()}
+
+
+def _data(
+    environment: Environment,
+    old: Locked,
+    others: Sequence[Locked],
+    upgrade: Upgrade,
+    resolvers: Resolvers,
+) -> dict[str, LockedData]:
+    """Return the locked data by name. What the `others` have locked is reused, so that it is stored once.
+
+    In an upgrade, `others` are only the entries that are upgraded already.
+    """
+    found: dict[str, LockedData] = {}
+    shared = [one for other in others for one in other.data.values()]
+    for name, request in _data_requests(environment).items():
+        own = old.data.get(name)
+        if own and upgrade.covers(own.files[0]):
+            known = [one for one in (*found.values(), *shared) if upgrade.covers(one.files[0])]
+        else:
+            known = [own] if own else []
+            known += [one for one in old.data.values() if not upgrade.covers(one.files[0])]
+            known += [*found.values(), *shared]
+        alike = next((one for one in known if request.has_version_of(one.request)), None)
+        if alike and alike.request == request and alike.is_whole:
+            files = tuple(file.model_copy(update={"name": name}) for file in alike.files)
+        else:
+            files = _resolve_data(request, name, alike.files if alike else (), resolvers)
+        found[name] = LockedData(request, files)
+    return found
+
+
+def _resolve_data(
+    request: DataRequest, name: str, earlier: Sequence[Artifact], resolvers: Resolvers
+) -> tuple[Artifact, ...]:
+    try:
+        return resolvers.data(request, name, earlier)
+    except InputError as error:
+        if (place := place_of(name)) == NOWHERE:
+            raise
+        raise MatrixError([Problem(place, error.cause, error.way_out)]) from error
 
 
 def _check_rules(environment: Environment, locked: Locked) -> None:

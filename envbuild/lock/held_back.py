@@ -1,11 +1,10 @@
 """Find the newer releases that `as_of` keeps an upgrade from taking."""
 
-import io
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stderr
 from dataclasses import replace
 
+from envbuild.base.diagnostics import silenced
 from envbuild.errors import EnvbuildError
 from envbuild.lock.environment import Upgrade
 from envbuild.lock.model import Locked
@@ -51,7 +50,7 @@ def _newer(
     request = replace(request, quick=True, deadline=time.monotonic() + _SECONDS)
     staying = [file for file in section.installed().values() if not upgrade.covers(file)]
     # The resolver's notices are about packages that will not be locked.
-    with redirect_stderr(io.StringIO()):
+    with silenced():
         newest = Section(request, resolvers.packages(source, request, staying, locked.base)).installed()
     return [
         f"{name} at {file.version} ({newest[name].version} is out)"

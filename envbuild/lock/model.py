@@ -1,10 +1,12 @@
 """What a lock says about one environment."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.plan.model import Layer
+from envbuild.plan.releases import WHEEL
 from envbuild.sources.conda import CONDA
 from envbuild.sources.model import DataRequest, FileRequest, Group, Section
 from envbuild.sources.protocol import Source
@@ -60,7 +62,7 @@ class LockedData:
     request: DataRequest
     files: tuple[Artifact, ...]
     is_whole: bool = True
-    """False for what is left of it in a damaged lock."""
+    """False if a merge may have lost some of the files."""
 
     def __post_init__(self) -> None:
         # The order is that of the paths, however the lock or the server lists them.
@@ -71,6 +73,17 @@ class LockedData:
         """The files by their paths in its folder."""
         source = DATA_SOURCES[self.request.source]
         return {source.path_in_folder(file): file for file in self.files}
+
+
+@dataclass(frozen=True)
+class Migration:
+    """How an entry that another release of envbuild wrote differs from its value in memory."""
+
+    stored: "Locked"
+    additions: tuple[str, ...] = ()
+    """What the shipped components have gained since. `envbuild lock` adds it to the file."""
+    may_hold_namesakes: bool = False
+    """Whether a Python package may be from another index than the first that has its name."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +105,13 @@ class Locked:
     """The part of `recipe` that does not depend on envbuild's version: a digest of the user's components."""
     limits: tuple[str, ...] = ()
     """The components' limits that were known when the packages were resolved."""
+    migration: Migration | None = field(default=None, compare=False)
+    """Set if the entry was migrated when the lock was opened."""
 
     @property
-    def is_before_0_3(self) -> bool:
-        """Whether it is from a release that recorded no limits, no `own_components` and only some hashes."""
-        return self.made_by in ("0.1.0", "0.2.0")
+    def stored(self) -> "Locked":
+        """The entry as the lock file has it. That is what is written back, and what resolving starts from."""
+        return self.migration.stored if self.migration else self
 
     @property
     def platform(self) -> Platform:
@@ -136,10 +151,22 @@ class Locked:
         """Return the packages that one layer installs."""
         return [file for source in PACKAGE_SOURCES for file in self.group(source, Group.installed(layer))]
 
+    def python(self) -> tuple[str, bool] | None:
+        """Return the version of conda's or the base image's Python, and whether it is free-threaded."""
+        if file := self.section(CONDA.name).installed().get("python"):
+            version, build = file.version, file.filename
+        elif self.base and (inherited := [one for one in self.base.conda if one.startswith("python=")]):
+            _, version, build = inherited[0].split("=")
+        else:
+            return None
+        return version, bool(re.search(r"_cp3\d+t\b", build))
+
     def version_of(self, layer: Layer) -> str | None:
         """Return the locked version of a component's package, or else the version that was asked for."""
         if not (package := layer.settings.package):
-            return layer.version
+            # A migrated entry may have an index's wheel in place of the one in the table of releases.
+            wheel = self.inputs.get(Group.input(layer.name, WHEEL)) if self.migration else None
+            return wheel.file.version if wheel and wheel.file.version else layer.version
         name = package.source.normalise(package.name)
         file = self.section(package.source.name).installed().get(name)
         inherited = self.base.conda_version(name) if self.base and package.source is CONDA else None

@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from envbuild.base.diagnostics import notice
 from envbuild.base.logins import strip_logins
-from envbuild.base.progress import say
 from envbuild.errors import BuildError, InputError
 from envbuild.lock.model import Locked
 from envbuild.lock.update import LockUpdate
@@ -34,9 +34,10 @@ def with_confirmed_addresses(
     """Return the update, with a failure for each environment whose address now gives another file."""
     failures = dict(update.failures)
     for one in environments:
+        if one.key in failures:
+            continue
         try:
-            if one.key not in failures:
-                _confirm(one, update.lock[one.key], fetcher)
+            _confirm(one, update.lock[one.key], fetcher)
         except _Changed as error:
             failures[one.key] = error
     return replace(update, failures=failures)
@@ -74,7 +75,11 @@ def _confirm(environment: Environment, locked: Locked, fetcher: Callable[[], Fet
             if may_choose and (failed.absent or fetcher().has_confirmed_others(file)):
                 cause = f"{given} may choose another {file.name} than the locked one: {failed.cause}"
                 raise _Changed(cause, "Go back to what was locked, or let envbuild reach it.") from None
-            say(f"{file.name}: its address cannot be tried with {given}, so the locked file stands")
+            notice(
+                "address-unconfirmed",
+                f"{file.name}: its address cannot be tried with {given}, so the locked file is used",
+                environment=environment.key,
+            )
 
 
 def _unlocked_parts(environment: Environment, locked: Locked) -> Iterator[tuple[Artifact, list[str]]]:
@@ -83,7 +88,8 @@ def _unlocked_parts(environment: Environment, locked: Locked) -> Iterator[tuple[
     written = {**environment.repositories.addresses, **data}
     stated = {one.sha256 for one in locked.data_requests.values()}
     stated |= {one.sha256 for one in locked.input_requests.values()}
-    for file in {file.direct_url: file for _, file in locked.entries() if not file.commit}.values():
+    by_address = {file.direct_url: file for _, file in locked.entries() if not file.commit}
+    for file in by_address.values():
         if not file.direct_url or file.sha256 in stated:
             continue
         address = written.get(file.direct_url, file.direct_url)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
-from envbuild.lock import pip_limits
+from envbuild.lock import limits
 from envbuild.lock.model import Locked
 from envbuild.matrix.input import Input
 from envbuild.matrix.tools import toolchain
@@ -27,7 +27,7 @@ from envbuild.sources.model import BASE_GROUP, FileRequest, Group, Request, Role
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
-from envbuild.sources.pypi.spec import parse_pip
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.sources.pypi.target import TargetPython
 
 _Specs = dict[Group, tuple[str, ...]]
@@ -65,14 +65,14 @@ def with_tools(request: Request, below: Locked, earlier: Iterable[Section] = ())
         tools.append(replace(tool, locked_with=frozenset(names)))
     installed = dict(request.installed)
     replaceable_names = {tool.name for tool in tools}
-    limits = pip_limits.applicable(
+    constraints = limits.applicable(
         request.limits,
         {name: version for name, version in installed.items() if name not in replaceable_names},
     )
     return replace(
         request,
         tools=tuple(tools),
-        options=replace(request.options, constraints=(*request.options.constraints, *limits)),
+        options=replace(request.options, constraints=(*request.options.constraints, *constraints)),
         installed=(*request.installed, *(pair for pair in request.wheels if pair[0] not in installed)),
     )
 
@@ -109,8 +109,9 @@ def _specs(source: PackageSource, environment: Environment, below: Locked) -> _S
             found[Group.installed(layer.name)] = tuple(sorted(set(specs)))
         if source is DEBIAN and layer.settings.build_apt:
             found[Group.build(layer.name)] = tuple(sorted(set(layer.settings.build_apt)))
-        for project in layer.projects if source is PYPI else ():
-            found[Group.build(layer.name, project.name)] = project.build_requires
+        if source is PYPI:
+            for project in layer.projects:
+                found[Group.build(layer.name, project.name)] = project.build_requires
     return found
 
 
@@ -133,8 +134,8 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
     for layer in environment.layers:
         virtual |= layer.settings.virtual
     listed = environment.repositories.conda_files
-    limits = [spec for layer in environment.layers for spec in layer.settings.conda_limits]
-    limits += environment.repositories.conda_limits
+    conda_limits = [spec for layer in environment.layers for spec in layer.settings.conda_limits]
+    conda_limits += environment.repositories.conda_limits
     return CondaRequest(
         specs=specs,
         platform=environment.platform,
@@ -146,7 +147,7 @@ def _conda(environment: Environment, below: Locked, specs: _Specs) -> Request:
         pip=_pip_preferences(environment),
         microarch=environment.microarch,
         listed=listed,
-        limits=tuple(dict.fromkeys([*limits, *pip_limits.for_conda(environment)])),
+        limits=tuple(dict.fromkeys([*conda_limits, *limits.for_conda(environment)])),
         hashes=digest_of_hashes(listed),
         private_channels=_private_channels(environment),
     )
@@ -164,29 +165,24 @@ def _private_channels(environment: Environment) -> tuple[str, ...]:
 
 def _pypi(environment: Environment, below: Locked, specs: _Specs) -> Request:
     conda = below.section(CONDA.name).restored().installed()
-    python = (
-        conda["python"].version if "python" in conda else below.base and below.base.conda_version("python")
-    )
-    if not python:
-        cause = f"{environment.name} has pip packages, but no Python"
-        raise InputError(cause, "Add 'python' to its components, or to what its component requires.")
     present = [text for file in conda.values() for text in file.provides]
     present += below.base.distributions if below.base else ()
-    inherited = [one for one in (below.base.conda if below.base else ()) if one.startswith("python=")]
-    build = conda["python"].filename if "python" in conda else inherited[0]
+    if not (found := below.python()):
+        cause = f"{environment.name} has pip packages, but no Python"
+        raise InputError(cause, "Add 'python' to its components, or to what its component requires.")
+    python, free_threaded = found
+    glibc = _glibc(below)
     return PypiRequest(
         specs=specs,
         platform=environment.platform,
         python=python,
-        glibc=_glibc(below),
+        glibc=glibc,
         installed=tuple(text.partition("==")[::2] for text in sorted(present)),
         options=environment.repositories.pip,
         as_of=environment.as_of,
-        limits=pip_limits.limits(
-            environment, TargetPython(python, _glibc(below), None, environment.platform)
-        ),
-        wheels=pip_limits.wheels(environment),
-        free_threaded=bool(re.search(r"_cp3\d+t\b", build)),
+        limits=limits.for_pip(environment, TargetPython(python, glibc, None, environment.platform)),
+        wheels=limits.wheels(environment),
+        free_threaded=free_threaded,
     )
 
 
@@ -196,7 +192,9 @@ _WITH_OPTIONS = {DEBIAN.name: _debian, CONDA.name: _conda, PYPI.name: _pypi}
 def _glibc(below: Locked) -> str:
     if below.base:
         return below.base.glibc
-    return re.split("[-+]", below.section(DEBIAN.name).installed()["libc6"].version)[0]
+    if not (libc := below.section(DEBIAN.name).installed().get("libc6")):
+        raise InputError("the lock lists no libc6", "Restore it from version control.")
+    return re.split("[-+]", libc.version)[0]
 
 
 def _pip_preferences(environment: Environment) -> PipPreferences:
@@ -210,18 +208,16 @@ def _pip_preferences(environment: Environment) -> PipPreferences:
         for one in requirements
         if one.is_direct or any(fnmatchcase(one.name, pattern) for pattern, _ in options.routes)
     }
-    bounds, constraints = (
-        tuple(sorted({line.name + line.specifier for line in lines if line.specifier}))
-        for lines in (requirements, constraint_lines)
-    )
-    return PipPreferences(bounds, constraints, tuple(sorted(pip_only - {""})))
+    return PipPreferences(_bounds(requirements), _bounds(constraint_lines), tuple(sorted(pip_only - {""})))
+
+
+def _bounds(lines: Iterable[PipRequirement]) -> tuple[str, ...]:
+    return tuple(sorted({line.name + line.specifier for line in lines if line.specifier}))
 
 
 def _inputs(environment: Environment) -> Iterator[tuple[Group, Input]]:
     settings = [layer.settings for layer in environment.layers]
     tools = list(DPKG_TOOLS)
-    if any(one.specs(CONDA) for one in settings):
-        tools.append("micromamba")
     installs_input = any(declared.install for one in settings for declared in one.inputs.values())
     if installs_input or any(layer.projects or layer.settings.specs(PYPI) for layer in environment.layers):
         tools.append("uv")

@@ -4,37 +4,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 from packaging.utils import canonicalize_name
 
 from envbuild import __version__
 from envbuild.base import atomic
+from envbuild.base.diagnostics import about, notice, warn
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import Upgrade, lock_environment, why_stale
 from envbuild.lock.model import Locked
-from envbuild.lock.namesakes import may_hold_namesakes, with_namesakes
-from envbuild.lock.remains import Remains
+from envbuild.lock.repair import Fragments, repaired
+from envbuild.lock.requests import request_for
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment, Plan
+from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.request import PypiRequest
 from envbuild.store.blobs import Store
 
-
-class RecipeDigests(Protocol):
-    """Computes the recipe digest that the lock records.
-
-    This is a protocol because recipes are rendered after locking, by code that this package does not import.
-    """
-
-    def digests(self, environment: Environment) -> tuple[str, str]:
-        """Return an entry's `recipe` and its `own_components`."""
-
-    def why_stale(self, environment: Environment, locked: Locked) -> str | None: ...
-
-    def why_changed(self, environment: Environment, locked: Locked) -> str | None: ...
+_COMPONENT_CHANGED = "one of its components has changed since the lock was made"
 
 
 @dataclass(frozen=True)
@@ -57,8 +47,8 @@ class LockUpdate:
             kind = next((one for one in (InputError, HostError) if isinstance(first, one)), BuildError)
             details = (f"\n\n{', '.join(names)}: {message}" for message, names in names_by_message.items())
             raise kind(f"{len(self.failures)} environments cannot be locked{''.join(details)}")
-        for error in self.failures.values():
-            raise error
+        if self.failures:
+            raise next(iter(self.failures.values()))
 
 
 def exclusive(store: Store, path: Path) -> AbstractContextManager[None]:
@@ -67,9 +57,11 @@ def exclusive(store: Store, path: Path) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _noting_failure(failures: dict[str, EnvbuildError], environment: Environment) -> Iterator[None]:
+def _working_on(environment: Environment, failures: dict[str, EnvbuildError]) -> Iterator[None]:
+    """Attribute the block's diagnostics to the environment, and note its failure instead of raising it."""
     try:
-        yield
+        with about(environment.key):
+            yield
     except (EnvbuildError, OSError) as error:
         failures[environment.key] = as_envbuild_error(error)
 
@@ -82,7 +74,10 @@ class LockUpdater:
     plan: Plan
     parents: Sequence[Path]
     """The matrices that this one extends. Starting from their locks keeps their layers."""
-    recipes: RecipeDigests
+    migrate: Callable[[Mapping[str, Locked], Plan], dict[str, Locked]]
+    """Brings the entries of other releases up to date in memory."""
+    recipe_digests: Callable[[Environment], tuple[str, str]]
+    """Computes an entry's `recipe` and `own_components`, by code that comes after this package."""
     store: Store
     make_resolvers: Callable[[bool], Resolvers]
     """Creates the resolvers. Its argument says whether they must download indexes again."""
@@ -91,8 +86,8 @@ class LockUpdater:
     frozen: bool
     """Whether the user has forbidden changes with --locked."""
     offline: bool
-    seeks_namesakes: bool = False
-    """Whether to ask the indexes about an earlier release's entries even if they are up to date."""
+    renews: bool = False
+    """Whether to do what a migrated entry leaves to `envbuild lock`, though the entry is up to date."""
 
     def update_each(
         self, lock: Mapping[str, Locked], environments: Sequence[Environment], upgrade: Upgrade | None = None
@@ -107,33 +102,13 @@ class LockUpdater:
         failures: dict[str, EnvbuildError] = {}
         is_out_of_date = bool(upgrade or lock.keys() - self.plan.by_key.keys())
         for one in environments:
-            with _noting_failure(failures, one):
-                if why := why_stale(one, lock.get(one.key)):
-                    self._refuse_if_read_only(f"{self.path} is out of date for {one.key}: {why}")
-                elif why := self.recipes.why_changed(one, lock[one.key]):
-                    if stale := self.recipes.why_stale(one, lock[one.key]):
-                        self._refuse_if_read_only(f"{self.path} is out of date for {one.key}: {stale}")
-                    say(f"{one.key}: {why}")
-                is_out_of_date |= bool(why) or (self.seeks_namesakes and may_hold_namesakes(lock[one.key]))
+            with _working_on(one, failures):
+                self._examine(one, lock.get(one.key))
+                is_out_of_date |= self._needs_locking(one, lock.get(one.key))
         if self.shipped or self.frozen or not is_out_of_date:
             return LockUpdate(dict(lock), False, failures)
         with exclusive(self.store, self.path):
-            # Another envbuild may have written it while we waited.
-            before = lock_file.read_lock(self.path)
-            asked = {one.key for one in environments}
-            names = {one.name for one in environments}
-            rest = [one for one in self.plan.by_key.values() if one.name in names and one.key not in asked]
-            after, failures = self._resolve(before, [*environments, *rest], upgrade or Upgrade())
-            for key in sorted(failures.keys() - asked):
-                cause = failures.pop(key).cause.splitlines()[0]
-                say(f"warning: {key} could not be locked, and `envbuild lock` says why: {cause}")
-            table = lock_file.read_table(self.path)
-            text = lock_file.dumps(after, table)
-            if text == lock_file.dumps(before, table):
-                return LockUpdate(after, False, failures)
-            atomic.write_text(self.path, text)
-        say(f"Wrote {self.path}" + (f", but could not lock {', '.join(failures)}" if failures else ""))
-        return LockUpdate(after, True, failures)
+            return self._rewrite(environments, upgrade or Upgrade())
 
     def resolved(self, lock: dict[str, Locked], environments: Sequence[Environment]) -> dict[str, Locked]:
         """Return the lock with these environments up to date, without writing it. Any failure is raised."""
@@ -141,50 +116,84 @@ class LockUpdater:
         LockUpdate(after, False, failures).raise_failures()
         return after
 
-    def mend(self) -> bool:
-        """Rewrite the lock if it is damaged and may be written, and return whether it was.
+    def repair(self) -> bool:
+        """Rewrite the lock if a merge has damaged it and it may be written, and return whether it was.
 
         If a damaged entry cannot be locked again, the error is raised and the file stays as it is.
         """
-        if self.shipped or self.frozen or not self._damage():
+        if self.shipped or self.frozen or not self._merge_damage():
             return False
-        from envbuild.lock.mend import mended
-
         resolvers = self.make_resolvers(False)
 
-        def relock(
-            one: Environment,
-            old: Locked | None,
-            siblings: Sequence[Locked],
-            remains: Mapping[str, Sequence[Remains]],
-        ) -> Locked:
-            locked = lock_environment(one, old, siblings, Upgrade(), resolvers, remains)
-            return self._with_recipe(one, locked) if self.recipes.why_changed(one, locked) else locked
+        def relock(one: Environment, old: Locked, siblings: Sequence[Locked], fragments: Fragments) -> Locked:
+            locked = lock_environment(one, old, siblings, Upgrade(), resolvers, fragments=fragments)
+            return self._stamped(one, replace(locked, has_checksums=True))
 
         with exclusive(self.store, self.path):
-            if not (damage := self._damage()):
+            if not (damage := self._merge_damage()):
                 return False
-            say(damage)
-            atomic.write_text(self.path, mended(self.path, self.plan.by_key, relock))
-        say(f"Mended {self.path}")
+            notice("lock-damaged", damage)
+            atomic.write_text(self.path, repaired(self.path, self.plan.by_key, relock))
+        say(f"Repaired {self.path}")
         return True
 
     def check(self, lock: Mapping[str, Locked], names: Sequence[str]) -> None:
         """Raise BuildError if one of the named entries is out of date, or any entry if none is named."""
-        found = {
-            one.key: why_stale(one, lock.get(one.key)) or self.recipes.why_stale(one, lock[one.key])
-            for one in self.plan.every_platform(names)
-        }
+        reasons = {}
+        for one in self.plan.every_platform(names):
+            if why := self._why_stale(one, lock.get(one.key)):
+                reasons[one.key] = why
+            else:
+                _warn_of_additions(one, lock[one.key])
         if not names:
-            found |= dict.fromkeys(lock.keys() - found.keys(), "it is no longer in the matrix")
-        if stale := "".join(f"\n  {name}: {why}" for name, why in found.items() if why):
-            raise BuildError(f"{self.path} is out of date:{stale}", "Run `envbuild lock`.")
+            gone = sorted(lock.keys() - self.plan.by_key.keys())
+            reasons |= dict.fromkeys(gone, "it is no longer in the matrix")
+        if reasons:
+            lines = "".join(f"\n  {key}: {why}" for key, why in reasons.items())
+            raise BuildError(f"{self.path} is out of date:{lines}", "Run `envbuild lock`.")
 
-    def _damage(self) -> str | None:
+    def _why_stale(self, environment: Environment, locked: Locked | None) -> str | None:
+        """Do as `why_stale`, and also notice a changed component, unless only envbuild's version has."""
+        if why := why_stale(environment, locked):
+            return why
+        assert locked
+        recipe, own_components = self.recipe_digests(environment)
+        if locked.made_by == __version__:
+            is_changed = locked.recipe != recipe
+        else:
+            is_changed = locked.own_components != own_components
+        return _COMPONENT_CHANGED if is_changed else None
+
+    def _has_other_recipe(self, environment: Environment, locked: Locked) -> bool:
+        return (locked.recipe, locked.own_components) != self.recipe_digests(environment)
+
+    def _examine(self, environment: Environment, locked: Locked | None) -> None:
+        """Refuse an entry that is out of date and must not change, and tell of one that changes its image."""
+        key = environment.key
+        if why := self._why_stale(environment, locked):
+            self._refuse_if_read_only(f"{self.path} is out of date for {key}: {why}")
+        if not locked or why not in (None, _COMPONENT_CHANGED):
+            return
+        if self._has_other_recipe(environment, locked):
+            versions = f"envbuild {locked.made_by} made the lock (this is {__version__})"
+            why = why or f"its recipe has changed since {versions}"
+            notice("recipe-changed", f"{key}: {why}, so the image will not have the same bytes")
+        elif not self.renews:
+            _warn_of_additions(environment, locked)
+
+    def _needs_locking(self, environment: Environment, locked: Locked | None) -> bool:
+        if not locked or why_stale(environment, locked) or self._has_other_recipe(environment, locked):
+            return True
+        migration = locked.migration
+        return self.renews and bool(migration and (migration.additions or migration.may_hold_namesakes))
+
+    def _merge_damage(self) -> str | None:
         try:
-            lock_file.read_lock(self.path, self.plan.by_key)
+            lock_file.read_lock(self.path)
         except lock_file.DamagedLockError as error:
-            return error.cause
+            if error.is_repairable:
+                return error.cause
+            raise
         return None
 
     def _refuse_if_read_only(self, cause: str) -> None:
@@ -196,65 +205,122 @@ class LockUpdater:
         if self.frozen:
             raise InputError(cause, "Run `envbuild lock`, or leave out --locked.")
 
+    def _rewrite(self, environments: Sequence[Environment], upgrade: Upgrade) -> LockUpdate:
+        # Another envbuild may have written it while we waited.
+        before = self.migrate(lock_file.read_lock(self.path), self.plan)
+        asked = {one.key for one in environments}
+        names = {one.name for one in environments}
+        rest = [one for one in self.plan.by_key.values() if one.name in names and one.key not in asked]
+        after, failures = self._resolve(before, [*environments, *rest], upgrade)
+        for key in sorted(failures.keys() - asked):
+            cause = failures.pop(key).cause.splitlines()[0]
+            warn("platform-not-locked", f"{key} could not be locked, and `envbuild lock` says why: {cause}")
+        table = lock_file.read_table(self.path)
+        text = lock_file.dumps(after, table)
+        if text == lock_file.dumps(before, table):
+            return LockUpdate(after, False, failures)
+        atomic.write_text(self.path, text)
+        say(f"Wrote {self.path}" + (f", but could not lock {', '.join(failures)}" if failures else ""))
+        return LockUpdate(after, True, failures)
+
     def _resolve(
         self, before: dict[str, Locked], environments: Sequence[Environment], upgrade: Upgrade
     ) -> tuple[dict[str, Locked], dict[str, EnvbuildError]]:
-        files = [file for one in environments if one.key in before for file in before[one.key].files()]
-        known = {canonicalize_name(file.name) for file in files}
-        for name in sorted(upgrade.packages - known) if known else ():
-            raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
-        upgrading = upgrade != Upgrade()
-        resolvers = self.make_resolvers(upgrading)
+        _refuse_unknown_packages(upgrade, [before[one.key] for one in environments if one.key in before])
+        is_upgrade = upgrade != Upgrade()
+        resolvers = self.make_resolvers(is_upgrade)
         lock = lock_file.inherited(self.parents) | before
         done: dict[str, Locked] = {}
         failures: dict[str, EnvbuildError] = {}
         for one in environments:
-            # In an upgrade, siblings that are not upgraded yet would bring the old versions back.
-            usable = {key: entry for key, entry in (done if upgrading else lock).items() if key != one.key}
-            variants = self.plan.every_platform([one.name]) if one.other_platforms else ()
-            # An entry that is out of date would hold back the versions that the change was meant to move.
-            counterparts = [
-                entry
-                for other in variants
-                if (entry := usable.get(other.key)) and not why_stale(other, entry)
-            ]
-            with _noting_failure(failures, one):
-                locked = self._lock_one(
-                    one, lock.get(one.key), [*usable.values()], counterparts, upgrade, resolvers
-                )
+            with _working_on(one, failures):
+                if not is_upgrade and not self._needs_locking(one, before.get(one.key)):
+                    continue
+                # In an upgrade, siblings that are not upgraded yet would bring the old versions back.
+                siblings = dict(done if is_upgrade else lock)
+                siblings.pop(one.key, None)
+                locked = self._lock_one(one, lock.get(one.key), siblings, upgrade, resolvers)
                 lock[one.key] = done[one.key] = locked
         # An environment that failed may have been renamed, and will then want the versions of its old entry.
-        kept = {name: one for name, one in before.items() if failures or name in self.plan.by_key}
-        return kept | done, failures
+        remaining = {key: one for key, one in before.items() if failures or key in self.plan.by_key}
+        return remaining | done, failures
 
     def _lock_one(
         self,
         environment: Environment,
         old: Locked | None,
-        siblings: Sequence[Locked],
-        counterparts: Sequence[Locked],
+        siblings: Mapping[str, Locked],
         upgrade: Upgrade,
         resolvers: Resolvers,
     ) -> Locked:
-        if not self.offline:
-            upgrade = with_namesakes(upgrade, environment, old, resolvers)
+        if old and old.migration and old.migration.may_hold_namesakes and not self.offline:
+            upgrade = replace(upgrade, packages=upgrade.packages | _namesakes(environment, old, resolvers))
+            has_work = upgrade != Upgrade() or (self.renews and old.migration.additions)
+            if not has_work and not why_stale(environment, old):
+                return old
+        # An entry that is out of date would hold back the versions that the change was meant to move.
+        counterparts = [
+            siblings[other.key]
+            for other in self._other_platforms(environment)
+            if other.key in siblings and not why_stale(other, siblings[other.key])
+        ]
         try:
             locked = lock_environment(
-                environment, old, siblings, upgrade, resolvers, counterparts=counterparts
+                environment, old, list(siblings.values()), upgrade, resolvers, counterparts=counterparts
             )
         except HostError as error:
             if self.offline:
                 cause = f"{self.path} is out of date for {environment.key}, and resolving needs the network"
                 raise HostError(cause, "Run `envbuild lock` once without --offline.") from error
             raise
-        if locked != old:
-            return self._with_recipe(environment, replace(locked, has_checksums=True))
-        return (
-            self._with_recipe(environment, locked)
-            if self.recipes.why_changed(environment, locked)
-            else locked
+        if not old or locked != old.stored:
+            return self._stamped(environment, replace(locked, has_checksums=True))
+        return self._stamped(environment, locked) if self._has_other_recipe(environment, old) else old
+
+    def _other_platforms(self, environment: Environment) -> list[Environment]:
+        return self.plan.every_platform([environment.name]) if environment.other_platforms else []
+
+    def _stamped(self, environment: Environment, locked: Locked) -> Locked:
+        recipe, own_components = self.recipe_digests(environment)
+        return replace(locked, recipe=recipe, own_components=own_components, made_by=__version__)
+
+
+def _refuse_unknown_packages(upgrade: Upgrade, entries: Sequence[Locked]) -> None:
+    known = {canonicalize_name(file.name) for entry in entries for file in entry.files()}
+    if known and (unknown := upgrade.packages - known):
+        name = min(unknown)
+        raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
+
+
+def _warn_of_additions(environment: Environment, locked: Locked) -> None:
+    if locked.migration and locked.migration.additions:
+        warn(
+            "lock-predates-component",
+            f"{environment.key}: its lock predates {', '.join(locked.migration.additions)}. "
+            f"Run `envbuild lock {environment.name}` to lock what its components have gained.",
+            environment=environment.key,
         )
 
-    def _with_recipe(self, environment: Environment, locked: Locked) -> Locked:
-        recipe, own_components = self.recipes.digests(environment)
-        return replace(locked, recipe=recipe, own_components=own_components, made_by=__version__)
+
+def _namesakes(environment: Environment, locked: Locked, resolvers: Resolvers) -> frozenset[str]:
+    """Return the entry's Python packages that the first index with their name did not give.
+
+    The lock does not show that, so the indexes have to be asked.
+    """
+    key = environment.key
+    try:
+        request = request_for(PYPI, environment, locked)
+        if not isinstance(request, PypiRequest):
+            return frozenset()
+        names = resolvers.namesakes(request, locked.stored.section(PYPI.name).files())
+    except EnvbuildError as error:
+        warn(
+            "namesakes-unchecked",
+            f"{key} was locked by envbuild {locked.made_by}, which could take PyPI's namesake of a package "
+            f"on your index. That cannot be checked now: {error.cause}",
+        )
+        return frozenset()
+    for name in sorted(names):
+        message = f"{key}: the locked {name} is a namesake of the one on your index, and is replaced"
+        notice("namesake-replaced", message)
+    return names

@@ -1,26 +1,21 @@
-"""What a user's matrix inherits from a shipped one. Upgrading envbuild never adds to it.
-
-Otherwise the user's lock would lack the additions, `--all` would build them, and a new shipped environment
-would be merged into one of the user's own that has the same name.
-"""
+"""What a user's matrix inherits from a shipped one. matrices/INHERITED lists that, and says why."""
 
 from collections.abc import Mapping
+from typing import cast
 
-from envbuild.base.parsing.text import place_of
-from envbuild.base.progress import say
+from envbuild.base import paths
+from envbuild.base.diagnostics import warn
+from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.text import place_of, read_text
 from envbuild.matrix.schema import EnvironmentSpec, MatrixFile
-
-# The entries that each shipped matrix had when it was first released.
-_INHERITED = {
-    "mindspore": {"cpu", "cpu-ucx", "cpu-latest", "gpu-cuda101", "gpu-cuda111", "lite", "lite-ndk-r20b"},
-    "pytorch": {"torch{pytorch}", "torch25-gpu", "nvcc-cuda124"},
-}
 
 
 def split_shipped(name: str, shipped: MatrixFile) -> tuple[MatrixFile, dict[str, EnvironmentSpec]]:
     """Return a shipped matrix as others inherit it, and its later entries, which they can only extend."""
+    path = paths.MATRICES / "INHERITED"
+    names = cast(dict[str, list[str]], parse_document(read_text(path), str(path), []))
     entries = {key: one.model_copy(update={"platforms": ()}) for key, one in shipped.environments.items()}
-    later = {key: one for key, one in entries.items() if key not in _INHERITED.get(name, entries)}
+    later = {key: one for key, one in entries.items() if key not in names.get(name, entries)}
     inherited = {key: one for key, one in entries.items() if key not in later}
     return shipped.model_copy(update={"environments": inherited}), later
 
@@ -29,7 +24,8 @@ def warn_of_namesakes(matrix: MatrixFile, later: Mapping[str, EnvironmentSpec]) 
     """Warn of each entry whose name may lead its author to think that it adds to a shipped one."""
     for name, entry in matrix.environments.items():
         if name in later and not entry.extends:
-            say(
-                f"warning: {place_of(name)}: '{name}' takes nothing from the shipped one of that name. "
-                f"Write 'extends: {name}' in it to start from that one, or else rename it."
+            warn(
+                "shipped-namesake",
+                f"{place_of(name)}: '{name}' takes nothing from the shipped one of that name. "
+                f"Write 'extends: {name}' in it to start from that one, or else rename it.",
             )

@@ -1,6 +1,5 @@
 """Find a matrix and read it, with the components that it can use."""
 
-import copy
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -34,12 +33,6 @@ class ComponentCatalogue(Mapping[str, Component]):
     @property
     def files(self) -> Collection[Path]:
         return self._files.values()
-
-    def replacing(self, name: str, component: Component) -> "ComponentCatalogue":
-        """Return a catalogue that differs from this one in one component."""
-        other = copy.copy(self)
-        other._read = self._read | {name: component}
-        return other
 
     def __getitem__(self, name: str) -> Component:
         if name not in self._read:

@@ -1,3 +1,1 @@
-"""Support for the bundles, locks and published images of envbuild 0.1.0. Its results must not change."""
-
-VERSION = "0.1.0"
+"""Turns what other releases stored into today's values on opening. Nothing else knows of those releases."""

@@ -62,11 +62,6 @@ class Layer:
     patterns: Mapping[str, FilePattern] = field(default_factory=dict)
     """For each key of `files` that the matrix does not name exactly, the pattern that matched."""
 
-    @property
-    def traits(self) -> LayerSettings:
-        """An alias of `settings`, for scripts that were written for envbuild 0.1.0."""
-        return self.settings
-
 
 @dataclass(frozen=True)
 class OwnHost:
@@ -197,13 +192,6 @@ class Plan:
         environments = self.by_key.values()
         data = {data.request.spec: data.url for one in environments for data in one.data.values() if data.url}
         return data | {k: v for one in environments for k, v in one.repositories.addresses.items()}
-
-    def with_environments(self, by_key: Mapping[str, Environment]) -> "Plan":
-        """Return the plan with these environments in place of those that have the same keys."""
-        return Plan(
-            {name: by_key.get(one.key, one) for name, one in self.environments.items()},
-            {name: tuple(by_key.get(one.key, one) for one in rest) for name, rest in self.others.items()},
-        )
 
     def select(self, names: Iterable[str], platform: Platform | None = None) -> list[Environment]:
         """Return the named environments, or all of them if no name is given, each on one platform.

@@ -1,5 +1,6 @@
 """Choose among the rows of a component's table of releases."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -24,8 +25,13 @@ def on_platform(component: Component, platform: Platform) -> list[Release]:
 
 
 def covers(component: Component, version: str) -> bool:
-    """Return whether the table decides on a version. It lets through one newer than all of its rows."""
+    """Return whether the table decides on a version.
+
+    It leaves two kinds to the package's index: one newer than all of its rows, and an unlisted pre-release.
+    """
     rows = component.releases.rows if component.releases else ()
+    if re.search(r"\d(a|b|rc)\d+$", version):
+        return any(row.version == version for row in rows)
     return any(version_ranges.overlaps(version, [f"..{row.version}"]) for row in rows)
 
 

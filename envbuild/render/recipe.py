@@ -1,7 +1,7 @@
 """Make the recipe of an environment from its plan and its lock."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.stages import StageBuilder
 from envbuild.render.step_factory import RecipeSteps
-from envbuild.sources.conda import CONDA
 from envbuild.sources.model import Role
 from envbuild.sources.pypi.target import is_old_python
 from envbuild.sources.steps import (
@@ -96,40 +95,35 @@ def declared_variables(environment: Environment, locked: Locked) -> Mapping[str,
     return _merge_with_base(locked.base, environment.variables) if locked.base else environment.variables
 
 
-def recipe_digest(environment: Environment) -> str:
-    """Return a hash of what affects the image's bytes but is in neither the matrix nor the locked files."""
-    old = [scripts.all_code("old-python/")] if has_old_python(environment) else []
-    return digest(LAYER_FORMAT, scripts.all_code(), *old, *component_parts(environment.layers))
+def recipe_digests(environment: Environment) -> tuple[str, str]:
+    """Return a hash of what affects the image's bytes but is in neither the matrix nor the locked files.
 
-
-def has_old_python(environment: Environment) -> bool:
-    return is_old_python(environment.components.get(toolchain().interpreter, ""))
+    The second value is a hash of the part that comes from the user's components, or empty if there are none.
+    """
+    code = [scripts.all_code()]
+    if is_old_python(environment.components.get(toolchain().interpreter, "")):
+        code.append(scripts.all_code("old-python/"))
+    own = list(_component_parts(filter(is_own_component, environment.layers)))
+    return digest(LAYER_FORMAT, *code, *_component_parts(environment.layers)), digest(*own) if own else ""
 
 
 def is_own_component(layer: Layer) -> bool:
     return bool(layer.version) and not Path(place_of(layer.title).file).is_relative_to(paths.MATRICES)
 
 
-def own_components_digest(environment: Environment) -> str:
-    """Return a hash of the user's components' part of the recipe, or nothing if there are none."""
-    parts = list(component_parts(filter(is_own_component, environment.layers)))
-    return digest(*parts) if parts else ""
-
-
-def component_parts(
-    planned: Iterable[Layer], read: Callable[[Path], bytes] = scripts.read_script
-) -> Iterable[str | bytes]:
+def _component_parts(planned: Iterable[Layer]) -> Iterator[str | bytes]:
     """Yield the settings and scripts that affect the image's bytes, for each layer that is a component."""
     for layer in planned:
-        if layer.version:
-            settings = layer.settings
-            yield from (
-                layer.name,
-                *settings.prune,
-                *(f"{name}={value}" for name, value in settings.env.items()),
-            )
-            yield from ["strip"] * settings.strip
-            yield from (read(file_named(name)) for name in (settings.compile, settings.script) if name)
+        if not layer.version:
+            continue
+        settings = layer.settings
+        yield layer.name
+        yield from settings.prune
+        yield from (f"{name}={value}" for name, value in settings.env.items())
+        if settings.strip:
+            yield "strip"
+        for name in filter(None, (settings.compile, settings.script)):
+            yield scripts.read_script(file_named(name))
 
 
 def _stages(
@@ -165,13 +159,10 @@ def _stages(
 
 def python_of(locked: Locked) -> Interpreter | None:
     """Return the Python that conda installs or the base image has, if there is one."""
-    if file := locked.section(CONDA.name).installed().get("python"):
-        version, build = file.version, file.filename
-    elif known := [one for one in (locked.base.conda if locked.base else ()) if one.startswith("python=")]:
-        _, version, build = known[0].split("=")
-    else:
+    if not (python := locked.python()):
         return None
-    return Interpreter(".".join(version.split(".")[:2]), bool(re.search(r"_cp3\d+t\b", build)))
+    version, free_threaded = python
+    return Interpreter(".".join(version.split(".")[:2]), free_threaded)
 
 
 def _labels(environment: Environment, locked: Locked) -> dict[str, str]:

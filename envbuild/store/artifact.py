@@ -55,11 +55,6 @@ class Artifact(BaseModel):
     """The version to give a Python project whose build would otherwise ask git for it."""
 
     @property
-    def source(self) -> str:
-        """An alias of `repository`, under the name that the lock and envbuild 0.1.0 use."""
-        return self.repository
-
-    @property
     def direct_url(self) -> str | None:
         """The file's own address, or None if it comes from a repository."""
         return self.path if self.kind == "url" else self.url

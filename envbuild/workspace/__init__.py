@@ -14,10 +14,11 @@ from envbuild.lock.queries import check_addresses, with_confirmed_addresses
 from envbuild.lock.resolvers import Resolvers
 from envbuild.lock.update import LockUpdate, LockUpdater, exclusive
 from envbuild.matrix.load import Location, Matrix, find_matrix
-from envbuild.migrate.locked_recipes import LockedRecipes
+from envbuild.migrate.locks import migrated
 from envbuild.net.settings import Settings
 from envbuild.plan.model import Environment, Plan
 from envbuild.render.model import Recipe
+from envbuild.render.recipe import recipe_digests
 from envbuild.sources.protocol import Connections
 from envbuild.store.blobs import FILE_HASHES, Store
 from envbuild.store.fetcher import Fetcher
@@ -108,10 +109,6 @@ class Workspace:
         """Return why the lock is out of date for the environment, or None if it is up to date."""
         return self.project.why_stale(environment)
 
-    def recipe_change(self, environment: Environment) -> str | None:
-        """Return how the recipe has changed since the lock was made, or None if it has not."""
-        return LockedRecipes(self._hashes).why_changed(environment, self.lock[environment.key])
-
     def accesses(self, *, with_registry: bool = True) -> list[Access]:
         """Return what the matrix asks of this machine."""
         return self.session.accesses(self.project, with_registry=with_registry)
@@ -184,7 +181,8 @@ class Workspace:
             self.lock_path,
             self.plan,
             self.matrix.parents,
-            LockedRecipes(self._hashes),
+            migrated,
+            recipe_digests,
             self.store,
             self.resolvers,
             shipped=self.location.shipped,
@@ -208,7 +206,6 @@ class Workspace:
             # A bundle's lock never changes, but the engine needs the base images that it pins.
             self._load_base_images(source, environments)
             return LockUpdate(self.lock, False, {})
-        source.kept.warn(environments)
         return self._update(self.lock_updater, environments, upgrade)
 
     def update_lock(self, names: Sequence[str], upgrade: Upgrade | None = None) -> bool:
@@ -216,24 +213,17 @@ class Workspace:
 
         Unlike `ensure_locked`, this also adds what the shipped components have gained since it was made.
         """
-        source = self.project.source
-        assert isinstance(source, MatrixSource)
-        plan = self.plan if self._frozen or self.offline else source.kept.renewed
-        environments = plan.every_platform(names)
-        updater = replace(self.lock_updater, plan=plan, seeks_namesakes=True)
-        mended = updater.mend()
-        if mended:
-            self.project = Project(source)
+        environments = self.plan.every_platform(names)
+        updater = replace(self.lock_updater, renews=not self._frozen and not self.offline)
+        is_repaired = updater.repair()
+        if is_repaired:
+            self.project = Project(self.project.source)
         update = self._update(updater, environments, upgrade)
-        if mended or source.kept.lacks:
-            self.project = Project(MatrixSource(self.location, source.text))
         update.raise_failures()
-        return update.written or mended
+        return update.written or is_repaired
 
     def check_lock(self, names: Sequence[str]) -> None:
         """Raise BuildError if the lock is out of date for the named environments, or for any if none is."""
-        assert isinstance(self.project.source, MatrixSource)
-        self.project.source.kept.warn(self.plan.every_platform(names))
         self._lock_updater.check(self.lock, names)
         check_addresses(self.plan.every_platform(names), self.lock, lambda: self.fetcher)
 

@@ -13,7 +13,7 @@ from envbuild.lock import file as lock_file
 from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.matrix.load import LOCAL_MATRIX, Location, Matrix, load_matrix
-from envbuild.migrate.old_components import KeptPlan, plan_for_lock
+from envbuild.migrate.locks import migrated
 from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
@@ -36,15 +36,9 @@ class MatrixSource:
             return load_matrix(self.location.path, self.text)
 
     @cached_property
-    def kept(self) -> KeptPlan:
-        if self.location.shipped:
-            return KeptPlan(plan := make_plan(self.matrix), plan)
-        with self._reading():
-            return plan_for_lock(self.matrix)
-
-    @property
     def plan(self) -> Plan:
-        return self.kept.plan
+        with self._reading():
+            return make_plan(self.matrix)
 
     @property
     def trust_command(self) -> str | None:
@@ -105,7 +99,7 @@ class Project:
     def lock(self) -> dict[str, Locked]:
         if self._given_lock is not None:
             return self._given_lock
-        return lock_file.read_lock(self.lock_path, self.plan.by_key)
+        return migrated(lock_file.read_lock(self.lock_path), self.plan)
 
     def recipe(self, environment: Environment, file_hashes: Path) -> Recipe:
         """Return the environment's recipe. `file_hashes` is the store's cache of the hashes of files."""

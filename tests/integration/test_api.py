@@ -66,4 +66,4 @@ def test_a_script_for_the_first_release(project):
         verified = verify_environment(workspace, environments[0], None, None)
         assert verified.exit_status == 0 and verified.as_json()["id"] == built.id
     apt = read_lock(workspace.lock_path)["train"].section("debian").installed()["apt"]
-    assert (apt.kind, apt.source) == ("deb", "debian")
+    assert (apt.kind, apt.repository) == ("deb", "debian")

@@ -8,10 +8,8 @@ import typer.main
 
 from envbuild.base import paths
 from envbuild.cli.app import make_app
-from envbuild.errors import MatrixError
 from envbuild.workspace import open_workspace
 from tests.support import interface, release
-from tests.support.indexes import wheel
 
 # Shipped environments that have gained a package since 0.1.0, and its name.
 HAS_OTHER_FILES = {"gpu-cuda101": "nvcc-shim", "lite-ndk-r20b": "libncurses5"}
@@ -71,8 +69,6 @@ def test_adding_files_is_no_change_of_recipe(user):
     assert "changed" not in user("lock").stderr
     user.write("and more", "notes/more.txt")
     assert "changed" not in user("lock").stderr
-    user.write("true", "components/greeter.sh")
-    assert "one of its components has changed" in user("lock").stderr
 
 
 def extend_shipped(user, matrix, more=""):
@@ -102,13 +98,6 @@ def components(user, name):
     return {one["name"] for one in json.loads(user("show", name, "--json").stdout)["layers"]}
 
 
-def test_an_edited_environment_takes_what_its_components_have_gained(cli):
-    extend_shipped(cli, "mindspore")
-    assert "nvcc-shim" not in components(cli, "gpu-cuda101")
-    extend_shipped(cli, "mindspore", "environments: {gpu-cuda101: {apt: [jq]}}")
-    assert "nvcc-shim" in components(cli, "gpu-cuda101")
-
-
 def test_a_later_shipped_environment_is_taken_only_by_extending_it(cli):
     extend_shipped(cli, "mindspore", "environments: {devel: {components: {python: 3.11}}}")
     assert components(cli, "devel") == {"base", "python"}
@@ -119,28 +108,3 @@ def test_a_later_shipped_environment_is_taken_only_by_extending_it(cli):
     extend_shipped(cli, "mindspore", "environments: {a: {extends: gpu-cuda116}}")
     assert "mindspore-gpu" in components(cli, "a")
     assert "write 'gpu-cuda116: {extends: gpu-cuda116}'" in cli("show", "gpu-cuda116", status=2).stderr
-
-
-@pytest.mark.parametrize("version", ["2.2.14", "2.0.0rc1"])
-def test_a_wheel_that_was_locked_from_an_index_stays_until_the_environment_is_edited(stack, version):
-    """The table of releases has the vendor's wheel for one of these, and leaves the other out."""
-    stack.pypi.add(wheel("mindspore", version), "2021-01-01")
-    # A component of the user's own stands for the shipped one of 0.1.0.
-    shipped = (paths.MATRICES / "components/mindspore.yaml").read_text().replace("../", f"{paths.MATRICES}/")
-    old = (paths.PACKAGE / "migrate/components/mindspore.yaml").read_text()
-    own = stack.write("components/mindspore.yaml", shipped.partition("releases:")[0] + old)
-    matrix = "environments: {a: {components: {mindspore: %s, python: 3.8}, pip: [%s]}}"
-    assert stack.versions(matrix % (version, "")) == {"mindspore": version}
-    own.unlink()
-    before = stack.lock_text()
-    with open_workspace(stack.matrix) as workspace:
-        workspace.check_lock(())
-        assert not workspace.update_lock(())
-    assert stack.lock_text() == before
-    stack.write("envbuild.yaml", matrix % (version, "six"))
-    with open_workspace(stack.matrix) as workspace:
-        if version == "2.2.14":
-            assert "wheel" in workspace.plan.environments["a"].layers[2].settings.inputs
-        else:
-            with pytest.raises(MatrixError, match=r"no recipe for mindspore 2\.0\.0rc1"):
-                workspace.check_lock(())

@@ -63,7 +63,7 @@ class Clash:
         if isinstance(request, CondaRequest):
             return replace(request, tools=())
         assert isinstance(request, PypiRequest)
-        gone = self.released | _installed_names(self.demands) - _installed_names(demands)
+        gone = self.released_by(demands)
         constraints = tuple(demand.spec for demand in demands if demand.kind is Kind.CONSTRAINT)
         return replace(
             request,
@@ -72,12 +72,18 @@ class Clash:
             tools=tuple(tool for tool in request.tools if tool.name not in gone),
         )
 
+    def released_by(self, demands: Sequence[Demand]) -> frozenset[str]:
+        """Return the installed distributions that no longer count once only these demands are left."""
+        return self.released | (_installed_names(self.demands) - _installed_names(demands))
+
     def conda_lines(self, distribution: str) -> list[Demand]:
         """Return the conda specs that name a distribution's package, or else those that depend on it."""
         section = self.failure.below.section(CONDA.name).restored()
         files = section.installed()
         owners = {
-            n for n, file in files.items() for text in file.provides if text.startswith(f"{distribution}==")
+            name
+            for name, file in files.items()
+            if any(text.startswith(f"{distribution}==") for text in file.provides)
         }
         lines = [one for one in _specs(self.failure, section.request) if one.name in files]
         lines = [one for one in lines if not (one.component and one.name in TOOLS)]
@@ -93,8 +99,7 @@ def find_clash(failure: Failure, trials: Trials) -> Clash:
         if any(demand.layer for demand in demands) and len(demands) < len(clash.demands):
             outcome = trials.probe(failure.source, clash.request(demands))
             if isinstance(outcome, Conflict):
-                released = clash.released | _installed_names(clash.demands) - _installed_names(demands)
-                return Clash(failure, demands, outcome, released)
+                return Clash(failure, demands, outcome, clash.released_by(demands))
         return clash
 
     # A package that is given by address may have no name yet.
@@ -103,13 +108,17 @@ def find_clash(failure: Failure, trials: Trials) -> Clash:
         clash = narrowed(suspects)
     except OutOfTime:
         return replace(clash, demands=suspects)
+    # Leave out ever smaller runs of demands, as long as the rest still fail.
     size = len(clash.demands)
     with suppress(OutOfTime):
         while size > 1:
-            size, start = (size + 1) // 2 if size > 4 else 1, 0
+            size = (size + 1) // 2 if size > 4 else 1
+            start = 0
             while start < len(clash.demands):
                 smaller = narrowed([*clash.demands[:start], *clash.demands[start + size :]])
-                start, clash = start + size * (smaller is clash), smaller
+                if smaller is clash:
+                    start += size
+                clash = smaller
     return clash
 
 
@@ -130,7 +139,9 @@ def _demands(failure: Failure) -> Iterator[Demand]:
 def _specs(failure: Failure, request: Request) -> Iterator[Demand]:
     layers = {layer.name: layer for layer in failure.environment.layers}
     for group, specs in request.specs.items():
-        for spec in specs if group.role is Role.INSTALLED else ():
+        if group.role is not Role.INSTALLED:
+            continue
+        for spec in specs:
             name = package_name(spec) if isinstance(request, CondaRequest) else parse_pip(spec).name
             yield Demand(Kind.SPEC, name, spec, layers[group.owner])
 

@@ -62,12 +62,15 @@ class RemedySearch:
     def remedies(self) -> Iterator[Remedy]:
         """Yield each remedy as it is found. Raises OutOfTime."""
         searches = [self._dates, self.levels, self.builds, self._versions, self.conda_copies]
-        blames_python = any(one.needs_other_python for one in self._availabilities())
-        searches.insert(0 if blames_python else len(searches), self.components)
+        if any(one.needs_other_python for one in self._availabilities()):
+            searches.insert(0, self.components)
+        else:
+            searches.append(self.components)
         found = False
-        for remedy in (remedy for search in searches for remedy in search()):
-            found = True
-            yield remedy
+        for search in searches:
+            for remedy in search():
+                found = True
+                yield remedy
         if not found:
             yield from self._first(self._last_resorts())
 
@@ -120,24 +123,29 @@ class RemedySearch:
         """Return the last release of the first MAJOR.MINOR, from the line's own on, that ends the clash."""
         clash, demand = self._clash, line[1]
         written = re.search(r"\d[\d.]*", demand.spec.rpartition("::")[2][len(demand.name) :])
+        if not written:
+            return newest
         last = {major_minor(one): one for one in clash.conflict.availability(demand.spec).versions}
-        between = [
-            last[one] for one in last if written and major_minor(written[0]) <= one < major_minor(newest)
-        ]
+        low, high = major_minor(written[0]), major_minor(newest)
+        between = [version for minor, version in last.items() if low <= minor < high]
         first = bisect.bisect_left(between, True, key=lambda one: bool(self._ends(clash, line, one)))
-        return [*between, newest][first]
+        return between[first] if first < len(between) else newest
 
     def builds(self) -> Iterator[Remedy]:
         """Forget the build strings of an exported environment.yml."""
-        if self._source is CONDA and any(parse_conda(one.spec).build for one in self._clash.demands):
-            yield from self._first([self._editor.conda_pins("versions")] if self._has_conda_file else [])
+        if self._source is not CONDA or not self._has_conda_file:
+            return
+        if any(parse_conda(one.spec).build for one in self._clash.demands):
+            yield from self._first([self._editor.conda_pins("versions")])
 
     def _several_clashes(self) -> Iterator[Remedy]:
         """Loosen one line of each clash in turn, until none is left."""
         lines: list[_Line] = []
         clashes = [self._clash]
-        while line := next((one for one in _loosenable(clashes[-1]) if self._ends(clashes[-1], one)), None):
-            if line in lines:
+        while True:
+            clash = clashes[-1]
+            line = next((one for one in _loosenable(clash) if self._ends(clash, one)), None)
+            if not line or line in lines:
                 return
             lines.append(line)
             outcome = self._outcome(map(self._set, lines))
@@ -184,19 +192,23 @@ class RemedySearch:
             layers |= {one.name: one for one in clash.failure.environment.layers if one.name == python}
         for layer in layers.values():
             name = layer.name.removesuffix(COMPONENT_SUFFIX)
-            minors = _nearest_first(
-                map(major_minor, self._releases(name, layer)), major_minor(layer.version or "")
-            )
-            versions = (text for one in minors if (text := ".".join(map(str, one))) != layer.version)
+            known = map(major_minor, self._releases(name, layer))
+            minors = _nearest_first(known, major_minor(layer.version or ""))
+            nearest = [".".join(map(str, one)) for one in minors]
+            versions: Iterable[str] = [one for one in nearest if one != layer.version]
             if name == python:
-                versions = (one for one in versions if self._accepts(one))
-            if name == python and isinstance(request := clash.request(), PypiRequest):
-                # This rules out most Pythons without asking conda. The late patch passes any lower bound.
-                probes = ((one, replace(request, python=f"{one}.99")) for one in versions)
-                versions = (
-                    one for one, probe in probes if isinstance(self._trials.probe(PYPI, probe), Section)
-                )
+                versions = filter(self._may_suit_as_python, versions)
             yield from self._first((self._editor.component(name, one) for one in versions), name)
+
+    def _may_suit_as_python(self, version: str) -> bool:
+        """Rule out most Pythons without asking conda."""
+        if not self._accepts(version):
+            return False
+        request = self._clash.request()
+        if not isinstance(request, PypiRequest):
+            return True
+        # The late patch release passes any lower bound.
+        return isinstance(self._trials.probe(PYPI, replace(request, python=f"{version}.99")), Section)
 
     def _releases(self, name: str, layer: Layer) -> Iterable[str]:
         """Return the versions that a component may have."""
@@ -225,7 +237,10 @@ class RemedySearch:
                 return
             while (late - early).days > 1:
                 middle = early + (late - early) / 2
-                early, late = (early, middle) if works(middle) else (middle, late)
+                if works(middle):
+                    late = middle
+                else:
+                    early = middle
         yield from self._first([self._editor.date(self._source, late)], "as_of")
 
     def levels(self) -> Iterator[Remedy]:
@@ -253,15 +268,16 @@ def _loosenable(clash: Clash) -> Iterator[_Line]:
     for demand in sorted(clash.demands, key=lambda one: one.name not in dependencies):
         if demand.kind is Kind.INSTALLED or demand.component:
             continue
-        if parse_conda(demand.spec).bounds if source is CONDA else parse_pip(demand.spec).specifier:
+        bounds = parse_conda(demand.spec).bounds if source is CONDA else parse_pip(demand.spec).specifier
+        if bounds:
             yield source, demand
 
 
 def _spec(source: PackageSource, spec: str, version: str = "") -> str:
     """Return the spec with another version, or with none."""
     if source is CONDA:
-        return str(replace(parse_conda(spec), bounds=version and f"={version}"))
-    return str(replace(parse_pip(spec), specifier=version and f"=={version}", marker=""))
+        return str(replace(parse_conda(spec), bounds=f"={version}" if version else ""))
+    return str(replace(parse_pip(spec), specifier=f"=={version}" if version else "", marker=""))
 
 
 def _version_in(locked: Locked, line: _Line) -> str:
@@ -269,11 +285,9 @@ def _version_in(locked: Locked, line: _Line) -> str:
     section = locked.section(source.name)
     if file := section.installed().get(demand.name):
         return file.version
-    return (
-        dict(section.request.installed).get(demand.name, "")
-        if isinstance(section.request, PypiRequest)
-        else ""
-    )
+    if isinstance(section.request, PypiRequest):
+        return dict(section.request.installed).get(demand.name, "")
+    return ""
 
 
 def _nearest_first(minors: Iterable[_Minor], current: _Minor) -> list[_Minor]:

@@ -29,10 +29,13 @@ def explain(
     trials = Trials(failure, preferred, resolvers)
     clash = find_clash(failure, trials)
     remedies: list[Remedy] = []
+    seen: set[tuple[str, ...]] = set()
     way_out = "No edit that envbuild tried settles it. Change or remove one of those lines."
     try:
         for remedy in RemedySearch(clash, origin, trials).remedies():
-            if all([*map(str, one.edits)] != [*map(str, remedy.edits)] for one in remedies):
+            words = tuple(map(str, remedy.edits))
+            if words not in seen:
+                seen.add(words)
                 remedies.append(remedy)
             if len(remedies) == _MAX_REMEDIES:
                 break
@@ -43,8 +46,9 @@ def explain(
             "Change or remove one of those lines."
         )
     lines = [f"{failure.conflict.heading}.", *_describe(clash, origin, {one.setting for one in remedies})]
-    for further in (further for remedy in remedies for further in remedy.further):
-        lines += _describe(further, origin, ())
+    for remedy in remedies:
+        for further in remedy.further:
+            lines += _describe(further, origin, ())
     if remedies:
         way_out = "With this edit" if len(remedies) == 1 else "With any one of these edits"
         way_out += " to the matrix, the packages resolve:"
@@ -85,18 +89,16 @@ def deleted_releases(package: str, archive: str) -> str:
 
 def _line(demand: Demand) -> str:
     if not (layer := demand.component):
-        return f"{place_of(demand.spec)}: {demand.spec}" + " (a constraint)" * (
-            demand.kind is Kind.CONSTRAINT
-        )
+        remark = " (a constraint)" if demand.kind is Kind.CONSTRAINT else ""
+        return f"{place_of(demand.spec)}: {demand.spec}{remark}"
     if place_of(demand.spec) == layer.place:
         return _component(layer)
     return f"{_component(layer)}, which needs {demand.spec} ({place_of(demand.spec)})"
 
 
 def _component(layer: Layer) -> str:
-    return (
-        f"{layer.place}: the component {layer.name} {layer.version}" + " (added by default)" * layer.implied
-    )
+    remark = " (added by default)" if layer.implied else ""
+    return f"{layer.place}: the component {layer.name} {layer.version}{remark}"
 
 
 def _installed(clash: Clash, demand: Demand) -> list[str]:

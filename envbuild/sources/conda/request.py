@@ -82,17 +82,6 @@ class CondaRequest(Request):
                 return False
         return True
 
-    def as_recorded_before_0_3(self, old: Section) -> "CondaRequest":
-        """Return the request without the hashes that such a lock omits, unless its files contradict one.
-
-        A lock has no MD5 to compare with.
-        """
-        locked = {file.filename: file.sha256 for file in old.files()}
-        for one in self.listed:
-            if len(one.digest) == 64 and locked.get(one.filename, one.digest) != one.digest:
-                return self
-        return replace(self, hashes=digest_of_hashes(one for one in self.listed if one.is_in_old_locks))
-
     def is_exceeded_by(self, old: Section) -> bool:
         if not self.limits:
             return False

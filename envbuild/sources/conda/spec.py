@@ -54,8 +54,8 @@ class ListedPackage:
     digest: str
     """Its SHA-256 or its MD5."""
     place: Place
-    is_in_old_locks: bool = True
-    """Whether a lock from before 0.3.0 records the digest. It does not for a hash after an address."""
+    has_address: bool = False
+    """Whether a spec names it by its address, with the digest after that."""
 
 
 def listed_package(text: str, place: Place) -> ListedPackage | None:
@@ -66,7 +66,7 @@ def listed_package(text: str, place: Place) -> ListedPackage | None:
     digest = digest.lower().removeprefix("sha256:").removeprefix("md5:")
     if not re.fullmatch("[0-9a-f]{64}|[0-9a-f]{32}", digest):
         raise InputError(f"the hash of {filename} is not a SHA-256 or an MD5", "Correct it, or remove it.")
-    return ListedPackage(found[2].lower(), filename, digest, place, is_in_old_locks=False)
+    return ListedPackage(found[2].lower(), filename, digest, place, has_address=True)
 
 
 def parse_conda(text: str) -> CondaRequirement:

@@ -214,10 +214,9 @@ def test_hf_hub_offline_makes_no_connection(stack, hub, monkeypatch):
         lambda text: re.sub(r' *"model.onnx \w+ huggingface",\n', "", text),
         lambda text: re.sub(r' *"model.safetensors \w+ huggingface": .*\n', "", text),
         lambda text: text.replace('"include: *"', '"include: **"'),
-        lambda text: text.replace("/onnx/model.onnx", "/../../model.onnx"),
     ],
 )
-def test_a_damaged_list_is_noticed_and_mended_at_the_same_commit(stack, hub, damage):
+def test_a_damaged_list_is_noticed_and_repaired_at_the_same_commit(stack, hub, damage):
     hub.commit("lab/net", FILES)
     stack.lock(matrix("huggingface: lab/net, include: '*'"))
     sound = stack.lock_text()
@@ -228,6 +227,13 @@ def test_a_damaged_list_is_noticed_and_mended_at_the_same_commit(stack, hub, dam
     with open_workspace(stack.matrix) as workspace:
         workspace.update_lock(())
     assert stack.lock_text() == sound
+
+
+def test_a_locked_path_that_leaves_its_folder_is_refused(stack, hub):
+    hub.commit("lab/net", FILES)
+    stack.lock(matrix("huggingface: lab/net, include: '*'"))
+    stack.write("envbuild.lock", stack.lock_text().replace("/onnx/model.onnx", "/../../model.onnx").encode())
+    assert "should list files with relative paths" in stack.refusal()
 
 
 def test_an_address_is_pinned_and_its_query_stays_out_of_the_lock(stack, server):

@@ -6,7 +6,6 @@ import pytest
 
 from envbuild.base import paths
 from tests.conftest import Cli
-from tests.support import release, release_0_2
 from tests.support.indexes import wheel
 
 ACME = "title: Acme\nsummary: For a test.\nrequires: {python: 3.8}\n"
@@ -53,20 +52,17 @@ def test_a_changed_hash_is_noticed_and_refused(stack, user, kind, place):
     user("lock", "--check")
 
 
-def test_an_old_lock_without_the_hashes_is_compared_with_them(stack):
-    from envbuild.lock.environment import why_stale
-    from envbuild.lock.file import read_lock
-
+def test_an_old_lock_without_the_hashes_is_compared_with_them(stack, user):
     line = f"@EXPLICIT\n{stack.conda.url}/linux-64/tool-1-0.tar.bz2#%s\n"
     stack.write("spec.txt", line % (digest := listed_hash(stack, "sha256")))
     stack.lock("environments: {a: {conda_file: spec.txt}}")
     document = json.loads(stack.lock_text())
     document["environments"]["a"]["made_by"] = "0.2.0"
-    document["environments"]["a"]["conda"]["given"].pop("hashes", None)
-    old = read_lock(stack.write("envbuild.lock", json.dumps(document)))["a"]
-    assert why_stale(stack.plan()["a"], old) is None
+    document["environments"]["a"]["conda"]["given"].pop("hashes")
+    stack.write("envbuild.lock", json.dumps(document))
+    assert_fresh(user)
     stack.write("spec.txt", line % digest[::-1])
-    assert "hashes" in why_stale(stack.plan()["a"], old)
+    assert_stale(user, "hashes")
 
 
 @pytest.mark.parametrize(("key", "section"), [("pip", "pypi"), ("conda", "conda")])
@@ -110,14 +106,6 @@ def test_a_changed_script_outdates_the_lock_whichever_version_made_it(stack, use
     assert_stale(user, "one of its components has changed")
     user("lock")
     user("lock", "--check")
-
-
-@pytest.mark.parametrize("old", [release, release_0_2])
-def test_a_changed_script_outdates_the_lock_of_an_earlier_release(cli, old):
-    old.copy_project(cli.folder)
-    (script,) = (cli.folder / "components").glob("*.sh")
-    script.write_text("true")
-    assert_stale(cli, "one of its components has changed")
 
 
 def test_a_shipped_limit_outdates_no_lock_of_another_version(cli):

@@ -9,7 +9,6 @@ import yaml
 
 from envbuild.lock import file as lock_file
 from envbuild.lock.environment import why_stale
-from envbuild.migrate import locked_recipes
 from envbuild.net import retry
 from envbuild.sources.model import Group
 from envbuild.sources.pypi import PYPI
@@ -303,8 +302,7 @@ def test_upload_times_are_read_from_html(stack, other, flat, time):
 
 def test_lock_replaces_a_namesake_that_an_earlier_release_locked(stack, corp, other):
     lock_the_namesake(stack, corp, other)
-    entry = replace(stack.lock(), made_by="0.2.0", own_components="")
-    entry = replace(entry, recipe=locked_recipes._expected(stack.plan()["a"], entry))
+    entry = replace(stack.lock(), made_by="0.2.0", recipe="older", own_components="")
     stack.write("envbuild.lock", (before := lock_file.dumps({"a": entry})).encode())
     envbuild(stack, "lock", "--check")
     other.always = answering(401)

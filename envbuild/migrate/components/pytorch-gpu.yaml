@@ -1,2 +1,0 @@
-# It differed only in having no table of releases.
-versions: []
