@@ -6,11 +6,13 @@ from contextlib import suppress
 
 from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
+from envbuild.features.revive.entries import Entry, entries, holding_versions, without
 from envbuild.features.revive.guess.declared import public
 from envbuild.features.revive.guess.draft import Draft, name_in
 from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
-from envbuild.features.revive.packages import Entry, Packages, entries, holding_versions, without
+from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.tables import is_among, is_public_build, is_vetted, tables
 from envbuild.lock.conflicts.clash import Clash, Kind, find_clash
 from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
 from envbuild.lock.conflicts.report import deleted_releases
@@ -19,9 +21,7 @@ from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.edits import Editor
 from envbuild.plan.model import Origin
-from envbuild.project.distributions import is_vetted
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_public_build
+from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime
 from envbuild.sources.pypi import PYPI
@@ -76,9 +76,7 @@ class ConflictRepairs:
     def _without_runtime_pins(self) -> Iterator[Draft]:
         listed = (one for one in entries(self._failure.environment) if one.key == "conda")
         names = [
-            one.name
-            for one in listed
-            if is_among(one.name, knowledge().conda_runtime) and one.spec != one.name
+            one.name for one in listed if is_among(one.name, tables().conda_runtime) and one.spec != one.name
         ]
         if self._failure.source is CONDA and (
             names := [one for one in names if one not in self._draft.values("conda")]
@@ -124,8 +122,8 @@ class ConflictRepairs:
     def _is_trusted(self, package: str) -> bool:
         """Return whether the date may move for a package that came out after it.
 
-        If only a table of all PyPI names it, the code cannot have meant it: someone took the name later. And
-        where the makers deleted old releases, those that are left are years too new.
+        If it is not well known, the code cannot have meant it: someone took the name later. And where the
+        makers deleted old releases, those that are left are years too new.
         """
         use = self._packages.use_of(package)
         is_inferred = package in self._draft.values("pip") and use and not is_vetted(use.name)

@@ -13,16 +13,15 @@ from envbuild.check.imports import Failure
 from envbuild.features.revive import version_search
 from envbuild.features.revive.attempt import Attempt, Fault, python_of, python_packages
 from envbuild.features.revive.bench import Locking
+from envbuild.features.revive.entries import Entry, entries, entry_for, line_for, without
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
-from envbuild.features.revive.packages import Entry, Packages, entries, entry_for, line_for, without
+from envbuild.features.revive.packages import Packages
 from envbuild.features.revive.precautions import with_nearest_wheel, within_limit
+from envbuild.features.revive.tables import distribution_of, is_among, is_well_known, likely_names, tables
 from envbuild.project.code.codebase import project_files
 from envbuild.project.code.standard import pythons_with
-from envbuild.project.distributions import distribution_of
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_well_known
 from envbuild.project.pythons import RELEASED
 from envbuild.sources.pypi.spec import parse_pip
 
@@ -92,7 +91,7 @@ class ImageRepairs:
 
     def _with_addition(self, draft: Draft, fault: Fault) -> Draft:
         why = f"Without it, {fault.evidence}."
-        for symptom in knowledge().symptoms:
+        for symptom in tables().symptoms:
             # A plug-in that no import loads is no reason for a gigabyte of CUDA.
             is_wanted = not (fault.kind == "library" and symptom.components)
             if is_wanted and (found := re.search(symptom.match, fault.log)):
@@ -114,7 +113,7 @@ class ImageRepairs:
                 "pip", str(parse_pip(spec)), f"The setup.py of {fault.subject} asks for it."
             )
         module = self._missing_module(fault)
-        name = distribution_of(module) if module and self._is_absent(module) else None
+        name = self._provider(module)
         if not name or name in self._installed or name in (*draft.values("pip"), *draft.values("conda")):
             return draft
         # What a dependency file had under this name, such as a path on its author's machine, may be private.
@@ -138,9 +137,15 @@ class ImageRepairs:
             return whole[: f".{whole}.".index(f".{first}.") + len(first)]
         return module
 
-    def _is_absent(self, module: str) -> bool:
-        is_standard = major_minor(self._python or "3.0") in pythons_with(module.partition(".")[0])
-        return not (is_standard or self._owner(module))
+    def _provider(self, module: str | None) -> str | None:
+        """Return the package to add for a module, unless Python or an installed package should have it."""
+        if not module or self._owner(module):
+            return None
+        if major_minor(self._python or "3.0") in pythons_with(module.partition(".")[0]):
+            return None
+        if any(is_among(name, self._draft.values("skip")) for name in likely_names(module)):
+            return distribution_of(module)  # What was left out may be private, so the index is not asked.
+        return self._packages.provider(module, self._environment)
 
     def _owner(self, module: str) -> str | None:
         parts = module.split(".")
@@ -149,9 +154,9 @@ class ImageRepairs:
 
     def _for_import(self, fault: Fault, failure: Failure) -> Iterator[Attempt]:
         module = self._missing_module(fault) or _missing_name(fault, failure)
-        name = distribution_of(module) if module and self._is_absent(module) else None
+        name = self._provider(module)
         is_lost = name and self._draft.has_tried("conda", name)
-        if failure.use and (is_lost or any(re.search(one, fault.log) for one in knowledge().beyond_repair)):
+        if failure.use and (is_lost or any(re.search(one, fault.log) for one in tables().beyond_repair)):
             return  # No other version does without what no source has.
         if pythons_with(module.partition(".")[0]) or pythons_with(fault.subject.partition(".")[0]):
             yield from self._other_pythons(fault, module.partition(".")[0])

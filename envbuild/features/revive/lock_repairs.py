@@ -10,15 +10,16 @@ from packaging.utils import canonicalize_name
 from envbuild.base.parsing.text import place_of
 from envbuild.errors import HostError, MatrixError, Problem
 from envbuild.features.revive.bench import Locking
+from envbuild.features.revive.entries import Entry, entries, where, without
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.survey import text_or_empty
-from envbuild.features.revive.packages import Entry, Packages, entries, where, without
+from envbuild.features.revive.packages import Packages
 from envbuild.features.revive.private_sources import NamesakeError, is_private_channel, is_private_index
+from envbuild.features.revive.tables import is_among, is_well_known, tables
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import strip_credentials, strip_from_file
 from envbuild.plan.model import Environment
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_public_address, is_well_known
+from envbuild.project.public_sources import is_public_address
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
@@ -100,17 +101,17 @@ def unavailable(
     """Return the draft with an entry that cannot be had taken from elsewhere, loosened or left out."""
     if entry.key == "conda":
         line = parse_conda(entry.spec)
-        if is_among(entry.name, knowledge().conda_runtime):
+        if is_among(entry.name, tables().conda_runtime):
             return without(draft, entry, f"{why} conda-forge's Python brings its own.")
-        if not draft.has_tried("pip", knowledge().pypi_name(entry.name)) and (
-            other := packages.on_pypi(entry)
+        if not draft.has_tried("pip", tables().pypi_name(entry.name)) and (
+            other := packages.on_pypi(entry, environment)
         ):
             draft = without(draft, entry, why)
             return draft.require("pip", str(other), f"It takes the place of conda's {entry.name}.")
         if line.bounds:
             return draft.require("conda", entry.name, f"{why} The date now decides its version.")
     elif entry.key == "pip" and parse_pip(entry.spec).is_direct:
-        if other := packages.on_pypi(entry):
+        if other := packages.on_pypi(entry, environment):
             draft = without(draft, entry, why) if other.name != entry.name else draft
             return draft.require("pip", str(other), f"{why} A release on PyPI takes its place.")
     elif entry.key == "pip" and packages.is_required(entry.name) and not draft.has_tried("conda", entry.name):

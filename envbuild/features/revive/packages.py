@@ -1,26 +1,24 @@
-"""What a draft asks of a package, whether the code needs it, and the edits that drop or move it."""
+"""Relate packages to the project's code, and to what the index has."""
 
-from collections.abc import Collection, Iterator
+import datetime
+import re
+import zipfile
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from envbuild.base.parsing.text import place_of
+from envbuild.base.diagnostics import warn
 from envbuild.errors import HostError, InputError
-from envbuild.features.revive import wheel_names
-from envbuild.features.revive.attempt import python_packages
+from envbuild.features.revive.entries import Entry
 from envbuild.features.revive.guess.declared import as_pip
-from envbuild.features.revive.guess.draft import Draft, name_in
-from envbuild.features.revive.guess.rules import pinned_version
-from envbuild.lock.model import Locked
+from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.private_sources import has_private_source
+from envbuild.features.revive.tables import distribution_of, is_vetted, likely_names, provides, tables
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need, Use
-from envbuild.project.distributions import distribution_of, is_vetted, provides
-from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.debian import DEBIAN
 from envbuild.sources.model import FileRequest
@@ -28,80 +26,14 @@ from envbuild.sources.protocol import Connections
 from envbuild.sources.pypi.listing import Candidate, IndexPages
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.solver import artifact_of
-from envbuild.sources.pypi.spec import PipRequirement, parse_pip
-from envbuild.sources.registry import PACKAGE_SOURCES
+from envbuild.sources.pypi.spec import PipRequirement
+from envbuild.store import archives
 
-
-@dataclass(frozen=True)
-class Entry:
-    """A package that the environment lists, in the matrix or in a dependency file."""
-
-    key: str
-    """`pip`, `conda`, `apt` or `build_apt`."""
-    spec: str
-
-    @property
-    def name(self) -> str:
-        return name_in(self.key, self.spec)
-
-
-def entries(environment: Environment | None) -> Iterator[Entry]:
-    """Yield the environment's own packages. Those of its components are not for `revive` to change."""
-    for layer in (one for one in (environment.layers[1:] if environment else ()) if not one.version):
-        for source in PACKAGE_SOURCES:
-            yield from (Entry(source.matrix_key, spec) for spec in layer.settings.specs(source))
-        yield from (Entry("build_apt", spec) for spec in layer.settings.build_apt)
-
-
-def entry_for(environment: Environment | None, package: str) -> Entry | None:
-    """Return the pip or conda entry that asks for a distribution."""
-    listed = (one for one in entries(environment) if one.key in ("pip", "conda"))
-    return next(
-        (one for one in listed if knowledge().pypi_name(one.name) == canonicalize_name(package)), None
-    )
-
-
-def line_for(environment: Environment | None, package: str) -> PipRequirement:
-    """Return what the environment asks of a distribution, in pip's terms."""
-    if not (entry := entry_for(environment, package)):
-        return PipRequirement(package)
-    return parse_pip(entry.spec) if entry.key == "pip" else as_pip(parse_conda(entry.spec))
-
-
-def without(draft: Draft, entry: Entry, why: str) -> Draft:
-    """Return the draft with an entry left out, wherever it is listed."""
-    draft = replace(draft, tried=draft.tried | {(entry.key, entry.name)})
-    if not any(name_in(entry.key, one) == entry.name for one in draft.values(entry.key)):
-        return draft.add("skip", [entry.name], why)
-    draft = draft.unlist(entry.key, entry.name).note(f"{entry.spec} is left out. {why}")
-    # It may have replaced a file's entry. If not, planning refuses the skip, and it is taken out again.
-    has_files = draft.values("requirements") or draft.values("conda_file")
-    return draft.add("skip", [entry.name], "") if has_files and entry.key in ("pip", "conda") else draft
-
-
-def with_pip(draft: Draft, environment: Environment | None, line: PipRequirement, why: str) -> Draft:
-    """Return the draft with a pip requirement, in place of any entry for the same distribution."""
-    if (entry := entry_for(environment, line.name)) and entry.key == "conda":
-        draft = without(draft, entry, f"pip's {line.name} takes its place.")
-    return draft.require("pip", str(line), why)
-
-
-def holding_versions(
-    draft: Draft, environment: Environment, locked: Locked, moving: Collection[str]
-) -> Draft:
-    """Return the draft with its other pip entries pinned as locked, so that a later date keeps them."""
-    versions = python_packages(locked)
-    for line in (parse_pip(one.spec) for one in entries(environment) if one.key == "pip"):
-        is_free = not (pinned_version(line) or line.is_direct or line.marker or line.name in moving)
-        if is_free and versions.get(line.name):
-            spec = str(replace(line, specifier=f"=={versions[line.name]}"))
-            draft = draft.require("pip", spec, f"This is its version as of {environment.as_of}.")
-    return draft
-
-
-def where(entry: Entry) -> str:
-    """Return an entry with the name of the file that lists it."""
-    return f"{entry.spec} in {Path(place_of(entry.spec).file).name}"
+# Anyone can register a name that code is seen to import, but such a package is seldom left up for long.
+_ESTABLISHED = datetime.timedelta(days=2 * 365)
+_MAX_BYTES_TO_READ = 100 * 10**6
+# With these, a module's names may come from anywhere in the wheel.
+_OPEN_ENDED = re.compile(rb"(?m)^\s*from +(\w|\.\.)\S* +import +\*|__getattr__|sys\.modules|globals\(\)")
 
 
 class Packages:
@@ -112,6 +44,7 @@ class Packages:
         self.code = code
         self._pages = IndexPages(connections.http, connections.mirrors)
         self._fetcher = connections.fetcher
+        self._named_after = cache(self._find_named_after)
 
     def use_of(self, package: str) -> Use | None:
         """Return the code's strongest need for a package."""
@@ -125,7 +58,50 @@ class Packages:
         use = self.use_of(entry.name)
         return entry.name in draft.values("pip") and bool(use and use.need is Need.CONDITIONAL)
 
-    def on_pypi(self, entry: Entry) -> PipRequirement | None:
+    def provider(self, name: str, environment: Environment | None) -> str | None:
+        """Return the distribution to install for a dotted name that the environment lacks.
+
+        If no table has it, the default index is asked, unless the module may be a private one.
+        """
+        if known := distribution_of(name):
+            return known
+        top = name.partition(".")[0]
+        is_name = re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", top, re.ASCII)
+        if not is_name or top in tables().unmapped or not environment or has_private_source(environment):
+            return None
+        latest = datetime.date.today() - _ESTABLISHED
+        return self._named_after(top, min(environment.as_of or latest, latest))
+
+    def _find_named_after(self, module: str, day: datetime.date) -> str | None:
+        """Return the package that is named after a top-level module, and had that module on a day."""
+        for package in likely_names(module):
+            files = [
+                one
+                for one in self.files(package)
+                if one.uploaded and one.uploaded.date() <= day and (one.file.size or 0) <= _MAX_BYTES_TO_READ
+            ]
+            last = max(files, key=lambda one: (one.version, one.file.package_type == "wheel"), default=None)
+            if last and self._has_module(package, last, module):
+                warn(
+                    "package-guessed",
+                    f"no table has the module {module}, so the package {package} is tried, "
+                    "which has a module of that name. Check that it is the one that the code means",
+                )
+                return package
+        return None
+
+    def _has_module(self, package: str, candidate: Candidate, module: str) -> bool:
+        folder = "" if candidate.file.package_type == "wheel" else "[^/]+/(src/|lib/)?"
+        pattern = re.compile(rf"{folder}{module}(/.+\.py|\.pyx?|(\.[\w-]+)?\.(so|pyd))")
+        with suppress(InputError, HostError):
+            members = archives.members(self._download(package, candidate), candidate.file.filename)
+            return any(pattern.fullmatch(info.name) for info, _ in members)
+        return False
+
+    def _download(self, package: str, candidate: Candidate) -> Path:
+        return self._fetcher.path(artifact_of(self._fetcher, package, candidate))
+
+    def on_pypi(self, entry: Entry, environment: Environment | None) -> PipRequirement | None:
         """Return the requirement for the same package from PyPI, if it is sure to be the same.
 
         PyPI's namesake of a C library or of a git repository is often another project.
@@ -133,20 +109,20 @@ class Packages:
         spec = parse_conda(entry.spec) if entry.key == "conda" else None
         line = as_pip(spec) if spec else PipRequirement(entry.name)
         use, module = self.use_of(entry.name), line.name.replace("-", "_")
-        if use and (spec or is_vetted(use.name)) and (name := distribution_of(use.name)):
-            return (
-                line if provides(line.name, use.name) and self.files(line.name) else replace(line, name=name)
-            )
+        if use and (spec or is_vetted(use.name)) and (name := self.provider(use.name, environment)):
+            if provides(line.name, use.name) and self.files(line.name):
+                return line
+            return replace(line, name=name)
+        if line.name != entry.name:
+            return line
         is_python = is_vetted(module) or bool(spec and "py" in spec.build)
-        return (
-            line if line.name != entry.name or (is_python and distribution_of(module) == line.name) else None
-        )
+        return line if is_python and self.provider(module, environment) == line.name else None
 
     def lacks(self, package: str, candidate: Candidate, name: str) -> bool:
         """Return whether a release is a wheel that cannot have a dotted name."""
         if candidate.file.package_type != "wheel":
             return False
-        return wheel_names.lacks(self._fetcher.path(artifact_of(self._fetcher, package, candidate)), name)
+        return wheel_lacks(self._download(package, candidate), name)
 
     def is_in_debian(self, package: str, environment: Environment | None) -> bool:
         assert environment
@@ -161,3 +137,20 @@ class Packages:
         with suppress(HostError):
             return self._pages.candidates(DEFAULT_INDEX, package, dated=True)
         return []
+
+
+def wheel_lacks(wheel: Path, name: str) -> bool:
+    """Return whether the last part of a dotted name is nowhere in the files that could define it."""
+    *parents, last = name.split(".")
+    word, folder = re.compile(rb"(?<!\w)" + re.escape(last.encode()) + rb"(?!\w)"), "/".join(parents)
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            code = [
+                path for path in archive.namelist() if path.endswith((".py", ".so")) and "/tests/" not in path
+            ]
+            own = [path for path in code if path in (f"{folder}.py", f"{folder}/__init__.py")]
+            if own and not _OPEN_ENDED.search(archive.read(own[0])):
+                code = [path for path in code if path == own[0] or path.startswith(f"{folder}/")]
+            return not any(word.search(path.encode()) or word.search(archive.read(path)) for path in code)
+    except zipfile.BadZipFile:
+        return False

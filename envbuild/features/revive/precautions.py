@@ -8,20 +8,14 @@ from packaging.version import Version
 
 from envbuild.features.revive.attempt import python_of, python_packages
 from envbuild.features.revive.bench import Locking
+from envbuild.features.revive.entries import entry_for, holding_versions, line_for, with_pip, without
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.releases import target_for, wheels
 from envbuild.features.revive.guess.rules import limited, matching_rules
-from envbuild.features.revive.packages import (
-    Packages,
-    entry_for,
-    holding_versions,
-    line_for,
-    with_pip,
-    without,
-)
+from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.tables import is_among, tables
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
-from envbuild.project.knowledge import is_among, knowledge
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.listing import Candidate
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
@@ -58,9 +52,7 @@ def precautions(locking: Locking, packages: Packages) -> Iterator[Precaution]:
         if (edited := draft.with_remedy(rule, why)) != draft:
             yield Precaution(f"{why} Its needs.", edited, otherwise=f"{why} But no source here has that.")
     for name, file in locked.section(PYPI.name).installed().items():
-        is_slow = (
-            is_among(name, knowledge().slow_builds) and not file.filename.endswith(".whl") and not file.url
-        )
+        is_slow = is_among(name, tables().slow_builds) and not file.filename.endswith(".whl") and not file.url
         why = f"{name} {file.version} takes long to compile."
         if is_slow and (edited := with_nearest_wheel(locking, name, packages, why)):
             yield Precaution(why, edited)

@@ -4,14 +4,10 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from envbuild.errors import InputError
-from envbuild.features.revive.packages import Entry, entries
+from envbuild.features.revive.entries import Entry, entries
+from envbuild.features.revive.tables import is_public_build, is_well_known
 from envbuild.plan.model import Environment
-from envbuild.project.public_sources import (
-    is_public_address,
-    is_public_build,
-    is_public_channel,
-    is_well_known,
-)
+from envbuild.project.public_sources import is_public_address, is_public_channel
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.spec import parse_pip
@@ -45,6 +41,19 @@ def namesakes(first: Environment, later: Environment) -> Iterator[str]:
         is_tied = any(fnmatchcase(entry.name, pattern) for pattern, _ in first.repositories.pip.routes)
         if _indexes(first, entry.name) and (is_tied or not is_well_known(entry.name)):
             yield f"{entry.name} comes from an index that may be private"
+
+
+def has_private_source(environment: Environment) -> bool:
+    """Return whether any of an environment's packages may come from a private index, channel or address."""
+    repositories = environment.repositories
+    options = repositories.pip
+    indexes = (*options.index, *options.extra_indexes, *(index for _, index in options.routes))
+    urls = (parse_pip(one.spec).url for one in entries(environment) if one.key == "pip")
+    return (
+        any(is_private_index(environment, name) for name in indexes)
+        or any(is_private_channel(environment, name) for name in repositories.channels)
+        or any(url and not is_public_address(repositories.addresses.get(url, url)) for url in urls)
+    )
 
 
 def is_private_index(environment: Environment, name: str) -> bool:

@@ -8,9 +8,10 @@ from functools import cache
 from packaging.version import Version
 
 from envbuild.features.revive.attempt import Attempt, Fault, python_of, python_packages
+from envbuild.features.revive.entries import line_for, with_pip
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.releases import target_for, wheels
-from envbuild.features.revive.packages import Packages, line_for, with_pip
+from envbuild.features.revive.packages import Packages
 from envbuild.sources.pypi.listing import Candidate
 from envbuild.sources.pypi.spec import PipRequirement
 from envbuild.sources.pypi.target import file_priority

@@ -1,13 +1,15 @@
-# Which distribution provides a module. This is asked before the table that pigar ships.
+# Which distribution provides a module.
 
 # The first is the one to add. The others provide the module too, on PyPI or as conda packages.
 modules:
   absl: absl-py
   acme: dm-acme
+  argon2: argon2-cffi
   attr: attrs
   backports.functools_lru_cache: backports.functools-lru-cache
   bayes_opt: bayesian-optimization
   Bio: biopython
+  box: python-box
   bs4: beautifulsoup4
   builtins: future
   cairo: pycairo
@@ -21,6 +23,7 @@ modules:
   cv2: [opencv-python, "opencv-*", opencv, py-opencv]
   Cython: cython
   dateutil: python-dateutil
+  decouple: python-decouple
   dgl: [dgl, "dgl-*"]
   dicom: dicom
   discord: discord.py
@@ -28,6 +31,7 @@ modules:
   docx: python-docx
   dopamine: dopamine-rl
   dotenv: python-dotenv
+  engineio: python-engineio
   enum: enum34
   faiss: [faiss-cpu, faiss-gpu, faiss]
   ffmpeg: ffmpeg-python
@@ -53,12 +57,15 @@ modules:
   IPython: ipython
   jose: python-jose
   jwt: pyjwt
+  kafka: kafka-python
   keras: [keras, "keras-*gpu"]
   ldap: python-ldap
   Levenshtein: [python-levenshtein, levenshtein]
   magic: python-magic
   matplotlib: [matplotlib, matplotlib-base]
   mcubes: pymcubes
+  MeCab: mecab-python3
+  memcache: python-memcached
   mindspore: [mindspore, mindspore-gpu, mindspore-ascend, mindspore-dev]
   mmcv: [mmcv, mmcv-full]
   mpl_toolkits.basemap: basemap
@@ -66,6 +73,7 @@ modules:
   msgpack: [msgpack, msgpack-python]
   mxnet: [mxnet, "mxnet-*"]
   MySQLdb: [mysqlclient, mysql-python]
+  nacl: pynacl
   nrrd: pynrrd
   onmt: opennmt-py
   onnxruntime: [onnxruntime, onnxruntime-gpu]
@@ -76,6 +84,7 @@ modules:
   ot: pot
   paddle: [paddlepaddle, paddlepaddle-gpu]
   past: future
+  pdfminer: [pdfminer.six, pdfminer]
   PIL: [pillow, pillow-simd]
   pkg_resources: setuptools
   png: pypng
@@ -91,6 +100,7 @@ modules:
   pyximport: cython
   quaternion: numpy-quaternion
   rdkit: [rdkit, rdkit-pypi]
+  rest_framework: djangorestframework
   retro: gym-retro
   ruamel.yaml: ruamel.yaml
   serial: pyserial
@@ -98,13 +108,17 @@ modules:
   skfmm: scikit-fmm
   skimage: scikit-image
   sklearn: scikit-learn
+  skmultilearn: scikit-multilearn
   skopt: scikit-optimize
   skvideo: [scikit-video, sk-video]
   slugify: python-slugify
   snap: snap-stanford
+  socketio: python-socketio
+  socks: pysocks
   sonnet: dm-sonnet
   soundfile: [soundfile, pysoundfile]
   speech_recognition: speechrecognition
+  stl: numpy-stl
   tables: [tables, pytables]
   talib: ta-lib
   telegram: python-telegram-bot
@@ -129,31 +143,8 @@ same_name: [
   tokenizers, torchaudio, torchtext, torchvision, tqdm, transformers, typing_extensions, wandb, xgboost,
 ]
 
-# What PyPI has under these names is not what code means by them, so they are reported and never installed.
-unmapped: [
-  # A project's own module that was never committed, or a neighbouring checkout.
-  agent, agents, algorithms, api, app, args, arguments, attention, augment, augmentation, backbone, base, baselines,
-  bert, blocks, build, callbacks, checkpoint, cifar, classifier, coco, common, conf, config, configs, constants, core,
-  credentials, crf, criterion, data, data_loader, data_utils, dataloader, dataloaders, dataset, db, decoder, defaults,
-  demo, detector, discriminator, distributed, embedding, emd, encoder, engine, env, environment, envs, eval,
-  evaluation, examples, experiments, features, generator, graph, helper, helpers, hparams, imagenet, inference,
-  io_utils, layers, lib, libs, loader, local_settings, log, logger, loss, losses, main, memory, metric, metrics, misc,
-  mnist, model, models, module, modules, net, nets, network, networks, nms, nn, ops, opt, optim, optimization,
-  optimizer, optimizers, options, opts, params, paths, pipeline, plot, policy, predict, preprocess, preprocessing,
-  process, reader, resnet, rnn, run, runner, sampler, samplers, scheduler, scripts, secret, settings, shared, slim,
-  solver, src, tasks, tests, tokenization, tokenizer, tools, torch_utils, tracker, train, trainer, training,
-  transform, transformer, transforms, unet, util, utilities, utils, version, vgg, vis, visualization, visualize,
-  visualizer, viz, vocab, wrappers,
-  # Their makers publish them elsewhere.
-  amp_C, apex, bpy, caffe, caffe2, clip, cv, detectron2, google, google3, graph_tool, gtk, ldm, maya, moxing,
-  nvdiffrast, object_detection, pytorch3d, ranger, rospy, sip, smac, taming, tvm,
-]
-
 # They exist only on another system, or in a hosted service.
 foreign_modules: [
   _winapi, _winreg, AppKit, Foundation, google.colab, kaggle_secrets, msvcrt, objc, pythoncom, pywintypes, "win32*",
   winreg, winsound,
 ]
-
-# A project needs one of these to do anything, so the first that it imports is added whatever its size.
-frameworks: [jax, mindspore, mxnet, paddle, tensorflow, torch]

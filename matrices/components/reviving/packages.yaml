@@ -54,11 +54,6 @@ slow_builds: [
   spacy, tokenizers,
 ]
 
-# Their makers removed old releases from PyPI, and keep them on a page of their own.
-archives:
-  jaxlib: https://storage.googleapis.com/jax-releases/jax_releases.html
-  mindspore: https://www.mindspore.cn/versions
-
 # What the name of a Dockerfile's base image says. A group's name is a component, or else a pip package.
 images:
   - 'nvidia/cuda:(?P<cuda>\d+\.\d+)[\d.]*(-cudnn(?P<cudnn>\d+))?'
@@ -69,3 +64,6 @@ images:
   - 'mindspore/mindspore-cpu:(?P<mindspore>\d+\.\d+\.\d+)'
   - 'mindspore/mindspore-gpu[\w.-]*:(?P<mindspore_gpu>\d+\.\d+\.\d+)'
   - '(^|/)(ubuntu|debian|buildpack-deps|(mini|ana)conda\d?|miniforge3|mambaforge|python)(:|$)'
+
+# The labels of the public sources' builds, as in torch==1.9.0+cu111.
+public_labels: ["cpu*", "cu[0-9]*", "cuda[0-9]*", "pt[0-9]*", "rocm[0-9]*"]

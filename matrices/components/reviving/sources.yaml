@@ -18,5 +18,7 @@ public_channels: [
   xformers,
 ]
 
-# The labels of their builds, as in torch==1.9.0+cu111.
-public_labels: ["cpu*", "cu[0-9]*", "cuda[0-9]*", "pt[0-9]*", "rocm[0-9]*"]
+# The makers of these packages removed old releases from PyPI, and keep them on a page of their own.
+archives:
+  jaxlib: https://storage.googleapis.com/jax-releases/jax_releases.html
+  mindspore: https://www.mindspore.cn/versions

@@ -12,15 +12,13 @@ from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError, Place
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.survey import Survey, is_auxiliary, is_general
+from envbuild.features.revive.tables import is_among, is_public_build, is_well_known, provides, tables
 from envbuild.matrix.tools import toolchain
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need
 from envbuild.project.code.standard import pythons_with
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.dependency_files import read_dependency_file
-from envbuild.project.distributions import provides
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_public_build, is_well_known
 from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
@@ -103,7 +101,7 @@ def _best_folder(files: Sequence[DependencyFile], code: Codebase) -> list[Depend
 
 def as_pip(line: CondaRequirement) -> PipRequirement:
     """Return the pip requirement that asks for the same as a conda spec."""
-    name = knowledge().pypi_name(line.name)
+    name = tables().pypi_name(line.name)
     bounds = f"=={line.version}" + ".*" * (line.version.count(".") < 2) if line.version else line.bounds
     try:
         return parse_pip(name + bounds)
@@ -131,7 +129,7 @@ class Declared:
 
     def take(self, draft: Draft, file: DependencyFile, root: Path) -> Draft:
         """Add a file's entries, and return the draft with the corrections that they need."""
-        content, known = file.content, knowledge()
+        content, known = file.content, tables()
         self.file_sets_python |= bool(file.python) and (file.is_lock or content.uses_conda)
         foreign = [line.name for line, _ in content.packages if is_among(line.name, known.foreign_packages)]
         self.conda |= {line.name: line for line, _ in content.packages if line.name not in foreign}
@@ -166,7 +164,7 @@ class Declared:
 
     def take_requirement(self, draft: Draft, line: PipRequirement, where: str) -> Draft:
         """Add a requirement that the draft gets from a file, and return the draft with its correction."""
-        name, known = line.display_name, knowledge()
+        name, known = line.display_name, tables()
         if name == toolchain().interpreter:
             if version := re.fullmatch(r"[=~]=(\d[\d.]*\d)(\.\*)?", line.specifier):
                 self.python = version[1], where

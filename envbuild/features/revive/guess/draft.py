@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 from packaging.utils import canonicalize_name
 
+from envbuild.features.revive.tables import Remedy
 from envbuild.matrix.editing import KeyPath, MatrixText, as_yaml
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import is_remote, repository_name
 from envbuild.plan.edits import Edit
-from envbuild.project.knowledge import Remedy
-from envbuild.project.public_sources import Source
 from envbuild.sources.conda.spec import package_name
 from envbuild.sources.pypi.spec import parse_pip
 
@@ -108,12 +107,12 @@ class Draft:
     def channel(self, name: str, other: str, why: str) -> "Draft":
         return self._set(("channels", name), other, why)
 
-    def source(self, source: Source, why: str) -> "Draft":
+    def source(self, kind: str, address: str, why: str) -> "Draft":
         """Add an index or a channel to the matrix, under a name that its address decides."""
-        is_address = is_remote(source.address)
-        name = repository_name(source.kind, source.address) if is_address else source.address
-        path = ("channels" if source.kind == "channel" else "indexes", name)
-        value = {"url": source.address, "flat": "true"} if source.kind == "links" else source.address
+        is_address = is_remote(address)
+        name = repository_name(kind, address) if is_address else address
+        path = ("channels" if kind == "channel" else "indexes", name)
+        value = {"url": address, "flat": "true"} if kind == "links" else address
         return self if self.matrix.has(path) else self._set(path, value, why)
 
     def withholding(self, package: str) -> "Draft":

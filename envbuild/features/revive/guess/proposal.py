@@ -12,19 +12,26 @@ from envbuild.features.revive.guess.declared import Declared, choose_files, publ
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.instructions.follow import Follower
 from envbuild.features.revive.guess.instructions.gather import gather
-from envbuild.features.revive.guess.instructions.model import Kind, Statement
+from envbuild.features.revive.guess.instructions.model import Kind, Statement, private_source
 from envbuild.features.revive.guess.releases import Releases, target_for, wheels
 from envbuild.features.revive.guess.rules import limited, matching_rules, pinned_version
 from envbuild.features.revive.guess.survey import survey
+from envbuild.features.revive.tables import (
+    distribution_of,
+    is_among,
+    is_public_build,
+    is_vetted,
+    is_well_known,
+    provides,
+    tables,
+)
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import image_name_for
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import strip_credentials
 from envbuild.project.code.codebase import project_files, read_codebase
 from envbuild.project.code.model import Need, Use
-from envbuild.project.distributions import distribution_of, is_vetted
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_public_address, is_public_build, is_well_known, private_source
+from envbuild.project.public_sources import is_public_address
 from envbuild.project.python_project import local_project
 from envbuild.project.requirements_file import FIRST_INDEX
 from envbuild.sources.pypi.project import BUILD_FILES
@@ -213,15 +220,24 @@ class Proposer:
             name = distribution_of(use.name) or use.top
             if name not in seen and use.top not in seen and not self._declared.provider(use.name):
                 seen.add(name)
-                yield from () if is_among(name, knowledge().installers) or name in self._own_names else [use]
+                yield from () if is_among(name, tables().installers) or name in self._own_names else [use]
 
     def _distribution(self, use: Use) -> str | None:
         """Return the package to add for an import.
 
-        A repository or an archive may hold any module, and the table of all PyPI then names only a namesake.
+        A repository or an archive may hold any module, and a public package is then only its namesake.
         """
         has_others = any(line.url and not is_public_address(line.url) for line in self._declared.pip.values())
-        return distribution_of(use.name) if is_vetted(use.name) or not has_others else None
+        if has_others and not is_vetted(use.name):
+            return None
+        if (name := distribution_of(use.name)) or use.top in tables().unmapped:
+            return name
+        # A file that was passed over may list a package that is named after the module.
+        for file in (file for file in self._files if not file.is_lock):
+            for line in (one.line for one in file.content.pip.requirements):
+                if not line.path and "+" not in line.specifier and provides(line.display_name, use.name):
+                    return line.display_name
+        return None
 
     def _import(self, draft: Draft, name: str, why: str, *, pinned: bool = True) -> Draft:
         """Add a package, from the place and at the version that a file which was passed over gives."""
@@ -233,7 +249,7 @@ class Proposer:
                 )
                 sources = [] if is_well_known(name) else list(filter(None, found))
                 for source in sources:
-                    draft = draft.source(source, f"{file.name} takes {name} from it.")
+                    draft = draft.source(source.kind, source.address, f"{file.name} takes {name} from it.")
                 if line.url and not is_well_known(name):
                     line = replace(line, url=strip_credentials(line.url))
                     return self._declared.require(draft, line, f"{why} The address is from {file.name}.")
@@ -277,7 +293,7 @@ class Proposer:
         names, target = [name for name in uses if name], target_for(python, self._day)
         for name, files in zip(names, self._releases.of(names), strict=True):
             found = wheels(PipRequirement(name), files, target)
-            frameworks = knowledge().frameworks
+            frameworks = tables().frameworks
             is_first = uses[name].top in frameworks and not any(map(self._declared.provider, frameworks))
             # An example's rarer packages are often as fragile as they are unimportant.
             is_worth_it = is_vetted(uses[name].name) or not self._code.is_in_example(uses[name])

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from envbuild.features.revive.tables import Rule, tables
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need
-from envbuild.project.knowledge import Rule, knowledge
 from envbuild.sources.pypi.spec import PipRequirement
 
 
@@ -27,7 +27,7 @@ class Match:
 
 def matching_rules(versions: Mapping[str, str | None], python: str, code: Codebase) -> Iterator[Match]:
     """Yield the rules for packages with the given versions. A version that is not known yet is empty."""
-    for rule in knowledge().rules:
+    for rule in tables().rules:
         if rule.python and not (python and SpecifierSet(rule.python).contains(python)):
             continue
         names = tuple(f"{name}." for name in rule.uses)

@@ -14,8 +14,8 @@ from dockerfile_parse.util import WordSplitter
 from envbuild.base.logins import has_secret_login
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
 from envbuild.features.revive.guess.instructions.shell import read_setting, read_shell
+from envbuild.features.revive.tables import tables
 from envbuild.matrix.tools import toolchain
-from envbuild.project.knowledge import knowledge
 
 _COMPONENTS = ("cuda", "cudnn")
 _IGNORED = {"COMMENT", "LABEL", "MAINTAINER", "ARG", "SHELL", "WORKDIR"}
@@ -150,7 +150,7 @@ def _quoted(words: list[str]) -> list[str]:
 
 
 def _base_image(image: str, where: str) -> Iterator[Statement]:
-    matches = [found for pattern in knowledge().images if (found := re.search(pattern, image))]
+    matches = [found for pattern in tables().images if (found := re.search(pattern, image))]
     if not matches:
         yield Statement(Kind.UNREAD, f"the base image {image}", where)
     for name, version in (pair for found in matches for pair in found.groupdict().items() if pair[1]):

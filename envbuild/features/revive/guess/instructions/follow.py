@@ -7,11 +7,17 @@ from envbuild.errors import InputError
 from envbuild.features.revive.guess.declared import Declared, as_pip, public
 from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
+from envbuild.features.revive.tables import (
+    is_among,
+    is_known_package,
+    is_public_build,
+    is_well_known,
+    provides,
+    tables,
+)
 from envbuild.net.urls import is_remote
 from envbuild.project.code.codebase import Codebase
-from envbuild.project.distributions import is_known_package, provides
-from envbuild.project.knowledge import is_among, knowledge
-from envbuild.project.public_sources import is_public_build, is_well_known
+from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
 
@@ -52,7 +58,7 @@ class Follower:
         if one.kind is Kind.UNREAD:
             raise InputError("")
         if one.kind is Kind.APT:
-            if is_among(one.value, knowledge().apt_replaced):
+            if is_among(one.value, tables().apt_replaced):
                 raise InputError("")
             return draft.add("apt", [one.value], f"{one.where} installs it.")
         if one.kind in (Kind.COMPONENT, Kind.VARIABLE):
@@ -66,7 +72,7 @@ class Follower:
         return _with_sources(draft, one) if one.kind in (Kind.FILE, Kind.SOURCE) else draft
 
     def _package(self, draft: Draft, statement: Statement) -> Draft:
-        declared, known = self.declared, knowledge()
+        declared, known = self.declared, tables()
         conda = parse_conda(statement.value) if statement.kind is Kind.CONDA else None
         line = as_pip(conda) if conda else parse_pip(statement.value)
         if (
@@ -102,7 +108,9 @@ class Follower:
         if statement.file in self.readmes and not is_known:
             raise InputError("the code does not import it, and no table knows it")
         why = f"{statement.where} installs {statement.value}."
-        if conda and (statement.sources or not (imported or known.is_well_known(name) or name != conda.name)):
+        if conda and (
+            statement.sources or not (imported or knowledge().is_well_known(name) or name != conda.name)
+        ):
             declared.conda[conda.name] = conda
             return draft.require("conda", str(conda), why)
         return declared.require(draft, line, why)
@@ -111,6 +119,8 @@ class Follower:
 def _with_sources(draft: Draft, statement: Statement) -> Draft:
     for source in statement.sources:
         draft = draft.source(
-            source, f"{statement.where} installs from it. Write any login as ${{VARIABLES}}."
+            source.kind,
+            source.address,
+            f"{statement.where} installs from it. Write any login as ${{VARIABLES}}.",
         )
     return draft

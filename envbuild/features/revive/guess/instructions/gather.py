@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from envbuild.features.revive.guess.instructions.dockerfile import read_dockerfile
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
 from envbuild.features.revive.guess.instructions.readme import read_readme
 from envbuild.features.revive.guess.instructions.shell import read_shell
 from envbuild.features.revive.guess.survey import Survey, text_or_empty
+from envbuild.features.revive.tables import distribution_of, tables
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.notebook import read_notebook
-from envbuild.project.distributions import distribution_of
-from envbuild.project.knowledge import knowledge
 from envbuild.sources.pypi.spec import logical_lines
 
 
@@ -34,8 +35,9 @@ def _statements(root: Path, found: Survey, code: Codebase) -> Iterator[Statement
             yield from read_shell(line, str(line.place))
     titles: dict[str, str] = {}
     for use in code.third_party:
-        if use.is_import and (package := distribution_of(use.name)):
-            others = (old for old, new in knowledge().pypi_names.items() if new == package)
+        if use.is_import:
+            package = distribution_of(use.name) or canonicalize_name(use.top)
+            others = (old for old, new in tables().pypi_names.items() if new == package)
             titles |= dict.fromkeys((package, use.top.lower(), *others), package)
     for name in found.readmes:
         yield from read_readme(text_or_empty(root / name), name, titles)

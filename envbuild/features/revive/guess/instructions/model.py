@@ -4,7 +4,29 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from envbuild.project.public_sources import Source
+from envbuild.net.urls import is_remote, strip_credentials
+from envbuild.project.public_sources import is_public_address, is_public_channel
+
+
+@dataclass(frozen=True)
+class Source:
+    """An index or a channel that may be private."""
+
+    kind: str
+    """`index`, `links` for one page of files, or `channel`."""
+    address: str
+    """Its address without credentials, a ${VARIABLE}, or a channel's name."""
+
+
+def private_source(kind: str, written: str) -> Source | None:
+    """Return the source that a command names, unless it is well known or is a folder."""
+    written = re.sub(r"\$(\w+)", r"${\1}", written)
+    if kind == "channel":
+        is_name = re.fullmatch(r"[A-Za-z0-9][\w./-]*", written, re.ASCII)
+        is_private = (is_name or is_remote(written)) and not is_public_channel(written)
+    else:
+        is_private = is_remote(written) and not is_public_address(written)
+    return Source(kind, strip_credentials(written)) if is_private else None
 
 
 class Kind(Enum):

@@ -8,9 +8,8 @@ from dataclasses import replace
 
 from envbuild.base.parsing.text import plain_line
 from envbuild.errors import InputError
-from envbuild.features.revive.guess.instructions.model import Kind, Statement
+from envbuild.features.revive.guess.instructions.model import Kind, Source, Statement, private_source
 from envbuild.net.urls import strip_credentials
-from envbuild.project.public_sources import Source, private_source
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
 

@@ -70,6 +70,12 @@ def test_imports_are_added_and_a_name_that_no_table_knows_is_only_reported(stack
     assert not any("not" in str(request) for request in server.requests)
 
 
+def test_a_file_that_is_passed_over_names_the_package_of_a_rare_module(stack, monkeypatch):
+    files = {"requirements.txt": "", "requirements-dev.txt": "python-rare==2\nown @ file:///home/ada/own"}
+    _, environment = init(stack, monkeypatch, files | {"a.py": "import rare, own"})
+    assert pip(environment) == ["python-rare==2"]
+
+
 def test_an_import_that_only_some_runs_reach_is_added_if_it_has_a_wheel(stack, monkeypatch):
     stack.pypi.add(wheel("tqdm", "4"), "2020-01-01")
     done, environment = init(stack, monkeypatch, {"a.py": "def show():\n  import tqdm, dlib"})

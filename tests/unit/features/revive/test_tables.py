@@ -1,6 +1,6 @@
 import pytest
 
-from envbuild.project.distributions import distribution_of, provides
+from envbuild.features.revive.tables import distribution_of, provides
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,8 @@ from envbuild.project.distributions import distribution_of, provides
         ("pyro", "pyro-ppl"),
         ("tokenization", None),
         ("gin", "gin-config"),
+        ("socks", "pysocks"),
+        ("kafka.errors", "kafka-python"),
         ("openTSNE", "opentsne"),
         ("flask_cors", "flask-cors"),
         # PyPI has packages with these names, but no code means them.
@@ -29,3 +31,4 @@ def test_a_module_maps_by_tables_alone(module, distribution):
 def test_other_builds_and_condas_names_provide_a_module_too():
     assert provides("tensorflow_gpu", "tensorflow.keras") and provides("pytorch", "torch")
     assert provides("opencv-python-headless", "cv2") and not provides("torchvision", "torch")
+    assert provides("python-unlisted", "unlisted.inner") and not provides("unlisted-extras", "unlisted")
