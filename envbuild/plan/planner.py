@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from envbuild.base.diagnostics import report
 from envbuild.base.parsing.document import repeated
 from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
 from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
@@ -119,7 +120,7 @@ class _Planner:
         if dependencies.conda or any(one.specs(CONDA) for one in contents):
             variables.insert(0, {"PATH": layers.CONDA_BIN})
         microarch = self._microarch(origin.microarch)
-        return Environment(
+        environment = Environment(
             name=name,
             image=f"{matrix.name}:{name if platform == platforms[0] else qualified_name(name, platform)}",
             base=base,
@@ -139,6 +140,9 @@ class _Planner:
             host=_own_host(spec.host),
             data=spec.data,
         )
+        for diagnostic in dependencies.diagnostics:
+            report(replace(diagnostic, environment=environment.key))
+        return environment
 
     def _microarch(self, written: str | None) -> str | None:
         """Return the name of a level, which may be written as x86_64_v3, x86-64-v3, v3 or 3."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.parsing.text import located, place_of
 from envbuild.base.platforms import Platform
 from envbuild.errors import Place, Problem
@@ -35,6 +36,8 @@ class Dependencies:
     pythons: tuple[str, ...] = ()
     """The versions of Python that suit the files, best first, for when nothing else gives a version."""
     repositories: Repositories = field(default_factory=Repositories)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """The warnings about them, which are to be reported for each environment that has them."""
 
 
 class Skips:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.specifiers import SpecifierSet
 
 from envbuild.base import paths
-from envbuild.base.diagnostics import warn
+from envbuild.base.diagnostics import Diagnostic, collecting, report, warn
 from envbuild.base.logins import quote_logins
 from envbuild.base.parsing.text import as_text, located, place_of
 from envbuild.base.platforms import Platform
@@ -35,7 +35,7 @@ class DependencyReader:
         self._matrix = matrix
         self._problems = problems
         self._names = RepositoryNames(matrix.spec, problems)
-        self._read: dict[tuple[str, str, Platform, bool], CondaFile] = {}
+        self._read: dict[tuple[str, str, Platform, bool], tuple[CondaFile, list[Diagnostic]]] = {}
         self._inputs = InputFiles()
         own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
         self._inputs.note([matrix.path, *matrix.parents, *own_components])
@@ -43,6 +43,10 @@ class DependencyReader:
 
     def gather(self, spec: EnvironmentSpec, platform: Platform) -> Dependencies:
         """Return an entry's dependencies. A package listed in the matrix replaces the same one in a file."""
+        with collecting() as diagnostics:
+            return replace(self._gather(spec, platform), diagnostics=diagnostics)
+
+    def _gather(self, spec: EnvironmentSpec, platform: Platform) -> Dependencies:
         result, skips = Dependencies(platform), Skips(spec.skip)
         files = [self._file(name, platform, conda=True) for name in spec.conda_file]
         files += [self._file(name, platform, conda=False) for name in spec.requirements]
@@ -73,9 +77,14 @@ class DependencyReader:
     def _file(self, name: str, platform: Platform, *, conda: bool) -> CondaFile:
         key = (place_of(name).file, name, platform, conda)
         if key not in self._read:
-            self._read[key] = read_dependency_file(as_text(name), self._problems, platform, conda=conda)
-            self._inputs.note_contents(self._read[key])
-        return self._read[key]
+            with collecting() as diagnostics:
+                file = read_dependency_file(as_text(name), self._problems, platform, conda=conda)
+            self._inputs.note_contents(file)
+            self._read[key] = file, diagnostics
+        file, diagnostics = self._read[key]
+        for diagnostic in diagnostics:
+            report(diagnostic)
+        return file
 
 
 def _limit_python(merge: Merge, files: Sequence[CondaFile], pip: PipMerger) -> None:

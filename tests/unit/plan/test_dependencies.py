@@ -1,5 +1,6 @@
 import pytest
 
+from envbuild.base.diagnostics import recording
 from envbuild.sources.pypi.request import PipOptions
 from tests.support.indexes import wheel
 
@@ -65,3 +66,11 @@ def test_a_local_project_limits_the_python(stack, bounds, python, conda):
     environment = stack.plan("environments: {a: {pip: [-e .]}}")["a"]
     assert environment.components == {"python": python}
     assert [spec for one in environment.layers if not one.version for spec in one.settings.conda] == conda
+
+
+def test_a_files_warning_is_about_the_environments_that_use_it(stack, capsys):
+    stack.write("pixi.toml", '[workspace]\nplatforms = ["win-64"]')
+    with recording() as reported:
+        stack.plan("environments: {a: {conda_file: pixi.toml}, b: {}, c: {conda_file: pixi.toml}}")
+    assert [(one.code, one.environment) for one in reported] == [("platform-not-listed", key) for key in "ac"]
+    assert capsys.readouterr().err.count("the platforms lack linux-64") == 1
