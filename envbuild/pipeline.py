@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from envbuild.base.diagnostics import about, notice, recording, reported
@@ -257,7 +257,7 @@ def _checked(
     from envbuild.check.runner import Runner
 
     results: list[CheckResult] = []
-    say_once = cache(lambda: say(f"{environment.image}: waiting for another envbuild to finish checking it"))
+    waiting = f"{environment.image}: waiting for another envbuild to finish checking it"
     try:
         _require_emulator(workspace, environment)
         locked = workspace.lock[environment.key]
@@ -266,7 +266,7 @@ def _checked(
             workspace.engine, workspace.store, workspace.fetcher, environment, locked, image, checks
         )
         # Verdicts are read from logs named after the image, which a concurrent run would overwrite.
-        with workspace.store.exclusive(digest("checks", environment.image), say_once):
+        with workspace.store.exclusive(digest("checks", environment.image), waiting=waiting):
             for result in runner.run():
                 results.append(result)
                 # A verdict on the user's own data says nothing of the check that the matrix describes.

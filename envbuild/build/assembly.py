@@ -23,7 +23,7 @@ from envbuild.build.loader import Loader
 from envbuild.build.unpacker import NotStored, Unpacker
 from envbuild.image.stack import Stack, key_of
 from envbuild.render.model import Recipe, Stage
-from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, Run, TarInput, Unpack, unpack_steps
+from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, Run, Step, TarInput, Unpack, unpack_steps
 from envbuild.store.blobs import Store
 from envbuild.store.layout import PARTIAL
 from envbuild.store.tree import Entry, Tree
@@ -76,7 +76,8 @@ class Assembly:
                 place, count = next(places), len(stack.layers)
                 stack = self._with_layer(stack, stage, layer)
                 if len(stack.layers) > count:
-                    stack = stack.with_top_merged() if place == top_place else stack
+                    if place == top_place:
+                        stack = stack.with_top_merged()
                     top_place = place
                     self._preload(stack)
             if stage.name in self._announced:
@@ -132,10 +133,10 @@ class Assembly:
 
     def _start_compiling(self, interpreter: Stack) -> None:
         for stage in self._recipe.stages:
-            for step in (
-                step for layer in stage.layers for step in layer.steps if isinstance(step, Bytecode)
-            ):
-                self._bytecode[step.key] = self._compile_pool.submit(self._compile, step, stage, interpreter)
+            for step in _steps(stage):
+                if isinstance(step, Bytecode):
+                    compiling = self._compile_pool.submit(self._compile, step, stage, interpreter)
+                    self._bytecode[step.key] = compiling
 
     def _compile(self, step: Bytecode, stage: Stage, interpreter: Stack) -> list[Tree]:
         """Return one tree of bytecode for each package.
@@ -149,26 +150,30 @@ class Assembly:
         }
         if not all(map(self._cache.find, packages)):
             runtime = self._require_runtime()
-            with (
-                runtime.store.exclusive(digest(*packages), runtime.cancellation.check),
-                tempfile.TemporaryFile(dir=runtime.store.folder(PARTIAL)) as file,
-            ):
-                if missing := {
-                    key: sources for key, sources in packages.items() if not self._cache.find(key)
-                }:
-                    files = inputs.gather(step.run, self._unpacker) | inputs.for_bytecode(
-                        list(missing.values())
-                    )
-                    output = TreeWriter(file, runtime.cancellation)
-                    image_id = runtime.loader.image(interpreter)
-                    runtime.containers.run(
-                        stage.name, f"{stage.name}.bytecode", step.run, image_id, files, output
-                    )
-                    compiled = _by_source(output.entries)
-                    for key, sources in missing.items():
-                        own = [compiled[path] for path in sources if path in compiled]
-                        self._cache.obtain(key, partial(_copy, output, own), runtime.cancellation)
+            with runtime.store.exclusive(digest(*packages), runtime.cancellation):
+                missing = {key: sources for key, sources in packages.items() if not self._cache.find(key)}
+                if missing:
+                    self._store_bytecode(missing, step.run, stage, runtime.loader.image(interpreter))
         return [tree for key in packages if (tree := self._cache.find(key))]
+
+    def _store_bytecode(
+        self, packages: Mapping[str, Mapping[str, Entry]], run: Run, stage: Stage, image_id: str
+    ) -> None:
+        """Compile the packages' sources in one container, and store each package's bytecode under its key."""
+        runtime = self._require_runtime()
+        files = inputs.gather(run, self._unpacker) | inputs.for_bytecode(list(packages.values()))
+        with tempfile.TemporaryFile(dir=runtime.store.folder(PARTIAL)) as file:
+            output = TreeWriter(file, runtime.cancellation)
+            runtime.containers.run(stage.name, f"{stage.name}.bytecode", run, image_id, files, output)
+            compiled = _by_source(output.entries)
+            for key, sources in packages.items():
+                own = [compiled[path] for path in sources if path in compiled]
+                self._cache.obtain(key, partial(_copy, output, own), runtime.cancellation)
+
+
+def _steps(stage: Stage) -> Iterator[Step]:
+    for layer in stage.layers:
+        yield from layer.steps
 
 
 def _places(recipe: Recipe) -> Iterator[int]:
@@ -187,10 +192,9 @@ def _places(recipe: Recipe) -> Iterator[int]:
 def _source_build_inputs(stage: Stage) -> Iterator[Unpack]:
     """Yield the steps that unpack the pruned files which a stage's source builds need.
 
-    The inputs of other Run steps are not unpacked early, since those steps may turn out to have nothing to
-    do.
+    The inputs of other Run steps are not unpacked early, since those steps may have nothing to do.
     """
-    for step in (step for layer in stage.layers for step in layer.steps):
+    for step in _steps(stage):
         if isinstance(step, Run) and step.result == "output":
             yield from (part for one in step.inputs if isinstance(one, TarInput) for part in one.steps)
 
@@ -210,12 +214,12 @@ def _libraries_key(stack: Stack) -> str:
 
 def _by_source(entries: Mapping[str, Entry]) -> dict[str, str]:
     """Map the path of each Python source file to the path of its bytecode."""
-    return {
-        f"{posixpath.dirname(folder)}/{name.rsplit('.', 2)[0]}.py": path
-        for path, entry in entries.items()
-        if entry.kind == "file"
-        for folder, name in [posixpath.split(path)]
-    }
+    found = {}
+    for path, entry in entries.items():
+        if entry.kind == "file":
+            folder, name = posixpath.split(path)
+            found[f"{posixpath.dirname(folder)}/{name.rsplit('.', 2)[0]}.py"] = path
+    return found
 
 
 def _copy(source: TreeWriter, paths: Iterable[str], writer: TreeWriter) -> None:

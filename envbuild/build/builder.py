@@ -1,24 +1,27 @@
 """Build recipes into images in an engine."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
+from envbuild.base import logs, progress
 from envbuild.base.cancellation import Cancellation
+from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
-from envbuild.base.progress import say
 from envbuild.base.threads import ThreadPool
-from envbuild.build import buildkit_run, context
+from envbuild.build import context
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, list_folders
+from envbuild.build.failure import failure
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
 from envbuild.build.unpacker import NotStored, Unpacker
-from envbuild.engine.buildkit import BuildTarget
+from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
-from envbuild.errors import EnvbuildError
+from envbuild.errors import EnvbuildError, HostError
 from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
 from envbuild.image.evidence import activated_in_image, activated_in_stack
 from envbuild.image.lookup import Image, find_up_to_date
@@ -49,11 +52,9 @@ def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> StoredIm
         except NotStored:
             return None
     digests = [known for layer in stack.layers if (known := trees.digest_of(layer.key))]
-    return (
-        StoredImage(stack, digests, _config(recipe, stack, digests))
-        if len(digests) == len(stack.layers)
-        else None
-    )
+    if len(digests) < len(stack.layers):
+        return None
+    return StoredImage(stack, digests, _config(recipe, stack, digests))
 
 
 def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:
@@ -134,14 +135,9 @@ class Builder:
         self._engine.untag(tag)
 
     def _build(self, recipe: Recipe, tag: str) -> Image:
-        announce = cache(lambda: say(f"{recipe.image}: waiting for another envbuild to finish building it"))
-
-        def waiting() -> None:
-            self._cancellation.check()
-            announce()
-
+        waiting = f"{recipe.image}: waiting for another envbuild to finish building it"
         # Builds of one name share their scratch tags and their logs.
-        with self._store.exclusive(digest("build", tag), waiting):
+        with self._store.exclusive(digest("build", tag), self._cancellation, waiting):
             if not self._no_cache and (image := find_up_to_date(self._engine, recipe, self._method)):
                 return image
             scratch = f"{LAYER_REPOSITORY}:{digest(str(self._store.root), tag)[:16]}-"
@@ -154,7 +150,7 @@ class Builder:
                     if error.cause in retried:
                         raise
                     retried.add(error.cause)
-                    say(f"{error.cause}, so it is made again")
+                    notice("damaged-file", f"{error.cause}, so it is made again")
                     self._unpacker.forget_missing()
 
     def _build_directly(self, recipe: Recipe, tag: str, scratch: str) -> Image:
@@ -178,6 +174,7 @@ class Builder:
         finished = False
         with ExitStack() as cleanup:
             # These run from the last to the first.
+            cleanup.callback(self._containers.discard, containers)
             cleanup.callback(lambda: loader.close(finished=finished))
             cleanup.callback(containers.close)
             cleanup.callback(assembly.close)
@@ -193,18 +190,32 @@ class Builder:
 
     def _build_from_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
         require_short_chain(recipe)
-        arguments = (
-            {"BASE_IMAGE": base_image.stable_tag(self._engine, recipe.base, recipe.platform)}
-            if recipe.base
-            else {}
-        )
-        target = BuildTarget(
-            "", f"{scratch}dockerfile", arguments, {LAYER_LABEL: DOCKERFILE}, self._no_cache, recipe.platform
+        arguments = {}
+        if recipe.base:
+            arguments["BASE_IMAGE"] = base_image.stable_tag(self._engine, recipe.base, recipe.platform)
+        labels = {LAYER_LABEL: DOCKERFILE}
+        target = buildkit.BuildTarget(
+            f"{scratch}dockerfile", arguments, labels, self._no_cache, recipe.platform
         )
         files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
-        buildkit_run.build(self._engine, self._store, recipe.image, DOCKERFILE, target, files)
+        self._run_buildkit(recipe.image, target, files)
         try:
             activated = activated_in_image(self._engine, target.tag, recipe)
             return replace_config(self._engine, recipe, target.tag, tag, activated)
         finally:
             self._engine.untag(target.tag)
+
+    def _run_buildkit(self, image: str, target: buildkit.BuildTarget, files: Iterable[bytes]) -> None:
+        path = logs.path_for(self._store.root, image, f"build-{DOCKERFILE}")
+        progress.say(f"{image}: building layer {DOCKERFILE}")
+        started = time.monotonic()
+        with path.open("wb") as log, progress.activity(f"{image}, {DOCKERFILE}: building"):
+            error = buildkit.build(self._engine, target, files, log)
+        if error:
+            # For a failed command the engine only repeats the command, which says less than its output.
+            raise failure(
+                image, DOCKERFILE, path, "" if "exit code" in error or "exit status" in error else error
+            )
+        if not self._engine.image(target.tag):
+            raise HostError(f"the engine stopped while building {image}", "Run the command again.")
+        progress.say(f"{image}: built layer {DOCKERFILE} in {time.monotonic() - started:.1f} s")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from envbuild.base import logs, progress
+from envbuild.base.diagnostics import warn
 from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
 from envbuild.build.failure import failure
@@ -78,12 +79,8 @@ class Containers:
                     log.write(f"=> {run.title}\n".encode())
                     status = step_container.run(None, log)
                 if status:
-                    raise failure(
-                        self._image,
-                        stage,
-                        path,
-                        f"it was killed (status {status})" if 128 < status < 255 else "",
-                    )
+                    remark = f"it was killed (status {status})" if 128 < status < 255 else ""
+                    raise failure(self._image, stage, path, remark)
                 self._warn(path, start)
                 _read_result(step_container, run, writer)
             finally:
@@ -97,7 +94,7 @@ class Containers:
             for line in log:
                 if line.startswith(_WARNING.encode()):
                     text = logs.printable(line.decode(errors="replace")).removeprefix(_WARNING).strip()
-                    progress.say(f"{self._image}: warning: {text}. Its output is in {path}")
+                    warn("build-step", f"{self._image}: {text}. Its output is in {path}")
 
 
 def _read_result(step_container: Container, run: Run, writer: TreeWriter) -> None:
@@ -105,7 +102,10 @@ def _read_result(step_container: Container, run: Run, writer: TreeWriter) -> Non
     writer.replaces = run.result == "changes"
     writer.notes[EXACT_MODES] = True
     try:
-        with step_container.open(f"{_WORK}/result.tar") as result, _open_tar(result) as tar:
+        with (
+            step_container.open(f"{_WORK}/result.tar") as result,
+            tarfile.open(fileobj=result, mode="r|", bufsize=1 << 16, encoding="utf-8") as tar,
+        ):
             for info in tar:
                 name, owner = info.name.removeprefix("./"), (info.uid, info.gid)
                 if content := tar.extractfile(info) if info.isreg() else None:
@@ -125,10 +125,6 @@ def _read_result(step_container: Container, run: Run, writer: TreeWriter) -> Non
         raise HostError(
             "the engine broke off while sending a step's result", "Run the command again."
         ) from error
-
-
-def _open_tar(stream: IO[bytes]) -> tarfile.TarFile:
-    return tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16, encoding="utf-8")
 
 
 def _paths(listing: IO[bytes]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.platforms import Platform
 from envbuild.base.threads import ThreadPool
-from envbuild.engine.client import Engine
+from envbuild.engine.client import Engine, way_out_of
 from envbuild.errors import HostError
 from envbuild.image import archive
 from envbuild.image.config import LAYER_LABEL, LAYERS_LABEL
@@ -117,6 +117,7 @@ class Loader:
 
     def _load_pending(self) -> None:
         """Load the most recently requested stack, if enough of it is missing from the engine."""
+        # Wait for the current load first, since a newer stack may be requested meanwhile.
         with self._send_lock:
             stack = self._pending
         if sum(layer.size for layer in stack.layers[len(self._loaded_digests(stack)) :]) >= _MIN_SEND_BYTES:
@@ -152,24 +153,12 @@ class Loader:
 
     def _load(self, stack: Stack, config: MakeConfig, name: str, tag: str | None = None) -> Image:
         scratch = self._scratch_tag(name)
-        # containerd's store drops an image when a load moves its tag, and another build may be using that
-        # image.
-        tags = [scratch, *([tag] if tag and not self._engine.uses_containerd_store else [])]
-        present = self._loaded_digests(stack)
-        # If nothing is missing, try without the lock, to avoid waiting for a large layer that is being sent.
-        if len(present) < len(stack.layers) or self._send(stack, present, config, tags):
-            with self._send_lock:
-                error = self._send(stack, present := self._loaded_digests(stack), config, tags)
-                if error and present:
-                    # Someone has removed an image that held those layers.
-                    self._chains.clear()
-                    error = self._send(stack, [], config, tags)
-            if error:
-                is_full = "no space left" in error
-                way_out = (
-                    "Free some of its disk (`envbuild clean`)." if is_full else "See the engine's own log."
-                )
-                raise HostError(f"the engine did not take {self._title}: {error}", way_out)
+        # containerd's store drops an image when a load moves its tag, and another build may be using it.
+        tags = [scratch]
+        if tag and not self._engine.uses_containerd_store:
+            tags.append(tag)
+        if error := self._send_missing(stack, config, tags):
+            raise HostError(f"the engine did not take {self._title}: {error}", way_out_of(error))
         if not (image := inspect_image(self._engine, scratch)):
             raise HostError(
                 f"the engine stopped while it was loading {self._title}", "Run the command again."
@@ -177,6 +166,20 @@ class Loader:
         if tag and tag not in tags:
             self._engine.tag(image.engine_id, tag)
         return image
+
+    def _send_missing(self, stack: Stack, config: MakeConfig, tags: Sequence[str]) -> str | None:
+        present = self._loaded_digests(stack)
+        # If nothing is missing, try without the lock, to avoid waiting for a large layer that is being sent.
+        if len(present) == len(stack.layers) and not self._send(stack, present, config, tags):
+            return None
+        with self._send_lock:
+            present = self._loaded_digests(stack)
+            error = self._send(stack, present, config, tags)
+            if error and present:
+                # Someone has removed an image that held those layers.
+                self._chains.clear()
+                error = self._send(stack, [], config, tags)
+        return error
 
     def _send(
         self, stack: Stack, present: Sequence[str], config: MakeConfig, tags: Sequence[str]
@@ -233,7 +236,8 @@ class Loader:
             for layer in missing:
                 for chunk in archive.layer_member(archive.layer_names(len(digests) + 1)[-1], layer, digests):
                     self._cancellation.check()
-                    report(sent := sent + len(chunk))
+                    sent += len(chunk)
+                    report(sent)
                     yield chunk
                 self._cache.record_digest(layer.key, digests[-1])
 
@@ -276,7 +280,8 @@ def _split_points(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:
     sizes = [layer.size for layer in layers]
     for end in range(start + 1, len(sizes)):
         if min(sum(sizes[start:end]), sum(sizes[end:])) >= _MIN_SEND_BYTES:
-            yield (start := end)
+            yield end
+            start = end
 
 
 def _first_error(loads: Iterable[Future[str | None]]) -> str | None:

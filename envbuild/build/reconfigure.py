@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from envbuild.base.platforms import Platform
 from envbuild.build.loader import partial_config
-from envbuild.engine.client import Engine
+from envbuild.engine.client import Engine, way_out_of
 from envbuild.errors import HostError
 from envbuild.image import archive
 from envbuild.image.config import DOCKERFILE, config_of
@@ -15,11 +15,7 @@ from envbuild.store import tarstream
 
 
 def replace_config(
-    engine: Engine,
-    recipe: Recipe,
-    built: str,
-    tag: str,
-    activated: Mapping[str, str],
+    engine: Engine, recipe: Recipe, built: str, tag: str, activated: Mapping[str, str]
 ) -> Image:
     """Give the layers of the image `built` a reproducible config, and tag the result.
 
@@ -30,24 +26,25 @@ def replace_config(
         raise HostError(f"{built} was removed while envbuild was using it", "Run the command again.")
     layers = details["RootFS"]["Layers"]
     config = config_of(recipe, [DOCKERFILE] * len(layers), layers, activated)
-    error = _load(engine, built, layers, config, tag)
-    image = inspect_image(engine, tag)
-    if error or not image:
-        raise HostError(f"the engine did not take {tag}: {error}", "See the engine's own log.")
+    _load(engine, built, layers, config, tag)
+    if not (image := inspect_image(engine, tag)):
+        raise HostError(f"the engine stopped while it was loading {tag}", "Run the command again.")
     return image
 
 
 def tag_lower_layers(engine: Engine, whole: str, layers: Sequence[str], platform: Platform, tag: str) -> None:
     """Give a tag to an unfinished image of `layers`, which are the lowest of the image `whole`."""
-    if error := _load(engine, whole, layers, partial_config(platform, layers), tag):
-        raise HostError(f"the engine did not take {tag}: {error}", "See the engine's own log.")
+    _load(engine, whole, layers, partial_config(platform, layers), tag)
 
 
-def _load(engine: Engine, source: str, layers: Sequence[str], config: bytes, tag: str) -> str | None:
+def _load(engine: Engine, source: str, layers: Sequence[str], config: bytes, tag: str) -> None:
     # Only containerd's store reads an archive's layers even when it already has them.
     if engine.uses_containerd_store:
-        return engine.load(_with_layers(engine, source, len(layers), config, tag))
-    return engine.load(_config_only(config, tag, layers))
+        error = engine.load(_with_layers(engine, source, len(layers), config, tag))
+    else:
+        error = engine.load(_config_only(config, tag, layers))
+    if error:
+        raise HostError(f"the engine did not take {tag}: {error}", way_out_of(error))
 
 
 def _with_layers(engine: Engine, built: str, count: int, config: bytes, tag: str) -> Iterator[bytes]:

@@ -122,7 +122,7 @@ class Unpacker:
         for count, package in layer.yields_to:
             theirs = self.tree(package).entries
             for step in steps[:count]:
-                found[step.key] = without(found[step.key], theirs)
+                found[step.key] = _without(found[step.key], theirs)
         extra = {
             path: one
             for step in steps
@@ -180,7 +180,7 @@ def _link_compiled_files(writer: TreeWriter) -> None:
             writer.entries[path] = entry._replace(link_group="compiled")
 
 
-def without(tree: Tree, others: Mapping[str, Entry]) -> Tree:
+def _without(tree: Tree, others: Mapping[str, Entry]) -> Tree:
     """Return the tree without the files and links whose paths are also in `others`."""
     kept = {path: one for path, one in tree.entries.items() if one.kind == "folder" or path not in others}
     return replace(tree, entries=kept)

@@ -1,4 +1,4 @@
-"""Build one target with BuildKit, with the network off. The `docker` package does not support that."""
+"""Build a Dockerfile with BuildKit, with the network off. The `docker` package does not support that."""
 
 import base64
 import json
@@ -19,10 +19,8 @@ _FIRST_WITHOUT_SESSION = (27, 5)
 
 @dataclass(frozen=True)
 class BuildTarget:
-    """A Dockerfile stage to build, with its tag and build options."""
+    """The tag and the options of a build."""
 
-    stage: str
-    """The stage's name, or empty for the last stage."""
     tag: str
     arguments: Mapping[str, str]
     labels: Mapping[str, str]
@@ -38,7 +36,6 @@ def build(engine: Engine, target: BuildTarget, context: Iterable[bytes], log: Bi
         "version": "2",
         "networkmode": "none",
         "platform": str(target.platform),
-        "target": target.stage,
         "t": target.tag,
         "buildargs": json.dumps(dict(target.arguments)),
         "labels": json.dumps(dict(target.labels)),
@@ -71,7 +68,7 @@ def _build_with_buildx(
     if engine.socket_path:
         command += ["--host", f"unix://{engine.socket_path}"]
     command += ["build", "--network=none", "--progress=plain", f"--platform={target.platform}"]
-    command += [f"--target={target.stage}", f"--tag={target.tag}", f"--no-cache={target.no_cache}"]
+    command += [f"--tag={target.tag}", f"--no-cache={target.no_cache}"]
     command += [f"--build-arg={name}={value}" for name, value in target.arguments.items()]
     command += [f"--label={name}={value}" for name, value in target.labels.items()]
     # Another builder would keep the image to itself, and an attestation would turn it into an index.

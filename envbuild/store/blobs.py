@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import BinaryIO
 
 from envbuild.base import atomic, scratch
+from envbuild.base.cancellation import Cancellation
 from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import sha256_of
 from envbuild.base.leases import end_abandoned
 from envbuild.base.paths import make_cache_folder
+from envbuild.base.progress import say
 from envbuild.store.layout import ADDED, DERIVED, FILE_HASHES, FILES, INDEXES, LOCKS, PARTIAL
 
 __all__ = ["FILE_HASHES", "Store"]
@@ -105,20 +107,25 @@ class Store:
             return self.path(sha256)
 
     @contextmanager
-    def exclusive(self, name: str, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    def exclusive(
+        self, name: str, cancellation: Cancellation | None = None, waiting: str = ""
+    ) -> Iterator[None]:
         """Hold the lock called `name` against other threads and processes.
 
-        `waiting` is called once a second while another holds it. The system releases a killed process's lock.
+        `waiting` is said if another holds it for a second. The system releases a killed process's lock.
         """
         from filelock import FileLock, Timeout
 
         lock = FileLock(self.folder(LOCKS) / name)
-        while True:
+        while not lock.is_locked:
             try:
                 lock.acquire(timeout=1)
-                break
             except Timeout:
-                waiting()
+                if cancellation:
+                    cancellation.check()
+                if waiting:
+                    say(waiting)
+                    waiting = ""
         try:
             yield
         finally:

@@ -95,7 +95,7 @@ class Fetcher:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _fetch(self, artifact: Artifact) -> Path:
-        with self._store.exclusive(artifact.sha256, self._cancellation.check):
+        with self._store.exclusive(artifact.sha256, self._cancellation):
             if path := self._store.find(artifact.sha256):
                 return path
             manual_fetch = "download it some other way and run `envbuild fetch --add FILE`"
@@ -239,7 +239,7 @@ class Fetcher:
     def confirm(self, artifact: Artifact) -> None:
         """Download a file even if the store has it. Raise DownloadFailed unless its address gives it."""
         address = self._own_address(str(artifact.direct_url))
-        with self._store.exclusive(artifact.sha256, self._cancellation.check):
+        with self._store.exclusive(artifact.sha256, self._cancellation):
             first_of([address], partial(self._download, artifact), artifact.filename)
 
     def _own_address(self, url: str) -> str:

@@ -6,10 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 
 from envbuild.base.leases import Lease, end_abandoned, existing
-from envbuild.base.progress import say
 from envbuild.store.blobs import Store
 from envbuild.store.layout import LOCKS
 
@@ -57,11 +55,11 @@ def current_use(store: Store) -> Use:
 
 @contextmanager
 def _gate(store: Store) -> Iterator[None]:
-    announce = cache(lambda: say("Waiting for another envbuild to finish freeing disk space"))
+    waiting = "Waiting for another envbuild to finish freeing disk space"
     with ExitStack() as held:
         # A store may be full, read-only, or on a file system that has no locks.
         with suppress(OSError, NotImplementedError):
-            held.enter_context(store.exclusive("deleting", announce))
+            held.enter_context(store.exclusive("deleting", waiting=waiting))
         yield
 
 

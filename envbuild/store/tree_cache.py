@@ -99,7 +99,7 @@ class TreeCache:
         """
         if tree := self.find(key):
             return tree
-        with self._store.exclusive(key, cancellation.check):
+        with self._store.exclusive(key, cancellation):
             if not self.find(key):
                 with self.writing(key, cancellation) as writer:
                     fill(writer)

@@ -155,9 +155,7 @@ def test_a_context_can_go_through_buildx(project, engine, monkeypatch, tmp_path)
     monkeypatch.setattr(buildkit, "_FIRST_WITHOUT_SESSION", (1000, 0))
     data = os.urandom(3_000_000)
     context = [tarstream.data("Dockerfile", b"FROM scratch AS a\nCOPY data /"), tarstream.data("data", data)]
-    target = buildkit.BuildTarget(
-        "", f"{project.name}:a", {}, {"a": "b,c"}, no_cache=True, platform=LINUX_AMD64
-    )
+    target = buildkit.BuildTarget(f"{project.name}:a", {}, {"a": "b,c"}, no_cache=True, platform=LINUX_AMD64)
     with (tmp_path / "log").open("wb") as log:
         assert buildkit.build(engine, target, [*context, tarstream.END], log) is None
         assert buildkit.build(engine, target, [context[0], tarstream.END], log) == "exit status 1"

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from envbuild.base.progress import say
-from envbuild.build.data.folders import stamp_of
-from envbuild.build.data.mounts import DataMounts
+from envbuild.base.diagnostics import notice
+from envbuild.build.data.mounts import DataMounts, stamp_of
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.engine.options import ContainerOptions
@@ -28,7 +28,9 @@ class Delivery:
         return tuple(Volume(str(folder), target, read_only=True) for target, folder in folders.items())
 
     def members(self) -> Iterator[bytes]:
-        for target, folder in self.mounts.folders.items() if self.is_copied else ():
+        if not self.is_copied:
+            return
+        for target, folder in self.mounts.folders.items():
             for path in sorted(folder.rglob("*")):
                 name = f"{target[1:]}/{path.relative_to(folder).as_posix()}"
                 if path.is_symlink():
@@ -44,11 +46,11 @@ def deliver(mounts: DataMounts, engine: Engine, image: str) -> Delivery:
     # An engine would silently mount an empty folder in place of one that it cannot see.
     stamp = stamp_of(next(iter(mounts.folders.values())))
     probe = Volume(str(stamp.parent), "/envbuild/data", read_only=True, must_exist=True)
-    try:
-        with container(engine, image, ["true"], ContainerOptions(mounts=(probe,))) as unstarted:
-            if unstarted.read(f"{probe.target}/{stamp.name}") == stamp.read_bytes():
-                return Delivery(mounts)
-    except HostError:
-        pass
-    say(f"The engine cannot mount {stamp.parent}, so each container gets a copy of the data.")
+    options = ContainerOptions(mounts=(probe,))
+    with suppress(HostError), container(engine, image, ["true"], options) as unstarted:
+        if unstarted.read(f"{probe.target}/{stamp.name}") == stamp.read_bytes():
+            return Delivery(mounts)
+    notice(
+        "data-copied", f"The engine cannot mount {stamp.parent}, so each container gets a copy of the data."
+    )
     return Delivery(mounts, is_copied=True)

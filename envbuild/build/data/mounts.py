@@ -1,17 +1,30 @@
-"""The folders and variables that give a container an environment's mounted data."""
+"""The folders and variables that give a container an environment's mounted data.
 
+The folders hold hard links to stored files, under the files' own names, so that each is stored once.
+"""
+
+import os
+import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from envbuild.base import atomic
+from envbuild.base.hashing import digest
 from envbuild.base.paths import DATA
-from envbuild.build.data.folders import Contents, lay_out
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.sources.huggingface import cache as hub_cache
+from envbuild.sources.huggingface.cache import Link
+from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import DATA_FOLDERS
+
+Contents = Mapping[str, Artifact | str | Link]
+"""What is at each path of a folder: a locked file, a text, or a symbolic link."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +54,88 @@ def data_mounts(
     }
     variables = hub_cache.variables({**environment.variables, **(given or {})})
     # The cache is made of symbolic links, which an ordinary user of Windows cannot create.
-    if by_name := bool(variables and models.keys() & mounted and sys.platform != "win32"):
+    if variables and models.keys() & mounted and sys.platform != "win32":
         contents[hub_cache.FOLDER] = hub_cache.entries(models)
-    folders = {target: lay_out(store, fetcher, one) for target, one in contents.items()}
-    return DataMounts(folders, variables if by_name else {})
+    else:
+        variables = {}
+    folders = {target: _lay_out(store, fetcher, one) for target, one in contents.items()}
+    return DataMounts(folders, variables)
+
+
+def stamp_of(folder: Path) -> Path:
+    """Return the file that records the state in which a folder was last verified."""
+    return folder.with_suffix(".stamp")
+
+
+def _lay_out(store: Store, fetcher: Fetcher, contents: Contents) -> Path:
+    """Return a folder with these contents, downloading and verifying what is needed.
+
+    Hashing gigabytes at every start would be slow. So, as in git, files are read again only when their
+    inode, size or times have changed.
+    """
+    parts = (
+        f"{path}\0{one.sha256 if isinstance(one, Artifact) else one!r}" for path, one in contents.items()
+    )
+    key = digest("data", *parts)
+    folder = store.folder(DATA_FOLDERS) / key
+    stamp = stamp_of(folder)
+    with store.exclusive(key):
+        if stamp.exists() and stamp.read_text() == _state(store, folder, contents):
+            return folder
+        fetcher.start(one for one in contents.values() if isinstance(one, Artifact))
+        stored = {path: fetcher.path(one) for path, one in contents.items() if isinstance(one, Artifact)}
+        _prepare(folder, contents)
+        with store.scratch() as scratch:
+            for path, one in contents.items():
+                _place(stored[path] if isinstance(one, Artifact) else one, folder / path, scratch / "new")
+        atomic.write_text(stamp, _state(store, folder, contents))
+    return folder
+
+
+def _state(store: Store, folder: Path, contents: Contents) -> str:
+    paths = [store.path(one.sha256) for one in contents.values() if isinstance(one, Artifact)]
+    states = []
+    for path in (*paths, folder, *sorted(folder.rglob("*"))):
+        try:
+            status = path.lstat()
+        except FileNotFoundError:
+            return ""
+        states.append(f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}")
+    return digest(*states)
+
+
+def _prepare(folder: Path, contents: Contents) -> None:
+    """Make the subfolders, and remove anything that does not belong. Containers may be using the rest."""
+    files = {folder / path for path in contents}
+    folders = {folder / parent for path in contents for parent in Path(path).parents}
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if path.is_symlink() or not path.is_dir():
+            if path not in files:
+                path.unlink()
+        elif path not in folders:
+            path.rmdir()
+    for path in sorted(folders):
+        path.mkdir(exist_ok=True)
+        # Whatever the user's umask, a container's user must be able to read it.
+        path.chmod(0o755)
+
+
+def _place(content: Path | str | Link, path: Path, temporary: Path) -> None:
+    if isinstance(content, Link):
+        temporary.symlink_to(content.target)
+    elif isinstance(content, str):
+        temporary.write_text(content)
+    elif path.exists() and path.samefile(content):
+        temporary = path
+    else:
+        try:
+            os.link(content, temporary)
+        except OSError:
+            # Some file systems have no hard links, and Linux forbids one to another user's file.
+            shutil.copyfile(content, temporary)
+    # Even a chmod that changes nothing would outdate the stamps of the other folders that have the file.
+    if not isinstance(content, Link) and temporary.stat().st_mode & 0o777 != 0o644:
+        with suppress(PermissionError):
+            temporary.chmod(0o644)
+    if temporary != path:
+        os.replace(temporary, path)

@@ -82,7 +82,7 @@ def test_a_failed_load_is_noticed_without_the_deprecated_field(docker29, answer,
 
 def test_a_dockerfile_is_built_without_a_session_and_its_failure_is_noticed(docker29, answer):
     answer("build", {"errorDetail": {"message": "exit code: 1"}})
-    target = buildkit.BuildTarget("", "a:1", {}, {}, False, LINUX_AMD64)
+    target = buildkit.BuildTarget("a:1", {}, {}, False, LINUX_AMD64)
     assert buildkit.build(docker29, target, [b"context"], io.BytesIO()) == "exit code: 1"
 
 
