@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
 from envbuild.errors import HostError
 from envbuild.image.stack import Stack
@@ -69,15 +70,13 @@ def _plain_layer(archive: tarfile.TarFile, name: str, saved: Path, spare: Path) 
 
     That is the archive itself, unless the layer is compressed or is a link. It is then copied to `spare`.
     """
-    import zstandard
-
     content: Any = saved_member(archive, name)
     start = content.read(4)
     content.seek(0)
     if start.startswith(b"\x1f\x8b"):
         content = gzip.GzipFile(fileobj=content)
-    elif start == zstandard.FRAME_HEADER:
-        content = zstandard.ZstdDecompressor().stream_reader(content, read_across_frames=True)
+    elif start == b"\x28\xb5\x2f\xfd":
+        content = zstd.open(content)
     elif (info := archive.getmember(name)).isreg():
         return saved, info.offset_data
     with spare.open("wb") as file:

@@ -3,7 +3,6 @@
 import fnmatch
 import gzip
 import lzma
-import os
 import posixpath
 import tarfile
 import zipfile
@@ -13,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from envbuild.base.compression import bzip2, zstd
 from envbuild.errors import InputError
 
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
@@ -20,8 +20,6 @@ Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 
 _ZIPS = (".zip", ".whl")
 _BLOCK = 1 << 16
-# Each bzip2 thread uses several megabytes of memory.
-_MAX_THREADS = 8
 
 
 def members(
@@ -56,25 +54,17 @@ def reading(filename: str) -> Iterator[None]:
 
 
 def _is_corruption(error: Exception) -> bool:
-    import isal.igzip_lib
-    import zstandard
-    from conda_package_streaming.package_streaming import zstd
     from debian.arfile import ArError
+    from isal.igzip_lib import IsalError
 
-    # gzip reports bad data as an OSError with no number, and rapidgzip as a ValueError or a RuntimeError.
-    return (isinstance(error, OSError) and not error.errno) or isinstance(
-        error,
-        (
-            *(EOFError, ValueError, RuntimeError, LookupError, tarfile.TarError, zipfile.BadZipFile, ArError),
-            *(
-                lzma.LZMAError,
-                zlib.error,
-                zstandard.ZstdError,
-                zstd.ZstdError,
-                cast(Any, isal.igzip_lib.IsalError),
-            ),
-        ),
-    )
+    # gzip and bz2 report bad data as an OSError with no number, and zipfile reports a password as a
+    # RuntimeError.
+    if isinstance(error, OSError):
+        return not error.errno
+    general = (EOFError, ValueError, RuntimeError, LookupError)
+    archives = (tarfile.TarError, zipfile.BadZipFile, ArError)
+    compressions = (lzma.LZMAError, zlib.error, zstd.ZstdError, cast(Any, IsalError))
+    return isinstance(error, general + archives + compressions)
 
 
 def safe_name(name: str, archive: str, *, link: bool = False) -> str:
@@ -122,10 +112,7 @@ def _members(path: Path, filename: str, metadata: bool) -> Iterator[Member]:
         elif filename.endswith(_ZIPS):
             yield from _zip(file)
         elif filename.endswith(".bz2"):
-            from rapidgzip import IndexedBzip2File
-
-            # bzip2 is the slowest format, but its blocks can be decompressed in parallel.
-            with IndexedBzip2File(str(path), min(os.cpu_count() or 1, _MAX_THREADS)) as decompressed:
+            with bzip2.decompressing(file) as decompressed:
                 yield from _tar(decompressed, "")
         else:
             yield from _tar(file, filename)
@@ -135,9 +122,7 @@ def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
     with ExitStack() as cleanup:
         # Decompress here, because tarfile sets no limit on how large one block can expand.
         if name.endswith(".zst"):
-            import zstandard
-
-            file = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            file = cast(IO[bytes], cleanup.enter_context(zstd.open(file)))
         elif name.endswith((".gz", ".tgz")):
             file = cast(IO[bytes], cleanup.enter_context(gzip.open(file)))
         elif name.endswith(".xz"):

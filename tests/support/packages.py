@@ -4,7 +4,7 @@ import hashlib
 import io
 import tarfile
 
-import zstandard
+from envbuild.base.compression import zstd
 
 
 def sha256(data):
@@ -28,7 +28,7 @@ def tar(files, compression="", links=()):
 
 def deb(files, control=None, compression="xz"):
     def member(name, content):
-        data = zstandard.compress(tar(content)) if compression == "zst" else tar(content, compression)
+        data = zstd.compress(tar(content)) if compression == "zst" else tar(content, compression)
         return f"{name}.tar.{compression}".rstrip("."), data
 
     out = b"!<arch>\n"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import mmap
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Iterable
@@ -14,9 +15,9 @@ from typing import BinaryIO
 from urllib.parse import quote, urljoin
 
 import rattler
-import zstandard
 
 from envbuild.base import atomic, progress
+from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
 from envbuild.errors import HostError, InputError
 from envbuild.net import transport
@@ -159,8 +160,9 @@ class ChannelIndexes:
             try:
                 transport.download(http, f"{folder}/repodata.json.zst", packed, report)
                 packed.seek(0)
-                zstandard.ZstdDecompressor().copy_stream(packed, plain)
-            except zstandard.ZstdError as error:
+                with zstd.open(packed) as unpacked:
+                    shutil.copyfileobj(unpacked, plain, 2**20)
+            except (zstd.ZstdError, EOFError) as error:
                 raise Unavailable("its index is damaged") from error
             except Unavailable as why:
                 if why.status not in (403, 404):

@@ -5,9 +5,9 @@ import email.utils
 import lzma
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-import pysequoia
 from debian.deb822 import Release
 
 from envbuild.base import progress
@@ -17,7 +17,7 @@ from envbuild.net.mirrors import Mirrors
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, PUBLIC_MIRRORS, SECURITY_ARCHIVE, roots
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.releases import has_ended, known_releases, while_supported
-from envbuild.sources.debian.signatures import signed_text
+from envbuild.sources.debian.signatures import Keys, read_keys, signed_text
 from envbuild.sources.debian.spec import MAIN_AREA
 from envbuild.store import archives
 from envbuild.store.blobs import Store
@@ -43,7 +43,7 @@ class DebianIndex:
         self._mirrors = mirrors
         self._fingerprints = set(fingerprints or known_releases().fingerprints)
         self._lists: dict[tuple[str, str, Platform], PackageList] = {}
-        self._keys: dict[str, list[pysequoia.Cert]] = {}
+        self._keys: dict[str, Keys] = {}
 
     def lists(self, release: str, platform: Platform, *, security: bool = False) -> list[PackageList]:
         """Return the release's main package list, followed by the security list if that is asked for."""
@@ -114,14 +114,16 @@ class DebianIndex:
                 raise Unavailable(f"{url.rpartition('/')[2]} does not have the SHA-256 that the index gives")
         return store.path(sha256)
 
-    def _known_keys(self, root: str, packages: PackageList) -> list[pysequoia.Cert]:
+    def _known_keys(self, root: str, packages: PackageList) -> Keys:
         """Return the keys in Debian's keyring package whose fingerprints are trusted."""
         keys = []
         for file in packages.named(_KEYRING):
             path = self._download(f"{root}/{file.path}", file.sha256)
             for info, content in archives.members(path, file.filename):
                 if content and re.fullmatch(rf"usr/share/keyrings/{_KEYRING}\.(gpg|pgp)", info.name):
-                    keys += pysequoia.Cert.split_bytes(content.read())
+                    # With no keys, the index is refused for its signature and the next mirror is tried.
+                    with suppress(ValueError):
+                        keys += read_keys(content.read())
         return [key for key in keys if key.fingerprint in self._fingerprints]
 
 

@@ -7,10 +7,9 @@ import lzma
 import zlib
 from collections.abc import Callable
 
-import pysequoia
-import zstandard
 from debian.deb822 import Release
 
+from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
 from envbuild.errors import InputError
 from envbuild.net import transport
@@ -20,7 +19,7 @@ from envbuild.sources.debian.index import refuse_if_expired
 from envbuild.sources.debian.locate import roots
 from envbuild.sources.debian.package_list import PackageList, usable_entries
 from envbuild.sources.debian.request import DebianRepository
-from envbuild.sources.debian.signatures import signed_text, verify_detached
+from envbuild.sources.debian.signatures import Keys, read_keys, signed_text, verify_detached
 
 _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".xz": lzma.decompress,
@@ -28,7 +27,7 @@ _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "": bytes,
     ".bz2": bz2.decompress,
     ".lzma": lzma.decompress,
-    ".zst": lambda packed: zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True).read(),
+    ".zst": zstd.decompress,
 }
 
 
@@ -55,17 +54,17 @@ def repository_list(
     return first_of(addresses, attempt, f"the index of the apt repository '{repository.name}'", way_out)
 
 
-def _keys(http: Http, mirrors: Mirrors, repository: DebianRepository) -> list[pysequoia.Cert]:
+def _keys(http: Http, mirrors: Mirrors, repository: DebianRepository) -> Keys:
     if not repository.key:
         return []
     try:
-        return pysequoia.Cert.split_bytes(transport.read(http, roots(mirrors, repository.key)[0]))
-    except RuntimeError as error:
+        return read_keys(transport.read(http, roots(mirrors, repository.key)[0]))
+    except ValueError as error:
         cause = f"the key of the apt repository '{repository.name}' is not an OpenPGP public key"
         raise InputError(cause, "Download it again; `gpg --export` writes one.") from error
 
 
-def _signed_sums(http: Http, top: str, keys: list[pysequoia.Cert]) -> dict[str, str]:
+def _signed_sums(http: Http, top: str, keys: Keys) -> dict[str, str]:
     """Verify the repository's Release file, and return the SHA-256 of each index file by its path."""
     try:
         text = signed_text(transport.read(http, f"{top}/InRelease"), keys)
@@ -99,6 +98,6 @@ def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) ->
             raise Unavailable(f"{name} does not have the SHA-256 that the signed index gives")
         try:
             return unpack(packed)
-        except (lzma.LZMAError, zlib.error, zstandard.ZstdError, OSError, EOFError, ValueError) as error:
+        except (lzma.LZMAError, zlib.error, zstd.ZstdError, OSError, EOFError, ValueError) as error:
             raise Unavailable(f"{name} is damaged") from error
     raise Unavailable(f"it has no {folder}Packages", 404)

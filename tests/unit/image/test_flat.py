@@ -2,8 +2,8 @@ import gzip
 import json
 
 import pytest
-import zstandard
 
+from envbuild.base.compression import zstd
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
 from envbuild.image.flat import flatten
@@ -31,7 +31,7 @@ def contents(image):
     return {path: b"".join(EntryReader().chunks(entry)) for path, entry in files if entry.kind == "file"}
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstandard.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
 def test_later_layers_delete_replace_and_link_to_what_is_below(tmp_path, pack):
     names = ("./gone", "opaque/old/deep", "was-folder/inner", "usr/lib/kept")
     lower = layer(*(tarstream.data(name, name.encode()) for name in names), tarstream.link("lib", "usr/lib"))

@@ -5,9 +5,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-import lz4.block
-import zstandard
-
+from envbuild.base.compression import lz4, zstd
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.errors import HostError
@@ -48,10 +46,10 @@ def _decompress(data: bytes, compression: str, size: int) -> bytes:
     """Return a module's content. A damaged module has none, since the driver could not load it either."""
     try:
         if compression == "lz4":
-            return bytes(lz4.block.decompress(data, uncompressed_size=size))
+            return lz4.decompress_block(data, size)
         if compression == "zstd":
-            return zstandard.ZstdDecompressor().stream_reader(data).read(size)
-    except (lz4.block.LZ4BlockError, zstandard.ZstdError):
+            return zstd.ZstdDecompressor().decompress(data, size)
+    except (ValueError, zstd.ZstdError):
         return b""
     return data
 

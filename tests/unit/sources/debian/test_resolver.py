@@ -5,8 +5,8 @@ import datetime
 from dataclasses import replace
 
 import pytest
-import zstandard
 
+from envbuild.base.compression import zstd
 from envbuild.errors import HostError, InputError
 from envbuild.sources.debian import releases
 from envbuild.sources.debian.package_list import PackageList
@@ -118,7 +118,7 @@ def test_a_package_list_that_the_signature_does_not_cover_is_refused(solve, corp
         solve("key: corp.asc", ("acme",))
 
 
-@pytest.mark.parametrize(("ending", "pack"), [("bz2", bz2.compress), ("zst", zstandard.compress)])
+@pytest.mark.parametrize(("ending", "pack"), [("bz2", bz2.compress), ("zst", zstd.compress)])
 def test_other_compressions_and_an_obsolete_sign_are_read(solve, corp, ending, pack):
     corp.add("acme", "1", depends="libc6 (> 2)")
     corp.publish(listed=f"main/binary-amd64/Packages.{ending}", pack=pack)

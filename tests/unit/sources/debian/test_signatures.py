@@ -1,12 +1,21 @@
-"""Keys and signatures that GnuPG made. sha1.gpg has a SHA-1 self-signature, and weak.gpg has 1024 bits."""
+"""Keys and signatures that GnuPG and Sequoia made.
 
+sha1.gpg has a SHA-1 self-signature, and weak.gpg has 1024 bits. The other files are states of one key, whose
+subkey made subkey.sig in 2022.
+"""
+
+from contextlib import suppress
 from pathlib import Path
 
+import pysequoia
 import pytest
+from pysequoia.packet import PacketPile, Tag
 
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
+from envbuild.net.http import Unavailable
 from envbuild.sources.debian.repository import repository_list
+from envbuild.sources.debian.signatures import read_keys, signed_text, verify_detached
 from tests.support.fetching import connections_for
 
 DATA = Path(__file__).parents[3] / "data/apt-signatures"
@@ -56,3 +65,63 @@ def test_a_key_with_a_sha1_self_signature_is_accepted(index, files):
 def test_a_signature_that_is_refused_has_its_cause(index, key, files, cause):
     with pytest.raises(HostError, match=cause):
         index(key, files)
+
+
+def test_a_subkey_may_sign():
+    verify_detached(read("Release"), read("subkey.sig"), read_keys(read("subkey.gpg")))
+    with pytest.raises(Unavailable, match="changed after signing"):
+        verify_detached(read("Release") + b"x", read("subkey.sig"), read_keys(read("subkey.gpg")))
+
+
+@pytest.mark.parametrize(
+    ("key", "signature", "cause"),
+    [
+        ("expired.gpg", "subkey.sig", "the key .* expired on 2021-01-01"),
+        ("expired-subkey.gpg", "subkey.sig", "the key .* expired on 2021-01-01"),
+        ("revoked.gpg", "subkey.sig", "is revoked"),
+        ("revoked-subkey.gpg", "subkey.sig", "is revoked"),
+        ("subkey.gpg", "expired.sig", "its signature expired on 2022-01-02"),
+        ("subkey.gpg", "future.sig", "ahead of this machine's clock"),
+    ],
+)
+def test_a_key_and_its_signature_must_be_in_force(key, signature, cause):
+    with pytest.raises(Unavailable, match=cause):
+        verify_detached(read("Release"), read(signature), read_keys(read(key)))
+
+
+def clear_signed(secret, text):
+    return pysequoia.sign(secret.signer(), text, mode=pysequoia.SignatureMode.CLEAR)
+
+
+def test_a_subkey_that_is_only_attached_to_a_trusted_key_may_not_sign():
+    stranger = pysequoia.Tsk.generate("Stranger")
+    packets = list(PacketPile.from_bytes(bytes(stranger.extract_certificate())))
+    first_subkey = next(index for index, one in enumerate(packets) if one.tag == Tag.PublicSubkey)
+    keys = read_keys(read("subkey.gpg") + b"".join(map(bytes, packets[first_subkey:])))
+    with pytest.raises(Unavailable, match="was not valid for signing"):
+        signed_text(clear_signed(stranger, b"Suite: a"), keys)
+
+
+def test_a_self_signature_is_not_that_of_a_document():
+    packets = PacketPile.from_bytes(read("subkey.gpg"))
+    signature = next(bytes(one) for one in packets if one.tag == Tag.Signature)
+    with pytest.raises(Unavailable, match="not that of a document"):
+        verify_detached(b"", signature, read_keys(read("subkey.gpg")))
+
+
+def test_each_of_several_armored_keys_is_read():
+    secrets = [pysequoia.Tsk.generate(name) for name in ("One", "Two")]
+    keys = read_keys("".join(f"A comment\n{one.extract_certificate()}" for one in secrets).encode())
+    for secret in secrets:
+        assert signed_text(clear_signed(secret, b"Suite: a"), keys).strip() == b"Suite: a"
+
+
+@pytest.mark.parametrize("text", [b"Label: voil\xc3\xa0\n-dash\nSuite: a", b"Label: \xe9\nSuite: a"])
+def test_only_the_signed_bytes_are_returned(text):
+    secret = pysequoia.Tsk.generate("Test")
+    keys, signed = read_keys(bytes(secret.extract_certificate())), clear_signed(secret, text)
+    assert signed_text(signed, keys).strip() == text
+    assert signed_text(signed.replace(b"\n", b"\r\n"), keys).strip() == text
+    for padded in (b"Suite: b\n\n" + signed, signed + b"\nSuite: b\n"):
+        with suppress(Unavailable):
+            assert signed_text(padded, keys).strip() == text

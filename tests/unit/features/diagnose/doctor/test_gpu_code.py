@@ -5,9 +5,9 @@ import sys
 
 import lz4.block
 import pytest
-import zstandard
 
 from envbuild.base import paths
+from envbuild.base.compression import zstd
 from envbuild.features.diagnose.doctor.gpu_code import read_scan
 
 pytestmark = pytest.mark.skipif(
@@ -25,7 +25,7 @@ def module(kind, target, content, flags=0, stored=None):
     if flags & LZ4:
         stored = stored or lz4.block.compress(content, store_size=False)
     if flags & ZSTD:
-        stored = stored or zstandard.compress(content)
+        stored = stored or zstd.compress(content)
     sizes = (len(stored), len(content)) if stored else (0, 0)
     payload = (stored or content) + bytes(-len(stored or content) % 8)
     return (
