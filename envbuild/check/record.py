@@ -11,13 +11,14 @@ from envbuild.check.result import CheckResult, Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.store.blobs import Store
+from envbuild.store.layout import CHECKED
 
 
 class VerdictRecord:
     """The stored results of an environment's checks on one image."""
 
     def __init__(self, store: Store, environment: Environment, locked: Locked, image_id: str) -> None:
-        self._folder = store.folder("checked") / image_id.removeprefix("sha256:")
+        self._folder = store.folder(CHECKED) / image_id.removeprefix("sha256:")
         self._digests = check_digests(environment, locked)
 
     def add(self, result: CheckResult) -> None:

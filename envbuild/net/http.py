@@ -22,8 +22,6 @@ from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
 from envbuild.net.watchdog import Transfer
 
-__all__ = ["DownloadFailed", "Http", "Login", "OtherFile", "Unavailable", "first_of"]
-
 T = TypeVar("T")
 
 _CHUNK = 1 << 20

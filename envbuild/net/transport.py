@@ -7,7 +7,8 @@ from typing import BinaryIO
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from envbuild.net.http import Http, Login, Unavailable
+from envbuild.net.http import Http, Login
+from envbuild.net.retry import Unavailable
 
 
 def path_of(address: str) -> Path | None:

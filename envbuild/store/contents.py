@@ -10,7 +10,7 @@ from pathlib import Path
 
 import urllib3
 
-from envbuild.net.http import Unavailable
+from envbuild.net.retry import Unavailable
 
 _CHUNK = 1 << 20
 _HEAD_BYTES = 4096

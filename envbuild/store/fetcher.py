@@ -19,8 +19,9 @@ from envbuild.base.logins import strip_logins
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import HostError
 from envbuild.net import transport
-from envbuild.net.http import DownloadFailed, Http, Login, OtherFile, Unavailable, first_of
+from envbuild.net.http import DownloadFailed, Http, Login, OtherFile, first_of
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.store import contents, git_archive
 from envbuild.store.artifact import LOCAL, Artifact
 from envbuild.store.blobs import Store

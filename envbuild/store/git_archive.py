@@ -16,7 +16,8 @@ from envbuild.base.progress import say
 from envbuild.errors import HostError
 from envbuild.net import watchdog
 from envbuild.net.health import USELESS, Postponed, current_turn, origin_of
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http
+from envbuild.net.retry import Unavailable
 from envbuild.net.urls import has_credentials, redact, strip_credentials, with_login_of
 from envbuild.store import tarstream
 from envbuild.store.blobs import Store

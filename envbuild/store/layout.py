@@ -47,8 +47,6 @@ EDITABLE = "editable"
 """How each image's editable projects were built."""
 HOOKS = "hooks"
 """Files that `run` mounts. A line that `run --print` printed names them, and may be in a script."""
-ACCOUNTS = "accounts"
-"""The passwd and group files that `run` mounts, as it does HOOKS."""
 ENGINE = "engine"
 """The embedded engine, with its images."""
 LOCKS = "locks"
@@ -81,9 +79,7 @@ WORKING_FILES = Kind(
 )
 DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS))
 ADDED_FILES = Kind("files added with `fetch --add`", Worth.KEPT, (ADDED,))
-RECORDS = Kind(
-    "check results and other records", Worth.KEPT, (CHECKED, CHOSEN, PROJECTS, EDITABLE, HOOKS, ACCOUNTS)
-)
+RECORDS = Kind("check results and other records", Worth.KEPT, (CHECKED, CHOSEN, PROJECTS, EDITABLE, HOOKS))
 EMBEDDED_ENGINE = Kind("the embedded engine", Worth.KEPT, (ENGINE,))
 KINDS = (STEP_RESULTS, WORKING_FILES, DOWNLOADS, ADDED_FILES, RECORDS, EMBEDDED_ENGINE)
 

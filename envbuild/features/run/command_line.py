@@ -23,6 +23,7 @@ from envbuild.features.run.setup import data_for, launch_for, stand_ins_for, war
 from envbuild.features.run.user import User, account_files
 from envbuild.image.lookup import inspect_image
 from envbuild.plan.model import Environment
+from envbuild.store.layout import HOOKS
 from envbuild.workspace import Workspace
 from envbuild.workspace.editable import editable_projects
 
@@ -90,7 +91,7 @@ def _hook_volumes(workspace: Workspace, environment: Environment, launch: Launch
 def _file_volumes(workspace: Workspace, files: Mapping[str, bytes]) -> Iterator[Volume]:
     """Save small files in the store, and yield volumes that mount them, for a printed command line."""
     for target, content in files.items():
-        source = workspace.store.folder("hooks") / digest(content)[:16] / posixpath.basename(target)
+        source = workspace.store.folder(HOOKS) / digest(content)[:16] / posixpath.basename(target)
         with atomic.replacing(source) as file:
             file.write(content)
         yield Volume(str(source), target, read_only=True)

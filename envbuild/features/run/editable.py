@@ -13,6 +13,7 @@ from envbuild.image.lookup import Image
 from envbuild.plan.model import Environment
 from envbuild.render.recipe import python_of
 from envbuild.render.scripts import own_script
+from envbuild.store.layout import HOOKS
 from envbuild.store.tree import PREFIX
 from envbuild.workspace import Workspace
 from envbuild.workspace.editable import describe_build, editable_projects, recorded_build
@@ -81,7 +82,7 @@ def hook_volumes(
     name = digest(
         os.fsencode(workspace.location.path.resolve()), environment.name, files.get(f"{_HOOK}/mounts", "")
     )
-    folder = workspace.store.folder("hooks") / name[:16]
+    folder = workspace.store.folder(HOOKS) / name[:16]
     for path, content in files.items():
         with atomic.replacing(folder / posixpath.basename(path)) as file:
             file.write(content)

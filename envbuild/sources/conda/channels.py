@@ -21,12 +21,14 @@ from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
 from envbuild.errors import HostError, InputError
 from envbuild.net import transport
-from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.http import Http, first_of
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.net.urls import strip_credentials, with_login_of
 from envbuild.sources.conda.locate import CONDA_FORGE, conda_mirrors, roots
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
+from envbuild.store.layout import INDEXES
 
 _FRESH_SECONDS = 1800
 _BASE_URL = re.compile(rb""""base_url"\s*:\s*("[^"]*")""")
@@ -146,7 +148,7 @@ class ChannelIndexes:
 
     def _repodata(self, folder: str) -> Path:
         name = hashlib.sha256(strip_credentials(folder).encode()).hexdigest()
-        path = self._store.folder("indexes") / f"{name}.json"
+        path = self._store.folder(INDEXES) / f"{name}.json"
         # Only a large index is reused. A small one is probably the user's own, and may have just changed.
         is_large = path.exists() and path.stat().st_size > 2**20
         if is_large and not self._refresh and 0 <= time.time() - path.stat().st_mtime < _FRESH_SECONDS:

@@ -12,8 +12,9 @@ from debian.deb822 import Release
 
 from envbuild.base import progress
 from envbuild.base.platforms import Platform
-from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.http import Http, first_of
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, PUBLIC_MIRRORS, SECURITY_ARCHIVE, roots
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.releases import has_ended, known_releases, while_supported

@@ -13,8 +13,9 @@ from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
 from envbuild.errors import InputError
 from envbuild.net import transport
-from envbuild.net.http import Http, Unavailable, first_of
+from envbuild.net.http import Http, first_of
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.sources.debian.index import refuse_if_expired
 from envbuild.sources.debian.locate import roots
 from envbuild.sources.debian.package_list import PackageList, usable_entries

@@ -15,7 +15,7 @@ from openpgp.composed import CleartextSignedMessage, DetachedSignature, SignedPu
 from openpgp.errors import Error
 from openpgp.packet import PublicKey, PublicSubkey, Signature
 
-from envbuild.net.http import Unavailable
+from envbuild.net.retry import Unavailable
 
 Keys = Sequence[SignedPublicKey]
 

@@ -6,8 +6,9 @@ A locked file's version is its repository's commit, and its path is REPOSITORY/r
 from collections.abc import Iterator, Sequence
 
 from envbuild.errors import InputError
-from envbuild.net.http import Http, Login, Unavailable
+from envbuild.net.http import Http, Login
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.sources.model import DataRequest
 from envbuild.sources.protocol import Connections, DataSource, Description
 from envbuild.store.artifact import Artifact

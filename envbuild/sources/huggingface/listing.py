@@ -8,7 +8,8 @@ from huggingface_hub import RepoFile, is_offline_mode
 
 from envbuild.errors import InputError
 from envbuild.net.health import origin_of
-from envbuild.net.http import DownloadFailed, Http, Unavailable, first_of
+from envbuild.net.http import DownloadFailed, Http, first_of
+from envbuild.net.retry import Unavailable
 from envbuild.sources.huggingface import DATASETS, HUGGING_FACE
 from envbuild.sources.protocol import Connections
 

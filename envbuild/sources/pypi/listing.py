@@ -13,8 +13,9 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 from requests.utils import get_netrc_auth
 
-from envbuild.net.http import DownloadFailed, Http, Unavailable, first_of
+from envbuild.net.http import DownloadFailed, Http, first_of
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.net.urls import has_credentials
 from envbuild.sources.pypi import simple
 from envbuild.sources.pypi.locate import DEFAULT_INDEX, roots

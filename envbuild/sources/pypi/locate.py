@@ -9,8 +9,9 @@ from pathlib import Path
 import platformdirs
 
 from envbuild.base.parsing.text import read_settings
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.sources.pypi import simple
 from envbuild.store.artifact import Artifact
 

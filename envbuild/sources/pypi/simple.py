@@ -10,7 +10,8 @@ from packaging.utils import canonicalize_name
 from pydantic import TypeAdapter
 
 from envbuild.net import transport
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http
+from envbuild.net.retry import Unavailable
 from envbuild.net.urls import with_login_of
 
 if TYPE_CHECKING:

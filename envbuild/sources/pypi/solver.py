@@ -15,7 +15,8 @@ from packaging.version import Version
 from envbuild.base.parsing.text import place_of
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import InputError, MatrixError, Problem
-from envbuild.net.http import Http, Unavailable
+from envbuild.net.http import Http
+from envbuild.net.retry import Unavailable
 from envbuild.net.urls import redact, strip_credentials
 from envbuild.sources.pypi import uv
 from envbuild.sources.pypi.direct import DirectReference

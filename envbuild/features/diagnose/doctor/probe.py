@@ -19,8 +19,9 @@ from envbuild.base import scratch
 from envbuild.base.cancellation import Cancellation
 from envbuild.errors import EnvbuildError
 from envbuild.features.diagnose.doctor.facts import RepositoryFacts
-from envbuild.net.http import Http, Login, Unavailable
+from envbuild.net.http import Http, Login
 from envbuild.net.mirrors import Mirrors
+from envbuild.net.retry import Unavailable
 from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.registry import source_of
 from envbuild.store.artifact import LOCAL, Artifact
