@@ -184,13 +184,12 @@ def _merge(parent: MatrixFile, child: MatrixFile) -> MatrixFile:
     environments = dict(parent.environments)
     for name, own in child.environments.items():
         inherited = environments.get(name)
-        environments[name] = inherited.model_copy(update=overlay(inherited, own)) if inherited else own
-    return parent.model_copy(
-        update=overlay(parent, child)
-        | {
+        environments[name] = overlay(inherited, own) if inherited else own
+    return overlay(parent, child).model_copy(
+        update={
             "name": child.name,
             "registry": child.registry,
-            "defaults": parent.defaults.model_copy(update=overlay(parent.defaults, child.defaults)),
+            "defaults": overlay(parent.defaults, child.defaults),
             "environments": environments,
         }
     )

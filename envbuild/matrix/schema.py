@@ -1,6 +1,6 @@
 """The schema of a matrix file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BeforeValidator,
@@ -39,6 +39,8 @@ from envbuild.sources.debian.spec import AptSpec
 from envbuild.sources.protocol import PackageSource
 
 MAX_ENVIRONMENTS = 20_000
+
+_M = TypeVar("_M", bound=Model)
 
 ImageName = Annotated[
     str,
@@ -318,27 +320,30 @@ def too_many(last: str) -> MatrixError:
     return MatrixError([Problem(place_of(last), cause, "Shorten the axes, or split the matrix.")])
 
 
-def overlay(under: Model, over: Model) -> dict[str, Any]:
-    """Return the field updates that apply `over` on top of `under`, for use with `model_copy`.
+def overlay(under: _M, over: Model) -> _M:
+    """Return `under` with the keys that `over` sets applied on top of it.
 
     Mappings are merged by key, lists are concatenated, and other values are replaced. `command`,
     `entrypoint`, `platforms` and `bases` are each one value, although they are written as lists.
     """
-    merged = {}
-    for field in over.model_fields_set & type(under).model_fields.keys():
-        low, high = getattr(under, field), getattr(over, field)
-        if isinstance(high, Imports):
-            high = low.model_copy(update={"enabled": True} | overlay(low, high))
-        elif isinstance(high, Host):
-            high = low.model_copy(update=overlay(low, high))
-        elif isinstance(high, dict):
-            high = {key: value for key, value in low.items() if key not in high} | high
-        elif field in ("run", "compile") and isinstance(high, tuple):
-            high = low + high  # A command may be meant to run twice.
-        elif isinstance(over, Host) and high == ():
-            pass  # An empty list takes back what the host was asked for.
-        elif isinstance(high, tuple) and field not in ("command", "entrypoint", "platforms", "bases"):
-            texts = {item for item in low if isinstance(item, str)}
-            high = low + tuple(item for item in high if item not in (texts if isinstance(item, str) else low))
-        merged[field] = high
-    return merged
+    fields = over.model_fields_set & type(under).model_fields.keys()
+    return under.model_copy(update={field: _merged(field, under, over) for field in fields})
+
+
+def _merged(field: str, under: Model, over: Model) -> Any:
+    low, high = getattr(under, field), getattr(over, field)
+    if isinstance(high, Imports):
+        return overlay(low.model_copy(update={"enabled": True}), high)
+    if isinstance(high, Host):
+        return overlay(low, high)
+    if isinstance(high, dict):
+        return {key: value for key, value in low.items() if key not in high} | high
+    if not isinstance(high, tuple) or field in ("command", "entrypoint", "platforms", "bases"):
+        return high
+    if field in ("run", "compile"):
+        return low + high  # A command may be meant to run twice.
+    if isinstance(over, Host) and not high:
+        return high  # An empty list takes back what the host was asked for.
+    # Texts are looked up in a set, since a list may have thousands of them.
+    texts = {item for item in low if isinstance(item, str)}
+    return low + tuple(item for item in high if item not in (texts if isinstance(item, str) else low))

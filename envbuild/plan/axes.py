@@ -29,7 +29,7 @@ def merged_entries(matrix: Matrix, problems: list[Problem]) -> dict[str, Environ
     entries = {}
     total = 0
     for pattern, own in _extended_entries(matrix, problems).items():
-        entries[pattern] = spec = defaults.model_copy(update=overlay(defaults, own))
+        entries[pattern] = spec = overlay(defaults, own)
         problems += _unmatched_exclusions(own.exclude, spec.components)
         total += math.prod(len(values) or 1 for values in spec.components.values())
         if total > MAX_ENVIRONMENTS:
@@ -68,7 +68,7 @@ def _extended_entries(matrix: Matrix, problems: list[Problem]) -> dict[str, Envi
             name = entry.extends
         merged = done.get(name) if name else None
         for name, entry in reversed(chain):
-            merged = merged.model_copy(update=overlay(merged, entry)) if merged else entry
+            merged = overlay(merged, entry) if merged else entry
             if name:
                 done[name] = merged
     return {name: done[name] for name in written}

@@ -111,7 +111,7 @@ def _at_version(
     if entries := [one for one in component.versions if version_ranges.overlaps(version, one.when)]:
         index, using = _entry_for(entries, asked)
         entry = entries[index]
-        merged = component.model_copy(update=overlay(component, entry))
+        merged = overlay(component, entry)
         requires = dict(merged.requires)
         for other, allow in using.items():
             rule = requires.get(other, Rule())

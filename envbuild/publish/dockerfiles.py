@@ -9,8 +9,7 @@ from envbuild.base.cancellation import Cancellation
 from envbuild.errors import BuildError
 from envbuild.plan.model import Environment
 from envbuild.publish import destinations
-from envbuild.render import bake
-from envbuild.render.dockerfile import dockerfile
+from envbuild.render.dockerfile import BAKE_FILE, bake_file, dockerfile
 from envbuild.render.left_out import name_left_out
 from envbuild.workspace import Workspace
 from envbuild.workspace.trust.gate import inside
@@ -52,13 +51,13 @@ def write_contexts(workspace: Workspace, environments: Sequence[Environment], fo
             _write_context(workspace, environment, folder)
             yield folder
         return
-    bake_file = destinations.writable(inside(folder, bake.FILE), destinations.BAKE_FILE)
+    bake_path = destinations.writable(inside(folder, BAKE_FILE), destinations.BAKE_FILE)
     for environment in environments:
         path = inside(folder, environment.name)
         _write_context(workspace, environment, path)
         yield path
-    atomic.write_text(bake_file, bake.bake_file(environments))
-    yield bake_file
+    atomic.write_text(bake_path, bake_file(environments))
+    yield bake_path
 
 
 def _dockerfiles(workspace: Workspace, environments: Iterable[Environment], folder: Path) -> dict[Path, str]:

@@ -1,12 +1,18 @@
-"""Render a recipe as a Dockerfile: ADD for what the host unpacks, and RUN for what needs a container."""
+"""Render a recipe as a Dockerfile: ADD for what the host unpacks, and RUN for what needs a container.
 
+Several of them get a docker-bake.json, so that `docker buildx bake` can build them anywhere.
+"""
+
+import json
+import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.base.templates import comment, fill
 from envbuild.errors import InputError
+from envbuild.plan.model import Environment
 from envbuild.render.activation import ENTRYPOINT
 from envbuild.render.model import Recipe
 from envbuild.sources.steps import MAX_LAYERS, Bytecode, LayerSteps, PackageStep, Run, Unpack, runs_own_code
@@ -17,6 +23,9 @@ APPLY = "apply.sh"
 # The BuildKit of Docker 20.10 does not finish planning a long chain of stages that apply others' results.
 _FEW_STAGES = 8
 _MAX_STAGES = 16
+BAKE_FILE = "docker-bake.json"
+_BAKE_GROUP = "default"
+_BAKE_PREFIX = '${REGISTRY == "" ? "" : "${REGISTRY}/"}'
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,7 @@ def dockerfile(recipe: Recipe, name: str) -> str:
         instructions=listed,
         base=BASE_IMAGE,
         apply=APPLY,
-        entrypoint=(*(ENTRYPOINT if recipe.activates else ()), *recipe.entrypoint),
+        entrypoint=(*ENTRYPOINT, *recipe.entrypoint) if recipe.activates else recipe.entrypoint,
     )
 
 
@@ -139,11 +148,15 @@ class _Writer:
                 in_place.append(step)
             elif isinstance(step, Run | Bytecode):
                 main = self.top
-                self.top, self.is_open = (self.interpreter if isinstance(step, Bytecode) else main), False
+                if isinstance(step, Bytecode):
+                    self.top = self.interpreter
+                self.is_open = False
                 yield from self._open()
-                for tools in step.tools if isinstance(step, Run) else ():
-                    yield from self.layer(tools)
-                yield (execute := Execute(self._numbered("/"), step, save=True))
+                if isinstance(step, Run):
+                    for tools in step.tools:
+                        yield from self.layer(tools)
+                execute = Execute(self._numbered("/"), step, save=True)
+                yield execute
                 results.append(Apply(self.top, execute.run.result == "output"))
                 self.top, self.is_open = main, False
         yield from self._open()
@@ -175,3 +188,29 @@ class _Writer:
     def _numbered(self, separator: str) -> str:
         self._count += 1
         return f"{self.name}{separator}{self._count}"
+
+
+def bake_file(environments: Sequence[Environment]) -> str:
+    """Return the text of the bake file.
+
+    It expects each context in a folder beside it that is named after the environment.
+    """
+    targets = {}
+    own_names = {one.name for one in environments}
+    for one in environments:
+        # A target's name cannot hold a dot.
+        name = re.sub(r"[^\w-]", "_", one.name)
+        while name == _BAKE_GROUP or name in targets or (name != one.name and name in own_names):
+            name += "_"
+        targets[name] = {
+            "context": one.name,
+            "tags": [_BAKE_PREFIX + one.image],
+            "platforms": [str(one.platform)],
+            "network": "none",
+        }
+    document = {
+        "variable": {"REGISTRY": {"default": ""}},
+        "group": {_BAKE_GROUP: {"targets": list(targets)}},
+        "target": targets,
+    }
+    return json.dumps(document, indent=2) + "\n"

@@ -14,11 +14,13 @@ from envbuild.project.files import secrets, verdicts
 from envbuild.project.files.contents import Contents
 from envbuild.project.files.listing import ProjectFiles, keeps_a_file
 from envbuild.project.files.verdicts import Entry
-from envbuild.render.left_out import shown
+from envbuild.render.left_out import shown, shown_entry
 from envbuild.sources.steps import CopiedFile
 
 _Placed = list[tuple[str, Entry]]
 """Entries, each after its path in the image."""
+Row = dict[str, str | bool | None]
+"""What `show --files` says of one file."""
 
 
 class FileCollector:
@@ -107,12 +109,8 @@ class FileCollector:
         for entry in self._project.matched(folder, names, contents):
             match = entry.name if entry.name in names else match
             where = names[match] + entry.name.removeprefix(match)
-            if (
-                entry.name == match
-                and entry.kind == "link"
-                and entry.verdict.is_in
-                and os.path.exists(entry.path)
-            ):
+            is_link = entry.kind == "link" and entry.verdict.is_in
+            if entry.name == match and is_link and os.path.exists(entry.path):
                 # A match may be copied elsewhere, where a link would lead nowhere.
                 for target in self._project.behind_link(entry.path, contents):
                     yield f"{where}/{target.name}".rstrip("/"), target
@@ -201,3 +199,33 @@ def _to_name(entries: Sequence[Entry]) -> Iterator[Entry]:
             while parent := emptied.get(os.path.dirname(entry.path)):
                 entry = parent._replace(verdict=verdicts.DATA)
             yield entry
+
+
+def file_report(environment: Environment) -> list[Row]:
+    """Return a row for each file, and for each folder that is empty or left out whole. No lock is needed."""
+    files = FileCollector(environment)
+    found: list[tuple[str, str, Entry]] = []
+    for layer in environment.layers:
+        for project in layer.projects:
+            entries = files.entries({"": project.folder}, projects=True)
+            found += ((f"pip: {project.name}", "", entry) for _, entry in entries)
+        found += (("files", f"/{where}", entry) for where, entry in files.entries(layer.files))
+    has_rows_inside = (verdicts.NAMED, verdicts.HOLDS_FILES, verdicts.EMPTIED)
+    return [
+        _row(purpose, where, entry)
+        for purpose, where, entry in found
+        if entry.kind != "folder" or entry.verdict not in has_rows_inside
+    ]
+
+
+def _row(purpose: str, where: str, entry: Entry) -> Row:
+    verdict = entry.verdict
+    rule = f" by {shown(verdict.rule.file)}:{verdict.rule.line}" if verdict.rule else ""
+    return {
+        "path": shown_entry(entry),
+        "included": verdict.is_in,
+        "for": purpose,
+        "target": where if where and verdict.is_in else None,
+        "code": verdict.code,
+        "reason": verdict.reason + rule,
+    }

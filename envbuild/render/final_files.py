@@ -1,9 +1,14 @@
-"""The files of an image's last layer."""
+"""The files of an image's last layer, and the command that needs one of them."""
 
 import shlex
 from collections.abc import Mapping
 
+from envbuild.matrix.command import runs_script
+from envbuild.plan.model import Environment
+from envbuild.render.scripts import own_script
+
 LOCK_IN_IMAGE = "usr/share/envbuild/lock.json"
+_INIT = "usr/share/envbuild/init.pl"
 
 
 def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
@@ -12,10 +17,30 @@ def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
     These set the variables for login shells and for ssh, and hold the image's own part of the lock.
     """
     # Debian's /etc/profile resets PATH, and sshd starts with an empty environment.
-    profile = "".join(
-        ("" if name == "PATH" else f'[ -n "${{{name}+set}}" ] || ') + f"export {name}={shlex.quote(value)}\n"
-        for name, value in variables.items()
-    )
+    profile = ""
+    for name, value in variables.items():
+        unless_set = "" if name == "PATH" else f'[ -n "${{{name}+set}}" ] || '
+        profile += f"{unless_set}export {name}={shlex.quote(value)}\n"
     # PAM's format has no way to write a '#', so such values reach login shells only.
     pam = "".join(f'{name}="{value}"\n' for name, value in variables.items() if "#" not in value)
     return {"etc/profile.d/envbuild.sh": profile, "etc/environment": pam, LOCK_IN_IMAGE: lock}
+
+
+def image_command(environment: Environment) -> tuple[str, ...]:
+    """Return the command for the image's config."""
+    if _needs_init(environment):
+        return ("/usr/bin/perl", f"/{_INIT}", *environment.command)
+    if environment.command or environment.entrypoint:
+        return environment.command
+    return ("/bin/bash",)
+
+
+def init_files(environment: Environment) -> dict[str, str]:
+    """Return the text of each file that `image_command` needs in the image, by path."""
+    return {_INIT: own_script("init.pl").decode()} if _needs_init(environment) else {}
+
+
+def _needs_init(environment: Environment) -> bool:
+    """Return whether the command is a shell script, whose programs get stop signals only through init.pl."""
+    # After an entrypoint the command is only its arguments.
+    return not environment.entrypoint and runs_script(environment.command)

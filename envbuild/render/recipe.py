@@ -13,12 +13,10 @@ from envbuild.lock.model import BaseImage, Locked
 from envbuild.matrix.tools import toolchain
 from envbuild.plan import layers
 from envbuild.plan.model import Environment, Layer
-from envbuild.render import activation, final_files, scripts, startup
-from envbuild.render.data import data_stage
+from envbuild.render import activation, final_files, scripts
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
-from envbuild.render.stages import StageBuilder
-from envbuild.render.step_factory import RecipeSteps
+from envbuild.render.stages import RecipeSteps, StageBuilder, data_stage
 from envbuild.sources.model import Role
 from envbuild.sources.pypi.target import is_old_python
 from envbuild.sources.steps import (
@@ -34,7 +32,6 @@ from envbuild.sources.steps import (
 ENVIRONMENT_LABEL = "envbuild.environment"
 FORMAT_LABEL = "envbuild.format"
 """Holds LAYER_FORMAT. The keys of two recipes can be compared only if it is the same."""
-_COMMAND = ("/bin/bash",)
 _LARGE_BYTES = 10_000_000
 
 
@@ -54,19 +51,7 @@ def render(
     environment = replace(environment, variables={**declared, **fixed})
     files = files or FileCollector(environment, hashes)
     copied = [tuple(files.copies(layer.files)) for layer in environment.layers]
-    sizes = {
-        file.sha256: file.size or 0 for layer in environment.layers for file in locked.packages(layer.name)
-    }
-    sizes |= {
-        file.sha256: file.size for layer_files in copied for file in layer_files if file.size >= _LARGE_BYTES
-    }
-    sizes |= {
-        file.sha256: file.size or _LARGE_BYTES
-        for layer in environment.layers
-        for name in layer.data
-        for file in locked.data[name].files
-    }
-    large = sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
+    large = _large_files(environment, locked, copied)
     max_layers = MAX_LAYERS - (locked.base.layers if locked.base else 0)
     while True:
         stages = _stages(environment, RecipeSteps(locked, files, set(large), inherited), copied, activates)
@@ -74,20 +59,31 @@ def render(
         if excess <= 0 or not large:
             break
         large = large[:-excess]
-    labels = _labels(environment, locked)
     return Recipe(
         environment.image,
         locked.base,
         stages,
         environment.variables,
-        labels,
-        startup.image_command(environment) or (() if environment.entrypoint else _COMMAND),
+        _labels(environment, locked),
+        final_files.image_command(environment),
         files.contents,
         environment.platform,
         tuple(files.left_out),
         environment.entrypoint,
         environment.workdir,
     )
+
+
+def _large_files(
+    environment: Environment, locked: Locked, copied: Sequence[Sequence[CopiedFile]]
+) -> list[str]:
+    """Return the hashes of the packages and files that deserve a layer of their own, largest first."""
+    planned = environment.layers
+    sizes = {file.sha256: file.size or 0 for layer in planned for file in locked.packages(layer.name)}
+    sizes |= {file.sha256: file.size for files in copied for file in files if file.size >= _LARGE_BYTES}
+    data = (locked.data[name] for layer in planned for name in layer.data)
+    sizes |= {file.sha256: file.size or _LARGE_BYTES for one in data for file in one.files}
+    return sorted((one for one in sizes if sizes[one] >= _LARGE_BYTES), key=lambda one: (-sizes[one], one))
 
 
 def declared_variables(environment: Environment, locked: Locked) -> Mapping[str, str]:
@@ -130,9 +126,9 @@ def _stages(
     environment: Environment, steps: RecipeSteps, copied: Sequence[Sequence[CopiedFile]], activates: bool
 ) -> tuple[Stage, ...]:
     locked = steps.locked
-    settings = [layer.settings for layer in environment.layers]
-    optional = [pattern for one in settings for pattern in one.optional_link_scripts]
-    optional += environment.origin.spec.optional_link_scripts if environment.origin else ()
+    optional = [pattern for layer in environment.layers for pattern in layer.settings.optional_link_scripts]
+    if environment.origin:
+        optional += environment.origin.spec.optional_link_scripts
     builder = StageBuilder(locked, steps, python_of(locked), optional)
     stages = [builder.base(environment.layers[0])]
     for index, layer in enumerate(environment.layers[1:], 1):
@@ -141,7 +137,7 @@ def _stages(
         else:
             stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
     texts = final_files.contents(environment.variables, lock_in_image(environment, locked))
-    texts |= startup.files(environment)
+    texts |= final_files.init_files(environment)
     final_steps = (
         Copy(tuple(steps.text(path, text) for path, text in texts.items())),
         steps.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),

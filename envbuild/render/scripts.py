@@ -59,6 +59,7 @@ def runner(
     if pruning:
         patterns = pruning.prune if runs_own_code(scripts) else (*pruning.prune, ALWAYS_PRUNED)
         settings["prune"] = "".join(f"{pattern}\n" for pattern in patterns)
-        settings |= {"strip": ""} if pruning.strip else {}
+        if pruning.strip:
+            settings["strip"] = ""
     names = dict.fromkeys((*_RUNNER, *(script.partition("=")[0] for script in scripts)))
     return Copy((*script_files(files, names), *(files.text(name, text) for name, text in settings.items())))

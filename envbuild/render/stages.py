@@ -1,16 +1,24 @@
 """Make the stage of each planned layer, with its steps in the order in which installers would work."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from envbuild.base.parsing.text import file_named
+from envbuild.base.paths import DATA
 from envbuild.lock.model import Locked
-from envbuild.plan.model import Layer
+from envbuild.matrix.tools import toolchain
+from envbuild.plan.layers import SYSTEM_PATH
+from envbuild.plan.model import Environment, Layer
+from envbuild.render import scripts
+from envbuild.render.files import FileCollector
 from envbuild.render.model import Stage
 from envbuild.render.scripts import read_script
-from envbuild.render.step_factory import RecipeSteps
 from envbuild.sources.debian import DEBIAN
 from envbuild.sources.debian.install import bootstrap
+from envbuild.sources.huggingface import cache as hub_cache
 from envbuild.sources.model import BASE_GROUP, Group
 from envbuild.sources.protocol import Installation, InstallContext
 from envbuild.sources.pruning import pruned_files_input
@@ -31,7 +39,68 @@ from envbuild.sources.steps import (
     Step,
     Unpack,
 )
+from envbuild.store.artifact import Artifact
 from envbuild.store.tree import PREFIX
+
+_DEFAULT_VARIABLES = {"PATH": SYSTEM_PATH}
+
+
+@dataclass(frozen=True)
+class RecipeSteps:
+    """The StepFactory of one recipe."""
+
+    locked: Locked
+    files: FileCollector
+    large: Collection[str]
+    """The hashes of the packages and files that get a layer of their own."""
+    inherited: Collection[str] = ()
+    """The names of the variables that only the base image sets. Activation may replace those."""
+
+    def run(
+        self,
+        title: str,
+        names: Sequence[str],
+        inputs: Iterable[RunInput],
+        pruning: Pruning | None,
+        /,
+        variables: Mapping[str, str] = _DEFAULT_VARIABLES,
+        **settings: Any,
+    ) -> Run:
+        runner = scripts.runner(self.files, names, variables, pruning)
+        return Run(title, tuple(names), (runner, *inputs), **settings)
+
+    def scripts(self, *names: str) -> tuple[CopiedFile, ...]:
+        return scripts.script_files(self.files, names)
+
+    def activation(self) -> Copy:
+        """Return the input that a script needs in order to activate conda's prefix."""
+        names = "".join(f"{name}\n" for name in sorted(self.inherited))
+        return Copy((*self.scripts("activate.pl"), self.text("inherited", names)))
+
+    def tools(self, *names: str) -> list[Download]:
+        return [
+            Download(f"tools/{name}", self.locked.inputs[Group.tool(name)].file, pattern)
+            for name in names
+            for pattern in toolchain().tools[name].take
+        ]
+
+    def text(self, path: str, content: bytes | str, mode: int = 0o644) -> CopiedFile:
+        return self.files.text(path, content, mode)
+
+    def folder(self, path: str, folder: Path) -> Copy:
+        return Copy(tuple(self.files.copies({path: folder}, projects=True)))
+
+    def layers(self, packages: Sequence[PackageStep]) -> list[LayerSteps]:
+        """Group packages into layers: one for each large package, then one for all the others.
+
+        Large packages come first, so that adding a small one does not send them to the engine again.
+        """
+        large = [LayerSteps((one,)) for one in packages if self.is_large(one.file)]
+        rest = tuple(one for one in packages if not self.is_large(one.file))
+        return [*large, LayerSteps(rest)] if rest else large
+
+    def is_large(self, file: Artifact | CopiedFile) -> bool:
+        return file.sha256 in self.large
 
 
 class StageBuilder:
@@ -76,7 +145,8 @@ class StageBuilder:
         steps, pruning = self._steps, Pruning(layer.settings.prune, layer.settings.strip)
         installed = self._install_packages(layer, pruning)
         own = [Copy((file,)) for file in copied if steps.is_large(file)]
-        own += [Copy(rest)] if (rest := tuple(file for file in copied if not steps.is_large(file))) else []
+        if small := tuple(file for file in copied if not steps.is_large(file)):
+            own.append(Copy(small))
         layers = [*installed.layers, *(LayerSteps((copy,)) for copy in own)]
 
         generated: list[Step] = []
@@ -89,7 +159,8 @@ class StageBuilder:
             layer, pruning, variables, pruned_files_input(installed.packages)
         )
         generated += built
-        layers += [LayerSteps(tuple(generated))] if generated else []
+        if generated:
+            layers.append(LayerSteps(tuple(generated)))
         layers += [LayerSteps((one,)) for one in commands]
         version = f" {self._locked.version_of(layer)}" if layer.version else ""
         return Stage(
@@ -133,17 +204,19 @@ class StageBuilder:
         """Return the step that builds from source, and the steps that change the image in place."""
         locked, settings, steps = self._locked, layer.settings, self._steps
         common_inputs: list[RunInput] = [*pruned]
-        for name in (name for name, wanted in settings.inputs.items() if not wanted.install):
-            file = locked.input(layer.name, name)
-            common_inputs.append(Download(f"inputs/{name}/{file.filename}", file))
-        own = {role: read for role in ("compile", "script") if (read := self._component_file(layer, role))}
-        sources = list(sdist_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
-        common_inputs += [steps.activation()] if sources or layer.commands else []
-        compilers = (
-            locked.group(DEBIAN, Group.build(layer.name))
-            if sources or settings.compile or layer.commands
-            else ()
+        for name, wanted in settings.inputs.items():
+            if not wanted.install:
+                file = locked.input(layer.name, name)
+                common_inputs.append(Download(f"inputs/{name}/{file.filename}", file))
+        compile_script, last_script = (
+            self._component_file(layer, "compile"),
+            self._component_file(layer, "script"),
         )
+        sources = list(sdist_build_inputs(locked.section(PYPI.name), layer.name, layer.projects, steps))
+        if sources or layer.commands:
+            common_inputs.append(steps.activation())
+        needs_compilers = sources or settings.compile or layer.commands
+        compilers = locked.group(DEBIAN, Group.build(layer.name)) if needs_compilers else ()
         tools = tuple(DEBIAN.install(compilers, self._context(layer, Pruning())).layers)
 
         def step(title: str, names: list[str], inputs: list[RunInput], result: str = "changes") -> Run:
@@ -154,17 +227,23 @@ class StageBuilder:
             )
 
         built, commands = [], []
-        wheels = [build_script(locked.section(PYPI.name))] if sources else []
-        if names := ["run-script.sh=compile"] * ("compile" in own) + wheels:
-            inputs = [own["compile"], *sources] if "compile" in own else sources
+        names: list[str] = []
+        inputs: list[RunInput] = []
+        if compile_script:
+            names.append("run-script.sh=compile")
+            inputs.append(compile_script)
+        if sources:
+            names.append(build_script(locked.section(PYPI.name)))
+            inputs += sources
+        if names:
             built.append(step("building from source", names, inputs, "output"))
         if layer.commands:
             # Commands are passed as files, so that none of their characters needs escaping in a Dockerfile.
             texts = (steps.text(f"commands/{n:05}", f"{text}\n") for n, text in enumerate(layer.commands))
             script = "run-commands.sh=compiling" if compilers else "run-commands.sh"
             commands.append(step("running commands", [script], [Copy(tuple(texts))]))
-        if "script" in own:
-            commands.append(step("running its script", ["run-script.sh=script"], [own["script"]]))
+        if last_script:
+            commands.append(step("running its script", ["run-script.sh=script"], [last_script]))
         return built, commands
 
     def _component_file(self, layer: Layer, role: str) -> Copy | None:
@@ -177,3 +256,27 @@ class StageBuilder:
         if role == "script" and re.search(rb"dpkg|apt-get", text):
             self._system_is_known = False
         return Copy((self._steps.text(f"component/{role}", text),))
+
+
+def data_stage(layer: Layer, environment: Environment, steps: RecipeSteps) -> Stage:
+    """Return a stage with a layer for each large file, and one for the rest.
+
+    The layers are streamed from the downloads, so the store has no second copy.
+    """
+    data = {name: steps.locked.data[name] for name in sorted(layer.data)}
+    files = [
+        Download(f"{DATA[1:]}/{name}/{path}", file)
+        for name in data
+        for path, file in data[name].by_path.items()
+    ]
+    rest: list[Step] = [one for one in files if not steps.is_large(one.file)]
+    models = {name: (one.request, one.files) for name, one in data.items() if hub_cache.is_model(one.request)}
+    if models and hub_cache.variables(environment.variables):
+        entries = {f"{hub_cache.FOLDER[1:]}/{path}": one for path, one in hub_cache.entries(models).items()}
+        copied = (
+            steps.text(path, one) if isinstance(one, str) else CopiedFile(path, target=one.target)
+            for path, one in entries.items()
+        )
+        rest.append(Copy(tuple(copied)))
+    large = [LayerSteps((one,)) for one in files if steps.is_large(one.file)]
+    return Stage(layer.name, layer.summary, (*large, LayerSteps(tuple(rest))) if rest else tuple(large))

@@ -119,7 +119,7 @@ def _print_overview(environment: "Environment", overview: dict[str, Any], *, wit
 
 
 def _show_files(environment: "Environment", as_json: bool) -> None:
-    from envbuild.render.file_report import file_report
+    from envbuild.render.files import file_report
 
     rows = file_report(environment)
     if as_json:

@@ -1,5 +1,7 @@
 """Read a conda-lock.yml."""
 
+from envbuild.base.logs import shorten
+from envbuild.errors import InputError
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, with_braces
 from envbuild.project.lock_files.source import Source, Table
@@ -56,5 +58,7 @@ def read(source: Source) -> CondaFile:
             elif package.manager == "pip":
                 entries.pip_file(package.name, package.version, url, hashes, place)
             else:
-                raise ValueError("unknown manager")
+                raise InputError(
+                    f"the 'manager' of {shorten(package.name)!r} is not conda or pip", source.repair
+                )
     return entries.result

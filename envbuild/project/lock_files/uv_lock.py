@@ -7,6 +7,7 @@ from functools import partial
 from packaging.utils import canonicalize_name
 
 from envbuild.base.logs import shorten
+from envbuild.errors import InputError
 from envbuild.project.conda_file import CondaFile
 from envbuild.project.lock_files.entries import Entries, at
 from envbuild.project.lock_files.markers import Pythons
@@ -108,7 +109,7 @@ def read(source: Source) -> CondaFile:
             elif origin.registry:
                 add(name, entries.pinned(name, package.version), index=origin.registry)
             else:
-                raise ValueError("unknown source")
+                raise InputError(f"the 'source' of {shorten(name)!r} is of an unknown kind", source.repair)
     entries.leave_out(package.name for package in lock.package)
     entries.result.pip.overridden = _overridden(lock.manifest, pythons)
     entries.result.python = pythons.bounds

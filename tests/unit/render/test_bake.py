@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.base.platforms import LINUX_AMD64
-from envbuild.render.bake import bake_file
+from envbuild.render.dockerfile import bake_file
 
 
 @given(st.lists(st.from_regex(r"a[._]?[._]?|default_?", fullmatch=True), unique=True))
