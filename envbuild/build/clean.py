@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from typing import Any
 from envbuild.base.diagnostics import notice
 from envbuild.base.platforms import PLATFORMS
 from envbuild.base.progress import human_size
-from envbuild.engine import cleanup, lease
+from envbuild.engine import lease
 from envbuild.engine.client import Engine
 from envbuild.engine.connect import connect
 from envbuild.errors import HostError
@@ -90,18 +89,18 @@ def _engine_items(engine: Engine, store: Store, use: Use) -> Iterator[Item]:
 
     Labels alone prove nothing, since users' own things inherit them.
     """
-    containers = cleanup.containers(engine)
+    containers = engine.containers()
     own = [one for one in containers if lease.is_own_container(one) and lease.CONTAINER_LABEL in _labels(one)]
     left = [one["Id"] for one in own if _is_left_behind(one, store)]
-    yield _each("stopped containers", left, partial(cleanup.remove_container, engine))
+    yield _each("stopped containers", left, engine.remove_container)
     staying = [one for one in containers if one["Id"] not in left]
     joined = {name for one in staying for name in (one.get("NetworkSettings") or {}).get("Networks") or ()}
     unused = [
         one["Name"]
-        for one in cleanup.networks(engine)
+        for one in engine.networks(lease.CONTAINER_LABEL)
         if one["Name"] not in joined and not _is_leased(one, store)
     ]
-    yield _each("networks of ended clusters", unused, partial(cleanup.remove_network, engine))
+    yield _each("networks of ended clusters", unused, engine.remove_network)
     # A build with another store shows only by its containers.
     is_building = use.has_builds or any(
         one["Id"] not in left and lease.USER_COMMAND_LABEL not in _labels(one) for one in own
@@ -122,7 +121,10 @@ def _mention_build_cache(engine: Engine) -> None:
 
     BuildKit does not record whose build a context or a copied file came from, so none of it is freed here.
     """
-    records = cleanup.build_cache(engine)
+    try:
+        records = engine.build_cache()
+    except HostError:
+        return
     if any("/envbuild/" in (record.get("Description") or "") for record in records):
         size = human_size(sum(record["Size"] for record in records))
         notice(
@@ -133,9 +135,12 @@ def _mention_build_cache(engine: Engine) -> None:
 
 
 def _needed_paths(engine: Engine, store: Store) -> list[str]:
-    """Return the paths on this machine that the engine's containers depend on."""
-    paths = cleanup.mounted_paths(engine)
-    if engine.kind == "embedded" and any(one["State"] not in _STOPPED for one in cleanup.containers(engine)):
+    """Return the paths on this machine that containers depend on. A stopped one needs them to start again."""
+    containers = engine.containers()
+    paths = [
+        mount["Source"] for one in containers for mount in one.get("Mounts") or () if mount.get("Source")
+    ]
+    if engine.kind == "embedded" and any(one["State"] not in _STOPPED for one in containers):
         paths.append(str(store.root / layout.ENGINE))
     return paths
 

@@ -1,4 +1,4 @@
-"""The connection to a container engine, and its operations on images."""
+"""The connection to a container engine, and its operations on what the engine holds."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -36,6 +36,16 @@ def engine_errors() -> Iterator[None]:
 def way_out_of(reason: str) -> str:
     """Return what the user can do about an engine's error."""
     return "Free some disk (`envbuild clean`)." if "no space left" in reason else "See the engine's own log."
+
+
+def messages_in(response: requests.Response) -> Iterator[dict[str, Any]]:
+    """Yield the progress messages of a response. A line that is not one, such as a proxy's, is an error."""
+    for line in filter(bytes.strip, response.iter_lines(chunk_size=None)):
+        try:
+            message = dict(json.loads(line))
+        except (ValueError, TypeError):
+            message = {"error": line.decode(errors="replace")}
+        yield message
 
 
 def error_in(message: Mapping[str, Any]) -> str | None:
@@ -150,9 +160,7 @@ class Engine:
                 "POST", path, params=parameters, data=data, headers=headers, stream=True
             ) as response,
         ):
-            for line in response.iter_lines(chunk_size=None):
-                if line.strip():
-                    yield json.loads(line)
+            yield from messages_in(response)
 
     @contextmanager
     def stream(self, path: str, parameters: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
@@ -216,3 +224,32 @@ class Engine:
         """Load an image archive, as `docker load` does. Return the engine's error message, or None."""
         errors = list(map(error_in, self.messages("images/load", {"quiet": "1"}, archive)))
         return next(filter(None, errors), None)
+
+    def containers(self) -> list[dict[str, Any]]:
+        """List all the containers, whoever made them."""
+        with engine_errors():
+            return list(self.api.containers(all=True))
+
+    def remove_container(self, name: str, *, force: bool = False) -> None:
+        """Remove a container if that can be done, with its anonymous volumes, which nothing else names."""
+        with suppress(HostError), engine_errors():
+            self.api.remove_container(name, force=force, v=True)
+
+    def networks(self, label: str) -> list[dict[str, Any]]:
+        if self.single_user:  # Such an engine can make none.
+            return []
+        with engine_errors():
+            return list(self.api.networks(filters={"label": label}))
+
+    def remove_network(self, name: str) -> None:
+        with suppress(HostError), engine_errors():
+            self.api.remove_network(name)
+
+    def build_cache(self) -> list[dict[str, Any]]:
+        """List the records in BuildKit's cache. Docker 20.10 refuses while it lists them for another."""
+        if self.is_podman:
+            return []
+        # From API 1.52 on, the records are in another field, and are listed only on request.
+        with self.stream("system/df", {"type": "build-cache", "verbose": "1"}) as response:
+            usage = json.load(response)
+        return list((usage.get("BuildCacheUsage") or {}).get("Items") or usage.get("BuildCache") or [])

@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from envbuild.base import paths
-from envbuild.engine.cleanup import remove_network
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.container import Container, container, labels_for
 from envbuild.engine.options import ContainerOptions
@@ -101,7 +100,7 @@ def _private_network(engine: Engine, *, internal: bool) -> Iterator[str]:
             engine.api.create_network(name, driver="bridge", internal=internal, labels=labels_for(engine))
         yield name
     finally:
-        remove_network(engine, name)
+        engine.remove_network(name)
 
 
 def _passwd(node: Container, user: str) -> bytes | None:

@@ -78,8 +78,7 @@ class Container:
         return None if expired.is_set() else status
 
     def remove(self) -> None:
-        with suppress(HostError), engine_errors():
-            self._api.remove_container(self.name, force=True, v=True)
+        self._engine.remove_container(self.name, force=True)
 
 
 def labels_for(engine: Engine) -> dict[str, str]:
@@ -113,4 +112,4 @@ def container(
                 )
         yield Container(engine, name)
     finally:
-        Container(engine, name).remove()
+        engine.remove_container(name, force=True)

@@ -1,6 +1,5 @@
 """Push or pull one tag through the engine, which reports most failures inside a response with status 200."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,10 +8,9 @@ from typing import Any
 
 from envbuild.base import logs, progress
 from envbuild.base.platforms import Platform
-from envbuild.engine.client import Engine, engine_errors, error_in
-from envbuild.engine.login import login_header
+from envbuild.engine.client import Engine, engine_errors, error_in, messages_in
 from envbuild.engine.reference import Reference
-from envbuild.engine.trust import is_loopback
+from envbuild.engine.registries import is_loopback, login_header
 from envbuild.errors import HostError
 from envbuild.net.urls import redact
 
@@ -145,20 +143,12 @@ def _transfer(
         engine.api.post(url, params=parameters, headers=headers, stream=True, timeout=None) as response,
         _layer_bars() as show,
     ):
-        for line in filter(bytes.strip, response.iter_lines(chunk_size=None)):
-            message = _parse_message(line)
+        for message in messages_in(response):
             if (error := error_in(message)) or not response.ok:
                 raise failure(verb, reference, error or message.get("message", ""))
             show(message)
             yield message
         response.raise_for_status()
-
-
-def _parse_message(line: bytes) -> dict[str, Any]:
-    try:
-        return dict(json.loads(line))
-    except (ValueError, TypeError):
-        return {"error": line.decode(errors="replace")}
 
 
 @contextmanager

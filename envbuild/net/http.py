@@ -17,10 +17,9 @@ from envbuild.base.cancellation import Cancellation
 from envbuild.base.logs import printable, shorten
 from envbuild.errors import HostError, InputError
 from envbuild.net.health import Postponed, Turn, current_turn
-from envbuild.net.retry import Retrier, TransientError, Unavailable, asked_pause
+from envbuild.net.retry import Retrier, Transfer, TransientError, Unavailable, asked_pause
 from envbuild.net.settings import Settings
 from envbuild.net.urls import redact, strip_credentials
-from envbuild.net.watchdog import Transfer
 
 T = TypeVar("T")
 

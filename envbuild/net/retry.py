@@ -2,9 +2,11 @@
 
 import math
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,9 +15,7 @@ import urllib3
 
 from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
-from envbuild.net import watchdog
 from envbuild.net.health import SLOW, Address, MirrorHealth, Postponed, Turn, current_turn, origin_of
-from envbuild.net.watchdog import Transfer
 
 T = TypeVar("T")
 
@@ -32,6 +32,8 @@ class Backoff:
 # The Hugging Face Hub counts requests over five minutes.
 ORDINARY = Backoff(attempts=4, first_pause=0.5, longest_pause=360)
 THROTTLED = Backoff(attempts=6, first_pause=5, longest_pause=600)
+WINDOW = 20.0
+"""The number of seconds over which a speed is measured."""
 _ASKED_PAUSES = 6
 """How often a request waits as long as the server asks, unless other requests are served meanwhile."""
 _TIMED_OUT = "timed out"
@@ -53,6 +55,55 @@ class TransientError(Unavailable):
     def __init__(self, reason: str, pause: float | None = None) -> None:
         super().__init__(reason)
         self.pause = pause
+
+
+class Transfer:
+    """Counts the bytes that one request has received, so that it can be abandoned at any point.
+
+    A socket's timeout is not enough: it starts again with every byte, and does not cover looking up a name.
+    """
+
+    def __init__(self) -> None:
+        self.received = 0
+        self._lock = threading.Lock()
+        self._abandoned = False
+
+    @contextmanager
+    def receiving(self, size: int) -> Iterator[None]:
+        """Hold this while writing `size` received bytes. It keeps an abandoned request from writing."""
+        with self._lock:
+            if self._abandoned:
+                raise CancelledError
+            self.received += size
+            yield
+
+    def run(
+        self, request: Callable[["Transfer"], T], cancellation: Cancellation, judge: Callable[[float], None]
+    ) -> T:
+        """Run `request` on another thread, and return its result.
+
+        After each window, `judge` is called with the bytes per second. It can raise to abandon the request.
+        """
+        result: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                result.set_result(request(self))
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=work, name="request", daemon=True).start()
+        started, before = time.monotonic(), 0
+        try:
+            while not wait([result], timeout=WINDOW / 100).done:
+                cancellation.check()
+                if (elapsed := time.monotonic() - started) >= WINDOW:
+                    judge((self.received - before) / elapsed)
+                    started, before = time.monotonic(), self.received
+            return result.result()
+        finally:
+            with self._lock:
+                self._abandoned = True
 
 
 class Retrier:
@@ -112,7 +163,7 @@ class Retrier:
                 mirror.demote(reason, 0, turn, give_up=mirror.throttles or waits == _ASKED_PAUSES)
                 break
             spent = time.monotonic() - started + pause
-            is_stalled = turn.rival == math.inf and spent > watchdog.WINDOW and received < SLOW * spent
+            is_stalled = turn.rival == math.inf and spent > WINDOW and received < SLOW * spent
             if is_stalled or (reason == _TIMED_OUT and turn.minimum_speed):
                 mirror.demote(reason, 0, turn)
                 raise Postponed(0)
@@ -127,8 +178,8 @@ class Retrier:
         def judge(own_speed: float) -> None:
             # Parallel downloads share the link.
             speed = own_speed * len(self._running)
-            seconds = f"{watchdog.WINDOW:g} s"
-            size = progress.human_size(round(own_speed * watchdog.WINDOW))
+            seconds = f"{WINDOW:g} s"
+            size = progress.human_size(round(own_speed * WINDOW))
             reason = f"it sent only {size} in {seconds}" if speed else f"it sent nothing for {seconds}"
             if speed < turn.minimum_speed:
                 mirror.demote(reason, speed, turn)

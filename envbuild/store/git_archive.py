@@ -14,7 +14,7 @@ from typing import IO, cast
 from envbuild.base.git import NETWORK_PROTOCOLS, Git, GitFailed
 from envbuild.base.progress import say
 from envbuild.errors import HostError
-from envbuild.net import watchdog
+from envbuild.net import retry
 from envbuild.net.health import USELESS, Postponed, current_turn, origin_of
 from envbuild.net.http import Http
 from envbuild.net.retry import Unavailable
@@ -84,7 +84,7 @@ class _Repository:
         self._may_leave = bool(turn and turn.minimum_speed)
         if self._may_leave:
             settings["http.lowSpeedLimit"] = str(USELESS)
-            settings["http.lowSpeedTime"] = str(math.ceil(watchdog.WINDOW))
+            settings["http.lowSpeedTime"] = str(math.ceil(retry.WINDOW))
         self._command = Git(
             Path(self._folder),
             user_settings=True,

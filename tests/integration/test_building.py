@@ -147,9 +147,7 @@ def test_a_context_can_go_through_buildx(project, engine, monkeypatch, tmp_path)
     """It is the only way into Docker 26's containerd store, and every Docker takes it."""
     if engine.is_podman or not shutil.which("docker"):
         pytest.skip("it needs Docker and its command")
-    (tmp_path / "cli-plugins").mkdir()
-    (tmp_path / "cli-plugins/docker-buildx").symlink_to(tools.installed("docker-buildx") / "docker-buildx")
-    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    monkeypatch.setenv("DOCKER_CONFIG", tools.docker_config_with_buildx(tmp_path))
     monkeypatch.setenv("BUILDX_BUILDER", "another")
     monkeypatch.setattr(engine, "uses_containerd_store", True)
     monkeypatch.setattr(buildkit, "_FIRST_WITHOUT_SESSION", (1000, 0))

@@ -25,6 +25,7 @@ from envbuild.image.lookup import inspect_image
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.integration.test_cpu import CPU_ID
+from tests.support import tools
 
 pytestmark = pytest.mark.heavy
 
@@ -106,6 +107,14 @@ def test_an_image_of_another_architecture_has_a_size_in_containerds_store(projec
         # Docker 26 unpacks it at once. Later versions wait, and then the sizes must be unknown, not 0.
         assert all(size >= 100_000 for size in inner.layer_sizes("arm:1"))
         assert inspect_image(inner, "arm:1").size >= 100_000
+
+
+@pytest.mark.skipif(not shutil.which("docker"), reason="it needs the docker command")
+def test_a_dockerfile_is_built_in_containerds_store(project, engine, tmp_path_factory):
+    with inner_docker(project, engine, "26 containerd") as (user, _):
+        user.variables["DOCKER_CONFIG"] = tools.docker_config_with_buildx(tmp_path_factory.mktemp("docker"))
+        user.write("environments: {a: }")
+        user("build", "--builder", "dockerfile")
 
 
 def test_clean_names_the_build_cache_once_a_dockerfile_of_ours_is_in_it(project, engine, tmp_path_factory):

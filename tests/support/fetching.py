@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from envbuild.base.cancellation import Cancellation
-from envbuild.net import retry, watchdog
+from envbuild.net import retry
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.settings import Settings
@@ -37,7 +37,7 @@ def closed_port():
 @pytest.fixture
 def impatient(monkeypatch):
     """Speeds are measured over a fraction of a second, and pauses are short."""
-    monkeypatch.setattr(watchdog, "WINDOW", 0.25)
+    monkeypatch.setattr(retry, "WINDOW", 0.25)
     monkeypatch.setattr(retry, "ORDINARY", replace(retry.ORDINARY, first_pause=0.001))
 
 

@@ -53,6 +53,13 @@ def run(program, *arguments, cwd=None, **variables):
     return done.stdout
 
 
+def docker_config_with_buildx(folder):
+    """Make the folder a DOCKER_CONFIG in which the docker command finds buildx, and return it."""
+    (folder / "cli-plugins").mkdir()
+    (folder / "cli-plugins/docker-buildx").symlink_to(installed("docker-buildx") / "docker-buildx")
+    return str(folder)
+
+
 def newest(package):
     return next(str(one.version) for one in solve(package) if one.name.normalized == package)
 

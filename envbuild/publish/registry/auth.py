@@ -7,7 +7,7 @@ import requests
 from oras.auth import TokenAuth
 from oras.auth.utils import authHeader, get_basic_auth, parse_auth_header
 
-from envbuild.engine.login import Login
+from envbuild.engine.registries import Login
 from envbuild.net.retry import Unavailable
 from envbuild.publish.registry.session import refusal
 

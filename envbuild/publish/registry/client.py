@@ -16,9 +16,8 @@ from pydantic import BaseModel, ValidationError
 
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.platforms import Platform
-from envbuild.engine.login import Login, read_login
+from envbuild.engine.registries import Login, is_insecure, read_login
 from envbuild.engine.remote import AccessDenied
-from envbuild.engine.trust import is_insecure
 from envbuild.errors import HostError
 from envbuild.image.archive import digest_of
 from envbuild.image.lookup import Image, described

@@ -9,7 +9,7 @@ import requests
 
 from envbuild import __version__
 from envbuild.base import logs
-from envbuild.engine.trust import certificate_files, is_loopback
+from envbuild.engine.registries import certificate_files, is_loopback
 from envbuild.net.http import Http
 from envbuild.net.retry import TransientError, Unavailable
 from envbuild.net.urls import redact

@@ -136,7 +136,7 @@ def netrc_login(address: str) -> Access:
 
 
 def registry_login(host: str, place: Place) -> Iterator[Access]:
-    from envbuild.engine.login import Login, read_login
+    from envbuild.engine.registries import Login, read_login
 
     with suppress(HostError):  # A login that cannot be read cannot be sent.
         if read_login(host) != Login():

@@ -8,7 +8,7 @@ import docker
 import pytest
 
 from envbuild.base.platforms import LINUX_AMD64
-from envbuild.engine import buildkit, cleanup
+from envbuild.engine import buildkit
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
 from envbuild.image.config import LAYERS_LABEL
@@ -91,16 +91,17 @@ def test_a_dockerfile_is_built_without_a_session_and_its_failure_is_noticed(dock
 )
 def test_the_build_cache_is_listed_in_the_old_form_and_the_new(docker29, answer, usage):
     answer("system/df", usage)
-    assert cleanup.build_cache(docker29) == [{"ID": "x"}]
+    assert docker29.build_cache() == [{"ID": "x"}]
 
 
-def test_the_build_cache_is_listed_after_another_program_has_had_its_turn(docker29, answer, server):
-    def refuse(message):
-        return lambda asker: asker.reply(500, json.dumps({"message": message}).encode())
+def test_an_answer_that_is_not_json_is_the_error_of_a_load(docker29, answer, server):
+    server.files["/v1.53/images/load"] = b"<h1>Log in</h1>"
+    assert docker29.load([b"archive"]) == "<h1>Log in</h1>"
 
-    answer("system/df", {"BuildCache": [{"ID": "x"}]})
-    tricks = server.tricks["/v1.53/system/df"] = [refuse("a disk usage operation is already running")] * 2
-    assert cleanup.build_cache(docker29) == [{"ID": "x"}]
-    tricks.append(refuse("input/output error"))
-    with pytest.raises(HostError, match="input/output error"):
-        cleanup.build_cache(docker29)
+
+def test_an_older_containerd_store_needs_buildx(docker29, answer, monkeypatch, tmp_path):
+    answer("version", {"Version": "27.4.1"})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    target = buildkit.BuildTarget("a:1", {}, {}, False, LINUX_AMD64)
+    with pytest.raises(HostError, match="Install the docker command and its buildx plugin"):
+        buildkit.build(docker29, target, [b"context"], io.BytesIO())

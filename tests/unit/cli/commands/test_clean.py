@@ -148,3 +148,10 @@ def test_buildkit_s_cache_is_left_alone_and_named_if_it_has_a_step_of_ours(cli, 
     assert "prune" not in cli("clean", "--all").stderr
     caches("copy /context /", "mount / from exec /bin/sh -c /usr/bin/perl /envbuild/step.pl a")
     assert "holds 4 MB" in (said := cli("clean", "--all").stderr) and "`docker builder prune`" in said
+
+
+def test_an_engine_that_is_too_busy_to_list_its_build_cache_does_not_stop_the_rest(cli, stored, server):
+    refusal = b'{"message": "a disk usage operation is already running"}'
+    server.tricks["/v1.41/system/df"] = [lambda request: request.reply(500, refusal)]
+    cli("clean", "--all")
+    assert stored() == {"the user's"} and not server.tricks["/v1.41/system/df"]

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from envbuild.base.cancellation import Cancellation
-from envbuild.engine.login import Login
+from envbuild.engine.registries import Login
 from envbuild.errors import HostError
 from envbuild.net.http import Http
 from envbuild.net.settings import Settings

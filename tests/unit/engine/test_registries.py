@@ -5,7 +5,7 @@ import docker
 import pytest
 
 from envbuild.engine.client import Engine
-from envbuild.engine.trust import is_insecure
+from envbuild.engine.registries import is_insecure
 
 SETTINGS = {
     "IndexConfigs": {"docker.io": {"Secure": True}, "lab.example:5000": {"Secure": False}},

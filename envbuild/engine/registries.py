@@ -1,13 +1,22 @@
-"""Read a registry's credentials from Docker's config file and credential helpers."""
+"""Find out how the user has told the engine to log in to a registry and to trust it, to do the same."""
 
+import ipaddress
+import os
+import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import docker.auth
 import docker.errors
 
+from envbuild.engine.client import Engine
 from envbuild.errors import HostError
+
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 
 
 @dataclass(frozen=True)
@@ -46,3 +55,35 @@ def _resolve(host: str) -> dict[str, Any]:
             f"cannot read the login for {host}: {missing or 'the config or its credential helper is broken'}",
             f"Correct Docker's config.json (in ~/.docker or DOCKER_CONFIG), or run `docker login {host}`.",
         ) from None
+
+
+def is_loopback(host: str) -> bool:
+    return bool(_LOOPBACK.fullmatch(host))
+
+
+def is_insecure(engine: Engine, host: str) -> bool:
+    """Return whether the registry may use plain HTTP, or a certificate that nobody vouches for."""
+    if is_loopback(host):
+        return True
+    settings = engine.info.get("RegistryConfig") or {}
+    if listed := (settings.get("IndexConfigs") or {}).get(host):
+        return listed.get("Secure") is False
+    with suppress(ValueError):
+        address = ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
+        networks = settings.get("InsecureRegistryCIDRs") or ()
+        return any(address in ipaddress.ip_network(network) for network in networks)
+    return False
+
+
+def certificate_files(host: str, pattern: str) -> list[Path]:
+    """Return the readable files that Docker and Podman keep for a registry on this machine.
+
+    A CA's certificate is `*.crt`. A client's is `*.cert`, with a `*.key` of the same name.
+    """
+    config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    homes = (config / "docker", config / "containers", Path.home() / ".docker")
+    found = []
+    for home in (*homes, Path("/etc/docker"), Path("/etc/containers")):
+        with suppress(OSError):
+            found += sorted((home / "certs.d" / host).glob(pattern))
+    return [path for path in found if os.access(path, os.R_OK)]
