@@ -10,7 +10,7 @@ from envbuild.base.diagnostics import about, notice, recording, reported
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.build.data.mounts import data_mounts
-from envbuild.check.options import DATA_INPUT, CheckOptions, check_names, given_data
+from envbuild.check.options import DATA_INPUT, check_names, given_data
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.image.config import BuildMethod
@@ -35,12 +35,13 @@ from envbuild.workspace.images import (
 
 if TYPE_CHECKING:
     from envbuild.build.builder import Builder
+    from envbuild.check.runner import CheckOptions
 
 
 def build(
     workspace: Workspace,
     environments: Sequence[Environment],
-    checks: CheckOptions | None,
+    checks: "CheckOptions | None",
     *,
     no_cache: bool = False,
     registry: str | None = None,
@@ -71,7 +72,7 @@ def build(
         return _with_warnings(environments, outcomes)
 
 
-def test(workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions) -> list[Outcome]:
+def test(workspace: Workspace, environments: Sequence[Environment], checks: "CheckOptions") -> list[Outcome]:
     """Run the checks on images that are already built, and return an outcome for each environment.
 
     Nothing is built or pulled. A missing image is an error in that environment's outcome, and does not stop
@@ -134,7 +135,7 @@ class _Build(ExitStack):
         self._jobs = jobs
         self._method = method
 
-    def run(self, environments: Sequence[Environment], checks: CheckOptions | None) -> list[Outcome]:
+    def run(self, environments: Sequence[Environment], checks: "CheckOptions | None") -> list[Outcome]:
         try:
             _ = self._workspace.engine  # Without an engine, locking would be wasted.
             failures = dict(self._workspace.lock_each(environments).failures)
@@ -189,7 +190,7 @@ class _Build(ExitStack):
         return partial(self._builder.build, recipe)
 
     def _finish(
-        self, environment: Environment, wait: Callable[[], Image], checks: CheckOptions | None
+        self, environment: Environment, wait: Callable[[], Image], checks: "CheckOptions | None"
     ) -> Outcome:
         workspace = self._workspace
         try:
@@ -227,7 +228,7 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
     return existing_image(workspace, environment)
 
 
-def _test(workspace: Workspace, environment: Environment, checks: CheckOptions) -> Outcome:
+def _test(workspace: Workspace, environment: Environment, checks: "CheckOptions") -> Outcome:
     try:
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
@@ -245,7 +246,7 @@ def _test(workspace: Workspace, environment: Environment, checks: CheckOptions) 
 
 
 def _checked(
-    workspace: Workspace, environment: Environment, image: Image, checks: CheckOptions | None
+    workspace: Workspace, environment: Environment, image: Image, checks: "CheckOptions | None"
 ) -> Outcome:
     """Run the checks. If an error stops them, the outcome has it, with the results up to then."""
     outcome = Outcome(
@@ -300,7 +301,7 @@ def _require_emulator(workspace: Workspace, environment: Environment) -> None:
 
 
 def _validate_check_options(
-    workspace: Workspace, environments: Sequence[Environment], checks: CheckOptions
+    workspace: Workspace, environments: Sequence[Environment], checks: "CheckOptions"
 ) -> None:
     """Raise InputError if an option would have no effect on any of the environments."""
     for name in checks.only:

@@ -20,24 +20,24 @@ def check_digests(environment: Environment, locked: Locked | None) -> dict[str, 
     declared = {check.name: check for check in environment.checks}
     stand_ins = list(_stand_ins(environment, locked))
     data = list(_mounted_data(environment, locked))
+    shm_size = environment.layers[0].settings.host.shm_size
     digests: dict[str, str] = {}
     for name in check_names(environment, locked):
         parts: list[str | bytes]
         if check := declared.get(name):
             parts = [_settings(check), *_inputs(check, locked), *(digests[one] for one in check.after)]
             parts += [part for pair in own_files(check).items() for part in pair]
-            parts += [
-                host.model_dump_json(exclude_defaults=True)
-                for host in environment.host_needs
-                if check.hardware
-            ]
+            if check.hardware:
+                parts += [host.model_dump_json(exclude_defaults=True) for host in environment.host_needs]
         else:
             parts = [*_library_settings(environment)]
             if locked:
                 program = built_in(name, environment, locked)
                 parts += [program.script, *program.files.values(), lock_in_image(environment, locked)]
-        parts += [] if name in BUILT_IN_CHECKS else data
-        parts += filter(None, [environment.layers[0].settings.host.shm_size] if check else ())
+        if name not in BUILT_IN_CHECKS:
+            parts += data
+        if check and shm_size:
+            parts.append(shm_size)
         digests[name] = digest("check", name, *parts, *stand_ins)
     return digests
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from envbuild.base import atomic
 from envbuild.check.digests import check_digests
@@ -25,12 +26,7 @@ class VerdictRecord:
         """Store a result. A check that ran and failed stays failed until it passes: a skip proves nothing."""
         path = self._path(self._digests[result.name])
         ran = result.log is not None and result.verdict.status != "skipped"
-        if (
-            not ran
-            and (saved := _load(path, result.name))
-            and saved[0].verdict.status == "failed"
-            and saved[1]
-        ):
+        if not ran and (saved := _load(path, result.name)) and saved.is_real_failure:
             return
         atomic.write_text(path, json.dumps(result.as_json() | {"ran": ran}))
 
@@ -50,15 +46,23 @@ class VerdictRecord:
     def _read(self) -> Iterator[CheckResult]:
         for name, digest in self._digests.items():
             if saved := _load(self._path(digest), name):
-                yield saved[0]
+                yield saved.result
 
 
-def _load(path: Path, name: str) -> tuple[CheckResult, bool] | None:
-    """Return a stored result and whether its check really ran, or None if the file is missing or damaged."""
+class _Saved(NamedTuple):
+    result: CheckResult
+    is_real_failure: bool
+    """Whether the check ran and failed, as opposed to failing because it could not start."""
+
+
+def _load(path: Path, name: str) -> _Saved | None:
+    """Return a stored result, or None if the file is missing or damaged."""
     try:
         saved = json.loads(path.read_bytes())
         verdict = Verdict(saved["status"], saved["reason"], dict(saved["metrics"]))
         result = CheckResult(name, verdict, float(saved["seconds"]), None)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-    return (result, bool(saved.get("ran"))) if verdict.status in ("passed", "failed", "skipped") else None
+    if verdict.status not in ("passed", "failed", "skipped"):
+        return None
+    return _Saved(result, verdict.status == "failed" and bool(saved.get("ran")))

@@ -92,7 +92,7 @@ def test_data_in_a_layer_needs_no_envbuild(experiment):
 
 def test_an_engine_that_cannot_see_the_store_gets_a_copy(experiment, engine, monkeypatch, capsys):
     from envbuild import pipeline
-    from envbuild.check.options import CheckOptions
+    from envbuild.check.runner import CheckOptions
 
     if engine.kind == "embedded":
         pytest.skip("the embedded engine always sees the store")

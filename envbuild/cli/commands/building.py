@@ -73,14 +73,17 @@ def build(
     environment's older images, except the most recent one and those that you have tagged.
     """
     from envbuild import pipeline
-    from envbuild.check.options import CheckOptions
     from envbuild.cli.outcomes import finish
     from envbuild.publish.names import registry_of
     from envbuild.workspace import open_workspace
 
     if bundle and (matrix or registry):
         raise InputError("--bundle goes with neither --matrix nor --registry", "Give one or the other.")
-    checks = None if no_test else CheckOptions(data=data, require_gpu=require is not None)
+    checks = None
+    if not no_test:
+        from envbuild.check.runner import CheckOptions
+
+        checks = CheckOptions(data=data, require_gpu=require is not None)
     if bundle:
         from envbuild.publish.bundle.reader import open_bundle
 
@@ -136,7 +139,7 @@ def test(
     That is an error, unless you chose the image with `pull --tag`.
     """
     from envbuild import pipeline
-    from envbuild.check.options import CheckOptions
+    from envbuild.check.runner import CheckOptions
     from envbuild.cli.outcomes import finish
     from envbuild.workspace import open_workspace
 

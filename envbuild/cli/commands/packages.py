@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from envbuild.base.diagnostics import notice
 from envbuild.base.progress import say
 from envbuild.cli import options
 from envbuild.cli.output import print_lock_changes
@@ -136,32 +135,19 @@ def lock(
 
     It locks every platform, and changes as little as possible. With no name, it locks every environment.
     """
+    from envbuild.features.locking import report_held_back, report_missing_fixes
     from envbuild.lock.environment import Upgrade
-    from envbuild.sources.debian import DEBIAN
-    from envbuild.sources.debian.request import DebianRequest
     from envbuild.workspace import open_workspace
 
     wanted = Upgrade.of(upgrade, packages or ())
     if check and wanted:
         raise InputError("--check changes nothing, so it cannot upgrade", "Give one or the other.")
+    names = names or []
     with open_workspace(matrix) as workspace:
-        environments = workspace.plan.every_platform(names or ())
         if check:
-            workspace.check_lock(names or ())
-        is_written = not check and workspace.update_lock(names or (), wanted)
-        held: list[str] = []
-        if wanted:
-            from envbuild.lock.held_back import held_back
-
-            resolvers = workspace.resolvers()
-            for one in workspace.plan.every_platform(names or ()):
-                held += held_back(one, workspace.lock[one.key], wanted, resolvers)
-        for message in held:
-            notice("held-back", message)
+            workspace.check_lock(names)
+        is_written = not check and workspace.update_lock(names, wanted)
+        is_held_back = wanted and report_held_back(workspace, names, wanted)
         if not is_written:
-            say(f"{workspace.lock_path} is {'unchanged' if held else 'up to date'}")
-            # The resolver gives these notices itself. A shipped matrix is not the user's to edit.
-            requests = [workspace.lock[one.key].section(DEBIAN.name).request for one in environments]
-            notices = dict.fromkeys(one.notice for one in requests if isinstance(one, DebianRequest))
-            for message in () if workspace.location.shipped else filter(None, notices):
-                say(message)
+            say(f"{workspace.lock_path} is {'unchanged' if is_held_back else 'up to date'}")
+            report_missing_fixes(workspace, names)

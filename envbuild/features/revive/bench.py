@@ -15,8 +15,8 @@ from envbuild.base.progress import say
 from envbuild.build.failure import StepFailed
 from envbuild.check import imports, libraries
 from envbuild.check.code_uses import code_uses
-from envbuild.check.options import CheckOptions
 from envbuild.check.result import CheckResult, Outcome
+from envbuild.check.runner import CheckOptions
 from envbuild.errors import EnvbuildError, HostError, InputError, as_envbuild_error
 from envbuild.features.edit import saving
 from envbuild.features.revive.attempt import Attempt, Fault, Stage, python_packages

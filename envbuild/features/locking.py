@@ -1,0 +1,30 @@
+"""What `envbuild lock` tells the user about a lock, beyond what changed in it."""
+
+from collections.abc import Sequence
+
+from envbuild.base.diagnostics import notice
+from envbuild.lock.environment import Upgrade
+from envbuild.lock.held_back import held_back
+from envbuild.sources.debian import DEBIAN
+from envbuild.sources.debian.request import DebianRequest
+from envbuild.workspace import Workspace
+
+
+def report_held_back(workspace: Workspace, names: Sequence[str], upgrade: Upgrade) -> bool:
+    """Name the newer releases that `as_of` kept the upgrade from taking, and return whether there are any."""
+    resolvers, found = workspace.resolvers(), False
+    for environment in workspace.plan.every_platform(names):
+        for message in held_back(environment, workspace.lock[environment.key], upgrade, resolvers):
+            notice("held-back", message, environment=environment.key)
+            found = True
+    return found
+
+
+def report_missing_fixes(workspace: Workspace, names: Sequence[str]) -> None:
+    """Say if Debian's locked packages lack security fixes, as the resolver does whenever it runs."""
+    if workspace.location.shipped:  # It is not the user's to edit.
+        return
+    for environment in workspace.plan.every_platform(names):
+        request = workspace.lock[environment.key].section(DEBIAN.name).request
+        if isinstance(request, DebianRequest) and request.notice:
+            notice("no-security-updates", request.notice, environment=environment.key)
