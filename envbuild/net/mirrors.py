@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from urllib.parse import quote
 
 from envbuild.errors import InputError
@@ -15,9 +14,10 @@ from envbuild.net.urls import VARIABLE
 class Mirrors:
     """Looks up a repository's addresses in the settings file and in the matrix.
 
-    `declared` returns the addresses that the matrix and its dependency files give, by name. It is not called
-    until they are needed. `permit` is given each address that does not come from the settings, before its
-    variables are filled in, and raises an error if the user has not allowed it.
+    `declared` returns the addresses that the matrix and its dependency files give, by name. It is called
+    whenever they are needed, since a session may go on to another matrix. `permit` is given each address that
+    does not come from the settings, before its variables are filled in, and raises an error if the user has
+    not allowed it.
     """
 
     def __init__(
@@ -28,11 +28,7 @@ class Mirrors:
     ) -> None:
         self._permit = permit
         self._config = config
-        self._read_declared = declared
-
-    @cached_property
-    def _declared(self) -> Mapping[str, str]:
-        return self._read_declared()
+        self._declared = declared
 
     def roots(self, repository: str, defaults: Iterable[str]) -> list[str]:
         """Return the user's mirrors, followed by `defaults` unless the settings turn that fallback off."""
@@ -51,8 +47,9 @@ class Mirrors:
 
     def declared(self, repository: str) -> Iterator[str]:
         """Yield the address that the matrix gives, if it gives one."""
-        if repository in self._declared:
-            yield self._expanded(self._declared[repository], repository)
+        addresses = self._declared()
+        if repository in addresses:
+            yield self._expanded(addresses[repository], repository)
 
     def for_url(self, url: str) -> list[str]:
         """Return the addresses to try for a file that is given by its URL."""
@@ -64,7 +61,7 @@ class Mirrors:
         ]
         if mirrored and not self._config.defaults:
             return mirrored
-        return [*mirrored, self._expanded(self._declared.get(url, url), url)]
+        return [*mirrored, self._expanded(self._declared().get(url, url), url)]
 
     def _expanded(self, address: str, subject: str) -> str:
         if self._permit:

@@ -186,7 +186,7 @@ class Plan:
         """Every environment on each of its platforms, by the name of its entry in the lock."""
         return {one.key: one for one in self.every_platform(())}
 
-    @property
+    @cached_property
     def addresses(self) -> dict[str, str]:
         """The addresses of the matrix's own repositories and data, as written. They may hold credentials."""
         environments = self.by_key.values()

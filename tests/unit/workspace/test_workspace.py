@@ -2,7 +2,7 @@ import pytest
 
 from envbuild.workspace import open_workspace
 from envbuild.workspace.trust.gate import Untrusted
-from tests.support.indexes import wheel
+from tests.support.indexes import Index, wheel
 
 HARMLESS = "environments:\n  a: {components: {python: 3.11}}\n"
 
@@ -28,6 +28,17 @@ def test_a_change_is_tried_without_touching_the_workspace_or_its_files(stack, ma
         assert "b" not in workspace.lock | trial.lock
     assert matrix.read_text() == HARMLESS
     assert stack.lock_text() == before
+
+
+def test_each_change_is_resolved_from_its_own_indexes(server, matrix):
+    with open_workspace(matrix) as workspace:
+        for name in ("first", "second"):
+            index = Index(server, f"/{name}")
+            index.add(wheel(name, "1"), "2020-01-01")
+            indexes = f"indexes: {{{name}: {{url: '{index.url}', packages: {name}}}}}\n"
+            trial = workspace.with_text(indexes + HARMLESS.replace("a: {", f"a: {{pip: [{name}], "))
+            lock = trial.lock_updater.resolved(trial.lock, trial.plan.select([]))
+            assert lock["a"].section("pypi").installed()[name].repository == name
 
 
 @pytest.mark.parametrize("part", ["connections", "fetcher", "engine", "lock_updater"])
