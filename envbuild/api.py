@@ -8,8 +8,8 @@ from pathlib import Path
 from envbuild import pipeline
 from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.platforms import parse_platform
-from envbuild.check.options import CheckOptions
 from envbuild.check.result import CheckResult, Outcome
+from envbuild.check.runner import CheckOptions
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError
 from envbuild.lock.environment import Upgrade
 from envbuild.plan.model import Environment
@@ -62,6 +62,11 @@ class OpenMatrix:
     def environments(self) -> list[str]:
         """The names of the environments, with every axis expanded."""
         return list(self._names)
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """The warnings and notices from reading and locking the matrix. Outcomes have theirs too."""
+        return self._workspace.warnings
 
     def lock(self, *names: str, upgrade: bool = False, upgrade_packages: str | Iterable[str] = ()) -> bool:
         """Bring the lock file up to date, and return whether it changed."""

@@ -66,7 +66,7 @@ def build(
         _validate_check_options(workspace, environments, checks)
     if no_cache or workspace.offline or builder != "direct":
         registry = None
-    with recording():
+    with recording(workspace.warnings):
         with _Build(workspace, no_cache=no_cache, registry=registry, jobs=jobs, method=builder) as work:
             outcomes = work.run(environments, checks)
         return _with_warnings(environments, outcomes)
@@ -83,7 +83,7 @@ def test(workspace: Workspace, environments: Sequence[Environment], checks: "Che
     """
     workspace.require_trust()
     _validate_check_options(workspace, environments, checks)
-    with recording():
+    with recording(workspace.warnings):
         outcomes = []
         for environment in environments:
             with about(environment.key):

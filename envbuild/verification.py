@@ -78,7 +78,7 @@ def verify_environment(
     """
     workspace.require_trust()
     verified = Verified(environment.name, environment.image, platform=str(environment.platform))
-    with recording(), about(environment.key):
+    with recording(workspace.warnings), about(environment.key):
         try:
             image, result = _verify(workspace, environment, registry, fingerprint)
             verified = replace(verified, image=image.reference, judged=image, result=result)

@@ -7,7 +7,7 @@ and `collecting` blocks, which belong to one thread and to the work that it give
 import io
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import AbstractContextManager, contextmanager, redirect_stderr
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Literal, ParamSpec, TypeVar
@@ -94,9 +94,14 @@ def recording(earlier: Iterable[Diagnostic] = ()) -> Iterator[list[Diagnostic]]:
     The list starts with `earlier`, which are not printed again.
     """
     found = list(earlier)
-    outer = _listener.get()
-    with _listening(replace(outer, lists=(*outer.lists, found))):
+    with recording_to(found):
         yield found
+
+
+def recording_to(found: list[Diagnostic]) -> AbstractContextManager[None]:
+    """Do as `recording`, with a list that outlasts the block."""
+    outer = _listener.get()
+    return _listening(replace(outer, lists=(*outer.lists, found)))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, final
 
+from envbuild.base.diagnostics import Diagnostic, recording, recording_to
 from envbuild.errors import HostError
 from envbuild.lock.environment import Upgrade
 from envbuild.lock.model import Locked
@@ -46,8 +47,11 @@ def open_workspace(
         with open_workspace(Path("envbuild.yaml"), locked=True) as workspace:
             outcomes = pipeline.build(workspace, workspace.plan.select(["cpu"]), CheckOptions())
     """
+    with recording() as warnings:
+        source = MatrixSource(find_matrix(matrix))
+    source.warnings.extend(warnings)
     with Session(offline=offline) as session:
-        yield Workspace(session, Project(MatrixSource(find_matrix(matrix))), locked=locked)
+        yield Workspace(session, Project(source), locked=locked)
 
 
 @contextmanager
@@ -75,6 +79,7 @@ class Workspace:
         self.lock_path = project.lock_path
         self.offline = session.offline
         self._frozen = locked
+        self._lock_warnings: list[Diagnostic] = []
 
     def with_text(self, text: str) -> "Workspace":
         """Return a workspace in this session whose matrix has this text. It is trusted on its own merits."""
@@ -100,6 +105,11 @@ class Workspace:
     def lock(self) -> dict[str, Locked]:
         """The lock's entries, by `Environment.key`. They may be out of date until `ensure_locked`."""
         return self.project.lock
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """The warnings and notices that reading the matrix and locking it have given so far."""
+        return tuple(dict.fromkeys([*self.project.source.warnings, *self._lock_warnings]))
 
     def recipe(self, environment: Environment) -> Recipe:
         """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
@@ -206,7 +216,8 @@ class Workspace:
             # A bundle's lock never changes, but the engine needs the base images that it pins.
             self._load_base_images(source, environments)
             return LockUpdate(self.lock, False, {})
-        return self._update(self.lock_updater, environments, upgrade)
+        with recording_to(self._lock_warnings):
+            return self._update(self.lock_updater, environments, upgrade)
 
     def update_lock(self, names: Sequence[str], upgrade: Upgrade | None = None) -> bool:
         """Repair the lock and bring it up to date for every platform, and return whether the file changed.
@@ -215,10 +226,11 @@ class Workspace:
         """
         environments = self.plan.every_platform(names)
         updater = replace(self.lock_updater, renews=not self._frozen and not self.offline)
-        is_repaired = updater.repair()
-        if is_repaired:
-            self.project = Project(self.project.source)
-        update = self._update(updater, environments, upgrade)
+        with recording_to(self._lock_warnings):
+            is_repaired = updater.repair()
+            if is_repaired:
+                self.project = Project(self.project.source)
+            update = self._update(updater, environments, upgrade)
         update.raise_failures()
         return update.written or is_repaired
 

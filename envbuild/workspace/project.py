@@ -1,12 +1,13 @@
 """A matrix's text, its plan and its lock, as a value. To try a change, make another project."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from envbuild.base.diagnostics import Diagnostic, recording_to
 from envbuild.base.parsing.text import noting_reads
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
@@ -29,6 +30,8 @@ class MatrixSource:
         self.text = text
         self.files_read: list[Path] = []
         """The user's files that the matrix and the plan were made from."""
+        self.warnings: list[Diagnostic] = []
+        """What reading them had to say."""
 
     @cached_property
     def matrix(self) -> Matrix:
@@ -52,7 +55,7 @@ class MatrixSource:
     def _reading(self) -> Iterator[None]:
         """Note the files that are read. An error may quote them, so it waits until they are allowed."""
         try:
-            with noting_reads(self.files_read):
+            with noting_reads(self.files_read), recording_to(self.warnings):
                 yield
         except InputError:
             path = self.location.path
@@ -70,6 +73,7 @@ class BundleSource:
     """The recipes, by `Environment.key`."""
     base_images: Mapping[str, Path]
     """The saved base image of each environment that has one, by `Environment.key`."""
+    warnings: Sequence[Diagnostic] = ()
 
     @property
     def trust_command(self) -> str:

@@ -9,6 +9,8 @@ import pytest
 import envbuild
 from envbuild.base import paths
 from envbuild.lock.file import read_lock
+from envbuild.verification import verify_environment
+from envbuild.workspace import open_workspace
 
 # Scripts may call these as they did in 0.1.0. Later parameters must have a default.
 SIGNATURES_OF_THE_FIRST_RELEASE = {
@@ -73,3 +75,35 @@ def test_a_mistake_in_the_matrix_is_raised_when_it_is_opened(tmp_path):
         envbuild.open_matrix(tmp_path / "m.yaml"),
     ):
         pass
+
+
+def test_warnings_from_opening_and_locking_reach_the_outcomes(stack, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("ENVBUILD_ENGINE", "docker")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+    stack.write("pyproject.toml", '[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3.12"\n')
+    stack.write("components/acme.yaml", "title: Acme\nsummary: A test.\nenv: {ACME: old}")
+    stack.matrix.write_text("""
+        defaults: {components: {python: 3.11}}
+        environments:
+          a: {components: {acme: 1}}
+          b: {requirements: pyproject.toml}
+    """)
+    stack.lock()
+    stack.write("components/acme.yaml", "title: Acme\nsummary: A test.\nenv: {ACME: new}")
+    capsys.readouterr()
+    with envbuild.open_matrix(stack.matrix) as matrix:
+        assert codes(matrix) == ["python-mismatch"]
+        matrix.lock()
+        assert codes(matrix) == ["python-mismatch", "recipe-changed"]
+        for a, b in (matrix.build(), matrix.test()):
+            assert isinstance(a.error, envbuild.HostError)
+            assert (codes(a), codes(b)) == (["recipe-changed"], ["python-mismatch"])
+    assert all(isinstance(one, envbuild.Diagnostic) for one in a.warnings)
+    assert capsys.readouterr().err.count("this is for Python >=3.12") == 1
+    with open_workspace(stack.matrix) as workspace:
+        verified = verify_environment(workspace, workspace.plan.environments["b"], None, None)
+    assert [one["code"] for one in verified.as_json()["warnings"]] == ["python-mismatch"]
+
+
+def codes(holder):
+    return [one.code for one in holder.warnings]
