@@ -21,50 +21,29 @@ _SWITCHES = ("true", "false", "yes", "no", "on", "off")
 
 
 class Check(Model):
-    name: CheckName = Field(description="The check's name. It is required.")
-    run: MultilineText = Field(
-        description="The command, which runs under `bash -eo pipefail`. It is required."
-    )
-    files: Many[Line] = Field(
-        default=(),
-        description="Files to copy into `/envbuild/checks/`, without their folders. Paths are relative to "
-        "the YAML file.",
-    )
-    inputs: dict[Name, Input] = Field(
-        default_factory=dict,
-        description="Locked files that only this check gets, each in `/envbuild/inputs/NAME/`.",
-    )
-    timeout: int = Field(
-        default=300,
-        gt=0,
-        le=86400,
-        description="The number of seconds after which the check is stopped and fails, up to 86,400 (default "
-        "300).",
-    )
-    gpus: int = Field(
-        default=0,
-        ge=0,
-        description="How many GPUs the check needs (default 0). It is skipped if there are fewer usable "
-        "ones.",
-    )
-    root: bool = Field(default=False, description="If true, the check runs as root.")
-    after: Many[CheckName] = Field(
-        default=(),
-        description="Earlier checks that must all pass, or else this one is skipped. Their output files are "
-        "in `/envbuild/after/NAME/`.",
-    )
-    nodes: int = Field(
-        default=1,
-        ge=1,
-        le=64,
-        description="How many containers to start, up to 64 (default 1). More than one makes a cluster with "
-        "ssh between its nodes, and the command runs on the first.",
-    )
-    hardware: bool = Field(
-        default=False,
-        description="If true, the check gets the devices and the adb connection that the components ask for "
-        "under `host`. If it uses the host's adb server, it also gets the host's network.",
-    )
+    name: CheckName
+    """The check's name. It is required."""
+    run: MultilineText
+    """The command, which runs under `bash -eo pipefail`. It is required."""
+    files: Many[Line] = ()
+    """Files to copy into `/envbuild/checks/`, without their folders. Paths are relative to the YAML file."""
+    inputs: dict[Name, Input] = Field(default_factory=dict)
+    """Locked files that only this check gets, each in `/envbuild/inputs/NAME/`."""
+    timeout: int = Field(default=300, gt=0, le=86400)
+    """The number of seconds after which the check is stopped and fails, up to 86,400 (default 300)."""
+    gpus: int = Field(default=0, ge=0)
+    """How many GPUs the check needs (default 0). It is skipped if there are fewer usable ones."""
+    root: bool = False
+    """If true, the check runs as root."""
+    after: Many[CheckName] = ()
+    """Earlier checks that must all pass, or else this one is skipped. Their output files are in
+    `/envbuild/after/NAME/`."""
+    nodes: int = Field(default=1, ge=1, le=64)
+    """How many containers to start, up to 64 (default 1). More than one makes a cluster with ssh between its
+    nodes, and the command runs on the first."""
+    hardware: bool = False
+    """If true, the check gets the devices and the adb connection that the components ask for under `host`. If
+    it uses the host's adb server, it also gets the host's network."""
 
 
 def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:
@@ -86,26 +65,17 @@ def order_problems(checks: Iterable[Check]) -> Iterator[Problem]:
 class Imports(Model):
     """What the check `imports` imports. `false` turns it off, and a list stands for `only`."""
 
-    enabled: bool = Field(
-        default=True,
-        description="If false, the check is off. A check of your own named `imports` also replaces it.",
-    )
-    only: Many[_Module] = Field(
-        default=(), description="Modules to import in place of those of the packages that you asked for."
-    )
-    skip: Many[_Pattern] = Field(
-        default=(), description="Names or patterns of modules or packages to leave out."
-    )
-    code: Many[Line] = Field(
-        default=(),
-        description="Folders or files of Python code and notebooks, whose required modules, imported names "
-        "and module attributes must exist too. The image's Python must be able to parse them, but none is "
-        "run.",
-    )
-    names: Many[_Module] = Field(
-        default=(),
-        description="Modules and attributes that must exist too. A bundle keeps `code` in this form.",
-    )
+    enabled: bool = True
+    """If false, the check is off. A check of your own named `imports` also replaces it."""
+    only: Many[_Module] = ()
+    """Modules to import in place of those of the packages that you asked for."""
+    skip: Many[_Pattern] = ()
+    """Names or patterns of modules or packages to leave out."""
+    code: Many[Line] = ()
+    """Folders or files of Python code and notebooks, whose required modules, imported names and module
+    attributes must exist too. The image's Python must be able to parse them, but none is run."""
+    names: Many[_Module] = ()
+    """Modules and attributes that must exist too. A bundle keeps `code` in this form."""
 
     @model_validator(mode="before")
     @classmethod

@@ -27,24 +27,18 @@ from envbuild.sources.registry import PACKAGE_SOURCES
 class Rule(Model):
     """A compatibility rule on another component, which is added to the environment unless `optional`."""
 
-    allow: Many[Range] = Field(
-        default=("*",), description="The version ranges of the other component that work (default: all)."
-    )
-    use: VersionText | None = Field(
-        default=None, description="The version to install when the matrix gives none."
-    )
-    why: Line = Field(default="", description="The reason, which is shown when the rule is broken.")
-    optional: bool = Field(
-        default=False,
-        description="If true, the other component is not added, and the rule applies only when the "
-        "environment already has it.",
-    )
-    same: int = Field(
-        default=0,
-        ge=0,
-        description="How many leading parts of the two versions must be equal, if this component has a "
-        "version set. `nvcc` has `same: 2` on `cuda`, so nvcc 12.4 needs CUDA 12.4.",
-    )
+    allow: Many[Range] = ("*",)
+    """The version ranges of the other component that work (default: all)."""
+    use: VersionText | None = None
+    """The version to install when the matrix gives none."""
+    why: Line = ""
+    """The reason, which is shown when the rule is broken."""
+    optional: bool = False
+    """If true, the other component is not added, and the rule applies only when the environment already has
+    it."""
+    same: int = Field(default=0, ge=0)
+    """How many leading parts of the two versions must be equal, if this component has a version set. `nvcc`
+    has `same: 2` on `cuda`, so nvcc 12.4 needs CUDA 12.4."""
 
     @model_validator(mode="before")
     @classmethod
@@ -55,8 +49,10 @@ class Rule(Model):
 class MainPackage(Model):
     """The package that is installed at the component's version."""
 
-    kind: PackageKey = Field(description="The package's source: `apt`, `conda` or `pip`.")
-    name: Line = Field(description="The package's name.")
+    kind: PackageKey
+    """The package's source: `apt`, `conda` or `pip`."""
+    name: Line
+    """The package's name."""
 
     @property
     def source(self) -> PackageSource:
@@ -81,119 +77,79 @@ def _not_empty(pattern: str) -> str:
 class LayerSettings(Additions):
     """Everything that can differ between a component's versions."""
 
-    package: MainPackage | None = Field(
-        default=None,
-        description="The main package, which is installed at the component's version: `apt NAME`, `conda "
-        "NAME` or `pip NAME`.",
-    )
-    requires: dict[Name, Rule] = Field(
-        default_factory=dict,
-        description="The components that it depends on, each with version ranges or a whole rule. A "
-        "component with `pip` entries needs `python: '*'` here, and those entries cannot be local paths.",
-    )
-    platforms: Many[PlatformName] = Field(
-        default=(),
-        description="The platforms that it exists for, such as `linux/amd64` (default: all). Any other is "
-        "refused before a download.",
-    )
-    bases: Many[Name] = Field(
-        default=(),
-        description="The Debian releases that it can be installed on (default: all). Any other is refused "
-        "before a download, but a base image is not checked.",
-    )
-    inputs: dict[Name, Input] = Field(
-        default_factory=dict,
-        description="Individual files, which are locked without their dependencies. Scripts find each one in "
-        "`$INPUTS/NAME/`.",
-    )
-    pip_limits: RequirementRanges = Field(
-        default_factory=dict,
-        description="Bounds on pip packages that their metadata lacks, each with the component's versions "
-        "that it applies to. They install nothing.",
-    )
-    conda_limits: dict[CondaSpec, Many[Range]] = Field(
-        default_factory=dict, description="The same as `pip_limits`, for conda packages."
-    )
-    compile: Line | None = Field(
-        default=None,
-        description="A script that runs with the `build_apt` packages installed. Only what it puts under "
-        "`$DESTDIR` is kept.",
-    )
-    script: Line | None = Field(
-        default=None,
-        description="A script that runs last in the layer. What it changes is kept, and its `$DESTDIR` is "
-        "`/`.",
-    )
-    prune: Many[Annotated[Line, text_rule(_not_empty)]] = Field(
-        default=(),
-        description="Patterns of paths to leave out of this layer, in which `*` also matches `/`, and a "
-        "leading `!` keeps the matches unless a parent folder is pruned. The component's scripts still see "
-        "pruned files, except those of a `.tar.bz2` package.",
-    )
-    strip: bool = Field(
-        default=False,
-        description="If true, removes the debugging sections, but not the symbols, from this layer's "
-        "programs and libraries under `/opt/conda`. The output of `compile` is stripped only if `build_apt` "
-        "installs binutils, as gcc does.",
-    )
-    virtual: dict[Line, Line] = Field(
-        default_factory=dict, description="conda's virtual packages, such as `__cuda`, with their versions."
-    )
-    reports: MultilineText | None = Field(
-        default=None,
-        description="A command that prints the version that is installed in the image. The `versions` check "
-        "runs it.",
-    )
-    host: HostNeeds = Field(default_factory=HostNeeds, description="What the component needs from the host.")
-    redistributable: bool = Field(
-        default=True, description="False if its licence forbids publishing an image that holds it."
-    )
-    host_libraries: Many[Line] = Field(
-        default=(),
-        description="Libraries that the host supplies when a container runs, such as the GPU driver's.",
-    )
-    stand_ins: dict[Name, Input] = Field(
-        default_factory=dict,
-        description="Inputs that checks get in place of `host_libraries` on a machine without a GPU.",
-    )
+    package: MainPackage | None = None
+    """The main package, which is installed at the component's version: `apt NAME`, `conda NAME` or `pip
+    NAME`."""
+    requires: dict[Name, Rule] = Field(default_factory=dict)
+    """The components that it depends on, each with version ranges or a whole rule. A component with `pip`
+    entries needs `python: '*'` here, and those entries cannot be local paths."""
+    platforms: Many[PlatformName] = ()
+    """The platforms that it exists for, such as `linux/amd64` (default: all). Any other is refused before a
+    download."""
+    bases: Many[Name] = ()
+    """The Debian releases that it can be installed on (default: all). Any other is refused before a download,
+    but a base image is not checked."""
+    inputs: dict[Name, Input] = Field(default_factory=dict)
+    """Individual files, which are locked without their dependencies. Scripts find each one in
+    `$INPUTS/NAME/`."""
+    pip_limits: RequirementRanges = Field(default_factory=dict)
+    """Bounds on pip packages that their metadata lacks, each with the component's versions that it applies
+    to. They install nothing."""
+    conda_limits: dict[CondaSpec, Many[Range]] = Field(default_factory=dict)
+    """The same as `pip_limits`, for conda packages."""
+    compile: Line | None = None
+    """A script that runs with the `build_apt` packages installed. Only what it puts under `$DESTDIR` is
+    kept."""
+    script: Line | None = None
+    """A script that runs last in the layer. What it changes is kept, and its `$DESTDIR` is `/`."""
+    prune: Many[Annotated[Line, text_rule(_not_empty)]] = ()
+    """Patterns of paths to leave out of this layer, in which `*` also matches `/`, and a leading `!` keeps
+    the matches unless a parent folder is pruned. The component's scripts still see pruned files, except those
+    of a `.tar.bz2` package."""
+    strip: bool = False
+    """If true, removes the debugging sections, but not the symbols, from this layer's programs and libraries
+    under `/opt/conda`. The output of `compile` is stripped only if `build_apt` installs binutils, as gcc
+    does."""
+    virtual: dict[Line, Line] = Field(default_factory=dict)
+    """conda's virtual packages, such as `__cuda`, with their versions."""
+    reports: MultilineText | None = None
+    """A command that prints the version that is installed in the image. The `versions` check runs it."""
+    host: HostNeeds = Field(default_factory=HostNeeds)
+    """What the component needs from the host."""
+    redistributable: bool = True
+    """False if its licence forbids publishing an image that holds it."""
+    host_libraries: Many[Line] = ()
+    """Libraries that the host supplies when a container runs, such as the GPU driver's."""
+    stand_ins: dict[Name, Input] = Field(default_factory=dict)
+    """Inputs that checks get in place of `host_libraries` on a machine without a GPU."""
 
 
 class VersionVariant(LayerSettings):
-    when: Many[Range] = Field(description="The version ranges that this entry is for. It is required.")
-    using: dict[Name, VersionText] = Field(
-        default_factory=dict,
-        description="The versions of other components that this entry requires, as in `{cuda: 11.1}`. The "
-        "entry does not match if the matrix asks for another.",
-    )
+    when: Many[Range]
+    """The version ranges that this entry is for. It is required."""
+    using: dict[Name, VersionText] = Field(default_factory=dict)
+    """The versions of other components that this entry requires, as in `{cuda: 11.1}`. The entry does not
+    match if the matrix asks for another."""
 
 
 class Component(LayerSettings):
-    title: Line = Field(description="The component's name in messages. It is required.")
-    summary: Line = Field(description="A one-line description. It is required.")
-    order: int = Field(
-        default=60,
-        ge=1,
-        le=89,
-        description="The position of its layers, from 1 to 89 (default 60), which should be higher than that "
-        "of the components it requires. Those that rarely change get low numbers: Python is 10, CUDA 20 and "
-        "frameworks 50.",
-    )
-    default: VersionText = Field(
-        default="latest", description="The version to use when the matrix gives none (default `latest`)."
-    )
-    stands_for: Many[Line] = Field(
-        default=(),
-        description="Names of conda packages. If an environment.yml gives a version for one of them, "
-        "envbuild selects this component, as `cudatoolkit=10.2` selects `cuda`.",
-    )
-    conflicts: Many[Name] = Field(
-        default=(), description="Components that cannot be in the same environment."
-    )
-    releases: Releases | None = Field(
-        default=None, description="A table of the versions that exist, and of where each comes from."
-    )
-    versions: Many[VersionVariant] = Field(
-        default=(),
-        description="Settings for particular versions, of which the last matching entry is merged over the "
-        "top-level keys. If there are entries, a version that matches none is refused.",
-    )
+    title: Line
+    """The component's name in messages. It is required."""
+    summary: Line
+    """A one-line description. It is required."""
+    order: int = Field(default=60, ge=1, le=89)
+    """The position of its layers, from 1 to 89 (default 60), which should be higher than that of the
+    components it requires. Those that rarely change get low numbers: Python is 10, CUDA 20 and frameworks
+    50."""
+    default: VersionText = "latest"
+    """The version to use when the matrix gives none (default `latest`)."""
+    stands_for: Many[Line] = ()
+    """Names of conda packages. If an environment.yml gives a version for one of them, envbuild selects this
+    component, as `cudatoolkit=10.2` selects `cuda`."""
+    conflicts: Many[Name] = ()
+    """Components that cannot be in the same environment."""
+    releases: Releases | None = None
+    """A table of the versions that exist, and of where each comes from."""
+    versions: Many[VersionVariant] = ()
+    """Settings for particular versions, of which the last matching entry is merged over the top-level keys.
+    If there are entries, a version that matches none is refused."""

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.fields import Line, Many, Model, Sha256, invalid, matching
@@ -32,28 +32,21 @@ def _before_query(url: str) -> str:
 class Data(Model):
     """Locked files that containers find in /opt/data/NAME."""
 
-    huggingface: Repository | None = Field(
-        default=None,
-        description="A repository on the Hugging Face Hub: `OWNER/NAME`, or `datasets/OWNER/NAME`.",
-    )
-    revision: Revision | None = Field(default=None, description="Its branch, tag or commit (default `main`).")
-    include: Many[Line] = Field(
-        default=(),
-        description="Patterns of its files to take (default: all), in which `*` also matches `/`, and "
-        "`onnx/` means that folder. Many repositories have the same weights in several formats, so choose "
-        "one.",
-    )
-    exclude: Many[Line] = Field(default=(), description="Patterns of its files to leave out.")
-    url: PublicUrl | None = Field(
-        default=None,
-        description="The address of one file, in place of `huggingface`. An archive is not unpacked.",
-    )
-    sha256: Sha256 | None = Field(
-        default=None, description="That file's hash. Without it, locking downloads the file."
-    )
-    layer: bool = Field(
-        default=False, description="If true, the files are in the image. By default they are mounted."
-    )
+    huggingface: Repository | None = None
+    """A repository on the Hugging Face Hub: `OWNER/NAME`, or `datasets/OWNER/NAME`."""
+    revision: Revision | None = None
+    """Its branch, tag or commit (default `main`)."""
+    include: Many[Line] = ()
+    """Patterns of its files to take (default: all), in which `*` also matches `/`, and `onnx/` means that
+    folder. Many repositories have the same weights in several formats, so choose one."""
+    exclude: Many[Line] = ()
+    """Patterns of its files to leave out."""
+    url: PublicUrl | None = None
+    """The address of one file, in place of `huggingface`. An archive is not unpacked."""
+    sha256: Sha256 | None = None
+    """That file's hash. Without it, locking downloads the file."""
+    layer: bool = False
+    """If true, the files are in the image. By default they are mounted."""
 
     @model_validator(mode="before")
     @classmethod

@@ -58,36 +58,28 @@ Limit = Annotated[str, matching(r"\d+|unlimited", "a limit", "Write a number, or
 class Gpu(Model):
     """The component uses NVIDIA GPUs, so its containers get them if the host has any."""
 
-    driver: Dotted | None = Field(
-        default=None, description="The oldest NVIDIA driver that the component works with."
-    )
-    capability: Capabilities | None = Field(
-        default=None,
-        description="The compute capabilities that the component has code for, such as `3.0..7.5`.",
-    )
-    wsl_kernel: Dotted | None = Field(
-        default=None, description="The oldest WSL2 kernel on which the component can use a GPU."
-    )
+    driver: Dotted | None = None
+    """The oldest NVIDIA driver that the component works with."""
+    capability: Capabilities | None = None
+    """The compute capabilities that the component has code for, such as `3.0..7.5`."""
+    wsl_kernel: Dotted | None = None
+    """The oldest WSL2 kernel on which the component can use a GPU."""
 
 
 class Device(Model):
     """A device that is passed to containers, with the privileges that it needs, if the host has it."""
 
-    title: Line = Field(default="", description="The device's name in messages (default: its path).")
-    path: DevicePath = Field(
-        description="Its path under `/dev`. If that exists, containers get the device and its group."
-    )
-    cap_add: Many[Privilege] = Field(
-        default=(), description="Linux capabilities that containers get with the device."
-    )
-    ulimits: dict[Name, Limit] = Field(
-        default_factory=dict,
-        description="Limits that containers get with the device, such as `memlock: unlimited`. On a rootless "
-        "engine, they cannot exceed your own.",
-    )
-    without: Line = Field(
-        default="", description="A description of what happens on a host that lacks the device."
-    )
+    title: Line = ""
+    """The device's name in messages (default: its path)."""
+    path: DevicePath
+    """Its path under `/dev`. If that exists, containers get the device and its group."""
+    cap_add: Many[Privilege] = ()
+    """Linux capabilities that containers get with the device."""
+    ulimits: dict[Name, Limit] = Field(default_factory=dict)
+    """Limits that containers get with the device, such as `memlock: unlimited`. On a rootless engine, they
+    cannot exceed your own."""
+    without: Line = ""
+    """A description of what happens on a host that lacks the device."""
 
     @model_validator(mode="before")
     @classmethod
@@ -97,50 +89,35 @@ class Device(Model):
 
 
 class HostNeeds(Model):
-    gpu: Gpu | None = Field(
-        default=None,
-        description="Gives containers every GPU, through NVIDIA's runtime on Docker (including WSL2) or "
-        "through CDI. If the driver lists none or the container toolkit is not set up, they run without a "
-        "GPU.",
-    )
-    shm_size: ShmSize | None = Field(
-        default=None,
-        description="The size of `/dev/shm`, as with `--shm-size`, for checks too. Of the sizes that "
-        "components ask for, the largest is used.",
-    )
-    devices: Many[Device] = Field(
-        default=(),
-        description="Devices that containers get if the host has them. A device may be just its path, as in "
-        "`[/dev/fuse]`.",
-    )
-    cap_add: Many[Privilege] = Field(default=(), description="Linux capabilities that containers always get.")
-    adb: bool = Field(
-        default=False,
-        description="If true, containers get the host's network to reach its adb server, or "
-        "`ADB_SERVER_SOCKET` under Docker Desktop. If no server is running, they get the USB device of a "
-        "phone that is plugged in.",
-    )
+    gpu: Gpu | None = None
+    """Gives containers every GPU, through NVIDIA's runtime on Docker (including WSL2) or through CDI. If the
+    driver lists none or the container toolkit is not set up, they run without a GPU."""
+    shm_size: ShmSize | None = None
+    """The size of `/dev/shm`, as with `--shm-size`, for checks too. Of the sizes that components ask for, the
+    largest is used."""
+    devices: Many[Device] = ()
+    """Devices that containers get if the host has them. A device may be just its path, as in
+    `[/dev/fuse]`."""
+    cap_add: Many[Privilege] = ()
+    """Linux capabilities that containers always get."""
+    adb: bool = False
+    """If true, containers get the host's network to reach its adb server, or `ADB_SERVER_SOCKET` under Docker
+    Desktop. If no server is running, they get the USB device of a phone that is plugged in."""
 
 
 class Host(HostNeeds):
     """What an environment's own containers get from the host."""
 
-    ports: Many[Annotated[str, _rule(_port)]] = Field(
-        default=(),
-        description="Ports to publish, as with `run -p`, where `8888` means `8888:8888`; the server must "
-        "listen on `0.0.0.0`. If a port is in use, the environment's own command stops with an error, and "
-        "any other command or a shell goes without it.",
-    )
-    volumes: Many[Annotated[str, _rule(_volume)]] = Field(
-        default=(),
-        description="Folders to mount, as with `run -v`. A path is relative to the file that it is written "
-        "in, and variables are not expanded.",
-    )
-    gpus: Annotated[str, _rule(_gpus)] | None = Field(
-        default=None,
-        description="The GPUs, as with `run --gpus`: `all`, `none`, a count, or `device=0,1`. A machine with "
-        "fewer GPUs, or none, gives those that it has, with a notice.",
-    )
+    ports: Many[Annotated[str, _rule(_port)]] = ()
+    """Ports to publish, as with `run -p`, where `8888` means `8888:8888`; the server must listen on
+    `0.0.0.0`. If a port is in use, the environment's own command stops with an error, and any other command
+    or a shell goes without it."""
+    volumes: Many[Annotated[str, _rule(_volume)]] = ()
+    """Folders to mount, as with `run -v`. A path is relative to the file that it is written in, and variables
+    are not expanded."""
+    gpus: Annotated[str, _rule(_gpus)] | None = None
+    """The GPUs, as with `run --gpus`: `all`, `none`, a count, or `device=0,1`. A machine with fewer GPUs, or
+    none, gives those that it has, with a notice."""
 
 
 def largest_shm_size(hosts: Iterable[HostNeeds]) -> str | None:

@@ -11,25 +11,17 @@ from envbuild.sources.registry import SOURCES
 class Input(InputSpecs):
     """A single locked file, downloaded without its dependencies."""
 
-    sha256: Sha256 | None = Field(
-        default=None,
-        description="The hash of the file at `url`. Without it, locking downloads the file and pins its "
-        "hash.",
-    )
-    size: int | None = Field(default=None, description="The size in bytes of the file at `url`.")
-    tag: Line | None = Field(
-        default=None,
-        description="For `pip`: selects the wheel with this tag, even if the image could not install it.",
-    )
-    install: bool = Field(
-        default=False,
-        description="If true, the file is installed into the component's layer. It must be a wheel.",
-    )
-    take: dict[Line, Line] = Field(
-        default_factory=dict,
-        description="For a check or a stand-in: maps patterns of an archive's members to new names. `.` "
-        "keeps a member's name.",
-    )
+    sha256: Sha256 | None = None
+    """The hash of the file at `url`. Without it, locking downloads the file and pins its hash."""
+    size: int | None = None
+    """The size in bytes of the file at `url`."""
+    tag: Line | None = None
+    """For `pip`: selects the wheel with this tag, even if the image could not install it."""
+    install: bool = False
+    """If true, the file is installed into the component's layer. It must be a wheel."""
+    take: dict[Line, Line] = Field(default_factory=dict)
+    """For a check or a stand-in: maps patterns of an archive's members to new names. `.` keeps a member's
+    name."""
 
     def specs(self) -> dict[Source, str]:
         """Return the spec under each source's key. A valid input has exactly one."""

@@ -55,17 +55,14 @@ class Release:
 class Releases(Model):
     """The releases of a component. Any other version or combination is refused before a download."""
 
-    table: Line = Field(
-        description="A CSV file with the columns `version`, `platform`, one for each component whose "
-        "versions a release depends on, `url` and `sha256`. A row without the last two is the component's "
-        "`package`."
-    )
-    root: Line = Field(default="", description="The address that those in the table are relative to.")
-    requirements: RequirementRanges = Field(
-        default_factory=dict,
-        description="What the wheels with an address require, each with the versions that it applies to. "
-        "Locking does not download them to find out.",
-    )
+    table: Line
+    """A CSV file with the columns `version`, `platform`, one for each component whose versions a release
+    depends on, `url` and `sha256`. A row without the last two is the component's `package`."""
+    root: Line = ""
+    """The address that those in the table are relative to."""
+    requirements: RequirementRanges = Field(default_factory=dict)
+    """What the wheels with an address require, each with the versions that it applies to. Locking does not
+    download them to find out."""
 
     @cached_property
     def rows(self) -> tuple[Release, ...]:

@@ -87,15 +87,13 @@ Channels = Annotated[dict[ChannelName, Line | None], BeforeValidator(_as_mapping
 class Base(Model):
     """What the image starts from."""
 
-    debian: Name = Field(
-        default="bookworm",
-        description="`bullseye`, `bookworm` (the default) or `trixie`. It is bootstrapped from locked "
-        "packages, and no image is pulled.",
-    )
-    security: bool = Field(default=False, description="If true, includes Debian's security updates.")
-    image: ImageReference | None = Field(
-        default=None, description="An existing image to start from, in place of `debian`."
-    )
+    debian: Name = "bookworm"
+    """`bullseye`, `bookworm` (the default) or `trixie`. It is bootstrapped from locked packages, and no image
+    is pulled."""
+    security: bool = False
+    """If true, includes Debian's security updates."""
+    image: ImageReference | None = None
+    """An existing image to start from, in place of `debian`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -114,14 +112,10 @@ class Base(Model):
 class AsOf(Model):
     """Use only packages published by the end of a given day. A bare date applies to PyPI only."""
 
-    pypi: Day | None = Field(
-        default=None,
-        description="The last day (UTC) whose Python packages may be used. A bare date under `as_of` sets "
-        "only this.",
-    )
-    conda: Day | None = Field(
-        default=None, description="The last day (UTC) whose conda packages may be used."
-    )
+    pypi: Day | None = None
+    """The last day (UTC) whose Python packages may be used. A bare date under `as_of` sets only this."""
+    conda: Day | None = None
+    """The last day (UTC) whose conda packages may be used."""
     _places: dict[str, Place] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="wrap")
@@ -141,33 +135,23 @@ class AsOf(Model):
 class Additions(PackageLists):
     """What a component or an environment adds to an image."""
 
-    build_apt: Many[AptSpec] = Field(
-        default=(),
-        description="Debian packages that are available only to source builds and `compile`. They are not in "
-        "the image.",
-    )
-    env: dict[VariableName, VariableValue] = Field(
-        default_factory=dict,
-        description="Environment variables, which win over those that conda packages set. Values are "
-        "literal, except that `PATH` and `LD_LIBRARY_PATH` extend the existing value: `/opt/bin` prepends to "
-        "it, and `$PATH:/opt/bin` appends.",
-    )
-    checks: Many[Check] = Field(default=(), description="Commands that test the image.")
-    imports: Imports = Field(
-        default_factory=Imports,
-        description="Narrows, extends or turns off the `imports` check. `false` turns it off, and a list "
-        "stands for `only`.",
-    )
-    optional_libraries: Many[Line] = Field(
-        default=(),
-        description="Patterns of libraries that the `libraries` check and `doctor` allow to be missing. A "
-        "pattern that starts with `/` instead matches files whose libraries may be missing.",
-    )
-    optional_link_scripts: Many[Line] = Field(
-        default=(),
-        description="Patterns of conda packages whose link scripts may fail without failing the build. A "
-        "build has no network, so a script that downloads always fails.",
-    )
+    build_apt: Many[AptSpec] = ()
+    """Debian packages that are available only to source builds and `compile`. They are not in the image."""
+    env: dict[VariableName, VariableValue] = Field(default_factory=dict)
+    """Environment variables, which win over those that conda packages set. Values are literal, except that
+    `PATH` and `LD_LIBRARY_PATH` extend the existing value: `/opt/bin` prepends to it, and `$PATH:/opt/bin`
+    appends."""
+    checks: Many[Check] = ()
+    """Commands that test the image."""
+    imports: Imports = Field(default_factory=Imports)
+    """Narrows, extends or turns off the `imports` check. `false` turns it off, and a list stands for
+    `only`."""
+    optional_libraries: Many[Line] = ()
+    """Patterns of libraries that the `libraries` check and `doctor` allow to be missing. A pattern that
+    starts with `/` instead matches files whose libraries may be missing."""
+    optional_link_scripts: Many[Line] = ()
+    """Patterns of conda packages whose link scripts may fail without failing the build. A build has no
+    network, so a script that downloads always fails."""
 
     def specs(self, source: PackageSource) -> tuple[str, ...]:
         """Return the package specs that are listed for a source."""
@@ -177,141 +161,93 @@ class Additions(PackageLists):
 class EnvironmentSpec(Additions):
     """One image, or one image for each combination if `components` lists several versions."""
 
-    extends: Line | None = Field(
-        default=None,
-        description="Another entry of `environments` to start from. It is merged in the same way as "
-        "`defaults`.",
-    )
-    as_of: AsOf | None = Field(default=None, description="Overrides the matrix's `as_of`.")
-    platforms: Many[PlatformName] = Field(default=(), description="Overrides the matrix's `platforms`.")
-    microarch: Line | None = Field(default=None, description="Overrides the matrix's `microarch`.")
-    base: Base | None = Field(default=None, description="Overrides the matrix's `base`.")
-    components: dict[Line, Versions] = Field(
-        default_factory=dict,
-        description="Components and their versions, to which those that they require are added. A list is an "
-        "axis, a partial version (`3.10`, `12.x`) means the newest match, and with none (`nvcc:`) the "
-        "components' rules and defaults choose.",
-    )
-    exclude: Many[dict[Line, Versions]] = Field(
-        default=(), description="Combinations of the axes to leave out."
-    )
-    requirements: Many[Line] = Field(
-        default=(),
-        description="Files that list Python packages: requirements.txt, pyproject.toml, and the manifests "
-        "and locks of uv, Poetry and Pipenv.",
-    )
-    conda_file: Many[Line] = Field(
-        default=(),
-        description="Files that list conda packages: environment.yml, and the manifests and locks of pixi "
-        "and conda-lock.",
-    )
-    conda_pins: Literal["builds", "versions", "names"] = Field(
-        default="builds",
-        description="How much of each conda entry of those files to keep: `builds` (all of it; the default), "
-        "`versions` or `names`.",
-    )
-    skip: Many[Line] = Field(
-        default=(),
-        description="Entries of the dependency files to leave out, by name or by a pattern such as `mkl*`. "
-        "Write `.` to skip `-e .`, and an address to skip an index.",
-    )
-    files: FileTargets = Field(
-        default_factory=dict,
-        description="Files, folders and patterns to copy into the image, each with an optional target. A "
-        "relative target is under `/opt/project`.",
-    )
-    compile: Many[MultilineText] = Field(
-        default=(),
-        description="Build commands that can use the `build_apt` packages. Each runs in `/opt/project`, as "
-        "root and with no network.",
-    )
-    run: Many[MultilineText] = Field(
-        default=(),
-        description="Build commands that run after `compile` and in the same way, with only what is in the "
-        "image.",
-    )
-    command: Command = Field(
-        default=(),
-        description="What `envbuild run ENV` and `docker run IMAGE` start when they are given no command: a "
-        "script for bash, or a list of words. By default the image starts bash, or its entrypoint.",
-    )
-    entrypoint: Entrypoint = Field(
-        default=(),
-        description="Words that come before the command, so that `envbuild run serve -- --port 80` gives "
-        "them other arguments. `shell` and checks do not use it.",
-    )
-    workdir: Workdir | None = Field(
-        default=None,
-        description="The absolute path in which the command starts, which is created in the image. By "
-        "default `envbuild run` starts in `/work`, your own folder, and `docker run` in `/`.",
-    )
-    host: Host = Field(
-        default_factory=Host,
-        description="What the environment's containers get from the host: ports, volumes, shared memory, "
-        "GPUs and devices.",
-    )
-    data: dict[DataName, Data] = Field(
-        default_factory=dict,
-        description="Models and data sets, by name. Containers find each in `/opt/data/NAME`.",
-    )
+    extends: Line | None = None
+    """Another entry of `environments` to start from. It is merged in the same way as `defaults`."""
+    as_of: AsOf | None = None
+    """Overrides the matrix's `as_of`."""
+    platforms: Many[PlatformName] = ()
+    """Overrides the matrix's `platforms`."""
+    microarch: Line | None = None
+    """Overrides the matrix's `microarch`."""
+    base: Base | None = None
+    """Overrides the matrix's `base`."""
+    components: dict[Line, Versions] = Field(default_factory=dict)
+    """Components and their versions, to which those that they require are added. A list is an axis, a partial
+    version (`3.10`, `12.x`) means the newest match, and with none (`nvcc:`) the components' rules and
+    defaults choose."""
+    exclude: Many[dict[Line, Versions]] = ()
+    """Combinations of the axes to leave out."""
+    requirements: Many[Line] = ()
+    """Files that list Python packages: requirements.txt, pyproject.toml, and the manifests and locks of uv,
+    Poetry and Pipenv."""
+    conda_file: Many[Line] = ()
+    """Files that list conda packages: environment.yml, and the manifests and locks of pixi and conda-lock."""
+    conda_pins: Literal["builds", "versions", "names"] = "builds"
+    """How much of each conda entry of those files to keep: `builds` (all of it; the default), `versions` or
+    `names`."""
+    skip: Many[Line] = ()
+    """Entries of the dependency files to leave out, by name or by a pattern such as `mkl*`. Write `.` to skip
+    `-e .`, and an address to skip an index."""
+    files: FileTargets = Field(default_factory=dict)
+    """Files, folders and patterns to copy into the image, each with an optional target. A relative target is
+    under `/opt/project`."""
+    compile: Many[MultilineText] = ()
+    """Build commands that can use the `build_apt` packages. Each runs in `/opt/project`, as root and with no
+    network."""
+    run: Many[MultilineText] = ()
+    """Build commands that run after `compile` and in the same way, with only what is in the image."""
+    command: Command = ()
+    """What `envbuild run ENV` and `docker run IMAGE` start when they are given no command: a script for bash,
+    or a list of words. By default the image starts bash, or its entrypoint."""
+    entrypoint: Entrypoint = ()
+    """Words that come before the command, so that `envbuild run serve -- --port 80` gives them other
+    arguments. `shell` and checks do not use it."""
+    workdir: Workdir | None = None
+    """The absolute path in which the command starts, which is created in the image. By default `envbuild run`
+    starts in `/work`, your own folder, and `docker run` in `/`."""
+    host: Host = Field(default_factory=Host)
+    """What the environment's containers get from the host: ports, volumes, shared memory, GPUs and
+    devices."""
+    data: dict[DataName, Data] = Field(default_factory=dict)
+    """Models and data sets, by name. Containers find each in `/opt/data/NAME`."""
 
 
 class MatrixFile(Model):
     """An envbuild matrix."""
 
-    version: FormatVersion = Field(default="1", description="The version of the matrix format, which is 1.")
-    name: ImageName | None = Field(
-        default=None,
-        description="The name of the images, which are tagged `NAME:ENV`. The default is the file's name, or "
-        "the folder's name for `envbuild.yaml`.",
-    )
-    extends: Line | None = Field(
-        default=None, description="Another matrix to start from: a path, or a shipped matrix's name."
-    )
-    registry: Line | None = Field(default=None, description="Where images are published.")
-    as_of: AsOf | None = Field(
-        default=None,
-        description="A cut-off date for packages, for environments that do not set their own. A bare date "
-        "applies to PyPI only.",
-    )
-    platforms: Many[PlatformName] = Field(
-        default=(),
-        description="The platforms to build for, for environments that do not set their own: `linux/amd64` "
-        "(the default) and `linux/arm64`.",
-    )
-    microarch: Line | None = Field(
-        default=None,
-        description="The highest processor level that conda packages may need, such as `x86_64_v3`, for "
-        "environments that do not set their own. The default is the lowest that has the newest versions.",
-    )
-    base: Base = Field(
-        default_factory=Base,
-        description="What images start from, for environments that do not set their own (default: Debian "
-        "bookworm). `base: trixie` and `base: ubuntu:22.04` are short forms.",
-    )
-    indexes: dict[Name, Index] = Field(
-        default_factory=dict,
-        description="Additional Python indexes for every environment, by name and in the order in which they "
-        "are searched.",
-    )
-    channels: Channels = Field(
-        default_factory=dict,
-        description="Additional conda channels for every environment: a list of names, or a mapping. A value "
-        "is an address, another channel to use instead, or nothing for the public channel of that name.",
-    )
-    apt_repositories: dict[Name, AptRepository] = Field(
-        default_factory=dict,
-        description="Additional repositories of Debian packages for every environment, by name.",
-    )
-    defaults: EnvironmentSpec = Field(
-        default_factory=EnvironmentSpec,
-        description="Settings that every environment starts from. Mappings are merged by key, and lists are "
-        "joined.",
-    )
-    environments: dict[Line, EnvironmentSpec] = Field(
-        default_factory=dict,
-        description="The environments, by name. A name has up to 100 letters, digits, `_`, `.` and `-`.",
-    )
+    version: FormatVersion = "1"
+    """The version of the matrix format, which is 1."""
+    name: ImageName | None = None
+    """The name of the images, which are tagged `NAME:ENV`. The default is the file's name, or the folder's
+    name for `envbuild.yaml`."""
+    extends: Line | None = None
+    """Another matrix to start from: a path, or a shipped matrix's name."""
+    registry: Line | None = None
+    """Where images are published."""
+    as_of: AsOf | None = None
+    """A cut-off date for packages, for environments that do not set their own. A bare date applies to PyPI
+    only."""
+    platforms: Many[PlatformName] = ()
+    """The platforms to build for, for environments that do not set their own: `linux/amd64` (the default) and
+    `linux/arm64`."""
+    microarch: Line | None = None
+    """The highest processor level that conda packages may need, such as `x86_64_v3`, for environments that do
+    not set their own. The default is the lowest that has the newest versions."""
+    base: Base = Field(default_factory=Base)
+    """What images start from, for environments that do not set their own (default: Debian bookworm). `base:
+    trixie` and `base: ubuntu:22.04` are short forms."""
+    indexes: dict[Name, Index] = Field(default_factory=dict)
+    """Additional Python indexes for every environment, by name and in the order in which they are
+    searched."""
+    channels: Channels = Field(default_factory=dict)
+    """Additional conda channels for every environment: a list of names, or a mapping. A value is an address,
+    another channel to use instead, or nothing for the public channel of that name."""
+    apt_repositories: dict[Name, AptRepository] = Field(default_factory=dict)
+    """Additional repositories of Debian packages for every environment, by name."""
+    defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)
+    """Settings that every environment starts from. Mappings are merged by key, and lists are joined."""
+    environments: dict[Line, EnvironmentSpec] = Field(default_factory=dict)
+    """The environments, by name. A name has up to 100 letters, digits, `_`, `.` and `-`."""
 
 
 def too_many(last: str) -> MatrixError:

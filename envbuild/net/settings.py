@@ -23,38 +23,26 @@ Size = Annotated[int, BeforeValidator(_parse_size)]
 
 
 class _Preset(Model):
-    mirrors: dict[Line, Many[Address]] = Field(
-        default_factory=dict,
-        description="Maps a repository's name, or the start of a URL, to the addresses to try in order.",
-    )
+    mirrors: dict[Line, Many[Address]] = Field(default_factory=dict)
+    """Maps a repository's name, or the start of a URL, to the addresses to try in order."""
 
 
 class Settings(_Preset):
     """The contents of the user's settings file."""
 
-    preset: Name | None = Field(
-        default=None,
-        description="A set of mirrors to try after your own. `china` has the TUNA, USTC and Aliyun mirrors.",
-    )
-    defaults: bool = Field(
-        default=True,
-        description="If false, a source that has mirrors is tried nowhere else. By default, the addresses in "
-        "the machine's pip, conda and apt settings and the public ones come next.",
-    )
-    proxy: Address | None = Field(
-        default=None,
-        description="The proxy's address. By default, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply.",
-    )
-    ca_bundle: Line | None = Field(
-        default=None,
-        description="A file of the certificates to trust. The default is `REQUESTS_CA_BUNDLE`, "
-        "`CURL_CA_BUNDLE`, `SSL_CERT_FILE` or the system's.",
-    )
-    store_limit: Size = Field(
-        default=20 * 10**9,
-        description="How much space the results of build steps may take in the store (default `20GB`). "
-        "Downloads do not count.",
-    )
+    preset: Name | None = None
+    """A set of mirrors to try after your own. `china` has the TUNA, USTC and Aliyun mirrors."""
+    defaults: bool = True
+    """If false, a source that has mirrors is tried nowhere else. By default, the addresses in the machine's
+    pip, conda and apt settings and the public ones come next."""
+    proxy: Address | None = None
+    """The proxy's address. By default, `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` apply."""
+    ca_bundle: Line | None = None
+    """A file of the certificates to trust. The default is `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE`,
+    `SSL_CERT_FILE` or the system's."""
+    store_limit: Size = 20 * 10**9
+    """How much space the results of build steps may take in the store (default `20GB`). Downloads do not
+    count."""
 
 
 class _Presets(Model):

@@ -1,13 +1,20 @@
 """Generate a model's JSON Schema, for editors.
 
-The schema is as lenient as envbuild's parser, so that an editor does not flag valid files.
+The schema is as lenient as envbuild's parser, so that an editor does not flag valid files. A field's
+docstring is its description, here and in the manual's reference of keys.
 """
 
+import ast
+import inspect
+import sys
+from itertools import pairwise
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
+
+from envbuild.base.parsing.fields import Model
 
 _Schema = dict[str, Any]
 _NULL = {"type": "null"}
@@ -38,6 +45,9 @@ class _LenientSchemaGenerator(GenerateJsonSchema):
             "patternProperties": {"^x-": {}},
             "type": ["object", "null"],
         }
+        for name, description in _docstrings(schema["cls"]).items():
+            if name in result["properties"]:
+                result["properties"][name]["description"] = description
         validators = schema["cls"].__pydantic_decorators__.model_validators.values()
         # Every model has one "before" validator, for empty keys. A second that sees the raw value
         # means that it has a short form.
@@ -47,6 +57,25 @@ class _LenientSchemaGenerator(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _docstrings(model: type[BaseModel]) -> dict[str, str]:
+    """Return the docstring of each of a model's fields, inherited ones too.
+
+    pydantic's `use_attribute_docstrings` would read the source at every start, which takes about 30 ms.
+    """
+    found = {}
+    for owner in reversed(model.__mro__):
+        if not issubclass(owner, Model):
+            continue
+        module = ast.parse(inspect.getsource(sys.modules[owner.__module__]))
+        for node in module.body:
+            if isinstance(node, ast.ClassDef) and node.name == owner.__name__:
+                for pair in pairwise(node.body):
+                    match pair:
+                        case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                            found[name] = " ".join(text.split())
+    return found
 
 
 def json_schema(model: type[BaseModel]) -> _Schema:
