@@ -16,7 +16,7 @@ from benchmarks.measure import US, Results
 from benchmarks.peers import PEER_LABEL, Peer
 from envbuild.base import paths
 from envbuild.base.parsing.text import file_named
-from envbuild.check import sandbox
+from envbuild.check.files import input_tar, programs, read_tar
 from envbuild.engine.container import container
 from envbuild.sources.model import Group
 from envbuild.store import tarstream
@@ -157,9 +157,9 @@ class Bench:
     def _use(self, peer: Peer) -> None:
         lenet = next(check for check in peer.environment.checks if check.name == "lenet")
         data = self.workspace.lock["cpu"].inputs[Group.check("lenet", "data")].file
-        files = [*sandbox.programs({Path(name).name: file_named(name).read_bytes() for name in lenet.files})]
-        files += sandbox.file_chunks(
-            sandbox.input_tar(
+        files = [*programs({Path(name).name: file_named(name).read_bytes() for name in lenet.files})]
+        files += read_tar(
+            input_tar(
                 self.workspace.store,
                 self.workspace.fetcher,
                 data,

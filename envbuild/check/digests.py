@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from envbuild.base.hashing import digest
 from envbuild.check.built_in import built_in
-from envbuild.check.options import check_names
-from envbuild.check.sandbox import own_files
+from envbuild.check.files import own_files
+from envbuild.check.selection import check_names
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
 from envbuild.plan.model import Environment

@@ -3,7 +3,7 @@
 import itertools
 import json
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,11 +15,12 @@ from envbuild.base.diagnostics import warn
 from envbuild.base.progress import say
 from envbuild.build.data.delivery import Delivery, deliver
 from envbuild.build.data.mounts import data_mounts
-from envbuild.check import imports, products, sandbox, versions
+from envbuild.check import files, imports, versions
 from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
-from envbuild.check.options import DATA_INPUT, CheckOptions, selected
 from envbuild.check.result import CheckResult, Status, Verdict
+from envbuild.check.sandbox import OUT, STAND_INS, Sandbox
+from envbuild.check.selection import DATA_INPUT, selected
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
@@ -37,12 +38,26 @@ from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
-# Scripts for envbuild 0.1.0 import CheckOptions from here.
-__all__ = ["CheckOptions", "Runner"]
-
 _EMULATION_FACTOR = 10
 _SKIP_STATUS = 77
 _METRICS = "envbuild-metrics:"
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """Which checks to run, and how. The defaults run every check. For example:
+
+    CheckOptions(only=("lenet",), data=Path("mnist"), require_gpu=True)
+    """
+
+    only: tuple[str, ...] = ()
+    """The checks to run, along with those that they depend on. If it is empty, every check runs."""
+    data: Path | None = None
+    """A folder that replaces every check's input named `data`."""
+    require_gpu: bool = False
+    """Whether a check fails, instead of being skipped, when the engine has too few GPUs for it."""
+    keep: Path | None = None
+    """A folder in which to save the files that the checks write, under ENVIRONMENT/CHECK/."""
 
 
 @dataclass
@@ -87,15 +102,15 @@ class Runner:
         return GpuAccess(0)
 
     @cached_property
-    def _sandbox(self) -> sandbox.Sandbox:
+    def _sandbox(self) -> Sandbox:
         if self._gpus.count:
-            return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, ())
+            return Sandbox(self.engine, self.image, self._gpus.flags)
         stand_ins = [
-            sandbox.stand_in_tar(self.store, self.fetcher, self.locked.input(layer.name, name), spec)
+            files.input_tar(self.store, self.fetcher, self.locked.input(layer.name, name), spec, STAND_INS)
             for layer in self.environment.layers
             for name, spec in layer.settings.stand_ins.items()
         ]
-        return sandbox.Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
+        return Sandbox(self.engine, self.image, self._gpus.flags, tuple(stand_ins))
 
     @cached_property
     def _data(self) -> Delivery:
@@ -108,11 +123,11 @@ class Runner:
 
     def _run_built_in(self, name: str, log: Path) -> Verdict:
         check = built_in(name, self.environment, self.locked)
-        box = sandbox.Sandbox(self.engine, self.image, HostFlags(), ()) if check.bare else self._sandbox
+        box = Sandbox(self.engine, self.image) if check.bare else self._sandbox
         if name == imports.NAME:
             # A project may load its model as it is imported.
             box = replace(box, data=self._data)
-        members, seconds = sandbox.programs(check.files), self._time_limit(check.seconds)
+        members, seconds = files.programs(check.files), self._time_limit(check.seconds)
         with (
             box.open(check.script, seconds, lambda: members, root=check.root) as container,
             log.open("wb") as output,
@@ -138,18 +153,13 @@ class Runner:
     def _unmet_precondition(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
         """Return the verdict of a check that cannot run here, or None if it can run."""
         if check.gpus > self._gpus.count:
-            available = self._gpus.count
-            reason = (
-                f"it needs {check.gpus} GPUs, and the engine has {available} that the image can use"
-                if available
-                else self._gpus.why_none
-            )
+            reason = self._gpus.why_none
+            if available := self._gpus.count:
+                reason = f"it needs {check.gpus} GPUs, and the engine has {available} that the image can use"
             return Verdict("failed" if self.options.require_gpu else "skipped", reason)
         if check.nodes > 1 and self.engine.single_user:
             return Verdict("skipped", NO_CLUSTER)
         for name in check.after:
-            if name not in statuses:
-                return Verdict("failed", f"it comes after {name}, which is not an earlier check")
             if statuses[name] != "passed":
                 ending = "failed" if statuses[name] == "failed" else "was skipped"
                 return Verdict("skipped", f"it needs {name}, which {ending}")
@@ -171,10 +181,11 @@ class Runner:
         ):
             status = container.run(seconds, output)
             if keep or any(check.name in later.after for later in self.environment.checks):
-                products.collect(container, sandbox.OUT, products_tar)
+                with products_tar.open("wb") as tar:
+                    tar.writelines(container.get(OUT))
         if keep:
             folder = keep / self.environment.name / check.name
-            if products.save(products_tar, folder):
+            if files.save_products(products_tar, folder):
                 say(f"{self.environment.image}: kept what {check.name} made in {folder}")
         return _timed_out(seconds, log) if status is None else _judge(status, log)
 
@@ -189,20 +200,16 @@ class Runner:
         """The environment's own shared memory, which a check that trains needs as much as `run` does."""
         return HostFlags(shm_size=self.environment.layers[0].settings.host.shm_size)
 
-    def _files(self, check: Check, scratch: Path) -> sandbox.TarMembers:
-        parts = [sandbox.programs(sandbox.own_files(check))]
-        parts += [
-            products.as_members(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after
-        ]
+    def _files(self, check: Check, scratch: Path) -> Iterable[bytes]:
+        parts: list[Iterable[bytes]] = [files.programs(files.own_files(check))]
+        parts += [files.products(scratch / f"{name}.tar", f"envbuild/after/{name}") for name in check.after]
         for name, spec in check.inputs.items():
             folder = f"envbuild/inputs/{name}"
             if name == DATA_INPUT and self.options.data:
-                parts.append(sandbox.user_folder(self.options.data, folder))
+                parts.append(files.user_folder(self.options.data, folder))
             else:
                 file = self.locked.inputs[Group.check(check.name, name)].file
-                parts.append(
-                    sandbox.file_chunks(sandbox.input_tar(self.store, self.fetcher, file, spec, folder))
-                )
+                parts.append(files.read_tar(files.input_tar(self.store, self.fetcher, file, spec, folder)))
         return itertools.chain.from_iterable(parts)
 
 

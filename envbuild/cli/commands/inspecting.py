@@ -63,7 +63,7 @@ def show(
     as_json: options.Json = False,
 ) -> None:
     """Show an environment's layers, versions and download sizes."""
-    from envbuild.check.options import check_names
+    from envbuild.check.selection import check_names
     from envbuild.lock.overview import data_summaries, layer_summary
     from envbuild.workspace import open_workspace
     from envbuild.workspace.trust.gate import as_lines

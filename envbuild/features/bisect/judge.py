@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from envbuild.base.diagnostics import warn
 from envbuild.build.builder import Builder
-from envbuild.check.options import check_names
 from envbuild.check.result import CheckResult
 from envbuild.check.runner import CheckOptions, Runner
+from envbuild.check.selection import check_names
 from envbuild.errors import BuildError, InputError
 from envbuild.features.bisect.days import Finding
 from envbuild.features.bisect.locks import identity

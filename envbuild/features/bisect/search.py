@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from envbuild.base.progress import say
-from envbuild.check.options import check_names
+from envbuild.check.selection import check_names
 from envbuild.errors import BuildError, InputError, suggest
 from envbuild.features.bisect.days import Boundary, Finding, find_boundary
 from envbuild.features.bisect.judge import Judge

@@ -12,7 +12,7 @@ import pytest
 from envbuild.base import paths
 from envbuild.check import imports
 from envbuild.check.code_uses import NO_CODE, code_uses, without_code
-from envbuild.check.options import check_names
+from envbuild.check.selection import check_names
 from envbuild.errors import MatrixError
 from envbuild.lock.model import Locked
 from envbuild.sources.model import Group, Section

@@ -1,8 +1,6 @@
-"""Which of an environment's checks to run, and how."""
+"""Which checks an environment has, and which depend on which."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 from envbuild.check import imports
 from envbuild.lock.model import Locked
@@ -10,23 +8,6 @@ from envbuild.plan.model import Environment
 from envbuild.plan.planner import BUILT_IN_CHECKS
 
 DATA_INPUT = "data"
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    """Which checks to run, and how. The defaults run every check. For example:
-
-    CheckOptions(only=("lenet",), data=Path("mnist"), require_gpu=True)
-    """
-
-    only: tuple[str, ...] = ()
-    """The checks to run, along with those that they depend on. If it is empty, every check runs."""
-    data: Path | None = None
-    """A folder that replaces every check's input named `data`."""
-    require_gpu: bool = False
-    """Whether a check fails, instead of being skipped, when the engine has too few GPUs for it."""
-    keep: Path | None = None
-    """A folder in which to save the files that the checks write, under ENVIRONMENT/CHECK/."""
 
 
 def check_names(environment: Environment, locked: Locked | None = None) -> list[str]:
