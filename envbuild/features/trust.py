@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from envbuild.base.diagnostics import silenced
-from envbuild.features.revive.guess.access import of_repository
-from envbuild.features.revive.guess.init import propose
+from envbuild.features.revive.guess.init import of_repository, propose
 from envbuild.matrix.load import LOCAL_MATRIX, find_matrix
 from envbuild.publish.bundle.reader import open_bundle
 from envbuild.workspace import open_file

@@ -134,6 +134,6 @@ def test_a_system_library_is_found_by_its_soname(project, revive):
 @pytest.mark.guard
 def test_the_rounds_are_limited_and_a_later_run_goes_on(revive):
     files = {"requirements.txt": "Jinja2==2.11.3", "main.py": "import jinja2"}
-    assert "All 1 rounds are used" in revive("2022-06-01", files, "--rounds", "1", status=1)[1]
+    assert "all 1 rounds are used" in revive("2022-06-01", files, "--rounds", "1", status=1)[1]
     *_, matrix = revive("2022-06-01", {})
     assert "Still failing" not in matrix

@@ -24,8 +24,7 @@ NewMatrix = Annotated[
 def init(matrix: NewMatrix = None, offline: options.Offline = False) -> None:
     """Write a new matrix, from this folder's dependency files, its instructions and its code's imports."""
     from envbuild.features.edit import saving
-    from envbuild.features.revive.guess.access import of_repository
-    from envbuild.features.revive.guess.init import first_matrix
+    from envbuild.features.revive.guess.init import first_matrix, of_repository
     from envbuild.matrix.load import LOCAL_MATRIX, load_matrix
     from envbuild.plan.planner import make_plan
     from envbuild.workspace.trust import gate
@@ -58,15 +57,13 @@ def revive(
     """Make this repository run again: write a matrix, build it, and repair it until its checks pass."""
     from envbuild.base.logs import printable
     from envbuild.cli.outcomes import finish
-    from envbuild.features.revive.bench import Bench
-    from envbuild.features.revive.session import revive
+    from envbuild.features.revive.revival import revive
     from envbuild.matrix.load import LOCAL_MATRIX
     from envbuild.workspace import open_file
 
     path = matrix or LOCAL_MATRIX
     with open_file(path, offline=False) as workspace:
-        bench = Bench(workspace)
-        revival = revive(bench, rounds)
+        revival = revive(workspace, rounds)
         count = "1 round" if revival.rounds == 1 else f"{revival.rounds} rounds"
         if revival.left:
             left = "".join(f"\n  {printable(text)}" for text in revival.left)
@@ -74,7 +71,7 @@ def revive(
         else:
             say(f"Revived in {count}. {path} gives the reason for each choice.")
         finish(
-            bench.workspace, [revival.outcome], as_json=as_json, junit=junit, report=report, summary=summary
+            revival.workspace, [revival.outcome], as_json=as_json, junit=junit, report=report, summary=summary
         )
 
 

@@ -1,16 +1,25 @@
-"""Find the entry of `environments` that a command means, and what its environments already ask for."""
+"""Find the entry of `environments` that a command means, and add a package to it or remove one."""
 
+import re
 from dataclasses import dataclass
 
+from envbuild.base.logins import has_secret_login, strip_logins
 from envbuild.base.parsing.text import place_of
-from envbuild.errors import InputError
-from envbuild.features.edit.specs import Specs
+from envbuild.errors import InputError, suggest
+from envbuild.features.edit.specs import Specs, specs_of
+from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.net.urls import redact
 from envbuild.plan import axes
 from envbuild.plan.model import Environment, Plan
 from envbuild.sources.pypi import PYPI
+from envbuild.sources.registry import PACKAGE_SOURCES
+
+# A conda token, or a value in a query, that is neither a variable nor a switch as in ?raw=true.
+_WRITTEN_TOKEN = re.compile(
+    r"://[^/]+/t/(?!\$\{\w+\}/)|\?(?:[^#\s]*&)?(?!(?:[\w.-]+=)?(?:\$\{\w+\}|true|false|\d)?(?:[&#\s]|$))"
+)
 
 
 @dataclass(frozen=True)
@@ -36,12 +45,14 @@ class Entry:
 
         They ask nothing of a package that a matrix lists.
         """
-        name = None if self.listed_for(specs, package) else f"extra-{specs.source.matrix_key}"
-        layers = ([layer for layer in one.layers if layer.name == name] for one in self.environments)
-        return [
-            specs.of_package(package, (spec for layer in some for spec in layer.settings.specs(specs.source)))
-            for some in layers
-        ]
+        if self.listed_for(specs, package):
+            return [[] for _ in self.environments]
+        found = []
+        for environment in self.environments:
+            layers = (one for one in environment.layers if one.name == f"extra-{specs.source.matrix_key}")
+            listed = (spec for layer in layers for spec in layer.settings.specs(specs.source))
+            found.append(specs.of_package(package, listed))
+        return found
 
     def constraints(self, specs: Specs, package: str) -> list[str]:
         """Return the bounds that constraints files put on a package."""
@@ -91,3 +102,120 @@ def _gives(key: str, environment: Environment) -> bool:
         return key == environment.name
     names = (name for name, _ in axes.expand(key, spec_of(environment), []))
     return place_of(key) == place_of(environment.name) and environment.name in names
+
+
+class ListEditor:
+    """Edits one source's list of one entry, in memory. `add` and `remove` return sentences for the user."""
+
+    def __init__(self, matrix: MatrixText, entry: Entry, specs: Specs) -> None:
+        self.matrix = matrix
+        self._path = ("environments", entry.key, specs.source.matrix_key)
+        self._entry, self._specs = entry, specs
+        self._title = f"the {specs.source.matrix_key} packages of {entry.key}"
+
+    def add(self, spec: str) -> list[str]:
+        specs, entry = self._specs, self._entry
+        if has_secret_login(spec) or ("://" in spec and _WRITTEN_TOKEN.search(strip_logins(spec))):
+            raise InputError(
+                f"{self.matrix.file} would hold the credentials in the address of {specs.name(spec)}",
+                "Export the password or token as a variable, write ${ITS_NAME} in its place, "
+                "and give the address in single quotes.",
+            )
+        if own := self._own(spec, any_marker=False):
+            return self._update(own, spec)
+        from_files = entry.from_files(specs, spec)
+        # The matrices' lists are joined, so an inherited spec stays in force beside the new one.
+        inherited = self._covering(entry.listed_for(specs, spec), spec)
+        in_files = [self._covering(some, spec) for some in from_files]
+        if inherited or all(in_files):
+            return [f"{entry.key} already asks for {_with_place((inherited or in_files[0])[0])}"]
+        replaced = [*(one for some in from_files for one in some), *entry.constraints(specs, spec)]
+        alike = {one for one in replaced if specs.marker(one) == specs.marker(spec)}
+        new = specs.updated(alike.pop(), spec) if len(alike) == 1 else spec
+        self.matrix = self.matrix.append(self._path, new)
+        notes = (f"It replaces {_with_place(one)}" for one in replaced)
+        return [f"Added {new} to {self._title}", *dict.fromkeys(notes)]
+
+    def remove(self, spec: str) -> list[str]:
+        """Remove every spec of a package, or only those with the same marker if `spec` has one."""
+        if not (own := self._own(spec, any_marker=not self._specs.marker(spec))):
+            cause = f"{self.matrix.file} does not list {spec} in {self._title}"
+            raise InputError(redact(cause), redact(self._way_to_remove(spec)))
+        for index in reversed(own):
+            self._remove(index)
+        return [f"Removed {old} from {self._title}" for old in own.values()]
+
+    def asked_elsewhere(self, spec: str) -> list[str]:
+        """Return what asks for a package apart from this list, each with its place."""
+        specs, entry = self._specs, self._entry
+        own = self._own(spec, any_marker=True).values()
+        found = [one for one in entry.listed_for(specs, spec) if one not in own]
+        found += (one for some in entry.from_files(specs, spec) for one in some)
+        return list(dict.fromkeys(map(_with_place, found)))
+
+    def _items(self) -> list[str]:
+        return [self._specs.validated(one) for one in self.matrix.values(self._path)]
+
+    def _remove(self, index: int) -> None:
+        # An empty entry adds nothing to an inherited one, so it need not stay.
+        self.matrix = self.matrix.remove(self._path, index, keys_to_keep=0 if self._entry.is_inherited else 2)
+
+    def _own(self, spec: str, *, any_marker: bool) -> dict[int, str]:
+        """Return the list's specs for a package, by their positions."""
+        specs = self._specs
+        return {
+            index: one
+            for index, one in enumerate(self._items())
+            if specs.is_same_package(one, spec) and (any_marker or specs.marker(one) == specs.marker(spec))
+        }
+
+    def _covering(self, others: list[str], spec: str) -> list[str]:
+        """Return those of a package's specs to which `spec` adds nothing."""
+        specs = self._specs
+        return [
+            one
+            for one in others
+            if specs.marker(one) == specs.marker(spec) and specs.updated(one, spec) == one
+        ]
+
+    def _update(self, own: dict[int, str], spec: str) -> list[str]:
+        updated = {index: self._specs.updated(old, spec) for index, old in own.items()}
+        if updated == own:
+            return [f"{self._entry.key} already asks for {' and '.join(own.values())}"]
+        for index, new in reversed(updated.items()):
+            if any(one == new for earlier, one in updated.items() if earlier < index):
+                self._remove(index)
+            elif new != own[index]:
+                self.matrix = self.matrix.replace(self._path, index, new)
+        return [f"Changed {own[i]} to {new} in {self._title}" for i, new in updated.items() if new != own[i]]
+
+    def _way_to_remove(self, spec: str) -> str:
+        specs, entry = self._specs, self._entry
+        name = specs.name(spec)
+        if own := self._own(spec, any_marker=True):
+            return f"Leave out the marker to remove {' and '.join(own.values())}."
+        if listed := entry.listed_for(specs, spec):
+            return (
+                f"It is inherited from {place_of(listed[0])}, which other environments may use too. "
+                "Remove it there, or start from an entry that lacks it."
+            )
+        if asked := [one for some in entry.from_files(specs, spec) for one in some]:
+            return (
+                f"It comes from the dependency file or the local project at {place_of(asked[0])}. "
+                f"Remove it there, or write 'skip: [{name}]' in {entry.key}."
+            )
+        if components := entry.components_with(specs, spec):
+            return f"It comes with the component {components[0]}. Change that under 'components'."
+        for other in (specs_of(source) for source in PACKAGE_SOURCES if source is not specs.source):
+            if other.source.normalise(name) in map(other.name, entry.listed(other)):
+                key = other.source.matrix_key
+                return f"It is listed under '{key}', so give --{key} {name}."
+        names = {specs.name(one): one for one in self._items()}
+        if name in names:
+            return f"Did you mean '{names[name]}'?"
+        way_out = suggest(name, names) if names else f"It lists no {specs.source.matrix_key} packages."
+        return f"{way_out} To remove a dependency, remove the package that needs it."
+
+
+def _with_place(spec: str) -> str:
+    return f"{spec} ({place_of(spec)})"

@@ -9,8 +9,7 @@ from pathlib import Path
 from envbuild.base.parsing.text import read_bytes
 from envbuild.errors import EnvbuildError, HostError, InputError
 from envbuild.features.edit import saving
-from envbuild.features.edit.entry import Entry, find_entry, spec_of
-from envbuild.features.edit.lists import ListEditor
+from envbuild.features.edit.entry import Entry, ListEditor, find_entry, spec_of
 from envbuild.features.edit.specs import Specs, specs_of
 from envbuild.lock import file as lock_file
 from envbuild.lock.diff import Change, changes

@@ -64,7 +64,9 @@ class _CondaSpecs(Specs):
     def updated(self, old: str, new: str) -> str:
         was, asked = parse_conda(old), parse_conda(new)
         both = replace(asked, bounds=asked.bounds or was.bounds, channel=asked.channel or was.channel)
-        return old if both == was else new if both == asked else str(both)
+        if both == was:
+            return old
+        return new if both == asked else str(both)
 
 
 class _PipSpecs(Specs):
@@ -95,7 +97,9 @@ class _PipSpecs(Specs):
         both = replace(asked if asked.specifier or asked.is_direct else was, extras=extras)
         if both.url and extras and not both.name:
             both = replace(both, name=was.name or asked.name)
-        return old if both == was else new if both == asked else _written(both)
+        if both == was:
+            return old
+        return new if both == asked else _written(both)
 
 
 def _location(line: PipRequirement) -> tuple[str, str]:

@@ -1,24 +1,24 @@
 """Propose edits for packages that cannot be installed together, the smallest departure first."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
+from envbuild.base.logs import shorten
 from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
+from envbuild.features.revive.draft import Draft, name_in
 from envbuild.features.revive.entries import Entry, entries, holding_versions, without
 from envbuild.features.revive.guess.declared import public
-from envbuild.features.revive.guess.draft import Draft, name_in
-from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
 from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.rules import pinned_version
 from envbuild.features.revive.tables import is_among, is_public_build, is_vetted, tables
 from envbuild.lock.conflicts.clash import Clash, Kind, find_clash
 from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
 from envbuild.lock.conflicts.report import deleted_releases
 from envbuild.lock.conflicts.trials import Failure, Trials
 from envbuild.lock.model import Locked
-from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.edits import Editor
 from envbuild.plan.model import Origin
 from envbuild.project.knowledge import knowledge
@@ -26,10 +26,6 @@ from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import parse_pip
-from envbuild.store.artifact import Artifact
-
-# Generous, so that a busy machine makes the same choices as an idle one.
-_SECONDS = 240
 
 
 class ConflictRepairs:
@@ -39,17 +35,16 @@ class ConflictRepairs:
         self,
         draft: Draft,
         failure: Failure,
-        resolvers: Resolvers,
+        trials: Trials,
         packages: Packages,
         fixed: Collection[str],
         python_is_stated: bool,
-        preferred: Sequence[Artifact],
     ) -> None:
         assert failure.environment.origin
         self._draft, self._failure, self._packages, self._fixed = draft, failure, packages, fixed
         self._python_is_stated = python_is_stated
         self._origin: Origin = failure.environment.origin
-        self._trials = Trials(failure, preferred, resolvers, _SECONDS)
+        self._trials = trials
 
     def repairs(self) -> Iterator[Draft]:
         yield from self._without_runtime_pins()
@@ -70,17 +65,18 @@ class ConflictRepairs:
             for search in self._searches(clash):
                 yield from filter(None, (self._applied(remedy, why) for remedy in search()))
         # A trial of one version is not worth the loss of another package.
-        for entry in sorted(() if self._fixed else own, key=lambda one: self._packages.is_required(one.name)):
-            yield unavailable(self._draft, self._failure.environment, entry, why, self._packages)
+        if not self._fixed:
+            for entry in sorted(own, key=lambda one: self._packages.is_required(one.name)):
+                yield unavailable(self._draft, self._failure.environment, entry, why, self._packages)
 
     def _without_runtime_pins(self) -> Iterator[Draft]:
-        listed = (one for one in entries(self._failure.environment) if one.key == "conda")
-        names = [
-            one.name for one in listed if is_among(one.name, tables().conda_runtime) and one.spec != one.name
-        ]
-        if self._failure.source is CONDA and (
-            names := [one for one in names if one not in self._draft.values("conda")]
-        ):
+        if self._failure.source is not CONDA:
+            return
+        pinned = (
+            one for one in entries(self._failure.environment) if one.key == "conda" and one.spec != one.name
+        )
+        runtime = (one.name for one in pinned if is_among(one.name, tables().conda_runtime))
+        if names := [name for name in runtime if name not in self._draft.values("conda")]:
             why = "conda's packages conflict. These pins are another channel's, and Python brings its own."
             yield self._draft.add("skip", names, why)
 
@@ -147,10 +143,11 @@ def _premise(reason: str) -> str:
 
 def _describe(clash: Clash) -> str:
     specs = sorted({str(one.spec) for one in clash.demands})
-    verb = "cannot be installed" + " together" * (len(specs) > 1)
-    detail = (
-        clash.conflict.availability(specs[0]).text if len(specs) == 1 else _premise(clash.conflict.reason)
-    )
-    if len(specs) == 1 and (archive := knowledge().archives.get(clash.demands[0].name)):
-        detail = f"{deleted_releases(clash.demands[0].name, archive)} {detail}"
-    return f"{' and '.join(specs[:6])} {verb}: {' '.join(detail.split())[:300].rstrip('.')}."
+    if len(specs) == 1:
+        verb, detail = "cannot be installed", clash.conflict.availability(specs[0]).text
+        if archive := knowledge().archives.get(clash.demands[0].name):
+            detail = f"{deleted_releases(clash.demands[0].name, archive)} {detail}"
+    else:
+        verb, detail = "cannot be installed together", _premise(clash.conflict.reason)
+    detail = shorten(" ".join(detail.split()).rstrip("."), 300)
+    return f"{' and '.join(specs[:6])} {verb}: {detail.removesuffix('.')}."

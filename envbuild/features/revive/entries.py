@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 
 from envbuild.base.parsing.text import place_of
 from envbuild.features.revive.attempt import python_packages
+from envbuild.features.revive.draft import Draft, name_in
 from envbuild.features.revive.guess.declared import as_pip
-from envbuild.features.revive.guess.draft import Draft, name_in
-from envbuild.features.revive.guess.rules import pinned_version
+from envbuild.features.revive.rules import pinned_version
 from envbuild.features.revive.tables import tables
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -34,7 +34,9 @@ class Entry:
 
 def entries(environment: Environment | None) -> Iterator[Entry]:
     """Yield the environment's own packages. Those of its components are not for `revive` to change."""
-    for layer in (one for one in (environment.layers[1:] if environment else ()) if not one.version):
+    if not environment:
+        return
+    for layer in (one for one in environment.layers[1:] if not one.version):
         for source in PACKAGE_SOURCES:
             yield from (Entry(source.matrix_key, spec) for spec in layer.settings.specs(source))
         yield from (Entry("build_apt", spec) for spec in layer.settings.build_apt)

@@ -1,4 +1,4 @@
-"""Try the edits that may mend a failed build or check, the cheapest and the likeliest first."""
+"""Try the edits that may repair a failed build or check, the cheapest and the likeliest first."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,12 @@ from envbuild.base.versions import major_minor
 from envbuild.check.imports import Failure
 from envbuild.features.revive import version_search
 from envbuild.features.revive.attempt import Attempt, Fault, python_of, python_packages
-from envbuild.features.revive.bench import Locking
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import Entry, entries, entry_for, line_for, without
-from envbuild.features.revive.guess.draft import Draft
-from envbuild.features.revive.guess.rules import pinned_version
 from envbuild.features.revive.lock_repairs import unavailable
 from envbuild.features.revive.packages import Packages
 from envbuild.features.revive.precautions import with_nearest_wheel, within_limit
+from envbuild.features.revive.rules import pinned_version
 from envbuild.features.revive.tables import distribution_of, is_among, is_well_known, likely_names, tables
 from envbuild.project.code.codebase import project_files
 from envbuild.project.code.standard import pythons_with
@@ -42,7 +41,6 @@ class ImageRepairs:
         assert before.locked
         self._before, self._packages, self._attempt = before, packages, attempt
         self._draft, self._environment = before.draft, before.environment
-        self._locking = Locking(before.draft, before.environment, before.locked)
         self._python = python_of(before.locked)
         self._installed = python_packages(before.locked)
 
@@ -84,9 +82,11 @@ class ImageRepairs:
 
     def _entry_of(self, fault: Fault) -> Entry | None:
         """Return the entry of the package that cannot be built or imported."""
-        package = fault.subject if fault.kind == "build" else fault.failure and fault.failure.package
-        if fault.failure and not package:
-            package = self._before.owners.get(fault.subject.partition(".")[0])
+        package = None
+        if fault.kind == "build":
+            package = fault.subject
+        elif fault.failure:
+            package = fault.failure.package or self._before.owners.get(fault.subject.partition(".")[0])
         return entry_for(self._environment, package) if package else None
 
     def _with_addition(self, draft: Draft, fault: Fault) -> Draft:
@@ -97,7 +97,7 @@ class ImageRepairs:
             if is_wanted and (found := re.search(symptom.match, fault.log)):
                 wanted = symptom if fault.kind == "build" else symptom.model_copy(update={"build_apt": ()})
                 edited = draft.with_remedy(wanted, why, **found.groupdict())
-                edited = within_limit(replace(self._locking, draft=edited), symptom.limit, why) or edited
+                edited = within_limit(replace(self._before, draft=edited), symptom.limit, why) or edited
                 if (
                     self._draft.with_remedy(wanted, why, **found.groupdict()) != self._draft
                     or edited != draft
@@ -105,7 +105,8 @@ class ImageRepairs:
                     return edited
         if found := _NO_LIBRARY.search(fault.log):
             # Debian names a library's package after its soname, and its index is signed.
-            name = found[1].lower().replace("_", "-") + "-" * found[1][-1].isdigit() + found[2]
+            library = found[1].lower().replace("_", "-")
+            name = f"{library}-{found[2]}" if library[-1].isdigit() else library + found[2]
             is_there = self._packages.is_in_debian(name, self._environment)
             return draft.add("apt", [name], why) if is_there else draft
         for spec in _UNLISTED_NEED.findall(fault.log):
@@ -158,8 +159,9 @@ class ImageRepairs:
         is_lost = name and self._draft.has_tried("conda", name)
         if failure.use and (is_lost or any(re.search(one, fault.log) for one in tables().beyond_repair)):
             return  # No other version does without what no source has.
-        if pythons_with(module.partition(".")[0]) or pythons_with(fault.subject.partition(".")[0]):
-            yield from self._other_pythons(fault, module.partition(".")[0])
+        top = module.partition(".")[0]
+        if pythons_with(top) or pythons_with(fault.subject.partition(".")[0]):
+            yield from self._other_pythons(fault, top)
         modules = [module, *failure.through[-1:], *failure.through[:1], fault.subject]
         suspects = list(dict.fromkeys(filter(None, map(self._owner, modules))))
         # A version that the repository pins is the one that it ran with, and the others have drifted.
@@ -175,7 +177,7 @@ class ImageRepairs:
         if entry and not failure.use and not self._packages.is_required(entry.name):
             why = f"The code does not require it, and {fault.evidence}."
             yield self._attempt(without(self._draft, entry, why), "")
-        elif suspects and not failure.is_attribute and not pythons_with(module.partition(".")[0]):
+        elif suspects and not failure.is_attribute and not pythons_with(top):
             yield from self._other_pythons(fault)
 
     def _for_build(self, fault: Fault) -> Iterator[Attempt]:
@@ -188,7 +190,8 @@ class ImageRepairs:
                 losing.append(attempt)
             else:
                 yield attempt
-        yield from self._other_pythons(fault) if is_required else ()
+        if is_required:
+            yield from self._other_pythons(fault)
         yield from losing
 
     def _without_building(self, fault: Fault) -> Iterator[Draft]:
@@ -201,7 +204,7 @@ class ImageRepairs:
                 yield self._without_project(why)
             return
         entry = entry_for(environment, package)
-        if edited := with_nearest_wheel(self._locking, package, self._packages, why):
+        if edited := with_nearest_wheel(self._before, package, self._packages, why):
             yield edited
         if entry:
             yield unavailable(draft, environment, entry, why, self._packages)

@@ -8,10 +8,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from envbuild.base.parsing.text import place_of
-from envbuild.errors import HostError, MatrixError, Problem
-from envbuild.features.revive.bench import Locking
+from envbuild.errors import HostError, MatrixError, Place, Problem
+from envbuild.features.revive.attempt import Attempt
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import Entry, entries, where, without
-from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.survey import text_or_empty
 from envbuild.features.revive.packages import Packages
 from envbuild.features.revive.private_sources import NamesakeError, is_private_channel, is_private_index
@@ -25,20 +25,18 @@ from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import parse_pip
 
 
-def repairs(locking: Locking, packages: Packages, matrix: Path) -> Iterator[Draft]:
+def repairs(attempt: Attempt, packages: Packages, matrix: Path) -> Iterator[Draft]:
     """Yield the edits for an error other than a conflict."""
-    draft, environment, error = locking.draft, locking.environment, locking.error
+    draft, environment, error = attempt.draft, attempt.environment, attempt.error
     if isinstance(error, MatrixError):
         missing = {problem.place for problem in error.problems}
         listed = (one for one in entries(environment) if one.key == "conda" and place_of(one.spec) in missing)
-        if (entry := next((one for one in listed if parse_conda(one.spec).build), None)) and not draft.values(
-            "conda_pins"
-        ):
-            yield draft.set(
-                ["conda_pins"], "versions", f"The channels do not have builds such as {entry.spec}."
-            )
+        entry = next((one for one in listed if parse_conda(one.spec).build), None)
+        if entry and not draft.values("conda_pins"):
+            why = f"The channels do not have builds such as {entry.spec}."
+            yield draft.set(["conda_pins"], "versions", why)
         for problem in error.problems:
-            draft = _for_problem(draft, locking, problem, packages, matrix)
+            draft = _for_problem(draft, attempt, problem, packages, matrix)
         yield draft
     elif isinstance(error, HostError) and environment:
         yield from _for_unreachable(draft, environment, error, packages)
@@ -50,49 +48,56 @@ def repairs(locking: Locking, packages: Packages, matrix: Path) -> Iterator[Draf
                 yield unavailable(draft, environment, entry, f"{error.cause.splitlines()[0]}.", packages)
 
 
-def _for_problem(draft: Draft, locking: Locking, problem: Problem, packages: Packages, matrix: Path) -> Draft:
-    environment, why = locking.environment, f"Locking found that {problem.cause}."
+def _for_problem(draft: Draft, attempt: Attempt, problem: Problem, packages: Packages, matrix: Path) -> Draft:
+    environment, why = attempt.environment, f"Locking found that {problem.cause}."
     here = [one for one in entries(environment) if place_of(one.spec) == problem.place]
     # All the requirements of a local project have the place of the line that lists the project.
-    if entry := next(
-        (one for one in here if len(here) == 1 or re.search(rf"[ ']{re.escape(one.name)}\b", why)), None
-    ):
+    if len(here) > 1:
+        here = [one for one in here if re.search(rf"[ ']{re.escape(one.name)}\b", why)]
+    if here:
+        entry = here[0]
         if entry.key == "pip" and (extra := re.search(r"extra '([^']+)'", problem.cause)):
             asked = parse_pip(entry.spec)
             others = tuple(one for one in asked.extras if canonicalize_name(one) != extra[1])
             return draft.require("pip", str(replace(asked, extras=others)), why)
         return unavailable(draft, environment, entry, why, packages)
     is_matrix = Path(problem.place.file) == matrix
-    lines = (locking.draft.text if is_matrix else text_or_empty(Path(problem.place.file))).split("\n")
+    lines = (attempt.draft.text if is_matrix else text_or_empty(Path(problem.place.file))).split("\n")
     line = strip_from_file("".join(lines[problem.place.line - 1 : problem.place.line])).strip()
     if found := re.search(r"no package python=+(\d\.\d+)\.\d", problem.cause):
         return draft.python(found[1], f"{why} Another release of that series takes its place.")
-    if (
-        is_matrix
-        and (name := line.partition(":")[0]) != toolchain().interpreter
-        and draft.values("components", name)
-    ):
-        return draft.unset(["components", name]).note(
-            f"The component {line} is left out. {why} {problem.way_out}"
-        )
-    for key in ("skip", "pip") if is_matrix and line.startswith("- ") else ():
-        if (value := line[2:].strip("\"'")) in draft.values(key):
-            left = draft.remove(key, value)
-            return left if key == "skip" else left.note(f"{value} is left out. {why}")
+    if is_matrix:
+        return _without_matrix_line(draft, line, why, problem.way_out)
+    return _without_file_line(draft, line, problem.place, why)
+
+
+def _without_matrix_line(draft: Draft, line: str, why: str, way_out: str) -> Draft:
+    """Return the draft without the component or the item on a line, or as it is if the line has neither."""
+    name = line.partition(":")[0]
+    if name != toolchain().interpreter and draft.values("components", name):
+        return draft.unset(["components", name]).note(f"The component {line} is left out. {why} {way_out}")
+    if line.startswith("- "):
+        value = line[2:].strip("\"'")
+        if value in draft.values("skip"):
+            return draft.remove("skip", value)
+        if value in draft.values("pip"):
+            return draft.remove("pip", value).note(f"{value} is left out. {why}")
+    return draft
+
+
+def _without_file_line(draft: Draft, line: str, place: Place, why: str) -> Draft:
+    """Return the draft with the package on a line of a dependency file skipped, if it can be."""
+    file = Path(place.file).name
     found = re.search(r"(?<=egg=)[\w.-]+", line) or re.search(
         r"[A-Za-z_][\w.-]+", re.sub(r"^(- |-e )", "", line)
     )
-    if (
-        found
-        and not is_matrix
-        and Path(problem.place.file).name not in ("setup.py", "setup.cfg", "pyproject.toml")
-    ):
-        if re.search(r"(^|\s)(-[if]|--[\w-]*(index|links))", line):
-            return draft  # Without its index, a private package would be looked for on PyPI.
-        if "/" in line and not is_well_known(found[0]):
-            draft = draft.withholding(found[0])
-        return draft.add("skip", [found[0]], f"{Path(problem.place.file).name}:{problem.place.line}: {why}")
-    return draft
+    if not found or file in ("setup.py", "setup.cfg", "pyproject.toml"):
+        return draft
+    if re.search(r"(^|\s)(-[if]|--[\w-]*(index|links))", line):
+        return draft  # Without its index, a private package would be looked for on PyPI.
+    if "/" in line and not is_well_known(found[0]):
+        draft = draft.withholding(found[0])
+    return draft.add("skip", [found[0]], f"{file}:{place.line}: {why}")
 
 
 def unavailable(
@@ -116,13 +121,10 @@ def unavailable(
             return draft.require("pip", str(other), f"{why} A release on PyPI takes its place.")
     elif entry.key == "pip" and packages.is_required(entry.name) and not draft.has_tried("conda", entry.name):
         return without(draft, entry, why).require("conda", entry.name, f"{why} conda-forge may have it.")
-    use = packages.use_of(entry.name) if entry.key in ("pip", "conda") else None
-    needed = (
-        f" {use.where} imports it."
-        if use
-        else " The code does not import it." * (entry.key in ("pip", "conda"))
-    )
-    return without(draft, entry, why + needed)
+    if entry.key in ("pip", "conda"):
+        use = packages.use_of(entry.name)
+        why += f" {use.where} imports it." if use else " The code does not import it."
+    return without(draft, entry, why)
 
 
 def _for_unreachable(

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from envbuild.base.diagnostics import warn
 from envbuild.errors import HostError, InputError
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import Entry
 from envbuild.features.revive.guess.declared import as_pip
-from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.private_sources import has_private_source
 from envbuild.features.revive.tables import distribution_of, is_vetted, likely_names, provides, tables
 from envbuild.lock.resolvers import Resolvers

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envbuild.features.revive.attempt import python_of, python_packages
-from envbuild.features.revive.bench import Locking
+from envbuild.features.revive.attempt import Attempt, python_of, python_packages
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import entry_for, holding_versions, line_for, with_pip, without
-from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.releases import target_for, wheels
-from envbuild.features.revive.guess.rules import limited, matching_rules
 from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.rules import limited, matching_rules
 from envbuild.features.revive.tables import is_among, tables
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -34,18 +33,18 @@ class Precaution:
     """The warning to leave in the matrix if it does not lock."""
 
 
-def precautions(locking: Locking, packages: Packages) -> Iterator[Precaution]:
-    draft, environment, locked = locking.draft, locking.environment, locking.locked
+def precautions(attempt: Attempt, packages: Packages) -> Iterator[Precaution]:
+    draft, environment, locked = attempt.draft, attempt.environment, attempt.locked
     assert environment and locked
     versions = python_packages(locked)
     for match in matching_rules(versions, python_of(locked), packages.code):
         rule, line, why = match.rule, line_for(environment, match.package), match.why
-        if rule.keep and not match.is_kept_by(versions[match.package]):
+        if rule.keep and not match.is_within_keep(versions[match.package]):
             yield Precaution(why, with_pip(draft, environment, limited(line, rule.keep), why), True)
         if rule.instead and (entry := entry_for(environment, match.package)):
             other = PipRequirement(rule.instead, specifier=f"=={versions[match.package]}")
             yield Precaution(why, with_pip(without(draft, entry, why), environment, other, why), True)
-        if edited := within_limit(locking, rule.limit, why):
+        if edited := within_limit(attempt, rule.limit, why):
             yield Precaution(
                 why, edited, otherwise=f"{why} But {rule.limit} does not fit the other packages."
             )
@@ -54,33 +53,35 @@ def precautions(locking: Locking, packages: Packages) -> Iterator[Precaution]:
     for name, file in locked.section(PYPI.name).installed().items():
         is_slow = is_among(name, tables().slow_builds) and not file.filename.endswith(".whl") and not file.url
         why = f"{name} {file.version} takes long to compile."
-        if is_slow and (edited := with_nearest_wheel(locking, name, packages, why)):
+        if is_slow and (edited := with_nearest_wheel(attempt, name, packages, why)):
             yield Precaution(why, edited)
 
 
-def within_limit(locking: Locking, limit: str, why: str) -> Draft | None:
+def within_limit(attempt: Attempt, limit: str, why: str) -> Draft | None:
     """Return the draft with a limit on a package, or None if the package is absent or within it already."""
-    assert locking.locked
-    line = parse_pip(limit) if limit else None
-    version = line and python_packages(locking.locked).get(line.name)
-    if not line or not version or SpecifierSet(line.specifier).contains(version, True):
+    assert attempt.locked
+    if not limit:
+        return None
+    line = parse_pip(limit)
+    version = python_packages(attempt.locked).get(line.name)
+    if not version or SpecifierSet(line.specifier).contains(version, True):
         return None
     return with_pip(
-        locking.draft,
-        locking.environment,
-        limited(line_for(locking.environment, line.name), line.specifier),
+        attempt.draft,
+        attempt.environment,
+        limited(line_for(attempt.environment, line.name), line.specifier),
         why,
     )
 
 
-def with_nearest_wheel(locking: Locking, package: str, packages: Packages, why: str) -> Draft | None:
+def with_nearest_wheel(attempt: Attempt, package: str, packages: Packages, why: str) -> Draft | None:
     """Return the draft with the nearest release of a package that has a wheel, if there is one."""
-    environment, locked = locking.environment, locking.locked
+    environment, locked = attempt.environment, attempt.locked
     assert environment and locked
     if not (wheel := _nearest_wheel(environment, locked, package, packages)):
         return None
     line = PipRequirement(package, line_for(environment, package).extras, f"=={wheel.version}")
-    draft = with_pip(locking.draft, environment, line, f"{why} This is the nearest release with a wheel.")
+    draft = with_pip(attempt.draft, environment, line, f"{why} This is the nearest release with a wheel.")
     if not (environment.as_of and wheel.uploaded and wheel.uploaded.date() > environment.as_of):
         return draft
     draft = holding_versions(draft, environment, locked, [package])

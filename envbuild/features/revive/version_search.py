@@ -8,8 +8,8 @@ from functools import cache
 from packaging.version import Version
 
 from envbuild.features.revive.attempt import Attempt, Fault, python_of, python_packages
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import line_for, with_pip
-from envbuild.features.revive.guess.draft import Draft
 from envbuild.features.revive.guess.releases import target_for, wheels
 from envbuild.features.revive.packages import Packages
 from envbuild.sources.pypi.listing import Candidate
@@ -69,13 +69,10 @@ def search(
         return fault.persists_in(result) or package in raising
 
     releases = _releases(package, python_of(locked), packages)
-    older = _by_series(
-        [one for one in releases if one.version < Version(current) and not is_late(one)], current
-    )[::-1]
-    newer = _by_series(
-        [one for one in releases if one.version > Version(current) and not is_late(one)], current
-    )
-    late = _by_series([one for one in releases if one.version > Version(current) and is_late(one)], current)
+    in_time, locked_version = [one for one in releases if not is_late(one)], Version(current)
+    older = _by_series([one for one in in_time if one.version < locked_version], current)[::-1]
+    newer = _by_series([one for one in in_time if one.version > locked_version], current)
+    late = _by_series([one for one in releases if one.version > locked_version and is_late(one)], current)
     # A pin that lags behind the code is likelier than code that lags behind its own pin.
     directions = [(newer, _STEPS), (older, _STEPS)] if line.specifier else [(older, _STEPS), (newer, _STEPS)]
     for candidates, steps in [*directions, (late, _STEPS_PAST_THE_DATE)]:
@@ -92,8 +89,10 @@ def _nearest(
     releases: Sequence[_Release], steps: Sequence[int], persists: Callable[[_Release], bool]
 ) -> _Release | None:
     """Return the first release without the fault, by doubling the step and then bisecting."""
+    if not releases:
+        return None
     low = -1
-    for high in dict.fromkeys(min(step, len(releases) - 1) for step in steps) if releases else ():
+    for high in dict.fromkeys(min(step, len(releases) - 1) for step in steps):
         if not persists(releases[high]):
             while high - low > 1:
                 middle = (low + high) // 2
@@ -105,10 +104,8 @@ def _nearest(
 
 def _releases(package: str, python: str, packages: Packages) -> list[_Release]:
     """Return the final releases that the Python can install. Where some need no compiling, only those."""
-    target, files = (
-        target_for(python, None),
-        [one for one in packages.files(package) if not one.file.is_yanked],
-    )
+    target = target_for(python, None)
+    files = [one for one in packages.files(package) if not one.file.is_yanked]
     usable = wheels(PipRequirement(package), files, target)
     if all(one.file.filename.endswith("-any.whl") for one in files if one.file.package_type == "wheel"):
         sdists = (one for one in files if one.file.package_type == "sdist" and not one.version.is_prerelease)

@@ -49,7 +49,8 @@ class Codebase:
     """Where it uses a name that Python 3 lacks, if it has no syntax of Python 3."""
     passed_over: Mapping[str, Sequence[str]]
     """The files whose imports are not required, by the reason."""
-    async_argument: str = ""
+    async_argument: str
+    """Where it passes an argument named async, if its syntax allows a Python before 3.7."""
 
     @cached_property
     def third_party(self) -> list[Use]:
@@ -126,14 +127,8 @@ def read_codebase(root: Path, folders: Sequence[str] = (".",)) -> Codebase:
     read = tuple(name for name, need in needs.items() if need is not Need.OPTIONAL)
     could_be_old = not sign or sign.version < (3, 7)
     keyword = next((one.async_argument for one in main.values() if one.async_argument and could_be_old), "")
-    return Codebase(
-        tuple(_strongest(_with_dead_code(uses, scripts.values()))),
-        read,
-        sign,
-        old_builtin,
-        passed_over,
-        keyword,
-    )
+    strongest = _strongest(_with_dead_code(uses, scripts.values()))
+    return Codebase(strongest, read, sign, old_builtin, passed_over, keyword)
 
 
 @lru_cache(MAX_FILES)
@@ -165,11 +160,12 @@ def _file_needs(scripts: Mapping[str, Script], folder: str) -> dict[str, Need]:
     main = [name for name in inside if needs[name] is Need.REQUIRED and not side_folders(name)]
     imported = {part for name in main for use in scripts[name].uses for part in use.module.split(".")}
     modules = {one for name in main for use in scripts[name].uses for one in (use.module, use.name)}
-    for name in inside if any(scripts[name].uses for name in main) else ():
-        if name != folder and side_folders(name) - imported:
-            needs[name] = max(needs[name], Need.CONDITIONAL)
-        elif needs[name] is Need.OPTIONAL and _module_name(inside[name]) in modules:
-            needs[name] = Need.REQUIRED
+    if any(scripts[name].uses for name in main):
+        for name in inside:
+            if name != folder and side_folders(name) - imported:
+                needs[name] = max(needs[name], Need.CONDITIONAL)
+            elif needs[name] is Need.OPTIONAL and _module_name(inside[name]) in modules:
+                needs[name] = Need.REQUIRED
     # Beside a body of scripts, notebooks mostly plot their results, and are kept up with less care.
     notebooks = [name for name in main if name.endswith(".ipynb") and name != folder]
     if len(main) - len(notebooks) >= max(_MANY_SCRIPTS, len(notebooks)):
@@ -207,8 +203,8 @@ def _with_dead_code(uses: Sequence[Use], scripts: Iterable[Script]) -> Iterator[
         yield replace(use, need=max(use.need, Need.CONDITIONAL)) if is_dead else use
 
 
-def _strongest(uses: Iterable[Use]) -> Iterator[Use]:
-    """Yield each use once, where it is needed the most."""
+def _strongest(uses: Iterable[Use]) -> tuple[Use, ...]:
+    """Return each use once, where it is needed the most."""
     first: dict[tuple[str, tuple[str, ...]], Use] = {}
     for use in uses:
         if knowledge().is_for_another_system(use.name):
@@ -219,7 +215,7 @@ def _strongest(uses: Iterable[Use]) -> Iterator[Use]:
         key = use.module, use.attributes
         if key not in first or use.need < first[key].need:
             first[key] = use
-    return iter(first.values())
+    return tuple(first.values())
 
 
 class _OwnModules:
@@ -240,7 +236,7 @@ class _OwnModules:
                 module = path.parent if path.stem == "__init__" else path.with_suffix("")
                 self._members[module] |= scripts[name].defined
             elif built := _BUILT.fullmatch(path.name):
-                module = path.with_name(built[1] + "_pb2" * (path.suffix == ".proto"))
+                module = path.with_name(f"{built[1]}_pb2" if path.suffix == ".proto" else built[1])
                 self._members[module].add("*")
             else:
                 continue
@@ -270,7 +266,10 @@ class _OwnModules:
         if PurePosixPath(importer).stem == top:
             return False
         # A script's folder comes first on the path, and the project's root is where scripts are started.
-        starts = [] if str(folder / "__init__.py") in self._files else [folder]
-        starts += [] if pythons_with(top) else [PurePosixPath()]
+        starts = []
+        if str(folder / "__init__.py") not in self._files:
+            starts.append(folder)
+        if not pythons_with(top):
+            starts.append(PurePosixPath())
         files = (str(start / one) for start in starts for one in (f"{top}.py", f"{top}/__init__.py"))
         return top in self._own or not self._files.isdisjoint(files)

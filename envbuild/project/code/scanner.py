@@ -203,7 +203,7 @@ class _Scanner:
             yield children[-1], scope, need
         elif kind in ("if_statement", "conditional_expression", "boolean_operator") and len(children) > 1:
             code = [child for child in children if child.type != "comment"]
-            condition = code[kind == "conditional_expression"]
+            condition = code[1] if kind == "conditional_expression" else code[0]
             inner_need = _under(self._text(condition), need)
             for child in code:
                 # The first operand of `hasattr(a, "b") and a.b` always runs.
@@ -230,7 +230,8 @@ class _Scanner:
             elif node.type == "attribute":
                 self._assigned.add(self._chain(node)[0])
             elif node.type != "subscript":
-                pending += node.named_children[: 1 if node.type in _NAMED_PARAMETERS else None]
+                is_parameter = node.type in _NAMED_PARAMETERS
+                pending += node.named_children[:1] if is_parameter else node.named_children
 
     def _definition(self, node: Node, scope: _Scope, need: Need) -> Iterator[_Work]:
         name = self._text(node.child_by_field_name("name"))
@@ -283,7 +284,8 @@ class _Scanner:
             return
         if any(child.type == "wildcard_import" for child in node.children):
             scope.bound.add("*")
-            self._imports += [] if is_relative else [_Import((parent, ()), scope, need, row)]
+            if not is_relative:
+                self._imports.append(_Import((parent, ()), scope, need, row))
         for item in node.children_by_field_name("name"):
             alias = self._text(item.child_by_field_name("alias"))
             name = re.sub(r"[\s\\]", "", self._text(item.child_by_field_name("name") or item))

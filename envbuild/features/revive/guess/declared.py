@@ -10,8 +10,9 @@ from packaging.utils import canonicalize_name
 from envbuild.base.parsing.text import file_named, located
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError, Place
-from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.guess.survey import Survey, is_auxiliary, is_general
+from envbuild.features.revive.rules import exactly
 from envbuild.features.revive.tables import is_among, is_public_build, is_well_known, provides, tables
 from envbuild.matrix.tools import toolchain
 from envbuild.project.code.codebase import Codebase
@@ -72,13 +73,14 @@ def choose_files(
     `named` are the files that its instructions install. A project may have a conda file and a requirements
     file, and then its README usually says to install one after the other.
     """
-    main = [one for one in files if not is_auxiliary(one.name)] or ([] if is_project else list(files))
+    main = [one for one in files if not is_auxiliary(one.name)]
+    if not (main or is_project):
+        main = list(files)
     main = [one for one in main if is_general(one.name)] or _best_folder(main, code)
     if locks := [one for one in main if one.is_lock]:
         return locks[:1]
-    main.sort(
-        key=lambda one: PurePosixPath(one.name).name not in {PurePosixPath(name).name for name in named}
-    )
+    named = [PurePosixPath(name).name for name in named]
+    main.sort(key=lambda one: PurePosixPath(one.name).name not in named)
     if binder := [one for one in main if one.name.startswith(("binder/", ".binder/"))]:
         main = binder
     firsts = (next((one for one in main if one.key == key), None) for key in ("conda_file", "requirements"))
@@ -102,7 +104,7 @@ def _best_folder(files: Sequence[DependencyFile], code: Codebase) -> list[Depend
 def as_pip(line: CondaRequirement) -> PipRequirement:
     """Return the pip requirement that asks for the same as a conda spec."""
     name = tables().pypi_name(line.name)
-    bounds = f"=={line.version}" + ".*" * (line.version.count(".") < 2) if line.version else line.bounds
+    bounds = exactly(line.version) if line.version else line.bounds
     try:
         return parse_pip(name + bounds)
     except InputError:

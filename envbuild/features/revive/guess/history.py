@@ -54,7 +54,8 @@ def last_worked_on(root: Path, dependency_files: Sequence[str], code_bytes: int)
         return None
     bursts: list[list[_Commit]] = []
     for commit in sorted(commits, key=lambda one: one.day):
-        bursts += [] if bursts and commit.day - bursts[-1][-1].day < _PAUSE else [[]]
+        if not bursts or commit.day - bursts[-1][-1].day >= _PAUSE:
+            bursts.append([])
         bursts[-1].append(commit)
     count, most = len(bursts), min(_TOUCH_UP_LINES, code_bytes // _BYTES_FOR_A_LINE)
     while len(bursts) > 1 and _is_touch_up(root, bursts[-1], paths, dependency_files, most):
@@ -95,13 +96,13 @@ def last_saved(root: Path, names: Sequence[str]) -> Dating | None:
 def pins_before_bots(root: Path, name: str, day: datetime.date) -> dict[str, tuple[PipRequirement, str]]:
     """Return each requirement that a bot changed in a file after `day`, as it was, with the bot's commit."""
     found = {}
-    for commit in sorted(
-        _log(root, [f":(literal){name}"], "--patch", "--unified=0"), key=lambda one: one.day
-    ):
-        for text in re.findall(r"(?m)^-(?!-)[ -]*(.*)", commit.patch) if commit.is_automatic else ():
+    commits = _log(root, [f":(literal){name}"], "--patch", "--unified=0")
+    by_bots = (one for one in commits if one.is_automatic and one.day >= day)
+    for commit in sorted(by_bots, key=lambda one: one.day):
+        for text in re.findall(r"(?m)^-(?!-)[ -]*(.*)", commit.patch):
             with suppress(InputError):
                 line = parse_pip(uncommented(text).removesuffix("\\"))
-                if commit.day >= day and not line.is_direct and line.name not in found:
+                if not line.is_direct and line.name not in found:
                     found[line.name] = line, commit.id
     return found
 

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from envbuild.base.templates import fill
 from envbuild.errors import InputError
-from envbuild.features.revive.guess import history, python_version
+from envbuild.features.revive.draft import Draft
+from envbuild.features.revive.guess import history
 from envbuild.features.revive.guess.declared import Declared, choose_files, public, read_files
-from envbuild.features.revive.guess.draft import Draft
-from envbuild.features.revive.guess.instructions.follow import Follower
-from envbuild.features.revive.guess.instructions.gather import gather
+from envbuild.features.revive.guess.instructions.follow import Follower, read_instructions
 from envbuild.features.revive.guess.instructions.model import Kind, Statement, private_source
-from envbuild.features.revive.guess.releases import Releases, target_for, wheels
-from envbuild.features.revive.guess.rules import limited, matching_rules, pinned_version
+from envbuild.features.revive.guess.releases import Releases, choose_python, target_for, wheels
 from envbuild.features.revive.guess.survey import survey
+from envbuild.features.revive.rules import limited, matching_rules, pinned_version
 from envbuild.features.revive.tables import (
     distribution_of,
     is_among,
@@ -67,7 +66,7 @@ class Proposer:
         self._matrix, self._root, self._releases = matrix, matrix.parent, releases
         self._found = survey(self._root, project_files(self._root))
         self._code = read_codebase(self._root)
-        self._statements = gather(self._root, self._found, self._code)
+        self._statements = list(read_instructions(self._root, self._found, self._code))
         self._files = read_files(matrix, self._found)
         named = [one.value for one in self._said(Kind.FILE)]
         self._chosen = choose_files(self._files, self._code, named, "." in self._found.projects)
@@ -90,28 +89,24 @@ class Proposer:
             return None
         template = fill("init-repository.yaml.j2", name=image_name_for(self._matrix)) + "\n"
         draft = Draft(MatrixText(self._matrix, template.encode()))
-        for step in (
-            self._read_files,
-            self._projects,
-            self._date,
-            self._instructions,
-            self._imports,
-            self._rules,
-        ):
-            draft = step(draft)
+        draft = self._read_files(draft)
+        draft = self._projects(draft)
+        draft = self._date(draft)
+        draft = self._instructions(draft)
+        draft = self._imports(draft)
+        draft = self._rules(draft)
         draft, python = self._python(draft)
-        draft = self._as_of(self._rules(self._conditional_imports(draft, python), python))
+        draft = self._conditional_imports(draft, python)
+        # Some rules depend on the Python, and some are about the packages that were just added.
+        draft = self._rules(draft, python)
+        draft = self._as_of(draft)
         if self._declared.pip:
             draft = draft.add(
                 "build_apt", ["g++", "make"], "For packages that come only as source. Not in the image."
             )
-        draft = draft.set(
-            ["imports", "code"], ".", "The check `imports` looks for all that this code requires."
-        )
-        if self._code.files:
-            self._used.append(
-                f"the imports of {len(self._code.files)} file" + "s" * (len(self._code.files) > 1)
-            )
+        draft = draft.checking_code()
+        if count := len(self._code.files):
+            self._used.append("the imports of 1 file" if count == 1 else f"the imports of {count} files")
         self._passed_over += (f"{listed(names)} ({why})" for why, names in self._code.passed_over.items())
         matrix = draft.matrix
         for text in self._passed_over:
@@ -136,7 +131,8 @@ class Proposer:
     def _projects(self, draft: Draft) -> Draft:
         """Install the project itself, since its scripts may import it by name."""
         folders = self._found.projects
-        wanted = ["."] if "." in folders else [] if self._chosen or len(folders) > 1 else folders
+        is_all_there_is = len(folders) == 1 and not self._chosen
+        wanted = [folder for folder in folders if folder == "." or is_all_there_is]
         for folder in wanted:
             line = parse_pip("-e ." if folder == "." else f"-e ./{folder}")
             try:
@@ -147,10 +143,9 @@ class Proposer:
             self._own_names.add(project.name)
             if project.python:
                 self._pythons.insert(0, Statement(Kind.PYTHON, project.python, _METADATA))
-            for needed in (
-                one for one in map(parse_pip, project.requires) if one.name not in self._declared.pip
-            ):
-                draft = self._declared.take_requirement(draft, needed, _METADATA)
+            for needed in map(parse_pip, project.requires):
+                if needed.name not in self._declared.pip:
+                    draft = self._declared.take_requirement(draft, needed, _METADATA)
             if line.display_name not in self._declared.pip:
                 draft = self._declared.require(
                     draft, line, "It is a Python project, and may import itself by name."
@@ -194,7 +189,8 @@ class Proposer:
         follower = Follower(self._declared, self._code, self._own_names, self._found.readmes, has_list)
         draft = follower.follow(draft, self._statements)
         self._used += follower.used
-        self._passed_over += ["; ".join(dict.fromkeys(follower.unread))] if follower.unread else []
+        if follower.unread:
+            self._passed_over.append("; ".join(dict.fromkeys(follower.unread)))
         if others := self._found.dockerfiles[1:]:
             self._passed_over.append(f"{listed(others)} (other Dockerfiles)")
         return draft
@@ -220,7 +216,8 @@ class Proposer:
             name = distribution_of(use.name) or use.top
             if name not in seen and use.top not in seen and not self._declared.provider(use.name):
                 seen.add(name)
-                yield from () if is_among(name, tables().installers) or name in self._own_names else [use]
+                if not is_among(name, tables().installers) and name not in self._own_names:
+                    yield use
 
     def _distribution(self, use: Use) -> str | None:
         """Return the package to add for an import.
@@ -264,11 +261,12 @@ class Proposer:
         for match in matching_rules(versions, python, self._code):
             rule, line = match.rule, declared.pip.get(match.package)
             draft = draft.with_remedy(rule, match.why)
-            if line and rule.keep and not line.is_direct and not match.is_kept_by(pinned_version(line)):
+            if line and rule.keep and not line.is_direct and not match.is_within_keep(pinned_version(line)):
                 draft = declared.require(draft, limited(line, rule.keep), match.why)
             if line and rule.instead:
-                in_file = any(match.package in file.packages for file in self._chosen)
-                draft = draft.unlist("pip", match.package).add("skip", [match.package] * in_file, match.why)
+                draft = draft.unlist("pip", match.package)
+                if any(match.package in file.packages for file in self._chosen):
+                    draft = draft.add("skip", [match.package], match.why)
                 draft = declared.require(
                     draft, replace(declared.pip.pop(match.package), name=rule.instead), match.why
                 )
@@ -282,15 +280,15 @@ class Proposer:
         lines += (one.line for file in self._chosen for one in file.content.pip.constraints)
         of_files = [Statement(Kind.PYTHON, text, file.name) for file in self._chosen if (text := file.python)]
         stated = [*of_files, *self._pythons]
-        version, why = python_version.choose(self._releases, lines, self._day, self._code, stated)
+        version, why = choose_python(self._releases, lines, self._day, self._code, stated)
         self._used += (one.file for one in stated if f"{one.where} asks" in why)
         # The planner knows more about a lock's Python, since it sees which of the locked files suit each.
         return (draft if self._declared.file_sets_python else draft.python(version, why)), version
 
     def _conditional_imports(self, draft: Draft, python: str) -> Draft:
         """Add what only some runs import, if it comes as a wheel of modest size."""
-        uses = {self._distribution(use) or "": use for use in self._missing(Need.CONDITIONAL)}
-        names, target = [name for name in uses if name], target_for(python, self._day)
+        uses = {name: use for use in self._missing(Need.CONDITIONAL) if (name := self._distribution(use))}
+        names, target = list(uses), target_for(python, self._day)
         for name, files in zip(names, self._releases.of(names), strict=True):
             found = wheels(PipRequirement(name), files, target)
             frameworks = tables().frameworks

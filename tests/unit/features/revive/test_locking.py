@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from envbuild.features.revive.attempt import python_of, python_packages
-from envbuild.features.revive.bench import Bench
-from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.loop import RepairLoop
 from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.runner import DraftRunner
 from envbuild.matrix.editing import MatrixText
 from envbuild.project.code.codebase import read_codebase
 from envbuild.workspace import open_file
@@ -27,10 +27,10 @@ def lock(stack):
         keys += ["conda_file: environment.yml"] * ("conda" in files) + [f"components: {{python: {python}}}"]
         text = f"as_of: {{pypi: 2021-01-01}}\nenvironments:\n  main: {{{', '.join(keys)}}}\n"
         with open_file(stack.matrix, offline=False) as workspace:
-            bench = Bench(workspace)
+            runner = DraftRunner(workspace)
             loop = RepairLoop(
-                bench,
-                Packages(read_codebase(stack.folder), workspace.connections, bench.resolvers),
+                runner,
+                Packages(read_codebase(stack.folder), workspace.connections, runner.resolvers),
                 1,
                 python_is_stated=False,
             )

@@ -14,6 +14,7 @@ from dockerfile_parse.util import WordSplitter
 from envbuild.base.logins import has_secret_login
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
 from envbuild.features.revive.guess.instructions.shell import read_setting, read_shell
+from envbuild.features.revive.rules import exactly
 from envbuild.features.revive.tables import tables
 from envbuild.matrix.tools import toolchain
 
@@ -41,9 +42,8 @@ def read_dockerfile(text: str, name: str) -> Iterator[Statement]:
     try:
         for step, context in zip(parser.structure, parser.context_structure, strict=True):
             if step["instruction"] == "FROM":
-                words = [one for one in _expanded(step["value"], arguments).split() if one[:2] != "--"] or [
-                    ""
-                ]
+                expanded = _expanded(step["value"], arguments)
+                words = [one for one in expanded.split() if not one.startswith("--")] or [""]
                 steps = [*stages[words[0]]] if words[0] in stages else [(step | {"value": words[0]}, {})]
                 stages[words[-1] if len(words) > 1 else ""] = steps
             elif stages:
@@ -60,7 +60,7 @@ def read_dockerfile(text: str, name: str) -> Iterator[Statement]:
 
 def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
     copies = set(_copies(steps))
-    command: dict[str, tuple[list[str], str]] = {}
+    command: dict[str, tuple[str, str]] = {}
 
     def local(text: str) -> str:
         """Return text with the folder that the repository was copied to written as the current one."""
@@ -74,9 +74,9 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
         if instruction == "FROM":
             yield from _base_image(value, where)
         elif instruction == "RUN":
-            yield from read_shell(
-                re.sub(r"^(--\S+\s+)+", "", _words(value)[-1] if value[:1] == "[" else value), where
-            )
+            # In the JSON form, the script is the last argument of a shell.
+            script = words[-1] if (words := _json_form(value)) else value
+            yield from read_shell(re.sub(r"^(--\S+\s+)+", "", script), where)
         elif instruction == "ENV":
             # A value that comes from a secret variable is as secret.
             is_safe = not any(map(_SECRET.search, re.findall(r"\$\{?(\w+)", step["value"])))
@@ -88,14 +88,15 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
                 else:
                     yield Statement(Kind.UNREAD, f"the variable {key}", where)
         elif instruction in ("CMD", "ENTRYPOINT"):
-            command[instruction] = _words(step["value"]), where
+            words = _json_form(step["value"])
+            command[instruction] = (step["value"] if words is None else shlex.join(words)), where
         elif instruction in ("COPY", "ADD"):
             if "://" in value or "--from" in value:
                 yield Statement(Kind.UNREAD, instruction, where)
         elif instruction not in _IGNORED:
             yield Statement(Kind.UNREAD, instruction, where)
     parts = [command[key] for key in ("ENTRYPOINT", "CMD") if key in command]
-    script = local(" ".join(part for words, _ in parts for part in _quoted(words)))
+    script = local(" ".join(text for text, _ in parts if text))
     options = re.findall(r"(?:--?|\$\{?)([\w-]+)|(\w+)=", script)
     if has_secret_login(script, is_code=True) or any(_SECRET.search("".join(one)) for one in options):
         yield Statement(Kind.UNREAD, "a command that may hold a secret", parts[-1][1])
@@ -132,21 +133,13 @@ def _expanded(value: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\$(\w+|\{\w+\})", fill, value)
 
 
-def _words(value: str) -> list[str]:
-    """Return the words of the JSON form, or the whole of the shell form after an empty word."""
+def _json_form(value: str) -> list[str] | None:
+    """Return the words of an instruction's JSON form, or None if it has the shell form."""
     try:
         words = json.loads(value)
     except ValueError:
-        words = None
-    return (
-        words
-        if isinstance(words, list) and words and all(isinstance(one, str) for one in words)
-        else ["", value]
-    )
-
-
-def _quoted(words: list[str]) -> list[str]:
-    return words[1:] if words[0] == "" else list(map(shlex.quote, words))
+        return None
+    return words if isinstance(words, list) and all(isinstance(one, str) for one in words) else None
 
 
 def _base_image(image: str, where: str) -> Iterator[Statement]:
@@ -159,6 +152,4 @@ def _base_image(image: str, where: str) -> Iterator[Statement]:
         elif name in _COMPONENTS:
             yield Statement(Kind.COMPONENT, f"{name}={version}", where)
         else:
-            yield Statement(
-                Kind.PIP, f"{name.replace('_', '-')}=={version}" + ".*" * (version.count(".") < 2), where
-            )
+            yield Statement(Kind.PIP, name.replace("_", "-") + exactly(version), where)

@@ -1,13 +1,22 @@
-"""Add to a draft what a repository's instructions ask for, where its dependency files say nothing."""
+"""Collect what a repository's instructions ask for, and add it to a draft where its files say nothing."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from envbuild.errors import InputError
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.guess.declared import Declared, as_pip, public
-from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.guess.instructions.dockerfile import read_dockerfile
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
+from envbuild.features.revive.guess.instructions.readme import read_readme
+from envbuild.features.revive.guess.instructions.shell import read_shell
+from envbuild.features.revive.guess.survey import Survey, text_or_empty
 from envbuild.features.revive.tables import (
+    distribution_of,
     is_among,
     is_known_package,
     is_public_build,
@@ -17,9 +26,10 @@ from envbuild.features.revive.tables import (
 )
 from envbuild.net.urls import is_remote
 from envbuild.project.code.codebase import Codebase
+from envbuild.project.code.notebook import read_notebook
 from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda.spec import parse_conda
-from envbuild.sources.pypi.spec import parse_pip
+from envbuild.sources.pypi.spec import logical_lines, parse_pip
 
 
 @dataclass
@@ -46,9 +56,11 @@ class Follower:
             try:
                 edited = self._statement(draft, one)
             except InputError as error:
-                self.unread.append(f"{one.value} ({one.where}){error.cause and ', since '}{error.cause}")
+                reason = f", since {error.cause}" if error.cause else ""
+                self.unread.append(f"{one.value} ({one.where}){reason}")
             else:
-                self.used += [one.file] * (edited is not draft)
+                if edited is not draft:
+                    self.used.append(one.file)
                 draft = edited
         return draft
 
@@ -61,10 +73,10 @@ class Follower:
             if is_among(one.value, tables().apt_replaced):
                 raise InputError("")
             return draft.add("apt", [one.value], f"{one.where} installs it.")
-        if one.kind in (Kind.COMPONENT, Kind.VARIABLE):
-            return draft.set(
-                ["env" if one.kind is Kind.VARIABLE else "components", name], value, f"From {one.where}."
-            )
+        if one.kind is Kind.COMPONENT:
+            return draft.set(["components", name], value, f"From {one.where}.")
+        if one.kind is Kind.VARIABLE:
+            return draft.set(["env", name], value, f"From {one.where}.")
         if one.kind is Kind.COMMAND:
             return draft.set(["command"], one.value, f"From {one.where}.")
         if one.kind in (Kind.PIP, Kind.CONDA):
@@ -83,9 +95,8 @@ class Follower:
             statement = replace(statement, sources=())  # It is someone's build of a public package.
         if not statement.sources and is_public_build(line):
             line = public(line)
-        line = (
-            line if line.is_direct else replace(line, name=line.name if conda else known.meant_by(line.name))
-        )
+        if not (line.is_direct or conda):
+            line = replace(line, name=known.meant_by(line.name))
         name = line.display_name
         imported = [use.name for use in self.code.third_party if provides(name, use.name)]
         if is_among(name, known.installers) or name in self.own_names:
@@ -96,9 +107,9 @@ class Follower:
             return draft
         if is_among(name, (*known.not_from_pip, *known.foreign_packages)):
             raise InputError("it is part of another system, or wheels bring their own")
-        if (old := declared.pip.get(name)) and (
-            old.specifier or old.is_direct or not (line.specifier or line.is_direct)
-        ):
+        old = declared.pip.get(name)
+        is_exact = line.specifier or line.is_direct
+        if old and (old.specifier or old.is_direct or not is_exact):
             return draft
         if not old and (other := next(filter(None, map(declared.provider, imported)), None)):
             raise InputError(f"{other} provides the same module")
@@ -124,3 +135,34 @@ def _with_sources(draft: Draft, statement: Statement) -> Draft:
             f"{statement.where} installs from it. Write any login as ${{VARIABLES}}.",
         )
     return draft
+
+
+def read_instructions(root: Path, found: Survey, code: Codebase) -> Iterator[Statement]:
+    """Yield the statements of all of a repository's instructions, the most trusted first."""
+    for name in found.python_files:
+        if version := re.search(r"(?<![\d.])[23]\.\d+", text_or_empty(root / name)):
+            yield Statement(Kind.PYTHON, f"=={version[0]}.*", name)
+    for name in found.apt_files:
+        for line in logical_lines(text_or_empty(root / name), name):
+            yield from read_shell(f"apt-get install {line}", str(line.place))
+    for name in found.dockerfiles[:1]:
+        yield from read_dockerfile(text_or_empty(root / name), name)
+    for name in found.scripts:
+        for line in logical_lines(text_or_empty(root / name), name):
+            yield from read_shell(line, str(line.place))
+    titles: dict[str, str] = {}
+    for use in code.third_party:
+        if use.is_import:
+            package = distribution_of(use.name) or canonicalize_name(use.top)
+            others = (old for old, new in tables().pypi_names.items() if new == package)
+            titles |= dict.fromkeys((package, use.top.lower(), *others), package)
+    for name in found.readmes:
+        yield from read_readme(text_or_empty(root / name), name, titles)
+    for name in (name for name in code.files if name.endswith(".ipynb")):
+        notebook = read_notebook(root / name)
+        if notebook.is_python_2 and all(one.endswith(".ipynb") for one in code.files):
+            yield Statement(Kind.PYTHON, "==2.7.*", name)
+        for cell, command in notebook.commands:
+            # A notebook installs what its hosted runtime lacks, so its apt lines are left out with the rest.
+            statements = read_shell(command, f"{name}, cell {cell}")
+            yield from (one for one in statements if one.kind is Kind.PIP)

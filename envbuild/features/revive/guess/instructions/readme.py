@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from envbuild.base.parsing.text import plain_line
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
 from envbuild.features.revive.guess.instructions.shell import read_shell
+from envbuild.features.revive.rules import exactly
 from envbuild.matrix.tools import toolchain
 
 _MAX_LINE = 4000
@@ -86,7 +87,7 @@ def _stated(package: str, found: re.Match[str], where: str) -> Iterator[Statemen
         *head, last = second.split(".")
         bounds = f">={first},<{'.'.join([*head, str(int(last) + 1)])}"
     else:
-        bounds = f"=={first}" + ".*" * (first.count(".") < 2)
+        bounds = exactly(first)
     # A bare `python3` is a command.
     if is_python and first[0] in "23" and found[0].lower() not in ("python2", "python3"):
         yield Statement(Kind.PYTHON, bounds, where)

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import plain_line
 from envbuild.errors import InputError
 from envbuild.features.revive.guess.instructions.model import Kind, Source, Statement, private_source
@@ -72,13 +73,15 @@ def read_shell(line: str, where: str) -> Iterator[Statement]:
         if kind and verb:
             yield from _installed(kind, words[verb + 1 :], where)
         else:
-            yield Statement(Kind.UNREAD, program[:40], where)
+            yield Statement(Kind.UNREAD, shorten(program, 40), where)
 
 
 def read_setting(name: str, value: str, where: str) -> Iterator[Statement]:
     """Yield the private sources that a variable or a key of pip's or conda's settings names."""
     for kind, pattern in _SETTINGS.items():
-        for address in re.split(r"[\s,]+", value) if re.fullmatch(pattern, name) else ():
+        if not re.fullmatch(pattern, name):
+            continue
+        for address in re.split(r"[\s,]+", value):
             if source := private_source(kind, address):
                 yield Statement(Kind.SOURCE, source.address, where, (source,))
 
@@ -86,14 +89,20 @@ def read_setting(name: str, value: str, where: str) -> Iterator[Statement]:
 def _settings(words: Sequence[str], where: str) -> Iterator[Statement]:
     for word in words:
         yield from read_setting(*word.partition("=")[::2], where)
-    for name, value in itertools.pairwise(words) if "config" in words else ():
-        yield from read_setting(name, value, where)
+    if "config" in words:
+        for name, value in itertools.pairwise(words):
+            yield from read_setting(name, value, where)
 
 
 def _installed(kind: Kind, arguments: Sequence[str], where: str) -> Iterator[Statement]:
-    words, found, sources = iter(arguments), list[Statement](), list[Source]()
+    words = iter(arguments)
+    found: list[Statement] = []
+    sources: list[Source] = []
     for word in words:
-        option, _, value = word.partition("=") if word[:2] == "--" else (word[:2], "", word[2:].lstrip("="))
+        if word.startswith("--"):
+            option, _, value = word.partition("=")
+        else:
+            option, value = word[:2], word[2:].lstrip("=")
         if option in _FILE_OPTION[kind]:
             found.append(Statement(Kind.FILE, value or next(words, ""), where))
         elif re.fullmatch(_WITH_VALUE[kind], option):
@@ -126,4 +135,4 @@ def _package(kind: Kind, word: str, where: str) -> Statement:
             return Statement(kind, str(replace(line, url=strip_credentials(line.url))), where)
     except InputError:
         pass
-    return Statement(Kind.UNREAD, f"the package {strip_credentials(word)[:60]}", where)
+    return Statement(Kind.UNREAD, f"the package {shorten(strip_credentials(word), 60)}", where)

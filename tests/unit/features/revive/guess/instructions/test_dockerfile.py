@@ -10,6 +10,11 @@ def said(text):
     return [f"{one.kind.name} {one.value}" for one in read_dockerfile(textwrap.dedent(text), "Dockerfile")]
 
 
+def test_an_empty_entrypoint_adds_nothing_to_the_command():
+    found = said('FROM debian\nENTRYPOINT []\nCMD ["python", "a b.py"]')
+    assert found == ["COMMAND python 'a b.py'"]
+
+
 def test_the_base_the_packages_the_variables_and_the_command_are_read():
     assert said("""
         ARG CUDA=10.1

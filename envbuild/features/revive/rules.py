@@ -20,7 +20,7 @@ class Match:
     package: str
     why: str
 
-    def is_kept_by(self, version: str | None) -> bool:
+    def is_within_keep(self, version: str | None) -> bool:
         """Return whether a version of the package is known to be within the rule's `keep`."""
         return bool(version and SpecifierSet(self.rule.keep).contains(version, True))
 
@@ -50,12 +50,17 @@ def pinned_version(line: PipRequirement) -> str | None:
     return None
 
 
+def exactly(version: str) -> str:
+    """Return the specifier for a version. One with fewer than three numbers stands for its series."""
+    return f"=={version}.*" if version.count(".") < 2 else f"=={version}"
+
+
 def limited(line: PipRequirement, bounds: str) -> PipRequirement:
     """Return the requirement within further bounds, and without those of its own that contradict them."""
     limit = SpecifierSet(bounds)
-    kept = (
+    compatible = (
         one
         for one in SpecifierSet(line.specifier)
         if one.operator[0] in "<!" or limit.contains(one.version.removesuffix(".*"), True)
     )
-    return replace(line, specifier=",".join(sorted({*map(str, kept), bounds}, reverse=True)), marker="")
+    return replace(line, specifier=",".join(sorted({*map(str, compatible), bounds}, reverse=True)), marker="")

@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envbuild.features.revive.guess.draft import Draft
+from envbuild.features.revive.draft import Draft
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
 

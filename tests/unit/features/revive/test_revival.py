@@ -3,13 +3,14 @@
 import pytest
 
 from envbuild.errors import InputError
-from envbuild.features.revive.session import existing_draft
+from envbuild.features.revive.revival import existing_draft
+from envbuild.matrix.editing import MatrixText
 from envbuild.project.code.codebase import read_codebase
 
 
 def draft_of(stack, text):
     stack.write("main.py", "import torch.nn")
-    return existing_draft(stack.write("envbuild.yaml", text), read_codebase(stack.folder))
+    return existing_draft(MatrixText(stack.matrix, text.encode()), read_codebase(stack.folder))
 
 
 @pytest.mark.parametrize("settings", ["pip: [six]", "imports: true", "imports: {skip: [other]}"])

@@ -1,60 +1,64 @@
 """Start `revive` from a repository or its matrix, and leave the best matrix with its lock and its image."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from envbuild import pipeline
-from envbuild.base.parsing.text import read_bytes
+from envbuild.base.diagnostics import warn
+from envbuild.base.logs import shorten
 from envbuild.base.progress import say
 from envbuild.check import imports
 from envbuild.check.code_uses import is_skipped
 from envbuild.check.result import Outcome
 from envbuild.errors import BuildError, HostError, InputError
 from envbuild.features.revive.attempt import Attempt
-from envbuild.features.revive.bench import Bench
-from envbuild.features.revive.guess.draft import MAIN, Draft
+from envbuild.features.revive.draft import MAIN, Draft
 from envbuild.features.revive.guess.init import NOTHING_FOUND, propose
 from envbuild.features.revive.lock_repairs import with_way_out
 from envbuild.features.revive.loop import RepairLoop
 from envbuild.features.revive.packages import Packages
+from envbuild.features.revive.runner import DraftRunner
 from envbuild.lock.resolution import Unresolved
 from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
 from envbuild.project.code.codebase import Codebase, read_codebase
 from envbuild.project.code.model import Need
+from envbuild.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Revival:
     """What `revive` ended with."""
 
+    workspace: Workspace
+    """That of the matrix that was written."""
     outcome: Outcome
     rounds: int
     left: list[str]
     """What still fails, in words. It is empty if the environment passes."""
 
 
-def revive(bench: Bench, rounds: int) -> Revival:
-    """Write or continue the bench's matrix, and repair it. It and its lock are written once, at the end."""
-    path = bench.location.path
-    _ = bench.workspace.engine  # Without one, nothing should be written.
+def revive(workspace: Workspace, rounds: int) -> Revival:
+    """Write or continue a workspace's matrix, and repair it. It and its lock are written once, at the end."""
+    runner = DraftRunner(workspace)
+    path = runner.path
+    _ = workspace.engine  # Without one, nothing should be written.
     code = read_codebase(path.parent)
-    if (data := bench.before[path]) is not None:
-        draft, is_stated = existing_draft(path, code, data), True
+    if (data := runner.before[path]) is not None:
+        draft, is_stated = existing_draft(MatrixText(path, data), code), True
     elif proposal := propose(path, offline=False):
         draft, is_stated = proposal.draft, proposal.python_is_stated
     else:
         raise InputError(
             f"{path.parent.absolute()} has {NOTHING_FOUND}", "Run `envbuild revive` in the repository."
         )
-    packages = Packages(code, bench.workspace.connections, bench.resolvers)
-    loop = RepairLoop(bench, packages, rounds, python_is_stated=is_stated)
+    packages = Packages(code, workspace.connections, runner.resolvers)
+    loop = RepairLoop(runner, packages, rounds, python_is_stated=is_stated)
     best = loop.run(draft)
-    if isinstance(error := best.outcome.error, HostError):
+    if isinstance(error := best.error, HostError):
         if data is None:
-            bench.save(draft)  # The way out may be an edit of it.
+            runner.save(draft)  # The way out may be an edit of it.
         raise with_way_out(error, best.environment, path)
-    outcome, left = _explained(best, bench), [fault.evidence for fault in best.faults]
+    outcome, left = _explained(best, runner), [fault.evidence for fault in best.faults]
     if outcome.error and not left:
         left = [outcome.error.cause]
     if not left and not any(
@@ -62,19 +66,22 @@ def revive(bench: Bench, rounds: int) -> Revival:
     ):
         left = ["the check imports did not run"]
         outcome = replace(outcome, error=BuildError(left[0], "Add 'python' to the environment's components."))
-    final = best.draft.with_failures([text[:300] for text in left])
-    if outcome.id and (locking := bench.try_lock(final)).locked and locking.environment:
+    final = best.draft.with_failures([shorten(text, 300) for text in left])
+    if outcome.id and (last := runner.try_lock(final)).locked and last.environment:
         # A later round's image may have taken the tag.
-        pipeline.build(bench.workspace, [locking.environment], None)
-    bench.save(final)
+        pipeline.build(runner.workspace, [last.environment], None)
+    runner.save(final)
     if loop.is_out_of_rounds:
-        say(f"All {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.")
-    return Revival(outcome, loop.rounds, left)
+        warn(
+            "out-of-rounds",
+            f"all {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.",
+        )
+    return Revival(runner.workspace, outcome, loop.rounds, left)
 
 
-def existing_draft(path: Path, code: Codebase, data: bytes | None = None) -> Draft:
-    """Return the draft of a matrix that is there already. `data` is its content, if that has been read."""
-    matrix = MatrixText(path, read_bytes(path) if data is None else data)
+def existing_draft(matrix: MatrixText, code: Codebase) -> Draft:
+    """Return the draft of a matrix that is there already."""
+    path = matrix.file
     environments = load_matrix(path, matrix.text).spec.environments
     name = MAIN if MAIN in environments or len(environments) != 1 else next(iter(environments))
     if name not in environments or "{" in name:
@@ -89,13 +96,15 @@ def existing_draft(path: Path, code: Codebase, data: bytes | None = None) -> Dra
     say(f"Going on from {path}")
     if draft.values("imports"):
         draft = draft.unset(["imports"])  # It only says `true`.
-    why = "The check `imports` looks for all that this code requires."
-    return draft if settings.code else draft.set(["imports", "code"], ".", why)
+    return draft if settings.code else draft.checking_code()
 
 
-def _explained(attempt: Attempt, bench: Bench) -> Outcome:
+def _explained(attempt: Attempt, runner: DraftRunner) -> Outcome:
     """Return an attempt's outcome. A conflict is told as `lock` tells it, and any error has status 1."""
-    error = attempt.outcome.error
-    if isinstance(error, Unresolved) and isinstance(error := bench.try_lock(attempt.draft).error, Unresolved):
+    error, name = attempt.error, attempt.draft.environment
+    if isinstance(error, Unresolved):
+        error = runner.try_lock(attempt.draft).error
+    if isinstance(error, Unresolved):
         error = error.explained()
-    return replace(attempt.outcome, error=error and BuildError(error.cause, error.way_out))
+    outcome = attempt.outcome or Outcome(name, attempt.environment.image if attempt.environment else name)
+    return replace(outcome, error=BuildError(error.cause, error.way_out) if error else None)

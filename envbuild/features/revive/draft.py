@@ -98,6 +98,11 @@ class Draft:
     def python(self, version: str, why: str) -> "Draft":
         return self.set(("components", toolchain().interpreter), version, why)
 
+    def checking_code(self) -> "Draft":
+        return self.set(
+            ("imports", "code"), ".", "The check `imports` looks for all that this code requires."
+        )
+
     def dated(self, pypi: datetime.date | None, conda: datetime.date | None, why: str) -> "Draft":
         is_own = self.matrix.has(self._path("as_of")) or len(self.matrix.keys(("environments",))) > 1
         path = self._path("as_of") if is_own else ("as_of",)
