@@ -12,9 +12,10 @@ from envbuild.base.cancellation import Cancellation
 from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
 from envbuild.base.threads import ThreadPool
-from envbuild.build import context
+from envbuild.build import inputs
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, list_folders
+from envbuild.build.context import context_files
 from envbuild.build.failure import failure
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
@@ -197,8 +198,8 @@ class Builder:
         target = buildkit.BuildTarget(
             f"{scratch}dockerfile", arguments, labels, self._no_cache, recipe.platform
         )
-        files = context.as_tar(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
-        self._run_buildkit(recipe.image, target, files)
+        files = context_files(recipe, recipe.labels[ENVIRONMENT_LABEL], self._unpacker)
+        self._run_buildkit(recipe.image, target, inputs.as_tar(files))
         try:
             activated = activated_in_image(self._engine, target.tag, recipe)
             return replace_config(self._engine, recipe, target.tag, tag, activated)

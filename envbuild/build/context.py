@@ -1,7 +1,6 @@
 """Write a Dockerfile's build context, as a folder for `docker build` or as a tar stream for the engine."""
 
 import posixpath
-from collections.abc import Iterator
 from pathlib import Path
 
 from envbuild.build import inputs
@@ -70,7 +69,3 @@ def write_folder(recipe: Recipe, name: str, folder: Path, unpacker: Unpacker) ->
             with path.open("wb") as out:
                 out.writelines(inputs.chunks_of(file))
             path.chmod(inputs.mode_of(file))
-
-
-def as_tar(recipe: Recipe, name: str, unpacker: Unpacker) -> Iterator[bytes]:
-    return inputs.as_tar(context_files(recipe, name, unpacker))

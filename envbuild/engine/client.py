@@ -16,6 +16,7 @@ from envbuild.base.platforms import Platform
 from envbuild.base.versions import major_minor
 from envbuild.engine.lease import EngineLease
 from envbuild.errors import HostError
+from envbuild.net.urls import is_loopback
 
 
 @contextmanager
@@ -115,8 +116,7 @@ class Engine:
     def is_remote(self) -> bool:
         """Whether the engine is on another machine, which has its own files and hardware."""
         url = urlsplit(self.address)
-        is_local_port = (url.hostname or "") in ("localhost", "::1") or url.netloc.startswith("127.")
-        return url.scheme == "ssh" or (url.scheme in ("tcp", "http", "https") and not is_local_port)
+        return url.scheme == "ssh" or (url.scheme in ("tcp", "http", "https") and not is_loopback(url.netloc))
 
     @property
     def socket_path(self) -> str | None:

@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,8 +14,7 @@ import docker.errors
 
 from envbuild.engine.client import Engine
 from envbuild.errors import HostError
-
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+from envbuild.net.urls import is_loopback
 
 
 @dataclass(frozen=True)
@@ -55,10 +53,6 @@ def _resolve(host: str) -> dict[str, Any]:
             f"cannot read the login for {host}: {missing or 'the config or its credential helper is broken'}",
             f"Correct Docker's config.json (in ~/.docker or DOCKER_CONFIG), or run `docker login {host}`.",
         ) from None
-
-
-def is_loopback(host: str) -> bool:
-    return bool(_LOOPBACK.fullmatch(host))
 
 
 def is_insecure(engine: Engine, host: str) -> bool:

@@ -10,9 +10,9 @@ from envbuild.base import logs, progress
 from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine, engine_errors, error_in, messages_in
 from envbuild.engine.reference import Reference
-from envbuild.engine.registries import is_loopback, login_header
+from envbuild.engine.registries import login_header
 from envbuild.errors import HostError
-from envbuild.net.urls import redact
+from envbuild.net.urls import is_loopback, redact
 
 _DIGEST = re.compile(r"digest: (sha256:[0-9a-f]{64})")
 # Engines report a registry's error only as text, and each words it differently.

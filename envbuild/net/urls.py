@@ -63,3 +63,8 @@ def with_login_of(root: str, url: str) -> str:
         return url
     same_server = url.split("/")[:3] == _LOGIN.sub("", root, count=1).split("/")[:3]
     return url.replace("://", f"://{login[0]}", 1) if same_server else url
+
+
+def is_loopback(host: str) -> bool:
+    """Return whether HOST[:PORT] is this machine."""
+    return bool(re.fullmatch(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", host.lower()))

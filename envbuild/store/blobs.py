@@ -14,9 +14,7 @@ from envbuild.base.hashing import sha256_of
 from envbuild.base.leases import end_abandoned
 from envbuild.base.paths import make_cache_folder
 from envbuild.base.progress import say
-from envbuild.store.layout import ADDED, DERIVED, FILE_HASHES, FILES, INDEXES, LOCKS, PARTIAL
-
-__all__ = ["FILE_HASHES", "Store"]
+from envbuild.store.layout import ADDED, DERIVED, FILES, INDEXES, LOCKS, PARTIAL
 
 
 class Store:

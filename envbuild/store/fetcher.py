@@ -204,11 +204,13 @@ class Fetcher:
 
         def attempt(address: str) -> str:
             with self._store.scratch() as folder:
-                headers = self._transfer(address, body := folder / "new", what)
+                body = folder / "new"
+                headers = self._transfer(address, body, what)
                 contents.decode_in_place(body, headers, filename)
                 if instead := contents.why_not_the_file(body, headers, filename):
                     raise OtherFile(f"it sent {instead}, and not {filename or 'a file'}")
-                self._remember(url, sha256 := str(self._store.adopt(body)), address)
+                sha256 = str(self._store.adopt(body))
+                self._remember(url, sha256, address)
                 return sha256
 
         # A mirror is asked without a query that the lock hides, and that may be what chooses the file.
@@ -254,7 +256,8 @@ class Fetcher:
         """Record that `address` has given the file, if it is `url` with the parts that the lock lacks."""
         if address != url and address == self._own_address(url):
             self._store.folder(SEEN)
-            (note := self._note(url, sha256, address)).parent.mkdir(exist_ok=True)
+            note = self._note(url, sha256, address)
+            note.parent.mkdir(exist_ok=True)
             note.touch()
 
     def pin_commit(self, url: str, ref: str, before: datetime.datetime | None, what: str) -> tuple[str, str]:

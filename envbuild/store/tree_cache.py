@@ -88,10 +88,6 @@ class TreeCache:
         """Forget the loaded trees whose files have since been deleted."""
         self._loaded = {key: tree for key, tree in self._loaded.items() if (self._folder / key).exists()}
 
-    def drop(self, key: str) -> None:
-        self._loaded.pop(key, None)
-        (self._folder / key).unlink(missing_ok=True)
-
     def obtain(self, key: str, fill: Callable[[TreeWriter], None], cancellation: Cancellation) -> Tree:
         """Return the tree for `key`, calling `fill` to make it if it is not stored.
 

@@ -21,8 +21,9 @@ from envbuild.plan.model import Environment, Plan
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import recipe_digests
 from envbuild.sources.protocol import Connections
-from envbuild.store.blobs import FILE_HASHES, Store
+from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import FILE_HASHES
 from envbuild.workspace.project import BundleSource, MatrixSource, Project
 from envbuild.workspace.session import Session
 from envbuild.workspace.trust.access import Access

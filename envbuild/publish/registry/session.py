@@ -9,10 +9,10 @@ import requests
 
 from envbuild import __version__
 from envbuild.base import logs
-from envbuild.engine.registries import certificate_files, is_loopback
+from envbuild.engine.registries import certificate_files
 from envbuild.net.http import Http
 from envbuild.net.retry import TransientError, Unavailable
-from envbuild.net.urls import redact
+from envbuild.net.urls import is_loopback, redact
 
 _TIMEOUTS = (15, 60)
 
