@@ -68,6 +68,9 @@ class Lease:
                 with suppress(OSError):
                     file.chmod(stat.S_IWRITE)
         shutil.rmtree(self.folder, ignore_errors=True)
+        # rmtree gives up on another user's private folder even if it is empty.
+        with suppress(OSError):
+            self.folder.rmdir()
         self.release()
         with suppress(OSError):
             os.unlink(self._lock.lock_file)

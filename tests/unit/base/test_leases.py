@@ -1,4 +1,9 @@
 import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
 
 from envbuild.base.leases import Lease, end_abandoned, existing
 
@@ -24,3 +29,19 @@ def test_a_folder_that_only_starts_like_a_lease_is_none(tmp_path):
     (tmp_path / "a-sixteen-letters!").mkdir()
     end_abandoned(tmp_path, "a-")
     assert os.listdir(tmp_path) == ["a-sixteen-letters!"]
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.getuid() != 0, reason="it takes root to be two users")
+def test_another_user_s_abandoned_lease_in_a_shared_store_is_ended():
+    with tempfile.TemporaryDirectory() as name:
+        lease = Lease.take(shared := Path(name), "a-")
+        lease.release()
+        shared.chmod(0o777)
+        Path(f"{lease.folder}.lock").touch()
+        Path(f"{lease.folder}.lock").chmod(0o666)
+        os.seteuid(65534)
+        try:
+            end_abandoned(shared, "a-")
+        finally:
+            os.seteuid(0)
+        assert os.listdir(shared) == []
