@@ -78,7 +78,7 @@ class Lease:
 
 def existing(parent: Path, prefix: str) -> list[Path]:
     """Return the folders of the leases, whether held or abandoned. `prefix` may have wildcards."""
-    return list(parent.glob(prefix + "[0-9a-f]" * _NAME_LENGTH))
+    return [path for path in parent.glob(prefix + "[0-9a-f]" * _NAME_LENGTH) if path.is_dir()]
 
 
 def end_abandoned(parent: Path, prefix: str) -> None:

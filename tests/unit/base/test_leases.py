@@ -31,6 +31,12 @@ def test_a_folder_that_only_starts_like_a_lease_is_none(tmp_path):
     assert os.listdir(tmp_path) == ["a-sixteen-letters!"]
 
 
+def test_a_file_is_no_lease(tmp_path):
+    """A running 0.2.0 holds a lock file with such a name, and its containers must stay."""
+    (tmp_path / f"engine-{'0' * 16}").touch()
+    assert not list(Lease.abandoned(tmp_path, "engine-"))
+
+
 @pytest.mark.skipif(sys.platform != "linux" or os.getuid() != 0, reason="it takes root to be two users")
 def test_another_user_s_abandoned_lease_in_a_shared_store_is_ended():
     with tempfile.TemporaryDirectory() as name:
