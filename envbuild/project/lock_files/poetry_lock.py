@@ -183,6 +183,10 @@ class _Graph:
         """Return the packages that no other one needs, for a lock whose project is missing."""
         selected = self._source.selected
         self._source.check_selected([*lock.extras, *(one.category for one in lock.package if one.category)])
+        for number, package in enumerate(lock.package):
+            if package.category not in (None, "main", "dev"):
+                place = self._source.place("package", number, "category")
+                raise self._source.error(place, "'category' must be main or dev")
         if not all(package.category for package in lock.package):
             warn(
                 "lock-without-project",

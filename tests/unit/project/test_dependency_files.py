@@ -113,6 +113,7 @@ def test_formats_by_name_and_by_contents(tmp_path):
         ("poetry.lock", "[metadata]", "<<<<<<< HEAD", "poetry.lock:7: not valid TOML"),
         ("poetry.lock", '"~3.8"', '"new"', "poetry.lock:9: 'new' is not a range"),
         ("poetry.lock", '"1.15.0"', '"1 --pre"', "poetry.lock:2: 'six' has no valid version"),
+        ("1.1-poetry.lock", '"main"', '"Main"', "poetry.lock:4: 'category' must be main or dev"),
         ("Pipfile.lock", '"default": {', '"default" {', "Pipfile.lock:13: not valid JSON"),
         ("Pipfile", '"==1.15.0"', '{hg = "https://example.org/six"}', "Pipfile:2: six cannot be locked"),
         ("Pipfile", "packages]", "package]", "Pipfile:1: the file has no [packages]"),
