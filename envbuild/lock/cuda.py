@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from envbuild.lock.model import Locked
-from envbuild.plan.cuda import versions_among
+from envbuild.plan.gpu_support import versions_among
 from envbuild.sources.conda import CONDA
 from envbuild.sources.pypi import PYPI
 

@@ -12,16 +12,15 @@ from envbuild.lock.model import Locked
 from envbuild.matrix.tools import toolchain
 from envbuild.plan.layers import SYSTEM_PATH
 from envbuild.plan.model import Environment, Layer
-from envbuild.render import scripts
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Stage
-from envbuild.render.scripts import read_script
+from envbuild.render.scripts import build_script_hash, own_script, read_script
 from envbuild.sources.debian import DEBIAN
 from envbuild.sources.debian.install import bootstrap
 from envbuild.sources.huggingface import cache as hub_cache
 from envbuild.sources.model import BASE_GROUP, Group
 from envbuild.sources.protocol import Installation, InstallContext
-from envbuild.sources.pruning import pruned_files_input
+from envbuild.sources.pruning import ALWAYS_PRUNED, pruned_files_input
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.install import build_script, sdist_build_inputs
 from envbuild.sources.registry import PACKAGE_SOURCES
@@ -38,10 +37,13 @@ from envbuild.sources.steps import (
     RunInput,
     Step,
     Unpack,
+    runs_own_code,
 )
 from envbuild.store.artifact import Artifact
 from envbuild.store.tree import PREFIX
 
+# What every Run step needs besides its own scripts.
+_RUNNER = ("step.pl", "common.sh", "bytecode.sh", "bytecode.py", "java-certificates.pl")
 _DEFAULT_VARIABLES = {"PATH": SYSTEM_PATH}
 
 
@@ -66,16 +68,27 @@ class RecipeSteps:
         variables: Mapping[str, str] = _DEFAULT_VARIABLES,
         **settings: Any,
     ) -> Run:
-        runner = scripts.runner(self.files, names, variables, pruning)
+        """Return a step that runs the named scripts. If `pruning` is None, all of its result is kept."""
+        texts = {"variables": _lines(f"{name}={value}" for name, value in variables.items())}
+        if pruning:
+            texts["prune"] = _lines(
+                pruning.prune if runs_own_code(names) else (*pruning.prune, ALWAYS_PRUNED)
+            )
+            if pruning.strip:
+                texts["strip"] = ""
+        scripts = dict.fromkeys((*_RUNNER, *(name.partition("=")[0] for name in names)))
+        runner = Copy((*self.scripts(*scripts), *(self.text(name, text) for name, text in texts.items())))
         return Run(title, tuple(names), (runner, *inputs), **settings)
 
     def scripts(self, *names: str) -> tuple[CopiedFile, ...]:
-        return scripts.script_files(self.files, names)
+        return tuple(
+            self.text(name, own_script(f"build/{name}"))._replace(code=build_script_hash(name))
+            for name in names
+        )
 
     def activation(self) -> Copy:
         """Return the input that a script needs in order to activate conda's prefix."""
-        names = "".join(f"{name}\n" for name in sorted(self.inherited))
-        return Copy((*self.scripts("activate.pl"), self.text("inherited", names)))
+        return Copy((*self.scripts("activate.pl"), self.text("inherited", _lines(sorted(self.inherited)))))
 
     def tools(self, *names: str) -> list[Download]:
         return [
@@ -101,6 +114,10 @@ class RecipeSteps:
 
     def is_large(self, file: Artifact | CopiedFile) -> bool:
         return file.sha256 in self.large
+
+
+def _lines(texts: Iterable[str]) -> str:
+    return "".join(f"{text}\n" for text in texts)
 
 
 class StageBuilder:

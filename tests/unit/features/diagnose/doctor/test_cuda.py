@@ -11,7 +11,7 @@ from envbuild.features.diagnose.doctor.judge import judge
 from envbuild.lock import file as lock_file
 from envbuild.lock.cuda import cuda_versions
 from envbuild.matrix.load import load_matrix
-from envbuild.plan.cuda import needs_of, versions_among
+from envbuild.plan.gpu_support import needs_of, versions_among
 from envbuild.plan.planner import make_plan
 from tests.unit.features.diagnose.doctor.test_judge import H100, HEALTHY, PLAN, gpu
 
