@@ -1,6 +1,5 @@
 """Run one resolution with rattler: first the user's packages, and then envbuild's tools around them."""
 
-import asyncio
 import datetime
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ import rattler
 from rattler.exceptions import SolverError
 
 from envbuild.base.parsing.text import place_of
-from envbuild.sources.conda import microarch
+from envbuild.sources.conda import event_loop, microarch
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.records import exceeds, inherited_record, match_spec
 from envbuild.sources.conda.request import CondaRequest
@@ -153,7 +152,7 @@ class CondaSolver:
             timeout=datetime.timedelta(seconds=seconds) if seconds else None,
         )
         try:
-            records = asyncio.run(solving)
+            records = event_loop.run(solving)
         except SolverError:
             seconds_until(request.deadline)  # rattler reports its timeout as a failure to solve.
             raise
