@@ -22,6 +22,8 @@ from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.net.urls import redact
+from envbuild.project.lock_files.source import Source
+from envbuild.project.pyproject_shape import parse_pyproject
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.extras import unknown_extra
 from envbuild.sources.pypi.project import (
@@ -31,7 +33,6 @@ from envbuild.sources.pypi.project import (
     is_metadata_file,
     read_project,
 )
-from envbuild.sources.pypi.pyproject import line_of, parse_pyproject
 from envbuild.sources.pypi.python_syntax import parse_script
 from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import PipRequirement, logical_lines
@@ -166,17 +167,18 @@ def _invalid(values: Iterable[str], text: str, file: str) -> Iterator[Problem]:
 
 def _in_pyproject(tables: Mapping[str, Any], text: str, file: str) -> Iterator[Problem]:
     """Yield a problem for a bad `requires-python`, and for each of Poetry's dependencies that it refuses."""
+    source = Source(Path(file), text)
     try:
         SpecifierSet(tables.get("project", {}).get("requires-python", "").replace(".*", ""))
     except InvalidSpecifier:
-        place = Place(file, line_of(("project", "requires-python"), text))
+        place = source.place("project", "requires-python")
         yield Problem(place, "'requires-python' is not a range of versions", 'Write it like ">=3.9".')
     for name, wanted in tables.get("tool", {}).get("poetry", {}).get("dependencies", {}).items():
         try:
             for detail in poetry.alternatives(wanted):
                 Requirement(poetry.requirement(name, detail))
         except ValueError:
-            place = Place(file, line_of(("poetry", "dependencies", name), text))
+            place = source.place("poetry", "dependencies", name)
             way_out = 'Write it like "^1.2", or like {version = "^1.2", python = "<3.9"}.'
             yield Problem(place, f"the dependency {shorten(name)!r} cannot be read", way_out)
 

@@ -19,12 +19,12 @@ from envbuild.project.lock_files.entries import Entries
 from envbuild.project.lock_files.markers import with_extras
 from envbuild.project.lock_files.source import Source, Table
 from envbuild.project.lock_files.tool_sources import ToolSources
+from envbuild.project.pyproject_shape import parse_pyproject
 from envbuild.project.python_project import check_project_files, metadata_files, with_project_extras
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.project import read_project
-from envbuild.sources.pypi.pyproject import parse_pyproject
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 

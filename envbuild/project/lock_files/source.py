@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import tomli
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -15,9 +16,8 @@ from envbuild.base.logins import quote_logins
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.document import parse_document
 from envbuild.base.parsing.text import Text, located
-from envbuild.base.platforms import Platform
+from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.errors import MatrixError, Place, Problem, suggest
-from envbuild.sources.pypi.pyproject import parse_toml
 
 _MAX_YAML_VALUES = 2_000_000
 _EXPECTED = {"string": "text", "bool": "true or false", "int": "a whole number", "list": "a list"}
@@ -48,7 +48,7 @@ class Source:
         self,
         path: Path,
         text: str,
-        platform: Platform,
+        platform: Platform = LINUX_AMD64,
         selected: Sequence[Text] = (),
         repair: str = "Correct it.",
     ) -> None:
@@ -76,7 +76,13 @@ class Source:
         return self.error(place, cause, way_out)
 
     def toml(self) -> dict[str, Any]:
-        return parse_toml(self.text, str(self.path))
+        try:
+            return tomli.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            place = Place(str(self.path), int(line[1])) if line else self._at(len(self.text.rstrip()))
+            way_out = "Correct it. Strings need straight quotes, and items need commas."
+            raise self.error(place, f"not valid TOML: {error}", way_out) from error
 
     def json(self) -> Any:
         try:
@@ -109,6 +115,8 @@ class Source:
                 path.append(key)
             name = ".".join(key for key in path if isinstance(key, str))
             subject = f"'{shorten(name)}'" if name else "the file"
+            if path and isinstance(path[-1], int) and wrong["type"] == "string_type":
+                subject = f"each item of {subject}"
             cause = f"{subject} must be {_EXPECTED.get(wrong['type'].partition('_')[0], 'a table')}"
             if wrong["type"] == "missing":
                 cause = f"{subject} has no '{wrong['loc'][-1]}'"

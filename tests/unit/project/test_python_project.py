@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envbuild.errors import MatrixError
+from envbuild.project.pyproject_shape import parse_pyproject
 from envbuild.sources.pypi.project import read_project
-from envbuild.sources.pypi.pyproject import parse_pyproject
 
 
 @pytest.mark.parametrize(
@@ -16,11 +16,11 @@ from envbuild.sources.pypi.pyproject import parse_pyproject
     [
         ("pyproject.toml", 'project = "x"', "1: 'project' must be a table"),
         ("pyproject.toml", '[[project]]\nname = "x"', "1: 'project' must be a table"),
-        ("pyproject.toml", '[project]\ndependencies = "six"', "2: .* must be an array of strings"),
-        ("pyproject.toml", '[project.dependencies]\nsix = "1"', "1: .* must be an array of strings"),
+        ("pyproject.toml", '[project]\ndependencies = "six"', "2: .* must be a list"),
+        ("pyproject.toml", '[project.dependencies]\nsix = "1"', "1: .* must be a list"),
         ("pyproject.toml", '[project]\noptional-dependencies = ["six"]', "2: .* must be a table"),
-        ("pyproject.toml", "[build-system]\nrequires = [1]", "2: 'build-system.requires' must be"),
-        ("pyproject.toml", "[tool.poetry.dependencies]\n\nsix = 1.5", "3: .*six' must be a string or"),
+        ("pyproject.toml", "[build-system]\nrequires = [1]", "2: each item of 'build-system.requires' must"),
+        ("pyproject.toml", "[tool.poetry.dependencies]\n\nsix = 1.5", "3: .*six' must be text"),
         ("pyproject.toml", "[project]\ndependencies = [six]\n", "2: not valid TOML"),
         ("pyproject.toml", '[project]\ndependencies = [\n"six=1"]', "3: 'six=1' is not a pip requirement"),
         ("setup.cfg", "[options]\ninstall_requires =\nsix\n", "3: this line cannot be read"),
