@@ -9,7 +9,7 @@ from itertools import combinations
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import notice, warn
 from envbuild.errors import InputError
 from envbuild.sources.pypi.request import Tool
 from envbuild.sources.pypi.solver import PypiSolver
@@ -35,8 +35,12 @@ def solve_around_tools(
     search = _Search(solver, specs, by_name)
     solution = search.with_sound_tools(search.best())
     files = solution.solver.files(specs, solution.pins)
-    for name in sorted(files.keys() & by_name.keys()):
-        say(f"Taking pip's {name} {files[name].version} in place of conda's {by_name[name].version}")
+    # Which copy of a tool is used matters only to someone who asked for it, and only if the versions differ.
+    asked = {parse_pip(spec).name for spec in (*specs, *solver.finder.options.constraints)}
+    for name in sorted(files.keys() & by_name.keys() & asked):
+        new, old = files[name].version, by_name[name].version
+        if new and Version(new) != Version(old):
+            notice("tool-replaced", f"Taking pip's {name} {new} in place of conda's {old}")
     return solution.solver, files, solution.pins
 
 
@@ -101,7 +105,8 @@ class _Search:
         try:
             return self._solve([*self.specs, *broken], {*replaced, *broken}, exact)
         except InputError:
-            say(f"warning: {' and '.join(broken)} may not work, since no version suits the pip packages")
+            names = " and ".join(broken)
+            warn("tool-may-not-work", f"{names} may not work, since no version suits the pip packages")
             return solution
 
     def _solve(self, specs: Sequence[str], released: Collection[str], constraints: list[str]) -> _Solution:

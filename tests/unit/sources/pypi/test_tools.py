@@ -23,10 +23,17 @@ def stack(stack):
 @pytest.mark.parametrize("spec", ["app", "app==1.11"])
 def test_a_bound_on_a_tool_neither_fails_the_lock_nor_picks_an_older_package(stack, capsys, date, spec):
     assert stack.versions(date + PIP % spec) == {"app": "1.11", "setuptools": "39"}
-    assert "pip's setuptools 39 in place of conda's 58" in capsys.readouterr().err
+    assert "in place of" not in capsys.readouterr().err
     conda = stack.versions(section="conda")
     assert "setuptools" not in conda and conda["wheel"] == "37"
     assert "resolving" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("version", "is_told"), [("40", True), ("58", False)])
+def test_whoever_asks_for_a_tool_is_told_if_its_version_changes(stack, capsys, version, is_told):
+    stack.pypi.add(wheel("setuptools", version, tag="py2.py3-none-any"), "2018-06-01")
+    assert stack.versions(DATED + PIP % "setuptools") == {"setuptools": version}
+    assert (f"pip's setuptools {version} in place of conda's" in capsys.readouterr().err) == is_told
 
 
 def test_condas_copy_returns_when_nothing_needs_another(stack):
