@@ -50,11 +50,11 @@ class _Loop(asyncio.SelectorEventLoop):
         self._tokens: list[weakref.ref[_Token]] = []
         self._detached: SimpleQueue[object] = SimpleQueue()
 
-    def call_soon_threadsafe(self, *args: Any, **kwargs: Any) -> asyncio.Handle:
+    def call_soon_threadsafe(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         self._caller.token = token = _Token()
         # `put` is written in C, so the thread holds the GIL from that call until it has left.
         self._tokens.append(weakref.ref(token, self._detached.put))
-        return super().call_soon_threadsafe(*args, **kwargs)
+        return super().call_soon_threadsafe(callback, *args, context=context)
 
     def wait_for_callers(self) -> None:
         with suppress(Empty):
