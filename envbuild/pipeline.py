@@ -1,9 +1,9 @@
 """Lock environments, pull or build their images, and run their checks."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from envbuild.base.diagnostics import about, notice, recording, reported
@@ -22,19 +22,17 @@ from envbuild.workspace import Workspace
 from envbuild.workspace.editable import differs_only_in_code, record_build
 from envbuild.workspace.images import (
     Judge,
+    accept_if_chosen,
     existing_image,
     forget_pulled_by_tag,
     is_current,
     is_of_this_release,
     own_image,
-    say_chosen,
     stale_error,
-    was_pulled_by_tag,
     why_not_current,
 )
 
 if TYPE_CHECKING:
-    from envbuild.build.builder import Builder
     from envbuild.check.runner import CheckOptions
 
 
@@ -66,9 +64,27 @@ def build(
         _validate_check_options(workspace, environments, checks)
     if no_cache or workspace.offline or builder != "direct":
         registry = None
+    cleanup = ExitStack()
+    # Importing the builder takes longer than finding that nothing changed, so it waits until it is needed.
+    building = workspace.building(no_cache=no_cache, jobs=jobs, method=builder)
+    started_builder = cache(partial(cleanup.enter_context, building))
+
+    def start(environment: Environment) -> Callable[[], Image]:
+        """Start getting the environment's image, and return a function that waits for it."""
+        recipe = workspace.recipe(environment)
+        name_left_out(recipe.left_out)
+        image = None if no_cache else find_up_to_date(workspace.engine, recipe, builder)
+        if not image and registry:
+            image = _try_pull(workspace, environment, registry)
+        if image:
+            return partial(_up_to_date, image)
+        _require_emulator(workspace, environment)
+        started_builder().prefetch(recipe)
+        return partial(started_builder().build, recipe)
+
     with recording(workspace.warnings):
-        with _Build(workspace, no_cache=no_cache, registry=registry, jobs=jobs, method=builder) as work:
-            outcomes = work.run(environments, checks)
+        with cleanup:
+            outcomes = list(_build_each(workspace, environments, checks, start))
         return _with_warnings(environments, outcomes)
 
 
@@ -112,87 +128,43 @@ def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bo
 def _serves(workspace: Workspace, environment: Environment, image: Image, old_code: bool) -> bool:
     if old_code and differs_only_in_code(workspace, environment, image):
         return True
-    why = why_not_current(workspace, environment, image)
-    if not why:
-        record_build(workspace, environment, image)
-        return True
-    if was_pulled_by_tag(workspace, image):
-        say_chosen(image, why)
-        return True
-    return False
+    if why := why_not_current(workspace, environment, image):
+        return accept_if_chosen(workspace, image, why)
+    record_build(workspace, environment, image)
+    return True
 
 
-class _Build(ExitStack):
-    """One call of `build`. It starts on every image before it waits for the first, so downloads overlap."""
-
-    def __init__(
-        self, workspace: Workspace, *, no_cache: bool, registry: str | None, jobs: int, method: BuildMethod
-    ) -> None:
-        super().__init__()
-        self._workspace = workspace
-        self._no_cache = no_cache
-        self._registry = registry
-        self._jobs = jobs
-        self._method = method
-
-    def run(self, environments: Sequence[Environment], checks: "CheckOptions | None") -> list[Outcome]:
-        try:
-            _ = self._workspace.engine  # Without an engine, locking would be wasted.
-            failures = dict(self._workspace.lock_each(environments).failures)
-        except EnvbuildError as error:
-            return [_failed(environment, error) for environment in environments]
-        waiting: dict[str, Callable[[], Image]] = {}
-        for environment in environments:
-            if environment.key not in failures:
-                try:
-                    with about(environment.key):
-                        waiting[environment.key] = self._start(environment)
-                except (EnvbuildError, OSError) as error:
-                    failures[environment.key] = as_envbuild_error(error)
-        outcomes = []
-        for environment in environments:
-            if environment.key in failures:
-                outcomes.append(_failed(environment, failures[environment.key]))
-            else:
+def _build_each(
+    workspace: Workspace,
+    environments: Sequence[Environment],
+    checks: "CheckOptions | None",
+    start: Callable[[Environment], Callable[[], Image]],
+) -> Iterator[Outcome]:
+    """Start on every image before waiting for the first, so that their downloads overlap."""
+    try:
+        _ = workspace.engine  # Without an engine, locking would be wasted.
+        failures = dict(workspace.lock_each(environments).failures)
+    except EnvbuildError as error:
+        failures = {environment.key: error for environment in environments}
+    waiting = {}
+    for environment in environments:
+        if environment.key not in failures:
+            try:
                 with about(environment.key):
-                    outcomes.append(self._finish(environment, waiting[environment.key], checks))
-        return outcomes
+                    waiting[environment.key] = start(environment)
+            except (EnvbuildError, OSError) as error:
+                failures[environment.key] = as_envbuild_error(error)
+    for environment in environments:
+        if environment.key in failures:
+            yield _failed(environment, failures[environment.key])
+        else:
+            yield _finish(workspace, environment, waiting[environment.key], checks)
 
-    @cached_property
-    def _builder(self) -> "Builder":
-        # Importing the builder takes longer than finding that nothing changed.
-        from envbuild.build.builder import Builder
 
-        workspace = self._workspace
-        self.enter_context(workspace.using_store())
-        builder = Builder(
-            workspace.engine,
-            workspace.store,
-            workspace.fetcher,
-            no_cache=self._no_cache,
-            jobs=self._jobs,
-            method=self._method,
-        )
-        return self.enter_context(closing(builder))
-
-    def _start(self, environment: Environment) -> Callable[[], Image]:
-        """Start getting the environment's image, and return a function that waits for it."""
-        workspace = self._workspace
-        recipe = workspace.recipe(environment)
-        name_left_out(recipe.left_out)
-        image = None if self._no_cache else find_up_to_date(workspace.engine, recipe, self._method)
-        if not image and self._registry:
-            image = _try_pull(workspace, environment, self._registry)
-        if image:
-            return partial(_up_to_date, image)
-        _require_emulator(workspace, environment)
-        self._builder.prefetch(recipe)
-        return partial(self._builder.build, recipe)
-
-    def _finish(
-        self, environment: Environment, wait: Callable[[], Image], checks: "CheckOptions | None"
-    ) -> Outcome:
-        workspace = self._workspace
+def _finish(
+    workspace: Workspace, environment: Environment, wait: Callable[[], Image], checks: "CheckOptions | None"
+) -> Outcome:
+    with about(environment.key):
         try:
             image = wait()
             workspace.history.record(workspace.engine, environment.image, image)
@@ -233,13 +205,11 @@ def _test(workspace: Workspace, environment: Environment, checks: "CheckOptions"
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
         why = why_not_current(workspace, environment, image)
-        is_chosen = was_pulled_by_tag(workspace, image)
+        is_accepted = not why or accept_if_chosen(workspace, image, why)
     except (EnvbuildError, OSError) as error:
         return _failed(environment, error)
-    if why and is_chosen:
-        say_chosen(image, why)
     outcome = replace(_checked(workspace, environment, image, checks), stale=bool(why))
-    if why and not is_chosen and not outcome.error:
+    if why and not is_accepted and not outcome.error:
         stale = stale_error(environment, why)
         return replace(outcome, error=BuildError(stale.cause, stale.way_out))
     return outcome

@@ -1,7 +1,7 @@
 """A project with the session that works on it. Commands reach everything through this pair."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, final
 
 from envbuild.base.diagnostics import Diagnostic, recording, recording_to
 from envbuild.errors import HostError
-from envbuild.lock.environment import Upgrade
+from envbuild.lock.environment import Upgrade, why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.queries import check_addresses, with_confirmed_addresses
 from envbuild.lock.resolvers import Resolvers
@@ -23,14 +23,15 @@ from envbuild.render.recipe import recipe_digests
 from envbuild.sources.protocol import Connections
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.layout import FILE_HASHES
 from envbuild.workspace.project import BundleSource, MatrixSource, Project
 from envbuild.workspace.session import Session
 from envbuild.workspace.trust.access import Access
 
 if TYPE_CHECKING:
+    from envbuild.build.builder import Builder
     from envbuild.build.history import ImageHistory
     from envbuild.engine.client import Engine
+    from envbuild.image.config import BuildMethod
 
 
 @contextmanager
@@ -84,9 +85,9 @@ class Workspace:
 
     def with_text(self, text: str) -> "Workspace":
         """Return a workspace in this session whose matrix has this text. It is trusted on its own merits."""
-        project = Project(MatrixSource(self.location, text))
-        _ = project.matrix  # Raises InputError if the text is not a matrix.
-        return Workspace(self.session, project, locked=self._frozen)
+        source = MatrixSource(self.location, text)
+        _ = source.matrix  # Raises InputError if the text is not a matrix.
+        return Workspace(self.session, Project(source), locked=self._frozen)
 
     def with_lock(self, lock: dict[str, Locked]) -> "Workspace":
         """Return a workspace in this session with a lock that its resolvers gave. It never writes a lock."""
@@ -95,7 +96,8 @@ class Workspace:
 
     @property
     def matrix(self) -> Matrix:
-        return self.project.matrix
+        assert isinstance(self.project.source, MatrixSource), "a bundle has no matrix"
+        return self.project.source.matrix
 
     @property
     def plan(self) -> Plan:
@@ -114,11 +116,13 @@ class Workspace:
 
     def recipe(self, environment: Environment) -> Recipe:
         """Return the recipe that builds the environment's image. Call `ensure_locked` first."""
-        return self.project.recipe(environment, self._hashes)
+        return self.project.recipe(environment, self.store)
 
     def why_stale(self, environment: Environment) -> str | None:
         """Return why the lock is out of date for the environment, or None if it is up to date."""
-        return self.project.why_stale(environment)
+        if isinstance(self.project.source, BundleSource):
+            return None
+        return why_stale(environment, self.lock.get(environment.key))
 
     def accesses(self, *, with_registry: bool = True) -> list[Access]:
         """Return what the matrix asks of this machine."""
@@ -134,10 +138,6 @@ class Workspace:
     @property
     def store(self) -> Store:
         return self.session.store
-
-    @property
-    def _hashes(self) -> Path:
-        return self.store.root / FILE_HASHES
 
     @property
     def settings(self) -> Settings:
@@ -172,6 +172,20 @@ class Workspace:
         from envbuild.store.limit import in_use
 
         return in_use(self.store, self.settings.store_limit)
+
+    @contextmanager
+    def building(
+        self, *, no_cache: bool = False, jobs: int = 1, method: "BuildMethod" = "direct"
+    ) -> Iterator["Builder"]:
+        """Yield a builder, while `using_store`. Whatever it still runs is stopped afterwards."""
+        from envbuild.build.builder import Builder
+
+        with self.using_store():
+            builder = Builder(
+                self.engine, self.store, self.fetcher, no_cache=no_cache, jobs=jobs, method=method
+            )
+            with closing(builder):
+                yield builder
 
     def holding_lock(self) -> AbstractContextManager[None]:
         """Return a context manager that makes other envbuild processes wait before they write the lock."""

@@ -1,7 +1,7 @@
 """Find an environment's image in the engine or the store, and judge whether it is ours and current."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -85,11 +85,7 @@ class Judge(ExitStack):
 
     @cached_property
     def _builder(self) -> "Builder":
-        from envbuild.build.builder import Builder
-
-        workspace = self._workspace
-        self.enter_context(workspace.using_store())
-        return self.enter_context(closing(Builder(workspace.engine, workspace.store, workspace.fetcher)))
+        return self.enter_context(self._workspace.building())
 
 
 def why_not_current(
@@ -196,10 +192,13 @@ def forget_pulled_by_tag(workspace: Workspace, environment: Environment) -> None
     (workspace.store.root / CHOSEN / digest(environment.image)).unlink(missing_ok=True)
 
 
-def say_chosen(image: Image, why: str) -> None:
-    warn(
-        "stale-image", f"{image.reference} is stale, and is used since you chose it with `pull --tag`: {why}"
-    )
+def accept_if_chosen(workspace: Workspace, image: Image, why: str) -> bool:
+    """Return whether the user chose this stale image with `pull --tag`, and warn of it if so."""
+    is_chosen = was_pulled_by_tag(workspace, image)
+    if is_chosen:
+        message = f"{image.reference} is stale, and is used since you chose it with `pull --tag`: {why}"
+        warn("stale-image", message)
+    return is_chosen
 
 
 def stale_error(environment: Environment, why: str) -> InputError:
@@ -215,10 +214,9 @@ def current_image(workspace: Workspace, environment: Environment, *, or_chosen: 
     With `or_chosen`, an image that the user pulled with `--tag` may be stale.
     """
     image = existing_image(workspace, environment)
-    if why := why_not_current(workspace, environment, image):
-        if not (or_chosen and was_pulled_by_tag(workspace, image)):
-            raise stale_error(environment, why)
-        say_chosen(image, why)
+    why = why_not_current(workspace, environment, image)
+    if why and not (or_chosen and accept_if_chosen(workspace, image, why)):
+        raise stale_error(environment, why)
     return image
 
 

@@ -11,7 +11,6 @@ from envbuild.base.diagnostics import Diagnostic, recording_to
 from envbuild.base.parsing.text import noting_reads
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
-from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.matrix.load import LOCAL_MATRIX, Location, Matrix, load_matrix
 from envbuild.migrate.locks import migrated
@@ -19,6 +18,8 @@ from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import render
+from envbuild.store.blobs import Store
+from envbuild.store.layout import FILE_HASHES
 from envbuild.workspace.trust import gate, survey
 
 
@@ -91,11 +92,6 @@ class Project:
         self._recipes: dict[str, Recipe] = {}
 
     @property
-    def matrix(self) -> Matrix:
-        assert isinstance(self.source, MatrixSource), "a bundle has no matrix"
-        return self.source.matrix
-
-    @property
     def plan(self) -> Plan:
         return self.source.plan
 
@@ -105,15 +101,10 @@ class Project:
             return self._given_lock
         return migrated(lock_file.read_lock(self.lock_path), self.plan)
 
-    def recipe(self, environment: Environment, file_hashes: Path) -> Recipe:
-        """Return the environment's recipe. `file_hashes` is the store's cache of the hashes of files."""
+    def recipe(self, environment: Environment, store: Store) -> Recipe:
         if isinstance(self.source, BundleSource):
             return self.source.recipes[environment.key]
         if environment.key not in self._recipes:
+            file_hashes = store.root / FILE_HASHES
             self._recipes[environment.key] = render(environment, self.lock[environment.key], file_hashes)
         return self._recipes[environment.key]
-
-    def why_stale(self, environment: Environment) -> str | None:
-        if isinstance(self.source, BundleSource):
-            return None
-        return why_stale(environment, self.lock.get(environment.key))

@@ -76,7 +76,7 @@ class Session(ExitStack):
             lock = project.lock
         asked = list(self._survey(project).of_matrix(source.files_read, lock))
         if with_registry:
-            asked += survey.of_registry(project.matrix.spec.registry)
+            asked += survey.of_registry(source.matrix.spec.registry)
         return list(dict.fromkeys(asked))
 
     def _survey(self, project: Project) -> survey.Survey:

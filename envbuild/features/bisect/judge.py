@@ -2,11 +2,10 @@
 
 import secrets
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from envbuild.base.diagnostics import warn
-from envbuild.build.builder import Builder
 from envbuild.check.result import CheckResult
 from envbuild.check.runner import CheckOptions, Runner
 from envbuild.check.selection import check_names
@@ -20,14 +19,15 @@ from envbuild.plan.model import Environment
 from envbuild.workspace import Workspace
 
 
-class Judge:
-    """Says whether a lock is good or bad. Each set of files is built once. `close` removes the images.
+class Judge(ExitStack):
+    """Says whether a lock is good or bad. Each set of files is built once. Closing removes the images.
 
     The first lock must be the one that is meant to be good. If no check is named, those that it skips are
     left out from then on, since they could tell no lock from another.
     """
 
     def __init__(self, workspace: Workspace, environment: Environment, named: Sequence[str]) -> None:
+        super().__init__()
         self.builds = 0
         self.left_out: list[str] = []
         self._workspace = workspace
@@ -37,11 +37,9 @@ class Judge:
         self._suspect: str | None = None
         self._findings: dict[str, Finding] = {}
         self._tags: list[str] = []
-        self._builder = Builder(workspace.engine, workspace.store, workspace.fetcher)
-
-    def close(self) -> None:
-        self._builder.close()
-        self._discard(list(self._tags))
+        # The images can go only once the builder has stopped.
+        self.callback(lambda: self._discard(list(self._tags)))
+        self._builder = self.enter_context(workspace.building())
 
     def knows(self, locked: Locked) -> bool:
         return identity(locked) in self._findings

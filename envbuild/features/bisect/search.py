@@ -3,7 +3,6 @@
 import datetime
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -114,7 +113,7 @@ def bisect(
         if name not in known:
             raise InputError(f"{environment.name} has no check '{name}'", suggest(name, known))
     locks = DatedLocks(workspace, environment)
-    with workspace.using_store(), closing(Judge(workspace, environment, checks)) as judge:
+    with Judge(workspace, environment, checks) as judge:
         say(f"{environment.name}: searching as_of for {' and '.join(locks.sources)}, from {good} to {bad}")
         search = _Search(locks, judge)
         search.verify_ends(good, bad)
