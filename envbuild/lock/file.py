@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from envbuild.base.hashing import digest
 from envbuild.errors import InputError
@@ -32,9 +32,9 @@ CONFLICT_MARKER = re.compile(r"(?m)^(?:<{7,}|={7,}|>{7,}|\|{7,})(?: .*)?\r?$")
 Table = Mapping[str, Artifact]
 """The lock's table of files, by the keys that the environments list."""
 
-T = TypeVar("T")
-_TYPE_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+M = TypeVar("M", bound=BaseModel)
 _WITH_CHECKSUMS = (*(source.name for source in PACKAGE_SOURCES), DATA)
+PARTS = (*_WITH_CHECKSUMS, INPUTS)
 
 
 class Damage(Exception):
@@ -58,6 +58,36 @@ class DamagedLockError(InputError):
                 "newer versions."
             )
         super().__init__(f"{origin} is damaged: {damage}", way_out)
+
+
+class _Document(BaseModel, defer_build=True):
+    environments: dict[str, dict[str, Any]]
+    files: dict[str, Any]
+
+
+class _Header(BaseModel, defer_build=True):
+    """What an entry has besides its parts."""
+
+    recipe: str
+    made_by: str
+    own_components: str = ""
+    limits: tuple[str, ...] = ()
+    base: BaseImage | None = None
+    checksums: dict[str, str] | None = None
+
+
+class Part(BaseModel, defer_build=True):
+    """An entry's requests and the keys of their files, for one source, for the inputs or for the data."""
+
+    given: dict[str, str] = Field(default_factory=dict)
+    wanted: dict[str, tuple[str, ...]]
+    files: dict[str, tuple[str, ...]]
+
+    @property
+    def checksum(self) -> str:
+        """A hash of the lists, which shows later whether they have been changed."""
+        lists = [{name: sorted(items) for name, items in one.items()} for one in (self.wanted, self.files)]
+        return digest(json.dumps(lists, sort_keys=True))[:12]
 
 
 def lock_path(matrix: Path) -> Path:
@@ -108,11 +138,10 @@ def to_text(data: bytes) -> str:
 
 def _parse(data: bytes | str, origin: str) -> tuple[dict[str, Locked], Table]:
     try:
-        document = _parse_json(data if isinstance(data, str) else to_text(data), origin)
-        records = _typed(document.get("files"), dict, "'files'")
-        table = {key: parse_file(key, record) for key, record in records.items()}
-        entries = _typed(document.get("environments"), dict, "'environments'")
-        return {name: parse_entry(name, entry, table) for name, entry in entries.items()}, table
+        text = data if isinstance(data, str) else to_text(data)
+        document = validated(_Document, _parse_json(text, origin), "lock")
+        table = {key: parse_file(key, record) for key, record in document.files.items()}
+        return {name: parse_entry(name, one, table) for name, one in document.environments.items()}, table
     except Damage as damage:
         raise DamagedLockError(origin, damage) from damage
 
@@ -124,11 +153,13 @@ def _parse_json(text: str, origin: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         _refuse_newer_format(text, origin)
         raise _not_json(text, error) from error
-    version = _typed(document, dict, "the lock").get("version")
+    if not isinstance(document, dict):
+        raise Damage("the lock should be an object")
+    version = document.get("version")
     if version != FORMAT:
         _refuse_newer_format(json.dumps({"version": version}), origin)
         raise Damage(f"its version should be the number {FORMAT}")
-    return dict(document)
+    return document
 
 
 def _refuse_newer_format(text: str, origin: str) -> None:
@@ -153,152 +184,95 @@ def _not_json(text: str, error: Exception) -> Damage:
     return Damage(f"line {error.lineno} is not valid JSON ({error.msg})")
 
 
-def _typed(value: object, kind: type[T], where: str) -> T:
-    if not isinstance(value, kind):
-        raise Damage(f"{where} is missing" if value is None else f"{where} should be {_TYPE_NAMES[kind]}")
-    return value
-
-
-def _lists(value: object, where: str) -> dict[str, tuple[str, ...]]:
-    lists = _typed(value, dict, where)
-    for name, items in lists.items():
-        if not all(isinstance(item, str) for item in _typed(items, list, f"{where}.{name}")):
-            raise Damage(f"{where}.{name} should hold only strings")
-    return {name: tuple(items) for name, items in lists.items()}
-
-
-def _invalid(error: ValidationError, where: str) -> Damage:
-    first = error.errors()[0]
-    return Damage(f"{'.'.join([where, *map(str, first['loc'])])} is wrong ({first['msg']})")
+def validated(model: type[M], value: object, where: str) -> M:
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Damage(f"{'.'.join([where, *map(str, first['loc'])])} is wrong ({first['msg']})") from error
 
 
 def parse_file(key: str, record: object) -> Artifact:
-    try:
-        file = Artifact.model_validate(record)
-    except ValidationError as error:
-        raise _invalid(error, f"files['{key}']") from error
+    file = validated(Artifact, record, f"files['{key}']")
     source_of(file)  # Refuses a file of an unknown kind.
     return file
 
 
-def parse_entry(name: str, entry: object, table: Table) -> Locked:
-    fields = _typed(entry, dict, f"the entry of {name}")
+def parse_entry(name: str, entry: Mapping[str, Any], table: Table) -> Locked:
+    header = validated(_Header, entry, name)
+    parts = {title: validated(Part, entry[title], f"{name}.{title}") for title in PARTS if title in entry}
     sections = {
-        source.name: _parse_section(name, fields, source, table)
+        source.name: parse_section(source, parts[source.name], table, f"{name}.{source.name}")
         for source in PACKAGE_SOURCES
-        if source.name in fields
+        if source.name in parts
     }
-    limits = _typed(fields.get("limits", []), list, f"{name}.limits")
     locked = Locked(
         sections,
-        recipe=_typed(fields.get("recipe"), str, f"{name}.recipe"),
-        made_by=_typed(fields.get("made_by"), str, f"{name}.made_by"),
-        base=_parse_base(name, fields),
-        inputs=_parse_inputs(name, fields, table),
-        has_checksums=CHECKSUMS in fields,
-        data=_parse_data(name, fields, table),
-        own_components=_typed(fields.get("own_components", ""), str, f"{name}.own_components"),
-        limits=tuple(_typed(limit, str, f"each of {name}.limits") for limit in limits),
+        recipe=header.recipe,
+        made_by=header.made_by,
+        base=header.base,
+        inputs=parse_inputs(parts[INPUTS], table, f"{name}.{INPUTS}") if INPUTS in parts else {},
+        has_checksums=header.checksums is not None,
+        data=parse_data(parts[DATA], table, f"{name}.{DATA}") if DATA in parts else {},
+        own_components=header.own_components,
+        limits=header.limits,
     )
-    if locked.has_checksums:
-        _verify_checksums(name, fields)
+    if header.checksums is not None:
+        for title in _WITH_CHECKSUMS:
+            if title in header.checksums and title not in parts:
+                raise MergeDamage(f"{name}.{title} is missing")
+            if title in parts and header.checksums.get(title) != parts[title].checksum:
+                raise MergeDamage(f"the lists of {name}.{title} do not match their checksum")
     return locked
 
 
-def _verify_checksums(name: str, entry: Mapping[str, Any]) -> None:
-    recorded, found = _typed(entry[CHECKSUMS], dict, f"{name}.{CHECKSUMS}"), _checksums(entry)
-    for title in _WITH_CHECKSUMS:
-        if title in recorded and title not in found:
-            raise MergeDamage(f"{name}.{title} is missing")
-        if recorded.get(title) != found.get(title):
-            raise MergeDamage(f"the lists of {name}.{title} do not match their checksum")
-
-
-def parse_request(name: str, entry: Mapping[str, Any], source: PackageSource) -> Request:
-    where = f"{name}.{source.name}"
-    part = _typed(entry.get(source.name), dict, where)
-    given = _typed(part.get("given"), dict, f"{where}.given")
-    options = {key: _typed(value, str, f"{where}.given.{key}") for key, value in given.items()}
-    wanted = _lists(part.get("wanted"), f"{where}.wanted")
+def parse_request(source: PackageSource, part: Part, where: str) -> Request:
     try:
-        return encoding.decode_request(source, Encoded(options, wanted))
+        return encoding.decode_request(source, Encoded(part.given, part.wanted))
     except KeyError as error:
         raise Damage(f"{where}.given lacks {error}") from error
     except ValueError as error:
         raise Damage(f"{where}.given has a value that cannot be read ({error})") from error
 
 
-def _parse_section(name: str, entry: Mapping[str, Any], source: PackageSource, table: Table) -> Section:
-    request, where = parse_request(name, entry, source), f"{name}.{source.name}.files"
-    groups = {
-        encoding.package_group(group): tuple(_file(key, table, f"{where}.{group}") for key in keys)
-        for group, keys in _lists(entry[source.name].get("files"), where).items()
-    }
-    return Section(request, groups)
+def parse_section(source: PackageSource, part: Part, table: Table, where: str) -> Section:
+    groups = {encoding.package_group(group): _listed(part, group, table, where) for group in part.files}
+    return Section(parse_request(source, part, where), groups)
 
 
-def _parse_inputs(name: str, entry: Mapping[str, Any], table: Table) -> dict[Group, LockedInput]:
-    if INPUTS not in entry:
-        return {}
-    where = f"{name}.{INPUTS}"
-    part = _typed(entry[INPUTS], dict, where)
-    wanted, listed = (_lists(part.get(key), f"{where}.{key}") for key in ("wanted", "files"))
+def parse_inputs(part: Part, table: Table, where: str) -> dict[Group, LockedInput]:
     inputs = {}
-    for group, lines in wanted.items():
+    for name, lines in part.wanted.items():
         try:
-            parsed, request = encoding.input_group(group), encoding.decode_file_request(lines)
+            group, request = encoding.input_group(name), encoding.decode_file_request(lines)
         except ValueError as error:
-            raise Damage(f"{where}.wanted.{group} cannot be read") from error
-        if len(keys := listed.get(group, ())) != 1:
-            raise Damage(f"{where}.files.{group} should list one file")
-        inputs[parsed] = LockedInput(request, _file(keys[0], table, f"{where}.files.{group}"))
+            raise MergeDamage(f"{where}.wanted.{name} cannot be read") from error
+        if len(files := _listed(part, name, table, where)) != 1:
+            raise MergeDamage(f"{where}.files.{name} should list one file")
+        inputs[group] = LockedInput(request, files[0])
     return inputs
 
 
-def _parse_data(name: str, entry: Mapping[str, Any], table: Table) -> dict[str, LockedData]:
-    if DATA not in entry:
-        return {}
-    where = f"{name}.{DATA}"
-    part = _typed(entry[DATA], dict, where)
-    wanted, listed = (_lists(part.get(key), f"{where}.{key}") for key in ("wanted", "files"))
+def parse_data(part: Part, table: Table, where: str) -> dict[str, LockedData]:
     data = {}
-    for title, lines in wanted.items():
+    for name, lines in part.wanted.items():
         try:
             request = encoding.decode_data_request(lines)
         except ValueError as error:
-            raise Damage(f"{where}.wanted.{title} cannot be read") from error
-        files = tuple(_file(key, table, f"{where}.files.{title}") for key in listed.get(title, ()))
-        data[title] = LockedData(request, files)
-        if not files:
-            raise MergeDamage(f"{where}.files.{title} lists no files")
-        if not all(map(is_relative_path, [title, *data[title].by_path])):
-            raise Damage(f"{where}.files.{title} should list files with relative paths")
+            raise MergeDamage(f"{where}.wanted.{name} cannot be read") from error
+        if not (files := _listed(part, name, table, where)):
+            raise MergeDamage(f"{where}.files.{name} lists no files")
+        data[name] = LockedData(request, files)
+        if not all(map(is_relative_path, [name, *data[name].by_path])):
+            raise Damage(f"{where}.files.{name} should list files with relative paths")
     return data
 
 
-def _parse_base(name: str, entry: Mapping[str, Any]) -> BaseImage | None:
+def _listed(part: Part, group: str, table: Table, where: str) -> tuple[Artifact, ...]:
     try:
-        return TypeAdapter(BaseImage).validate_python(entry["base"]) if "base" in entry else None
-    except ValidationError as error:
-        raise _invalid(error, f"{name}.base") from error
-
-
-def _file(key: str, table: Table, where: str) -> Artifact:
-    if key not in table:
-        raise MergeDamage(f"{where} lists '{key}', which is not under 'files'")
-    return table[key]
-
-
-def _checksums(entry: Mapping[str, Any]) -> dict[str, str]:
-    """Return a hash of each section's lists, which shows later whether they have been changed."""
-    checksums = {}
-    for title in _WITH_CHECKSUMS:
-        if part := entry.get(title):
-            lists = [
-                {name: sorted(items) for name, items in part[key].items()} for key in ("wanted", "files")
-            ]
-            checksums[title] = digest(json.dumps(lists, sort_keys=True))[:12]
-    return checksums
+        return tuple(table[key] for key in part.files.get(group, ()))
+    except KeyError as error:
+        raise MergeDamage(f"{where}.files.{group} lists {error}, which is not under 'files'") from error
 
 
 def _plain_key(file: Artifact) -> str:
@@ -357,5 +331,7 @@ def _entry(locked: Locked, keys: Mapping[Artifact, str]) -> dict[str, Any]:
             }
             entry[title] = {**request._asdict(), "files": dict(sorted(lists.items()))}
     if locked.has_checksums:
-        entry[CHECKSUMS] = _checksums(entry)
+        entry[CHECKSUMS] = {
+            title: Part(**entry[title]).checksum for title in _WITH_CHECKSUMS if title in entry
+        }
     return entry

@@ -10,14 +10,25 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from envbuild.base.diagnostics import warn
-from envbuild.errors import InputError
-from envbuild.lock import encoding
+from envbuild.base.git import Git
+from envbuild.errors import HostError, InputError
 from envbuild.lock import file as lock_file
-from envbuild.lock.file import CHECKSUMS, CONFLICT_MARKER, DATA, INPUTS, Damage, DamagedLockError, Table
+from envbuild.lock.file import (
+    CHECKSUMS,
+    CONFLICT_MARKER,
+    DATA,
+    INPUTS,
+    PARTS,
+    Damage,
+    DamagedLockError,
+    Part,
+    Table,
+)
 from envbuild.lock.model import Locked, LockedData, LockedInput
 from envbuild.plan.model import Environment
 from envbuild.sources.model import Group, Groups, Request, Role, Section
@@ -32,10 +43,8 @@ _PINS = (
     (r"([\w.]+)-(\d[^-]*)-.+\.whl", r"\1==\2", "pypi"),
     (r"([\w.-]+)-(\d[\w.!+]*?)\.(?:tar\.\w+|tgz|zip)", r"\1==\2", "pypi"),
 )
-# The name of an environment or a file, and the text up to the next one.
-_MEMBER = re.compile(r'(?ms)^  ("(?:[^"\\\n]|\\["\\]|\\u[0-9a-f]{4})*"): (\{.*?)(?=^  "|\Z)')
-# A line of a list of files.
-_LISTED_KEY = re.compile(r'(?m)^ +("\S.* [0-9a-f]{12}(?: .*)?"),?$')
+_STRING = r'"(?:[^"\\\n]|\\["\\]|\\u[0-9a-f]{4})*"'
+_LISTED_KEY = re.compile(rf"(?m)^ +({_STRING}),?$")
 
 
 @dataclass(frozen=True)
@@ -66,55 +75,84 @@ class _Entry:
 
     name: str
     fields: Mapping[str, Any]
-    """Its JSON, which is empty if the merge has broken that."""
-    keys: Sequence[str]
-    """The keys of all the files that it lists."""
+    """Its members that are JSON."""
+    other_keys: Sequence[str] = ()
+    """The keys of files in the members that are not."""
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        parts = {}
+        for title in PARTS:
+            with suppress(Damage):
+                parts[title] = lock_file.validated(Part, self.fields.get(title), title)
+        return parts
+
+    def keys(self, title: str) -> list[str]:
+        """Return the keys that one part lists. Installed packages come before those for builds."""
+        lists = self.parts[title].files if title in self.parts else {}
+        return [key for group in sorted(lists, key=lambda group: "/" in group) for key in lists[group]]
+
+    def all_keys(self) -> list[str]:
+        return [*self.other_keys, *(key for title in self.parts for key in self.keys(title))]
 
     def whole(self, table: Table) -> Locked | None:
         """Return its value, if it is sound."""
-        return _parsed(self.name, self.fields, table)
+        try:
+            return None if self.other_keys else lock_file.parse_entry(self.name, self.fields, table)
+        except Damage:
+            return None
 
     def sound_parts(self, table: Table) -> Locked:
-        titles = [source.name for source in PACKAGE_SOURCES]
-        fields = {key: self.fields[key] for key in ("base", "limits") if key in self.fields}
-        fields |= {"recipe": "", "made_by": ""}
-        for title in (*titles, DATA):
-            if self._is_sound(title, table):
-                fields[title] = self.fields[title]
-        locked = _parsed(self.name, fields, table) or Locked({})
-        inputs: dict[Group, LockedInput] = {}
-        for group, lines in _wanted(self.fields, INPUTS).items():
-            part = {**self.fields[INPUTS], "wanted": {group: lines}}
-            if alone := _parsed(self.name, {"recipe": "", "made_by": "", INPUTS: part}, table):
-                inputs.update(alone.inputs)
-        return replace(locked, inputs=inputs, data=locked.data or self._partial_data(table))
+        sections = {}
+        for source in PACKAGE_SOURCES:
+            if self._is_unchanged(source.name):
+                with suppress(Damage):
+                    sections[source.name] = lock_file.parse_section(
+                        source, self.parts[source.name], table, ""
+                    )
+        header = {title: self.fields[title] for title in ("base", "limits") if title in self.fields}
+        locked = Locked({})
+        with suppress(Damage):
+            locked = lock_file.parse_entry(self.name, {"recipe": "", "made_by": "", **header}, table)
+        return replace(locked, sections=sections, inputs=self._inputs(table), data=self._data(table))
 
     def fragment(self, source: PackageSource, table: Table) -> Fragment:
         request = None
-        with suppress(Damage):
-            request = lock_file.parse_request(self.name, self.fields, source)
-        files = tuple(table[key] for key in self.keys if key in table and table[key].kind == source.file_kind)
-        lost = (key.partition(" ")[0] for key in self.keys if key not in table)
-        return Fragment(request, files, tuple(name for name in lost if _pin(source, name)))
+        if source.name in self.parts:
+            with suppress(Damage):
+                request = lock_file.parse_request(source, self.parts[source.name], "")
+        keys = self.keys(source.name) or self.other_keys
+        files = tuple(table[key] for key in keys if key in table and table[key].kind == source.file_kind)
+        return Fragment(request, files, tuple(key.partition(" ")[0] for key in keys if key not in table))
 
-    def _is_sound(self, title: str, table: Table) -> bool:
-        if title not in self.fields:
+    def _is_unchanged(self, title: str) -> bool:
+        checksums = self.fields.get(CHECKSUMS)
+        if title not in self.parts:
             return False
-        alone = {"recipe": "", "made_by": "", title: self.fields[title]}
-        if isinstance(checksums := self.fields.get(CHECKSUMS), dict):
-            alone[CHECKSUMS] = {title: checksums.get(title)}
-        return _parsed(self.name, alone, table) is not None
+        return not isinstance(checksums, dict) or checksums.get(title) == self.parts[title].checksum
 
-    def _partial_data(self, table: Table) -> dict[str, LockedData]:
-        """Return each model and data set with the files that are left of it, which still give its version."""
-        data = {}
-        for title, lines in _wanted(self.fields, DATA).items():
-            with suppress(ValueError, TypeError, AttributeError):
-                request = encoding.decode_data_request(lines)
-                listed = (table[key] for key in self.fields[DATA]["files"].get(title, ()) if key in table)
-                if files := tuple(listed):
-                    data[title] = LockedData(request, files, is_whole=False)
-        return data
+    def _each_of(self, title: str, table: Table) -> Iterator[Part]:
+        """Yield each input or data set as a part of its own, with those of its files that the table has."""
+        if part := self.parts.get(title):
+            for name, lines in part.wanted.items():
+                keys = tuple(key for key in part.files.get(name, ()) if key in table)
+                yield Part(wanted={name: lines}, files={name: keys})
+
+    def _inputs(self, table: Table) -> dict[Group, LockedInput]:
+        inputs: dict[Group, LockedInput] = {}
+        for part in self._each_of(INPUTS, table):
+            with suppress(Damage):
+                inputs |= lock_file.parse_inputs(part, table, "")
+        return inputs
+
+    def _data(self, table: Table) -> dict[str, LockedData]:
+        """Return the models and data sets. Even one that has lost files still gives its version."""
+        data: dict[str, LockedData] = {}
+        for part in self._each_of(DATA, table):
+            with suppress(Damage):
+                data |= lock_file.parse_data(part, table, "")
+        is_whole = self._is_unchanged(DATA) and all(key in table for key in self.keys(DATA))
+        return {name: replace(one, is_whole=is_whole) for name, one in data.items()}
 
 
 def repaired(path: Path, environments: Mapping[str, Environment], relock: Relock) -> str:
@@ -122,8 +160,10 @@ def repaired(path: Path, environments: Mapping[str, Environment], relock: Relock
     entries, table = _read_sides(lock_file.to_text(path.read_bytes()))
     if not entries:
         raise DamagedLockError(str(path), Damage("it holds no environment"))
-    listed = {key for sides in entries.values() for entry in sides for key in entry.keys}
+    listed = {key for sides in entries.values() for entry in sides for key in entry.all_keys()}
     unlisted = _Entry("", {}, [key for key in table if key not in listed])
+    if listed - table.keys():
+        table = {**_files_in_git(path), **table}
     lock = {}
     for name, sides in entries.items():
         ours, *theirs = (entry.whole(table) for entry in sides)
@@ -150,8 +190,9 @@ def files_to_keep(
     usable = [one for one in fragments if one.request is None or request.keeps_versions_of(one.request)]
     files = [file for one in usable for file in one.files]
     pins: dict[str, str] = {}
-    for pin in (_pin(source, name) for one in usable for name in one.lost):
-        pins.setdefault(pin.partition("=")[0], pin)
+    for one in usable:
+        for pin in filter(None, (_pin(source, name) for name in one.lost)):
+            pins.setdefault(pin.partition("=")[0], pin)
     installed = [group for group in request.specs if group.role is Role.INSTALLED]
     if not pins or not installed:
         return files
@@ -187,27 +228,35 @@ def _read_sides(text: str) -> tuple[dict[str, list[_Entry]], Table]:
     entries: dict[str, list[_Entry]] = {}
     table: dict[str, Artifact] = {}
     for side in _sides(text):
-        for name, fields, lines in _members(side):
-            if "kind" in fields:
+        for name, member in _members(_normalised(side), depth=2):
+            value = _json_in(member)
+            if isinstance(value, dict) and "kind" in value:
                 with suppress(Damage):
-                    table.setdefault(name, lock_file.parse_file(name, fields))
-            elif keys := _LISTED_KEY.findall(lines):
-                entries.setdefault(name, []).append(_Entry(name, fields, _installed_first(keys, fields)))
+                    table.setdefault(name, lock_file.parse_file(name, value))
+            elif _LISTED_KEY.search(member):
+                entries.setdefault(name, []).append(_read_entry(name, member))
     return entries, table
 
 
-def _installed_first(quoted: Sequence[str], fields: Mapping[str, Any]) -> list[str]:
-    """Return the keys with those of installed packages first, since a build may use another version."""
-    keys = []
-    for text in quoted:
-        with suppress(ValueError):
-            keys.append(json.loads(text))
-    installed = set()
-    for source in PACKAGE_SOURCES:
-        with suppress(KeyError, TypeError, AttributeError):
-            lists = fields[source.name]["files"]
-            installed |= {key for group, listed in lists.items() if "/" not in group for key in listed}
-    return sorted(keys, key=lambda key: key not in installed)
+def _read_entry(name: str, text: str) -> _Entry:
+    fields, other_keys = {}, []
+    for title, part in _members(text, depth=3):
+        if (value := _json_in(part)) is None:
+            other_keys += [json.loads(key, strict=False) for key in _LISTED_KEY.findall(part)]
+        else:
+            fields[title] = value
+    return _Entry(name, fields, [key for key in other_keys if re.search(r" [0-9a-f]{12}\b", key)])
+
+
+def _files_in_git(path: Path) -> Table:
+    """Return the files in the locks of the branches that are being merged, or that the last commit merged."""
+    git, table = Git(path.parent, user_settings=True), dict[str, Artifact]()
+    # The index has both sides of a conflict, also during a rebase.
+    for revision in (":2", ":3", "HEAD", "MERGE_HEAD", "HEAD^1", "HEAD^2"):
+        with suppress(HostError):
+            text = lock_file.to_text(git.output("cat-file", "blob", f"{revision}:./{path.name}"))
+            table = {**_read_sides(text)[1], **table}
+    return table
 
 
 def _sides(text: str) -> list[str]:
@@ -225,35 +274,26 @@ def _sides(text: str) -> list[str]:
     return list(dict.fromkeys(map("\n".join, (ours, theirs))))
 
 
-def _members(side: str) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Yield the name, JSON and text of each environment and file. Each starts a line, at the same depth."""
-    # A formatter may have laid the lock out differently.
-    with suppress(ValueError, RecursionError):
-        side = json.dumps(json.loads(side), indent=1)
-    # Merging lines leaves commas in the wrong places.
+def _normalised(side: str) -> str:
+    """Return the text in envbuild's layout, if a formatter has changed it, and with its commas in place."""
     side = re.sub(r'(["\]}\d])(\n +")', r"\1,\2", side)
     side = re.sub(r",(\n *[\]}])", r"\1", side)
-    for name, text in _MEMBER.findall(side):
-        yield json.loads(name, strict=False), _object_in(text), text
+    with suppress(ValueError, RecursionError):
+        side = json.dumps(json.loads(side), indent=1)
+    return side
 
 
-def _object_in(text: str) -> dict[str, Any]:
-    """Return the JSON object that a member's text starts with, or nothing if its braces do not match."""
+def _members(text: str, depth: int) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each member at an indentation, which needs no braces to match."""
+    start = "^" + " " * depth
+    for name, member in re.findall(rf'(?ms){start}({_STRING}): (.*?)(?={start}"|\Z)', text):
+        yield json.loads(name, strict=False), member
+
+
+def _json_in(member: str) -> Any:
+    """Return a member's value, or None if it is not JSON. The ends of the enclosing objects may follow it."""
     try:
-        fields, end = json.JSONDecoder().raw_decode(text)
+        value, end = json.JSONDecoder().raw_decode(member)
     except (ValueError, RecursionError):
-        return {}
-    return dict(fields) if re.fullmatch(r'[\s,}]*("files": \{\s*)?', text[end:]) else {}
-
-
-def _parsed(name: str, fields: Mapping[str, Any], table: Table) -> Locked | None:
-    try:
-        return lock_file.parse_entry(name, fields, table)
-    except Damage:
         return None
-
-
-def _wanted(fields: Mapping[str, Any], title: str) -> Mapping[str, Any]:
-    part = fields.get(title)
-    wanted = part.get("wanted") if isinstance(part, dict) else None
-    return wanted if isinstance(wanted, dict) else {}
+    return value if re.fullmatch(r'[\s,}]*("files": \{\s*)?', member[end:]) else None

@@ -25,13 +25,14 @@ from envbuild.image.evidence import Evidence, why_record_differs
 from envbuild.image.lookup import Image
 from envbuild.image.tar import WHITEOUT
 from envbuild.lock.model import Locked
+from envbuild.migrate.locks import without_gained_layers
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
-from envbuild.render.recipe import declared_variables, is_own_component
+from envbuild.render.recipe import declared_variables, is_own_component, render
 from envbuild.sources.steps import Bytecode, Copy, Run, TarInput
 from envbuild.store.blobs import Store
-from envbuild.store.layout import RECOGNISED
+from envbuild.store.layout import FILE_HASHES, RECOGNISED
 from envbuild.store.tree import PREFIX
 
 if TYPE_CHECKING:
@@ -72,8 +73,12 @@ class Comparison:
         verdict = self.store.folder(RECOGNISED) / digest(image.id, self.recipe.key)
         if verdict.exists():
             return verdict.read_text(encoding="utf-8") or None
-        recipe = self._as_configured_then(image)
-        why = why_record_differs(image, evidence, self.environment, self.locked, recipe)
+        why = _why_record_differs(image, evidence, self.environment, self.locked, self.recipe)
+        if why and self.locked.inputs != self.locked.stored.inputs:
+            # The release that wrote the lock built the image without what the migration has added.
+            earlier = without_gained_layers(self.environment, self.locked)
+            recipe = render(earlier, self.locked, self.store.root / FILE_HASHES)
+            why = _why_record_differs(image, evidence, earlier, self.locked.stored, recipe)
         if not why and not self._failure:
             try:
                 why = self._why_stages_differ(image, evidence)
@@ -85,18 +90,6 @@ class Comparison:
         why = logs.printable(why or "")
         atomic.write_text(verdict, why)
         return why or None
-
-    def _as_configured_then(self, image: Image) -> Recipe:
-        """Return the recipe without those additions to the config that the image's release did not make."""
-        recipe = self.recipe
-        # Before 0.3.0, nothing stood in front of a command that is a shell script.
-        if image.command and image.command == self.environment.command:
-            recipe = replace(recipe, command=image.command)
-        # 0.1.0 activated nothing.
-        declared = declared_variables(self.environment, self.locked)
-        if image.variables == declared:
-            recipe = replace(recipe, variables=declared)
-        return recipe
 
     def _why_stages_differ(self, image: Image, evidence: Evidence) -> str | None:
         if image.method == "dockerfile":
@@ -165,6 +158,20 @@ class Comparison:
         for where, entry in (*files.entries(layer.files), *files.entries(projects, projects=True)):
             if entry.verdict.code == "own":
                 yield f"/{where}/"
+
+
+def _why_record_differs(
+    image: Image, evidence: Evidence, environment: Environment, locked: Locked, recipe: Recipe
+) -> str | None:
+    """Do as `why_record_differs`, without the additions to the config that earlier releases did not make."""
+    # Before 0.3.0, nothing stood in front of a command that is a shell script.
+    if image.command and image.command == environment.command:
+        recipe = replace(recipe, command=image.command)
+    # 0.1.0 activated nothing.
+    declared = declared_variables(environment, locked)
+    if image.variables == declared:
+        recipe = replace(recipe, variables=declared)
+    return why_record_differs(image, evidence, environment, locked, recipe)
 
 
 def _is_users(layer: Layer) -> bool:

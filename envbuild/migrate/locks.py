@@ -56,6 +56,22 @@ def migrated(lock: Mapping[str, Locked], plan: Plan) -> dict[str, Locked]:
     return result
 
 
+def without_gained_layers(environment: Environment, locked: Locked) -> Environment:
+    """Return the environment as the entry's own release built it, before it gained any component."""
+    gained = {group.owner for group in locked.inputs if group.role is Role.INPUT}
+    gained -= {group.owner for group, _ in locked.stored.entries()}
+    variables = dict(environment.variables)
+    for layer in environment.layers:
+        if layer.name in gained:
+            # A search path keeps the entries that other layers gave it.
+            for name, value in layer.settings.env.items():
+                rest = [entry for entry in variables.pop(name).split(":") if entry not in value.split(":")]
+                if rest:
+                    variables[name] = ":".join(rest)
+    layers = tuple(layer for layer in environment.layers if layer.name not in gained)
+    return replace(environment, layers=layers, variables=variables)
+
+
 def _migrated(environment: Environment, stored: Locked) -> Locked:
     is_first = stored.made_by in _FIRST_RELEASES
     layers = _shipped_layers(environment, stored)

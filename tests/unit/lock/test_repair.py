@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -14,7 +15,7 @@ from envbuild.lock import file as lock_file
 from envbuild.lock.file import DamagedLockError
 from envbuild.workspace import open_workspace
 from tests.support import release
-from tests.support.indexes import wheel
+from tests.support.indexes import git, wheel
 
 RELEASED = (release.DATA / "project/envbuild.lock").read_text(encoding="utf-8")
 SHIPPED = paths.default_matrix().with_suffix(".lock").read_text(encoding="utf-8")
@@ -66,8 +67,8 @@ def test_damage_that_a_merge_can_cause_is_named(outdated):
     ("damage", "cause"),
     [
         (edited('"version": 1', '"version": "1"'), "its version should be the number 1"),
-        (edited(r'"base": \[[^]]*]', '"base": "apt"'), "debian.wanted.base should be a list"),
-        (edited('"release": "bookworm"', '"release": 12'), "given.release should be a string"),
+        (edited(r'"base": \[[^]]*]', '"base": "apt"'), "debian.wanted.base is wrong"),
+        (edited('"release": "bookworm"', '"release": 12'), "given.release is wrong"),
         (edited(r'"size": \d+', '"size": []'), r"\.size is wrong"),
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda _: "", "it is empty"),
@@ -136,10 +137,41 @@ def test_repairing_restores_the_lock(stack, outdated):
         edited(r'(?m)^ +"zlib-.*\n', conflict("", r"\g<0>")),
         edited(r'(?s)\n  "hdf5-.*?\n', "\n"),
         edited(r'(?s),\n  "zlib-.*?"size".*?}', ""),
-        # Neither side of this one is JSON.
-        edited(r'(?m)^ +"pypi": {\n', conflict("", "")),
     ):
         assert repair(stack, damage(outdated)) == outdated
+
+
+def test_an_entry_that_is_json_on_neither_side_keeps_its_versions(stack, outdated):
+    # The second environment has the Debian packages and the tools, which cannot be resolved here.
+    stack.write("envbuild.yaml", MATRIX.replace("{a:", "{b: {pip: [top], components: {python: 3.8}}, a:"))
+    with open_workspace(stack.matrix) as workspace:
+        workspace.update_lock(())
+    sound = stack.lock_text()
+    assert repair(stack, edited(r'(?m)^ +"pypi": {\n', conflict("", ""))(sound)) == sound
+
+
+def test_a_file_that_the_other_branch_took_out_of_the_table_is_found_in_git(stack, server):
+    def commit(*names):
+        entries = {name: {"data": {"rows": {"url": f"{server.url}/rows.csv"}}} for name in names}
+        stack.write("envbuild.yaml", json.dumps({"environments": {"m": {}, **entries}}))
+        with open_workspace(stack.matrix) as workspace:
+            workspace.update_lock(())
+        git(stack.folder, "add", "envbuild.lock")
+        git(stack.folder, "commit", "--allow-empty", "-m", "Lock")
+        return stack.lock_text()
+
+    server.files["/rows.csv"] = b"one"
+    git(stack.folder, "init")
+    commit("a")
+    git(stack.folder, "branch", "other")
+    commit()
+    git(stack.folder, "checkout", "other")
+    expected = json.loads(commit("a", "z"))["environments"]["z"]
+    git(stack.folder, "merge", "--no-edit", "-")
+    assert "not under 'files'" in stack.refusal("environments: {a: }")
+    server.files["/rows.csv"] = b"two"
+    shutil.rmtree(paths.cache_folder())
+    assert json.loads(commit("z"))["environments"]["z"] == expected
 
 
 def test_a_wheel_that_is_gone_without_a_trace_is_resolved_again(stack, outdated):

@@ -62,6 +62,17 @@ def test_the_first_releases_lock_of_the_shipped_environments(cli):
     assert [(key, file.name) for key, file in gained] == [("gpu-cuda101", "nvidia-cuda-runtime-cu11")]
 
 
+def test_an_image_from_before_a_gained_component_is_compared_without_it(cli):
+    data = lzma.decompress((release.DATA / "mindspore.lock.xz").read_bytes())
+    (cli.folder / "envbuild.lock").write_bytes(data)
+    with open_workspace(cli.write("name: mindspore\nextends: mindspore\n")) as workspace:
+        today = workspace.plan.environments["gpu-cuda101"]
+        earlier = locks.without_gained_layers(today, workspace.lock[today.key])
+    assert today.components.keys() - earlier.components.keys() == {"nvcc-shim"}
+    path = today.variables["PATH"].removesuffix(":/opt/nvcc-shim/bin")
+    assert earlier.variables == {**today.variables, "PATH": path} != today.variables
+
+
 def test_locking_one_environment_leaves_the_migrated_entries_as_they_were(cli):
     release_0_2.copy_project(cli.folder)
     matrix, path = cli.folder / "envbuild.yaml", cli.folder / "envbuild.lock"
