@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from envbuild.base.diagnostics import about, notice, recording, reported
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
-from envbuild.build.data.mounts import data_mounts
+from envbuild.build.data import data_mounts
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.check.selection import DATA_INPUT, check_names, given_data
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest

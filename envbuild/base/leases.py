@@ -29,9 +29,7 @@ class Lease:
         """Make a new lease in `parent`, whose name starts with `prefix`."""
         lease = cls(parent / (prefix + secrets.token_hex(_NAME_LENGTH // 2)))
         try:
-            # A cluster's file system may have no locks. No lease is ever found abandoned there.
-            with suppress(NotImplementedError):
-                lease._lock.acquire()
+            lease._lock.acquire()
             lease.folder.mkdir(0o700)
         except BaseException:
             lease.end()
@@ -49,7 +47,7 @@ class Lease:
             try:
                 lease._lock.acquire(blocking=False)
             # filelock's Timeout is an OSError. Another user's lease cannot be tested, and so counts as held.
-            except (OSError, NotImplementedError):
+            except OSError:
                 continue
             try:
                 yield lease

@@ -1,20 +1,11 @@
-"""Locate and read the log files of builds and checks, and make text fit to show in a message."""
+"""Read the log files of builds and checks, and make text fit to show in a message."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from envbuild.base.paths import make_cache_folder
-
 _TAIL_BYTES = 64 * 1024
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
-
-
-def path_for(cache: Path, image: str, step: str) -> Path:
-    """Return the path of the log for one step of an image, and create its folder."""
-    folder = make_cache_folder(cache / "logs") / re.sub(r"[^\w.-]", "_", image)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")
 
 
 def printable(text: str) -> str:

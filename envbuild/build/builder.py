@@ -7,16 +7,15 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from envbuild.base import logs, progress
+from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
 from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
 from envbuild.build.assembly import Assembly, Runtime
-from envbuild.build.containers import Containers, list_folders
+from envbuild.build.containers import Containers, failure, list_folders
 from envbuild.build.context import context_files
-from envbuild.build.failure import failure
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
 from envbuild.build.unpacker import NotStored, Unpacker
@@ -33,6 +32,7 @@ from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import log_path
 from envbuild.store.tree import DamagedTree
 from envbuild.store.tree_cache import TreeCache
 
@@ -207,7 +207,7 @@ class Builder:
             self._engine.untag(target.tag)
 
     def _run_buildkit(self, image: str, target: buildkit.BuildTarget, files: Iterable[bytes]) -> None:
-        path = logs.path_for(self._store.root, image, f"build-{DOCKERFILE}")
+        path = log_path(self._store.root, image, f"build-{DOCKERFILE}")
         progress.say(f"{image}: building layer {DOCKERFILE}")
         started = time.monotonic()
         with path.open("wb") as log, progress.activity(f"{image}, {DOCKERFILE}: building"):

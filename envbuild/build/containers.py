@@ -12,12 +12,12 @@ from envbuild.base import logs, progress
 from envbuild.base.diagnostics import warn
 from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
-from envbuild.build.failure import failure
 from envbuild.engine.client import Engine
 from envbuild.engine.container import Container, container
 from envbuild.engine.options import ContainerOptions
-from envbuild.errors import HostError
+from envbuild.errors import BuildError, HostError
 from envbuild.sources.steps import Run
+from envbuild.store.layout import log_path
 from envbuild.store.tree import DELETED, EXACT_MODES, Entry, link, read_chunks
 from envbuild.store.tree_cache import TreeWriter
 
@@ -28,6 +28,25 @@ _DELETED = ".deleted"
 _WARNING = "envbuild warning: "
 # This is BuildKit's hostname, so a script that records it gives the same files in a Dockerfile build.
 _HOSTNAME = "buildkitsandbox"
+
+
+class StepFailed(BuildError):
+    """A build step failed. `log` has all that it printed."""
+
+    def __init__(self, cause: str, log: Path) -> None:
+        super().__init__(cause, f"Full log: {log}")
+        self.log = log
+
+
+def failure(image: str, stage: str, log: Path, remark: str = "") -> BuildError | HostError:
+    """Return the error for a failed step, with the end of its log. A full disk is a HostError."""
+    lines = logs.last_lines(log, 20)
+    if remark:
+        lines.append(remark)
+    cause = f"{image}: layer '{stage}' failed to build\n" + "\n".join(f"  | {line}" for line in lines)
+    if "no space left on device" in cause.lower():
+        return HostError(cause, f"The engine's disk is full: free some (`envbuild clean`). Full log: {log}")
+    return StepFailed(cause, log)
 
 
 class Containers:
@@ -58,7 +77,7 @@ class Containers:
         self, stage: str, log_name: str, run: Run, image_id: str, files: inputs.Inputs, writer: TreeWriter
     ) -> None:
         """Run a step in a container of the image `image_id`, and write its result to `writer`."""
-        path = logs.path_for(self._cache, self._image, f"build-{log_name}")
+        path = log_path(self._cache, self._image, f"build-{log_name}")
         command = ["/usr/bin/perl", f"{_INPUTS}/step.pl", *run.arguments(save=True)]
         # Files in volumes do not count as changes. They also bypass the overlay, which is slow on FUSE.
         options = ContainerOptions(

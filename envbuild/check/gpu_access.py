@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.nvidia import Card, Nvidia, find_nvidia, why_podman_cannot
 from envbuild.engine.info import engine_facts
-from envbuild.engine.options import ContainerOptions
+from envbuild.engine.options import ContainerOptions, HostFlags
 from envbuild.engine.resources import ALL_GPUS
 from envbuild.errors import HostError
 from envbuild.image.lookup import Image

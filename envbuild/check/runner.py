@@ -13,8 +13,7 @@ from typing import Any
 from envbuild.base import logs
 from envbuild.base.diagnostics import warn
 from envbuild.base.progress import say
-from envbuild.build.data.delivery import Delivery, deliver
-from envbuild.build.data.mounts import data_mounts
+from envbuild.build.data import Delivery, data_mounts, deliver
 from envbuild.check import files, imports, versions
 from envbuild.check.built_in import built_in
 from envbuild.check.gpu_access import GpuAccess, find_gpus
@@ -24,9 +23,9 @@ from envbuild.check.selection import DATA_INPUT, selected
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import find_hardware
 from envbuild.engine.info import engine_facts
+from envbuild.engine.options import HostFlags
 from envbuild.image.lookup import Image
 from envbuild.lock.cuda import cuda_versions
 from envbuild.lock.model import Locked
@@ -37,6 +36,7 @@ from envbuild.plan.model import Environment
 from envbuild.sources.model import Group
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.layout import log_path
 
 _EMULATION_FACTOR = 10
 _SKIP_STATUS = 77
@@ -80,7 +80,7 @@ class Runner:
         statuses: dict[str, Status] = {}
         with self.store.scratch() as scratch:
             for name in selected(self.environment, self.locked, self.options.only):
-                log = logs.path_for(self.store.root, self.environment.image, f"check-{name}")
+                log = log_path(self.store.root, self.environment.image, f"check-{name}")
                 log.unlink(missing_ok=True)
                 started = time.monotonic()
                 if check := declared.get(name):

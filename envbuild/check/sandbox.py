@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from envbuild.build.data.delivery import Delivery
+from envbuild.build.data import Delivery
 from envbuild.check.files import read_tar
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import cluster
 from envbuild.engine.container import Container, container
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.info import engine_facts
-from envbuild.engine.options import ContainerOptions
+from envbuild.engine.options import ContainerOptions, HostFlags
 from envbuild.image.lookup import Image
 from envbuild.render.activation import NO_USER_SITE
 from envbuild.store import tarstream

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware, HardwareQuery
 from envbuild.engine.info import EngineFacts
+from envbuild.engine.options import HostFlags
 from envbuild.matrix.host import Device, HostNeeds, largest_shm_size
 
 UNLIMITED = -1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from envbuild.base import scratch
 from envbuild.base.diagnostics import warn
-from envbuild.build.data.mounts import DataMounts, data_mounts
+from envbuild.build.data import DataMounts, data_mounts
 from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
 from envbuild.image.lookup import Image
 from envbuild.image.sif.squashfs import install_mksquashfs

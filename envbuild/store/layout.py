@@ -4,12 +4,13 @@
 release's, counts as a record, and is freed only by `clean --all`.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 
-from envbuild.base.paths import MARKER_FILE
+from envbuild.base.paths import MARKER_FILE, make_cache_folder
 
 FILES = "sha256"
 """Downloads and other files, by their hashes."""
@@ -94,3 +95,10 @@ def own_folders(root: Path) -> Iterator[tuple[Kind, Path]]:
 def entries(folder: Path) -> list[Path]:
     """Return what a folder of the store holds, without its marker and the temporary folders in it."""
     return sorted(path for path in folder.glob("*") if not path.name.startswith(MARKER_FILE))
+
+
+def log_path(root: Path, image: str, step: str) -> Path:
+    """Return the path of the log for one step of an image, and create its folder."""
+    folder = make_cache_folder(root / LOGS) / re.sub(r"[^\w.-]", "_", image)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / (re.sub(r"[^\w.-]", "_", step) + ".log")

@@ -57,8 +57,8 @@ def current_use(store: Store) -> Use:
 def _gate(store: Store) -> Iterator[None]:
     waiting = "Waiting for another envbuild to finish freeing disk space"
     with ExitStack() as held:
-        # A store may be full, read-only, or on a file system that has no locks.
-        with suppress(OSError, NotImplementedError):
+        # A store may be full or read-only.
+        with suppress(OSError):
             held.enter_context(store.exclusive("deleting", waiting=waiting))
         yield
 

@@ -9,7 +9,7 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
-from envbuild.build.data import delivery
+from envbuild.build import data as mounted_data
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.integration.conftest import shell
@@ -96,9 +96,11 @@ def test_an_engine_that_cannot_see_the_store_gets_a_copy(experiment, engine, mon
 
     if engine.kind == "embedded":
         pytest.skip("the embedded engine always sees the store")
-    user, volume = experiment(), delivery.Volume
+    user, volume = experiment(), mounted_data.Volume
     # On a remote engine's machine, no folder has the store's path.
-    monkeypatch.setattr(delivery, "Volume", lambda *a, **k: replace(volume(*a, **k), source="/no/such/store"))
+    monkeypatch.setattr(
+        mounted_data, "Volume", lambda *a, **k: replace(volume(*a, **k), source="/no/such/store")
+    )
     with open_workspace(user.folder / "envbuild.yaml") as workspace:
         (outcome,) = pipeline.build(workspace, workspace.plan.select(()), CheckOptions(only=("reads",)))
     assert outcome.ok

@@ -12,8 +12,7 @@ import pytest
 
 from envbuild.engine.client import Engine
 from envbuild.engine.container import container
-from envbuild.engine.flags import HostFlags
-from envbuild.engine.options import ContainerOptions
+from envbuild.engine.options import ContainerOptions, HostFlags
 from envbuild.engine.resources import Volume
 from tests.conftest import Cli
 from tests.integration.test_engines import NestingOptions

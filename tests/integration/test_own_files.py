@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from envbuild.base import logs, paths
+from envbuild.base import paths
+from envbuild.store.layout import log_path
 from tests.integration.conftest import Project, shell
 from tests.integration.test_building import component
 
@@ -19,7 +20,7 @@ def test_an_edit_during_a_build_does_not_stay_once_it_is_undone(project):
     component(project, "slow", f"echo started {project.name}; sleep 2")
     project.write("first", "src/a.txt")
     project.matrix("environments: {a: {components: {slow: 1}, files: [src]}}")
-    log = logs.path_for(paths.cache_folder(), f"{project.name}:a", "build-slow")
+    log = log_path(paths.cache_folder(), f"{project.name}:a", "build-slow")
     with project.start("build", "a", "--no-test") as running:
         while not (log.exists() and "started" in log.read_text()):
             assert running.poll() is None, running.stderr.read()

@@ -9,7 +9,8 @@ import time
 
 import pytest
 
-from envbuild.base import logs, paths
+from envbuild.base import paths
+from envbuild.store.layout import log_path
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
 from tests.integration.test_building import component
@@ -72,7 +73,7 @@ def slow(project):
     project("lock")
 
     def wait(running):
-        log = logs.path_for(paths.cache_folder(), f"{project.name}:a", "build-slow")
+        log = log_path(paths.cache_folder(), f"{project.name}:a", "build-slow")
         while not (log.exists() and "started" in log.read_text()):
             assert running.poll() is None, running.stderr.read()
             time.sleep(0.05)

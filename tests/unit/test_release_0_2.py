@@ -5,7 +5,7 @@ import os
 import pytest
 import typer.main
 
-from envbuild.build.data.mounts import data_mounts
+from envbuild.build.data import data_mounts
 from envbuild.cli.app import make_app
 from envbuild.workspace import open_workspace
 from tests.support import interface

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from envbuild.base import logs
 from envbuild.base.logs import shorten
-from envbuild.build.failure import StepFailed
+from envbuild.build.containers import StepFailed
 from envbuild.check import imports, libraries
 from envbuild.check.code_uses import code_uses
 from envbuild.check.imports import Failure

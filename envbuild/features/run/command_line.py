@@ -10,7 +10,7 @@ from dataclasses import replace
 from envbuild.base import atomic
 from envbuild.base.diagnostics import notice, warn
 from envbuild.base.hashing import digest
-from envbuild.build.data.delivery import Delivery
+from envbuild.build.data import Delivery
 from envbuild.engine import emulation
 from envbuild.engine.container import container
 from envbuild.engine.resources import Volume

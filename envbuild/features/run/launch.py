@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from envbuild.base.paths import WORK
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.hardware import Hardware
 from envbuild.engine.info import EngineFacts
-from envbuild.engine.options import ContainerOptions
+from envbuild.engine.options import ContainerOptions, HostFlags
 from envbuild.engine.resources import ALL_GPUS, GpuSelection, Volume, require_utf8
 from envbuild.errors import InputError
 from envbuild.features.run.options import RunOptions, Variable

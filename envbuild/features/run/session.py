@@ -13,7 +13,7 @@ from pathlib import Path
 
 from envbuild import pipeline
 from envbuild.base.paths import WORK
-from envbuild.build.data.delivery import Delivery, deliver
+from envbuild.build.data import Delivery, deliver
 from envbuild.engine import emulation, terminal
 from envbuild.engine.attach import run_attached
 from envbuild.engine.client import Engine

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from envbuild.base.diagnostics import notice, warn
 from envbuild.base.paths import WORK
-from envbuild.build.data.delivery import Delivery
-from envbuild.build.data.mounts import DataMounts, data_mounts
+from envbuild.build.data import DataMounts, Delivery, data_mounts
 from envbuild.engine import terminal
 from envbuild.engine.cluster import MAX_NODES
 from envbuild.engine.host.hardware import find_hardware

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from envbuild.base.diagnostics import notice, warn
 from envbuild.base.paths import WORK
-from envbuild.build.data.mounts import DataMounts
+from envbuild.build.data import DataMounts
 from envbuild.engine.resources import Volume
 from envbuild.matrix.command import outlasting_signals
 from envbuild.plan.model import Environment

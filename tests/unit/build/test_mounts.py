@@ -10,7 +10,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 from envbuild.base import paths
 from envbuild.build.clean import store_items
-from envbuild.build.data.mounts import data_mounts
+from envbuild.build.data import data_mounts
 from envbuild.store import blobs
 from envbuild.store.leases import Use
 from envbuild.workspace import open_workspace

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from envbuild.check.gpu_access import PROBE, usable_gpus
-from envbuild.engine.flags import HostFlags
 from envbuild.engine.host.nvidia import Card
+from envbuild.engine.options import HostFlags
 from envbuild.engine.resources import ALL_GPUS
 from envbuild.errors import HostError
 from envbuild.plan.gpu_support import gpu_needs

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from envbuild.build.data.mounts import DataMounts
+from envbuild.build.data import DataMounts
 from envbuild.publish.slurm.job import plan_job
 from envbuild.publish.slurm.mpi import Mpi
 from envbuild.publish.slurm.resources import Resources

@@ -1,23 +1,31 @@
-"""The folders and variables that give a container an environment's mounted data.
+"""Give containers the models and data sets that are mounted, and so are in no image.
 
-The folders hold hard links to stored files, under the files' own names, so that each is stored once.
+They are laid out in folders of hard links to stored files, so that each is stored once. An engine that cannot
+see the store gets a copy.
 """
 
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from envbuild.base import atomic
+from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
 from envbuild.base.paths import DATA
+from envbuild.engine.client import Engine
+from envbuild.engine.container import container
+from envbuild.engine.options import ContainerOptions
+from envbuild.engine.resources import Volume
+from envbuild.errors import HostError
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.sources.huggingface import cache as hub_cache
 from envbuild.sources.huggingface.cache import Link
+from envbuild.store import tarstream
 from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
@@ -62,7 +70,7 @@ def data_mounts(
     return DataMounts(folders, variables)
 
 
-def stamp_of(folder: Path) -> Path:
+def _stamp_of(folder: Path) -> Path:
     """Return the file that records the state in which a folder was last verified."""
     return folder.with_suffix(".stamp")
 
@@ -78,7 +86,7 @@ def _lay_out(store: Store, fetcher: Fetcher, contents: Contents) -> Path:
     )
     key = digest("data", *parts)
     folder = store.folder(DATA_FOLDERS) / key
-    stamp = stamp_of(folder)
+    stamp = _stamp_of(folder)
     with store.exclusive(key):
         if stamp.exists() and stamp.read_text() == _state(store, folder, contents):
             return folder
@@ -139,3 +147,44 @@ def _place(content: Path | str | Link, path: Path, temporary: Path) -> None:
             temporary.chmod(0o644)
     if temporary != path:
         os.replace(temporary, path)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """An environment's mounted data, as either volumes or tar members."""
+
+    mounts: DataMounts
+    is_copied: bool = False
+
+    @property
+    def volumes(self) -> tuple[Volume, ...]:
+        folders = {} if self.is_copied else self.mounts.folders
+        return tuple(Volume(str(folder), target, read_only=True) for target, folder in folders.items())
+
+    def members(self) -> Iterator[bytes]:
+        if not self.is_copied:
+            return
+        for target, folder in self.mounts.folders.items():
+            for path in sorted(folder.rglob("*")):
+                name = f"{target[1:]}/{path.relative_to(folder).as_posix()}"
+                if path.is_symlink():
+                    yield tarstream.link(name, os.readlink(path))
+                elif path.is_file():
+                    yield from tarstream.file(name, path, 0o444)
+
+
+def deliver(mounts: DataMounts, engine: Engine, image: str) -> Delivery:
+    """Return how containers of the image get the data on this engine."""
+    if not mounts.folders or engine.kind == "embedded":
+        return Delivery(mounts)
+    # An engine would silently mount an empty folder in place of one that it cannot see.
+    stamp = _stamp_of(next(iter(mounts.folders.values())))
+    probe = Volume(str(stamp.parent), "/envbuild/data", read_only=True, must_exist=True)
+    options = ContainerOptions(mounts=(probe,))
+    with suppress(HostError), container(engine, image, ["true"], options) as unstarted:
+        if unstarted.read(f"{probe.target}/{stamp.name}") == stamp.read_bytes():
+            return Delivery(mounts)
+    notice(
+        "data-copied", f"The engine cannot mount {stamp.parent}, so each container gets a copy of the data."
+    )
+    return Delivery(mounts, is_copied=True)

@@ -1,1 +1,0 @@
-"""Give containers the models and data sets that are mounted, and so are in no image."""
