@@ -74,19 +74,18 @@ class Releases(Model):
 
 
 def _read(path: Path, root: str) -> tuple[Release, ...]:
-    lines = read_text(path).splitlines(keepends=True)
+    text = read_text(path)
     # Spreadsheets in many countries separate cells with semicolons.
-    delimiter = max(",;\t", key="".join(lines[:1]).count)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=delimiter, skipinitialspace=True)
+    filled = (cells for cells in reader if "".join(cells).strip())
     try:
-        columns = [name.strip().lower() for name in next(reader, ())]
+        columns = [name.strip().lower() for name in next(filled, ())]
         if not {"version", "platform"} <= {*columns}:
             cause = "the first line does not name the columns version and platform"
             raise InputError(cause, f"Start the file with a line such as '{','.join(_COLUMNS)}'.")
         rows = tuple(
-            _release(_by_column(columns, cells), root, Place(str(path), reader.line_num))
-            for cells in reader
-            if "".join(cells).strip()
+            _release(_by_column(columns, cells), root, Place(str(path), reader.line_num)) for cells in filled
         )
         if not rows:
             raise InputError("the table has no releases", "Add a row below the names of the columns.")

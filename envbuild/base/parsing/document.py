@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from envbuild.base.logins import spans
-from envbuild.base.parsing.spaces import ODD_SPACES, with_plain_structure
+from envbuild.base.parsing.spaces import ODD_SPACES, invisible_hint, with_plain_structure
 from envbuild.base.parsing.text import Text, located, place_of, read_text
 from envbuild.errors import MatrixError, Place, Problem
 
@@ -46,9 +46,7 @@ def parse_document(text: str, file: str, problems: list[Problem], max_values: in
         place = Place(file, mark.line + 1 if mark else 1)
         cause = f"not valid YAML: {error.problem}"
         way_out = "Indent with spaces, not tabs, and quote values that hold ': ' or start with a symbol."
-        line = "".join(text.split("\n")[place.line - 1 : place.line])
-        if odd := re.search(f"[{ODD_SPACES}\u200b\ufeff]", line):
-            way_out = f"This line has the invisible U+{ord(odd[0]):04X}; try an ordinary space. {way_out}"
+        way_out = invisible_hint(text, place.line) + way_out
         if "nesting depth" in cause:  # The parser looks ahead, and may meet its own limit first.
             cause, way_out = f"nesting is over the limit of {MAX_DEPTH} levels", "Flatten it."
     except yaml.reader.ReaderError as error:

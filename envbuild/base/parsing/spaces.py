@@ -34,6 +34,12 @@ def with_plain_structure(text: str) -> str:
     return "\n".join(plain)
 
 
+def invisible_hint(text: str, line: int) -> str:
+    """Return the start of a remedy for a line that cannot be parsed, if it has a character that hides."""
+    odd = re.search(f"[{ODD_SPACES}\u200b\ufeff]", "".join(text.split("\n")[line - 1 : line]))
+    return f"This line has the invisible U+{ord(odd[0]):04X}; try an ordinary space. " if odd else ""
+
+
 def _indent(line: str, spaces: str = _ANY_SPACE) -> str:
     return line[: len(line) - len(line.lstrip(spaces))]
 

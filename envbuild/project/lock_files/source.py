@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from envbuild.base.logins import quote_logins
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.document import parse_document
+from envbuild.base.parsing.spaces import invisible_hint
 from envbuild.base.parsing.text import Text, located
 from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.errors import MatrixError, Place, Problem, suggest
@@ -82,6 +83,7 @@ class Source:
             line = re.search(r"at line (\d+)", str(error))
             place = Place(str(self.path), int(line[1])) if line else self._at(len(self.text.rstrip()))
             way_out = "Correct it. Strings need straight quotes, and items need commas."
+            way_out = invisible_hint(self.text, place.line) + way_out
             raise self.error(place, f"not valid TOML: {error}", way_out) from error
 
     def json(self) -> Any:

@@ -171,6 +171,8 @@ def test_a_faulty_table_is_refused_at_its_line(stack, table, words):
         "Version , Platform , Python \r\n  \r\n1.10 , linux/amd64 , 3.8 \r\n",
         "version;platform;python;\n;;;\n1.10;linux/amd64;3.8;\n",
         "version\tplatform\tpython\n1.10\tlinux/amd64\t3.8\n",
+        "\nversion;platform;python\n1.10;linux/amd64;3.8\n",
+        "```csv\nversion,platform,python\n1.10,linux/amd64,3.8\n```\n",
     ],
 )
 def test_a_table_is_read_as_spreadsheets_save_it(stack, table):
