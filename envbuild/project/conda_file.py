@@ -37,7 +37,7 @@ _KNOWN_SELECTORS = {"win", "win32", "win64", "osx", "arm64", "ppc64le"}.union(*_
 
 
 @dataclass
-class CondaFile:
+class FileDependencies:
     """The parsed contents of a dependency file of any format. An environment.yml is the most general."""
 
     channels: list[Text] = field(default_factory=list)
@@ -60,9 +60,9 @@ class CondaFile:
     """The packages that the file has for any platform or group, which `skip` may therefore name."""
 
 
-def read_conda_file(name: Text, problems: list[Problem], platform: Platform) -> CondaFile:
+def read_conda_file(name: Text, problems: list[Problem], platform: Platform) -> FileDependencies:
     """Read a conda environment file. `name` is relative to the file in which it is written."""
-    path, result = file_named(name), CondaFile(uses_conda=True)
+    path, result = file_named(name), FileDependencies(uses_conda=True)
     if problem := absent_file(name, "*.y*ml"):
         problems.append(problem)
         return result
@@ -148,7 +148,7 @@ def _texts(value: Any, key: str, file_start: Place, problems: list[Problem]) -> 
     return [item for item in items if isinstance(item, Text)]
 
 
-def _add_package(result: CondaFile, spec: Text, platform: Platform) -> list[Text]:
+def _add_package(result: FileDependencies, spec: Text, platform: Platform) -> list[Text]:
     """Add a conda spec to `result` and return an empty list.
 
     If `conda list` marked the package as installed by pip, return it as a pip requirement instead.
@@ -174,7 +174,9 @@ def can_be_set(name: str, value: str) -> bool:
     return name.isascii() and name.isidentifier() and not CONTROL_CHARACTER.search(value)
 
 
-def _add_variables(result: CondaFile, written: Any, file_start: Place, problems: list[Problem]) -> None:
+def _add_variables(
+    result: FileDependencies, written: Any, file_start: Place, problems: list[Problem]
+) -> None:
     way_out = "Write it as 'NAME: value', on one line."
     if not isinstance(written, dict):
         problems.append(Problem(file_start, "'variables' must be a mapping", way_out))

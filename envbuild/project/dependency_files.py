@@ -8,7 +8,7 @@ from pathlib import Path
 from envbuild.base.parsing.text import Text, file_named, located, read_text
 from envbuild.base.platforms import Platform
 from envbuild.errors import MatrixError, Problem
-from envbuild.project.conda_file import CondaFile, is_explicit, python_of, read_conda_file
+from envbuild.project.conda_file import FileDependencies, is_explicit, python_of, read_conda_file
 from envbuild.project.requirements_file import absent_file, read_requirements
 
 _MAX_LOCK_BYTES = 64 * 2**20
@@ -16,7 +16,6 @@ _MAX_LOCK_BYTES = 64 * 2**20
 
 @dataclass(frozen=True)
 class _Format:
-    name: str
     filenames: str
     reader: str
     """The function in `lock_files` that reads it. It is imported on first use, with its library."""
@@ -26,20 +25,17 @@ class _Format:
     """A pattern that identifies it under another file name."""
 
 
-_PYPROJECT = _Format("pyproject.toml", r"pyproject\.toml", "pyproject.read")
+_PYPROJECT = _Format(r"pyproject\.toml", "pyproject.read")
 _FORMATS = (
     _PYPROJECT,
-    _Format("uv.lock", r"(.*[-_.])?uv\.lock|.*\.py\.lock", "uv_lock.read", "uv lock", r"^source = \{ "),
-    _Format("poetry.lock", r"(.*[-_.])?poetry\.lock", "poetry_lock.read", "poetry lock", r"^content-hash = "),
+    _Format(r"(.*[-_.])?uv\.lock|.*\.py\.lock", "uv_lock.read", "uv lock", r"^source = \{ "),
+    _Format(r"(.*[-_.])?poetry\.lock", "poetry_lock.read", "poetry lock", r"^content-hash = "),
+    _Format(r"(.*[-_.])?pipfile\.lock", "pipfile.read_lock", "pipenv lock", r'^\s*"pipfile-spec":'),
+    _Format(r"pipfile", "pipfile.read"),
+    _Format(r"pylock(\..+)?\.toml", "pylock.read", contents=r"^created-by = "),
+    _Format(r"(.*[-_.])?pixi\.lock", "pixi_lock.read", "pixi lock", r"^ +- conda: \S+$"),
+    _Format(r"pixi\.toml", "pixi_manifest.read"),
     _Format(
-        "Pipfile.lock", r"(.*[-_.])?pipfile\.lock", "pipfile.read_lock", "pipenv lock", r'^\s*"pipfile-spec":'
-    ),
-    _Format("Pipfile", r"pipfile", "pipfile.read"),
-    _Format("pylock.toml", r"pylock(\..+)?\.toml", "pylock.read", contents=r"^created-by = "),
-    _Format("pixi.lock", r"(.*[-_.])?pixi\.lock", "pixi_lock.read", "pixi lock", r"^ +- conda: \S+$"),
-    _Format("pixi.toml", r"pixi\.toml", "pixi_manifest.read"),
-    _Format(
-        "conda-lock.yml",
         r"(.*[-_.])?conda-lock([-_.].*)?\.ya?ml",
         "conda_lock.read",
         "conda-lock",
@@ -48,10 +44,9 @@ _FORMATS = (
 )
 
 
-def lock_format(path: Path) -> str | None:
-    """Return the name of the package manager's format that a file's name stands for, if any."""
-    known = _format_by_name(path)
-    return known.name if known and known is not _PYPROJECT else None
+def is_lock_or_manifest(path: Path) -> bool:
+    """Return whether a file's name is that of one package manager's own format."""
+    return _format_by_name(path) not in (None, _PYPROJECT)
 
 
 def _format_by_name(path: Path) -> _Format | None:
@@ -66,7 +61,7 @@ def _format_by_contents(text: str) -> _Format | None:
 
 def read_dependency_file(
     name: Text, problems: list[Problem], platform: Platform, *, conda: bool
-) -> CondaFile:
+) -> FileDependencies:
     """Read what a dependency file says for a platform. `name` is relative to the file in which it is written.
 
     It may end in the extras, groups or environment to select, as in uv.lock[gpu]. `conda` says that
@@ -80,7 +75,7 @@ def read_dependency_file(
     known = _format_by_name(path)
     if known and (problem := absent_file(name)):
         problems.append(problem)
-        return CondaFile()
+        return FileDependencies()
     text = read_text(path, _MAX_LOCK_BYTES) if path.is_file() and path.suffix != ".txt" else ""
     known = known or _format_by_contents(text)
     if known:
@@ -88,7 +83,7 @@ def read_dependency_file(
     elif conda or is_explicit(text):
         result = read_conda_file(name, problems, platform)
     else:
-        result = CondaFile(pip=read_requirements(name, problems))
+        result = FileDependencies(pip=read_requirements(name, problems))
     if selected and not known:
         problems.append(Problem(name.place, f"{path.name} has no extras or groups", "Remove the brackets."))
     result.pip.files.append(path)
@@ -97,17 +92,17 @@ def read_dependency_file(
 
 def _read(
     known: _Format, path: Path, text: str, selected: list[Text], platform: Platform, problems: list[Problem]
-) -> CondaFile:
+) -> FileDependencies:
     from envbuild.project.lock_files.source import Source
 
     module, _, function = known.reader.partition(".")
     repair = "Correct it" + (f", or write the file again with `{known.command}`." if known.command else ".")
     reader = getattr(importlib.import_module(f"envbuild.project.lock_files.{module}"), function)
     try:
-        result: CondaFile = reader(Source(path, text, platform, selected, repair))
+        result: FileDependencies = reader(Source(path, text, platform, selected, repair))
     except MatrixError as error:
         problems += error.problems
-        return CondaFile()
+        return FileDependencies()
     if result.uses_conda:
         result.python = python_of(result.packages)
     return result

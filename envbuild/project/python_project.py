@@ -75,10 +75,8 @@ def local_project(line: PipRequirement, folder: Path) -> ProjectFolder:
             f"{folder} is not a Python project: it has no setup.py or pyproject.toml",
             f"To copy it into the image, list it under 'files' and write 'skip: [{line.display_name}]'.",
         )
-    files = {name: quote_logins(read_text(path)) for name, path in metadata_files(folder).items()}
     extras = set(map(canonicalize_name, line.extras))
-    check_project_files(folder, files, extras, is_built=True)
-    project = read_project(files)
+    project = read_metadata(folder, metadata_files(folder), extras, is_built=True)
     name = project.name or line.name or "-".join(re.findall("[a-z0-9]+", folder.resolve().name.lower()))
     package = LocalProject(
         name or "project", folder, line.editable, project.build_requires, project.version_from_git
@@ -116,29 +114,30 @@ def with_project_extras(requires: Sequence[str], own_name: str, extras: Iterable
     return [found[position] for position in sorted(found)]
 
 
-def check_project_files(
-    folder: Path, files: Mapping[str, str], extras: Collection[str], *, is_built: bool
-) -> None:
-    """Raise MatrixError for what no installer accepts, and warn of what an old one might.
+def read_metadata(
+    folder: Path, files: Mapping[str, Path], extras: Collection[str], *, is_built: bool
+) -> ProjectMetadata:
+    """Read a project's metadata from its files, for which `extras` are wanted.
 
-    `files` holds the text of the project's metadata files, by name, and `extras` are those that are wanted.
-    If the project `is_built`, the build fails on any requirement that is missed here.
+    Raise MatrixError for what no installer accepts, and warn of what an old one might. If the project
+    `is_built`, the build fails on any requirement that is missed here.
     """
+    texts = {name: quote_logins(read_text(path)) for name, path in files.items()}
     toml, cfg, script = (
-        (files.get(name, ""), str(folder / name)) for name in ("pyproject.toml", "setup.cfg", "setup.py")
+        Source(folder / name, texts.get(name, "")) for name in ("pyproject.toml", "setup.cfg", "setup.py")
     )
-    tables = parse_pyproject(*toml)
+    tables = parse_pyproject(toml.text, toml.start.file)
     table = tables.get("project", {})
-    errors = [*_invalid(table.get("dependencies", ()), *toml), *_in_pyproject(tables, *toml)]
+    errors = [*_invalid(table.get("dependencies", ()), toml), *_in_pyproject(tables, toml)]
     warnings: list[Problem] = []
-    for extra, texts in table.get("optional-dependencies", {}).items():
+    for extra, listed in table.get("optional-dependencies", {}).items():
         if canonicalize_name(extra) in extras:
-            errors += _invalid(texts, *toml)
+            errors += _invalid(listed, toml)
         else:
-            warnings += _invalid(texts, *toml)
+            warnings += _invalid(listed, toml)
     is_static = "project" in tables and "dependencies" not in table.get("dynamic", ())
     is_static |= "dependencies" in tables.get("tool", {}).get("poetry", {})
-    in_setup = [*_in_setup_cfg(*cfg), *_in_setup_py(*script)]
+    in_setup = [*_in_setup_cfg(cfg), *_in_setup_py(script)]
     if is_built or is_static:
         warnings += in_setup
     else:
@@ -147,27 +146,23 @@ def check_project_files(
         raise MatrixError(errors)
     for problem in warnings:
         warn("project-mistake", str(problem))
+    return read_project(texts)
 
 
-def _place_of(written: str, text: str, file: str) -> Place:
-    return Place(file, text.partition(written)[0].count("\n") + 1 if written in text else 1)
-
-
-def _invalid(values: Iterable[str], text: str, file: str) -> Iterator[Problem]:
+def _invalid(values: Iterable[str], source: Source) -> Iterator[Problem]:
     """Yield a problem for each line of the values that is not a requirement."""
-    for line in (line for value in values for line in logical_lines(value, file)):
+    for line in (line for value in values for line in logical_lines(value, source.start.file)):
         try:
             if not line.startswith(("file:", "-r")):
                 # Older projects write `>=1.5.*`, which is still read.
                 Requirement(line.partition(" --")[0].replace(".*", ""))
         except InvalidRequirement:
             cause = f"{shorten(redact(line))!r} is not a pip requirement"
-            yield Problem(_place_of(line, text, file), cause, "Write it like numpy>=1.20.")
+            yield Problem(source.place_of(line), cause, "Write it like numpy>=1.20.")
 
 
-def _in_pyproject(tables: Mapping[str, Any], text: str, file: str) -> Iterator[Problem]:
+def _in_pyproject(tables: Mapping[str, Any], source: Source) -> Iterator[Problem]:
     """Yield a problem for a bad `requires-python`, and for each of Poetry's dependencies that it refuses."""
-    source = Source(Path(file), text)
     try:
         SpecifierSet(tables.get("project", {}).get("requires-python", "").replace(".*", ""))
     except InvalidSpecifier:
@@ -183,30 +178,30 @@ def _in_pyproject(tables: Mapping[str, Any], text: str, file: str) -> Iterator[P
             yield Problem(place, f"the dependency {shorten(name)!r} cannot be read", way_out)
 
 
-def _in_setup_cfg(text: str, file: str) -> Iterator[Problem]:
+def _in_setup_cfg(source: Source) -> Iterator[Problem]:
     cfg = configparser.RawConfigParser(strict=False)
     try:
-        cfg.read_string(text)
+        cfg.read_string(source.text)
     except configparser.Error as error:
         line = getattr(error, "lineno", None) or getattr(error, "errors", [(1,)])[0][0]
         way_out = "Write 'key = value' lines under a [section], and indent the lines that continue a value."
-        raise MatrixError([Problem(Place(file, line), "this line cannot be read", way_out)]) from error
+        raise source.error(Place(source.start.file, line), "this line cannot be read", way_out) from error
     if not re.fullmatch(r"[\w.-]*", name := cfg.get("metadata", "name", fallback="")):
         way_out = "Write it without quotes, and put a comment on a line of its own."
-        yield Problem(_place_of(name, text, file), f"{name!r} is not a project's name", way_out)
+        yield Problem(source.place_of(name), f"{name!r} is not a project's name", way_out)
     extras = cfg["options.extras_require"].values() if "options.extras_require" in cfg else ()
-    yield from _invalid([cfg.get("options", "install_requires", fallback=""), *extras], text, file)
+    yield from _invalid([cfg.get("options", "install_requires", fallback=""), *extras], source)
 
 
-def _in_setup_py(text: str, file: str) -> Iterator[Problem]:
+def _in_setup_py(source: Source) -> Iterator[Problem]:
     try:
-        parse_script(text)
+        parse_script(source.text)
     except SyntaxError as error:
-        place = Place(file, error.lineno or 1)
+        place = Place(source.start.file, error.lineno or 1)
         yield Problem(place, "this is not valid Python, so the file's requirements are not read", _LIST_THEM)
-    listed = SetupPy(text).value("install_requires")
+    listed = SetupPy(source.text).value("install_requires")
     if isinstance(listed, dict):
         cause = "'install_requires' is not a list, so it is not read"
-        yield Problem(_place_of("install_requires", text, file), cause, _LIST_THEM)
+        yield Problem(source.place_of("install_requires"), cause, _LIST_THEM)
     values = listed if isinstance(listed, list) else [listed]
-    yield from _invalid((one for one in values if isinstance(one, str)), text, file)
+    yield from _invalid((one for one in values if isinstance(one, str)), source)

@@ -9,7 +9,7 @@ from envbuild.errors import Place
 from envbuild.matrix.tools import toolchain
 from envbuild.plan import version_ranges
 from envbuild.plan.dependencies.model import Merge
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.spec import CondaRequirement, ListedPackage, listed_package, parse_conda
@@ -17,7 +17,7 @@ from envbuild.sources.conda.spec import CondaRequirement, ListedPackage, listed_
 _Entry = tuple[CondaRequirement, Place]
 
 
-def merge_conda(merge: Merge, files: list[CondaFile]) -> None:
+def merge_conda(merge: Merge, files: list[FileDependencies]) -> None:
     """Add the entry's conda packages and those of the files, with their channels and variables."""
     result, spec = merge.result, merge.spec
     own = [(parse_conda(text), place_of(text)) for text in spec.specs(CONDA)]
@@ -56,7 +56,9 @@ def merge_conda(merge: Merge, files: list[CondaFile]) -> None:
         result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
 
 
-def _exact_files(merge: Merge, files: list[CondaFile], listed: list[_Entry]) -> tuple[ListedPackage, ...]:
+def _exact_files(
+    merge: Merge, files: list[FileDependencies], listed: list[_Entry]
+) -> tuple[ListedPackage, ...]:
     """Return the packages that the files or the matrix give with a file's name and hash."""
 
     def keeps_its_channel(channel: str, place: Place) -> bool:

@@ -17,7 +17,7 @@ from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.net.urls import has_token, strip_credentials
 from envbuild.plan.axes import Choice
 from envbuild.plan.repositories import Repositories, RepositoryNames
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.sources.pypi.project import LocalProject
 
 
@@ -100,7 +100,7 @@ class InputFiles:
             if "://" in text and has_token(text):
                 self.has_token[os.path.realpath(place_of(text).file)] = True
 
-    def note_contents(self, read: CondaFile) -> None:
+    def note_contents(self, read: FileDependencies) -> None:
         lines = (*read.pip.requirements, *read.pip.constraints)
         self.note(read.pip.files)
         self.note_tokens([*read.channels, *(located(line.channel, at) for line, at in read.packages)])

@@ -22,7 +22,7 @@ from envbuild.plan.dependencies.model import Dependencies, InputFiles, Merge, Sk
 from envbuild.plan.dependencies.pip import PipMerger
 from envbuild.plan.repositories import RepositoryNames
 from envbuild.project import pythons
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.dependency_files import read_dependency_file
 from envbuild.sources.conda import CONDA
 from envbuild.sources.pypi import PYPI
@@ -35,7 +35,7 @@ class DependencyReader:
         self._matrix = matrix
         self._problems = problems
         self._names = RepositoryNames(matrix.spec, problems)
-        self._read: dict[tuple[str, str, Platform, bool], tuple[CondaFile, list[Diagnostic]]] = {}
+        self._read: dict[tuple[str, str, Platform, bool], tuple[FileDependencies, list[Diagnostic]]] = {}
         self._inputs = InputFiles()
         own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
         self._inputs.note([matrix.path, *matrix.parents, *own_components])
@@ -74,7 +74,7 @@ class DependencyReader:
         )
         return result
 
-    def _file(self, name: str, platform: Platform, *, conda: bool) -> CondaFile:
+    def _file(self, name: str, platform: Platform, *, conda: bool) -> FileDependencies:
         key = (place_of(name).file, name, platform, conda)
         if key not in self._read:
             with collecting() as diagnostics:
@@ -87,7 +87,7 @@ class DependencyReader:
         return file
 
 
-def _limit_python(merge: Merge, files: Sequence[CondaFile], pip: PipMerger) -> None:
+def _limit_python(merge: Merge, files: Sequence[FileDependencies], pip: PipMerger) -> None:
     """Set `pythons` from pip's files and local projects, unless the matrix or conda gives the version."""
     result, matrix, spec = merge.result, merge.matrix, merge.spec
     name = toolchain().interpreter

@@ -2,7 +2,7 @@
 
 from envbuild.base.logs import shorten
 from envbuild.errors import InputError
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.entries import Entries, with_braces
 from envbuild.project.lock_files.source import Source, Table
 
@@ -32,7 +32,7 @@ class _Lock(Table):
     package: list[_Package]
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     data, entries = source.yaml(), Entries(source, uses_conda=True)
     lock = source.shaped(_Lock, data)
     if lock.version != 1:

@@ -15,7 +15,7 @@ from envbuild.base.parsing.text import Text, located
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.net.urls import is_remote, redact
 from envbuild.project import pythons
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.source import Source
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.conda.spec import ListedPackage, parse_conda
@@ -36,7 +36,7 @@ class Entries:
 
     def __init__(self, source: Source, *, uses_conda: bool = False) -> None:
         self.source = source
-        self.result = CondaFile(uses_conda=uses_conda)
+        self.result = FileDependencies(uses_conda=uses_conda)
 
     @contextmanager
     def entry(self, name: str, place: Place) -> Iterator[None]:

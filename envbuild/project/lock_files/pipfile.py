@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import located
 from envbuild.errors import InputError, Place
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.entries import Entries, at, in_git, with_braces, without_ref
 from envbuild.project.lock_files.markers import with_extras
 from envbuild.project.lock_files.source import Source, Table
@@ -60,14 +60,14 @@ class _Package(Table):
     editable: bool = False
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     data = source.toml()
     if not data.keys() & {"packages", "dev-packages"}:
         raise source.error(source.start, "the file has no [packages]", "List the packages in that table.")
     return _read(source, data, source.shaped(_Settings, data), "packages", "dev-packages")
 
 
-def read_lock(source: Source) -> CondaFile:
+def read_lock(source: Source) -> FileDependencies:
     data = source.json()
     if not isinstance(data, dict) or "default" not in data:
         raise source.error(source.start, "the file has no 'default' packages")
@@ -88,7 +88,7 @@ def _python(source: Source, requires: _Requires) -> str:
     return located(f"=={version}" if version.count(".") == 2 else f"=={version}.*", place)
 
 
-def _read(source: Source, data: dict[str, Any], settings: _Settings, main: str, dev: str) -> CondaFile:
+def _read(source: Source, data: dict[str, Any], settings: _Settings, main: str, dev: str) -> FileDependencies:
     """`main` and `dev` are the file's keys for the usual packages and for those for development."""
     entries, indexes = Entries(source), settings.source
     # Nothing says which index an indirect dependency is from, so all of them are searched.

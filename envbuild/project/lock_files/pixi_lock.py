@@ -13,13 +13,13 @@ from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files import pixi_manifest, pyproject
 from envbuild.project.lock_files.entries import Entries
 from envbuild.project.lock_files.source import Source
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     entries = Entries(source, uses_conda=True)
     environments = {str(canonicalize_name(name)): one for name, one in _parse(source).environments()}
     environment = environments[pixi_manifest.environment_name(source, environments)]
@@ -74,7 +74,7 @@ def _hashes(package: rattler.LockedPackage) -> dict[str, str]:
     return {kind: (getattr(package.hashes, kind, None) or b"").hex() for kind in ("sha256", "md5")}
 
 
-def _manifest(source: Source) -> CondaFile:
+def _manifest(source: Source) -> FileDependencies:
     """Return the manifest beside the lock, for its variables and for what it makes editable."""
     for name, reader in (("pixi.toml", pixi_manifest.read), ("pyproject.toml", pyproject.read_with_project)):
         with suppress(InputError):
@@ -82,7 +82,7 @@ def _manifest(source: Source) -> CondaFile:
             manifest = reader(Source(path, read_text(path), source.platform, source.selected))
             manifest.pip.files.append(path)
             return manifest
-    return CondaFile()
+    return FileDependencies()
 
 
 def _is_editable(source: Source, location: str) -> bool:

@@ -11,7 +11,7 @@ from envbuild.base.diagnostics import warn
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import located
 from envbuild.errors import InputError, Place
-from envbuild.project.conda_file import CondaFile, can_be_set
+from envbuild.project.conda_file import FileDependencies, can_be_set
 from envbuild.project.lock_files.entries import Entries, channel_name
 from envbuild.project.lock_files.source import Located, Source, Table
 from envbuild.sources.conda.spec import CondaRequirement, parse_conda
@@ -104,7 +104,7 @@ class Features:
     has_default: bool
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     entries = Entries(source, uses_conda=True)
     add_environment(entries, source.toml())
     return entries.result

@@ -14,7 +14,7 @@ from envbuild.base.diagnostics import warn
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.fields import Many
 from envbuild.errors import InputError
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.entries import Entries, File, at, in_git
 from envbuild.project.lock_files.markers import Pythons
 from envbuild.project.lock_files.pyproject import Pyproject
@@ -83,7 +83,7 @@ class _Edge:
     optional: bool = False
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     lock, entries = source.shaped(_Lock, source.toml()), Entries(source)
     if lock.metadata.lock_version.partition(".")[0] not in ("1", "2"):
         other_way = "name what `poetry export` writes"

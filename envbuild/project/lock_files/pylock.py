@@ -17,7 +17,7 @@ from envbuild.base.logs import shorten
 from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.entries import Entries, File, at, best_hash, in_git, is_on_pypi
 from envbuild.project.lock_files.markers import Pythons
 from envbuild.project.lock_files.source import Source
@@ -25,7 +25,7 @@ from envbuild.project.pythons import target
 from envbuild.sources.pypi.target import file_priority
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     lock, entries = _parse(source), Entries(source)
     pythons = Pythons(source, str(lock.requires_python or ""), source.place("requires-python"))
     pythons.restrict([str(one) for one in lock.environments or ()], source.place("environments"))

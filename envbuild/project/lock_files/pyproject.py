@@ -7,24 +7,22 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from envbuild.base.logins import quote_logins
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.text import Text, located, read_text
 from envbuild.base.platforms import Platform
 from envbuild.errors import InputError
 from envbuild.net.urls import redact
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files import pixi_manifest
 from envbuild.project.lock_files.entries import Entries
 from envbuild.project.lock_files.markers import with_extras
 from envbuild.project.lock_files.source import Source, Table
 from envbuild.project.lock_files.tool_sources import ToolSources
 from envbuild.project.pyproject_shape import parse_pyproject
-from envbuild.project.python_project import check_project_files, metadata_files, with_project_extras
+from envbuild.project.python_project import metadata_files, read_metadata, with_project_extras
 from envbuild.project.requirements_file import RequirementLine
 from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi import poetry
-from envbuild.sources.pypi.project import read_project
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 
@@ -46,10 +44,9 @@ class Pyproject:
         self.tables = parse_pyproject(source.text, str(source.path))
         folder = source.path.parent
         self.files = {name: path for name, path in metadata_files(folder).items() if name != "PKG-INFO"}
-        texts = {name: quote_logins(read_text(path)) for name, path in self.files.items()}
-        texts["pyproject.toml"] = quote_logins(source.text)
-        check_project_files(folder, texts, source.selected, is_built=False)
-        self.metadata = read_project(texts)
+        self.metadata = read_metadata(
+            folder, self.files | {"pyproject.toml": source.path}, source.selected, is_built=False
+        )
         self._poetry = self.tables.get("tool", {}).get("poetry", {})
         self.is_poetry = "dependencies" in self._poetry
         self._groups = source.shaped(_Groups, self.tables).dependency_groups
@@ -99,13 +96,13 @@ class Pyproject:
                     yield str(Requirement(poetry.requirement(package, one)))
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     result = read_with_project(source)
     result.pip.requirements = [one for one in result.pip.requirements if not _is_own(one.line.path)]
     return result
 
 
-def read_with_project(source: Source) -> CondaFile:
+def read_with_project(source: Source) -> FileDependencies:
     """Like `read`, but keep the entry with which pixi installs the project itself."""
     project = Pyproject(source)
     pixi = project.tables.get("tool", {}).get("pixi")
@@ -139,7 +136,7 @@ def read_with_project(source: Source) -> CondaFile:
 
 def read_sources(
     folder: Path, platform: Platform, extras: Sequence[Text], requires: Sequence[str]
-) -> CondaFile:
+) -> FileDependencies:
     """Return the indexes of a local project that is installed, and those of `requires` that have a source."""
     path = folder / "pyproject.toml"
     source = Source(path, read_text(path) if path.is_file() else "", platform, extras)

@@ -8,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from envbuild.base.logs import shorten
 from envbuild.errors import InputError
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.entries import Entries, at
 from envbuild.project.lock_files.markers import Pythons
 from envbuild.project.lock_files.source import Source, Table
@@ -86,7 +86,7 @@ class _Lock(Table):
     package: list[_Package] = []
 
 
-def read(source: Source) -> CondaFile:
+def read(source: Source) -> FileDependencies:
     data, entries = source.toml(), Entries(source)
     if data.get("version", 1) != 1 or "distribution" in data:
         other_way = "name what `uv export --format pylock.toml` writes"

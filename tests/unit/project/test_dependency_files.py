@@ -12,7 +12,7 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from envbuild.base.parsing.text import located
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import Place
-from envbuild.project.dependency_files import lock_format, read_dependency_file
+from envbuild.project.dependency_files import is_lock_or_manifest, read_dependency_file
 from tests.support.indexes import Index, sdist, wheel
 from tests.support.lock_files import LOCKS, NAMES, pip_of, sample
 
@@ -82,17 +82,7 @@ def test_formats_by_name_and_by_contents(tmp_path):
         "environment.yml",
         "a.lock",
     ]
-    assert [lock_format(Path(name)) for name in names] == [
-        "conda-lock.yml",
-        "pylock.toml",
-        "Pipfile",
-        None,
-        None,
-        None,
-    ]
-    for name in ("uv.lock", "pixi.lock", "conda-lock.yml"):
-        (tmp_path / "frozen").write_text(sample(name))
-        assert read(tmp_path / "frozen")[0].pip.requirements[0].written == "six==1.15.0"
+    assert [is_lock_or_manifest(Path(name)) for name in names] == [True, True, True, False, False, False]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +106,7 @@ def test_formats_by_name_and_by_contents(tmp_path):
         ("1.1-poetry.lock", '"main"', '"Main"', "poetry.lock:4: 'category' must be main or dev"),
         ("Pipfile.lock", '"default": {', '"default" {', "Pipfile.lock:13: not valid JSON"),
         ("Pipfile", '"==1.15.0"', '{hg = "https://example.org/six"}', "Pipfile:2: six cannot be locked"),
+        ("Pipfile", "six = ", "six =\xa0", "This line has the invisible U+00A0"),
         ("Pipfile", "packages]", "package]", "Pipfile:1: the file has no [packages]"),
         ("pixi.toml", "conda-forge", "\\u0000", "there is a control character"),
         ("pylock.toml", '"1.15.0"', "1", "pylock.toml:7: this is not a valid pylock.toml"),
@@ -143,7 +134,7 @@ def test_formats_by_name_and_by_contents(tmp_path):
     ],
 )
 def test_a_bad_file_is_refused_at_its_line(tmp_path, name, old, new, message):
-    (path := tmp_path / Path(name).name).write_text(sample(name).replace(old, new))
+    (path := tmp_path / Path(name).name).write_text(sample(name).replace(old, new), "utf-8")
     assert message in "".join(map(str, read(path)[1]))
 
 

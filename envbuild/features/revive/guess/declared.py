@@ -18,7 +18,7 @@ from envbuild.matrix.tools import toolchain
 from envbuild.project.code.codebase import Codebase
 from envbuild.project.code.model import Need
 from envbuild.project.code.standard import pythons_with
-from envbuild.project.conda_file import CondaFile
+from envbuild.project.conda_file import FileDependencies
 from envbuild.project.dependency_files import read_dependency_file
 from envbuild.sources.conda.spec import CondaRequirement
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
@@ -34,7 +34,7 @@ class DependencyFile:
     name: str
     key: str
     """The matrix key to list it under."""
-    content: CondaFile
+    content: FileDependencies
     is_lock: bool = False
 
     @property
@@ -59,7 +59,7 @@ def read_files(matrix: Path, found: Survey) -> list[DependencyFile]:
                 located(name, Place(str(matrix), 1)), [], LINUX_AMD64, conda=is_conda
             )
         except InputError:
-            content = CondaFile(uses_conda=is_conda)
+            content = FileDependencies(uses_conda=is_conda)
         key = "conda_file" if content.uses_conda else "requirements"
         files.append(DependencyFile(name, key, content, name in found.lock_files))
     return files

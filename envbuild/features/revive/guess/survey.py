@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from envbuild.base.parsing.text import read_text
 from envbuild.errors import InputError
-from envbuild.project.dependency_files import lock_format
+from envbuild.project.dependency_files import is_lock_or_manifest
 
 _MAX_DEPTH = 4
 _REQUIREMENTS = re.compile(
@@ -69,7 +69,7 @@ def survey(root: Path, files: Iterable[str]) -> Survey:
     def called(pattern: re.Pattern[str] | str, among: list[str]) -> list[str]:
         return [name for name in among if re.fullmatch(pattern, PurePosixPath(name).name)]
 
-    locks = [name for name in names if lock_format(Path(name))]
+    locks = [name for name in names if is_lock_or_manifest(Path(name))]
     # A lock says more than the manifest beside it.
     locks.sort(key=lambda name: (_rank(name)[:3], "lock" not in PurePosixPath(name).name.lower()))
     return Survey(
