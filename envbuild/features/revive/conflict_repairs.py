@@ -1,7 +1,7 @@
 """Propose edits for packages that cannot be installed together, the smallest departure first."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from envbuild.base.logs import shorten
@@ -29,7 +29,7 @@ from envbuild.sources.pypi.spec import parse_pip
 
 
 class ConflictRepairs:
-    """The edits for one conflict. `fixed` names the packages, and Python, whose entries must not change."""
+    """The edits for one conflict. `fixed` may name a package, or Python, whose entry must not change."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class ConflictRepairs:
         failure: Failure,
         trials: Trials,
         packages: Packages,
-        fixed: Collection[str],
+        fixed: str,
         python_is_stated: bool,
     ) -> None:
         assert failure.environment.origin
@@ -51,7 +51,7 @@ class ConflictRepairs:
         clash = find_clash(self._failure, self._trials)
         key = self._failure.source.matrix_key
         demands = (one for one in clash.demands if one.kind is Kind.SPEC and not one.component)
-        own = [Entry(key, one.spec) for one in demands if one.name not in self._fixed]
+        own = [Entry(key, one.spec) for one in demands if one.name != self._fixed]
         why = _describe(clash)
         for entry in own:
             if key == "pip" and "+" in (line := parse_pip(entry.spec)).specifier and is_public_build(line):
@@ -129,7 +129,7 @@ class ConflictRepairs:
         """Return the draft with a remedy's edits, or None if they change something that is fixed."""
         draft = self._draft
         for edit in remedy.edits:
-            if edit.is_of_list and edit.new and name_in(edit.keys[0], edit.new) in self._fixed:
+            if edit.is_of_list and edit.new and name_in(edit.keys[0], edit.new) == self._fixed:
                 return None
             is_version = edit.is_of_list or edit.keys[0] == "components"
             draft = draft.apply(edit, f"{why} This is the nearest version that fits." if is_version else why)

@@ -77,7 +77,7 @@ class RepairLoop:
 
     def _attempt(self, draft: Draft, fixed: str = "") -> Attempt:
         """Lock, build and check a draft, without changing its entry for the package `fixed`."""
-        locking = self.lock(draft, [fixed] if fixed else [])
+        locking = self.lock(draft, fixed)
         if not locking.locked:
             return locking
         if known := self._built.get(locking.draft.content):
@@ -91,11 +91,11 @@ class RepairLoop:
             say(f"  Found: {printable(fault.evidence)}")
         return attempt
 
-    def lock(self, draft: Draft, fixed: Collection[str] = ()) -> Attempt:
+    def lock(self, draft: Draft, fixed: str = "") -> Attempt:
         """Lock a draft, with the edits that this takes and those that avoid known faults."""
         return self._with_precautions(self._lock(draft, fixed), fixed)
 
-    def _lock(self, draft: Draft, fixed: Collection[str]) -> Attempt:
+    def _lock(self, draft: Draft, fixed: str) -> Attempt:
         """Return the first draft that locks, or else the last that was tried."""
         seen = {draft.content}
         locking = self._runner.try_lock(draft)
@@ -108,7 +108,7 @@ class RepairLoop:
             locking = self._runner.try_lock(edited)
         return locking
 
-    def _lock_repairs(self, locking: Attempt, fixed: Collection[str]) -> Iterator[Draft]:
+    def _lock_repairs(self, locking: Attempt, fixed: str) -> Iterator[Draft]:
         if isinstance(locking.error, Unresolved):
             failure = locking.error.failure
             trials = Trials(
@@ -119,7 +119,7 @@ class RepairLoop:
             ).repairs()
         return lock_repairs.repairs(locking, self._packages, self._runner.path)
 
-    def _with_precautions(self, locking: Attempt, fixed: Collection[str]) -> Attempt:
+    def _with_precautions(self, locking: Attempt, fixed: str) -> Attempt:
         tried: set[str] = set()
         while locking.locked:
             untried = (one for one in precautions(locking, self._packages) if one.name not in tried)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from envbuild import pipeline
-from envbuild.base.diagnostics import warn
+from envbuild.base.diagnostics import reported, warn
 from envbuild.base.logs import shorten
 from envbuild.base.progress import say
 from envbuild.check import imports
@@ -54,6 +54,7 @@ def revive(workspace: Workspace, rounds: int) -> Revival:
     packages = Packages(code, workspace.connections, runner.resolvers)
     loop = RepairLoop(runner, packages, rounds, python_is_stated=is_stated)
     best = loop.run(draft)
+    runner.report_diagnostics(best.draft)
     if isinstance(error := best.error, HostError):
         if data is None:
             runner.save(draft)  # The way out may be an edit of it.
@@ -61,9 +62,8 @@ def revive(workspace: Workspace, rounds: int) -> Revival:
     outcome, left = _explained(best, runner), [fault.evidence for fault in best.faults]
     if outcome.error and not left:
         left = [outcome.error.cause]
-    if not left and not any(
-        one.name == imports.NAME and one.verdict.status == "passed" for one in outcome.checks
-    ):
+    passed = [one.name for one in outcome.checks if one.verdict.status == "passed"]
+    if not left and imports.NAME not in passed:
         left = ["the check imports did not run"]
         outcome = replace(outcome, error=BuildError(left[0], "Add 'python' to the environment's components."))
     final = best.draft.with_failures([shorten(text, 300) for text in left])
@@ -76,6 +76,7 @@ def revive(workspace: Workspace, rounds: int) -> Revival:
             "out-of-rounds",
             f"all {rounds} rounds are used. Run `envbuild revive` again to go on from this matrix.",
         )
+    outcome = replace(outcome, warnings=reported(best.environment.key if best.environment else outcome.name))
     return Revival(runner.workspace, outcome, loop.rounds, left)
 
 

@@ -1,13 +1,15 @@
 """Lock, build and check one draft after another, with indexes and connections that are opened only once."""
 
 import os
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
 from envbuild import pipeline
-from envbuild.base.diagnostics import warn
-from envbuild.base.parsing.text import decode_text, read_bytes
+from envbuild.base.diagnostics import Diagnostic, collecting, report, silenced, warn
+from envbuild.base.parsing.text import read_bytes
 from envbuild.base.progress import say
 from envbuild.check.runner import CheckOptions
 from envbuild.errors import EnvbuildError, HostError, InputError, as_envbuild_error
@@ -21,9 +23,7 @@ from envbuild.lock.conflicts.trials import Failure
 from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.lock.resolvers import Resolvers
-from envbuild.matrix.load import load_matrix
 from envbuild.plan.model import Environment
-from envbuild.plan.planner import make_plan
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.pypi import PYPI
@@ -51,10 +51,12 @@ class DraftRunner:
             self._lock_path: saving.contents(self._lock_path),
         }
         """The user's files, as they were at the start."""
+        self._users_workspace = workspace
         self._users_lock = lock_file.read_lock(self._lock_path)
         self._first: Environment | None = None
         self._entries: dict[str, Locked] = {}
         """The entry of each draft that could be locked, by the draft's content."""
+        self._diagnostics: dict[str, list[Diagnostic]] = defaultdict(list)
 
     @cached_property
     def resolvers(self) -> Resolvers:
@@ -74,12 +76,28 @@ class DraftRunner:
     def takes_a_namesake(self, draft: Draft) -> bool:
         """Return whether a draft would take a package that may be private from somewhere else."""
         try:
-            self._plan(draft)
+            with silenced():
+                self._plan(draft)
         except InputError as error:
             return isinstance(error, NamesakeError)
         return False
 
+    def report_diagnostics(self, draft: Draft) -> None:
+        """Report what trying a draft gave. It is held back until then, since most drafts are given up."""
+        for diagnostic in self._diagnostics[draft.content]:
+            report(diagnostic)
+
+    @contextmanager
+    def _holding_diagnostics(self, draft: Draft) -> Iterator[None]:
+        with collecting() as found:
+            yield
+        self._diagnostics[draft.content] += found
+
     def try_lock(self, draft: Draft) -> Attempt:
+        with self._holding_diagnostics(draft):
+            return self._lock(draft)
+
+    def _lock(self, draft: Draft) -> Attempt:
         environment = None
         try:
             self.workspace, environment = self._plan(draft)
@@ -132,12 +150,12 @@ class DraftRunner:
     def _whole_lock(self, draft: Draft) -> dict[str, Locked]:
         """Return a draft's lock with its other platforms, and the environments that its edits outdate."""
         self.try_lock(draft)
-        lock, old = self.workspace.lock, self.before[self.path]
+        lock = self.workspace.lock
         fresh: set[str] = set()
-        if old is not None and len(self.workspace.plan.environments) > 1:
-            with suppress(InputError):
-                plan = make_plan(load_matrix(self.path, decode_text(old, self.path)))
-                fresh = {key for key, one in plan.by_key.items() if not why_stale(one, lock.get(key))}
+        if self.before[self.path] is not None and len(self.workspace.plan.environments) > 1:
+            with suppress(InputError), silenced():
+                before = self._users_workspace.plan.by_key
+                fresh = {key for key, one in before.items() if not why_stale(one, lock.get(key))}
         for one in self.workspace.plan.by_key.values():
             if (one.name == draft.environment or one.key in fresh) and why_stale(one, lock.get(one.key)):
                 try:
@@ -154,7 +172,8 @@ class DraftRunner:
         attempt = self.try_lock(draft)
         assert attempt.environment
         saving.refuse_if_changed(self.before)
-        (outcome,) = pipeline.build(self.workspace, [attempt.environment], CheckOptions())
+        with self._holding_diagnostics(draft):
+            (outcome,) = pipeline.build(self.workspace, [attempt.environment], CheckOptions())
         if isinstance(outcome.error, HostError | Untrusted):
             raise outcome.error
         return attempt.with_outcome(outcome)

@@ -190,25 +190,45 @@ STEPS = st.lists(
 )
 
 
-@given(
-    items=st.lists(WORDS, max_size=4),
-    style=st.fixed_dictionaries(
-        {
-            "default_flow_style": st.sampled_from([True, False, None]),
-            "default_style": st.sampled_from([None, '"', "'"]),
-            "indent": st.integers(2, 5),
-            "width": st.sampled_from([25, 200]),
-            "line_break": st.sampled_from(["\n", "\r\n"]),
-        }
-    ),
-    has_comments=st.booleans(),
-    steps=STEPS,
+STYLES = st.fixed_dictionaries(
+    {
+        "default_flow_style": st.sampled_from([True, False, None]),
+        "default_style": st.sampled_from([None, '"', "'"]),
+        "indent": st.integers(2, 5),
+        "width": st.sampled_from([25, 200]),
+        "line_break": st.sampled_from(["\n", "\r\n"]),
+    }
 )
+
+
+def dumped(document, style, has_comments):
+    text = yaml.safe_dump(document, **style)
+    if has_comments and style["width"] > 25:
+        return re.sub(r"(?=\r\n|(?<!\r)\n)", "  # mine, [too]", text)
+    return text
+
+
+@given(STYLES, st.booleans(), st.lists(st.tuples(st.sampled_from("ABC"), st.none() | WORDS), max_size=4))
+def test_any_edits_give_the_keys_that_a_dict_would_have(style, has_comments, steps):
+    variables = {"A": "1", "B": "2"}
+    text = dumped({"environments": {"a": {"env": variables, "run": "y"}}}, style, has_comments)
+    matrix = matrix_of(text)
+    for name, word in steps:
+        path = (*PIP[:2], "env", name)
+        if word:
+            matrix, variables[name] = matrix.set(path, word).note(path, "Why."), word
+        else:
+            matrix = matrix.unset(path)
+            variables.pop(name, None)
+    assert yaml.safe_load(matrix.data) == {"environments": {"a": {"env": variables or None, "run": "y"}}}
+    assert matrix.text.count("# mine") == text.count("# mine")
+    assert matrix.text.count("# Why.") == sum(word is not None for _, word in steps)
+
+
+@given(items=st.lists(WORDS, max_size=4), style=STYLES, has_comments=st.booleans(), steps=STEPS)
 def test_any_edits_give_the_items_that_a_list_would_have(items, style, has_comments, steps):
     rest = {"apt": ["x"], "run": "y"}
-    text = yaml.safe_dump({"environments": {"a": {"pip": items, **rest}, "b": {"pip": ["six"]}}}, **style)
-    if has_comments and style["width"] > 25:
-        text = re.sub(r"(?=\r\n|(?<!\r)\n)", "  # mine, [too]", text)
+    text = dumped({"environments": {"a": {"pip": items, **rest}, "b": {"pip": ["six"]}}}, style, has_comments)
     listed = matrix_of(text)
     for verb, position, word in steps:
         if verb == "append":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from envbuild.base.logs import some_of
 from envbuild.base.templates import fill
 from envbuild.errors import InputError
 from envbuild.features.revive.draft import Draft
@@ -52,11 +53,6 @@ class Proposal:
     used: Sequence[str]
     passed_over: Sequence[str]
     python_is_stated: bool
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
 
 
 class Proposer:
@@ -107,7 +103,9 @@ class Proposer:
         draft = draft.checking_code()
         if count := len(self._code.files):
             self._used.append("the imports of 1 file" if count == 1 else f"the imports of {count} files")
-        self._passed_over += (f"{listed(names)} ({why})" for why, names in self._code.passed_over.items())
+        self._passed_over += (
+            f"{some_of(names, _SHOWN)} ({why})" for why, names in self._code.passed_over.items()
+        )
         matrix = draft.matrix
         for text in self._passed_over:
             matrix = matrix.note(("environments",), f"Passed over: {text}.")
@@ -152,7 +150,7 @@ class Proposer:
                 )
                 self._used.append(_METADATA)
         if others := [folder for folder in folders if folder not in wanted]:
-            self._passed_over.append(f"{listed(others)} (Python projects in subfolders)")
+            self._passed_over.append(f"{some_of(others, _SHOWN)} (Python projects in subfolders)")
         return draft
 
     def _date(self, draft: Draft) -> Draft:
@@ -192,7 +190,7 @@ class Proposer:
         if follower.unread:
             self._passed_over.append("; ".join(dict.fromkeys(follower.unread)))
         if others := self._found.dockerfiles[1:]:
-            self._passed_over.append(f"{listed(others)} (other Dockerfiles)")
+            self._passed_over.append(f"{some_of(others, _SHOWN)} (other Dockerfiles)")
         return draft
 
     def _imports(self, draft: Draft) -> Draft:

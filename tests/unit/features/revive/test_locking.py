@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from envbuild.base.diagnostics import collecting
 from envbuild.features.revive.attempt import python_of, python_packages
 from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.loop import RepairLoop
@@ -214,3 +215,18 @@ def test_a_wheel_that_came_later_moves_the_date_and_nothing_else(stack, lock):
     locking = lock("", pip="scipy\nfree")
     assert python_packages(locking.locked) == {"scipy": "1.2", "free": "1"}
     assert locking.locked.section("pypi").installed()["scipy"].filename.endswith(".whl")
+
+
+def test_only_the_warnings_of_the_chosen_draft_are_reported(stack):
+    stack.write("pyproject.toml", "[project]\nname = 'p'\nversion = '1'\nrequires-python = '>=3.9'")
+    text = b"environments: {main: {components: {python: 3.8}, pip: [-e .]}}"
+    old = Draft(MatrixText(stack.matrix, text))
+    new = old.python("3.11", "")
+    with open_file(stack.matrix, offline=False) as workspace, collecting() as heard:
+        runner = DraftRunner(workspace)
+        runner.try_lock(old)
+        runner.try_lock(new)
+        runner.report_diagnostics(new)
+        assert "python-mismatch" not in [one.code for one in heard]
+        runner.report_diagnostics(old)
+        assert "python-mismatch" in [one.code for one in heard]
