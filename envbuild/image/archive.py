@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from envbuild.base.platforms import Platform
+from envbuild.image.saved import GZIP_MAGIC, ZSTD_MAGIC
 from envbuild.image.stack import ImageLayer
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
 
 OCI = "application/vnd.oci.image"
-_COMPRESSIONS = {b"\x1f\x8b": "+gzip", b"\x28\xb5\x2f\xfd": "+zstd"}
+_COMPRESSIONS = {GZIP_MAGIC: "+gzip", ZSTD_MAGIC: "+zstd"}
 
 Descriptor = dict[str, Any]
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 from envbuild.base.hashing import sha256_of_stream
 from envbuild.engine.client import Engine
 from envbuild.image.lookup import Image
-from envbuild.image.saved import read_saved
+from envbuild.image.saved import decompressed, read_saved
 from envbuild.image.stack import ImageLayer, StoredImage
 from envbuild.image.tar import EPOCH, OPAQUE, WHITEOUT
 from envbuild.store.tree import Entry
@@ -68,8 +68,9 @@ def layer_states(layer: ImageLayer) -> dict[str, FileState]:
     files = {}
     for path, entry in layer.entries.items():
         folder, name = posixpath.split(f"/{path}")
-        marked = posixpath.join(folder, WHITEOUT + name if entry.kind == "deleted" else name)
-        files[marked] = _state(entry, layer.name)
+        if entry.kind == "deleted":
+            name = WHITEOUT + name
+        files[posixpath.join(folder, name)] = _state(entry, layer.name)
     return files
 
 
@@ -100,7 +101,7 @@ def layer_files(stream: IO[bytes]) -> dict[str, FileState]:
     The other members of a saved image cannot be told from its layers by name.
     """
     try:
-        layer = tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16)  # noqa: SIM115
+        layer = tarfile.open(fileobj=decompressed(stream), mode="r|", bufsize=1 << 16)  # noqa: SIM115
     except tarfile.ReadError:
         return {}
     files: dict[str, FileState] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, BinaryIO, Protocol
+from typing import IO, BinaryIO
 
 from envbuild.base import atomic, progress, scratch
 from envbuild.base.hashing import sha256_of_stream
@@ -16,17 +16,6 @@ from envbuild.image.saved import read_saved
 from envbuild.image.stack import StoredImage
 from envbuild.image.tar import Tar
 from envbuild.store import tarstream
-
-
-class Exporter(Protocol):
-    """Writes one image to a file, reading it from the store or from an engine."""
-
-    @property
-    def reference(self) -> str: ...
-    def write_docker(self, path: Path) -> None: ...
-    def write_oci(self, path: Path) -> None: ...
-    def flat(self, folder: Path) -> FlatImage:
-        """Return the image's files and config. Their contents may be kept in the temporary `folder`."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +79,7 @@ class EngineExporter:
                 file.writelines(as_oci(saved, self.reference, self.platform))
 
     def flat(self, folder: Path) -> FlatImage:
+        """Return the image's files and config. Their contents are kept in the temporary `folder`."""
         with (folder / "saved.tar").open("wb") as saved:
             self._save(self.image.engine_id, saved)
         return flatten(folder / "saved.tar", self.platform)
@@ -101,6 +91,9 @@ class EngineExporter:
             while chunk := saved.read(1 << 20):
                 file.write(chunk)
                 report(min(file.tell(), size))
+
+
+Exporter = StoreExporter | EngineExporter
 
 
 def as_oci(stream: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:

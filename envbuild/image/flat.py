@@ -1,7 +1,5 @@
 """An image as one file system, and how to read that from an archive that an engine saved."""
 
-import gzip
-import hashlib
 import json
 import posixpath
 import shutil
@@ -9,16 +7,14 @@ import tarfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from envbuild.base.compression import zstd
+from envbuild.base.hashing import sha256_of_stream
 from envbuild.base.platforms import Platform
-from envbuild.errors import HostError
+from envbuild.image.saved import decompressed, read_saved
 from envbuild.image.stack import Stack
-from envbuild.image.tar import WHITEOUT
-from envbuild.store.tree import CHUNK, DELETED, Entry, Tree, link, read_chunks
-
-_OPAQUE = f"{WHITEOUT}{WHITEOUT}.opq"
+from envbuild.image.tar import OPAQUE, WHITEOUT
+from envbuild.store.tree import CHUNK, DELETED, Entry, Tree, link
 
 
 @dataclass(frozen=True)
@@ -35,53 +31,22 @@ class FlatImage:
         return {key: value for key, value in json.loads(self.config)["config"].items() if value}
 
 
-def flatten(saved: Path, platform: Platform) -> FlatImage:
+def flatten(path: Path, platform: Platform) -> FlatImage:
     """Index the files in an archive from `docker save`, without unpacking them. Devices are left out.
 
     Their contents stay in the archive, or beside it if a layer has to be decompressed.
     """
     stack = Stack()
-    try:
-        with tarfile.open(saved, "r:") as archive:
-            (manifest,) = json.load(saved_member(archive, "manifest.json"))
-            for number, name in enumerate(manifest["Layers"]):
-                source, offset = _plain_layer(archive, name, saved, saved.with_name(f"layer-{number}.tar"))
-                stack = stack.with_layer(name, _trees(source, offset, stack))
-            return FlatImage(stack, saved_member(archive, manifest["Config"]).read(), platform)
-    except (tarfile.TarError, EOFError) as error:
-        raise HostError(
-            f"the engine saved a damaged archive: {error}", "Check its free disk, and try again."
-        ) from error
-
-
-def saved_member(archive: tarfile.TarFile, name: str | tarfile.TarInfo) -> IO[bytes]:
-    """Open a file of an archive that an engine saved, following links."""
-    try:
-        file = archive.extractfile(name)
-    except (KeyError, tarfile.TarError):
-        file = None
-    if file is None:
-        raise HostError(f"the engine saved an archive without {name}", "Check its free disk, and try again.")
-    return file
-
-
-def _plain_layer(archive: tarfile.TarFile, name: str, saved: Path, spare: Path) -> tuple[Path, int]:
-    """Return the file that holds a layer's uncompressed tar, and its offset there.
-
-    That is the archive itself, unless the layer is compressed or is a link. It is then copied to `spare`.
-    """
-    content: Any = saved_member(archive, name)
-    start = content.read(4)
-    content.seek(0)
-    if start.startswith(b"\x1f\x8b"):
-        content = gzip.GzipFile(fileobj=content)
-    elif start == b"\x28\xb5\x2f\xfd":
-        content = zstd.open(content)
-    elif (info := archive.getmember(name)).isreg():
-        return saved, info.offset_data
-    with spare.open("wb") as file:
-        shutil.copyfileobj(content, file, CHUNK)
-    return spare, 0
+    with path.open("rb") as file, read_saved(file) as saved:
+        for number, info in enumerate(saved.layers()):
+            source, offset = path, info.offset_data
+            content = saved.open(info)
+            if (plain := decompressed(content)) is not content:
+                source, offset = path.with_name(f"layer-{number}.tar"), 0
+                with source.open("wb") as copy:
+                    shutil.copyfileobj(plain, copy, CHUNK)
+            stack = stack.with_layer(info.name, _trees(source, offset, stack))
+        return FlatImage(stack, saved.config(), platform)
 
 
 def _trees(source: Path, offset: int, below: Stack) -> tuple[Tree, Tree]:
@@ -94,7 +59,7 @@ def _trees(source: Path, offset: int, below: Stack) -> tuple[Tree, Tree]:
             for info in layer:
                 path, mode = _relative(info.name), info.mode & (0o7777 if info.isdir() else 0o1777)
                 folder, name = posixpath.split(path)
-                if name == _OPAQUE:
+                if name == OPAQUE:
                     deleted |= {one: DELETED for one in below.files if posixpath.dirname(one) == folder}
                 elif name.startswith(WHITEOUT):
                     deleted[posixpath.join(folder, name.removeprefix(WHITEOUT))] = DELETED
@@ -103,13 +68,12 @@ def _trees(source: Path, offset: int, below: Stack) -> tuple[Tree, Tree]:
                 elif info.issym():
                     added[path] = link(info.linkname)
                 elif info.islnk():
-                    if target := added.get(first := _relative(info.linkname)) or below.files.get(first):
+                    first = _relative(info.linkname)
+                    if target := added.get(first) or below.files.get(first):
                         added[path] = target
-                elif info.isreg():
-                    hasher = hashlib.sha256()
-                    for chunk in read_chunks(saved_member(layer, info)):
-                        hasher.update(chunk)
-                    added[path] = Entry("file", mode, hasher.hexdigest(), info.size, info.offset_data, source)
+                elif info.isreg() and (content := layer.extractfile(info)):
+                    sha256 = sha256_of_stream(content)
+                    added[path] = Entry("file", mode, sha256, info.size, info.offset_data, source)
     return Tree(deleted, replaces=True), Tree(added, replaces=True)
 
 

@@ -1,5 +1,7 @@
 """Read the archive that `docker save` writes, whichever engine wrote it."""
 
+import gzip
+import io
 import json
 import posixpath
 import tarfile
@@ -7,7 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, cast
 
+from envbuild.base.compression import zstd
 from envbuild.errors import HostError
+
+GZIP_MAGIC = b"\x1f\x8b"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 _MANIFEST = "manifest.json"
 _WAY_OUT = "Check its free disk, and try again."
@@ -25,6 +31,19 @@ def read_saved(stream: IO[bytes]) -> Iterator["SavedImage"]:
                 yield SavedImage(tar)
     except (tarfile.TarError, EOFError) as error:
         raise HostError(f"the engine saved a damaged archive: {error}", _WAY_OUT) from error
+
+
+def decompressed(layer: IO[bytes]) -> IO[bytes]:
+    """Return a reader of a layer's plain tar, which is `layer` itself if that is not compressed.
+
+    containerd's store saves each layer as it came from the registry.
+    """
+    start = cast(io.BufferedReader, layer).peek(4)
+    if start.startswith(GZIP_MAGIC):
+        return cast(IO[bytes], gzip.open(layer))
+    if start.startswith(ZSTD_MAGIC):
+        return cast(IO[bytes], zstd.open(layer))
+    return layer
 
 
 class SavedImage:

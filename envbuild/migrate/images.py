@@ -23,7 +23,7 @@ from envbuild.image.config import LAYER_REPOSITORY
 from envbuild.image.contents import FileState, layer_states
 from envbuild.image.evidence import Evidence, why_record_differs
 from envbuild.image.lookup import Image
-from envbuild.image.tar import WHITEOUT
+from envbuild.image.tar import OPAQUE, WHITEOUT
 from envbuild.lock.model import Locked
 from envbuild.migrate.locks import without_gained_layers
 from envbuild.plan.model import Environment, Layer
@@ -44,14 +44,6 @@ _RECORDS = re.compile(
     rf"|/{PREFIX}/conda-meta/.*|/var/lib/dpkg/.*"
 )
 _DELETED = FileState("deleted", "", "", 0)
-
-
-def predates_import_check(image: Image, recipe: Recipe) -> bool:
-    """Return whether a current image is of 0.1.0, which had no check of imports.
-
-    Every later release sets more variables in an image that has Python.
-    """
-    return not image.variables.keys() >= recipe.variables.keys()
 
 
 @dataclass
@@ -134,7 +126,9 @@ class Comparison:
 
     def _first_difference(self, layer: Layer, found: Mapping[str, FileState]) -> str | None:
         made = self._made[layer.name]
-        has_packages = self.locked.packages(layer.name)
+        # 0.1.0 left the text of packages' entry points to their installers. A script may write there too.
+        has_script = layer.settings.script or layer.settings.compile
+        has_entry_points = self.locked.packages(layer.name) and not has_script
         own = tuple(self._own_files(layer)) if found.keys() - made.keys() else ()
         for path in sorted(made.keys() | found.keys()):
             if _RECORDS.fullmatch(path):
@@ -144,8 +138,7 @@ class Comparison:
                 is_copied_folder = bool(layer.files or layer.projects) and found[path].content == "folder"
                 if is_copied_folder or f"{path}/".startswith(own):
                     continue
-            # 0.1.0 left the text of packages' entry points to their installers.
-            if has_packages and path.startswith(f"/{PREFIX}/bin/") and path in made and path in found:
+            if has_entry_points and path.startswith(f"/{PREFIX}/bin/") and path in made and path in found:
                 continue
             if made.get(path) != found.get(path):
                 return path
@@ -214,7 +207,7 @@ def _merged(layers: Iterable[Mapping[str, FileState]]) -> dict[str, FileState]:
             folder, name = posixpath.split(path)
             if not name.startswith(WHITEOUT):
                 files[path] = file
-            elif not name.startswith(WHITEOUT * 2):
+            elif name != OPAQUE:
                 gone = posixpath.join(folder, name.removeprefix(WHITEOUT))
                 if not files.pop(gone, None):
                     files[gone] = _DELETED

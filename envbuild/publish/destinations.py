@@ -3,11 +3,10 @@
 import json
 import os
 import re
-import tarfile
 from contextlib import suppress
 from pathlib import Path
 
-from envbuild.errors import InputError
+from envbuild.errors import HostError, InputError
 from envbuild.project.files import own
 from envbuild.workspace.trust.gate import inside
 
@@ -72,12 +71,13 @@ def _is_own(path: Path, kind: str) -> bool:
 def _is_as_exported(path: Path, head: bytes) -> bool:
     """Return whether an image that has envbuild's labels holds no work of the user's besides."""
     from envbuild.image.config import CREATED
+    from envbuild.image.saved import read_saved
     from envbuild.image.sif.header import is_plain_sif
 
     dates = set()
-    with suppress(tarfile.TarError), tarfile.open(path, "r:") as archive:
-        for info in archive:
-            if info.isreg() and info.size < own.HEAD_BYTES and (content := archive.extractfile(info)):
+    with suppress(HostError), path.open("rb") as file, read_saved(file) as saved:
+        for info, content in saved.files():
+            if info.size < own.HEAD_BYTES:
                 with suppress(ValueError, LookupError, TypeError, RecursionError):
                     if (config := json.load(content))["rootfs"]:
                         dates.add(config["created"])

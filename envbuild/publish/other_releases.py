@@ -18,6 +18,7 @@ from envbuild.errors import HostError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.contents import FileState, layer_files
 from envbuild.image.lookup import inspect_image
+from envbuild.image.saved import decompressed
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.registry.client import PublishedImage, Repository, open_repository
@@ -111,7 +112,10 @@ class _RegistryEvidence:
         files = {}
         for index, name in enumerate(self.published.as_image("").layer_names):
             if name == "image":
-                with self._open(index) as stream, tarfile.open(fileobj=stream, mode="r|*") as layer:
+                with (
+                    self._open(index) as stream,
+                    tarfile.open(fileobj=decompressed(stream), mode="r|") as layer,
+                ):
                     for info in layer:
                         if info.isreg() and (content := layer.extractfile(info)):
                             files[info.name.removeprefix("./")] = content.read()

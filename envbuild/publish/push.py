@@ -7,15 +7,12 @@ from envbuild.base import logs
 from envbuild.base.diagnostics import about, recording, warn
 from envbuild.base.hashing import digest
 from envbuild.base.progress import say
-from envbuild.check import imports
 from envbuild.check.record import VerdictRecord
-from envbuild.check.result import CheckResult
 from envbuild.engine import remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, inspect_image
-from envbuild.migrate.images import predates_import_check
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.policy import Policy, check_publishable, warn_of_dropped, warn_of_mounted_data
@@ -69,7 +66,9 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     image = current_image(workspace, environment)
     warn_of_mounted_data(environment)
     name_left_out(workspace.recipe(environment).left_out)
-    results = _check_results(workspace, environment, image, policy)
+    record = VerdictRecord(workspace.store, environment, workspace.lock[environment.key], image.id)
+    for caveat in check_publishable(environment, record.results, record.never_ran, policy):
+        warn("check-not-passed", f"{environment.image}: {logs.printable(caveat)}")
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(registry, environment)
     with workspace.store.exclusive(digest(str(moving))):
@@ -87,30 +86,13 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
         environment.image,
         image.id,
         image.size,
-        results,
+        record.results,
         platform=str(environment.platform),
         tags=(str(immutable),) if environment.other_platforms else (str(moving), str(immutable)),
         digest=pushed.digest,
         layers=len(image.layers),
         uploaded=pushed.uploaded,
     )
-
-
-def _check_results(
-    workspace: Workspace, environment: Environment, image: Image, policy: Policy
-) -> tuple[CheckResult, ...]:
-    """Return the recorded results of the image's checks. Raise an error if it may not be published."""
-    locked = workspace.lock[environment.key]
-    record = VerdictRecord(workspace.store, environment, locked, image.id)
-    never_ran, caveats = record.never_ran, []
-    lacks_import_check = imports.NAME in never_ran and imports.is_on(environment, locked)
-    if lacks_import_check and predates_import_check(image, workspace.recipe(environment)):
-        never_ran.remove(imports.NAME)
-        caveats.append(f"check {imports.NAME} never ran, since the release that built it did not have it")
-    caveats += check_publishable(environment, record.results, never_ran, policy)
-    for caveat in caveats:
-        warn("check-not-passed", f"{environment.image}: {logs.printable(caveat)}")
-    return record.results
 
 
 def _refuse_to_replace(

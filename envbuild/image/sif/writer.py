@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from envbuild.base import logs, progress
 from envbuild.base.diagnostics import warn
@@ -22,14 +21,7 @@ from envbuild.image.stack import key_of
 _NAME = "image.sif"
 
 
-class SifWriter(Protocol):
-    """Writes SIF files."""
-
-    def write(self, image: Exporter, folder: Path) -> tuple[Path, FlatImage]:
-        """Write an image in a temporary folder. Return the file, and the image's files and config."""
-
-
-def choose_writer(install_mksquashfs: Callable[[], Path]) -> SifWriter:
+def choose_writer(install_mksquashfs: Callable[[], Path]) -> "DirectWriter | ApptainerWriter":
     """Return envbuild's own writer, or else one that uses the apptainer or singularity on PATH."""
     try:
         return DirectWriter(install_mksquashfs())
@@ -52,6 +44,7 @@ class DirectWriter:
     mksquashfs: Path
 
     def write(self, image: Exporter, folder: Path) -> tuple[Path, FlatImage]:
+        """Write an image in a temporary folder. Return the file, and the image's files and config."""
         path, flat = folder / _NAME, image.flat(folder)
         stack = flat.stack.with_layer("apptainer", metadata.added_files(flat))
         # A SIF has one owner and stores equal files once, so the store and an engine give it the same bytes.

@@ -1,4 +1,12 @@
-from envbuild.image.contents import Contents, FileState, differences
+import gzip
+import io
+
+import pytest
+
+from envbuild.base.compression import zstd
+from envbuild.image.contents import Contents, FileState, differences, layer_files
+from envbuild.store import tarstream
+from tests.support.packages import sha256
 
 
 def test_the_fingerprint_covers_all_but_times_and_layers():
@@ -15,3 +23,9 @@ def test_the_fingerprint_covers_all_but_times_and_layers():
     ]
     assert len({one.fingerprint for one in (image(), *others)}) == 6
     assert all(list(differences(image(), other)) for other in others)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd.compress])
+def test_a_layer_is_listed_however_it_is_compressed(pack):
+    layer = io.BufferedReader(io.BytesIO(pack(tarstream.data("a", b"text") + tarstream.END)))
+    assert layer_files(layer) == {"/a": FileState(sha256(b"text"), "644", "0:0", 0)}
