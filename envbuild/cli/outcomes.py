@@ -1,6 +1,6 @@
 """Finish `build`, `test`, `push` and `pull`: print the results, write the reports, and exit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import typer
@@ -9,7 +9,7 @@ from envbuild.base import logs
 from envbuild.base.progress import say
 from envbuild.check.result import CheckResult, Outcome
 from envbuild.cli.output import print_json, print_table
-from envbuild.errors import BuildError
+from envbuild.errors import BuildError, EnvbuildError
 from envbuild.features.ci.report import words
 from envbuild.features.ci.report.write import write_reports
 from envbuild.features.diagnose.explain import advice
@@ -31,8 +31,10 @@ def finish(
     Call this while the workspace is open, since the HTML report asks the engine for the layers.
     """
     matrix = workspace.location.path
-    for message, has_build_output in _errors(outcomes).items():
-        say("\n".join([f"error: {message}", *(advice(message, matrix) if has_build_output else ())]))
+    for error in _distinct_errors(outcomes):
+        say(f"error: {error}")
+        if isinstance(error, BuildError):  # It may quote a build step's output.
+            _say_advice(str(error), matrix)
     for outcome in outcomes:
         for check in outcome.checks:
             if check.verdict.status == "failed":
@@ -47,8 +49,8 @@ def finish(
 
 def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool) -> None:
     """Print the results of `push` or `pull`, and exit. `done` is the word shown for a success."""
-    for message in _errors(results):
-        say(f"error: {message}")
+    for error in _distinct_errors(results):
+        say(f"error: {error}")
     if as_json:
         print_json([result.as_json() for result in results])
     else:
@@ -57,19 +59,23 @@ def finish_transfers(results: Sequence[Transferred], done: str, *, as_json: bool
     raise typer.Exit(max(result.error.exit_status if result.error else 0 for result in results))
 
 
-def _errors(outcomes: Sequence[Outcome]) -> dict[str, bool]:
-    """Return each distinct error message, and whether it may contain a build step's output."""
-    return {str(one.error): isinstance(one.error, BuildError) for one in outcomes if one.error}
+def _distinct_errors(outcomes: Sequence[Outcome]) -> Iterable[EnvbuildError]:
+    return {str(one.error): one.error for one in outcomes if one.error}.values()
 
 
 def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path) -> None:
     say(f"{outcome.image}: check {check.name} failed: {check.verdict.reason}")
-    output = logs.last_lines(check.log, 200) if check.log else []
+    output = []
     if check.log:
+        output = logs.last_lines(check.log, 200)
         # Tab-separated lines are a built-in check's raw output, which the reason already summarises.
         shown = [line for line in output[-10:] if "\t" not in line and line != "done"]
         say("".join(f"  | {line}\n" for line in shown) + f"Full log: {check.log}")
-    for paragraph in advice("\n".join([check.verdict.reason or "", *output]), matrix):
+    _say_advice("\n".join([check.verdict.reason or "", *output]), matrix)
+
+
+def _say_advice(text: str, matrix: Path) -> None:
+    for paragraph in advice(text, matrix):
         say(paragraph)
 
 

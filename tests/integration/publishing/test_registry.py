@@ -122,6 +122,7 @@ def test_build_pulls_what_is_published_and_tag_takes_an_older_one(user, registry
     assert "--tag small" in user("pull", status=3).stderr
     assert "building it here; the registry has no" in user("build", "--no-test").stderr
     new = user.json("push", "--allow-unchecked")["small"]
+    assert "check-not-passed" in [warning["code"] for warning in new["warnings"]]
     assert registry.manifest(user.name, "small")["config"]["digest"] == new["id"] != old["id"]
 
     assert user.json("pull", "--tag", old_tag)["small"]["id"] == old["id"]

@@ -3,6 +3,8 @@
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 import typer.main
@@ -55,6 +57,13 @@ def test_help_lists_every_command_once_under_its_heading():
 
 def test_one_command_is_loaded_alone():
     assert list(typer.main.get_command(make_app("add")).commands) == ["add"]
+
+
+def test_declaring_the_commands_imports_none_of_their_work():
+    script = "import sys, envbuild.cli.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    own = {name.split(".")[1] for name in loaded if name.startswith("envbuild.")}
+    assert own == {"base", "cli", "errors"} and not {"pydantic", "requests"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", ["add", "remove"])
