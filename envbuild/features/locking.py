@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from envbuild.base.diagnostics import notice
+from envbuild.base.diagnostics import about, notice
 from envbuild.lock.environment import Upgrade
 from envbuild.lock.held_back import held_back
-from envbuild.sources.debian import DEBIAN
-from envbuild.sources.debian.request import DebianRequest
+from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.workspace import Workspace
 
 
@@ -21,10 +20,10 @@ def report_held_back(workspace: Workspace, names: Sequence[str], upgrade: Upgrad
 
 
 def report_missing_fixes(workspace: Workspace, names: Sequence[str]) -> None:
-    """Say if Debian's locked packages lack security fixes, as the resolver does whenever it runs."""
+    """Say if the locked packages lack security fixes, as their resolver does whenever it runs."""
     if workspace.location.shipped:  # It is not the user's to edit.
         return
     for environment in workspace.plan.every_platform(names):
-        request = workspace.lock[environment.key].section(DEBIAN.name).request
-        if isinstance(request, DebianRequest) and request.notice:
-            notice("no-security-updates", request.notice, environment=environment.key)
+        with about(environment.key):
+            for source in PACKAGE_SOURCES:
+                workspace.lock[environment.key].section(source.name).request.report_risks()

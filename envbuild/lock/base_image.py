@@ -17,7 +17,7 @@ from envbuild.engine.options import ContainerOptions
 from envbuild.engine.reference import split_reference
 from envbuild.errors import HostError, InputError, MatrixError, Problem
 from envbuild.lock.model import BaseImage
-from envbuild.sources.pypi.distributions import distributions_in
+from envbuild.sources.pypi.metadata import distributions_in
 
 _SECONDS = 120
 

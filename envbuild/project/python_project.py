@@ -25,13 +25,13 @@ from envbuild.net.urls import redact
 from envbuild.project.lock_files.source import Source
 from envbuild.project.pyproject_shape import parse_pyproject
 from envbuild.sources.pypi import poetry
-from envbuild.sources.pypi.extras import unknown_extra
 from envbuild.sources.pypi.project import (
     BUILD_FILES,
     LocalProject,
     ProjectMetadata,
     is_metadata_file,
     read_project,
+    unknown_extra,
 )
 from envbuild.sources.pypi.python_syntax import parse_script
 from envbuild.sources.pypi.setup_py import SetupPy

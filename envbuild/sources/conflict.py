@@ -3,12 +3,12 @@
 import bisect
 import datetime
 import re
-import textwrap
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from envbuild.base.logs import shorten
 from envbuild.errors import InputError
 
 
@@ -31,7 +31,7 @@ class Conflict(InputError):
     """A resolver found no solution. `full_reason` is its solver's explanation, and `reason` a part of it."""
 
     def __init__(self, heading: str, full_reason: str, availability: Callable[[str], Availability]) -> None:
-        lines = [textwrap.shorten(one, 400) if len(one) > 400 else one for one in full_reason.splitlines()]
+        lines = [shorten(line, 400) for line in full_reason.splitlines()]
         self.reason = "\n".join(lines if len(lines) <= 16 else [*lines[:10], "...", *lines[-5:]])
         super().__init__(f"{heading}:\n{self.reason}")
         self.heading = heading
@@ -59,4 +59,5 @@ def nearest(versions: Sequence[Any], wanted: Any = None, count: int = 8) -> str:
     """List the sorted versions that are nearest to the wanted one, or else the newest."""
     end = len(versions) if wanted is None else bisect.bisect(versions, wanted) + count // 2
     start = max(0, min(end, len(versions)) - count)
-    return ", ".join(map(str, versions[start : start + count])) + " and others" * (len(versions) > count)
+    listed = ", ".join(map(str, versions[start : start + count]))
+    return f"{listed} and others" if len(versions) > count else listed

@@ -1,10 +1,24 @@
 """Divide one resolution among layers, and order packages for installation."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 from envbuild.sources.model import Group, Role
 from envbuild.store.artifact import Artifact
+
+
+def reachable(
+    roots: Iterable[str], needs: Callable[[str], Iterable[str]], *, avoiding: Container[str] = ()
+) -> set[str]:
+    """Return the roots and all that they need, other than through the packages in `avoiding`."""
+    found: set[str] = set()
+    pending = list(roots)
+    while pending:
+        name = pending.pop()
+        if name not in found and name not in avoiding:
+            found.add(name)
+            pending += needs(name)
+    return found
 
 
 def assign_to_groups(
@@ -18,12 +32,7 @@ def assign_to_groups(
     below: set[str] = set()
     result = {}
     for group, names in roots.items():
-        own: set[str] = set()
-        pending = list(names)
-        while pending:
-            if (name := pending.pop()) not in own and name not in below:
-                own.add(name)
-                pending += needs(name)
+        own = reachable(names, needs, avoiding=below)
         result[group] = sorted(own)
         if group.role is Role.INSTALLED:
             below |= own

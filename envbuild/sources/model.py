@@ -100,6 +100,9 @@ class Request:
         """Return a request with the options that `encode` wrote."""
         return cls()
 
+    def report_risks(self) -> None:
+        """Tell the user what the locked packages of this request lack, such as security fixes."""
+
     def keeps_versions_of(self, old: "Request") -> bool:
         """Return whether the resolver should prefer the versions that were locked for `old`.
 

@@ -8,13 +8,7 @@ from fnmatch import translate
 from functools import cache
 from typing import IO
 
-from envbuild.sources.steps import (
-    PackageStep,
-    Pruning,
-    RunInput,
-    TarInput,
-    Unpack,
-)
+from envbuild.sources.steps import PackageStep, Pruning, RunInput, TarInput, Unpack
 from envbuild.store.archives import Member
 from envbuild.store.tree import PREFIX, Entry, link, read_chunks
 from envbuild.store.tree_cache import TreeWriter
@@ -75,7 +69,8 @@ class PruningWriter:
         entries: dict[str, Entry] = {}
         orphans: dict[str, list[tuple[str, str]]] = {}
         for info, content in members():
-            if not (path := destination(info, content)) or not self.keeps(path):
+            path = destination(info, content)
+            if not path or not self.keeps(path):
                 continue
             if content:
                 entries[info.name] = self.write(path, read_chunks(content), info.mode)
@@ -88,10 +83,11 @@ class PruningWriter:
             elif info.islnk():
                 orphans.setdefault(info.linkname, []).append((info.name, path))
         # Orphans are hard links to files that were left out. Getting their content takes a second pass.
-        for info, content in members() if orphans else ():
-            if content and (names := orphans.get(info.name)):
-                entry = self.write(names[0][1], read_chunks(content), info.mode)
-                entries |= {name: entry for name, _ in names}
+        if orphans:
+            for info, content in members():
+                if content and (names := orphans.get(info.name)):
+                    entry = self.write(names[0][1], read_chunks(content), info.mode)
+                    entries |= {name: entry for name, _ in names}
         return entries
 
 

@@ -62,7 +62,7 @@ class Interpreter:
     @property
     def library(self) -> str:
         """The name of the interpreter's folder under lib/, such as 'python3.7'."""
-        return f"python{self.version}{'t' * self.free_threaded}"
+        return f"python{self.version}t" if self.free_threaded else f"python{self.version}"
 
 
 class CopiedFile(NamedTuple):

@@ -9,8 +9,7 @@ from pydantic import BaseModel
 from envbuild.errors import MatrixError
 from envbuild.project.code.scanner import scan
 from envbuild.sources.conda.locate import conda_mirrors
-from envbuild.sources.pypi.setup_conditions import requires_on
-from envbuild.sources.pypi.setup_py import SetupPy
+from envbuild.sources.pypi.setup_py import SetupPy, requires_on
 from tests.conftest import Cli
 
 # It is far over the limit, but would not take all memory from a reader that lacked one.

@@ -7,7 +7,7 @@ from envbuild.net.http import Http, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.sources.conda import install, locate
 from envbuild.sources.conda.request import CondaRequest
-from envbuild.sources.conda.spec import CondaSpec
+from envbuild.sources.conda.spec import CondaSpec, conda_build, package_name
 from envbuild.sources.protocol import (
     Connections,
     Description,
@@ -50,9 +50,23 @@ class CondaSource(PackageSource):
         return install.install(files, context)
 
     def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
-        from envbuild.sources.conda.describe import describe
+        from packageurl import PackageURL
 
-        return map(describe, files)
+        for file in files:
+            details = {
+                "build": conda_build(file),
+                "channel": file.repository,
+                "subdir": file.path.partition("/")[0],
+                "type": "conda" if file.filename.endswith(".conda") else "tar.bz2",
+            }
+            # Scanners know the Python distributions in a conda package by their PyPI names.
+            distributions = (text.partition("==") for text in file.provides)
+            yield Description(
+                PackageURL("conda", None, file.name, file.version, details),
+                [file.license] if file.license else [],
+                [package_name(spec) for spec in file.depends],
+                [PackageURL("pypi", None, name, version) for name, _, version in distributions],
+            )
 
 
 CONDA = CondaSource()

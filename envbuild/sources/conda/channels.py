@@ -18,6 +18,7 @@ import rattler
 
 from envbuild.base import atomic, progress
 from envbuild.base.compression import zstd
+from envbuild.base.hashing import hash_of_stream
 from envbuild.base.platforms import Platform
 from envbuild.errors import HostError, InputError
 from envbuild.net import transport
@@ -50,6 +51,15 @@ class ChannelIndexes:
             if (name, platform) not in self._indexes:
                 self._indexes[name, platform] = self._load(name, platform)
         return [index for name in names for index in self._indexes[name, platform]]
+
+    def records(self, platform: Platform, package: str, *channels: str) -> list[rattler.RepoDataRecord]:
+        """Return a package's builds. One that exists in both formats is listed as its .conda file."""
+        return [one for index in self.indexes(platform, *channels) for one in index.load_records(package)]
+
+    def files(self, platform: Platform, package: str, *channels: str) -> list[rattler.RepoDataRecord]:
+        """Return a record for each of a package's files, in either format."""
+        indexes, both = self.indexes(platform, *channels), rattler.PackageFormatSelection.BOTH
+        return [one for index in indexes for one in index.load_records(package, both)]
 
     def name_of(self, record: rattler.RepoDataRecord) -> str:
         """Return the name of the channel that a record came from."""
@@ -93,10 +103,7 @@ class ChannelIndexes:
             with progress.bar(path, None) as report:
                 transport.download(self._http, f"{folder}/{quote(name, safe='+~')}", file, report)
             file.seek(0)
-            digest = hashlib.md5(usedforsecurity=False)
-            for chunk in iter(partial(file.read, 2**20), b""):
-                digest.update(chunk)
-            if digest.digest() != md5:
+            if hash_of_stream(file, "md5") != md5.hex():
                 raise Unavailable("its file does not have the MD5 that the index gives")
 
         return self._store.write(write)
@@ -130,7 +137,8 @@ class ChannelIndexes:
         if name == CONDA_FORGE or public in (address.rstrip("/") for address in chosen):
             return addresses
         is_declared = any(self._mirrors.declared(name))
-        return addresses if is_declared else [one for one in addresses if one != public] or addresses
+        own = [one for one in addresses if one != public]
+        return own if own and not is_declared else addresses
 
     def _subdirs(self, platform: Platform, root: str) -> dict[str, Path]:
         """Return the repodata files of the platform's subdir and noarch.

@@ -28,9 +28,10 @@ def targets(specs: Iterable[str]) -> Iterator[str]:
             yield from (f"{name}[{extra}]" for extra in re.findall(r"[\w.+-]+", found[1]))
 
 
-def requirements(packages: Mapping[str, Package], target: str) -> Sequence[str]:
-    """Return the specs that one of the `targets` adds. An extra that the package lacks adds none."""
+def dependencies(packages: Mapping[str, Package], target: str) -> Iterable[str]:
+    """Return the targets that one of the `targets` needs. An extra that the package lacks needs none."""
     name, _, extra = target.removesuffix("]").partition("[")
     if name not in packages:
         return ()
-    return dict(packages[name].extra_depends).get(extra, ()) if extra else packages[name].depends
+    package = packages[name]
+    return targets(dict(package.extra_depends).get(extra, ()) if extra else package.depends)

@@ -1,11 +1,10 @@
 """Find the exact files that another tool's lock lists, and check their hashes."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import rattler
 
+from envbuild.base.hashing import hash_of
 from envbuild.errors import MatrixError, Problem
 from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.microarch import Records
@@ -35,15 +34,13 @@ def listed_records(request: CondaRequest, specs: Sequence[str], channels: Channe
             continue
         names = [line.channel for line in lines if line.channel] or request.channels
         found = [
-            record
-            for index in channels.indexes(request.platform, *names)
-            for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH)
-            if record.file_name == file.filename
+            one
+            for one in channels.files(request.platform, file.name, *names)
+            if one.file_name == file.filename
         ]
         digests = [_digest(record, file, channels) for record in found]
-        if matching := [
-            one for one, digest in zip(found, digests, strict=True) if digest in ("", file.digest)
-        ]:
+        matching = [one for one, digest in zip(found, digests, strict=True) if digest in ("", file.digest)]
+        if matching:
             records.append(matching[0])
         elif found:
             problems.append(_wrong_hash(file, digests[0]))
@@ -67,12 +64,9 @@ def check_md5(request: CondaRequest, files: Sequence[Artifact], fetcher: Fetcher
     fetcher.start(files)
     problems = []
     for file in files:
-        md5 = hashlib.md5(usedforsecurity=False)
-        with fetcher.path(file).open("rb") as content:
-            for chunk in iter(partial(content.read, 2**20), b""):
-                md5.update(chunk)
-        if md5.hexdigest() != listed[file.filename].digest:
-            problems.append(_wrong_hash(listed[file.filename], md5.hexdigest()))
+        md5 = hash_of(fetcher.path(file), "md5")
+        if md5 != listed[file.filename].digest:
+            problems.append(_wrong_hash(listed[file.filename], md5))
     if problems:
         raise MatrixError(problems)
 
@@ -100,8 +94,10 @@ def _trust_the_lock(records: Records, request: CondaRequest) -> None:
     def relaxed(specs: Sequence[str]) -> Iterator[str]:
         for spec in specs:
             name = package_name(spec)
-            if name != "__cuda" or name in request.virtual:
-                yield name if name in by_name and not match_spec(spec).matches(by_name[name]) else spec
+            if name == "__cuda" and name not in request.virtual:
+                continue
+            is_broken = name in by_name and not match_spec(spec).matches(by_name[name])
+            yield name if is_broken else spec
 
     for record in records:
         record.depends, record.constrains = list(relaxed(record.depends)), list(relaxed(record.constrains))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from rattler import RepoDataRecord, Version
 from rattler.exceptions import SolverError
 
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.platforms import Platform
 from envbuild.sources.conda.spec import package_name
 
@@ -31,7 +32,7 @@ class Solution:
 
     level: str
     records: Records
-    notices: tuple[str, ...] = ()
+    notices: tuple[Diagnostic, ...] = ()
     level_matters: bool = False
     """Whether any level's solution has a package that depends on the level."""
 
@@ -58,14 +59,17 @@ def solve_for_best_level(
     lowest = chosen = next(iter(solved))
     if not any(depends_on_level(record) for records in solved.values() for record in records):
         return Solution(lowest, solved[lowest])
-    for level in (level for level in solved if level in allowed):
+    for level in solved:
+        if level not in allowed:
+            continue
         if setting:
             is_better = not _newer(solved[chosen], solved[level], requested)
         else:
             is_better = level in levels[:_COMMON_LEVELS] and any(
                 _newer(solved[level], solved[chosen], requested)
             )
-        chosen = level if is_better else chosen
+        if is_better:
+            chosen = level
     records, notices = solved[chosen], []
     if not setting and chosen != levels[0]:
         records = _with_lower_builds(solve, chosen, records, solved[lowest])
@@ -122,21 +126,21 @@ def _with_lower_builds(solve: Solve, level: str, records: Records, lower: Record
 
 def _raised_notice(
     level: str, records: Records, lowest: str, lower: Records, requested: Collection[str]
-) -> str:
+) -> Diagnostic:
     causes = _newer(records, lower, requested)
     names = causes or sorted(one.name.normalized for one in records if depends_on_level(one)) or requested
     versions, older = _versions(records), _versions(lower)
     packages = ", ".join(f"{name} {versions[name]}" for name in names if name in versions)
-    notice = (
-        f"warning: the image will need an {level} processor, since there is no lower build of {packages}."
-    )
+    message = f"the image will need an {level} processor, since there is no lower build of {packages}."
     if causes:
         instead = ", ".join(f"{name} {older[name]}" for name in causes)
-        notice += f" For older processors, 'microarch: {lowest}' gives {instead}."
-    return notice
+        message += f" For older processors, 'microarch: {lowest}' gives {instead}."
+    return Diagnostic("microarch-raised", message)
 
 
-def _held_back(records: Records, higher: Mapping[str, Records], requested: Collection[str]) -> Iterator[str]:
+def _held_back(
+    records: Records, higher: Mapping[str, Records], requested: Collection[str]
+) -> Iterator[Diagnostic]:
     """Yield a notice for each package of which a higher level has a newer version."""
     versions, told = _versions(records), set()
     for level, others in higher.items():
@@ -144,7 +148,8 @@ def _held_back(records: Records, higher: Mapping[str, Records], requested: Colle
         for name in _newer(others, records, names):
             if (name, newer := str(_versions(others)[name])) not in told:
                 told.add((name, newer))
-                yield (
+                message = (
                     f"Taking {name} {versions[name]}, since {newer} needs an {level} processor. "
                     f"'microarch: {level}' allows it."
                 )
+                yield Diagnostic("microarch-held-back", message, "notice")

@@ -6,8 +6,6 @@ that, since they build the same projects. But a private package's name may be a 
 
 from collections.abc import Sequence
 
-import rattler
-
 from envbuild.errors import InputError
 from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.microarch import Records
@@ -22,9 +20,7 @@ def refuse_namesakes(
 
     def files(channel: str, name: str) -> set[tuple[str, bytes | None]]:
         return {
-            (one.file_name, one.sha256 or one.md5)
-            for index in channels.indexes(request.platform, channel)
-            for one in index.load_records(name, rattler.PackageFormatSelection.BOTH)
+            (one.file_name, one.sha256 or one.md5) for one in channels.files(request.platform, name, channel)
         }
 
     # A spec that names a channel, or a listed hash, says which package is meant.

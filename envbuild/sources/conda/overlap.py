@@ -9,7 +9,7 @@ from contextlib import suppress
 from packaging.specifiers import SpecifierSet
 from rattler.exceptions import InvalidMatchSpecError, SolverError
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import notice
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.request import PipPreferences
 from envbuild.sources.pypi.spec import parse_pip
@@ -48,30 +48,22 @@ class Overlap:
         tried: set[str] = set()
         solution = solve(constraints)
         while self._bounds:
-            provided = self._python_packages(solution.records)
-            violation = next(
-                (
-                    (name, text)
-                    for name, text in provided
-                    if name not in tried and self._violates_bounds(text)
-                ),
-                None,
-            )
+            violation = self._first_violation(solution.records, tried)
             if not violation:
                 break
-            tried.add(violation[0])
-            bound = str(self._bounds[violation[1].partition("==")[0]])
+            package, bound = violation
+            tried.add(package)
             # A local version such as 1.9.0+cu111 exists only on a Python index, never in a channel.
-            if "+" not in bound:
-                with suppress(SolverError, InvalidMatchSpecError):
-                    bounded = solve(
-                        [*constraints, constraint := f"{violation[0]} {bound.replace('===', '==')}"]
-                    )
-                    before, after = (self._users_files(one.records) for one in (solution, bounded))
-                    is_whole = violation[0] in (record.name.normalized for record in bounded.records)
-                    if violation[0] in before or (before == after and is_whole):
-                        solution = bounded
-                        constraints.append(constraint)
+            if "+" in bound:
+                continue
+            constraint = f"{package} {bound.replace('===', '==')}"
+            with suppress(SolverError, InvalidMatchSpecError):
+                bounded = solve([*constraints, constraint])
+                before, after = self._users_files(solution.records), self._users_files(bounded.records)
+                is_whole = any(record.name.normalized == package for record in bounded.records)
+                if package in before or (before == after and is_whole):
+                    solution = bounded
+                    constraints.append(constraint)
         return solution
 
     def left_to_pip(self, files: Iterable[Artifact], records: Records) -> set[str]:
@@ -86,9 +78,19 @@ class Overlap:
                 name = text.partition("==")[0]
                 is_unfit = file.name in users and name in self._required and self._violates_bounds(text)
                 if name in self._pip_only or is_unfit:
-                    say(f"Leaving out conda's {file.name} {file.version}, since pip wants another {name}")
+                    message = (
+                        f"Leaving out conda's {file.name} {file.version}, since pip wants another {name}"
+                    )
+                    notice("left-to-pip", message)
                     names.add(file.name)
         return names
+
+    def _first_violation(self, records: Records, tried: set[str]) -> tuple[str, str] | None:
+        """Return the name of an untried conda package that pip's bounds rule out, and those bounds."""
+        for package, distribution in self._python_packages(records):
+            if package not in tried and self._violates_bounds(distribution):
+                return package, str(self._bounds[distribution.partition("==")[0]])
+        return None
 
     def _users_files(self, records: Records) -> dict[str, str]:
         return {record.name.normalized: record.file_name for record in self._users(records)}

@@ -105,7 +105,9 @@ class CondaRequest(Request):
             given["hashes"] = self.hashes
         if self.microarch:
             given["microarch"] = self.microarch
-        return {**self.virtual, **given, **({"as_of": self.as_of.isoformat()} if self.as_of else {})}
+        if self.as_of:
+            given["as_of"] = self.as_of.isoformat()
+        return {**self.virtual, **given}
 
     @classmethod
     def decode(cls, given: Mapping[str, str]) -> "CondaRequest":

@@ -10,12 +10,12 @@ import rattler
 from packaging.utils import canonicalize_name
 from rattler.exceptions import SolverError
 
+from envbuild.base.diagnostics import notice, report
 from envbuild.base.parsing.text import located, place_of
 from envbuild.base.platforms import LINUX_AMD64, Platform
-from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.sources.conda.channels import ChannelIndexes
-from envbuild.sources.conda.extras import requirements, targets
+from envbuild.sources.conda.extras import dependencies, targets
 from envbuild.sources.conda.listed import check_md5, listed_records
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.microarch import Records, Solution, is_baseline
@@ -30,7 +30,7 @@ from envbuild.sources.conflict import Availability, Conflict, nearest
 from envbuild.sources.layering import assign_to_groups
 from envbuild.sources.model import FileRequest, Groups
 from envbuild.sources.protocol import BaseShell
-from envbuild.sources.pypi.distributions import distributions_in
+from envbuild.sources.pypi.metadata import distributions_in
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
@@ -63,19 +63,21 @@ class CondaResolver:
         inherited = set(map(package_name, request.installed))
         specs = [spec for specs in request.specs.values() for spec in specs if spec not in request.tools]
         if replaced := request.replaced_channels:
-            say(f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}")
+            message = f"Using {' and '.join(channels)} in place of the channel {' and '.join(replaced)}"
+            notice("channel-replaced", message)
             specs = [self._drop_missing_build(spec, channels, platform) for spec in specs]
-        new = [spec for spec in specs if package_name(spec) not in inherited]
         listed = listed_records(request, specs, self._channels)
-        new = [spec for spec in new if all(package_name(spec) != one.name.normalized for one in listed)]
+        settled = inherited | {record.name.normalized for record in listed}
+        new = [spec for spec in specs if package_name(spec) not in settled]
         self._check_exists(new, channels, platform)
         preferred = [file for file in preferred if file.repository in channels and file.name not in inherited]
         self._inspected |= {file.sha256: file for file in preferred}
         self._channels.remember_hashes(preferred)
         first = {file.name: file for file in reversed(preferred)}
-        kept = [record for file in first.values() if (record := self._record(file, platform, day))]
+        locked = [record for file in first.values() if (record := self._record(file, platform, day))]
         late = self._added_after_date(new, request, day) if day else []
-        solver = CondaSolver(request, self._channels.indexes(platform, *channels), specs, kept, late, listed)
+        indexes = self._channels.indexes(platform, *channels)
+        solver = CondaSolver(request, indexes, specs, locked, late, listed)
 
         def users(records: Records) -> Records:
             names = users_packages({one.name.normalized: one for one in records}, specs, request.tools)
@@ -89,15 +91,16 @@ class CondaResolver:
             except SolverError:
                 if solver.late is not late or not (later := solver.later_interpreter()):
                     raise
-            say(f"Taking Python's libraries from after {day}, since it cannot be installed without them")
+            message = f"Taking Python's libraries from after {day}, since it cannot be installed without them"
+            notice("after-as-of", message)
             return solve(replace(solver, late=[*late, *map(record_from_file, map(self._artifact, later))]))
 
         try:
             solution = solve(solver)
         except SolverError as error:
             raise self._conflict(request, _plain_reason(str(error))) from error
-        for notice in solution.notices:
-            say(notice)
+        for diagnostic in solution.notices:
+            report(diagnostic)
         records = solution.records
         if request.private_channels:
             refuse_namesakes(request, specs, records, self._channels)
@@ -108,12 +111,10 @@ class CondaResolver:
         if not request.quick:
             check_md5(request, list(files.values()), self._fetcher)
         # An extra belongs to the layer that asks for it, which may be above that of its package.
-        assigned = assign_to_groups(
-            {group: targets(specs) for group, specs in request.specs.items()},
-            lambda target: targets(requirements(files, target)),
-        )
-        locked = files.keys() - overlap.left_to_pip(files.values(), records)
-        return {group: tuple(files[n] for n in names if n in locked) for group, names in assigned.items()}
+        roots = {group: targets(specs) for group, specs in request.specs.items()}
+        assigned = assign_to_groups(roots, partial(dependencies, files))
+        taken = files.keys() - overlap.left_to_pip(files.values(), records)
+        return {group: tuple(files[n] for n in names if n in taken) for group, names in assigned.items()}
 
     def _conflict(self, request: CondaRequest, reason: str) -> Conflict:
         dated = f" as of {request.as_of}" if request.as_of else ""
@@ -129,15 +130,16 @@ class CondaResolver:
         versions = sorted({one.version for one in records if not day or _day(one) <= day})
         first = min(map(_day, matching), default=datetime.date.min)
         wanted = re.search(r"\d+(\.\d+)*", line.bounds)
-        listed = nearest(versions, wanted and rattler.Version(wanted[0]))
+        listed = nearest(versions, rattler.Version(wanted[0]) if wanted else None)
         text = f"As of {day}, {line.name}" if day else line.name
         text += f" has the versions {listed}." if listed else " has no version."
-        if day and first > day:
-            text = f"It came on {first}. {text}"
+        first_day = first if day and first > day else None
+        if first_day:
+            text = f"It came on {first_day}. {text}"
         pythons = {found[1] for one in matching if (found := _PYTHON_ABI.search(" ".join(one.depends)))}
         if pythons and all(_PYTHON_ABI.search(" ".join(one.depends)) for one in matching):
             text += f" {spec} is built for Python {', '.join(sorted(pythons, key=rattler.Version))}."
-        return Availability(text, [*map(str, versions)], first_day=first if day and first > day else None)
+        return Availability(text, [*map(str, versions)], first_day=first_day)
 
     def _python_packages(self, records: Records) -> Iterator[tuple[str, str]]:
         """Yield the name of each Python package, with the name==version that pip would see for it.
@@ -152,10 +154,9 @@ class CondaResolver:
     def _matching(self, spec: str, channels: Sequence[str], platform: Platform) -> Records:
         line = parse_conda(spec)
         wanted = match_spec(located(line.name + line.bounds, place_of(spec)))
-        indexes = self._channels.indexes(platform, *([line.channel] if line.channel else channels))
-        return [
-            record for index in indexes for record in index.load_records(line.name) if wanted.matches(record)
-        ]
+        if line.channel:
+            channels = [line.channel]
+        return list(filter(wanted.matches, self._channels.records(platform, line.name, *channels)))
 
     def _drop_missing_build(self, spec: str, channels: Sequence[str], platform: Platform) -> str:
         """Return the spec without its build string if the channels have no such build."""
@@ -166,7 +167,9 @@ class CondaResolver:
 
     def _check_exists(self, specs: Iterable[str], channels: Sequence[str], platform: Platform) -> None:
         problems = []
-        for spec in (spec for spec in specs if not self._matching(spec, channels, platform)):
+        for spec in specs:
+            if self._matching(spec, channels, platform):
+                continue
             line = parse_conda(spec)
             if named := self._matching(str(replace(line, bounds="")), channels, platform):
                 way_out = _nearest_versions_hint({record.version for record in named}, line)
@@ -194,7 +197,7 @@ class CondaResolver:
                 continue
             if not parse_conda(spec).version:
                 raise self._conflict(request, f"There is no {spec} as of {day}. It came on {first}.")
-            say(f"Taking {spec}, though it came to its channel only on {first}")
+            notice("after-as-of", f"Taking {spec}, though it came to its channel only on {first}")
             earliest = (record for record in found if (_day(record) - first).days <= 1)
             exempt += (record_from_file(self._artifact(record)) for record in earliest)
         return exempt
@@ -220,16 +223,11 @@ class CondaResolver:
 
         For a file of another platform, return this platform's build of the same version, if there is one.
         """
-        records = [
-            record
-            for index in self._channels.indexes(platform, file.repository)
-            for record in index.load_records(file.name, rattler.PackageFormatSelection.BOTH)
-        ]
+        records = self._channels.files(platform, file.name, file.repository)
         if file.path.partition("/")[0] not in (platform.conda_subdir, "noarch"):
             return counterpart(file, (one for one in records if is_baseline(one, platform)), day)
-        return next((one for one in records if one.file_name == file.filename), None) or record_from_file(
-            file
-        )
+        listed = next((one for one in records if one.file_name == file.filename), None)
+        return listed or record_from_file(file)
 
     def _artifact(self, record: rattler.RepoDataRecord) -> Artifact:
         return Artifact(

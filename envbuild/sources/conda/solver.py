@@ -1,20 +1,20 @@
 """Run one resolution with rattler: first the user's packages, and then envbuild's tools around them."""
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import rattler
 from rattler.exceptions import SolverError
 
+from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.parsing.text import place_of
 from envbuild.sources.conda import event_loop, microarch
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.records import exceeds, inherited_record, match_spec
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.conda.spec import package_name
-from envbuild.sources.conda.splits import bounds_after_splits
 from envbuild.sources.conflict import seconds_until
 from envbuild.sources.model import end_of
 
@@ -33,8 +33,7 @@ class CondaSolver:
     indexes: Sequence[rattler.SparseRepoData]
     specs: Sequence[str]
     """The user's specs, without envbuild's tools."""
-    kept: Records
-    """The records to prefer."""
+    preferred: Records
     late: Records
     """The records that `as_of` does not apply to."""
     listed: Records
@@ -52,14 +51,14 @@ class CondaSolver:
                     solution = self._for_best_level([*constraints, limit])
                 constraints.append(str(limit))
             except SolverError:
-                notices.append(
-                    f"warning: {place_of(limit)} asks for {limit}, which the other conda packages rule out"
-                )
-        for bound in list(bounds_after_splits(solution.records, self.indexes)):
+                message = f"{place_of(limit)} asks for {limit}, which the other conda packages rule out"
+                notices.append(Diagnostic("limit-unmet", message))
+        for bound in list(_bounds_after_splits(solution.records, self.indexes)):
             with suppress(SolverError):
                 solution = self._for_best_level([*constraints, bound])
                 constraints.append(bound)
-                notices.append(f"Taking {bound}, since an older one would overwrite lib{package_name(bound)}")
+                message = f"Taking {bound}, since an older one would overwrite lib{package_name(bound)}"
+                notices.append(Diagnostic("split-library", message, "notice"))
         return self._with_tools(replace(solution, notices=(*solution.notices, *notices)), constraints)
 
     def later_interpreter(self) -> Records:
@@ -82,15 +81,12 @@ class CondaSolver:
         def at_level(level: str, preferred: Sequence[rattler.RepoDataRecord]) -> Records:
             return self._solve(self.specs, level, request.as_of, constraints, preferred=preferred)
 
-        if self._level_matters:
-            requested = set(map(package_name, self.specs))
-            solution = microarch.solve_for_best_level(
-                at_level, request.platform, request.microarch, requested
-            )
-            self._level_matters = solution.level_matters
-        else:
+        if not self._level_matters:
             baseline = microarch.levels_of(request.platform)[0]
-            solution = Solution(baseline, at_level(baseline, ()))
+            return Solution(baseline, at_level(baseline, ()))
+        requested = set(map(package_name, self.specs))
+        solution = microarch.solve_for_best_level(at_level, request.platform, request.microarch, requested)
+        self._level_matters = solution.level_matters
         return solution
 
     def _with_tools(self, solution: Solution, constraints: list[str]) -> Solution:
@@ -118,7 +114,8 @@ class CondaSolver:
                     records = adding([name], records, cutoff)
                     break
             else:
-                notices.append(f"Leaving out conda's {name}, since no build of it fits the other packages")
+                message = f"Leaving out conda's {name}, since no build of it fits the other packages"
+                notices.append(Diagnostic("tool-left-out", message, "notice"))
         return replace(solution, records=records, notices=tuple(notices))
 
     def _solve(
@@ -133,7 +130,7 @@ class CondaSolver:
     ) -> Records:
         request = self.request
         inherited = [inherited_record(text, request.platform) for text in request.installed]
-        locked = {record.name.normalized: record for record in (*preferred, *self.kept)}
+        locked = {record.name.normalized: record for record in (*preferred, *self.preferred)}
         pinned = list({record.name.normalized: record for record in (*self.listed, *pinned)}.values())
         for record in pinned:
             locked.pop(record.name.normalized, None)
@@ -170,6 +167,28 @@ class CondaSolver:
             for name, version in versions.items()
             if name.startswith("__")
         ]
+
+
+def _bounds_after_splits(records: Records, indexes: Sequence[rattler.SparseRepoData]) -> Iterator[str]:
+    """Yield a bound, such as `sqlite >=3.39.2`, for each record that is older than its split.
+
+    conda-forge moved SQLite's library from `sqlite` into `libsqlite`, and likewise for others. An old
+    `sqlite` still holds the library and puts no bound on `libsqlite`. So a solver may pair it with the newest
+    `libsqlite`, and whichever is installed last wins.
+    """
+    names = {record.name.normalized for record in records}
+    for record in records:
+        library = f"lib{record.name.normalized}"
+        if library not in names or _needs(record, library):
+            continue
+        builds = (build for index in indexes for build in index.load_records(record.name))
+        first = min((build.version for build in builds if _needs(build, library)), default=None)
+        if first is not None and first > record.version:
+            yield f"{record.name.normalized} >={first}"
+
+
+def _needs(record: rattler.RepoDataRecord, name: str) -> bool:
+    return name in map(package_name, record.depends)
 
 
 def _days_after(day: datetime.date, counts: Iterable[int]) -> list[datetime.date]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated
 
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.fields import parsed_by, text_rule
 from envbuild.base.parsing.text import NOWHERE, one_spec
 from envbuild.base.platforms import PLATFORMS
@@ -39,7 +40,8 @@ class CondaRequirement:
 
     @property
     def build(self) -> str:
-        return found[2] or "" if (found := _PINNED.fullmatch(self.bounds)) else ""
+        found = _PINNED.fullmatch(self.bounds)
+        return found[2] if found and found[2] else ""
 
     def __str__(self) -> str:
         return (f"{self.channel}::" if self.channel else "") + self.name + self.bounds
@@ -60,9 +62,11 @@ class ListedPackage:
 
 def listed_package(text: str, place: Place) -> ListedPackage | None:
     """Return the file that a spec names by its address and its hash, if it does."""
-    if not (found := _FILE.fullmatch(text := one_spec(text))) or "#" not in text.rpartition("/")[2]:
+    text = one_spec(text)
+    found = _FILE.fullmatch(text)
+    filename, has_digest, digest = text.rpartition("/")[2].partition("#")
+    if not found or not has_digest:
         return None
-    filename, _, digest = text.rpartition("/")[2].partition("#")
     digest = digest.lower().removeprefix("sha256:").removeprefix("md5:")
     if not re.fullmatch("[0-9a-f]{64}|[0-9a-f]{32}", digest):
         raise InputError(f"the hash of {filename} is not a SHA-256 or an MD5", "Correct it, or remove it.")
@@ -77,7 +81,7 @@ def parse_conda(text: str) -> CondaRequirement:
         way_out = "Write it like hdf5, hdf5=1.12, 'hdf5>=1.10,<2' or channel::hdf5."
         if "://" in text or text.startswith("-"):
             way_out = "If it is for pip, move it to the list under 'pip:'."
-        raise InputError(f"{redact(text)[:200]!r} is not a conda package", way_out)
+        raise InputError(f"{shorten(redact(text))!r} is not a conda package", way_out)
     bounds = re.sub(r"^ +(?=[=<>!~])", "", found[3] or "")
     return CondaRequirement(found[2].lower(), bounds, found[1] or "")
 

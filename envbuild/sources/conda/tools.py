@@ -5,12 +5,14 @@ to whatever the user asked for.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from envbuild.sources.conda.extras import Package, requirements, targets
+from envbuild.sources.conda.extras import Package, dependencies, targets
 from envbuild.sources.conda.spec import package_name
+from envbuild.sources.layering import reachable
 from envbuild.sources.model import Section
 from envbuild.sources.pypi.request import Tool
 
@@ -20,12 +22,7 @@ TOOLS = ("setuptools", "wheel", "pip")
 
 def users_packages(packages: Mapping[str, Package], specs: Iterable[str], tools: Collection[str]) -> set[str]:
     """Return the packages that the user's specs name, and all that these need other than through a tool."""
-    found: set[str] = set()
-    pending = list(targets(specs))
-    while pending:
-        if (target := pending.pop()) not in found and target not in tools:
-            found.add(target)
-            pending += targets(requirements(packages, target))
+    found = reachable(targets(specs), partial(dependencies, packages), avoiding=tools)
     return found & packages.keys()
 
 
@@ -34,12 +31,11 @@ def replaceable(section: Section, tools: Collection[str], layer: str) -> Iterato
     files = section.restored().installed()
     specs = [spec for specs in section.request.specs.values() for spec in specs]
     users = users_packages(files, specs, tools)
+    relations = [spec for user in users for spec in (*files[user].depends, *files[user].conflicts)]
     for name, file in files.items():
         if name in users or len(file.provides) != 1:
             continue
-        needs = [spec for user in users for spec in files[user].depends if package_name(spec) == name]
-        limits = [spec for user in users for spec in files[user].conflicts if package_name(spec) == name]
-        bounds = [_specifier(spec) for spec in (*needs, *limits)]
+        bounds = [_specifier(spec) for spec in relations if package_name(spec) == name]
         if None in bounds:
             continue
         distribution, _, version = file.provides[0].partition("==")

@@ -33,17 +33,6 @@ def unpack(
     filename = file.filename
     metadata: dict[str, bytes] = {}
 
-    def destination(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
-        if info.name in _METADATA_FILES and content:
-            metadata[info.name] = content.read()
-        return None if info.name.startswith("info/") else f"{PREFIX}/{info.name}"
-
-    for info, content in (
-        archives.members(archive, filename, metadata=True) if filename.endswith(".conda") else ()
-    ):
-        destination(info, content)
-    pruned_writer = PruningWriter(pruning, writer)
-
     def path_of(name: str) -> str:
         """Return a member's path in the image. For a noarch package, index.json must be read first."""
         if name.startswith(("site-packages/", "python-scripts/")) and python and _is_noarch(metadata):
@@ -51,10 +40,16 @@ def unpack(
             name = f"bin/{rest}" if folder == "python-scripts" else f"lib/{python.library}/{name}"
         return f"{PREFIX}/{name}"
 
-    found = pruned_writer.unpack(
-        lambda: archives.members(archive, filename, for_image=True),
-        lambda info, content: destination(info, content) and path_of(info.name),
-    )
+    def destination(info: tarfile.TarInfo, content: IO[bytes] | None) -> str | None:
+        if info.name in _METADATA_FILES and content:
+            metadata[info.name] = content.read()
+        return None if info.name.startswith("info/") else path_of(info.name)
+
+    if filename.endswith(".conda"):
+        for info, content in archives.members(archive, filename, metadata=True):
+            destination(info, content)
+    pruned_writer = PruningWriter(pruning, writer)
+    found = pruned_writer.unpack(lambda: archives.members(archive, filename, for_image=True), destination)
     if "info/index.json" not in metadata:
         raise InputError(
             f"{filename} is not a conda package: it has no index.json", "Check where it came from."

@@ -48,8 +48,10 @@ class DebianIndex:
 
     def lists(self, release: str, platform: Platform, *, security: bool = False) -> list[PackageList]:
         """Return the release's main package list, followed by the security list if that is asked for."""
-        suites = [(MAIN_ARCHIVE, release)] + [(SECURITY_ARCHIVE, f"{release}-security")] * security
-        return [self._list(repository, suite, platform) for repository, suite in suites]
+        lists = [self._list(MAIN_ARCHIVE, release, platform)]
+        if security:
+            lists.append(self._list(SECURITY_ARCHIVE, f"{release}-security", platform))
+        return lists
 
     def area(self, release: str, area: str, platform: Platform) -> PackageList:
         """Return the package list of one area of the release's archive, such as main or non-free."""

@@ -57,8 +57,9 @@ def roots(mirrors: Mirrors, repository: str, snapshot: str | None = None) -> lis
 
     found = mirrors.roots(repository, chain(debian_mirrors(repository), PUBLIC_MIRRORS[repository]))
     found += [f"{root}/{repository}" for root in fallback(OLD_RELEASES)]
-    for root in fallback(SNAPSHOT_ARCHIVE) if snapshot else ():
-        found.append(Address.on(root, f"{root}/{repository}/{snapshot}", throttles=True))
+    if snapshot:
+        for root in fallback(SNAPSHOT_ARCHIVE):
+            found.append(Address.on(root, f"{root}/{repository}/{snapshot}", throttles=True))
     return found
 
 

@@ -38,11 +38,11 @@ def repository_list(
     keys = _keys(http, mirrors, repository)
     suite = repository.suite or release
     is_flat = suite.endswith("/") or suite == "."
-    folders = (
-        [""]
-        if is_flat
-        else [f"{component}/binary-{platform.debian_architecture}/" for component in repository.components]
-    )
+    folders = [""]
+    if not is_flat:
+        folders = [
+            f"{component}/binary-{platform.debian_architecture}/" for component in repository.components
+        ]
 
     def attempt(root: str) -> PackageList:
         top = f"{root}/{suite}".removesuffix("/").removesuffix("/.") if is_flat else f"{root}/dists/{suite}"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from envbuild.base.diagnostics import notice
 from envbuild.sources.debian.releases import security_notice
 from envbuild.sources.model import Request
 
@@ -45,11 +46,10 @@ class DebianRequest(Request):
     repositories: tuple[DebianRepository, ...] = ()
     """The extra repositories, sorted by name."""
 
-    @property
-    def notice(self) -> str | None:
-        """A warning that the packages lack security fixes, if they do."""
+    def report_risks(self) -> None:
         is_debian = not self.image or self.image.system.startswith("debian ")
-        return security_notice(self.release, security=self.security) if is_debian else None
+        if is_debian and (message := security_notice(self.release, security=self.security)):
+            notice("no-security-updates", message)
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, DebianRequest) and (
@@ -75,7 +75,7 @@ class DebianRequest(Request):
                 suite, components, key, packages = text.split(_SEPARATOR)
                 name = title.removeprefix(_REPOSITORY)
                 repositories.append(
-                    DebianRepository(name, suite, (*components.split(),), key, (*packages.split(),))
+                    DebianRepository(name, suite, tuple(components.split()), key, tuple(packages.split()))
                 )
         return cls(
             release=given["release"],

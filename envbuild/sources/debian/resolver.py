@@ -9,7 +9,6 @@ from debian.debian_support import Version
 
 from envbuild.base.parsing.text import located, place_of
 from envbuild.base.platforms import Platform
-from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
@@ -36,7 +35,6 @@ class DebianResolver:
         self._index = index
         self._http = http
         self._mirrors = mirrors
-        self._notices: set[str] = set()
 
     def resolve_file(self, request: FileRequest, name: str) -> Artifact:
         area, _, spec = request.spec.rpartition("/")
@@ -46,9 +44,7 @@ class DebianResolver:
     def resolve(
         self, request: DebianRequest, preferred: Sequence[Artifact], base: BaseShell | None
     ) -> Groups:
-        if (notice := request.notice) and notice not in self._notices:
-            self._notices.add(notice)
-            say(notice)
+        request.report_risks()
         if base and request.image:
             return self._on_image(request, preferred, base, request.image.system)
         return self._from_scratch(request, preferred)
@@ -60,13 +56,11 @@ class DebianResolver:
         if others := self._extra_lists(request):
             # Another repository's newer copy of a base package is taken only where something needs it.
             own = [file for file in preferred if is_official(file.repository)]
-            bare = DebianSolver(lists, platform, own).solve(
-                {BASE_GROUP: request.specs[BASE_GROUP]}, essential
-            )
+            base_specs = {BASE_GROUP: request.specs[BASE_GROUP]}
+            bare = DebianSolver(lists, platform, own).solve(base_specs, essential)
             preferred = [*preferred, *bare[BASE_GROUP]]
-        return DebianSolver([*lists, *others], platform, preferred, _repository_filter(request)).solve(
-            request.specs, essential
-        )
+        solver = DebianSolver([*lists, *others], platform, preferred, _repository_filter(request))
+        return solver.solve(request.specs, essential)
 
     def _on_image(
         self, request: DebianRequest, preferred: Sequence[Artifact], base: BaseShell, system: str
@@ -86,9 +80,8 @@ class DebianResolver:
             )
             way_out = f"envbuild knows the archives of Debian {', '.join(releases)}. "
             way_out += "Name this one's under 'apt_repositories', " if installed else "It has no dpkg: "
-            raise MatrixError(
-                [Problem(place_of(first), cause, way_out + "take the package from conda instead.")]
-            )
+            way_out += "take the package from conda instead."
+            raise MatrixError([Problem(place_of(first), cause, way_out)])
         versions = {file.name: Version(file.version) for file in installed}
         from_its_repository = _repository_filter(request)
 
@@ -100,10 +93,8 @@ class DebianResolver:
             lists = self._index.lists(request.release, platform, security=security) if is_known else []
             solver = DebianSolver([*lists, *others], platform, [*installed, *preferred], is_allowed)
             groups = solver.solve({BASE_GROUP: tuple(versions), **request.specs}, ())
-            return {
-                **groups,
-                BASE_GROUP: tuple(file for file in groups[BASE_GROUP] if file.repository != _IN_IMAGE),
-            }
+            upgraded = tuple(file for file in groups[BASE_GROUP] if file.repository != _IN_IMAGE)
+            return {**groups, BASE_GROUP: upgraded}
 
         try:
             return attempt(request.security)

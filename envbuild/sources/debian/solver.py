@@ -140,7 +140,9 @@ class DebianSolver:
             cause += ".\nThese lines clash:" if len(clashing) > 1 else ".\nThis line cannot be met:"
         for line, place in clashing.items():
             versions = ", ".join(file.version for file in self._all_versions(_parse_spec(line).name))
-            cause += f"\n  {place}: {line}" + f" (available: {versions})" * bool(versions)
+            cause += f"\n  {place}: {line}"
+            if versions:
+                cause += f" (available: {versions})"
         return InputError(cause, "Remove one of them from 'apt', or change its version.")
 
     def _search(self, specs_by_group: Mapping[Group, Sequence[str]], essential: list[str]) -> Groups:
@@ -248,8 +250,9 @@ class DebianSolver:
         if name not in self._known:
             listed = [file for one in self._lists for file in one.named(name) if self._is_allowed(file)]
             listed.sort(key=lambda file: Version(file.version), reverse=True)
-            kept = [self._preferred[name]] if name in self._preferred else []
-            self._known[name] = kept + [file for file in listed if not kept or file.sha256 != kept[0].sha256]
+            if preferred := self._preferred.get(name):
+                listed = [preferred, *(file for file in listed if file.sha256 != preferred.sha256)]
+            self._known[name] = listed
         return self._known[name]
 
     def _candidates(self, relation: _Relation) -> list[Artifact]:

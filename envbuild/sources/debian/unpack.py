@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import IO
 
 from envbuild.errors import InputError
-from envbuild.sources.debian.system_files import DPKG_FILTERS, MERGED_FOLDERS
+from envbuild.sources.debian.install import DPKG_FILTERS, MERGED_FOLDERS
 from envbuild.sources.pruning import PruningWriter
 from envbuild.sources.steps import Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
-from envbuild.store.tree import Tree
+from envbuild.store.tree import Entry, Tree
 from envbuild.store.tree_cache import TreeWriter
 
 _FILTERS = [(verb == "include", re.compile(translate(pattern))) for verb, pattern in reversed(DPKG_FILTERS)]
@@ -42,7 +42,8 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
         for info, content in archives.members(archive, filename, metadata=True)
         if content
     }
-    fields = Deb822(text := control.pop("control", (b"",))[0].decode(errors="surrogateescape").strip())
+    text = control.pop("control", (b"",))[0].decode(errors="surrogateescape").strip()
+    fields = Deb822(text)
     if "Package" not in fields:
         raise InputError(f"{filename} is not a Debian package: it names none", "Check where it came from.")
     listed: dict[str, tarfile.TarInfo] = {}
@@ -65,23 +66,14 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
         return [line.strip() for line in found if line.strip() and not line.lstrip().startswith("#")]
 
     conffiles = {path: entries.get(path[1:]) for path in lines("conffiles")}
-    stanza = f"{text}\nStatus: install ok unpacked\n" + "Conffiles:\n" * bool(conffiles)
-    for path, conffile in conffiles.items():
-        content = b"".join(writer.read(conffile)) if conffile else b""
-        digest = hashlib.md5(content, usedforsecurity=False).hexdigest() if conffile else "newconffile"
-        stanza += (
-            f" {path.split()[-1]} {digest}{' remove-on-upgrade' * path.startswith('remove-on-upgrade')}\n"
-        )
     package = fields["Package"] + (f":{fields['Architecture']}" if fields.get("Multi-Arch") == "same" else "")
-    control["list"] = (
-        "".join(f"/{name}\n" for name in (".", *listed)).encode(errors="surrogateescape"),
-        0o644,
-    )
+    paths = "".join(f"/{name}\n" for name in (".", *listed))
+    control["list"] = (paths.encode(errors="surrogateescape"), 0o644)
     for name, (content, mode) in control.items():
         writer.entries[f"var/lib/dpkg/info/{package}.{name}"] = writer.write([content], mode)
     writer.notes = {
         "package": package,
-        "stanza": stanza,
+        "stanza": _status_stanza(text, conffiles, writer),
         "interests": [line for line in lines("triggers") if line.startswith("interest")],
         "files": [_merged_path(name) for name, info in listed.items() if not info.isdir()],
         "folders": [_merged_path(name) for name, info in listed.items() if info.isdir()],
@@ -92,6 +84,20 @@ def unpack(file: Artifact, pruning: Pruning, archive: Path, writer: TreeWriter) 
         or bool(_RESERVED_FIELDS.search(text))
         or not all(one and one.kind == "file" for one in conffiles.values()),
     }
+
+
+def _status_stanza(control: str, conffiles: Mapping[str, Entry | None], writer: TreeWriter) -> str:
+    """Return the package's entry in dpkg's status file. `conffiles` is by the lines of that file."""
+    lines = [control, "Status: install ok unpacked"]
+    if conffiles:
+        lines.append("Conffiles:")
+    for line, entry in conffiles.items():
+        digest = "newconffile"
+        if entry:
+            digest = hashlib.md5(b"".join(writer.read(entry)), usedforsecurity=False).hexdigest()
+        flag = " remove-on-upgrade" if line.startswith("remove-on-upgrade") else ""
+        lines.append(f" {line.split()[-1]} {digest}{flag}")
+    return "\n".join(lines) + "\n"
 
 
 def _merged_path(name: str) -> str:

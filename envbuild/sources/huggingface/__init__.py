@@ -22,6 +22,13 @@ def repository_of(file: Artifact) -> str:
     return file.path.partition(f"/resolve/{file.version}/")[0]
 
 
+def refuse_if_offline() -> None:
+    from huggingface_hub import is_offline_mode
+
+    if is_offline_mode():
+        raise Unavailable("not asked, because HF_HUB_OFFLINE is set")
+
+
 class HuggingFaceSource(DataSource):
     """The source of the files under `huggingface`. Its endpoint and token are those of huggingface_hub."""
 
@@ -49,10 +56,7 @@ class HuggingFaceSource(DataSource):
         return self.endpoints(mirrors)
 
     def download_url(self, file: Artifact, address: str, http: Http) -> str:
-        from huggingface_hub import is_offline_mode
-
-        if is_offline_mode():
-            raise Unavailable("not asked, because HF_HUB_OFFLINE is set")
+        refuse_if_offline()
         return super().download_url(file, address, http)
 
     def login(self, address: str) -> Login | None:

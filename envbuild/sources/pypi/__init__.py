@@ -45,11 +45,9 @@ class PypiSource(PackageSource):
         return canonicalize_name(name)
 
     def resolver(self, connections: Connections, *, refresh: bool) -> PackageResolver:
-        from envbuild.sources.pypi.listing import IndexPages
         from envbuild.sources.pypi.resolver import PypiResolver
 
-        pages = IndexPages(connections.http, connections.mirrors)
-        return PypiResolver(pages, connections.store, connections.http, connections.fetcher)
+        return PypiResolver(connections)
 
     def addresses(self, file: Artifact, mirrors: Mirrors) -> list[str]:
         return mirrors.for_url(file.url) if file.url else locate.roots(mirrors, file.repository)

@@ -9,13 +9,12 @@ from envbuild.base.progress import say
 from envbuild.errors import InputError, MatrixError, Place, Problem
 from envbuild.net.http import DownloadFailed
 from envbuild.net.urls import strip_credentials
+from envbuild.sources.protocol import Connections
 from envbuild.sources.pypi.metadata import project_in
 from envbuild.sources.pypi.project import ProjectMetadata, normal_version
 from envbuild.sources.pypi.spec import PipRequirement
-from envbuild.sources.pypi.target import TargetPython, file_priority
+from envbuild.sources.pypi.target import TargetPython
 from envbuild.store.artifact import Artifact
-from envbuild.store.blobs import Store
-from envbuild.store.fetcher import Fetcher
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,7 @@ class DirectReference:
 
 
 def lock_direct(
-    store: Store,
-    fetcher: Fetcher,
+    connections: Connections,
     line: PipRequirement,
     place: Place,
     target: TargetPython,
@@ -39,7 +37,7 @@ def lock_direct(
     Errors point to `place`, where the requirement was written.
     """
     try:
-        return _lock(store, fetcher, replace(line, url=strip_credentials(line.url)), target, preferred)
+        return _lock(connections, replace(line, url=strip_credentials(line.url)), target, preferred)
     except DownloadFailed as error:
         way_out = f"Check the address, or replace it: list {line.display_name} under 'pip' in the matrix."
         if error.absent:
@@ -51,34 +49,33 @@ def lock_direct(
 
 
 def _lock(
-    store: Store, fetcher: Fetcher, line: PipRequirement, target: TargetPython, preferred: Sequence[Artifact]
+    connections: Connections, line: PipRequirement, target: TargetPython, preferred: Sequence[Artifact]
 ) -> DirectReference:
+    fetcher = connections.fetcher
     is_wheel = not line.git and line.filename.endswith(".whl")
-    if is_wheel and file_priority(line.filename, target.tag_priorities) is None:
+    if is_wheel and not target.can_install(line.filename):
         cause = f"{line.filename} is not a wheel for Python {target.python} on Linux {target.platform.title}"
         raise InputError(cause, "Name another wheel, or change the Python version.")
-    kept = next((file for file in preferred if _matches(file, line)), None)
-    commit = kept.commit if kept else None
-    if kept:
-        sha256 = fetcher.path(kept).name
+    if locked := next((file for file in preferred if _matches(file, line)), None):
+        commit, sha256 = locked.commit, fetcher.path(locked).name
     elif line.git:
         say(f"Fetching {line.url} {line.ref}".strip())
         commit, sha256 = fetcher.pin_commit(
             line.url, line.ref, target.cutoff, f"{line.display_name} from git"
         )
     else:
-        sha256 = fetcher.pin(line.url, line.filename)[0]
+        commit, sha256 = None, fetcher.pin(line.url, line.filename)[0]
     if line.sha256 and line.sha256 != sha256:
         cause = f"{line.filename} has the SHA-256 {sha256}, not the one in its address"
         raise InputError(cause, "Check where the file came from.")
-    path = store.path(sha256)
+    path = connections.store.path(sha256)
     filename = f"{line.display_name}.tar" if line.git else line.filename
     project = project_in(path, filename, line.subdirectory, target.python)
     # What follows #egg= is often not the project's real name.
     name = canonicalize_name(project.name or line.display_name)
-    given_version = (
-        (normal_version(line.ref) or "0") if project.version_from_git and not project.version else None
-    )
+    given_version = None
+    if project.version_from_git and not project.version:
+        given_version = normal_version(line.ref) or "0"
     file = Artifact(
         kind="pypi",
         name=name,

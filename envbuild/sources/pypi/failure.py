@@ -92,7 +92,7 @@ def _availability(finder: PackageFinder, spec: str) -> Availability:
     matching = [one for one in candidates if bounds.contains(one.version, True)]
     wanted = re.search(r"\d+(\.\d+)*", line.specifier)
     usable = [one for one in usable if not one.is_prerelease] or usable
-    listed = nearest(usable, wanted and Version(wanted[0]))
+    listed = nearest(usable, Version(wanted[0]) if wanted else None)
     text = "For this Python" + ("" if target.platform == LINUX_AMD64 else f" on {target.platform}")
     text += f" as of {target.as_of}" if target.as_of else ""
     text += f", {line.name} has the versions {listed}." if listed else f", {line.name} has no version."

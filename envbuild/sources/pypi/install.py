@@ -1,6 +1,10 @@
 """The layers that install wheels, and the inputs of the step that builds the other packages."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Literal
 
 from envbuild.errors import InputError
 from envbuild.sources.layering import in_dependency_order
@@ -8,13 +12,32 @@ from envbuild.sources.model import Group, Section
 from envbuild.sources.protocol import Installation, InstallContext, StepFactory
 from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.pypi.request import PypiRequest
-from envbuild.sources.pypi.steps import WheelStep
 from envbuild.sources.pypi.target import is_old_python
-from envbuild.sources.steps import Copy, Download, RunInput, TarInput
+from envbuild.sources.steps import Copy, Download, Interpreter, PackageStep, RunInput, TarInput, step_key
 from envbuild.store.artifact import Artifact
+from envbuild.store.tree_cache import TreeWriter
 
 _OLD_SCRIPT = "old-python/build-wheels.sh"
 _OLD_HELPERS = ("old-python/build-wheels.py", "old-python/make-editable.py", "old-python/compiler.sh")
+
+
+@dataclass(frozen=True)
+class WheelStep(PackageStep):
+    """A step that unpacks one wheel on the host."""
+
+    python: Interpreter
+    kind: Literal["wheel"] = "wheel"
+
+    has_python_files: ClassVar[bool] = True
+
+    @cached_property
+    def key(self) -> str:
+        return step_key(self.kind, self.file.sha256, self.trim.key, self.python.library)
+
+    def unpack(self, archive: Path, writer: TreeWriter) -> None:
+        from envbuild.sources.pypi.unpack import unpack
+
+        unpack(self.file, self.trim, self.python, archive, writer)
 
 
 def install(files: Iterable[Artifact], context: InstallContext) -> Installation:

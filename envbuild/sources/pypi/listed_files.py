@@ -1,10 +1,10 @@
 """Compare the hashes in another tool's lock with those of the files on the index."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from envbuild.base.progress import say
+from envbuild.base.diagnostics import warn
+from envbuild.base.hashing import hash_of
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Problem
 from envbuild.sources.pypi.listing import Candidate, PackageFinder, best
@@ -12,7 +12,8 @@ from envbuild.sources.pypi.request import ListedFile, OtherHash
 from envbuild.sources.pypi.solver import artifact_of
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
-from envbuild.store.tree import read_chunks
+
+_WAY_OUT = "Check where the file came from, or correct the hash."
 
 
 def check_listed_files(finder: PackageFinder, fetcher: Fetcher, names: Collection[str]) -> None:
@@ -41,16 +42,11 @@ def check_other_hashes(hashes: Sequence[OtherHash], fetcher: Fetcher, files: Map
             listed[one.name].append(one)
     problems = []
     for name, others in listed.items():
-        found = {one.algorithm: hashlib.new(one.algorithm, usedforsecurity=False) for one in others}
-        with fetcher.path(files[name]).open("rb") as content:
-            for chunk in read_chunks(content):
-                for digest in found.values():
-                    digest.update(chunk)
-        if all(found[one.algorithm].hexdigest() != one.digest for one in others):
+        path = fetcher.path(files[name])
+        found = {algorithm: hash_of(path, algorithm) for algorithm in {one.algorithm for one in others}}
+        if all(found[one.algorithm] != one.digest for one in others):
             cause = f"{files[name].filename} does not have the hash that is listed here"
-            problems.append(
-                Problem(others[0].place, cause, "Check where the file came from, or correct the hash.")
-            )
+            problems.append(Problem(others[0].place, cause, _WAY_OUT))
     if problems:
         raise MatrixError(problems)
 
@@ -64,9 +60,8 @@ def _problems(
         _warn_of_unknown_hash(finder, name, listed, candidates)
     named = [one for one in candidates if one.file.filename in by_filename]
     for version in {one.version for one in named}:
-        if not (
-            chosen := best((one for one in named if one.version == version), finder.target.tag_priorities)
-        ):
+        chosen = best((one for one in named if one.version == version), finder.target.tag_priorities)
+        if not chosen:
             continue
         file = by_filename[chosen.file.filename]
         # Two indexes may have different files of one name.
@@ -74,7 +69,7 @@ def _problems(
         found = [artifact_of(fetcher, name, one).sha256 for one in copies]
         if not any(finder.allows_hash(name, sha256) for sha256 in found):
             cause = f"{file.filename} has the SHA-256 {found[0]}, not the one that is listed here"
-            yield Problem(file.place, cause, "Check where the file came from, or correct the hash.")
+            yield Problem(file.place, cause, _WAY_OUT)
 
 
 def _warn_of_unknown_hash(
@@ -91,7 +86,8 @@ def _warn_of_unknown_hash(
             (one for one in candidates if one.version == chosen.version), finder.target.tag_priorities
         )
         if other and other.file.package_type == "wheel":
-            say(
-                f"warning: {unknown[0].place}: no file of {name} has this hash, and that of "
-                f"{other.file.filename} is not listed, so {name} is built from its source"
+            warn(
+                "unknown-hash",
+                f"{unknown[0].place}: no file of {name} has this hash, and that of "
+                f"{other.file.filename} is not listed, so {name} is built from its source",
             )

@@ -78,22 +78,20 @@ class IndexPages:
 
         def attempt(root: str) -> list[DistributionPackage]:
             nonlocal undated
-            try:
-                files = self._page(root, name)
-            except Unavailable as why:
-                is_hidden = why.status == 403 and repository != DEFAULT_INDEX
-                if name and (why.status in (404, 410) or (is_hidden and self._hides(root, name, others))):
+            files = self._answer(root, name)
+            if isinstance(files, Unavailable):
+                is_hidden = files.status == 403 and repository != DEFAULT_INDEX
+                if name and (files.status in (404, 410) or (is_hidden and self._hides(root, name, others))):
                     return undated
-                raise
+                raise files
             # If upload times are needed, a mirror without them is used only as a last resort.
             if dated and repository == DEFAULT_INDEX and files and not any(one.upload_time for one in files):
                 undated = undated or files
                 raise Unavailable("it gives no upload times")
             return files
 
-        what = (
-            "the Python package index" if repository == DEFAULT_INDEX else f"the package index '{repository}'"
-        )
+        is_default = repository == DEFAULT_INDEX
+        what = "the Python package index" if is_default else f"the package index '{repository}'"
         way_out = "Check the network, the address and the login, or set a mirror."
         try:
             return first_of(roots(self._mirrors, repository), attempt, what, way_out)
@@ -108,7 +106,10 @@ class IndexPages:
         Object stores, such as PyTorch's, answer so for any page that they lack. Such an index needs no login,
         answers the same for a name that nobody has, and does serve some other project.
         """
-        if has_credentials(root) or get_netrc_auth(root) or name in (listed := self._project_names(root)):
+        if has_credentials(root) or get_netrc_auth(root):
+            return False
+        listed = self._project_names(root)
+        if name in listed:
             return False
         unused = self._answer(root, _NO_PROJECT)
         if not isinstance(unused, Unavailable) or unused.status != 403:
@@ -119,12 +120,8 @@ class IndexPages:
                 self._serving.add(root)
         return root in self._serving
 
-    def _page(self, root: str, name: str) -> list[DistributionPackage]:
-        if isinstance(answer := self._answer(root, name), Unavailable):
-            raise answer
-        return answer
-
     def _answer(self, root: str, name: str) -> list[DistributionPackage] | Unavailable:
+        """Return the files on a page, or the server's refusal of it. With no name, the index is the page."""
         with self._locks.setdefault((root, name), threading.Lock()):
             if (root, name) not in self._read:
                 http = self._http
@@ -212,22 +209,17 @@ class PackageFinder:
         for candidate in self.all_candidates(name):
             if self.allows(name, candidate):
                 files[candidate.version].append(candidate)
-        chosen = {}
-        for version, candidates in files.items():
-            in_time = [candidate for candidate in candidates if not self.too_new(candidate)]
-            from_first_index = [
-                candidate for candidate in in_time if candidate.repository == in_time[0].repository
-            ]
-            usable = (
-                best(group, self.target.tag_priorities) for group in (from_first_index, in_time, candidates)
-            )
-            wheels = (candidate for candidate in candidates if candidate.file.package_type == "wheel")
-            linux = sorted(wheels, key=lambda candidate: "linux" not in candidate.file.filename)
-            if (
-                selected := next(filter(None, usable), next(iter(linux), None))
-            ) and not self._needs_older_python(selected):
-                chosen[version] = selected
-        return chosen
+        chosen = {version: self._best_of_version(candidates) for version, candidates in files.items()}
+        return {version: one for version, one in chosen.items() if one and not self._needs_older_python(one)}
+
+    def _best_of_version(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        in_time = [one for one in candidates if not self.too_new(one)]
+        from_first_index = [one for one in in_time if one.repository == in_time[0].repository]
+        for group in (from_first_index, in_time, candidates):
+            if found := best(group, self.target.tag_priorities):
+                return found
+        wheels = (one for one in candidates if one.file.package_type == "wheel")
+        return min(wheels, key=lambda one: "linux" not in one.file.filename, default=None)
 
     def is_installable(self, candidate: Candidate) -> bool:
         """Return whether the file suits the target Python, and is neither yanked nor too new."""
@@ -238,13 +230,11 @@ class PackageFinder:
         with suppress(InvalidSpecifier):
             if not SpecifierSet(candidate.file.requires_python or "").contains(self.target.python, True):
                 return False
-        return file_priority(candidate.file.filename, self.target.tag_priorities) is not None
+        return self.target.can_install(candidate.file.filename)
 
     def too_new(self, candidate: Candidate) -> bool:
-        cutoff = self.target.cutoff
-        return bool(cutoff and candidate.uploaded and candidate.uploaded > cutoff) and not self.is_exempt(
-            candidate
-        )
+        cutoff, uploaded = self.target.cutoff, candidate.uploaded
+        return bool(cutoff and uploaded and uploaded > cutoff) and not self.is_exempt(candidate)
 
     def is_exempt(self, candidate: Candidate) -> bool:
         """Return whether the file is on an index that `as_of` does not apply to, or is listed in a lock."""

@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from envbuild.errors import EnvbuildError, as_envbuild_error
 
-LONG_AGO = "1990-01-01T00:00:00Z"
+_LONG_AGO = "1990-01-01T00:00:00Z"
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,12 @@ class LoopbackIndex:
                 "filename": filename,
                 "url": release.url,
                 "hashes": {},
-                "upload-time": LONG_AGO,
+                "upload-time": _LONG_AGO,
+                **release.details,
             }
-            own = {"url": f"{self.url}/{name}/{quote(version)}/{quote(filename)}", "core-metadata": True}
-            entry = {**entry, **release.details, **(own if release.metadata else {})}
+            if release.metadata:
+                url = f"{self.url}/{name}/{quote(version)}/{quote(filename)}"
+                entry |= {"url": url, "core-metadata": True}
             files += [entry | {"filename": wheel} for wheel in release.incompatible_wheels] or [entry]
         return json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files}).encode()
 

@@ -13,7 +13,7 @@ from envbuild.base.hashing import sha256_of
 from envbuild.errors import HostError
 from envbuild.net import transport
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
-from envbuild.sources.pypi.target import TargetPython, file_priority
+from envbuild.sources.pypi.target import TargetPython
 
 if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
@@ -127,8 +127,8 @@ class Origins:
         """
         if all(transport.path_of(file.url) for file in files):
             return files
-        order = self._target.tag_priorities
-        return ([file for file in files if file_priority(file.filename, order) is not None] or files)[-1:]
+        suitable = [file for file in files if self._target.can_install(file.filename)]
+        return (suitable or files)[-1:]
 
     def _sha256(self, file: "DistributionPackage") -> str:
         if "sha256" not in file.digests and (path := transport.path_of(file.url)):

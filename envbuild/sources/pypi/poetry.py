@@ -35,7 +35,7 @@ def location(detail: Mapping[str, Any]) -> str:
         ref = detail.get("rev") or detail.get("tag") or detail.get("branch")
         return f"git+{url}" + (f"@{ref}" if ref else "") + fragment
     if path := detail.get("path") or detail.get("file"):
-        return "file:" + quote("./" * (not path.startswith((".", "/"))) + path) + fragment
+        return "file:" + quote(path if path.startswith((".", "/")) else f"./{path}") + fragment
     return detail["url"] + fragment if detail.get("url") else ""
 
 
@@ -115,7 +115,8 @@ def _gap(below: Any, above: Any) -> list[str] | None:
     ends = [re.sub(r"(\.0)*(\.dev0)?$", "", str(end)).split(".") for end in (below.max, above.min)]
     if not all(part.isdigit() for end in ends for part in end):
         return None
-    start, stop = ([*end, *"0" * (max(map(len, ends)) - len(end))] for end in ends)
+    length = max(map(len, ends))
+    start, stop = (end + ["0"] * (length - len(end)) for end in ends)
     numbers = range(int(start[-1]), int(stop[-1]))
     if start[:-1] != stop[:-1] or numbers.stop - numbers.start > _MAX_EXCLUSIONS:
         return None

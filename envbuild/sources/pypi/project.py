@@ -9,7 +9,7 @@ import configparser
 import email
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from envbuild.errors import Place, Problem, suggest
 from envbuild.sources.pypi import poetry
 from envbuild.sources.pypi.setup_py import SetupPy
 from envbuild.sources.pypi.spec import logical_lines
@@ -124,7 +125,7 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
             if any(detail.get("develop") for detail in poetry.alternatives(wanted))
         ),
         extras=frozenset(canonicalize_name(extra) for extra in extras if extra),
-        has_all_extras=bool(recorded) or not _may_compute_extras(toml, files),
+        has_all_extras=bool(recorded) or not _may_compute_extras(toml, files, script),
         groups=frozenset(
             map(canonicalize_name, (*(groups if isinstance(groups, dict) else ()), *tool.get("group", ())))
         ),
@@ -134,6 +135,17 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
 def extras_in(requires: Iterable[str]) -> list[str]:
     """Return the extras that the requirements' markers name."""
     return [extra for text in requires for extra in re.findall(r"extra *== *['\"]([\w.-]+)", text)]
+
+
+def unknown_extra(
+    package: str, extra: str, place: Place, known: Collection[str], *, is_certain: bool = True
+) -> Problem:
+    """Describe an extra that a package lacks. That is not certain if its setup.py may add to `known`."""
+    if not is_certain:
+        cause = f"what the extra '{extra}' of {package} needs cannot be read without running its setup.py"
+        return Problem(place, cause, "List those packages under 'pip' in the matrix.")
+    way_out = suggest(extra, known) if known else "It has no extras: remove the brackets."
+    return Problem(place, f"{package} has no extra '{extra}'", way_out)
 
 
 def _listed_extras(
@@ -148,13 +160,13 @@ def _listed_extras(
         yield from (heading.partition(":")[0] for heading, texts in extras.items() if texts == [])
 
 
-def _may_compute_extras(toml: Mapping[str, Any], files: Mapping[str, str]) -> bool:
+def _may_compute_extras(toml: Mapping[str, Any], files: Mapping[str, str], script: SetupPy) -> bool:
     """Return whether the project's code has a say in its extras, unless it is only a table of constants."""
     if "project" in toml and "optional-dependencies" not in toml["project"].get("dynamic", ()):
         return False
     if "setup.py" not in files:
-        return "project" in toml and not _dynamic_extras(toml)
-    script = SetupPy(text := files["setup.py"])
+        return "project" in toml and not _dynamic(toml).get("optional-dependencies")
+    text = files["setup.py"]
     if re.search(r"\*\*|\bpbr\b", text):
         return True
     extras = script.value("extras_require")
@@ -164,11 +176,6 @@ def _may_compute_extras(toml: Mapping[str, Any], files: Mapping[str, str]) -> bo
         not isinstance(one, list | str) or one == [None] for one in extras.values()
     )
     return is_computed or bool(re.search(r"\] *=[^=]|\.(update|setdefault)\(", text))
-
-
-def _dynamic_extras(toml: Mapping[str, Any]) -> Mapping[str, Any]:
-    extras: Mapping[str, Any] = _dynamic(toml).get("optional-dependencies", {})
-    return extras
 
 
 def _dynamic(toml: Mapping[str, Any]) -> Any:
@@ -221,7 +228,8 @@ def _with_markers(heading: str, texts: Iterable[str]) -> Iterator[str]:
     extra, _, marker = heading.partition(":")
     for requirement in _parse_valid(texts):
         conditions = [f"({one})" for one in (requirement.marker, marker) if one]
-        conditions += [f"extra == '{canonicalize_name(extra)}'"] if extra else []
+        if extra:
+            conditions.append(f"extra == '{canonicalize_name(extra)}'")
         requirement.marker = None
         yield f"{requirement} ; {' and '.join(conditions)}" if conditions else str(requirement)
 
@@ -235,8 +243,10 @@ def _egg_info_lines(files: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yield each line of requires.txt with the heading that it is under."""
     # In a checkout, an egg-info folder is a leftover that may be out of date.
     paths = [path for path in files if path.endswith(".egg-info/requires.txt") and "PKG-INFO" in files]
+    if not paths:
+        return
     heading = ""
-    for line in files[min(paths, key=len)].splitlines() if paths else ():
+    for line in files[min(paths, key=len)].splitlines():
         if line.startswith("["):
             heading = line.strip()[1:-1]
         yield heading, line
@@ -247,7 +257,9 @@ def _from_pyproject(toml: Mapping[str, Any], files: Mapping[str, str]) -> Iterat
     yield from table.get("dependencies", [])
     for extra, texts in table.get("optional-dependencies", {}).items():
         yield from _with_markers(extra, texts)
-    for extra, given in {"": _dynamic(toml).get("dependencies", {}), **_dynamic_extras(toml)}.items():
+    dynamic = _dynamic(toml)
+    by_extra = {"": dynamic.get("dependencies", {}), **dynamic.get("optional-dependencies", {})}
+    for extra, given in by_extra.items():
         named = given.get("file", [])
         included = [f"-r {name}" for name in ([named] if isinstance(named, str) else named)]
         yield from _with_markers(extra, _requirement_lines(included, files))
@@ -259,14 +271,21 @@ def _from_poetry(table: Mapping[str, Any], tool: Mapping[str, Any]) -> Iterator[
     standard = [(extra, one) for extra, texts in lists.items() for one in _parse_valid(texts)]
     for written, wanted in tool.get("dependencies", {}).items():
         name = canonicalize_name(written)
+        if name == "python":
+            continue
         refined = [
             f"{extra}:{one.marker or ''}" for extra, one in standard if canonicalize_name(one.name) == name
         ]
         extras = [
             extra for extra, names in tool.get("extras", {}).items() if name in map(canonicalize_name, names)
         ]
-        for detail in poetry.alternatives(wanted) if name != "python" else ():
-            headings = refined or (extras if detail.get("optional") else [] if lists[""] else [""])
+        for detail in poetry.alternatives(wanted):
+            if refined:
+                headings = refined
+            elif detail.get("optional"):
+                headings = extras
+            else:
+                headings = [] if table.get("dependencies") else [""]
             with suppress(ValueError):
                 for heading in headings:
                     yield from _with_markers(heading, [poetry.requirement(written, detail)])
@@ -287,8 +306,9 @@ def _requires_python(standard: Iterable[Any], tool: Mapping[str, Any]) -> str:
 
 def _from_setup_cfg(cfg: configparser.RawConfigParser, files: Mapping[str, str]) -> Iterator[str]:
     yield from _requirement_lines(cfg.get("options", "install_requires", fallback=""), files)
-    for extra, text in cfg.items("options.extras_require") if "options.extras_require" in cfg else ():
-        yield from _with_markers(extra, _requirement_lines(text, files))
+    if cfg.has_section("options.extras_require"):
+        for extra, text in cfg.items("options.extras_require"):
+            yield from _with_markers(extra, _requirement_lines(text, files))
 
 
 def _from_setup_py(script: SetupPy, files: Mapping[str, str]) -> Iterator[str]:
@@ -302,8 +322,9 @@ def _from_setup_py(script: SetupPy, files: Mapping[str, str]) -> Iterator[str]:
                 break
     yield from listed
     extras = script.value("extras_require")
-    for heading, texts in extras.items() if isinstance(extras, dict) else ():
-        yield from _with_markers(heading, _requirement_lines(texts, files))
+    if isinstance(extras, dict):
+        for heading, texts in extras.items():
+            yield from _with_markers(heading, _requirement_lines(texts, files))
 
 
 @dataclass(frozen=True)

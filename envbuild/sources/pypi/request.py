@@ -137,7 +137,8 @@ class PypiRequest(Request):
             for file in files:
                 if not self._may_come_from_its_index(file, group.role, target):
                     return f"{file.name} may no longer come from the index '{file.repository}'"
-                if target.has_two_abis and not target.suits_wheel(file.filename):
+                is_wheel = file.filename.endswith(".whl")
+                if is_wheel and target.has_two_abis and not target.can_install(file.filename):
                     return f"{file.filename} is for another build of Python"
         return None
 

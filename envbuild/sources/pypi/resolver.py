@@ -3,28 +3,26 @@
 import datetime
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
 
 from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from envbuild.base.diagnostics import warn
 from envbuild.base.parsing.text import located, place_of
-from envbuild.base.progress import say
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Place, Problem
-from envbuild.net.http import Http
-from envbuild.sources.layering import assign_to_groups
+from envbuild.sources.layering import assign_to_groups, reachable
 from envbuild.sources.model import FileRequest, Group, Groups, Role
-from envbuild.sources.protocol import BaseShell
+from envbuild.sources.protocol import BaseShell, Connections
 from envbuild.sources.pypi.build_requirements import FIRST_BUILD_DAY, BuildRequirements
 from envbuild.sources.pypi.direct import DirectReference, lock_direct
-from envbuild.sources.pypi.extras import unknown_extra
 from envbuild.sources.pypi.listed_files import check_listed_files, check_other_hashes
 from envbuild.sources.pypi.listing import IndexPages, PackageFinder, best
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.metadata import project_in
 from envbuild.sources.pypi.origin import searched
+from envbuild.sources.pypi.project import unknown_extra
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.solver import PypiSolver, artifact_of
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
@@ -32,18 +30,15 @@ from envbuild.sources.pypi.target import TargetPython, tag_priorities
 from envbuild.sources.pypi.tools import solve_around_tools
 from envbuild.sources.pypi.uv import Pin
 from envbuild.store.artifact import Artifact
-from envbuild.store.blobs import Store
-from envbuild.store.fetcher import Fetcher
 
 
 class PypiResolver:
     """Resolves Python packages and their build requirements, and divides them among the layers."""
 
-    def __init__(self, pages: IndexPages, store: Store, http: Http, fetcher: Fetcher) -> None:
-        self._store = store
-        self._solver = partial(PypiSolver, store, http, fetcher)
-        self._fetcher = fetcher
-        self._pages = pages
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._fetcher = connections.fetcher
+        self._pages = IndexPages(connections.http, connections.mirrors)
         self._pinned: dict[datetime.date | None, list[Artifact]] = defaultdict(list)
         """The packages that this command has fetched by address, for each `as_of`."""
 
@@ -63,9 +58,8 @@ class PypiResolver:
         name = canonicalize_name(requirement.name)
         order = tag_priorities(sorted(tags.parse_tag(tag or "py3-none-any"), key=str))
         candidates = self._pages.candidates(DEFAULT_INDEX, name)
-        for version in sorted(
-            requirement.specifier.filter({candidate.version for candidate in candidates}), reverse=True
-        ):
+        versions = requirement.specifier.filter({candidate.version for candidate in candidates})
+        for version in sorted(versions, reverse=True):
             candidate = best((candidate for candidate in candidates if candidate.version == version), order)
             if candidate and (tag is None or candidate.file.package_type == "wheel"):
                 return artifact_of(self._fetcher, name, candidate)
@@ -93,7 +87,7 @@ class PypiResolver:
         )
         # With an earlier as_of, the preferred files include build tools that are too new for the image.
         reuse = not as_of or as_of >= FIRST_BUILD_DAY
-        solver = self._solver(finder, preferred, installed, directs, reuse, request.deadline)
+        solver = PypiSolver(self._connections, finder, preferred, installed, directs, reuse, request.deadline)
         solver, files, pins = solve_around_tools(solver, specs, request.tools)
         if not request.quick:
             check_other_hashes(request.options.other_hashes, self._fetcher, files)
@@ -111,31 +105,46 @@ class PypiResolver:
         assigned = assign_to_groups(wanted, needs.__getitem__)
         if request.quick:
             return {group: tuple(files[name] for name in names) for group, names in assigned.items()}
+        build = BuildRequirements(PypiSolver(self._connections, finder, preferred, {}))
+        return self._with_build_requirements(request, assigned, files, needs, build)
+
+    def _with_build_requirements(
+        self,
+        request: PypiRequest,
+        assigned: Mapping[Group, Sequence[str]],
+        files: Mapping[str, Artifact],
+        needs: Mapping[str, Sequence[str]],
+        build: BuildRequirements,
+    ) -> Groups:
+        """Return each layer's files, and a group for each package that is built from its source.
+
+        An sdist's `depends` gets the other sdists of its layer that must be built first.
+        """
         groups: dict[Group, tuple[Artifact, ...]] = {}
-        present = dict(installed)
-        build = BuildRequirements(self._solver(finder, preferred, {}))
+        present = dict(request.installed)
         for group, names in assigned.items():
-            sdists = [name for name in names if not files[name].filename.endswith(".whl")]
-            present |= {name: files[name].version for name in names if name not in sdists}
-            built = {name: files[name].version for name in sdists if files[name].version}
+            own = {name: files[name] for name in names}
+            sdists = {name: file for name, file in own.items() if not file.filename.endswith(".whl")}
+            present |= {name: file.version for name, file in own.items() if name not in sdists}
+            built = {name: file.version for name, file in sdists.items() if file.version}
             # Few packages have wheels for an old Python, so numpy itself may be built beside its users.
-            beside = built if finder.target.is_old else {}
+            beside = built if request.target.is_old else {}
             tools: dict[tuple[str, ...], tuple[Artifact, ...]] = {}
-            for name in sdists:
-                file = files[name]
+            for name, file in sdists.items():
                 project = project_in(self._fetcher.path(file), file.filename, file.subdirectory or "")
-                if (requires := tuple(project.build_requires)) not in tools:
+                requires = project.build_requires
+                if requires not in tools:
                     tools[requires] = build.resolve(file.filename, requires, present | beside)
                 groups[Group.build(group.owner, name)] = tools[requires]
                 # A setup.py may import a wheel that in turn needs another source package.
-                (below,) = assign_to_groups({group: needs[name]}, needs.__getitem__).values()
-                first = [n for n in below if n in sdists and n != name]
+                first = sorted((reachable(needs[name], needs.__getitem__) & sdists.keys()) - {name})
                 first += sorted(({parse_pip(text).name for text in requires} & beside.keys()) - {*first})
-                files[name] = file.model_copy(update={"depends": tuple(first)})
+                own[name] = file.model_copy(update={"depends": tuple(first)})
             present |= built
-            groups[group] = tuple(files[name] for name in names)
-        for group in request.specs.keys() - roots.keys():
-            groups[group] = build.resolve(group.name, request.specs[group], present)
+            groups[group] = tuple(own.values())
+        for group, specs in request.specs.items():
+            if group.role is not Role.INSTALLED:
+                groups[group] = build.resolve(group.name, specs, present)
         return groups
 
     def namesakes(self, request: PypiRequest, files: Iterable[Artifact]) -> frozenset[str]:
@@ -183,7 +192,7 @@ class PypiResolver:
     ) -> str:
         """Lock a package and those dependencies that it gives by URL into `directs`, and return its name."""
         pinned = self._pinned[target.as_of]
-        direct = lock_direct(self._store, self._fetcher, line, place, target, [*preferred, *pinned])
+        direct = lock_direct(self._connections, line, place, target, [*preferred, *pinned])
         if all(file.sha256 != direct.file.sha256 for file in (*preferred, *pinned)):
             pinned.append(direct.file)
         name = direct.file.name
@@ -200,11 +209,11 @@ class PypiResolver:
 
 def _needed_files(name: str, pins: Mapping[str, Pin], files: Collection[str]) -> list[str]:
     """Return the packages among `files` that one needs, directly or for an extra of an installed package."""
-    users = [name]
-    for user in users:
-        users += [
-            one for one in pins if one not in files and user in pins[one].needed_by and one not in users
-        ]
+
+    def installed_needs(user: str) -> list[str]:
+        return [other for other in pins if other not in files and user in pins[other].needed_by]
+
+    users = reachable([name], installed_needs)
     return [other for other in files if any(user in pins[other].needed_by for user in users)]
 
 
@@ -226,7 +235,7 @@ def _check_extras(
                 cause = (
                     f"no index has {package}, which conda installs, to tell what its extra '{extra}' needs"
                 )
-                say(f"warning: {Problem(place, cause, 'List those packages in the matrix.')}")
+                warn("unknown-extra", str(Problem(place, cause, "List those packages in the matrix.")))
                 continue
             if extra in project.extras:
                 continue
@@ -234,7 +243,7 @@ def _check_extras(
             if project.has_all_extras and is_in_matrix:
                 problems.append(problem)
             else:
-                say(f"warning: {problem}")
+                warn("unknown-extra", str(problem))
     if problems:
         raise MatrixError(problems)
 

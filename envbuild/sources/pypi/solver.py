@@ -3,7 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,9 +15,9 @@ from packaging.version import Version
 from envbuild.base.parsing.text import place_of
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import InputError, MatrixError, Problem
-from envbuild.net.http import Http
 from envbuild.net.retry import Unavailable
 from envbuild.net.urls import redact, strip_credentials
+from envbuild.sources.protocol import Connections
 from envbuild.sources.pypi import uv
 from envbuild.sources.pypi.direct import DirectReference
 from envbuild.sources.pypi.failure import explain_failure
@@ -36,9 +36,7 @@ from envbuild.sources.pypi.metadata import (
 from envbuild.sources.pypi.origin import hashed, searched
 from envbuild.sources.pypi.project import ProjectMetadata, extras_in
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
-from envbuild.sources.pypi.target import file_priority
 from envbuild.store.artifact import Artifact
-from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
 
 _STRICT_SINCE = 2020
@@ -49,9 +47,7 @@ _CHEAP_BYTES = 30 * 10**6
 class PypiSolver:
     """Resolves one list of requirements with uv. An instance is used for a single resolution."""
 
-    store: Store
-    http: Http
-    fetcher: Fetcher
+    connections: Connections
     finder: PackageFinder
     preferred: Sequence[Artifact]
     installed: Mapping[str, str]
@@ -84,21 +80,14 @@ class PypiSolver:
 
         Every bound on the `unbounded` packages is ignored.
         """
-        options, lines = self.finder.options, [parse_pip(spec) for spec in specs]
-        target, limits = self.finder.target, (*options.constraints, *constraints)
+        options, target = self.finder.options, self.finder.target
+        limits = (*options.constraints, *constraints)
         request = uv.UvRequest(
             requirements_for(target, specs),
             target,
-            self._kept(),
+            {name: file.version for name, file in self._preferred_files().items()},
             requirements_for(target, [text for text in limits if parse_pip(text).name not in self.directs]),
-            # Override the requirements on a package whose version is unknown, since no bound can be checked.
-            [
-                name + (f"[{','.join(extras)}]" if extras else "")
-                for name, direct in self.directs.items()
-                if not direct.file.version
-                for extras in [sorted({extra for one in lines if one.name == name for extra in one.extras})]
-            ]
-            + [*unbounded, *options.overrides],
+            [*self._unversioned(specs), *unbounded, *options.overrides],
             options.prereleases,
             self.deadline,
         )
@@ -162,7 +151,9 @@ class PypiSolver:
         for name, pin in pins.items():
             direct = self.directs.get(name)
             project = direct.project if direct else self._sources.get((name, pin.version))
-            for text in project.requires if project else ():
+            if not project:
+                continue
+            for text in project.requires:
                 if found := re.match(r"([\w.-]+) *(?:\[[^\]]*\])? *@", text):
                     needed = canonicalize_name(found[1])
                     if needed not in chosen and needed in pins and name in pins[needed].needed_by:
@@ -171,16 +162,25 @@ class PypiSolver:
 
     def are_newest(self, specs: Sequence[str], pins: Mapping[str, uv.Pin]) -> bool:
         """Return whether each pin is the preferred version, or else the newest that the specs allow."""
-        kept, lines = self._kept(), [parse_pip(spec) for spec in specs]
+        preferred, lines = self._preferred_files(), [parse_pip(spec) for spec in specs]
         listed = pins.keys() & self._candidates.keys()
-        return not any(self._has_newer(name, pins[name].version, kept, lines) for name in listed)
+        return not any(self._has_newer(name, pins[name].version, preferred, lines) for name in listed)
 
-    def _kept(self) -> dict[str, str]:
-        return {file.name: file.version for file in reversed(self.preferred) if self._still_allowed(file)}
+    def _unversioned(self, specs: Sequence[str]) -> Iterator[str]:
+        """Yield an override for each package of unknown version, since no bound on it can be checked."""
+        lines = [parse_pip(spec) for spec in specs]
+        for name, direct in self.directs.items():
+            if not direct.file.version:
+                extras = {extra for line in lines if line.name == name for extra in line.extras}
+                yield str(PipRequirement(name, tuple(sorted(extras))))
+
+    def _preferred_files(self) -> dict[str, Artifact]:
+        """Return the first preferred file of each package that the options still allow."""
+        return {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
 
     def _resolve(self, request: uv.UvRequest) -> dict[str, uv.Pin]:
         index = LoopbackIndex(self._releases, partial(metadata_for, request.target))
-        return uv.resolve(request, index, self.http, self.store)
+        return uv.resolve(request, index, self.connections.http, self.connections.store)
 
     def _resolve_with_stored(self, request: uv.UvRequest) -> dict[str, uv.Pin] | None:
         """Resolve with the preferred files in the store as the only versions of their projects.
@@ -189,16 +189,16 @@ class PypiSolver:
         shortcut exists because reading the pages of large projects takes most of a resolution's time, and uv
         would try the preferred versions first anyway.
         """
-        order, store = self.finder.target.tag_priorities, self.store
-        first = {file.name: file for file in reversed(self.preferred) if self._still_allowed(file)}
+        if not self.reuse_stored:
+            return None
         self._stored = {
             name: file
-            for name, file in first.items()
-            if self.reuse_stored
-            and file.repository == DEFAULT_INDEX
+            for name, file in self._preferred_files().items()
+            if file.repository == DEFAULT_INDEX
             and file.version
             and name not in self.directs
-            if file_priority(file.filename, order) is not None and store.path(file.sha256).exists()
+            and self.finder.target.can_install(file.filename)
+            and self.connections.store.path(file.sha256).exists()
         }
         if self._stored:
             with suppress(uv.Unsolvable):
@@ -209,11 +209,11 @@ class PypiSolver:
         return None
 
     def _has_newer(
-        self, name: str, version: str, kept: Mapping[str, str], lines: Sequence[PipRequirement]
+        self, name: str, version: str, preferred: Mapping[str, Artifact], lines: Sequence[PipRequirement]
     ) -> bool:
         """Return whether the version may have been chosen only for compatibility with the preferred files."""
-        if name in kept:
-            return kept[name] != version
+        if name in preferred:
+            return preferred[name].version != version
         specifiers = [SpecifierSet(line.specifier) for line in lines if line.name == name]
         prereleases = self.finder.options.prereleases or Version(version).is_prerelease
         return any(
@@ -251,17 +251,13 @@ class PypiSolver:
         target = self.finder.target
         wheels: dict[Version, list[str]] = defaultdict(list)
         for candidate in self.finder.all_candidates(name):
-            if (
-                candidate.file.package_type == "wheel"
-                and file_priority(candidate.file.filename, target.tag_priorities) is None
-            ):
+            if candidate.file.package_type == "wheel" and not target.can_install(candidate.file.filename):
                 wheels[candidate.version].append(candidate.file.filename)
         return {
             str(version): self._release(name, candidate, wheels[version])
             for version, candidate in self._candidates[name].items()
             # uv does not know these Pythons' tags, and might pick a wheel that it is shown only to reject.
-            if not (target.is_old or target.free_threaded)
-            or file_priority(candidate.file.filename, target.tag_priorities) is not None
+            if not (target.is_old or target.free_threaded) or target.can_install(candidate.file.filename)
         }
 
     def _installed_metadata(self, name: str) -> bytes:
@@ -277,7 +273,7 @@ class PypiSolver:
         details: dict[str, object] = {"requires-python": file.requires_python, "yanked": file.is_yanked}
         if candidate.uploaded and not self.finder.is_exempt(candidate):
             details["upload-time"] = candidate.uploaded.isoformat()
-        if file_priority(file.filename, self.finder.target.tag_priorities) is None:
+        if not self.finder.target.can_install(file.filename):
             return ServedRelease(None, strip_credentials(file.url), tuple(incompatible_wheels), details)
         # uv reads a public wheel's metadata without downloading the whole of it.
         is_public = candidate.repository == DEFAULT_INDEX and "@" not in file.url
@@ -290,17 +286,17 @@ class PypiSolver:
         return ServedRelease(partial(self._metadata, name, candidate), details=details)
 
     def _metadata(self, name: str, candidate: Candidate) -> bytes:
-        file = candidate.file
+        file, http = candidate.file, self.connections.http
         if file.package_type == "wheel" and file.has_metadata:
             # If that cannot be had as it is and within the limit, it is read from the wheel.
             with suppress(Unavailable), io.BytesIO() as body:
-                headers = self.http.download(file.metadata_url, body, lambda _: None, MAX_METADATA_BYTES + 1)
+                headers = http.download(file.metadata_url, body, lambda _: None, MAX_METADATA_BYTES + 1)
                 if "Content-Encoding" not in headers and body.tell() <= MAX_METADATA_BYTES:
                     return without_legacy_versions(body.getvalue())
-        return self._metadata_in(artifact_of(self.fetcher, name, candidate, self.finder.options.flat))
+        return self._metadata_in(self._artifact(name, candidate))
 
     def _metadata_in(self, file: Artifact) -> bytes:
-        path = self.fetcher.path(file)
+        path = self.connections.fetcher.path(file)
         if file.filename.endswith(".whl"):
             return without_legacy_versions(wheel_metadata(path, file.filename))
         project = project_in(path, file.filename, python=self.finder.target.python)
@@ -311,22 +307,24 @@ class PypiSolver:
         """Return the file to lock for a version that uv picked. `is_exact` means that the user pinned it."""
         finder = self.finder
         if name in self.directs:
-            file = self.directs[name].file
-        elif name in self._stored:
-            file = self._stored[name]
-        else:
-            candidate = self._candidates[name][Version(version)]
-            for file in filter(self._still_allowed, self.preferred):
-                if (
-                    (file.name, file.version) == (name, str(candidate.version))
-                    and file.repository in finder.origins.of(name).indexes
-                    and file_priority(file.filename, finder.target.tag_priorities) is not None
-                ):
-                    return file
-            if finder.target.as_of and not (candidate.uploaded or is_exact or finder.is_exempt(candidate)):
-                raise _undated_error(name, candidate)
-            file = artifact_of(self.fetcher, name, candidate, finder.options.flat)
-        return file
+            return self.directs[name].file
+        if name in self._stored:
+            return self._stored[name]
+        candidate = self._candidates[name][Version(version)]
+        for file in self.preferred:
+            if (
+                (file.name, file.version) == (name, str(candidate.version))
+                and self._still_allowed(file)
+                and file.repository in finder.origins.of(name).indexes
+                and finder.target.can_install(file.filename)
+            ):
+                return file
+        if finder.target.as_of and not (candidate.uploaded or is_exact or finder.is_exempt(candidate)):
+            raise _undated_error(name, candidate)
+        return self._artifact(name, candidate)
+
+    def _artifact(self, name: str, candidate: Candidate) -> Artifact:
+        return artifact_of(self.connections.fetcher, name, candidate, self.finder.options.flat)
 
 
 def _may_be_legacy(candidate: Candidate) -> bool:

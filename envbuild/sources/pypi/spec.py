@@ -12,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from envbuild.base.logins import quote_logins
+from envbuild.base.logs import shorten
 from envbuild.base.parsing.fields import invalid, parsed_by, text_rule
 from envbuild.base.parsing.text import Text, located, one_spec, plain_line
 from envbuild.errors import InputError, Place
@@ -55,7 +56,9 @@ class PipRequirement:
     @property
     def display_name(self) -> str:
         """The name that `skip` matches: the package's name, or that of its repository, file or folder."""
-        return self.name or canonicalize_name(self.filename.removesuffix(".git")) if self.path != "." else "."
+        if self.path == ".":
+            return "."
+        return self.name or canonicalize_name(self.filename.removesuffix(".git"))
 
     def __str__(self) -> str:
         head = self.name + (f"[{','.join(self.extras)}]" if self.extras and self.name else "")
@@ -108,7 +111,7 @@ def _parse_index_requirement(text: str) -> PipRequirement:
                 way_out = "This is conda's form: name the file under 'conda_file'."
         elif VARIABLE.search(text):
             way_out = "Only an address may hold a variable: write the value."
-        shown = redact(text)[:200]
+        shown = shorten(redact(text))
         raise InputError(f"{shown!r} is not a pip requirement", way_out) from error
     if requirement.url:
         raise InputError(f"{requirement.name} has an address that pip cannot use", _EXAMPLES)
@@ -183,9 +186,8 @@ def _parse_path(line: PipRequirement, word: str) -> PipRequirement:
 def _requirement(value: str) -> str:
     if re.match(r"\s*-(?!e|-editable)", value):
         way_out = "Name a file under 'requirements', and an index under 'indexes'."
-        raise invalid(
-            f"{re.split('[ =:]', value.strip())[0][:20]} is an option of pip's, not a package", way_out
-        )
+        option = shorten(re.split("[ =:]", value.strip())[0], 30)
+        raise invalid(f"{option} is an option of pip's, not a package", way_out)
     return parsed_by(parse_pip, value)
 
 
@@ -198,8 +200,9 @@ def logical_lines(text: str, file: str) -> Iterator[Text]:
     for number, line in enumerate([*text.split("\n"), ""], 1):
         if not parts and line.lstrip()[:1] in ("", "#"):
             continue
-        parts.append(uncommented(line).removesuffix("\\"))
-        if not uncommented(line).endswith("\\"):
+        code = uncommented(line)
+        parts.append(code.removesuffix("\\"))
+        if not code.endswith("\\"):
             yield located(" ".join(parts).strip(), Place(file, number - len(parts) + 1))
             parts.clear()
 

@@ -53,9 +53,9 @@ class TargetPython:
         """Whether this version of Python is built both with and without the GIL."""
         return major_minor(self.python) >= (3, 13)
 
-    def suits_wheel(self, filename: str) -> bool:
-        """Return whether a file can be installed, if it is a wheel."""
-        return not filename.endswith(".whl") or file_priority(filename, self.tag_priorities) is not None
+    def can_install(self, filename: str) -> bool:
+        """Return whether a file is an sdist, or a wheel for this Python."""
+        return file_priority(filename, self.tag_priorities) is not None
 
     @cached_property
     def tag_priorities(self) -> TagPriorities:
@@ -67,9 +67,12 @@ class TargetPython:
                 platforms.append(f"{_OLD_MANYLINUX[level]}_{machine}")
         platforms.append(f"linux_{machine}")
         interpreter = f"cp{major}{minor}"
-        # conda's Python 2 has four-byte characters, which the "u" stands for.
-        abi = interpreter + "m" * (python < (3, 8)) + "u" * (major == 2)
-        if self.free_threaded and self.has_two_abis:
+        abi = interpreter
+        if major == 2:
+            abi += "mu"  # conda's Python 2 has four-byte characters, which the "u" stands for.
+        elif python < (3, 8):
+            abi += "m"
+        elif self.free_threaded and self.has_two_abis:
             abi += "t"
         supported = tags.cpython_tags(python, [abi], platforms)
         return tag_priorities([*supported, *tags.compatible_tags(python, interpreter, platforms)])
@@ -105,7 +108,8 @@ def file_priority(filename: str, order: TagPriorities) -> int | None:
     """
     if not filename.endswith(".whl"):
         return 10**6 if filename.endswith(_SDIST_SUFFIXES) else None
-    if order.keys().isdisjoint(wheel_tags := _tags("-".join(filename[:-4].split("-")[-3:]))):
+    wheel_tags = _tags("-".join(filename.removesuffix(".whl").split("-")[-3:]))
+    if order.keys().isdisjoint(wheel_tags):
         return None
     try:
         parse_wheel_filename(filename)

@@ -19,6 +19,7 @@ from installer.sources import WheelContentElement, WheelSource
 from installer.utils import Scheme, construct_record_file
 from isal import isal_zlib
 
+from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
 from envbuild.sources.entry_point import launcher
 from envbuild.sources.pruning import PruningWriter
@@ -161,9 +162,8 @@ class _Destination(WheelDestination):
         chunks = stream.chunks() if isinstance(stream, _Member) else read_chunks(stream)
         if scheme == "scripts":
             chunks, is_executable = _rewrite_shebang(chunks), True
-        entry = self._writer.entries[target] = self._pruned_writer.write(
-            target, chunks, 0o755 if is_executable else 0o644
-        )
+        entry = self._pruned_writer.write(target, chunks, 0o755 if is_executable else 0o644)
+        self._writer.entries[target] = entry
         encoded = base64.urlsafe_b64encode(bytes.fromhex(entry.digest)).decode().rstrip("=")
         if self._folders[scheme] != self._site:
             name = posixpath.relpath(f"/{target}", f"/{self._site}")
@@ -172,8 +172,8 @@ class _Destination(WheelDestination):
     def finalize_installation(
         self, scheme: Scheme, record_file_path: str, records: Iterable[tuple[Scheme, RecordEntry]]
     ) -> None:
-        kept = {record.path: (scheme, record) for _, record in records if record.path}
-        with construct_record_file(kept[path] for path in sorted(kept)) as text:
+        written = {record.path: (scheme, record) for _, record in records if record.path}
+        with construct_record_file(written[path] for path in sorted(written)) as text:
             self.write_file(scheme, record_file_path, text, False)
 
 
@@ -198,11 +198,13 @@ def _scripts(entry_points: str, python: str) -> dict[str, dict[str, str]]:
 
 
 def _include_folder(python: Interpreter) -> str:
-    return python.library + "m" * (python.version in ("3.3", "3.4", "3.5", "3.6", "3.7"))
+    return f"{python.library}m" if (3, 3) <= major_minor(python.version) <= (3, 7) else python.library
 
 
 def _rewrite_shebang(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Yield a script's content, with a `#!python` line pointed at the image's Python."""
     first = next(chunks, b"")
-    yield f"#!{_PYTHON}\n".encode() + first.partition(b"\n")[2] if first.startswith(b"#!python") else first
+    if first.startswith(b"#!python"):
+        first = f"#!{_PYTHON}\n".encode() + first.partition(b"\n")[2]
+    yield first
     yield from chunks

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from envbuild.errors import InputError
 from envbuild.sources.conda import unpack as conda
-from envbuild.sources.conda.steps import CondaStep
+from envbuild.sources.conda.install import CondaStep
 from envbuild.sources.steps import Interpreter, Pruning
 from tests.support.packages import tar
 from tests.support.unpacking import artifact, unpacked

@@ -2,6 +2,7 @@ import datetime
 
 import pytest
 
+from envbuild.base.diagnostics import collecting
 from envbuild.sources.debian import releases
 from envbuild.sources.debian.request import BaseSystem, DebianRequest
 
@@ -24,7 +25,7 @@ def test_every_release_has_its_support_dates():
 )
 def test_the_notice_follows_the_releases_support(monkeypatch, day, security, system, words):
     monkeypatch.setattr(releases, "today", lambda: datetime.date.fromisoformat(day))
-    notice = DebianRequest(
-        release="bookworm", security=security, image=system and BaseSystem(system, "c")
-    ).notice
-    assert words in notice if words else notice is None
+    request = DebianRequest(release="bookworm", security=security, image=system and BaseSystem(system, "c"))
+    with collecting() as notices:
+        request.report_risks()
+    assert words in notices[0].message if words else not notices

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from envbuild.base.compression import zstd
+from envbuild.base.diagnostics import recording
 from envbuild.errors import HostError, InputError
 from envbuild.sources.debian import releases
 from envbuild.sources.debian.package_list import PackageList
@@ -146,7 +147,8 @@ def test_locking_an_lts_release_without_updates_warns_once(tmp_path, monkeypatch
     monkeypatch.setattr(releases, "today", lambda: datetime.date(2027, 1, 1))
     made = connections_for(tmp_path, {})
     resolver = DebianResolver(Debian(stanza("a"), stanza("b")), made.http, made.mirrors)
-    for name in "ab":
-        request = DebianRequest(specs={BASE_GROUP: (name,)}, release="bookworm", security=security)
-        resolver.resolve(request, (), None)
+    with recording():
+        for name in "ab":
+            request = DebianRequest(specs={BASE_GROUP: (name,)}, release="bookworm", security=security)
+            resolver.resolve(request, (), None)
     assert capsys.readouterr().err.count("add `security: true`") == notices

@@ -3,7 +3,7 @@
 import pytest
 
 from envbuild.sources.debian import unpack as deb
-from envbuild.sources.debian.steps import DebStep
+from envbuild.sources.debian.install import DebStep
 from envbuild.sources.steps import Pruning
 from envbuild.store.tree import Tree
 from tests.support import packages

@@ -9,8 +9,8 @@ import pytest
 
 from envbuild.errors import InputError
 from envbuild.sources.pypi.describe import describe
+from envbuild.sources.pypi.install import WheelStep
 from envbuild.sources.pypi.metadata import project_in
-from envbuild.sources.pypi.steps import WheelStep
 from envbuild.sources.steps import Interpreter, Pruning
 from envbuild.workspace import open_workspace
 from tests.support.indexes import Index, wheel

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envbuild.sources.pypi.setup_conditions import requires_on
+from envbuild.sources.pypi.setup_py import requires_on
 
 
 @pytest.mark.parametrize(

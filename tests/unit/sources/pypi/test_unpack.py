@@ -8,7 +8,7 @@ import posixpath
 import pytest
 
 from envbuild.errors import InputError
-from envbuild.sources.pypi.steps import WheelStep
+from envbuild.sources.pypi.install import WheelStep
 from envbuild.sources.steps import Interpreter, Pruning
 from tests.support.components import zip_of
 from tests.support.unpacking import artifact, unpacked
