@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from platform import machine as host_machine
 
+from envbuild.base.logs import shorten
 from envbuild.errors import InputError
 
 
@@ -63,4 +64,4 @@ def parse_platform(text: str) -> Platform:
         way_out += " Images are Linux on every system, and Apple Silicon runs linux/arm64."
     elif "," in name:
         way_out += " Give each one separately."
-    raise InputError(f"{text.strip()[:80]!r} is not a platform that envbuild builds for", way_out)
+    raise InputError(f"{shorten(text.strip(), 80)!r} is not a platform that envbuild builds for", way_out)

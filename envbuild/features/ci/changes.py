@@ -8,7 +8,7 @@ from envbuild.base import paths
 from envbuild.base.diagnostics import notice
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import file_named
-from envbuild.check import libraries, versions
+from envbuild.check import imports, libraries, versions
 from envbuild.check.digests import check_digests
 from envbuild.errors import InputError
 from envbuild.features.ci.git import repository_of
@@ -22,10 +22,17 @@ from envbuild.workspace import Workspace, open_file
 # The running envbuild reads both versions of the matrix. If envbuild's own code is in the git repository, a
 # change to how it builds or checks would therefore go unnoticed, so these paths are compared too. Changes to
 # its build scripts already show in the lock's recipe digest.
+_OWN_PACKAGES = ("base", "store", "sources", "plan", "render", "image", "build", "check")
+_CHECK_PROGRAMS = (
+    versions.PROGRAM,
+    versions.OVERWRITES_PROGRAM,
+    libraries.PROGRAM,
+    imports.PROGRAM,
+    imports.HELPER,
+)
 _OWN_CODE = (
-    *(paths.PACKAGE / name for name in ("plan", "image", "render", "sources", "build", "check")),
-    *(paths.PACKAGE / name for name in ("base/platforms.py", "store")),
-    *(paths.SCRIPTS / check.PROGRAM for check in (libraries, versions)),
+    *(paths.PACKAGE / name for name in _OWN_PACKAGES),
+    *(paths.SCRIPTS / name for name in _CHECK_PROGRAMS),
 )
 
 

@@ -157,3 +157,13 @@ def test_init_writes_a_valid_file_and_never_replaces_an_edited_one(user, provide
     assert files[0].read_text() == "# Mine."
     user(*init, "--force")
     assert FILE in files[0].read_text(encoding="utf-8")
+
+
+@needs_git
+def test_since_keeps_every_job_if_the_repository_has_envbuild_and_a_checks_program_changed(user):
+    for folder in (paths.PACKAGE, paths.MATRICES, paths.DOCKERFILES):
+        shutil.copytree(folder, user.folder / folder.name, ignore=shutil.ignore_patterns("__pycache__"))
+    commit(user.folder)
+    assert changed(user) == []
+    edit(user.folder / "dockerfiles/scripts/import-modules.py", "import json", "import json  # edited")
+    assert changed(user) == ["plain", "card", "closed"]
