@@ -1,8 +1,5 @@
 # The installers that run inside a build. They are locked like any input, and are in no image.
 tools:
-  micromamba:
-    conda: micromamba=2.9.0
-    take: {bin/micromamba: micromamba}
   uv:
     pip: uv==0.13.15
     tag: py3-none-musllinux_1_1_{machine}

@@ -1,6 +1,6 @@
 """Bring one environment's entry up to date, changing only what has to change."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from envbuild.lock.resolution import resolve_section, without_replaced
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan import version_ranges
 from envbuild.plan.model import Environment
-from envbuild.sources.model import DataRequest, Group, Request, Role, Section
+from envbuild.sources.model import DataRequest, FileRequest, Group, Request, Role, Section
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
@@ -57,13 +57,13 @@ def why_stale(environment: Environment, locked: Locked | None) -> str | None:
     if change := encode_data_requests(_data_requests(environment)).difference(old):
         return change
     requests = file_requests(environment)
-    # A tool that no step runs is harmless. It goes when the entry is next locked.
-    used = {
-        group: request
-        for group, request in locked.input_requests.items()
-        if group in requests or group.role is not Role.TOOL
-    }
-    return encode_file_requests(requests).difference(encode_file_requests(used))
+    return encode_file_requests(requests).difference(encode_file_requests(_used_inputs(locked, requests)))
+
+
+def _used_inputs(locked: Locked, requests: Mapping[Group, FileRequest]) -> dict[Group, FileRequest]:
+    """Return an entry's input requests, less any for a tool that no step runs. Such a tool does no harm."""
+    recorded = locked.input_requests.items()
+    return {group: one for group, one in recorded if group in requests or group.role is not Role.TOOL}
 
 
 def lock_environment(
@@ -194,7 +194,7 @@ def _inputs(
     requests = file_requests(environment)
     # Later entries of `known` replace earlier ones. So the environment's own file has priority, followed by
     # that of the first sibling with exactly the same inputs.
-    equal = [one for one in siblings if one.input_requests == requests]
+    equal = [one for one in siblings if _used_inputs(one, requests) == requests]
     reusable = [*siblings, *equal[:1]] if not old.inputs else siblings
     known = {one.request: one.file for sibling in reusable for one in sibling.inputs.values()}
     kept = {group: one for group, one in old.inputs.items() if not upgrade.covers(one.file)}

@@ -110,7 +110,7 @@ class Locked:
 
     @property
     def stored(self) -> "Locked":
-        """The entry as the lock file has it. That is what is written back, and what resolving starts from."""
+        """The entry as the lock file has it. That is what is written back, so a change must start from it."""
         return self.migration.stored if self.migration else self
 
     @property

@@ -24,8 +24,6 @@ from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.store.blobs import Store
 
-_COMPONENT_CHANGED = "one of its components has changed since the lock was made"
-
 
 @dataclass(frozen=True)
 class LockUpdate:
@@ -103,8 +101,7 @@ class LockUpdater:
         is_out_of_date = bool(upgrade or lock.keys() - self.plan.by_key.keys())
         for one in environments:
             with _working_on(one, failures):
-                self._examine(one, lock.get(one.key))
-                is_out_of_date |= self._needs_locking(one, lock.get(one.key))
+                is_out_of_date |= self._examine(one, lock.get(one.key))
         if self.shipped or self.frozen or not is_out_of_date:
             return LockUpdate(dict(lock), False, failures)
         with exclusive(self.store, self.path):
@@ -141,7 +138,7 @@ class LockUpdater:
         """Raise BuildError if one of the named entries is out of date, or any entry if none is named."""
         reasons = {}
         for one in self.plan.every_platform(names):
-            if why := self._why_stale(one, lock.get(one.key)):
+            if why := why_stale(one, lock.get(one.key)) or self._why_component_changed(one, lock[one.key]):
                 reasons[one.key] = why
             else:
                 _warn_of_additions(one, lock[one.key])
@@ -152,40 +149,45 @@ class LockUpdater:
             lines = "".join(f"\n  {key}: {why}" for key, why in reasons.items())
             raise BuildError(f"{self.path} is out of date:{lines}", "Run `envbuild lock`.")
 
-    def _why_stale(self, environment: Environment, locked: Locked | None) -> str | None:
-        """Do as `why_stale`, and also notice a changed component, unless only envbuild's version has."""
-        if why := why_stale(environment, locked):
-            return why
-        assert locked
+    def _why_component_changed(self, environment: Environment, locked: Locked) -> str | None:
+        """Say so if a component has changed, unless it is only envbuild's version that has."""
         recipe, own_components = self.recipe_digests(environment)
         if locked.made_by == __version__:
             is_changed = locked.recipe != recipe
         else:
             is_changed = locked.own_components != own_components
-        return _COMPONENT_CHANGED if is_changed else None
+        return "one of its components has changed since the lock was made" if is_changed else None
 
     def _has_other_recipe(self, environment: Environment, locked: Locked) -> bool:
         return (locked.recipe, locked.own_components) != self.recipe_digests(environment)
 
-    def _examine(self, environment: Environment, locked: Locked | None) -> None:
-        """Refuse an entry that is out of date and must not change, and tell of one that changes its image."""
-        key = environment.key
-        if why := self._why_stale(environment, locked):
-            self._refuse_if_read_only(f"{self.path} is out of date for {key}: {why}")
-        if not locked or why not in (None, _COMPONENT_CHANGED):
-            return
-        if self._has_other_recipe(environment, locked):
-            versions = f"envbuild {locked.made_by} made the lock (this is {__version__})"
-            why = why or f"its recipe has changed since {versions}"
-            notice("recipe-changed", f"{key}: {why}, so the image will not have the same bytes")
-        elif not self.renews:
-            _warn_of_additions(environment, locked)
-
-    def _needs_locking(self, environment: Environment, locked: Locked | None) -> bool:
-        if not locked or why_stale(environment, locked) or self._has_other_recipe(environment, locked):
+    def _examine(self, environment: Environment, locked: Locked | None) -> bool:
+        """Return whether an entry has to be locked again. Refuse one that is stale and must not change."""
+        stale = f"{self.path} is out of date for {environment.key}"
+        if why := why_stale(environment, locked):
+            self._refuse_if_read_only(f"{stale}: {why}")
             return True
+        assert locked
+        if self._has_other_recipe(environment, locked):
+            if why := self._why_component_changed(environment, locked):
+                self._refuse_if_read_only(f"{stale}: {why}")
+            else:
+                why = f"its recipe has changed since envbuild {locked.made_by} made the lock"
+                why += f" (this is {__version__})"
+            notice("recipe-changed", f"{environment.key}: {why}, so the image will not have the same bytes")
+            return True
+        if not self.renews:
+            _warn_of_additions(environment, locked)
+        return self._is_to_be_renewed(locked)
+
+    def _is_to_be_renewed(self, locked: Locked) -> bool:
         migration = locked.migration
         return self.renews and bool(migration and (migration.additions or migration.may_hold_namesakes))
+
+    def _is_settled(self, environment: Environment, locked: Locked | None) -> bool:
+        if not locked or why_stale(environment, locked):
+            return False
+        return not self._has_other_recipe(environment, locked) and not self._is_to_be_renewed(locked)
 
     def _merge_damage(self) -> str | None:
         try:
@@ -234,7 +236,7 @@ class LockUpdater:
         failures: dict[str, EnvbuildError] = {}
         for one in environments:
             with _working_on(one, failures):
-                if not is_upgrade and not self._needs_locking(one, before.get(one.key)):
+                if not is_upgrade and self._is_settled(one, before.get(one.key)):
                     continue
                 # In an upgrade, siblings that are not upgraded yet would bring the old versions back.
                 siblings = dict(done if is_upgrade else lock)
@@ -261,7 +263,7 @@ class LockUpdater:
         # An entry that is out of date would hold back the versions that the change was meant to move.
         counterparts = [
             siblings[other.key]
-            for other in self._other_platforms(environment)
+            for other in self.plan.every_platform([environment.name])
             if other.key in siblings and not why_stale(other, siblings[other.key])
         ]
         try:
@@ -276,9 +278,6 @@ class LockUpdater:
         if not old or locked != old.stored:
             return self._stamped(environment, replace(locked, has_checksums=True))
         return self._stamped(environment, locked) if self._has_other_recipe(environment, old) else old
-
-    def _other_platforms(self, environment: Environment) -> list[Environment]:
-        return self.plan.every_platform([environment.name]) if environment.other_platforms else []
 
     def _stamped(self, environment: Environment, locked: Locked) -> Locked:
         recipe, own_components = self.recipe_digests(environment)

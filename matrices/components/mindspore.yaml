@@ -106,7 +106,7 @@ versions:
     optional_libraries:
       # Loaded only by jobs that mpirun starts.
       - &mpi /opt/conda/*/mindspore/lib/libmpi_*.so
-      # It needs `apt: [libnuma1]`. Adding that here would outdate every lock that has this version.
+      # It needs `apt: [libnuma1]`.
       - /opt/conda/*/mindspore/bin/cache_server
   - when: 2.1..2.2
     requires:

@@ -68,8 +68,9 @@ class DatedLocks:
         return self._locks[day]
 
     def _undated(self, locked: Locked) -> Locked:
-        sections = {name: one for name, one in locked.sections.items() if name not in self.sources}
-        return replace(locked, sections=sections)
+        stored = locked.stored
+        sections = {name: one for name, one in stored.sections.items() if name not in self.sources}
+        return replace(stored, sections=sections)
 
 
 class Package(NamedTuple):

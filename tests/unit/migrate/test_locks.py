@@ -1,5 +1,6 @@
 """A lock that another release wrote is up to date as it is, whatever envbuild's own data has gained since."""
 
+import datetime
 import json
 import lzma
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import pytest
 
 from envbuild.base import paths
+from envbuild.features.bisect.locks import DatedLocks
 from envbuild.lock.file import read_lock
 from envbuild.matrix.load import load_matrix
 from envbuild.migrate import locks
@@ -172,6 +174,21 @@ def test_a_changed_script_is_noticed_once_the_entry_has_been_locked_again(stack)
     stack.lock(MATRIX % ", conda: [jq]")
     stack.write("components/acme.sh", "touch /two")
     assert "one of its components has changed" in user("lock", "--check", status=1).stderr
+
+
+def test_a_bisection_resolves_a_migrated_entry_for_each_day(stack):
+    stack.pypi.add(wheel("lib", "1"), "2021-01-01")
+    stack.pypi.add(wheel("lib", "2"), "2021-06-01")
+    assert stack.versions("as_of: 2021-02-01\nenvironments: {a: {pip: [lib]}}") == {"lib": "1"}
+    document = json.loads(stack.lock_text())
+    # With the lock's own date, only an entry that has lost its section is resolved again.
+    document["environments"]["a"]["pypi"]["given"]["as_of"] = "2021-07-01"
+    del document["environments"]["a"]["checksums"]
+    stack.write("envbuild.lock", json.dumps(document))
+    as_written_by(stack, "0.2.0")
+    with open_workspace(stack.matrix) as workspace:
+        locked = DatedLocks(workspace, workspace.plan.environments["a"]).lock(datetime.date(2021, 7, 1))
+    assert locked.section("pypi").installed()["lib"].version == "2"
 
 
 def test_a_new_lock_has_no_micromamba(stack):
