@@ -9,8 +9,7 @@ from envbuild.base.parsing.text import NOWHERE, located, place_of
 from envbuild.errors import Place
 from envbuild.plan.model import Environment, Origin
 from envbuild.plan.planner import plan_environment
-from envbuild.sources.conda import CONDA
-from envbuild.sources.conda.spec import parse_conda
+from envbuild.sources.conda.spec import package_name, parse_conda
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi.spec import parse_pip
 
@@ -65,7 +64,7 @@ class Editor:
         if written := self._written(source, old):
             keys = (source.matrix_key,)
             return Edit(place_of(written), f"remove {written}", keys, None, is_of_list=True, old=written)
-        name = _name_of(source, old)
+        name = name_in(source.matrix_key, old)
         text = f"add 'skip: [{name}]' to this environment, which drops {place_of(old)}"
         return Edit(place_of(self._name), text, ("skip",), name, is_of_list=True)
 
@@ -99,7 +98,8 @@ class Editor:
     def _written(self, source: PackageSource, spec: str) -> str | None:
         """Return the matrix's own entry that a spec came from, or None if it came from another file."""
         here = [one for one in self._origin.spec.specs(source) if place_of(one) == place_of(spec)]
-        same = [one for one in here if _name_of(source, one) == _name_of(source, spec)]
+        key = source.matrix_key
+        same = [one for one in here if name_in(key, one) == name_in(key, spec)]
         return min(same, key=lambda one: one != spec, default=None)
 
 
@@ -123,5 +123,8 @@ def _applied(edit: Edit, origin: Origin) -> Origin:
     return replace(origin, spec=origin.spec.model_copy(update={key: value}))
 
 
-def _name_of(source: PackageSource, spec: str) -> str:
-    return parse_conda(spec).name if source is CONDA else parse_pip(spec).display_name
+def name_in(key: str, spec: str) -> str:
+    """Return the name of the package that an entry under `pip`, `conda` or `apt` asks for."""
+    if key == "pip":
+        return parse_pip(spec).display_name
+    return parse_conda(spec).name if key == "conda" else package_name(spec)

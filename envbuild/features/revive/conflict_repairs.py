@@ -7,7 +7,7 @@ from contextlib import suppress
 from envbuild.base.logs import shorten
 from envbuild.base.versions import major_minor
 from envbuild.errors import InputError
-from envbuild.features.revive.draft import Draft, name_in
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import Entry, entries, holding_versions, without
 from envbuild.features.revive.guess.declared import public
 from envbuild.features.revive.lock_repairs import unavailable
@@ -19,7 +19,7 @@ from envbuild.lock.conflicts.remedies import Remedy, RemedySearch
 from envbuild.lock.conflicts.report import deleted_releases
 from envbuild.lock.conflicts.trials import Failure, Trials
 from envbuild.lock.model import Locked
-from envbuild.plan.edits import Editor
+from envbuild.plan.edits import Editor, name_in
 from envbuild.plan.model import Origin
 from envbuild.project.knowledge import knowledge
 from envbuild.sources.conda import CONDA

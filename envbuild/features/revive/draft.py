@@ -11,17 +11,10 @@ from envbuild.features.revive.tables import Remedy
 from envbuild.matrix.editing import KeyPath, MatrixText, as_yaml
 from envbuild.matrix.tools import toolchain
 from envbuild.net.urls import is_remote, repository_name
-from envbuild.plan.edits import Edit
-from envbuild.sources.conda.spec import package_name
-from envbuild.sources.pypi.spec import parse_pip
+from envbuild.plan.edits import Edit, name_in
 
 MAIN = "main"
 _FAILING = "Still failing: "
-
-
-def name_in(key: str, spec: str) -> str:
-    """Return the name of the package that an entry under `pip`, `conda` or `apt` asks for."""
-    return parse_pip(spec).display_name if key == "pip" else package_name(spec)
 
 
 @dataclass(frozen=True)
@@ -85,23 +78,21 @@ class Draft:
 
     def require(self, key: str, spec: str, why: str) -> "Draft":
         """Ask for a package, in place of any entry that the matrix or a dependency file has for it."""
-        return (
-            self if spec in self.values(key) else self.unlist(key, name_in(key, spec)).add(key, [spec], why)
-        )
+        if spec in self.values(key):
+            return self
+        return self.unlist(key, name_in(key, spec)).add(key, [spec], why)
 
     def unlist(self, key: str, name: str) -> "Draft":
         """Take a package out of one of the environment's own lists."""
-        return self._without(
-            key, lambda spec: canonicalize_name(name_in(key, spec)) == canonicalize_name(name)
-        )
+        wanted = canonicalize_name(name)
+        return self._without(key, lambda spec: canonicalize_name(name_in(key, spec)) == wanted)
 
     def python(self, version: str, why: str) -> "Draft":
         return self.set(("components", toolchain().interpreter), version, why)
 
     def checking_code(self) -> "Draft":
-        return self.set(
-            ("imports", "code"), ".", "The check `imports` looks for all that this code requires."
-        )
+        why = "The check `imports` looks for all that this code requires."
+        return self.set(("imports", "code"), ".", why)
 
     def dated(self, pypi: datetime.date | None, conda: datetime.date | None, why: str) -> "Draft":
         is_own = self.matrix.has(self._path("as_of")) or len(self.matrix.keys(("environments",))) > 1
@@ -114,8 +105,7 @@ class Draft:
 
     def source(self, kind: str, address: str, why: str) -> "Draft":
         """Add an index or a channel to the matrix, under a name that its address decides."""
-        is_address = is_remote(address)
-        name = repository_name(kind, address) if is_address else address
+        name = repository_name(kind, address) if is_remote(address) else address
         path = ("channels" if kind == "channel" else "indexes", name)
         value = {"url": address, "flat": "true"} if kind == "links" else address
         return self if self.matrix.has(path) else self._set(path, value, why)
@@ -152,9 +142,8 @@ class Draft:
 
     def _set(self, path: KeyPath, value: str | Mapping[str, str], why: str) -> "Draft":
         keys = path[2:] if path[0] == "environments" else path
-        return self._with(
-            self.matrix.set(path, value).note(path, why), f"{'.'.join(keys)}: {as_yaml(value)}", why
-        )
+        matrix = self.matrix.set(path, value).note(path, why)
+        return self._with(matrix, f"{'.'.join(keys)}: {as_yaml(value)}", why)
 
     def _without(self, key: str, matches: Callable[[str], bool]) -> "Draft":
         """Take items out of a list. Their comments stay, as the record of what was tried."""

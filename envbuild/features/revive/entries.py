@@ -8,11 +8,12 @@ from packaging.utils import canonicalize_name
 
 from envbuild.base.parsing.text import place_of
 from envbuild.features.revive.attempt import python_packages
-from envbuild.features.revive.draft import Draft, name_in
+from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.guess.declared import as_pip
 from envbuild.features.revive.rules import pinned_version
 from envbuild.features.revive.tables import tables
 from envbuild.lock.model import Locked
+from envbuild.plan.edits import name_in
 from envbuild.plan.model import Environment
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip

@@ -51,9 +51,9 @@ class ImageRepairs:
             entry = self._entry_of(fault)
             if entry and self._packages.is_extra(self._draft, entry):
                 draft = without(draft, entry, f"Only some runs import it, and {fault.evidence}.")
-            elif (edited := self._with_addition(draft, fault)) != draft or not self._is_only_limited(fault):
+            elif (edited := self._with_addition(draft, fault)) != draft:
                 draft = edited
-            else:
+            elif self._is_only_limited(fault):
                 why = f"It is listed only for its version. The code never does this: {fault.evidence}."
                 draft = draft.add("imports.skip", [fault.subject], why)
         return draft
@@ -98,10 +98,9 @@ class ImageRepairs:
                 wanted = symptom if fault.kind == "build" else symptom.model_copy(update={"build_apt": ()})
                 edited = draft.with_remedy(wanted, why, **found.groupdict())
                 edited = within_limit(replace(self._before, draft=edited), symptom.limit, why) or edited
-                if (
-                    self._draft.with_remedy(wanted, why, **found.groupdict()) != self._draft
-                    or edited != draft
-                ):
+                # Another fault of this attempt may have asked for the same already.
+                is_new = self._draft.with_remedy(wanted, why, **found.groupdict()) != self._draft
+                if is_new or edited != draft:
                     return edited
         if found := _NO_LIBRARY.search(fault.log):
             # Debian names a library's package after its soname, and its index is signed.
@@ -126,7 +125,7 @@ class ImageRepairs:
     def _missing_module(self, fault: Fault) -> str | None:
         if not (found := _NO_MODULE.findall(fault.log)):
             return None
-        module: str = found[-1 if fault.kind == "build" else 0]
+        module: str = found[-1] if fault.kind == "build" else found[0]
         if fault.failure:
             # Python 2 names only the part that it did not find, and Python 3 stops at that part.
             written = re.findall(r"[\w.]+", fault.failure.line) if fault.failure.through else [fault.subject]

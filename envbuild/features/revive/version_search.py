@@ -1,6 +1,7 @@
 """Find the release of a package, nearest to the locked one, with which a fault is gone."""
 
 import datetime
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -94,10 +95,7 @@ def _nearest(
     low = -1
     for high in dict.fromkeys(min(step, len(releases) - 1) for step in steps):
         if not persists(releases[high]):
-            while high - low > 1:
-                middle = (low + high) // 2
-                low, high = (middle, high) if persists(releases[middle]) else (low, middle)
-            return releases[high]
+            return releases[bisect_left(releases, True, low + 1, high, key=lambda one: not persists(one))]
         low = high
     return None
 

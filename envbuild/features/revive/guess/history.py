@@ -18,7 +18,7 @@ _BUMP = re.compile(
     r"(?i)(\w+(\(.*\))?: )?(\[\w+\] )?(bump|update|upgrade) \S+ (requirement )?from \S+ to \S+|\[snyk\]"
 )
 _CODE = ("py", "ipynb", "pyx", "c", "cc", "cpp", "cu", "h")
-# After such a pause, a few changed lines mend a link or a typo, and do not show what the code ran on.
+# After such a pause, a few changed lines fix a link or a typo, and do not show what the code ran on.
 _PAUSE = datetime.timedelta(days=180)
 _TOUCH_UP_LINES = 20
 # About one line in fifty may change, so that in a small project every change counts.
