@@ -7,8 +7,8 @@ import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -19,6 +19,14 @@ Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 """A header and, for a regular file, its content. The content is readable only until the next member."""
 
 _ZIPS = (".zip", ".whl")
+_DECOMPRESSORS: dict[str, Callable[[Any], AbstractContextManager[Any]]] = {
+    "bz2": bzip2.decompressing,
+    "gz": gzip.open,
+    "tgz": gzip.open,
+    "xz": lzma.open,
+    "zst": zstd.open,
+}
+# With tarfile's default of 10 kB, the read calls cost more than the decompression itself.
 _BLOCK = 1 << 16
 
 
@@ -103,33 +111,32 @@ def _members(path: Path, filename: str, metadata: bool) -> Iterator[Member]:
                     with closing(part):
                         yield from _tar(cast(IO[bytes], part), part.name)
         elif filename.endswith(".conda"):
-            from conda_package_streaming.package_streaming import stream_conda_component
-
-            for tar, info in stream_conda_component(filename, file, "info" if metadata else "pkg"):
-                # With the default 10 kB buffer, the read calls cost more than the decompression itself.
-                cast(Any, tar.fileobj).bufsize = _BLOCK if info.size < 16 * _BLOCK else 16 * _BLOCK
-                yield info, tar.extractfile(info) if info.isreg() else None
+            yield from _conda(file, "info-" if metadata else "pkg-")
         elif filename.endswith(_ZIPS):
             yield from _zip(file)
-        elif filename.endswith(".bz2"):
-            with bzip2.decompressing(file) as decompressed:
-                yield from _tar(decompressed, "")
         else:
             yield from _tar(file, filename)
 
 
+def _conda(file: IO[bytes], prefix: str) -> Iterator[Member]:
+    """Yield the members of one of the two tars in a .conda file, which is a zip."""
+    with zipfile.ZipFile(file) as package:
+        names = [name for name in package.namelist() if name.startswith(prefix)]
+        if len(names) != 1:
+            raise ValueError(f"it has {len(names)} parts named {prefix}*, and not one")
+        with package.open(names[0]) as part:
+            yield from _tar(part, names[0])
+
+
 def _tar(file: IO[bytes], name: str) -> Iterator[Member]:
-    with ExitStack() as cleanup:
-        # Decompress here, because tarfile sets no limit on how large one block can expand.
-        if name.endswith(".zst"):
-            file = cast(IO[bytes], cleanup.enter_context(zstd.open(file)))
-        elif name.endswith((".gz", ".tgz")):
-            file = cast(IO[bytes], cleanup.enter_context(gzip.open(file)))
-        elif name.endswith(".xz"):
-            file = cast(IO[bytes], cleanup.enter_context(lzma.open(file)))
-        with tarfile.open(fileobj=file, mode="r|*", bufsize=_BLOCK, encoding="utf-8") as tar:
-            for info in tar:
-                yield info, tar.extractfile(info) if info.isreg() else None
+    # Decompress here, because tarfile sets no limit on how large one block can expand.
+    decompressing = _DECOMPRESSORS.get(name.rpartition(".")[2], nullcontext)
+    with (
+        decompressing(file) as plain,
+        tarfile.open(fileobj=plain, mode="r|*", bufsize=_BLOCK, encoding="utf-8") as tar,
+    ):
+        for info in tar:
+            yield info, tar.extractfile(info) if info.isreg() else None
 
 
 def _zip(file: IO[bytes]) -> Iterator[Member]:

@@ -1,24 +1,35 @@
-"""Download Debian's package lists, and verify their signatures against keys with known fingerprints."""
+"""Download the package lists of apt repositories, and verify their signatures.
 
+Debian's own are verified against keys with known fingerprints, and others against the matrix's keys.
+"""
+
+import bz2
 import datetime
 import email.utils
+import gzip
+import hashlib
 import lzma
 import re
-from collections.abc import Iterable
+import zlib
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from debian.deb822 import Release
 
 from envbuild.base import progress
+from envbuild.base.compression import zstd
 from envbuild.base.platforms import Platform
+from envbuild.errors import InputError
+from envbuild.net import transport
 from envbuild.net.http import Http, first_of
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.retry import Unavailable
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, PUBLIC_MIRRORS, SECURITY_ARCHIVE, roots
-from envbuild.sources.debian.package_list import PackageList
+from envbuild.sources.debian.package_list import PackageList, usable_entries
 from envbuild.sources.debian.releases import has_ended, known_releases, while_supported
-from envbuild.sources.debian.signatures import Keys, read_keys, signed_text
+from envbuild.sources.debian.request import DebianRepository
+from envbuild.sources.debian.signatures import Keys, read_keys, signed_text, verify_detached
 from envbuild.sources.debian.spec import MAIN_AREA
 from envbuild.store import archives
 from envbuild.store.blobs import Store
@@ -30,6 +41,14 @@ _WAY_OUT = {
     MAIN_ARCHIVE: "Check the network, or set a proxy or a `debian` mirror (docs/network.md).",
     SECURITY_ARCHIVE: "Check the network, set a `debian-security` mirror (docs/network.md), "
     "or do without security updates by writing `security: false` under `base`.",
+}
+_DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    ".xz": lzma.decompress,
+    ".gz": gzip.decompress,
+    "": bytes,
+    ".bz2": bz2.decompress,
+    ".lzma": lzma.decompress,
+    ".zst": zstd.decompress,
 }
 
 
@@ -92,7 +111,9 @@ class DebianIndex:
         signed = self._http.read(f"{folder}/InRelease").content
         # Debian's keys are in one of its packages, so the list must be read before it can be verified. It is
         # used only to find those keys until its hash has been checked against the signed text below.
-        claimed = _hash_of(path, Release(signed))
+        claimed = _sums(Release(signed)).get(path, "")
+        if not re.fullmatch("[0-9a-f]{64}", claimed):
+            raise Unavailable(f"its index does not list {path}")
         try:
             text = lzma.decompress(self._download(f"{folder}/{path}", claimed).read_bytes())
         except lzma.LZMAError as error:
@@ -101,11 +122,11 @@ class DebianIndex:
         if not self._keys.get(codename):
             self._keys[codename] = self._known_keys(root, PackageList(text, repository, None))
         release = Release(signed_text(signed, self._keys[codename]))
-        if _hash_of(path, release) != claimed or release.get("Codename") != suite:
+        if _sums(release).get(path) != claimed or release.get("Codename") != suite:
             raise Unavailable(f"the signed index is not that of {suite}")
         # Nobody renews the security index of a release that has ended.
         if not has_ended(codename):
-            refuse_if_expired(release)
+            _refuse_if_expired(release)
         return PackageList(text, repository, _snapshot_after(_date(release, "Date"), suite))
 
     def _download(self, url: str, sha256: str) -> Path:
@@ -130,7 +151,7 @@ class DebianIndex:
         return [key for key in keys if key.fingerprint in self._fingerprints]
 
 
-def refuse_if_expired(release: Release) -> None:
+def _refuse_if_expired(release: Release) -> None:
     until = release.get("Valid-Until")
     if until and _date(release, "Valid-Until") < datetime.datetime.now(datetime.timezone.utc):
         raise Unavailable(f"its index expired on {until}")
@@ -154,8 +175,81 @@ def _snapshot_after(date: datetime.datetime, suite: str) -> str:
     return (date + _IMPORT_DELAY).strftime(_TIMESTAMP_FORMAT)
 
 
-def _hash_of(path: str, release: Release) -> str:
-    for entry in release.get("SHA256", []):
-        if entry["name"] == path and re.fullmatch("[0-9a-f]{64}", entry["sha256"]):
-            return str(entry["sha256"])
-    raise Unavailable(f"its index does not list {path}")
+def _sums(release: Release) -> dict[str, str]:
+    """Return the SHA-256 of each file that an index lists, by its path."""
+    entries = release.get("SHA256", [])
+    # python-debian returns a lone entry as it is, if it is on the field's own line.
+    if not isinstance(entries, list):
+        entries = [entries]
+    return {one["name"].removeprefix("./"): one["sha256"].lower() for one in entries if "name" in one}
+
+
+def repository_list(
+    http: Http, mirrors: Mirrors, repository: DebianRepository, release: str, platform: Platform
+) -> PackageList:
+    """Download the package list of a repository that a matrix declares, and verify it with its key."""
+    keys = _keys(http, mirrors, repository)
+    suite = repository.suite or release
+    is_flat = suite.endswith("/") or suite == "."
+    folders = [""]
+    if not is_flat:
+        folders = [
+            f"{component}/binary-{platform.debian_architecture}/" for component in repository.components
+        ]
+
+    def attempt(root: str) -> PackageList:
+        top = f"{root}/{suite}".removesuffix("/").removesuffix("/.") if is_flat else f"{root}/dists/{suite}"
+        sums = _signed_sums(http, top, keys) if repository.key else None
+        text = b"\n\n".join(_packages(http, top, folder, sums) for folder in folders)
+        return PackageList(usable_entries(text, platform), repository.name, None)
+
+    way_out = "Check its url, suite, components and key in the matrix, and its login."
+    addresses = roots(mirrors, repository.name)
+    return first_of(addresses, attempt, f"the index of the apt repository '{repository.name}'", way_out)
+
+
+def _keys(http: Http, mirrors: Mirrors, repository: DebianRepository) -> Keys:
+    if not repository.key:
+        return []
+    try:
+        return read_keys(transport.read(http, roots(mirrors, repository.key)[0]))
+    except ValueError as error:
+        cause = f"the key of the apt repository '{repository.name}' is not an OpenPGP public key"
+        raise InputError(cause, "Download it again; `gpg --export` writes one.") from error
+
+
+def _signed_sums(http: Http, top: str, keys: Keys) -> dict[str, str]:
+    """Verify the repository's Release file, and return the SHA-256 of each index file by its path."""
+    try:
+        text = signed_text(transport.read(http, f"{top}/InRelease"), keys)
+    except Unavailable as why:
+        if why.status != 404:
+            raise
+        text, signature = (transport.read(http, f"{top}/{name}") for name in ("Release", "Release.gpg"))
+        verify_detached(text, signature, keys)
+    release = Release(text)
+    _refuse_if_expired(release)
+    if "SHA256" not in release:
+        raise Unavailable("its signed index gives no SHA-256 for its package lists")
+    return _sums(release)
+
+
+def _packages(http: Http, top: str, folder: str, sums: dict[str, str] | None) -> bytes:
+    """Download and decompress a folder's Packages file, checking it against `sums` if those are given."""
+    for ending, unpack in _DECOMPRESSORS.items():
+        name = f"{folder}Packages{ending}"
+        if sums is not None and name not in sums:
+            continue
+        try:
+            packed = transport.read(http, f"{top}/{name}")
+        except Unavailable as why:
+            if why.status != 404:
+                raise
+            continue
+        if sums is not None and hashlib.sha256(packed).hexdigest() != sums[name]:
+            raise Unavailable(f"{name} does not have the SHA-256 that the signed index gives")
+        try:
+            return unpack(packed)
+        except (lzma.LZMAError, zlib.error, zstd.ZstdError, OSError, EOFError, ValueError) as error:
+            raise Unavailable(f"{name} is damaged") from error
+    raise Unavailable(f"it has no {folder}Packages", 404)

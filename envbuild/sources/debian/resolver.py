@@ -12,11 +12,10 @@ from envbuild.base.platforms import Platform
 from envbuild.errors import InputError, MatrixError, Problem
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
-from envbuild.sources.debian.index import DebianIndex
+from envbuild.sources.debian.index import DebianIndex, repository_list
 from envbuild.sources.debian.locate import is_official
 from envbuild.sources.debian.package_list import PackageList, is_for
 from envbuild.sources.debian.releases import known_releases
-from envbuild.sources.debian.repository import repository_list
 from envbuild.sources.debian.request import DebianRequest
 from envbuild.sources.debian.solver import DebianSolver
 from envbuild.sources.debian.spec import MAIN_AREA

@@ -14,7 +14,7 @@ from pysequoia.packet import PacketPile, Tag
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import HostError
 from envbuild.net.retry import Unavailable
-from envbuild.sources.debian.repository import repository_list
+from envbuild.sources.debian.index import repository_list
 from envbuild.sources.debian.signatures import read_keys, signed_text, verify_detached
 from tests.support.fetching import connections_for
 
