@@ -19,9 +19,9 @@ from envbuild.matrix.schema import MatrixFile
 from envbuild.net.urls import has_credentials, is_remote, repository_name, strip_credentials
 from envbuild.project.requirements_file import FIRST_INDEX
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.spec import ListedPackage
 from envbuild.sources.debian.locate import MAIN_ARCHIVE, SECURITY_ARCHIVE, SNAPSHOT_ARCHIVE
 from envbuild.sources.debian.request import DebianRepository
+from envbuild.sources.model import ListedFile
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.request import PipOptions, Tie
 from envbuild.sources.pypi.spec import PipRequirement
@@ -42,7 +42,7 @@ class Repositories:
     """The conda channels, highest priority first."""
     replaced_channels: tuple[str, ...] = ()
     """Channels that were replaced by another one, so that their build strings no longer apply."""
-    conda_files: tuple[ListedPackage, ...] = ()
+    conda_files: tuple[ListedFile, ...] = ()
     """The exact conda packages that dependency files list."""
     conda_limits: tuple[str, ...] = ()
     """The bounds that dependency files put on conda packages, without asking for them."""

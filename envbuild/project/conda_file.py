@@ -17,13 +17,8 @@ from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64, Platform
 from envbuild.errors import InputError, Place, Problem, suggest
 from envbuild.project.requirements_file import Requirements, absent_file, parse_requirements
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.spec import (
-    CondaRequirement,
-    ListedPackage,
-    listed_package,
-    parse_conda,
-    subdir_of,
-)
+from envbuild.sources.conda.spec import CondaRequirement, listed_package, parse_conda, subdir_of
+from envbuild.sources.model import ListedFile
 from envbuild.sources.pypi.spec import logical_lines
 
 # The image has one prefix and no named environments, so `name` and `prefix` are ignored.
@@ -54,7 +49,7 @@ class FileDependencies:
     """The Pythons that the file is for, as a PEP 440 specifier. It is empty if the file does not say."""
     uses_conda: bool = False
     """Whether the file describes a conda environment, and not only pip's packages."""
-    listed: dict[str, ListedPackage] = field(default_factory=dict)
+    listed: dict[str, ListedFile] = field(default_factory=dict)
     """The exact file and hash of each conda package that has them, by name."""
     names: set[str] = field(default_factory=set)
     """The packages that the file has for any platform or group, which `skip` may therefore name."""

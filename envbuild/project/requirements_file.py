@@ -9,7 +9,8 @@ from pathlib import Path
 from envbuild.base.parsing.text import Text, file_named, located, no_such_file, place_of, read_text
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.net.urls import is_remote, redact
-from envbuild.sources.pypi.request import ListedFile, OtherHash, Tie
+from envbuild.sources.model import ListedFile
+from envbuild.sources.pypi.request import Tie
 from envbuild.sources.pypi.spec import PipRequirement, logical_lines, parse_pip, uncommented
 
 MAX_INCLUDE_DEPTH = 32
@@ -52,7 +53,7 @@ class RequirementLine:
     """The files that a lock lists for it."""
     index: Text | None = None
     """The address of the only index that it may come from, if the file names one."""
-    other_hashes: tuple[OtherHash, ...] = ()
+    other_hashes: tuple[ListedFile, ...] = ()
 
 
 @dataclass

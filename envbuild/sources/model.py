@@ -7,6 +7,7 @@ from enum import Enum
 from typing import ClassVar
 
 from envbuild.base.platforms import LINUX_AMD64, Platform
+from envbuild.errors import Place
 from envbuild.store.artifact import Artifact
 
 
@@ -74,6 +75,20 @@ BASE = "base"
 BASE_GROUP = Group.installed(BASE)
 
 Groups = Mapping[Group, tuple[Artifact, ...]]
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """A file that another tool's lock lists for a package, with its hash."""
+
+    name: str
+    filename: str
+    """Empty if the lock has only hashes."""
+    digest: str
+    place: Place
+    algorithm: str = "sha256"
+    has_address: bool = False
+    """Whether a conda spec names it by its address, with the digest after that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from envbuild.plan.dependencies.model import Merge
 from envbuild.project.conda_file import FileDependencies
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.spec import CondaRequirement, ListedPackage, listed_package, parse_conda
+from envbuild.sources.conda.spec import CondaRequirement, listed_package, parse_conda
+from envbuild.sources.model import ListedFile
 
 _Entry = tuple[CondaRequirement, Place]
 
@@ -56,9 +57,7 @@ def merge_conda(merge: Merge, files: list[FileDependencies]) -> None:
         result.components[located(interpreter, result.needs_python)] = version_ranges.LATEST
 
 
-def _exact_files(
-    merge: Merge, files: list[FileDependencies], listed: list[_Entry]
-) -> tuple[ListedPackage, ...]:
+def _exact_files(merge: Merge, files: list[FileDependencies], listed: list[_Entry]) -> tuple[ListedFile, ...]:
     """Return the packages that the files or the matrix give with a file's name and hash."""
 
     def keeps_its_channel(channel: str, place: Place) -> bool:

@@ -18,9 +18,10 @@ from envbuild.project import pythons
 from envbuild.project.conda_file import FileDependencies
 from envbuild.project.lock_files.source import Source
 from envbuild.project.requirements_file import RequirementLine
-from envbuild.sources.conda.spec import ListedPackage, parse_conda
+from envbuild.sources.conda.spec import listed_file, parse_conda
+from envbuild.sources.model import ListedFile
 from envbuild.sources.pypi import poetry
-from envbuild.sources.pypi.request import ListedFile, OtherHash, Tie
+from envbuild.sources.pypi.request import Tie
 from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
 
 File = tuple[str, str]
@@ -103,7 +104,7 @@ class Entries:
             # A workspace's index is written in another file, which a folder's path is relative to.
             address = index if isinstance(index, Text) else self.source.address(index)
             self.tie(line.name, address, line.marker)
-        hashes = tuple(one.sha256 for one in listed)
+        hashes = tuple(one.digest for one in listed)
         self.result.pip.requirements.append(
             RequirementLine(line, located(str(line), place), hashes, listed, address, others)
         )
@@ -117,7 +118,7 @@ class Entries:
 
     def _hashes(
         self, name: str, files: Sequence[File], place: Place
-    ) -> tuple[tuple[ListedFile, ...], tuple[OtherHash, ...]]:
+    ) -> tuple[tuple[ListedFile, ...], tuple[ListedFile, ...]]:
         """Return the files that have a SHA-256, or if none has one, the hashes of other kinds.
 
         Files for other platforms are left out, unless there are no others.
@@ -129,7 +130,7 @@ class Entries:
                 continue
             filename, where = _filename(address), self.source.place_of_hash(digest, place)
             if algorithm not in ("", "sha256"):
-                others.append(OtherHash(name, filename, algorithm, digest, where))
+                others.append(ListedFile(name, filename, digest, where, algorithm))
             elif re.fullmatch("[0-9a-f]{64}", digest):
                 listed.append(ListedFile(name, filename, digest, where))
             else:
@@ -157,7 +158,7 @@ class Entries:
         self.result.packages.append((replace(line, channel=channel_name(line.channel)), place))
         if digest:
             where = self.source.place_of_hash(digest, place)
-            self.result.listed[line.name] = ListedPackage(line.name, filename, digest, where)
+            self.result.listed[line.name] = listed_file(line.name, filename, digest, where)
 
     def channels(self, addresses: Iterable[str]) -> None:
         self.result.channels += (

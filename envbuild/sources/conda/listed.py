@@ -10,7 +10,8 @@ from envbuild.sources.conda.channels import ChannelIndexes
 from envbuild.sources.conda.microarch import Records
 from envbuild.sources.conda.records import match_spec
 from envbuild.sources.conda.request import CondaRequest
-from envbuild.sources.conda.spec import ListedPackage, package_name, parse_conda
+from envbuild.sources.conda.spec import package_name, parse_conda
+from envbuild.sources.model import ListedFile
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
 
@@ -59,7 +60,7 @@ def listed_records(request: CondaRequest, specs: Sequence[str], channels: Channe
 
 def check_md5(request: CondaRequest, files: Sequence[Artifact], fetcher: Fetcher) -> None:
     """Raise MatrixError unless each file that is listed with only an MD5 has it. This downloads them."""
-    listed = {one.filename: one for one in request.listed if len(one.digest) == 32}
+    listed = {one.filename: one for one in request.listed if one.algorithm == "md5"}
     files = [file for file in files if file.filename in listed]
     fetcher.start(files)
     problems = []
@@ -71,13 +72,13 @@ def check_md5(request: CondaRequest, files: Sequence[Artifact], fetcher: Fetcher
         raise MatrixError(problems)
 
 
-def _digest(record: rattler.RepoDataRecord, file: ListedPackage, channels: ChannelIndexes) -> str:
+def _digest(record: rattler.RepoDataRecord, file: ListedFile, channels: ChannelIndexes) -> str:
     """Return a record's hash of the kind that is listed, or nothing if it has no MD5."""
-    return (record.md5 or b"").hex() if len(file.digest) == 32 else channels.sha256_of(record)
+    return (record.md5 or b"").hex() if file.algorithm == "md5" else channels.sha256_of(record)
 
 
-def _wrong_hash(file: ListedPackage, digest: str) -> Problem:
-    kind = "MD5" if len(digest) == 32 else "SHA-256"
+def _wrong_hash(file: ListedFile, digest: str) -> Problem:
+    kind = "MD5" if file.algorithm == "md5" else "SHA-256"
     return Problem(
         file.place, f"{file.filename} has the {kind} {digest}, not the one that is listed here", _WAY_OUT
     )

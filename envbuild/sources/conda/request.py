@@ -8,14 +8,13 @@ from dataclasses import astuple, dataclass, field, replace
 from packaging.utils import canonicalize_name
 
 from envbuild.sources.conda.locate import CONDA_FORGE
-from envbuild.sources.conda.spec import ListedPackage
-from envbuild.sources.model import Request, Section
+from envbuild.sources.model import ListedFile, Request, Section
 from envbuild.sources.pypi.spec import parse_pip
 
 _LISTS = ("channels", "replaced_channels", "installed", "pip_bounds", "pip_constraints", "pip_only")
 
 
-def digest_of_hashes(listed: Iterable[ListedPackage]) -> str:
+def digest_of_hashes(listed: Iterable[ListedFile]) -> str:
     text = " ".join(sorted(one.digest for one in listed))
     return hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""
 
@@ -49,7 +48,7 @@ class CondaRequest(Request):
     """The highest level of the instruction set that packages may need. None lets the resolver choose."""
     tools: tuple[str, ...] = field(default=(), compare=False)
     """The specs that are envbuild's and not the user's. They follow from `specs`, so the lock omits them."""
-    listed: tuple[ListedPackage, ...] = field(default=(), compare=False)
+    listed: tuple[ListedFile, ...] = field(default=(), compare=False)
     """The files that dependency files list with a hash. The lock has only `hashes`."""
     hashes: str = ""
     """One digest of all the listed hashes."""

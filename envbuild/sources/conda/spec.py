@@ -1,7 +1,7 @@
 """Parse conda package specs, as a matrix or an environment.yml writes them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from envbuild.base.logs import shorten
@@ -10,6 +10,7 @@ from envbuild.base.parsing.text import NOWHERE, one_spec
 from envbuild.base.platforms import PLATFORMS
 from envbuild.errors import InputError, Place
 from envbuild.net.urls import redact
+from envbuild.sources.model import ListedFile
 from envbuild.store.artifact import Artifact
 
 _SUBDIR = f"/(?:{'|'.join(one.conda_subdir for one in PLATFORMS.values())}|noarch)"
@@ -47,20 +48,12 @@ class CondaRequirement:
         return (f"{self.channel}::" if self.channel else "") + self.name + self.bounds
 
 
-@dataclass(frozen=True)
-class ListedPackage:
-    """The exact file that another tool's lock lists for a package."""
-
-    name: str
-    filename: str
-    digest: str
-    """Its SHA-256 or its MD5."""
-    place: Place
-    has_address: bool = False
-    """Whether a spec names it by its address, with the digest after that."""
+def listed_file(name: str, filename: str, digest: str, place: Place) -> ListedFile:
+    """Return a package's file as a lock lists it, which is with either a SHA-256 or an MD5."""
+    return ListedFile(name, filename, digest, place, "md5" if len(digest) == 32 else "sha256")
 
 
-def listed_package(text: str, place: Place) -> ListedPackage | None:
+def listed_package(text: str, place: Place) -> ListedFile | None:
     """Return the file that a spec names by its address and its hash, if it does."""
     text = one_spec(text)
     found = _FILE.fullmatch(text)
@@ -70,7 +63,7 @@ def listed_package(text: str, place: Place) -> ListedPackage | None:
     digest = digest.lower().removeprefix("sha256:").removeprefix("md5:")
     if not re.fullmatch("[0-9a-f]{64}|[0-9a-f]{32}", digest):
         raise InputError(f"the hash of {filename} is not a SHA-256 or an MD5", "Correct it, or remove it.")
-    return ListedPackage(found[2].lower(), filename, digest, place, has_address=True)
+    return replace(listed_file(found[2].lower(), filename, digest, place), has_address=True)
 
 
 def parse_conda(text: str) -> CondaRequirement:

@@ -7,8 +7,8 @@ from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import hash_of
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Problem
+from envbuild.sources.model import ListedFile
 from envbuild.sources.pypi.listing import Candidate, PackageFinder, best
-from envbuild.sources.pypi.request import ListedFile, OtherHash
 from envbuild.sources.pypi.solver import artifact_of
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
@@ -34,9 +34,9 @@ def check_listed_files(finder: PackageFinder, fetcher: Fetcher, names: Collectio
             raise MatrixError(problems)
 
 
-def check_other_hashes(hashes: Sequence[OtherHash], fetcher: Fetcher, files: Mapping[str, Artifact]) -> None:
+def check_other_hashes(hashes: Sequence[ListedFile], fetcher: Fetcher, files: Mapping[str, Artifact]) -> None:
     """Raise MatrixError if a chosen file has none of the hashes that are listed in place of a SHA-256."""
-    listed: dict[str, list[OtherHash]] = defaultdict(list)
+    listed: dict[str, list[ListedFile]] = defaultdict(list)
     for one in hashes:
         if one.name in files and one.filename in ("", files[one.name].filename):
             listed[one.name].append(one)
@@ -77,7 +77,7 @@ def _warn_of_unknown_hash(
 ) -> None:
     """Warn if a hash with no file name may have been meant for a wheel that is now passed over."""
     known = {one.file.digests.get("sha256") for one in candidates}
-    if not (unknown := [file for file in listed if file.sha256 not in known]):
+    if not (unknown := [file for file in listed if file.digest not in known]):
         return
     allowed = [one for one in candidates if finder.allows(name, one)]
     chosen = best(allowed, finder.target.tag_priorities)

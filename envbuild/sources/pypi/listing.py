@@ -160,7 +160,7 @@ class PackageFinder:
         self._filenames: dict[str, set[str]] = defaultdict(set)
         for other in options.other_hashes:
             self._filenames[other.name].add(other.filename)
-        self._listed = {file.sha256 for file in options.listed}
+        self._listed = {file.digest for file in options.listed}
 
     def changed(self, options: PipOptions, target: TargetPython) -> "PackageFinder":
         """Return a finder for other options and another target."""

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from envbuild.errors import Place
-from envbuild.sources.model import Request, Role, Section
+from envbuild.sources.model import ListedFile, Request, Role, Section
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.origin import searched
 from envbuild.sources.pypi.target import TargetPython
@@ -16,29 +15,6 @@ _SEPARATOR = " | "
 _LISTS = ("index", "extra_indexes", "flat", "undated", "constraints", "no_binary", "only_binary", "overrides")
 # The lock's key for each field that holds pairs.
 _PAIRS = {"routes": "ties", "hashes": "hashes"}
-
-
-@dataclass(frozen=True)
-class ListedFile:
-    """A file that another tool's lock lists for a package."""
-
-    name: str
-    filename: str
-    """Empty if the lock has only hashes."""
-    sha256: str
-    place: Place
-
-
-@dataclass(frozen=True)
-class OtherHash:
-    """A hash of another kind than SHA-256, which is all that another tool's lock has for a package."""
-
-    name: str
-    filename: str
-    """Empty if the lock has only hashes."""
-    algorithm: str
-    digest: str
-    place: Place
 
 
 @dataclass(frozen=True)
@@ -73,7 +49,7 @@ class PipOptions:
     """Requirements that replace every other one on their packages."""
     listed: tuple[ListedFile, ...] = field(default=(), compare=False)
     """The files behind `hashes`, for messages. The lock omits them."""
-    other_hashes: tuple[OtherHash, ...] = field(default=(), compare=False)
+    other_hashes: tuple[ListedFile, ...] = field(default=(), compare=False)
     """These are checked against the chosen files, whose SHA-256 the lock then has."""
     ties: tuple[Tie, ...] = field(default=(), compare=False)
     """What dependency files say beyond `routes`. The lock omits them, since its files name their indexes."""
