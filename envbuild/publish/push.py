@@ -13,6 +13,7 @@ from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, inspect_image
+from envbuild.migrate.verdicts import migrate_verdicts
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.policy import Policy, check_publishable, warn_of_dropped, warn_of_mounted_data
@@ -66,7 +67,9 @@ def _push_image(workspace: Workspace, environment: Environment, registry: str, p
     image = current_image(workspace, environment)
     warn_of_mounted_data(environment)
     name_left_out(workspace.recipe(environment).left_out)
-    record = VerdictRecord(workspace.store, environment, workspace.lock[environment.key], image.id)
+    locked = workspace.lock[environment.key]
+    migrate_verdicts(workspace.store, environment, locked, image.id)
+    record = VerdictRecord(workspace.store, environment, locked, image.id)
     for caveat in check_publishable(environment, record.results, record.never_ran, policy):
         warn("check-not-passed", f"{environment.image}: {logs.printable(caveat)}")
     immutable = names.immutable(registry, environment, image.labels[INPUTS_LABEL])

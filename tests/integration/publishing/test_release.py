@@ -151,14 +151,16 @@ def test_its_image_is_not_taken_for_a_project_that_has_changed(
     assert said in Cli(tmp_path)("pull", "--registry", registry.address, status=3).stderr
 
 
-def test_its_image_is_pushed_once_it_has_been_checked_again(user, old, engine, registry, tmp_path):
+def test_the_check_results_in_its_store_prove_its_image(user, old, engine, registry, tmp_path):
     if engine.kind == "embedded":
         pytest.skip("another store would bring another engine")
     engine.tag(old.reference, IMAGE)
     other = Cli(user.folder, ENVBUILD_CACHE=tmp_path)
     where = ("--registry", f"{registry.address}/again")
     assert "never ran" in other("push", *where, status=1).stderr
-    other("test")
+    # They are kept by the image's ID, which 0.1.0 left to the engine.
+    results = release.DATA / "store/checked" / OLD["id"].removeprefix("sha256:")
+    shutil.copytree(results, tmp_path / "checked" / old.id.removeprefix("sha256:"), dirs_exist_ok=True)
     (pushed,) = release.parsed("push", other("push", *where, "--json"))
     assert [tag.rpartition(":")[2] for tag in pushed["tags"]] == OLD["tags"]
 
