@@ -2,6 +2,7 @@
 
 import fnmatch
 import gzip
+import io
 import lzma
 import posixpath
 import tarfile
@@ -30,6 +31,10 @@ _DECOMPRESSORS: dict[str, Callable[[Any], AbstractContextManager[Any]]] = {
 _BLOCK = 1 << 16
 
 
+class Unreadable(InputError):
+    """An archive is damaged, or is of another format than its name says."""
+
+
 def members(
     path: Path, filename: str, *, metadata: bool = False, for_image: bool = False
 ) -> Iterator[Member]:
@@ -46,19 +51,31 @@ def members(
             elif info.issym() and not for_image and not info.linkname.startswith("/"):
                 safe_name(posixpath.join(posixpath.dirname(info.name), info.linkname), filename, link=True)
             if info.name != ".":
-                yield info, content
+                yield info, cast(IO[bytes], _Content(content, filename)) if content else None
+
+
+class _Content(io.BufferedIOBase):
+    """A member's content. Damage may show only when the caller reads it, outside of `members`."""
+
+    def __init__(self, content: IO[bytes], filename: str) -> None:
+        self._content = content
+        self._filename = filename
+
+    def read(self, size: int | None = -1) -> bytes:
+        with reading(self._filename):
+            return self._content.read(-1 if size is None else size)
 
 
 @contextmanager
 def reading(filename: str) -> Iterator[None]:
-    """Convert the decompressors' many exception types into one InputError that names the file."""
+    """Convert the decompressors' many exception types into Unreadable, which names the file."""
     try:
         yield
     except Exception as error:
         if not _is_corruption(error):
             raise
         cause = f"{filename} is not a readable archive: {error}"
-        raise InputError(cause, "Check where it came from.") from error
+        raise Unreadable(cause, "Check where it came from.") from error
 
 
 def _is_corruption(error: Exception) -> bool:

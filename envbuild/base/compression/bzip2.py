@@ -68,7 +68,8 @@ def _boundaries(file: IO[bytes]) -> Iterator[int]:
     file.seek(0)
     if file.read(3) != b"BZh" or _read_bits(file, _HEADER_BITS, _MARK_BITS) != _BLOCK_MARK:
         raise ValueError("it does not start with a block")
-    size = file.seek(0, os.SEEK_END)
+    file.seek(0, os.SEEK_END)
+    size = file.tell()
     for offset in range(0, size, _WINDOW):
         file.seek(offset)
         window = file.read(_WINDOW + 5)

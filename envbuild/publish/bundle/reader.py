@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -55,7 +54,9 @@ class _Reader:
                 recipes[one.key] = manifest.load_recipe(saved, lock[one.key].base, self._stored)
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)
-        except (ValueError, LookupError, TypeError, RecursionError, tarfile.TarError) as error:
+        except archives.Unreadable as error:
+            raise self._damaged(error.cause) from error
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise self._damaged(logs.shorten(" ".join(str(error).split()))) from error
         if contents.layer_format != LAYER_FORMAT:
             notice(
