@@ -13,7 +13,7 @@ from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import OutOfTime
-from envbuild.sources.model import Section
+from envbuild.sources.model import Section, Trial
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
 
@@ -47,11 +47,13 @@ def _newer(
     section = locked.section(source.name)
     undated = replace(environment, as_of=None, conda_as_of=None)
     request = with_tools(request_for(source, undated, locked), locked, [section])
-    request = replace(request, quick=True, deadline=time.monotonic() + _SECONDS)
+    trial = Trial(time.monotonic() + _SECONDS, quick=True)
     staying = [file for file in section.installed().values() if not upgrade.covers(file)]
     # The resolver's notices are about packages that will not be locked.
     with silenced():
-        newest = Section(request, resolvers.packages(source, request, staying, locked.base)).installed()
+        newest = Section(
+            request, resolvers.packages(source, request, staying, locked.base, trial)
+        ).installed()
     return [
         f"{name} at {file.version} ({newest[name].version} is out)"
         for name, file in section.installed().items()

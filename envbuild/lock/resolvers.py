@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from envbuild.base.platforms import Platform
 from envbuild.lock.model import BaseImage
-from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
+from envbuild.sources.model import NO_TRIAL, DataRequest, FileRequest, Groups, Request, Trial
 from envbuild.sources.protocol import BaseShell, Connections, PackageResolver, PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.request import PypiRequest
@@ -40,11 +40,16 @@ class Resolvers:
         self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))
 
     def packages(
-        self, source: PackageSource, request: Request, preferred: Sequence[Artifact], base: BaseImage | None
+        self,
+        source: PackageSource,
+        request: Request,
+        preferred: Sequence[Artifact],
+        base: BaseImage | None,
+        trial: Trial = NO_TRIAL,
     ) -> Groups:
         resolver = cast(PackageResolver, self._resolver_of(source.name))
         shell = BaseShell(base.reference, partial(self._run_in, base, request.platform)) if base else None
-        return resolver.resolve(request, preferred, shell)
+        return resolver.resolve(request, preferred, shell, trial)
 
     def namesakes(self, request: PypiRequest, files: Iterable[Artifact]) -> frozenset[str]:
         """Return the names of the Python packages that are from another index than they should be."""

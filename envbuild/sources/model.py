@@ -98,10 +98,6 @@ class Request:
     specs: Mapping[Group, tuple[str, ...]] = field(default_factory=dict)
     """Each group's package specs as the user wrote them, lowest layer first."""
     platform: Platform = LINUX_AMD64
-    deadline: float | None = field(default=None, compare=False)
-    """For a trial, the `time.monotonic` at which the resolver raises OutOfTime."""
-    quick: bool = field(default=False, compare=False)
-    """For a trial, whether only the versions matter, so that the resolver need not look inside packages."""
 
     takes_versions_across_platforms: ClassVar[bool] = False
     """Whether its resolver can prefer the version of a file that is for another platform."""
@@ -140,6 +136,19 @@ class Request:
     def is_exceeded_by(self, old: "Section") -> bool:
         """Return whether files that were locked for an equal request break a limit that the lock omits."""
         return False
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The limits of a resolution whose answer is only looked at, and not locked."""
+
+    deadline: float | None = None
+    """The `time.monotonic` at which the resolver raises OutOfTime."""
+    quick: bool = False
+    """Whether only the versions matter, so that the resolver need not look inside packages."""
+
+
+NO_TRIAL = Trial()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from envbuild.net.http import Http, Login
 from envbuild.net.mirrors import Mirrors
-from envbuild.sources.model import DataRequest, FileRequest, Groups, Request
+from envbuild.sources.model import NO_TRIAL, DataRequest, FileRequest, Groups, Request, Trial
 from envbuild.sources.steps import (
     CopiedFile,
     Copy,
@@ -64,7 +64,9 @@ class Resolver(Protocol):
 class PackageResolver(Resolver, Protocol):
     """A resolver that also resolves packages together with their dependencies."""
 
-    def resolve(self, request: Any, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+    def resolve(
+        self, request: Any, preferred: Sequence[Artifact], base: BaseShell | None, trial: Trial = NO_TRIAL
+    ) -> Groups:
         """Pick the packages for a request of the source's `request_type`, with their dependencies.
 
         Files in `preferred` are kept if they satisfy the request. If it has two files of one package, the

@@ -13,7 +13,7 @@ from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
 from envbuild.sources.conda import CONDA
 from envbuild.sources.conflict import Conflict, OutOfTime, seconds_until
-from envbuild.sources.model import Groups, Request, Section
+from envbuild.sources.model import Groups, Request, Section, Trial
 from envbuild.sources.protocol import PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.store.artifact import Artifact
@@ -56,7 +56,7 @@ class Trials:
     def probe(self, source: PackageSource, request: Request) -> Section | InputError:
         """Find only the versions for one request, or return why there are none."""
         try:
-            return Section(request, self._resolve(source, replace(request, quick=True)))
+            return Section(request, self._resolve(source, request, quick=True))
         except InputError as error:
             return error
 
@@ -75,7 +75,7 @@ class Trials:
                 if source is CONDA and (is_same or request.is_answered_by(before)):
                     groups = before.groups
                 else:
-                    groups = self._resolve(source, replace(request, quick=not has_pip))
+                    groups = self._resolve(source, request, quick=not has_pip)
             except Conflict as conflict:
                 return Failure(environment, locked, source, request, conflict)
             except InputError:
@@ -83,14 +83,14 @@ class Trials:
             locked = replace(locked, sections={**locked.sections, source.name: Section(request, groups)})
         return locked
 
-    def _resolve(self, source: PackageSource, request: Request) -> Groups:
+    def _resolve(self, source: PackageSource, request: Request, *, quick: bool) -> Groups:
         failure = self._failure
         preferred = self._preferred if request.keeps_versions_of(failure.request) else ()
-        request = replace(request, deadline=min(self._deadline, time.monotonic() + self._seconds_for_one))
+        trial = Trial(min(self._deadline, time.monotonic() + self._seconds_for_one), quick)
         try:
             # A trial's notices are about packages that will not be locked.
             with silenced():
-                return self._resolvers.packages(source, request, preferred, failure.below.base)
+                return self._resolvers.packages(source, request, preferred, failure.below.base, trial)
         except OutOfTime as error:
             seconds_until(self._deadline)
             raise InputError("the trial took too long") from error

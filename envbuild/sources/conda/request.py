@@ -74,8 +74,9 @@ class CondaRequest(Request):
             return False
         present: set[str] = {canonicalize_name(file.name) for file in old.files()}
         present |= {text.partition("==")[0] for file in old.files() for text in file.provides}
-        for was, now in zip(map(set, astuple(before.pip)), map(set, astuple(self.pip)), strict=True):
-            removed, added = ({parse_pip(text).name for text in texts} for texts in (was - now, now - was))
+        for was, now in zip(astuple(before.pip), astuple(self.pip), strict=True):
+            removed = {parse_pip(text).name for text in set(was) - set(now)}
+            added = {parse_pip(text).name for text in set(now) - set(was)}
             # A removed preference may be the reason why one of conda's packages was left out.
             if removed - added or added & present:
                 return False

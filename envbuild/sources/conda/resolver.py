@@ -15,7 +15,6 @@ from envbuild.base.parsing.text import located, place_of
 from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.errors import InputError, MatrixError, Problem, suggest
 from envbuild.sources.conda.channels import ChannelIndexes
-from envbuild.sources.conda.extras import dependencies, targets
 from envbuild.sources.conda.listed import check_md5, listed_records
 from envbuild.sources.conda.locate import CONDA_FORGE
 from envbuild.sources.conda.microarch import Records, Solution, is_baseline
@@ -24,11 +23,11 @@ from envbuild.sources.conda.overlap import Overlap
 from envbuild.sources.conda.records import counterpart, match_spec, record_from_file
 from envbuild.sources.conda.request import CondaRequest
 from envbuild.sources.conda.solver import CondaSolver
-from envbuild.sources.conda.spec import CondaRequirement, package_name, parse_conda
+from envbuild.sources.conda.spec import CondaRequirement, dependencies, package_name, parse_conda, targets
 from envbuild.sources.conda.tools import users_packages
 from envbuild.sources.conflict import Availability, Conflict, nearest
 from envbuild.sources.layering import assign_to_groups
-from envbuild.sources.model import FileRequest, Groups
+from envbuild.sources.model import NO_TRIAL, FileRequest, Groups, Trial
 from envbuild.sources.protocol import BaseShell
 from envbuild.sources.pypi.metadata import distributions_in
 from envbuild.store import archives
@@ -58,7 +57,13 @@ class CondaResolver:
             max(records, key=lambda one: (one.version, is_baseline(one, platform), one.build_number))
         )
 
-    def resolve(self, request: CondaRequest, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+    def resolve(
+        self,
+        request: CondaRequest,
+        preferred: Sequence[Artifact],
+        base: BaseShell | None,
+        trial: Trial = NO_TRIAL,
+    ) -> Groups:
         channels, day, platform = request.channels, request.as_of, request.platform
         inherited = set(map(package_name, request.installed))
         specs = [spec for specs in request.specs.values() for spec in specs if spec not in request.tools]
@@ -77,26 +82,15 @@ class CondaResolver:
         locked = [record for file in first.values() if (record := self._record(file, platform, day))]
         late = self._added_after_date(new, request, day) if day else []
         indexes = self._channels.indexes(platform, *channels)
-        solver = CondaSolver(request, indexes, specs, locked, late, listed)
+        solver = CondaSolver(request, indexes, specs, locked, late, listed, trial.deadline)
 
         def users(records: Records) -> Records:
             names = users_packages({one.name.normalized: one for one in records}, specs, request.tools)
             return [record for record in records if record.name.normalized in names]
 
         overlap = Overlap(request.pip, self._python_packages, users)
-
-        def solve(solver: CondaSolver) -> Solution:
-            try:
-                return solver.solve() if request.quick else overlap.solve_within_bounds(solver.solve)
-            except SolverError:
-                if solver.late is not late or not (later := solver.later_interpreter()):
-                    raise
-            message = f"Taking Python's libraries from after {day}, since it cannot be installed without them"
-            notice("after-as-of", message)
-            return solve(replace(solver, late=[*late, *map(record_from_file, map(self._artifact, later))]))
-
         try:
-            solution = solve(solver)
+            solution = self._solve(solver, None if trial.quick else overlap)
         except SolverError as error:
             raise self._conflict(request, _plain_reason(str(error))) from error
         for diagnostic in solution.notices:
@@ -106,15 +100,32 @@ class CondaResolver:
             refuse_namesakes(request, specs, records, self._channels)
         if day:
             self._refuse_undated(users(records), specs)
-        found = map(self._artifact, records) if request.quick else self._with_distributions(records)
+        found = map(self._artifact, records) if trial.quick else self._with_distributions(records)
         files = {file.name: file for file in found}
-        if not request.quick:
+        if not trial.quick:
             check_md5(request, list(files.values()), self._fetcher)
         # An extra belongs to the layer that asks for it, which may be above that of its package.
         roots = {group: targets(specs) for group, specs in request.specs.items()}
         assigned = assign_to_groups(roots, partial(dependencies, files))
         taken = files.keys() - overlap.left_to_pip(files.values(), records)
         return {group: tuple(files[n] for n in names if n in taken) for group, names in assigned.items()}
+
+    def _solve(self, solver: CondaSolver, overlap: Overlap | None) -> Solution:
+        """Solve, and try again with a later Python if there is none that can be installed as of the date."""
+
+        def attempt(solver: CondaSolver) -> Solution:
+            return overlap.solve_within_bounds(solver.solve) if overlap else solver.solve()
+
+        try:
+            return attempt(solver)
+        except SolverError:
+            if not (later := solver.later_interpreter()):
+                raise
+        day = solver.request.as_of
+        message = f"Taking Python's libraries from after {day}, since it cannot be installed without them"
+        notice("after-as-of", message)
+        undated = [record_from_file(self._artifact(record)) for record in later]
+        return attempt(replace(solver, late=[*solver.late, *undated]))
 
     def _conflict(self, request: CondaRequest, reason: str) -> Conflict:
         dated = f" as of {request.as_of}" if request.as_of else ""

@@ -38,6 +38,7 @@ class CondaSolver:
     """The records that `as_of` does not apply to."""
     listed: Records
     """The only records of their packages that may be used, whatever their dates."""
+    deadline: float | None
     _level_matters: bool = True
 
     def solve(self, constraints: Iterable[str] = ()) -> Solution:
@@ -134,7 +135,7 @@ class CondaSolver:
         pinned = list({record.name.normalized: record for record in (*self.listed, *pinned)}.values())
         for record in pinned:
             locked.pop(record.name.normalized, None)
-        seconds = seconds_until(request.deadline)
+        seconds = seconds_until(self.deadline)
         solving = rattler.solve_with_sparse_repodata(
             [match_spec(spec) for spec in specs],
             self.indexes,
@@ -151,7 +152,7 @@ class CondaSolver:
         try:
             records = event_loop.run(solving)
         except SolverError:
-            seconds_until(request.deadline)  # rattler reports its timeout as a failure to solve.
+            seconds_until(self.deadline)  # rattler reports its timeout as a failure to solve.
             raise
         names = {record.name.normalized for record in inherited}
         return [record for record in records if record.name.normalized not in names]

@@ -1,8 +1,9 @@
-"""Parse conda package specs, as a matrix or an environment.yml writes them."""
+"""Parse conda package specs, as a matrix or an environment.yml writes them, with their extras (CEP 44)."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from envbuild.base.logs import shorten
 from envbuild.base.parsing.fields import parsed_by, text_rule
@@ -20,6 +21,8 @@ _SPEC = re.compile(
 )
 _FILE = re.compile(rf"(\S+){_SUBDIR}/([\w.-]+)-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#[\w:]+)?")
 _PINNED = re.compile(r"(?:==?| )\s*(\d[\w.+!]*?)(?:\.?\*)?(?:[= ]([\w.*+]+))?")
+_EXTRAS = re.compile(r"""[\[,]\s*extras\s*=\s*(\[[^\]]*\]|"[^"]*"|'[^']*'|[^\],]*)""")
+_CONDITION = re.compile(r"""when\s*=\s*("[^"]*"|'[^']*')""")
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,30 @@ def package_name(spec: str) -> str:
 def conda_build(file: Artifact) -> str:
     """Return the build string from a package's file name."""
     return file.filename.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+
+
+class Package(Protocol):
+    """A channel's record, or a locked file."""
+
+    @property
+    def depends(self) -> Sequence[str]: ...
+
+    @property
+    def extra_depends(self) -> Mapping[str, Sequence[str]] | Sequence[tuple[str, Sequence[str]]]: ...
+
+
+def targets(specs: Iterable[str]) -> Iterator[str]:
+    """Yield the name of each spec's package, and NAME[EXTRA] for each extra that it asks for."""
+    for spec in specs:
+        yield (name := package_name(spec))
+        if found := _EXTRAS.search(_CONDITION.sub("", spec)):
+            yield from (f"{name}[{extra}]" for extra in re.findall(r"[\w.+-]+", found[1]))
+
+
+def dependencies(packages: Mapping[str, Package], target: str) -> Iterable[str]:
+    """Return the targets that one of the `targets` needs. An extra that the package lacks needs none."""
+    name, _, extra = target.removesuffix("]").partition("[")
+    if name not in packages:
+        return ()
+    package = packages[name]
+    return targets(dict(package.extra_depends).get(extra, ()) if extra else package.depends)

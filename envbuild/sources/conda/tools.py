@@ -10,8 +10,7 @@ from functools import partial
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from envbuild.sources.conda.extras import Package, dependencies, targets
-from envbuild.sources.conda.spec import package_name
+from envbuild.sources.conda.spec import Package, dependencies, package_name, targets
 from envbuild.sources.layering import reachable
 from envbuild.sources.model import Section
 from envbuild.sources.pypi.request import Tool

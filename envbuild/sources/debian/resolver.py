@@ -19,7 +19,7 @@ from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.request import DebianRequest
 from envbuild.sources.debian.solver import DebianSolver
 from envbuild.sources.debian.spec import MAIN_AREA
-from envbuild.sources.model import BASE_GROUP, FileRequest, Groups
+from envbuild.sources.model import BASE_GROUP, NO_TRIAL, FileRequest, Groups, Trial
 from envbuild.sources.protocol import BaseShell
 from envbuild.store.artifact import Artifact
 
@@ -41,7 +41,11 @@ class DebianResolver:
         return DebianSolver([packages], request.platform).single(located(spec, place_of(request.spec)))
 
     def resolve(
-        self, request: DebianRequest, preferred: Sequence[Artifact], base: BaseShell | None
+        self,
+        request: DebianRequest,
+        preferred: Sequence[Artifact],
+        base: BaseShell | None,
+        trial: Trial = NO_TRIAL,
     ) -> Groups:
         request.report_risks()
         if base and request.image:

@@ -116,12 +116,12 @@ class _Listing:
 
 def _list_repository(repository: str, revision: str | None, connections: Connections) -> _Listing:
     """Return a revision from the first endpoint that has it. Raise InputError if they all refuse it."""
-    http, what = connections.http, f"{repository}{f' at {revision}' if revision else ''}"
+    what = f"{repository} at {revision}" if revision else repository
 
     def attempt(endpoint: str) -> _Listing:
         refuse_if_offline()
         try:
-            return _list(http, endpoint, repository, revision)
+            return _list(connections.http, endpoint, repository, revision)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise Unavailable("its answer is not that of a Hugging Face Hub") from error
 
@@ -139,7 +139,8 @@ def _list_repository(repository: str, revision: str | None, connections: Connect
 
 def _list(http: Http, endpoint: str, repository: str, revision: str | None) -> _Listing:
     login = HUGGING_FACE.login(endpoint)
-    api = f"{endpoint}/api/{repository if repository.startswith(DATASETS) else f'models/{repository}'}"
+    path = repository if repository.startswith(DATASETS) else f"models/{repository}"
+    api = f"{endpoint}/api/{path}"
     url = f"{api}/revision/{quote(revision, safe='')}" if revision else api
     about = http.read(url, login=login).json()
     if not re.fullmatch("[0-9a-f]{40}", commit := about["sha"]):

@@ -12,7 +12,6 @@ from envbuild.base.parsing.text import read_settings
 from envbuild.net.http import Http
 from envbuild.net.mirrors import Mirrors
 from envbuild.net.retry import Unavailable
-from envbuild.sources.pypi import simple
 from envbuild.store.artifact import Artifact
 
 DEFAULT_INDEX = "pypi"
@@ -33,11 +32,9 @@ def roots(mirrors: Mirrors, index: str) -> list[str]:
 
 def file_url(http: Http, root: str, file: Artifact) -> str:
     """Return a file's URL from its project's page, since each index has its own layout for files."""
-    listed = (
-        simple.flat_files(http, root)
-        if file.flat
-        else simple.project_files(http, root, file.name, file.filename)
-    )
+    from envbuild.sources.pypi.simple import flat_files, project_files
+
+    listed = flat_files(http, root) if file.flat else project_files(http, root, file.name, file.filename)
     for one in listed:
         if one.filename == file.filename:
             return one.url

@@ -6,36 +6,20 @@ name on PyPI, so PyPI is merged with such an index only where that merely mirror
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
+
+from pypi_simple import DistributionPackage
 
 from envbuild.base.hashing import sha256_of
 from envbuild.errors import HostError
 from envbuild.net import transport
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
+from envbuild.sources.pypi.request import PipOptions
 from envbuild.sources.pypi.target import TargetPython
+from envbuild.store.fetcher import Fetcher
 
 if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
-
     from envbuild.sources.pypi.listing import IndexPages
-    from envbuild.sources.pypi.request import PipOptions
-    from envbuild.store.fetcher import Fetcher
-
-
-def searched(options: "PipOptions", name: str, target: TargetPython) -> tuple[str, ...]:
-    """Return the indexes in which a project is looked for, in order. This needs no network."""
-    for pattern, index in options.routes:
-        if _matches(name, pattern):
-            return (index,)
-    tied = [tie.index for tie in options.ties if _matches(name, tie.pattern) and target.meets(tie.marker)]
-    indexes = tied or options.order or (*options.extra_indexes, *options.index)
-    return tuple(sorted(dict.fromkeys(indexes), key=lambda index: index == DEFAULT_INDEX))
-
-
-def _matches(name: str, pattern: str) -> bool:
-    # A lock ties hundreds of plain names, and fnmatch would compile each.
-    return name == pattern if pattern.replace("-", "").isalnum() else fnmatchcase(name, pattern)
 
 
 @dataclass(frozen=True)
@@ -57,8 +41,8 @@ class Origins:
     def __init__(
         self,
         pages: "IndexPages",
-        fetcher: "Fetcher",
-        options: "PipOptions",
+        fetcher: Fetcher,
+        options: PipOptions,
         target: TargetPython,
         asked: Sequence[str],
     ) -> None:
@@ -75,13 +59,13 @@ class Origins:
             self._found[name] = self._find(name)
         return self._found[name]
 
-    def files(self, index: str, name: str) -> "list[DistributionPackage]":
+    def files(self, index: str, name: str) -> list[DistributionPackage]:
         """Return the files that one index has of a project."""
         flat, dated = index in self._options.flat, self._target.as_of is not None
         return self._pages.files(index, name, flat=flat, dated=dated, others=self._asked)
 
     def _find(self, name: str) -> Origin:
-        indexes = searched(self._options, name, self._target)
+        indexes = self._options.searched(name, self._target)
         # A hash names the very file, so no namesake can take its place.
         if len(indexes) < 2 or name in self._hashed:
             return Origin(indexes)
@@ -120,7 +104,7 @@ class Origins:
             self._sha256(file) == self._sha256(public[file.filename]) for file in self._sample(unproven)
         )
 
-    def _sample(self, files: "list[DistributionPackage]") -> "list[DistributionPackage]":
+    def _sample(self, files: list[DistributionPackage]) -> list[DistributionPackage]:
         """Return those of the files without a hash whose content is to be compared with PyPI's.
 
         A mirror may have gigabytes of one project, so only the last file that suits the image is downloaded.
@@ -130,13 +114,13 @@ class Origins:
         suitable = [file for file in files if self._target.can_install(file.filename)]
         return (suitable or files)[-1:]
 
-    def _sha256(self, file: "DistributionPackage") -> str:
+    def _sha256(self, file: DistributionPackage) -> str:
         if "sha256" not in file.digests and (path := transport.path_of(file.url)):
             return sha256_of(path)
         return hashed(self._fetcher, file)
 
 
-def hashed(fetcher: "Fetcher", file: "DistributionPackage") -> str:
+def hashed(fetcher: Fetcher, file: DistributionPackage) -> str:
     """Return a file's SHA-256. If the index gives none, download the file to compute it."""
     if "sha256" not in file.digests:
         # Save the hash in the cached page, so that the file is downloaded only once.

@@ -3,11 +3,11 @@
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from envbuild.sources.model import ListedFile, Request, Role, Section
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
-from envbuild.sources.pypi.origin import searched
 from envbuild.sources.pypi.target import TargetPython
 from envbuild.store.artifact import Artifact
 
@@ -62,6 +62,20 @@ class PipOptions:
     def for_building(self) -> "PipOptions":
         """The options for build requirements, which need an index even after --no-index."""
         return self if self.index else replace(self, index=(DEFAULT_INDEX,), order=())
+
+    def searched(self, name: str, target: TargetPython) -> tuple[str, ...]:
+        """Return the indexes in which a project is looked for, in order. This needs no network."""
+        for pattern, index in self.routes:
+            if _matches(name, pattern):
+                return (index,)
+        tied = [tie.index for tie in self.ties if _matches(name, tie.pattern) and target.meets(tie.marker)]
+        indexes = tied or self.order or (*self.extra_indexes, *self.index)
+        return tuple(sorted(dict.fromkeys(indexes), key=lambda index: index == DEFAULT_INDEX))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    # A lock ties hundreds of plain names, and fnmatch would compile each.
+    return name == pattern if pattern.replace("-", "").isalnum() else fnmatchcase(name, pattern)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,7 +134,7 @@ class PypiRequest(Request):
 
     def _may_come_from_its_index(self, file: Artifact, role: Role, target: TargetPython) -> bool:
         options = self.options if role is Role.INSTALLED else self.options.for_building
-        return bool(file.url) or file.repository in searched(options, file.name, target)
+        return bool(file.url) or file.repository in options.searched(file.name, target)
 
     def keeps_versions_of(self, old: Request) -> bool:
         return isinstance(old, PypiRequest) and old.as_of == self.as_of

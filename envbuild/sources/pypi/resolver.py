@@ -13,7 +13,7 @@ from envbuild.base.parsing.text import located, place_of
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import MatrixError, Place, Problem
 from envbuild.sources.layering import assign_to_groups, reachable
-from envbuild.sources.model import FileRequest, Group, Groups, Role
+from envbuild.sources.model import NO_TRIAL, FileRequest, Group, Groups, Role, Trial
 from envbuild.sources.protocol import BaseShell, Connections
 from envbuild.sources.pypi.build_requirements import FIRST_BUILD_DAY, BuildRequirements
 from envbuild.sources.pypi.direct import DirectReference, lock_direct
@@ -21,7 +21,6 @@ from envbuild.sources.pypi.listed_files import check_listed_files, check_other_h
 from envbuild.sources.pypi.listing import IndexPages, PackageFinder, best
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
 from envbuild.sources.pypi.metadata import project_in
-from envbuild.sources.pypi.origin import searched
 from envbuild.sources.pypi.project import unknown_extra
 from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.solver import PypiSolver, artifact_of
@@ -66,7 +65,13 @@ class PypiResolver:
         cause = f"the index has no file for {spec}" + (f" with the tag {tag}" if tag else "")
         raise MatrixError([Problem(place_of(spec), cause, "Check the name, the version and the tag.")])
 
-    def resolve(self, request: PypiRequest, preferred: Sequence[Artifact], base: BaseShell | None) -> Groups:
+    def resolve(
+        self,
+        request: PypiRequest,
+        preferred: Sequence[Artifact],
+        base: BaseShell | None,
+        trial: Trial = NO_TRIAL,
+    ) -> Groups:
         as_of = request.as_of
         finder = self._finder(request)
         installed = dict(request.installed)
@@ -87,9 +92,9 @@ class PypiResolver:
         )
         # With an earlier as_of, the preferred files include build tools that are too new for the image.
         reuse = not as_of or as_of >= FIRST_BUILD_DAY
-        solver = PypiSolver(self._connections, finder, preferred, installed, directs, reuse, request.deadline)
+        solver = PypiSolver(self._connections, finder, preferred, installed, directs, reuse, trial.deadline)
         solver, files, pins = solve_around_tools(solver, specs, request.tools)
-        if not request.quick:
+        if not trial.quick:
             check_other_hashes(request.options.other_hashes, self._fetcher, files)
             as_written = (spec for group in roots for spec in applying[group])
             _check_extras(solver, request, zip(specs, as_written, strict=True), pins)
@@ -103,7 +108,7 @@ class PypiResolver:
             for name in (parse_pip(spec).name for spec in specs):
                 wanted[group] += [name] if name in files else needs.get(name, ())
         assigned = assign_to_groups(wanted, needs.__getitem__)
-        if request.quick:
+        if trial.quick:
             return {group: tuple(files[name] for name in names) for group, names in assigned.items()}
         build = BuildRequirements(PypiSolver(self._connections, finder, preferred, {}))
         return self._with_build_requirements(request, assigned, files, needs, build)
@@ -151,7 +156,7 @@ class PypiResolver:
         """Return the names of those locked files that are from another index than their projects' origin."""
         origins = self._finder(request).origins
         listed = [
-            file for file in files if file.repository in searched(request.options, file.name, request.target)
+            file for file in files if file.repository in request.options.searched(file.name, request.target)
         ]
         with ThreadPool(8) as pool:
             found = list(pool.map(origins.of, [file.name for file in listed]))
@@ -263,7 +268,7 @@ def _refuse_conda_duplicates(
     problems = []
     for spec in (spec for specs in roots.values() for spec in specs):
         name = parse_pip(spec).name
-        if name in installed and (name in directs or exclusive & {*searched(options, name, finder.target)}):
+        if name in installed and (name in directs or exclusive & {*options.searched(name, finder.target)}):
             cause = (
                 f"{name} is asked for from a place of its own, but conda installs {name} {installed[name]}"
             )

@@ -2,33 +2,29 @@
 
 import datetime
 from contextlib import suppress
-from functools import cache
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+import pypi_simple
 from packaging.utils import canonicalize_name
 from pydantic import TypeAdapter
+from pypi_simple import DistributionPackage, Link
+from requests import Response
 
 from envbuild.net import transport
 from envbuild.net.http import Http
 from envbuild.net.retry import Unavailable
 from envbuild.net.urls import with_login_of
 
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage, Link
-    from requests import Response
-
 _NOT_AN_INDEX = "its answer is not a package index's"
+_TIME = TypeAdapter(datetime.datetime)
 
 
-def project_files(http: Http, index: str, project: str, wanted: str = "") -> "list[DistributionPackage]":
+def project_files(http: Http, index: str, project: str, wanted: str = "") -> list[DistributionPackage]:
     """Return the files that an index lists for a project.
 
     If `wanted` is a file name, other files may be left out, because parsing all of a large project's files
     takes half a second.
     """
-    import pypi_simple
-
     name = canonicalize_name(project)
     if folder := transport.path_of(index):
         if not folder.exists():
@@ -54,18 +50,14 @@ def project_files(http: Http, index: str, project: str, wanted: str = "") -> "li
 
 def project_names(http: Http, index: str) -> list[str]:
     """Return the projects on an index's front page. Many an index has no such page."""
-    import pypi_simple
-
     with suppress(Unavailable, ValueError, pypi_simple.UnsupportedRepoVersionError):
         page = pypi_simple.IndexPage.from_response(http.read(f"{index}/", pypi_simple.ACCEPT_JSON_PREFERRED))
         return [canonicalize_name(name.strip().strip("/")) for name in page.projects]
     return []
 
 
-def flat_files(http: Http, address: str) -> "list[DistributionPackage]":
+def flat_files(http: Http, address: str) -> list[DistributionPackage]:
     """Return every package file that one page links to, or that one folder holds."""
-    import pypi_simple
-
     response = None
     if not (path := transport.path_of(address)):
         response = http.read(address, "text/html")
@@ -73,7 +65,7 @@ def flat_files(http: Http, address: str) -> "list[DistributionPackage]":
     elif path.is_file():
         links = pypi_simple.RepositoryPage.from_html(path.read_bytes(), address).links
     elif path.is_dir():
-        links = [pypi_simple.Link(file.name, file.as_uri(), {}) for file in sorted(path.iterdir())]
+        links = [Link(file.name, file.as_uri(), {}) for file in sorted(path.iterdir())]
     else:
         raise Unavailable("there is no such folder", 404)
     for link in links:
@@ -85,23 +77,16 @@ def flat_files(http: Http, address: str) -> "list[DistributionPackage]":
     return _completed(address, files)
 
 
-def _file_of(link: "Link", project: str | None = None) -> "DistributionPackage":
+def _file_of(link: Link, project: str | None = None) -> DistributionPackage:
     """Return the file behind a link, with the upload time that some indexes add, such as PyTorch's."""
-    import pypi_simple
-
-    file = pypi_simple.DistributionPackage.from_link(link, project)
+    file = DistributionPackage.from_link(link, project)
     if written := link.get_str_attrib("data-upload-time"):
         with suppress(ValueError):
-            file.upload_time = _times().validate_python(written.strip())
+            file.upload_time = _TIME.validate_python(written.strip())
     return file
 
 
-@cache
-def _times() -> TypeAdapter[datetime.datetime]:
-    return TypeAdapter(datetime.datetime)
-
-
-def _refuse_login_page(address: str, response: "Response", files: "list[DistributionPackage]") -> None:
+def _refuse_login_page(address: str, response: Response, files: list[DistributionPackage]) -> None:
     """Raise Unavailable for an empty page that has a form, or is another page than was asked for.
 
     A server may turn a stranger away in this way, with status 200.
@@ -114,11 +99,11 @@ def _refuse_login_page(address: str, response: "Response", files: "list[Distribu
         raise Unavailable(f"{_NOT_AN_INDEX}, and may be a page for logging in")
 
 
-def is_of(file: "DistributionPackage", project: str) -> bool:
+def is_of(file: DistributionPackage, project: str) -> bool:
     return canonicalize_name(file.project or "") == project
 
 
-def _completed(root: str, files: "list[DistributionPackage]") -> "list[DistributionPackage]":
+def _completed(root: str, files: list[DistributionPackage]) -> list[DistributionPackage]:
     """Return the files with the index's credentials in their URLs, and with a zone in each time."""
     # A page on the web must not make us read this machine's files.
     files = [file for file in files if transport.path_of(root) or not transport.path_of(file.url)]

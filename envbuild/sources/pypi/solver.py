@@ -33,7 +33,7 @@ from envbuild.sources.pypi.metadata import (
     wheel_metadata,
     without_legacy_versions,
 )
-from envbuild.sources.pypi.origin import hashed, searched
+from envbuild.sources.pypi.origin import hashed
 from envbuild.sources.pypi.project import ProjectMetadata, extras_in
 from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 from envbuild.store.artifact import Artifact
@@ -227,7 +227,7 @@ class PypiSolver:
     def _still_allowed(self, file: Artifact) -> bool:
         finder = self.finder
         return (
-            file.repository in searched(finder.options, file.name, finder.target)
+            file.repository in finder.options.searched(file.name, finder.target)
             and finder.allows_hash(file.name, file.sha256)
             and finder.allows_format(file.name, file.filename)
         )
