@@ -6,7 +6,10 @@ from pathlib import Path
 
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import file_named
+from envbuild.check import imports
 from envbuild.check.digests import check_digests
+from envbuild.check.record import VerdictRecord
+from envbuild.check.result import CheckResult, Verdict
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.render.scripts import read_script
@@ -32,6 +35,11 @@ def migrate_verdicts(store: Store, environment: Environment, locked: Locked, ima
             elif renamed.issuperset(after.get(name, ())):
                 old.rename(new)
                 renamed.add(name)
+    if renamed and imports.NAME not in old_digests:
+        record = VerdictRecord(store, environment, locked, image_id)
+        if imports.NAME in record.never_ran:
+            verdict = Verdict("skipped", "envbuild 0.1.0, which checked this image, did not have it", {})
+            record.add(CheckResult(imports.NAME, verdict, 0.0, None))
 
 
 def _old_digests(environment: Environment, locked: Locked) -> dict[str, str]:

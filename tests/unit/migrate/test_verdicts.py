@@ -30,7 +30,8 @@ def statuses(matrix, later=None):
 
 
 def test_its_results_count_also_the_second_time(matrix):
-    assert list(statuses(matrix).values()) == list(statuses(matrix).values()) == ["passed"] * 3
+    expected = {"versions": "passed", "libraries": "passed", "imports": "skipped", "greeting": "passed"}
+    assert statuses(matrix) == statuses(matrix) == expected
 
 
 def test_a_later_result_wins(matrix):
@@ -40,4 +41,4 @@ def test_a_later_result_wins(matrix):
 
 def test_a_changed_check_has_no_result(matrix):
     (matrix.parent / "imports.py").write_text("import os\n")
-    assert statuses(matrix).keys() == {"versions", "libraries"}
+    assert statuses(matrix).keys() == {"versions", "libraries", "imports"}
