@@ -6,6 +6,7 @@ and `collecting` blocks, which belong to one thread and to the work that it give
 
 import io
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stderr
 from contextvars import ContextVar
@@ -37,12 +38,37 @@ class Diagnostic:
         return {"code": self.code, "message": self.message}
 
 
+class _Record:
+    """A block's list of diagnostics, with indexes, since a matrix may have thousands of environments."""
+
+    def __init__(self, found: list[Diagnostic]) -> None:
+        self.found = found
+        self.texts: set[str] = set()
+        self._positions: defaultdict[str | None, dict[Diagnostic, int]] = defaultdict(dict)
+        for position, diagnostic in enumerate(found):
+            self._index(diagnostic, position)
+
+    def _index(self, diagnostic: Diagnostic, position: int) -> None:
+        self.texts.add(str(diagnostic))
+        self._positions[diagnostic.environment].setdefault(diagnostic, position)
+
+    def add(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self._positions[diagnostic.environment]:
+            self._index(diagnostic, len(self.found))
+            self.found.append(diagnostic)
+
+    def about(self, environment: str) -> list[Diagnostic]:
+        """Return those about the environment or about all, in the order in which they came."""
+        positions = self._positions[None] | self._positions[environment]
+        return sorted(positions, key=lambda diagnostic: positions[diagnostic])
+
+
 @dataclass(frozen=True)
 class _Listener:
     """Where the diagnostics of the running code go."""
 
-    lists: tuple[list[Diagnostic], ...] = ()
-    """The lists of the enclosing blocks, with the outermost first."""
+    records: tuple[_Record, ...] = ()
+    """The records of the enclosing blocks, with the outermost first."""
     prints: bool = True
     environment: str | None = None
 
@@ -68,10 +94,9 @@ def report(diagnostic: Diagnostic) -> None:
     if diagnostic.environment is None:
         diagnostic = replace(diagnostic, environment=listener.environment)
     with _lock:
-        is_new = all(str(other) != str(diagnostic) for found in listener.lists for other in found)
-        for found in listener.lists:
-            if diagnostic not in found:
-                found.append(diagnostic)
+        is_new = all(str(diagnostic) not in record.texts for record in listener.records)
+        for record in listener.records:
+            record.add(diagnostic)
     if is_new and listener.prints:
         say(str(diagnostic))
 
@@ -80,10 +105,9 @@ def reported(environment: str) -> tuple[Diagnostic, ...]:
     """Return what the enclosing blocks have heard about the environment with this key, or about all."""
     unique: dict[tuple[str, str], Diagnostic] = {}
     with _lock:
-        for found in _listener.get().lists:
-            for one in found:
-                if one.environment in (None, environment):
-                    unique.setdefault((one.code, one.message), one)
+        for record in _listener.get().records:
+            for one in record.about(environment):
+                unique.setdefault((one.code, one.message), one)
     return tuple(unique.values())
 
 
@@ -101,14 +125,16 @@ def recording(earlier: Iterable[Diagnostic] = ()) -> Iterator[list[Diagnostic]]:
 def recording_to(found: list[Diagnostic]) -> AbstractContextManager[None]:
     """Do as `recording`, with a list that outlasts the block."""
     outer = _listener.get()
-    return _listening(replace(outer, lists=(*outer.lists, found)))
+    if any(record.found is found for record in outer.records):
+        return _listening(outer)
+    return _listening(replace(outer, records=(*outer.records, _Record(found))))
 
 
 @contextmanager
 def collecting() -> Iterator[list[Diagnostic]]:
     """Yield a list that takes the diagnostics reported in the block. They are not printed or passed on."""
     found: list[Diagnostic] = []
-    with _listening(replace(_listener.get(), lists=(found,), prints=False)):
+    with _listening(replace(_listener.get(), records=(_Record(found),), prints=False)):
         yield found
 
 

@@ -1,6 +1,16 @@
 import threading
 
-from envbuild.base.diagnostics import about, collecting, notice, recording, report, reported, silenced, warn
+from envbuild.base.diagnostics import (
+    about,
+    collecting,
+    notice,
+    recording,
+    recording_to,
+    report,
+    reported,
+    silenced,
+    warn,
+)
 from envbuild.base.progress import say
 from envbuild.base.threads import ThreadPool
 
@@ -52,6 +62,14 @@ def test_earlier_diagnostics_are_returned_and_not_printed_again(capsys):
         report(earlier[0])
         assert messages(reported("one")) == ["look out"]
     assert capsys.readouterr().err == ""
+
+
+def test_nested_blocks_with_one_list_add_to_it_once():
+    found = []
+    with recording_to(found), recording_to(found):
+        warn("a", "of one", environment="one")
+        warn("b", "of all")
+        assert messages(reported("one")) == messages(found) == ["of one", "of all"]
 
 
 def test_collected_diagnostics_go_no_further(capsys):
