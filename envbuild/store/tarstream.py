@@ -74,8 +74,8 @@ def folder(name: str, mode: int = 0o755, owner: tuple[int, int] = (0, 0)) -> byt
     return header(name, tarfile.DIRTYPE, mode, owner=owner)
 
 
-def link(name: str, target: str, *, hard: bool = False) -> bytes:
-    return header(name, tarfile.LNKTYPE if hard else tarfile.SYMTYPE, 0o777, target=target)
+def link(name: str, target: str) -> bytes:
+    return header(name, tarfile.SYMTYPE, 0o777, target=target)
 
 
 def file_header(name: str, size: int, mode: int = 0o644) -> bytes:

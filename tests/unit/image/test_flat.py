@@ -1,5 +1,6 @@
 import gzip
 import json
+import tarfile
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_later_layers_delete_replace_and_link_to_what_is_below(tmp_path, pack):
         tarstream.data("opaque/.wh..wh..opq", b""),
         tarstream.data("was-folder", b"file"),
         tarstream.data("lib/added", b"added"),
-        tarstream.link("twin", "./usr/lib/kept", hard=True),
+        tarstream.header("twin", tarfile.LNKTYPE, 0o644, target="./usr/lib/kept"),
     )
     image = flatten(saved(tmp_path, pack(lower), pack(upper)), LINUX_AMD64)
     assert contents(image) == {
