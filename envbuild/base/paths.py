@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -18,6 +19,20 @@ MARKER_FILE = ".envbuild"
 MATRICES = _SHIPPED / "matrices"
 DOCKERFILES = _SHIPPED / "dockerfiles"
 SCRIPTS = DOCKERFILES / "scripts"
+
+
+def is_shipped(file: str | Path) -> bool:
+    """Return whether a file is part of envbuild, by whatever path it is named.
+
+    A link to a shipped file does not count: the paths in it would start from the link's folder.
+    """
+    folder = _real_path(os.path.join(os.getcwd(), os.path.dirname(file)))
+    return any(folder.is_relative_to(one) for one in (PACKAGE, MATRICES, DOCKERFILES))
+
+
+@cache
+def _real_path(folder: str) -> Path:
+    return Path(os.path.realpath(folder))
 
 
 def default_matrix() -> Path:

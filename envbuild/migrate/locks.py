@@ -15,11 +15,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from envbuild import __version__
 from envbuild.base import paths
-from envbuild.base.parsing.text import place_of
+from envbuild.base.parsing.text import is_shipped_text
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
 from envbuild.lock import limits
@@ -98,10 +97,6 @@ def _migrated(environment: Environment, stored: Locked) -> Locked:
     return replace(locked, recipe=recipe, own_components=own_components, migration=migration)
 
 
-def _is_shipped(text: str) -> bool:
-    return Path(place_of(text).file).is_relative_to(paths.MATRICES)
-
-
 def _shipped_layers(environment: Environment, stored: Locked) -> list[Layer]:
     """Return the layers of shipped components, less those that the user may have added since the entry."""
     shipped = [layer for layer in environment.layers if layer.version and not is_own_component(layer)]
@@ -163,7 +158,7 @@ def _with_gained_files(
 ) -> tuple[Locked, list[str]]:
     """Add the single files that envbuild has come to ask for. Also return their owners' names."""
     names = {layer.name for layer in layers}
-    checks = {check.name for check in environment.checks if _is_shipped(check.name)}
+    checks = {check.name for check in environment.checks if is_shipped_text(check.name)}
     inputs, owners = dict(locked.inputs), []
     for group, request in file_requests(environment).items():
         if group.role is Role.TOOL:
@@ -212,7 +207,7 @@ def _excused_limits(environment: Environment, locked: Locked) -> Iterator[str]:
         for name, limit in limits.names(request).items():
             if name in locked.limits:
                 continue
-            if _is_shipped(limit) or (
+            if is_shipped_text(limit) or (
                 locked.made_by in _FIRST_RELEASES and _may_have_given_way(limit, request, section)
             ):
                 yield name

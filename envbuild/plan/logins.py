@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
-from envbuild.base import logins, paths
-from envbuild.base.parsing.text import file_named, place_of, read_bytes
+from envbuild.base import logins
+from envbuild.base.parsing.text import file_named, is_shipped_text, place_of, read_bytes
 from envbuild.errors import InputError, Place, Problem
 from envbuild.matrix.check import Check
 from envbuild.matrix.schema import EnvironmentSpec
@@ -95,7 +94,7 @@ def login_problems(
 
 
 def _script_lines(name: str) -> Iterator[tuple[Place, str]]:
-    if Path(place_of(name).file).is_relative_to(paths.MATRICES):
+    if is_shipped_text(name):
         return
     with suppress(InputError):  # The planner reports a missing file.
         path = file_named(name)

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from envbuild.base import paths
 from envbuild.base.hashing import digest
-from envbuild.base.parsing.text import file_named, place_of
+from envbuild.base.parsing.text import file_named, is_shipped_text
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage, Locked
 from envbuild.matrix.tools import toolchain
@@ -104,7 +103,7 @@ def recipe_digests(environment: Environment) -> tuple[str, str]:
 
 
 def is_own_component(layer: Layer) -> bool:
-    return bool(layer.version) and not Path(place_of(layer.title).file).is_relative_to(paths.MATRICES)
+    return bool(layer.version) and not is_shipped_text(layer.title)
 
 
 def _component_parts(planned: Iterable[Layer]) -> Iterator[str | bytes]:

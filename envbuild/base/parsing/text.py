@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from envbuild.base import paths
 from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -44,6 +45,12 @@ def located(value: str, place: Place) -> Text:
 def place_of(value: object) -> Place:
     """Return where a value was written, or NOWHERE if it did not come from a file."""
     return value.place if isinstance(value, Text) else NOWHERE
+
+
+def is_shipped_text(value: object) -> bool:
+    """Return whether a value was written in one of envbuild's own files."""
+    place = place_of(value)
+    return place != NOWHERE and paths.is_shipped(place.file)
 
 
 def as_text(value: str) -> Text:

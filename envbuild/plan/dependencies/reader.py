@@ -37,7 +37,7 @@ class DependencyReader:
         self._names = RepositoryNames(matrix.spec, problems)
         self._read: dict[tuple[str, str, Platform, bool], tuple[FileDependencies, list[Diagnostic]]] = {}
         self._inputs = InputFiles()
-        own_components = (file for file in matrix.components.files if not file.is_relative_to(paths.MATRICES))
+        own_components = (file for file in matrix.components.files if not paths.is_shipped(file))
         self._inputs.note([matrix.path, *matrix.parents, *own_components])
         self._inputs.note_tokens([*self._names.addresses.values()])
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from requests.utils import get_netrc_auth
@@ -23,7 +22,6 @@ from envbuild.store.artifact import LOCAL
 # The parts of a URL, split where requests splits them.
 _URL = re.compile(r"(?P<scheme>[\w+]+://)(?P<login>[^/?#\\]*@)?(?P<host>[^/?#\\]*)(?P<path>[^?#]*)")
 _DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
-_SHIPPED = (paths.PACKAGE, paths.MATRICES, paths.DOCKERFILES)
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,6 @@ class Access:
         return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in line)
 
 
-def is_shipped(file: str | Path) -> bool:
-    # A link to a shipped file does not count: the paths in it would start from the link's folder.
-    return file != NOWHERE.file and _is_shipped_folder(os.path.join(os.getcwd(), os.path.dirname(file)))
-
-
-@cache
-def _is_shipped_folder(folder: str) -> bool:
-    real = Path(os.path.realpath(folder))
-    return any(real.is_relative_to(one) for one in _SHIPPED)
-
-
 class Folder:
     """A matrix's folder. Each method yields nothing for what stays inside it, once links are followed."""
 
@@ -66,7 +53,7 @@ class Folder:
         return None if real.is_relative_to(self.path) else real
 
     def read(self, path: str | Path, place: Place = NOWHERE) -> Iterator[Access]:
-        if (real := self.outside(path)) and not is_shipped(real):
+        if (real := self.outside(path)) and not paths.is_shipped(real):
             yield Access(f"read {real}", place)
 
     def write(self, path: Path) -> Iterator[Access]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from envbuild.base import paths
 from envbuild.base.logins import quote_logins
-from envbuild.base.parsing.text import NOWHERE, file_named, located, place_of
+from envbuild.base.parsing.text import file_named, is_shipped_text, located, place_of
 from envbuild.errors import InputError
 from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
@@ -27,7 +27,7 @@ from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
 from envbuild.workspace.trust import access
-from envbuild.workspace.trust.access import Access, Folder, is_shipped
+from envbuild.workspace.trust.access import Access, Folder
 
 _PACKAGE_FILES = (*ARCHIVES, ".conda", ".deb", "repodata.json", "Packages")
 
@@ -66,14 +66,14 @@ class Survey:
             yield from self._of_layer(layer)
         checks = {id(check): check for one in environments for check in one.checks}
         for check in checks.values():
-            if not is_shipped(place_of(check.name).file):
+            if not is_shipped_text(check.name):
                 yield from self._of_check(check)
         for environment in environments:
             yield from self._of_environment(environment)
         for image in dict.fromkeys(one.base.image for one in environments if one.base.image):
             yield from access.base_image_login(image)
         for address in self._plan.addresses.values():
-            if not is_shipped(place_of(address).file):
+            if not is_shipped_text(address):
                 yield from self.of_address(address)
                 yield from self._of_local_repository(address)
         for environment in environments:
@@ -202,8 +202,7 @@ def of_typed(matrix: Path, pip: Iterable[str], conda: Iterable[str]) -> Iterator
 
 def _is_shipped(layer: Layer) -> bool:
     """Return whether a layer is that of a shipped component."""
-    place = place_of(layer.title)
-    return layer.version is not None and place != NOWHERE and is_shipped(place.file)
+    return layer.version is not None and is_shipped_text(layer.title)
 
 
 def _shipped_privileges(name: str) -> set[Access]:

@@ -10,6 +10,7 @@ import pytest
 
 from envbuild.base import paths
 from envbuild.lock import file as lock_file
+from envbuild.render.recipe import recipe_digests
 from envbuild.workspace import open_workspace
 from tests.support.faults import disk_full_at, posix
 from tests.support.packages import sha256
@@ -154,6 +155,13 @@ def test_shipped_locks_and_dockerfiles_are_current(cli, matrix):
     assert lock_file.dumps(lock, lock_file.read_table(path)) == path.read_text(encoding="utf-8")
     packages = [file.path for one in lock.values() for file in one.files() if file.kind != "url"]
     assert packages and not [path for path in packages if "://" in path]
+
+
+def test_a_shipped_matrix_has_no_components_of_the_users_under_a_relative_path(monkeypatch):
+    monkeypatch.chdir(paths.MATRICES.parent)
+    with open_workspace(Path("matrices/mindspore.yaml"), locked=True) as workspace:
+        recipe, own_components = recipe_digests(workspace.plan.environments["cpu"])
+        assert (recipe, own_components) == (workspace.lock["cpu"].recipe, "")
 
 
 @posix
