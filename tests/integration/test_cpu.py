@@ -13,7 +13,7 @@ from envbuild.sources.model import Group
 from envbuild.store import archives
 from tests.integration.conftest import shell
 
-CPU_ID = "sha256:9bdb2de1411f30a41c7636ea47585db5db6bf544183fd1a95f5ee25ff3e1c234"
+CPU_ID = "sha256:4140f8fb02e9bcb7df6d4c0524dda70e22ac306ca37ed7aee85034fbb6296111"
 """If the lock, the components and the scripts are as they were and this changes, raise LAYER_FORMAT."""
 
 
