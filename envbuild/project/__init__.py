@@ -1,1 +1,1 @@
-"""Read a project's dependency files and source files, and propose a first matrix for it."""
+"""Read a project's dependency files and code, and decide which files are the project's."""

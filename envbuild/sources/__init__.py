@@ -1,1 +1,1 @@
-"""The sources, or kinds of package: debian, conda, pypi and url. Each implements `protocol.Source`."""
+"""The sources, or kinds of package: debian, conda, pypi, url and huggingface. See `protocol.py`."""
