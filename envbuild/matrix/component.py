@@ -152,4 +152,5 @@ class Component(LayerSettings):
     """A table of the versions that exist, and of where each comes from."""
     versions: Many[VersionVariant] = ()
     """Settings for particular versions, of which the last matching entry is merged over the top-level keys.
-    If there are entries, a version that matches none is refused."""
+    An entry's `host` replaces the top-level one. If there are entries, a version that matches none is
+    refused."""

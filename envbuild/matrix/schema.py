@@ -197,8 +197,8 @@ class EnvironmentSpec(Additions):
     run: Many[MultilineText] = ()
     """Build commands that run after `compile` and in the same way, with only what is in the image."""
     command: Command = ()
-    """What `envbuild run ENV` and `docker run IMAGE` start when they are given no command: a script for bash,
-    or a list of words. By default the image starts bash, or its entrypoint."""
+    """What `envbuild run ENV` and `docker run IMAGE` start when they are given no command: a script for
+    `bash -eo pipefail`, or a list of words. By default the image starts bash, or its entrypoint."""
     entrypoint: Entrypoint = ()
     """Words that come before the command, so that `envbuild run serve -- --port 80` gives them other
     arguments. `shell` and checks do not use it."""
@@ -243,9 +243,11 @@ class MatrixFile(Model):
     """Additional conda channels for every environment: a list of names, or a mapping. A value is an address,
     another channel to use instead, or nothing for the public channel of that name."""
     apt_repositories: dict[Name, AptRepository] = Field(default_factory=dict)
-    """Additional repositories of Debian packages for every environment, by name."""
+    """Additional repositories of Debian packages for every environment, by name. They are not added to the
+    image's own apt sources."""
     defaults: EnvironmentSpec = Field(default_factory=EnvironmentSpec)
-    """Settings that every environment starts from. Mappings are merged by key, and lists are joined."""
+    """Settings that every environment starts from. Mappings are merged by key, and lists are joined,
+    except that `command`, `entrypoint` and `platforms` are replaced."""
     environments: dict[Line, EnvironmentSpec] = Field(default_factory=dict)
     """The environments, by name. A name has up to 100 letters, digits, `_`, `.` and `-`."""
 
