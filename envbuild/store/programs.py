@@ -76,10 +76,10 @@ class Program:
 
     def _link(self, packages: Mapping[Artifact, Path], prefix: Path) -> None:
         """Have rattler install the store's verified copies. `prefix` appears only once it is complete."""
-        import asyncio
-
         import rattler
         import rattler.exceptions
+
+        from envbuild.base import event_loop
 
         with scratch.beside(prefix) as folder:
             records = []
@@ -100,7 +100,7 @@ class Program:
                 show_progress=False,
             )
             try:
-                asyncio.run(installing)
+                event_loop.run(installing)
             except rattler.exceptions.InstallerError as error:
                 raise HostError(
                     f"{self.title} cannot be installed in {prefix}: {error}",

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import rattler
 from rattler.exceptions import SolverError
 
+from envbuild.base import event_loop
 from envbuild.base.diagnostics import Diagnostic
 from envbuild.base.parsing.text import place_of
-from envbuild.sources.conda import event_loop, microarch
+from envbuild.sources.conda import microarch
 from envbuild.sources.conda.microarch import Records, Solution
 from envbuild.sources.conda.records import exceeds, inherited_record, match_spec
 from envbuild.sources.conda.request import CondaRequest

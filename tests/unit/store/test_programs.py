@@ -1,5 +1,6 @@
 """Installing a host program from a tiny package on a loopback channel."""
 
+import asyncio
 import json
 import sys
 
@@ -45,6 +46,13 @@ def test_a_program_knows_its_prefix_and_is_installed_again_from_the_store(instal
         assert f"\0{prefix}/lib\0".encode() in (prefix / "bin/tool").read_bytes()
         assert [path for path in home.iterdir() if path.is_dir()] == [prefix]
         server.files.clear()
+
+
+def test_a_caller_may_have_a_running_loop(install, tmp_path):
+    async def notebook_cell():
+        return install(tmp_path / "home")
+
+    assert (asyncio.run(notebook_cell()) / "bin/tool").exists()
 
 
 def test_another_file_than_the_locked_one_is_refused(install, tmp_path, server):

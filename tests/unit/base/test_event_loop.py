@@ -8,7 +8,7 @@ import pytest
 import rattler
 from rattler.exceptions import SolverError
 
-from envbuild.sources.conda import event_loop
+from envbuild.base import event_loop
 
 
 @pytest.mark.parametrize("specs", [[], ["absent"]], ids=["solved", "unsolvable"])
