@@ -148,7 +148,7 @@ class DebianIndex:
                     # With no keys, the index is refused for its signature and the next mirror is tried.
                     with suppress(ValueError):
                         keys += read_keys(content.read())
-        return [key for key in keys if key.fingerprint in self._fingerprints]
+        return [key for key in keys if key.primary.fingerprint in self._fingerprints]
 
 
 def _refuse_if_expired(release: Release) -> None:

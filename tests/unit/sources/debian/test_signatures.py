@@ -4,7 +4,6 @@ sha1.gpg has a SHA-1 self-signature, and weak.gpg has 1024 bits. The other files
 subkey made subkey.sig in 2022.
 """
 
-from contextlib import suppress
 from pathlib import Path
 
 import pysequoia
@@ -122,6 +121,7 @@ def test_only_the_signed_bytes_are_returned(text):
     keys, signed = read_keys(bytes(secret.extract_certificate())), clear_signed(secret, text)
     assert signed_text(signed, keys).strip() == text
     assert signed_text(signed.replace(b"\n", b"\r\n"), keys).strip() == text
+    assert signed_text(signed + b"\n\n", keys).strip() == text
     for padded in (b"Suite: b\n\n" + signed, signed + b"\nSuite: b\n"):
-        with suppress(Unavailable):
-            assert signed_text(padded, keys).strip() == text
+        with pytest.raises(Unavailable, match="other text beside the signed text"):
+            signed_text(padded, keys)
