@@ -98,8 +98,8 @@ def clean(
 ) -> None:
     """Show the disk space that envbuild uses, and free what can be made again.
 
-    That is the results of build steps, logs, indexes, replaced and unfinished images, BuildKit's cache for
-    envbuild's Dockerfiles, and the containers and networks that a killed envbuild left.
+    That is the results of build steps, logs, indexes, replaced and unfinished images, and the containers and
+    networks that a killed envbuild left. BuildKit's cache stays: `docker builder prune` frees it.
 
     Nothing that is in use is deleted, and neither are your own containers, your tags, or images built on
     envbuild's. It sees only the containers of the engine that it connects to. While another envbuild runs,
