@@ -1,7 +1,7 @@
 """Build hash-locked, smoke-tested container images from a YAML version matrix.
 
 The names in `__all__` are the public API, which docs/api.md describes. It also lists the functions that keep
-their import paths from 0.1.0. Everything else in this package is internal, and may change in any release.
+their import paths. Everything else in this package is internal, and may change in any release.
 """
 
 from importlib import import_module

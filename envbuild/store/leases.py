@@ -37,8 +37,7 @@ def command_lease(store: Store) -> AbstractContextManager[None]:
 
 def build_lease(store: Store) -> AbstractContextManager[None]:
     """Keep `clean` and the size limit from deleting the steps' results that the block writes or reads."""
-    # 0.2.0 may share the store, and looks for this name.
-    return _lease(store, f"lease-{int(time.time()) - _MTIME_RESOLUTION_SECONDS}-")
+    return _lease(store, f"build-{int(time.time()) - _MTIME_RESOLUTION_SECONDS}-")
 
 
 @contextmanager
@@ -49,8 +48,7 @@ def deleting(store: Store) -> Iterator[Use]:
 
 
 def current_use(store: Store) -> Use:
-    builds = [*_held(store, "lease-*-"), *_locked_files(store)]
-    starts = [int(name.split("-")[1]) for name in builds]
+    starts = [int(name.split("-")[1]) for name in _held(store, "build-*-")]
     others = [name for name in _held(store, "command-*-") if not name.startswith(_OWN_COMMAND)]
     return Use(bool(starts or others), min(starts, default=math.inf))
 
@@ -76,16 +74,3 @@ def _lease(store: Store, prefix: str) -> Iterator[None]:
 def _held(store: Store, prefix: str) -> list[str]:
     end_abandoned(store.root / LOCKS, prefix)
     return [folder.name for folder in existing(store.root / LOCKS, prefix)]
-
-
-def _locked_files(store: Store) -> Iterator[str]:
-    """Yield the leases of 0.2.0's running builds, which are locked files with no folder."""
-    from filelock import FileLock
-
-    for path in store.root.glob(f"{LOCKS}/lease-*-{'?' * 8}"):
-        try:
-            with FileLock(path, timeout=0):
-                pass
-        # filelock's Timeout is an OSError.
-        except OSError:
-            yield path.name

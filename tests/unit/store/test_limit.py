@@ -2,7 +2,6 @@ import os
 import time
 
 import pytest
-from filelock import FileLock
 
 from envbuild.store.blobs import Store
 from envbuild.store.layout import TREES
@@ -48,28 +47,11 @@ def test_what_another_envbuild_is_using_stays(store):
         assert trees(store) == {"older"}
 
 
-def test_what_a_build_of_0_2_is_using_stays(store):
-    with FileLock(store.folder("locks") / f"lease-{int(time.time()) - 250}-0123abcd"), in_use(store, 0):
-        pass
-    assert trees(store) == {"older", "old"}
-    with in_use(store, 0):
-        pass
-    assert not trees(store)
-
-
-def test_0_2_finds_a_build_by_its_locked_file(store):
-    with in_use(store, 10**9):
-        (path,) = (path for path in store.root.glob("locks/lease-*") if path.is_file())
-        assert int(path.name.split("-")[1]) <= time.time()
-        with pytest.raises(TimeoutError):
-            FileLock(path).acquire(timeout=0)
-
-
 def test_the_lease_of_a_killed_envbuild_goes(store):
-    (store.folder("locks") / f"lease-0-{'d' * 16}").mkdir()
+    (store.folder("locks") / f"build-0-{'d' * 16}").mkdir()
     with in_use(store, 0):
         pass
-    assert trees(store) == set() and not list(store.root.glob("locks/lease-*"))
+    assert trees(store) == set() and not list(store.root.glob("locks/build-*"))
 
 
 def test_a_folder_of_the_users_is_not_evicted_whatever_its_name(tmp_path):
