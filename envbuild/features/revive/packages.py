@@ -5,19 +5,21 @@ import re
 import zipfile
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from envbuild.base.diagnostics import warn
 from envbuild.errors import HostError, InputError
 from envbuild.features.revive.draft import Draft
 from envbuild.features.revive.entries import Entry
 from envbuild.features.revive.guess.declared import as_pip
-from envbuild.features.revive.private_sources import has_private_source
+from envbuild.features.revive.private_sources import has_private_source, mentions_private_source
 from envbuild.features.revive.tables import distribution_of, is_vetted, likely_names, provides, tables
 from envbuild.lock.resolvers import Resolvers
 from envbuild.plan.model import Environment
-from envbuild.project.code.codebase import Codebase
+from envbuild.project.code.codebase import Codebase, own_names
 from envbuild.project.code.model import Need, Use
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.debian import DEBIAN
@@ -61,7 +63,7 @@ class Packages:
     def provider(self, name: str, environment: Environment | None) -> str | None:
         """Return the distribution to install for a dotted name that the environment lacks.
 
-        If no table has it, the default index is asked, unless the module may be a private one.
+        If no table has it, the default index is asked, unless the module may be private or the project's own.
         """
         if known := distribution_of(name):
             return known
@@ -69,8 +71,18 @@ class Packages:
         is_name = re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", top, re.ASCII)
         if not is_name or top in tables().unmapped or not environment or has_private_source(environment):
             return None
+        if self._own_names.intersection(likely_names(top)) or self._mentions_private_source:
+            return None
         latest = datetime.date.today() - _ESTABLISHED
         return self._named_after(top, min(environment.as_of or latest, latest))
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        return set(map(canonicalize_name, own_names(self.code.root)))
+
+    @cached_property
+    def _mentions_private_source(self) -> bool:
+        return mentions_private_source(self.code)
 
     def _find_named_after(self, module: str, day: datetime.date) -> str | None:
         """Return the package that is named after a top-level module, and had that module on a day."""

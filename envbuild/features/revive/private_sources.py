@@ -1,16 +1,25 @@
 """Keep every repair from exchanging what may be a private package for a public one of the same name."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from envbuild.errors import InputError
 from envbuild.features.revive.entries import Entry, entries
+from envbuild.features.revive.guess.declared import DependencyFile, read_files
+from envbuild.features.revive.guess.instructions.follow import read_instructions
+from envbuild.features.revive.guess.instructions.model import Kind, private_source
+from envbuild.features.revive.guess.survey import survey
 from envbuild.features.revive.tables import is_public_build, is_well_known
+from envbuild.matrix.load import LOCAL_MATRIX
 from envbuild.plan.model import Environment
+from envbuild.project.code.codebase import Codebase, project_files
 from envbuild.project.public_sources import is_public_address, is_public_channel
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi.locate import DEFAULT_INDEX
-from envbuild.sources.pypi.spec import parse_pip
+from envbuild.sources.pypi.spec import PipRequirement, parse_pip
 
 
 class NamesakeError(InputError):
@@ -54,6 +63,40 @@ def has_private_source(environment: Environment) -> bool:
         or any(is_private_channel(environment, name) for name in repositories.channels)
         or any(url and not is_public_address(repositories.addresses.get(url, url)) for url in urls)
     )
+
+
+def mentions_private_source(code: Codebase) -> bool:
+    """Return whether a repository's instructions or dependency files name a source that may be private.
+
+    A file counts even if the matrix does not use it, since the code may need its packages.
+    """
+    found = survey(code.root, project_files(code.root))
+    for statement in read_instructions(code.root, found, code):
+        with suppress(InputError):
+            if statement.sources or (statement.kind is Kind.PIP and _is_private(parse_pip(statement.value))):
+                return True
+    return any(_has_private_entry(file, code.root) for file in read_files(code.root / LOCAL_MATRIX, found))
+
+
+def _has_private_entry(file: DependencyFile, root: Path) -> bool:
+    content, pip = file.content, file.content.pip
+    channels = [*content.channels, *(line.channel for line, _ in content.packages)]
+    indexes = [*(value for _, value in pip.options), *(tie.index for tie in pip.ties)]
+    lines = [one.line for one in pip.requirements]
+    # A path that is not here was on its author's machine.
+    lost = [one for one in lines if one.path and not os.path.exists((root / file.name).parent / one.path)]
+    return (
+        any(private_source("channel", one) for one in channels if one != "nodefaults")
+        or any(private_source("index", one) for one in indexes)
+        or any(map(_is_private, lines))
+        or not all(is_well_known(one.display_name) for one in lost)
+    )
+
+
+def _is_private(line: PipRequirement) -> bool:
+    if line.url and not is_well_known(line.display_name):
+        return not is_public_address(line.url)
+    return not is_public_build(line)
 
 
 def is_private_index(environment: Environment, name: str) -> bool:

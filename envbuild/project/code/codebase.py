@@ -39,6 +39,7 @@ _BUILT = re.compile(r"(\w+)(\.pyx|(\.[\w-]+)?\.(so|pyd)|\.proto|\.cpp|\.cu|\.f90
 class Codebase:
     """What the code in some folders needs from its environment."""
 
+    root: Path
     uses: tuple[Use, ...]
     """What it takes from the standard library and from other packages, each with its strongest need."""
     files: tuple[str, ...]
@@ -86,6 +87,26 @@ def project_files(root: Path) -> list[str]:
     return sorted(one.name for one in wanted if one.kind == "file" or os.path.isfile(one.path))
 
 
+def own_names(root: Path) -> set[str]:
+    """Return every name under which Python could find a part of a project, even one that is ignored."""
+    real = Path(os.path.realpath(root))
+    paths = [one.name for one in ProjectFiles(str(real), is_for_image=False).by_name()]
+    if (root / ".gitmodules").is_file():
+        paths += _submodules(root)
+    names = {real.name}
+    for path in map(PurePosixPath, paths):
+        names.update(path.parent.parts)
+        if path.suffix in (".py", "") or _BUILT.fullmatch(path.name):
+            names.add(path.name.partition(".")[0])
+    return names
+
+
+def _submodules(root: Path) -> list[str]:
+    """Return the folders of git's submodules. One that is not checked out is empty or absent."""
+    text = (root / ".gitmodules").read_bytes().decode(errors="replace")
+    return re.findall(r"(?m)^\s*path\s*=\s*(\S+)", text)
+
+
 def read_codebase(root: Path, folders: Sequence[str] = (".",)) -> Codebase:
     """Read the Python files and notebooks in `folders`, which are paths under `root`.
 
@@ -128,7 +149,7 @@ def read_codebase(root: Path, folders: Sequence[str] = (".",)) -> Codebase:
     could_be_old = not sign or sign.version < (3, 7)
     keyword = next((one.async_argument for one in main.values() if one.async_argument and could_be_old), "")
     strongest = _strongest(_with_dead_code(uses, scripts.values()))
-    return Codebase(strongest, read, sign, old_builtin, passed_over, keyword)
+    return Codebase(root, strongest, read, sign, old_builtin, passed_over, keyword)
 
 
 @lru_cache(MAX_FILES)
@@ -242,10 +263,9 @@ class _OwnModules:
                 continue
             for inner in (module, *module.parents)[:-1]:
                 self._members[inner.parent].add(inner.name)
-        # A submodule that is not checked out is an empty folder.
-        modules = (root / ".gitmodules").read_bytes() if ".gitmodules" in self._files else b""
-        for folder in re.findall(r"(?m)^\s*path\s*=\s*(\S+)", modules.decode(errors="replace")):
-            self._members[PurePosixPath(folder)].add("*")
+        if ".gitmodules" in self._files:
+            for folder in _submodules(root):
+                self._members[PurePosixPath(folder)].add("*")
         used: dict[str, set[str]] = defaultdict(set)
         for use in (use for script in scripts.values() for use in script.uses):
             used[use.top].update(use.name.split(".")[1:2])

@@ -68,3 +68,38 @@ def test_a_generic_name_and_one_that_may_be_private_are_not_looked_up(
     stack.pypi.add(wheel(module, "1"), "2020-01-01")
     assert provider(module, settings) is None
     assert not any(module in str(request) for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"tools/inner.py": ""},
+        {"lib/inner/core.py": ""},
+        {".gitignore": "inner/", "inner/core.py": ""},
+        {".gitmodules": '[submodule "x"]\n\tpath = third/pyinner\n'},
+        {"requirements-gpu.txt": "--extra-index-url https://example.org/simple\nacme-tools"},
+        {"requirements-gpu.txt": "acme-tools @ https://example.org/acme_tools-1.tar.gz"},
+        {"requirements-gpu.txt": "-e /home/ada/acme-tools"},
+        {"requirements-gpu.txt": "acme-tools==1+acme"},
+        {"environment.yml": "channels: [acme]\ndependencies: [acme-tools]"},
+        {"README.md": "```\npip install -i https://example.org/simple acme-tools\n```"},
+    ],
+)
+def test_a_module_that_the_repository_may_provide_is_not_looked_up(stack, provider, server, files):
+    stack.pypi.add(wheel("inner", "1"), "2020-01-01")
+    for name, text in files.items():
+        stack.write(name, text)
+    assert provider("inner.core") is None
+    assert not any("inner" in str(request) for request in server.requests)
+
+
+def test_a_module_with_the_name_of_the_repository_is_not_looked_up(stack, provider):
+    stack.pypi.add(wheel(stack.folder.name, "1"), "2020-01-01")
+    assert provider(stack.folder.name) is None
+
+
+def test_public_sources_and_the_project_itself_do_not_stop_the_look_up(stack, provider):
+    stack.pypi.add(wheel("inner", "1"), "2020-01-01")
+    stack.write("requirements.txt", "-e .\nsix\ntorch==1.9.0+cu111\nnumpy @ file:///tmp/build/numpy_16/work")
+    stack.write("environment.yml", "channels: [defaults, pytorch]\ndependencies: [numpy]")
+    assert provider("inner") == "inner"
