@@ -23,13 +23,15 @@ _WIDTH = 110
 _PLAIN = re.compile(r"(?!(?i:null)\Z)(-e )?[\w./][\w./*=<>!~,+@\[\]-]*", re.ASCII)
 _BY_HAND = "Make this change in an editor, and then run `envbuild lock`."
 
-Value = str | Sequence[str] | Mapping[str, str]
+Value = str | Sequence[str] | Mapping[str, str | None] | None
 KeyPath = tuple[str, ...]
 """The keys that lead to a value, such as ("environments", "main", "pip")."""
 
 
 def as_yaml(value: Value, *, in_flow: bool = False) -> str:
     """Return a value as one line of YAML. Text is quoted unless it is plainly safe."""
+    if value is None:
+        return "null"
     if isinstance(value, str):
         if _PLAIN.fullmatch(value) and not (in_flow and set(value) & set(",[]")):
             return value
@@ -93,7 +95,7 @@ class MatrixText:
         del items[index]
         return self._first_sound(self._removed(path, index, keys_to_keep), path, items)
 
-    def set(self, path: KeyPath, value: str | Mapping[str, str]) -> "MatrixText":
+    def set(self, path: KeyPath, value: str | Mapping[str, str | None]) -> "MatrixText":
         """Give a key a value, in place of any that it has."""
         pairs = self._pairs(path)
         if len(pairs) < len(path):
@@ -103,6 +105,13 @@ class MatrixText:
         edited = Splicer(splicer.replace(key.end, old.end, f": {written}"))
         text = edited.add_lines_above(key.start, splicer.comments(key.end, old.end, old))
         return self._first_sound([text], path, value)
+
+    def as_mapping(self, path: KeyPath) -> "MatrixText":
+        """Write a list of names as a mapping whose values are empty. Any other value stays as it is."""
+        names = self.values(path)
+        if not names or names != _items(self._value(path)):
+            return self
+        return self.set(path, dict.fromkeys(names))
 
     def unset(self, path: KeyPath) -> "MatrixText":
         """Take a key out, with its value."""
@@ -250,9 +259,8 @@ class MatrixText:
             for text in texts:
                 edited = replace(self, data=self._encode(text))
                 with suppress(MatrixError):
-                    if _items(edited._value(path)) == _items(value) and edited._rest(path) == self._rest(
-                        path
-                    ):
+                    has_value = _items(edited._value(path)) == _items(value)
+                    if has_value and edited._rest(path) == self._rest(path):
                         return edited
         nodes = self._nodes(path)
         for node in (*nodes, *nodes[-1].children):

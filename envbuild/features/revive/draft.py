@@ -101,7 +101,8 @@ class Draft:
         return self._set(path, days, why)
 
     def channel(self, name: str, other: str, why: str) -> "Draft":
-        return self._set(("channels", name), other, why)
+        draft = replace(self, matrix=self.matrix.as_mapping(("channels",)))
+        return draft._set(("channels", name), other, why)
 
     def source(self, kind: str, address: str, why: str) -> "Draft":
         """Add an index or a channel to the matrix, under a name that its address decides."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,3 +54,15 @@ def test_encoding_line_ends_and_comments_survive_any_edits(encoding, ending, ind
     for comment in (line[line.index("#") :] for line in old[:8] if "#" in line):
         assert any(line.endswith(comment) for line in new)
     assert load_matrix(path, plain.text).spec == load_matrix(path, draft.text).spec
+
+
+@pytest.mark.parametrize("written", ["[pytorch, defaults]  # why", "  # why\n- pytorch\n- defaults"])
+def test_a_channel_is_replaced_where_the_channels_are_a_list(written):
+    path = Path("envbuild.yaml")
+    draft = Draft(MatrixText(path, f"channels: {written}\nenvironments:\n  main:\n".encode()))
+    text = draft.channel("pytorch", "conda-forge", "It is gone.").text
+    assert list(load_matrix(path, text).spec.channels.items()) == [
+        ("pytorch", "conda-forge"),
+        ("defaults", None),
+    ]
+    assert "# why" in text and "# It is gone." in text
