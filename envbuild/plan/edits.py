@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from envbuild.base.diagnostics import collecting
 from envbuild.base.parsing.text import NOWHERE, located, place_of
 from envbuild.errors import Place
 from envbuild.plan.model import Environment, Origin
@@ -46,7 +47,8 @@ class Editor:
         origin = self._origin
         for edit in edits:
             origin = _applied(edit, origin)
-        return plan_environment(self._name, origin, self._platform)
+        with collecting():  # Its warnings are about a matrix that the user does not have.
+            return plan_environment(self._name, origin, self._platform)
 
     def package(self, source: PackageSource, old: str | None, new: str) -> Edit:
         """Return the edit that asks for `new`, in place of the line `old` if there is one."""

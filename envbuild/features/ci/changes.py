@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from envbuild.base import paths
-from envbuild.base.diagnostics import notice
+from envbuild.base.diagnostics import collecting, notice
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import file_named
 from envbuild.check import imports, libraries, versions
@@ -90,7 +90,8 @@ def _identities(matrix: Path) -> dict[str, str] | None:
     """Return each environment's identity by its key, or None if the matrix is missing or invalid."""
     if not matrix.is_file():
         return None
-    with open_file(matrix, offline=True) as old:
+    # The user cannot act on the warnings of an earlier revision.
+    with collecting(), open_file(matrix, offline=True) as old:
         try:
             return {name: identity(old, one) for name, one in old.plan.by_key.items()}
         except InputError:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from packaging.utils import canonicalize_name
 
+from envbuild.base.diagnostics import collecting
 from envbuild.base.parsing.text import file_named, located
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import InputError, Place
@@ -50,14 +51,15 @@ class DependencyFile:
 
 
 def read_files(matrix: Path, found: Survey) -> list[DependencyFile]:
-    """Read every candidate. Planning the written matrix reports the problems of those that are chosen."""
+    """Read every candidate. Planning reports the problems and warnings of those that are chosen."""
     files = []
     for name in found.dependency_files:
         is_conda = name in found.conda_files
         try:
-            content = read_dependency_file(
-                located(name, Place(str(matrix), 1)), [], LINUX_AMD64, conda=is_conda
-            )
+            with collecting():
+                content = read_dependency_file(
+                    located(name, Place(str(matrix), 1)), [], LINUX_AMD64, conda=is_conda
+                )
         except InputError:
             content = FileDependencies(uses_conda=is_conda)
         key = "conda_file" if content.uses_conda else "requirements"
