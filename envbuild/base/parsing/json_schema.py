@@ -48,10 +48,8 @@ class _LenientSchemaGenerator(GenerateJsonSchema):
         for name, description in _docstrings(schema["cls"]).items():
             if name in result["properties"]:
                 result["properties"][name]["description"] = description
-        validators = schema["cls"].__pydantic_decorators__.model_validators.values()
-        # Every model has one "before" validator, for empty keys. A second that sees the raw value
-        # means that it has a short form.
-        if sum(validator.info.mode != "after" for validator in validators) > 1:
+        # A validator that reads a model's short form has a name that starts with _from_.
+        if any(name.startswith("_from_") for name in schema["cls"].__pydantic_decorators__.model_validators):
             result["type"] += [*_SCALAR["type"], "array"]
         return result
 

@@ -30,6 +30,8 @@ def test_the_schema_takes_every_shipped_file_and_refuses_slips(cli):
         matrix.validate({"environments": {"a": short}})
     for wrong in ({"compnents": {}}, {"pip": {"a": 1}}, {"conda_pins": "all"}, {"checks": [{"name": "n"}]}):
         assert not matrix.is_valid({"environments": {"a": wrong}})
+    matrix.validate({"environments": {"a": {"data": {"model": {"huggingface": "owner/name"}}}}})
+    assert not matrix.is_valid({"environments": {"a": {"data": {"model": "owner/name"}}}})
 
 
 @pytest.mark.parametrize("model", [MatrixFile, Component, Settings])
