@@ -35,8 +35,10 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
 
     A lone user name in an ssh URL does not count, since it is needed and is no secret.
     """
+    if "@" not in text:
+        return
     end = 0
-    for found in _START.finditer(text) if "@" in text else ():
+    for found in _START.finditer(text):
         start = found.end()
         if start <= end or _NO_LOGIN.match(text, start):
             continue

@@ -166,7 +166,8 @@ def _private_channels(environment: Environment) -> tuple[str, ...]:
 def _pypi(environment: Environment, below: Locked, specs: _Specs) -> Request:
     conda = below.section(CONDA.name).restored().installed()
     present = [text for file in conda.values() for text in file.provides]
-    present += below.base.distributions if below.base else ()
+    if below.base:
+        present += below.base.distributions
     if not (found := below.python()):
         cause = f"{environment.name} has pip packages, but no Python"
         raise InputError(cause, "Add 'python' to its components, or to what its component requires.")

@@ -51,7 +51,9 @@ def _replace(folder: Path, marker: Path, new: Path) -> None:
     listed = _listed(marker)
     ours = []
     for name in _files(folder) - {marker.name}:
-        expected = [*listed.get(name, ()), *([wanted[name]] if name in wanted else [])]
+        expected = list(listed.get(name, ()))
+        if name in wanted:
+            expected.append(wanted[name])
         if expected and _state(folder / name) in expected:
             ours.append(name)
     theirs = _files(folder) - {marker.name, *ours}

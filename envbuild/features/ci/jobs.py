@@ -47,7 +47,8 @@ def job_for(environment: Environment, locked: Locked | None) -> Job:
 
 
 def _cache_key(locked: Locked | None) -> str:
-    return digest(*sorted(file.sha256 for file in (locked.files() if locked else ())))[:16]
+    hashes = sorted(file.sha256 for file in locked.files()) if locked else []
+    return digest(*hashes)[:16]
 
 
 def affordable_caches(entries: Iterable[Locked]) -> set[str]:

@@ -110,7 +110,9 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
     extras = [*extras_in(requires), *info.get_all("Provides-Extra", ()), *_listed_extras(toml, cfg, script)]
     if recorded:
         extras += (heading.partition(":")[0] for heading, _ in _egg_info_lines(files))
-    groups = toml.get("dependency-groups")
+    groups = list(tool.get("group", ()))
+    if isinstance(standard_groups := toml.get("dependency-groups"), dict):
+        groups += standard_groups
     return ProjectMetadata(
         name=canonicalize_name(field("name")) if re.fullmatch(r"[A-Za-z0-9][\w.-]*", field("name")) else "",
         version=normal_version(field("version")),
@@ -126,9 +128,7 @@ def read_project(files: Mapping[str, str]) -> ProjectMetadata:
         ),
         extras=frozenset(canonicalize_name(extra) for extra in extras if extra),
         has_all_extras=bool(recorded) or not _may_compute_extras(toml, files, script),
-        groups=frozenset(
-            map(canonicalize_name, (*(groups if isinstance(groups, dict) else ()), *tool.get("group", ())))
-        ),
+        groups=frozenset(map(canonicalize_name, groups)),
     )
 
 
