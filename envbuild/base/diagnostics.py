@@ -25,7 +25,7 @@ class Diagnostic:
     """Something that the user should know, and that does not stop the work."""
 
     code: str
-    """A stable name for the kind, such as `files-left-out`. The message's words may change."""
+    """A stable name for the kind, such as `data-left-out`. The message's words may change."""
     message: str
     level: Literal["warning", "notice"] = "warning"
     environment: str | None = None

@@ -10,7 +10,7 @@ from envbuild.base.platforms import LINUX_AMD64
 from envbuild.errors import EnvbuildError
 
 Status = Literal["passed", "failed", "skipped"]
-STALE = "it was not built from the matrix and lock as they are now"
+STALE = "it was not built from the matrix, the lock and your files as they are now"
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def report_held_back(workspace: Workspace, names: Sequence[str], upgrade: Upgrad
 
 
 def report_missing_fixes(workspace: Workspace, names: Sequence[str]) -> None:
-    """Say if the locked packages lack security fixes, as their resolver does whenever it runs."""
+    """Say if the locked packages lack security fixes, as is said whenever they are locked anew."""
     if workspace.location.shipped:  # It is not the user's to edit.
         return
     for environment in workspace.plan.every_platform(names):

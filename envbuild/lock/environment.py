@@ -102,7 +102,9 @@ def lock_environment(
         has_new_limit |= breaks_new_limit
         if not breaks_new_limit and _can_keep(before, request, upgrade):
             sections[name] = replace(before, request=request)
-        elif not before.groups and (shared := _shared_section(others, request, merged)):
+            continue
+        request.report_risks()
+        if not before.groups and (shared := _shared_section(others, request, merged)):
             sections[name] = shared
         else:
             say(f"{environment.key}: resolving {name} packages")

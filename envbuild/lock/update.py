@@ -1,5 +1,6 @@
 """Bring a lock file up to date with its matrix."""
 
+import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
@@ -288,7 +289,9 @@ def _refuse_unknown_packages(upgrade: Upgrade, entries: Sequence[Locked]) -> Non
     known = {canonicalize_name(file.name) for entry in entries for file in entry.files()}
     if known and (unknown := upgrade.packages - known):
         name = min(unknown)
-        raise InputError(f"no package '{name}' is locked for those environments", suggest(name, known))
+        close = difflib.get_close_matches(name, sorted(known), n=1)
+        way_out = suggest(name, close) if close else "`envbuild show` lists an environment's packages."
+        raise InputError(f"no package '{name}' is locked for those environments", way_out)
 
 
 def _warn_of_additions(environment: Environment, locked: Locked) -> None:

@@ -8,21 +8,21 @@ from envbuild.project.files.verdicts import Entry
 
 _MAX_NAMED = 20
 _KINDS = {
-    "secret": ("secrets", " To copy one, list it under 'files'."),
-    "data": ("untracked data or output", " To keep a file, `git add` it."),
-    "own": ("envbuild's own", ""),
+    "secret": ("secrets-left-out", "secrets", " To copy one, list it under 'files'."),
+    "data": ("data-left-out", "untracked data or output", " To keep a file, `git add` it."),
+    "own": ("own-files-left-out", "envbuild's own", ""),
 }
 
 
 def name_left_out(entries: Iterable[Entry]) -> None:
     """Report the entries, in one notice for each reason."""
     by_path = {one.path: one for one in entries}
-    for code, (kind, way_out) in _KINDS.items():
-        names = [shown_entry(one) for one in by_path.values() if one.verdict.code == code]
+    for reason, (code, kind, way_out) in _KINDS.items():
+        names = [shown_entry(one) for one in by_path.values() if one.verdict.code == reason]
         if len(names) > _MAX_NAMED:
             names[_MAX_NAMED:] = [f"and {len(names) - _MAX_NAMED} more that `envbuild show --files` lists"]
         if names:
-            notice("files-left-out", f"Left out as {kind}: {', '.join(names)}.{way_out}")
+            notice(code, f"Left out as {kind}: {', '.join(names)}.{way_out}")
 
 
 def shown_entry(entry: Entry) -> str:

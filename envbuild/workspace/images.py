@@ -203,7 +203,7 @@ def accept_if_chosen(workspace: Workspace, image: Image, why: str) -> bool:
 
 def stale_error(environment: Environment, why: str) -> InputError:
     return InputError(
-        f"{environment.image} was not built from the matrix and lock as they are now: {why}",
+        f"{environment.image} was not built from the matrix, the lock and your files as they are now: {why}",
         f"Run `envbuild build {environment.arguments}`.",
     )
 

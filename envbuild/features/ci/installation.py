@@ -57,6 +57,7 @@ def _committed_wheel(origin: Path, root: Path) -> str:
     notice(
         "commit-wheel",
         f"This envbuild came from no address that CI can reach. Commit its wheel as {wheel}, "
-        "or run this again with --force and --install git+URL.",
+        "which `pip wheel --no-deps -w ci CLONE` makes from a clone of envbuild. "
+        "Or run this again with --force and --install git+URL.",
     )
     return wheel

@@ -47,7 +47,6 @@ class DebianResolver:
         base: BaseShell | None,
         trial: Trial = NO_TRIAL,
     ) -> Groups:
-        request.report_risks()
         if base and request.image:
             return self._on_image(request, preferred, base, request.image.system)
         return self._from_scratch(request, preferred)

@@ -61,7 +61,7 @@ def test_what_is_left_out_is_named_once(stack, capsys, monkeypatch):
         "Left out as untracked data or output: data/. To keep a file, `git add` it.",
         "Left out as envbuild's own: envbuild.lock, envbuild.yaml.",
     ]
-    assert [one.code for one in reported] == ["files-left-out"] * 3
+    assert [one.code for one in reported] == ["secrets-left-out", "data-left-out", "own-files-left-out"]
 
 
 @pytest.mark.parametrize("entry", ["files: [.]", "pip: [-e .]"])

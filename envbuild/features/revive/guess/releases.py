@@ -141,8 +141,9 @@ def choose_python(
         return fitting, -abs(position - pythons.RELEASED.index(usual)), -position
 
     best = max(allowed, key=score)
+    typical = f"the usual one in {as_of.year}" if as_of else "the usual one today"
     if usual in allowed and best != usual:
-        reasons.append(f"More of the packages and modules exist for it than for {usual}, the usual one then.")
+        reasons.append(f"More of the packages and modules exist for it than for {usual}, {typical}.")
     else:
-        reasons.append("Of the versions with the most wheels, it is the nearest to the usual one then.")
+        reasons.append(f"Of the versions with the most wheels, it is the nearest to {typical}.")
     return best, " ".join(reasons)

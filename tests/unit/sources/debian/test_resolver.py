@@ -1,15 +1,12 @@
 """Named apt repositories, and solving against what an image has installed."""
 
 import bz2
-import datetime
 from dataclasses import replace
 
 import pytest
 
 from envbuild.base.compression import zstd
-from envbuild.base.diagnostics import recording
 from envbuild.errors import HostError, InputError
-from envbuild.sources.debian import releases
 from envbuild.sources.debian.package_list import PackageList
 from envbuild.sources.debian.request import BaseSystem, DebianRequest
 from envbuild.sources.debian.resolver import DebianResolver
@@ -140,15 +137,3 @@ def test_packages_of_a_repository_that_was_removed_are_not_kept(tmp_path):
         request, [old], None
     )
     assert [(file.repository, file.version) for file in groups[BASE_GROUP]] == [("debian", "1")]
-
-
-@pytest.mark.parametrize(("security", "notices"), [(False, 1), (True, 0)])
-def test_locking_an_lts_release_without_updates_warns_once(tmp_path, monkeypatch, capsys, security, notices):
-    monkeypatch.setattr(releases, "today", lambda: datetime.date(2027, 1, 1))
-    made = connections_for(tmp_path, {})
-    resolver = DebianResolver(Debian(stanza("a"), stanza("b")), made.http, made.mirrors)
-    with recording():
-        for name in "ab":
-            request = DebianRequest(specs={BASE_GROUP: (name,)}, release="bookworm", security=security)
-            resolver.resolve(request, (), None)
-    assert capsys.readouterr().err.count("add `security: true`") == notices
