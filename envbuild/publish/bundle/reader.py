@@ -13,10 +13,13 @@ from envbuild.base.diagnostics import notice
 from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
+from envbuild.lock.model import Locked
+from envbuild.matrix.check import order_problems
 from envbuild.matrix.load import Location
 from envbuild.migrate import bundles
-from envbuild.plan.model import Plan
+from envbuild.plan.model import Environment, Plan
 from envbuild.publish.bundle import manifest
+from envbuild.sources.model import Group
 from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
 from envbuild.store.blobs import Store
@@ -37,6 +40,16 @@ def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
         yield Workspace(session, _Reader(path, session.store).project(), locked=True)
 
 
+def _validate_checks(environment: Environment, locked: Locked) -> None:
+    """Raise ValueError if a check needs an earlier check, or a file, that the bundle does not have."""
+    if problem := next(order_problems(environment.checks), None):
+        raise ValueError(problem.cause)
+    for check in environment.checks:
+        for name in check.inputs:
+            if Group.check(check.name, name) not in locked.inputs:
+                raise ValueError(f"its lock lacks the input '{name}' of the check '{check.name}'")
+
+
 class _Reader:
     def __init__(self, path: Path, store: Store) -> None:
         self._path = path
@@ -51,6 +64,7 @@ class _Reader:
             lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             for name, saved in contents.environments.items():
                 environments[name] = one = manifest.load_environment(name, saved, self._restore_program)
+                _validate_checks(one, lock[one.key])
                 recipes[one.key] = manifest.load_recipe(saved, lock[one.key].base, self._stored)
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)

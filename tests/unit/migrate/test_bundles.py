@@ -129,3 +129,16 @@ def test_a_context_that_envbuild_did_not_write_is_refused(bundle, path, content)
     bundle.add(path, content)
     with pytest.raises(InputError):
         bundle.recipe()
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"after": ["unknown"]}, "not an earlier check"),
+        ({"inputs": {"more": {"conda": "jq"}}}, "lacks the input 'more'"),
+    ],
+)
+def test_a_check_that_needs_what_the_bundle_lacks_is_refused(bundle, settings, said):
+    bundle.app["checks"][-1]["settings"] |= settings
+    with pytest.raises(InputError, match=said):
+        bundle.recipe()
