@@ -53,6 +53,7 @@ class DraftRunner:
         """The user's files, as they were at the start."""
         self._users_workspace = workspace
         self._users_lock = lock_file.read_lock(self._lock_path)
+        """The entries as the file has them. They are migrated for each draft's plan."""
         self._first: Environment | None = None
         self._entries: dict[str, Locked] = {}
         """The entry of each draft that could be locked, by the draft's content."""
@@ -64,7 +65,7 @@ class DraftRunner:
 
     def _resolved(self, lock: dict[str, Locked], environment: Environment) -> dict[str, Locked]:
         updater = replace(self.workspace.lock_updater, make_resolvers=lambda _: self.resolvers)
-        return updater.resolved(lock, [environment])
+        return updater.resolved(updater.migrate(lock, updater.plan), [environment])
 
     def users_files(self, failure: Failure) -> list[Artifact]:
         """Return what the user's lock has for the packages of a conflict."""
@@ -123,7 +124,7 @@ class DraftRunner:
         lock = self._whole_lock(draft) if draft.content in self._entries else self._users_lock
         with self.workspace.holding_lock():
             saving.refuse_if_changed(self.before)
-            if lock != self._users_lock:
+            if {key: one.stored for key, one in lock.items()} != self._users_lock:
                 after[self._lock_path] = saving.lock_contents(self._lock_path, lock)
             for written in saving.save(self.before, after):
                 say(f"Wrote {written}")
@@ -154,8 +155,8 @@ class DraftRunner:
         fresh: set[str] = set()
         if self.before[self.path] is not None and len(self.workspace.plan.environments) > 1:
             with suppress(InputError), silenced():
-                before = self._users_workspace.plan.by_key
-                fresh = {key for key, one in before.items() if not why_stale(one, lock.get(key))}
+                users = self._users_workspace
+                fresh = {key for key, one in users.plan.by_key.items() if not users.why_stale(one)}
         for one in self.workspace.plan.by_key.values():
             if (one.name == draft.environment or one.key in fresh) and why_stale(one, lock.get(one.key)):
                 try:

@@ -9,12 +9,15 @@ import pytest
 
 from envbuild.base import paths
 from envbuild.features.bisect.locks import DatedLocks
+from envbuild.features.revive.draft import Draft
+from envbuild.features.revive.runner import DraftRunner
 from envbuild.lock.file import read_lock
+from envbuild.matrix.editing import MatrixText
 from envbuild.matrix.load import load_matrix
 from envbuild.migrate import locks
 from envbuild.plan.planner import make_plan
 from envbuild.sources.model import Group
-from envbuild.workspace import open_workspace
+from envbuild.workspace import open_file, open_workspace
 from tests.conftest import Cli
 from tests.support import release, release_0_2
 from tests.support.indexes import wheel
@@ -223,3 +226,28 @@ def test_a_wheel_that_was_locked_from_an_index_stays_until_the_environment_is_ed
         stack.write("envbuild.yaml", edit)
         with open_workspace(stack.matrix) as workspace:
             assert workspace.why_stale(workspace.plan.environments["a"])
+
+
+def revive(stack, text):
+    """Lock and save a draft of the environment `a`, as `revive` does."""
+    with open_file(stack.matrix, offline=False) as workspace:
+        runner, draft = DraftRunner(workspace), Draft(MatrixText(stack.matrix, text.encode()), "a")
+        assert not runner.try_lock(draft).error
+        runner.save(draft)
+
+
+def test_reviving_leaves_an_entry_that_needs_no_repair_as_it_was(stack, shipped):
+    upgrade_envbuild(stack, shipped, "0.2.0", "conda: [gained]")
+    before = stack.lock_text()
+    revive(stack, MATRIX % "")
+    assert stack.lock_text() == before
+
+
+def test_reviving_locks_again_a_migrated_entry_that_its_edit_outdates(stack, shipped):
+    matrix = "environments: {a: {components: {acme: 1}%s}, b: {extends: a}}"
+    stack.write("envbuild.yaml", matrix % "")
+    with open_workspace(stack.matrix) as workspace:
+        workspace.update_lock(())
+    upgrade_envbuild(stack, shipped, "0.2.0", "conda: [gained]")
+    revive(stack, matrix % ", conda: [jq]")
+    assert "jq" in read_lock(stack.matrix.with_suffix(".lock"))["b"].section("conda").installed()
