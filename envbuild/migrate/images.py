@@ -43,6 +43,8 @@ _RECORDS = re.compile(
     r".*/__pycache__(/.*)?|.*\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)"
     rf"|/{PREFIX}/conda-meta/.*|/var/lib/dpkg/.*"
 )
+_REQUIRE_CUDA = "NVIDIA_REQUIRE_CUDA"
+_NEWER_DRIVER = re.compile(r"driver>=(510\.39\.01|520\.61\.05)$")
 _DELETED = FileState("deleted", "", "", 0)
 
 
@@ -160,8 +162,11 @@ def _why_record_differs(
     # Before 0.3.0, nothing stood in front of a command that is a shell script.
     if image.command and image.command == environment.command:
         recipe = replace(recipe, command=image.command)
-    # 0.1.0 activated nothing.
-    declared = declared_variables(environment, locked)
+    # 0.1.0 activated nothing, and asked for newer drivers than CUDA 11.6 to 11.8 need.
+    declared = dict(declared_variables(environment, locked))
+    required = image.variables.get(_REQUIRE_CUDA, "")
+    if _NEWER_DRIVER.sub("driver>=450.80.02", required) == declared.get(_REQUIRE_CUDA):
+        declared[_REQUIRE_CUDA] = required
     if image.variables == declared:
         recipe = replace(recipe, variables=declared)
     return why_record_differs(image, evidence, environment, locked, recipe)
