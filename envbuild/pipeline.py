@@ -15,6 +15,7 @@ from envbuild.check.selection import DATA_INPUT, check_names, given_data
 from envbuild.errors import BuildError, EnvbuildError, HostError, InputError, as_envbuild_error, suggest
 from envbuild.image.config import BuildMethod
 from envbuild.image.lookup import Image, find_up_to_date, inspect_image
+from envbuild.migrate.locks import has_gained_files
 from envbuild.plan.model import Environment
 from envbuild.publish.names import registry_of
 from envbuild.render.left_out import name_left_out
@@ -187,12 +188,14 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
     from envbuild.publish.pull import pull
 
     image = inspect_image(workspace.engine, environment.image)
-    if is_current(workspace, environment, image):
+    # Another release's image lacks what the components have gained, which their checks may need.
+    other_releases = not has_gained_files(workspace.lock[environment.key])
+    if other_releases and is_current(workspace, environment, image):
         return image
     # After an edit to the user's own files, the engine has the packages, and building is the quicker way.
     has_packages = image and is_of_this_release(image) and Judge(workspace, environment).has_same_lock(image)
     try:
-        pull(workspace, environment, registry, other_releases=not has_packages)
+        pull(workspace, environment, registry, other_releases=other_releases and not has_packages)
     except (BuildError, HostError) as error:
         # Pulling only saves time, so a registry error must not stop the build.
         notice("not-pulled", f"{environment.image}: building it here; {error.cause}")

@@ -55,6 +55,12 @@ def migrated(lock: Mapping[str, Locked], plan: Plan) -> dict[str, Locked]:
     return result
 
 
+def has_gained_files(locked: Locked) -> bool:
+    """Return whether today's image is made from a file that an image of the entry's own release lacks."""
+    inputs = {one.file.sha256 for group, one in locked.inputs.items() if group.role is Role.INPUT}
+    return not inputs.issubset(file.sha256 for file in locked.stored.files())
+
+
 def without_gained_layers(environment: Environment, locked: Locked) -> Environment:
     """Return the environment as the entry's own release built it, before it gained any component."""
     gained = {group.owner for group in locked.inputs if group.role is Role.INPUT}

@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from envbuild import pipeline
 from envbuild.base import paths
 from envbuild.base.platforms import LINUX_AMD64
+from envbuild.check.runner import CheckOptions
 from envbuild.engine import remote as transfer
 from envbuild.engine.reference import Reference
 from envbuild.image import archive
@@ -18,7 +20,9 @@ from envbuild.image.contents import Contents, FileState, differences, read_conte
 from envbuild.image.lookup import inspect_image
 from envbuild.image.saved import read_saved
 from envbuild.lock.file import read_lock
+from envbuild.publish.pull import pull
 from envbuild.store import tarstream
+from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.support import installers, release
 
@@ -131,6 +135,30 @@ def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engi
     assert (done.stdout, "building" in done.stderr) == ("Hello, world!\n", False)
     done = user("build", "--no-test", "--registry", registry.address, "--json")
     assert json.loads(done.stdout)[0]["id"] == old.id
+
+
+def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a_layer(
+    old, engine, registry, tmp_path, monkeypatch
+):
+    shipped = shutil.copytree(paths.MATRICES, tmp_path / "shipped")
+    monkeypatch.setattr(paths, "MATRICES", shipped)
+    headers = "{pip: nvidia-cuda-runtime-cu11==11.7.99, tag: py3-none-manylinux1_x86_64}"
+    (shipped / "components/helper.yaml").write_text(
+        f"{{title: H, summary: H, inputs: {{headers: {headers}}}, script: helper.sh,"
+        " checks: [{name: helped, run: test -e /opt/helped}]}"
+    )
+    (shipped / "components/helper.sh").write_text("touch /opt/helped")
+    with (shipped / "components/python.yaml").open("a") as file:
+        file.write("requires: {helper: '*'}\n")
+    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+    release.copy_project(tmp_path / "project")
+    with open_workspace(tmp_path / "project/envbuild.yaml", locked=True) as workspace:
+        app = workspace.plan.environments["app"]
+        assert pull(workspace, app, registry.address).id == old.id
+        (outcome,) = pipeline.build(
+            workspace, [app], CheckOptions(only=("helped",)), registry=registry.address
+        )
+    assert outcome.ok and outcome.id != old.id
 
 
 @pytest.mark.parametrize(
