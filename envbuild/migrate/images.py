@@ -29,7 +29,7 @@ from envbuild.migrate.locks import without_gained_layers
 from envbuild.plan.model import Environment, Layer
 from envbuild.render.files import FileCollector
 from envbuild.render.model import Recipe, Stage
-from envbuild.render.recipe import declared_variables, is_own_component, render
+from envbuild.render.recipe import FORMAT_LABEL, declared_variables, is_own_component, render
 from envbuild.sources.steps import Bytecode, Copy, Run, TarInput
 from envbuild.store.blobs import Store
 from envbuild.store.layout import FILE_HASHES, RECOGNISED
@@ -105,8 +105,18 @@ class Comparison:
             if layer.name not in self._made:
                 stage = stages.get(layer.name)
                 self._made[layer.name] = self._make(stage, image, evidence, below) if stage else {}
-            if differing := self._first_difference(layer, found[layer.name]):
-                return f"its {differing} is not what the layer {layer.name} makes now"
+            differing = dict(self._differences(layer, found[layer.name], image))
+            if differing and all(file.content == "folder" for file in differing.values()):
+                # Only one of the two may list a folder that it leaves as the lower layers have it.
+                lower = _merged(map(evidence.layer, range(below)))
+                in_both = self._made[layer.name].keys() & found[layer.name].keys()
+                differing = {
+                    path: file
+                    for path, file in differing.items()
+                    if path in in_both or file != lower.get(path)
+                }
+            if differing:
+                return f"its {min(differing)} is not what the layer {layer.name} makes now"
         return None
 
     def _make(self, stage: Stage, image: Image, evidence: Evidence, below: int) -> dict[str, FileState]:
@@ -126,7 +136,10 @@ class Comparison:
             self.engine.untag(tag)
         return _merged(layer_states(layer) for layer in stack.layers)
 
-    def _first_difference(self, layer: Layer, found: Mapping[str, FileState]) -> str | None:
+    def _differences(
+        self, layer: Layer, found: Mapping[str, FileState], image: Image
+    ) -> Iterator[tuple[str, FileState]]:
+        """Yield each path that differs, with its state today, or else with that in the image."""
         made = self._made[layer.name]
         # 0.1.0 left the text of packages' entry points to their installers. A script may write there too.
         has_script = layer.settings.script or layer.settings.compile
@@ -135,16 +148,18 @@ class Comparison:
         for path in sorted(made.keys() | found.keys()):
             if _RECORDS.fullmatch(path):
                 continue
+            file = made.get(path) or found[path]
+            is_copied_folder = bool(layer.files or layer.projects) and file.content == "folder"
             # Earlier releases copied envbuild's own files, such as the matrix, and more empty folders.
-            if path not in made:
-                is_copied_folder = bool(layer.files or layer.projects) and found[path].content == "folder"
-                if is_copied_folder or f"{path}/".startswith(own):
-                    continue
+            if path not in made and (is_copied_folder or f"{path}/".startswith(own)):
+                continue
+            # 0.1.0, whose images name no format, copied no empty folder.
+            if path not in found and is_copied_folder and FORMAT_LABEL not in image.labels:
+                continue
             if has_entry_points and path.startswith(f"/{PREFIX}/bin/") and path in made and path in found:
                 continue
             if made.get(path) != found.get(path):
-                return path
-        return None
+                yield path, file
 
     def _own_files(self, layer: Layer) -> Iterator[str]:
         """Yield where envbuild's own files in the project would be in the image, each with a final slash."""

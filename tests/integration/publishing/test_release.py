@@ -137,6 +137,18 @@ def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engi
     assert json.loads(done.stdout)[0]["id"] == old.id
 
 
+def test_its_image_is_found_without_empty_folders_and_those_that_a_layer_only_touched(
+    old, engine, registry, tmp_path
+):
+    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+    release.copy_project(tmp_path)
+    (tmp_path / "notes/empty").mkdir()
+    with (tmp_path / "components/greeter.sh").open("a") as script:
+        script.write("touch /usr/share/locale/gone && rm /usr/share/locale/gone\n")
+    (pulled,) = release.parsed("pull", Cli(tmp_path)("pull", "--registry", registry.address, "--json"))
+    assert pulled["id"] == old.id
+
+
 def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a_layer(
     old, engine, registry, tmp_path, monkeypatch
 ):
@@ -166,9 +178,10 @@ def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a
     [
         ("envbuild.yaml", '"$AUDIENCE" >', "moon >", "its /opt/project/greeting is not"),
         ("components/greeter.sh", "{kept,", "{other,", "its /usr/local/share/greeter/kept is not"),
+        ("envbuild.yaml", ">greeting", ">greeting && mkdir /opt/new", "its /opt/new is not"),
         ("components/greeter.yaml", "script: greeter.sh", "", "is not what the layer greeter makes"),
     ],
-    ids=["run step", "script", "no script"],
+    ids=["run step", "script", "new folder", "no script"],
 )
 def test_its_image_is_not_taken_for_a_project_that_has_changed(
     old, engine, registry, tmp_path, name, before, after, said
