@@ -67,6 +67,13 @@ def test_the_first_releases_lock_of_the_shipped_environments(cli):
     assert [(key, file.name) for key, file in gained] == [("gpu-cuda101", "nvidia-cuda-runtime-cu11")]
 
 
+def test_the_first_releases_lock_of_other_versions_of_the_shipped_components(cli):
+    """This fails if one of them gains an input that no shipped lock has. Use it in a shipped environment."""
+    data = lzma.decompress((release.DATA / "components.lock.xz").read_bytes())
+    (cli.folder / "envbuild.lock").write_bytes(data)
+    assert_opens_whole(cli.write((release.DATA / "components.yaml").read_text()))
+
+
 def test_an_image_from_before_a_gained_component_is_compared_without_it(cli):
     data = lzma.decompress((release.DATA / "mindspore.lock.xz").read_bytes())
     (cli.folder / "envbuild.lock").write_bytes(data)
