@@ -137,16 +137,19 @@ def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engi
     assert json.loads(done.stdout)[0]["id"] == old.id
 
 
-def test_its_image_is_found_without_empty_folders_and_those_that_a_layer_only_touched(
-    old, engine, registry, tmp_path
-):
-    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+def test_its_image_is_found_though_its_layers_list_other_folders(old, engine, registry, tmp_path):
+    """One layer repeats a folder of the base, and the project has an empty one, which 0.1.0 did not copy."""
+    with engine.save(old.engine_id) as stream, read_saved(io.BytesIO(stream.read())) as saved:
+        tars = [saved.open(one).read() for one in saved.layers()]
+    greeter = old.layer_names.index("greeter")
+    tars[greeter] = tarstream.folder("usr/share/locale") + tars[greeter]
+    config = canonical_config(old.settings, list(map(archive.digest_of, tars)), LINUX_AMD64)
+    other, where = load(engine, IMAGE, config, tars), f"{registry.address}/folders"
+    transfer.push(engine, IMAGE, Reference(f"{where}/envbuild-released", OLD["tags"][1]))
     release.copy_project(tmp_path)
     (tmp_path / "notes/empty").mkdir()
-    with (tmp_path / "components/greeter.sh").open("a") as script:
-        script.write("touch /usr/share/locale/gone && rm /usr/share/locale/gone\n")
-    (pulled,) = release.parsed("pull", Cli(tmp_path)("pull", "--registry", registry.address, "--json"))
-    assert pulled["id"] == old.id
+    (pulled,) = release.parsed("pull", Cli(tmp_path)("pull", "--registry", where, "--json"))
+    assert pulled["id"] == other.id
 
 
 def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a_layer(
