@@ -94,9 +94,10 @@ def login_problems(
 
 
 def _script_lines(name: str) -> Iterator[tuple[Place, str]]:
-    if is_shipped_text(name):
+    # The planner reports a script that is no file. Reading a named pipe would never end.
+    if is_shipped_text(name) or not file_named(name).is_file():
         return
-    with suppress(InputError):  # The planner reports a missing file.
+    with suppress(InputError):
         path = file_named(name)
         for number, line in enumerate(read_bytes(path).decode(errors="replace").split("\n"), 1):
             yield Place(str(path), number), line

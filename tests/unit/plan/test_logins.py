@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -83,3 +85,10 @@ def test_a_password_is_found_whatever_it_holds(odd, scheme):
     from envbuild.plan.logins import holds_login
 
     assert holds_login(f"connect {scheme}://ada:pw{odd}x@x.example/a --fast")
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_script_that_is_a_named_pipe_is_refused_unread(stack):
+    stack.write("components/acme.yaml", "{title: Acme, summary: For a test., script: pipe.sh}")
+    os.mkfifo(stack.folder / "components/pipe.sh")
+    assert "pipe.sh" in stack.refusal("environments: {a: {components: {acme: 1}}}")
