@@ -31,7 +31,8 @@ ASK = 'echo "$TOOL $MINE $PATH"'
 @pytest.fixture(scope="module")
 def toy(tmp_path_factory, engine):
     with project_in(tmp_path_factory.mktemp("activation"), engine) as project:
-        project.write(SCRIPT, "conda/activate.d/tool.sh")
+        # The name makes the step new to the store. A step that is reused does not warn again.
+        project.write(f"{SCRIPT}# {project.name}\n", "conda/activate.d/tool.sh")
         project.write("export EARLY=set; exit 0", "conda/activate.d/ends-its-shell.sh")
         project.write('{"declared": "\\u00e9\\"", "MINE": "theirs"}', "conda/env_vars.d/tool.json")
         wheels = [

@@ -94,10 +94,10 @@ def test_warnings_from_opening_and_locking_reach_the_outcomes(stack, monkeypatch
     with envbuild.open_matrix(stack.matrix) as matrix:
         assert codes(matrix) == ["python-mismatch"]
         matrix.lock()
-        assert codes(matrix) == ["python-mismatch", "recipe-changed"]
+        assert codes(matrix) == ["python-mismatch", "recipe-changed", "no-security-updates"]
         for a, b in (matrix.build(), matrix.test()):
             assert isinstance(a.error, envbuild.HostError)
-            assert (codes(a), codes(b)) == (["recipe-changed"], ["python-mismatch"])
+            assert (codes(a), codes(b)) == (["recipe-changed"], ["python-mismatch", "no-security-updates"])
     assert all(isinstance(one, envbuild.Diagnostic) for one in a.warnings)
     assert capsys.readouterr().err.count("this is for Python >=3.12") == 1
     with open_workspace(stack.matrix) as workspace:
