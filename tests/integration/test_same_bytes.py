@@ -2,9 +2,7 @@
 
 import json
 import os
-import shutil
 import signal
-import subprocess
 import time
 
 import pytest
@@ -14,6 +12,7 @@ from envbuild.store.layout import log_path
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
 from tests.integration.test_building import component
+from tests.support import tools
 from tests.support.relay import Relay
 
 MATRIX = """
@@ -105,12 +104,13 @@ def test_after_a_kill_ctrl_c_or_a_dead_engine_four_builds_at_once_agree(slow, en
 
 
 @pytest.mark.heavy
-def test_plain_docker_build_gives_the_same_files(built, tmp_path):
-    if (
-        not shutil.which("docker")
-        or subprocess.run(["docker", "buildx", "version"], capture_output=True).returncode
-    ):
-        pytest.skip("it needs the docker client with buildx")
-    built("render", "a", "--context", tmp_path)
-    subprocess.run(["docker", "build", "--network=none", "-t", f"{built.name}:plain", tmp_path], check=True)
-    assert "same files" in built("diff", "a", f"{built.name}:plain").stdout
+def test_plain_docker_build_gives_the_same_files(built, engine, tmp_path):
+    """Only the entry point differs, since that is where such an image activates conda."""
+    if engine.is_podman:
+        pytest.skip("buildx needs BuildKit, which Podman does not have")
+    plain, context = f"{built.name}:plain", tmp_path / "context"
+    built("render", "a", "--context", context)
+    settings = str(tmp_path / "docker")
+    tools.run("docker-buildx", "build", "--network=none", "-t", plain, context, DOCKER_CONFIG=settings)
+    _heading, *rows = built("diff", "a", plain, status=1).stdout.splitlines()
+    assert [row.split()[:2] for row in rows] == [["(config)", "Entrypoint"]]
