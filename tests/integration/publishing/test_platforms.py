@@ -83,7 +83,8 @@ def test_a_push_for_each_platform_ends_in_one_index(user, registry, engine, emul
     assert registry.images(user.name, "both") == ids(old)
     # The other machine has only its own image.
     engine.api.remove_image(new["arm64"]["image"])
-    assert "warning" not in user(*push).stderr
+    (whole,) = json.loads(user(*push, "--json").stdout)
+    assert {one["code"] for one in whole["warnings"]} == {"check-not-passed"}
     assert registry.images(user.name, "both") == ids(new)
 
     user.matrix(BOTH % ("linux/amd64", 2))
