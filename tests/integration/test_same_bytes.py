@@ -112,5 +112,5 @@ def test_plain_docker_build_gives_the_same_files(built, engine, tmp_path):
     built("render", "a", "--context", context)
     settings = str(tmp_path / "docker")
     tools.run("docker-buildx", "build", "--network=none", "-t", plain, context, DOCKER_CONFIG=settings)
-    _heading, *rows = built("diff", "a", plain, status=1).stdout.splitlines()
-    assert [row.split()[:2] for row in rows] == [["(config)", "Entrypoint"]]
+    changes = json.loads(built("diff", "a", plain, "--json", status=1).stdout)
+    assert [(one["layer"], one["path"]) for one in changes] == [("(config)", "Entrypoint")]
