@@ -5,25 +5,19 @@ It holds rendered recipes, so a later change to a component or a script does not
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from envbuild.base.parsing.text import file_named
-from envbuild.base.platforms import LINUX_AMD64, PLATFORMS
-from envbuild.check.code_uses import without_code
+from envbuild.base.platforms import PLATFORMS
 from envbuild.errors import HostError
 from envbuild.lock.model import BaseImage
-from envbuild.matrix.check import Check
-from envbuild.matrix.component import LayerSettings
-from envbuild.matrix.data import Data
-from envbuild.matrix.schema import Base
-from envbuild.plan.model import Environment, Layer
+from envbuild.plan.model import Environment
+from envbuild.publish.outline import AddFile, EnvironmentName, Hash, Outline, save_outline
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_hash
-from envbuild.sources.pypi.project import LocalProject
 from envbuild.sources.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 
@@ -31,47 +25,17 @@ FORMAT = 2
 NAME = "bundle.json"
 CHECKSUM_NAME = f"{NAME}.sha256"
 
-Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-AddFile = Callable[[bytes | Path], str]
-"""A function that adds a file to the bundle and returns its SHA-256."""
 
-_FOR_CHECKS = {"package", "reports", "host_libraries", "optional_libraries", "stand_ins", "host", "imports"}
-
-
-class SavedLayer(BaseModel):
-    """A layer's name and version, with the settings that the checks need."""
-
-    name: str
-    version: str | None
-    traits: dict[str, Any]
-    projects: list[str] = []
-    """The names of the local projects that it installs."""
-    data: list[str] = []
-
-
-class SavedCheck(BaseModel):
-    """A check's settings, with the hash of each of its files."""
-
-    settings: dict[str, Any]
-    files: dict[str, Hash]
-
-
-class SavedEnvironment(BaseModel):
+class SavedEnvironment(Outline):
     """An environment's recipe and checks, as a bundle stores them."""
 
-    image: str
     steps: list[Stage]
-    variables: dict[str, str]
     labels: dict[str, str]
     command: list[str]
-    layers: list[SavedLayer]
-    checks: list[SavedCheck]
     base_image: Hash | None = None
     """The hash of the base image's archive, as `docker save` writes it."""
-    platform: str = str(LINUX_AMD64)
-    entrypoint: list[str] = []
+    entrypoint: list[str] = Field(default_factory=list)
     workdir: str | None = None
-    data: dict[str, dict[str, Any]] = {}
 
 
 class Manifest(BaseModel):
@@ -81,7 +45,7 @@ class Manifest(BaseModel):
     made_by: str
     layer_format: str = LAYER_FORMAT
     lock: Hash
-    environments: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], SavedEnvironment]
+    environments: dict[EnvironmentName, SavedEnvironment]
 
 
 def checksum(text: bytes) -> bytes:
@@ -95,37 +59,12 @@ def save(environment: Environment, recipe: Recipe, add: AddFile) -> SavedEnviron
         if add(content if isinstance(content, bytes) else Path(content)) != sha256:
             raise HostError(f"{content!s} changed while envbuild was reading it", "Run the command again.")
     return SavedEnvironment(
-        image=environment.title,
-        platform=str(environment.platform),
+        **dict(save_outline(replace(environment, variables=recipe.variables), add)),
         steps=list(recipe.stages),
-        variables=dict(recipe.variables),
         labels=dict(recipe.labels),
         command=list(recipe.command),
         entrypoint=list(recipe.entrypoint),
         workdir=recipe.workdir,
-        data={
-            name: one.without_secrets().model_dump(exclude_defaults=True)
-            for name, one in environment.data.items()
-        },
-        layers=[_save_layer(layer) for layer in environment.layers],
-        checks=[
-            SavedCheck(
-                settings=check.model_dump(exclude={"files"}, exclude_defaults=True),
-                files={Path(name).name: add(file_named(name)) for name in check.files},
-            )
-            for check in environment.checks
-        ],
-    )
-
-
-def _save_layer(layer: Layer) -> SavedLayer:
-    settings = layer.settings.model_copy(update={"imports": without_code(layer.settings.imports)})
-    return SavedLayer(
-        name=layer.name,
-        version=layer.version,
-        traits=settings.model_dump(include=_FOR_CHECKS, exclude_defaults=True),
-        projects=[project.name for project in layer.projects],
-        data=list(layer.data),
     )
 
 
@@ -156,45 +95,4 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
         PLATFORMS[saved.platform],
         entrypoint=tuple(saved.entrypoint),
         workdir=saved.workdir,
-    )
-
-
-def _load_settings(traits: Mapping[str, Any]) -> LayerSettings:
-    settings = LayerSettings.model_validate(traits)
-    if settings.imports.code:
-        raise ValueError("it names code on this machine for the check of imports")
-    return settings
-
-
-def load_environment(name: str, saved: SavedEnvironment, program: Callable[[str, str], Path]) -> Environment:
-    """Return the environment, with only the settings that the checks need.
-
-    `program` takes a file's name and SHA-256, and returns the path of a copy that has that name.
-    """
-    layers = tuple(
-        Layer(
-            one.name,
-            one.name,
-            "",
-            _load_settings(one.traits),
-            one.version,
-            projects=tuple(LocalProject(name, Path(), False, (), False) for name in one.projects),
-            data=tuple(one.data),
-        )
-        for one in saved.layers
-    )
-    checks = tuple(
-        Check.model_validate(one.settings | {"files": [str(program(*file)) for file in one.files.items()]})
-        for one in saved.checks
-    )
-    return Environment(
-        name,
-        saved.image,
-        Base(),
-        None,
-        layers,
-        saved.variables,
-        checks,
-        platform=PLATFORMS[saved.platform],
-        data={title: Data.model_validate(one) for title, one in saved.data.items()},
     )

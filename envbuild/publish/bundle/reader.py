@@ -8,22 +8,19 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from envbuild.base import atomic, logs
+from envbuild.base import logs
 from envbuild.base.diagnostics import notice
 from envbuild.base.progress import say
 from envbuild.errors import InputError
 from envbuild.lock import file as lock_file
-from envbuild.lock.model import Locked
-from envbuild.matrix.check import order_problems
 from envbuild.matrix.load import Location
 from envbuild.migrate import bundles
-from envbuild.plan.model import Environment, Plan
+from envbuild.plan.model import Plan
 from envbuild.publish.bundle import manifest
-from envbuild.sources.model import Group
+from envbuild.publish.outline import load_environment, restore_program, validate_checks
 from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
 from envbuild.store.blobs import Store
-from envbuild.store.layout import PROGRAMS
 from envbuild.store.leases import command_lease
 from envbuild.workspace import Workspace
 from envbuild.workspace.project import BundleSource, Project
@@ -40,16 +37,6 @@ def open_bundle(path: Path, *, offline: bool) -> Iterator[Workspace]:
         yield Workspace(session, _Reader(path, session.store).project(), locked=True)
 
 
-def _validate_checks(environment: Environment, locked: Locked) -> None:
-    """Raise ValueError if a check needs an earlier check, or a file, that the bundle does not have."""
-    if problem := next(order_problems(environment.checks), None):
-        raise ValueError(problem.cause)
-    for check in environment.checks:
-        for name in check.inputs:
-            if Group.check(check.name, name) not in locked.inputs:
-                raise ValueError(f"its lock lacks the input '{name}' of the check '{check.name}'")
-
-
 class _Reader:
     def __init__(self, path: Path, store: Store) -> None:
         self._path = path
@@ -63,8 +50,8 @@ class _Reader:
             contents = self._import_files()
             lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             for name, saved in contents.environments.items():
-                environments[name] = one = manifest.load_environment(name, saved, self._restore_program)
-                _validate_checks(one, lock[one.key])
+                environments[name] = one = load_environment(name, saved, self._restore_program)
+                validate_checks(one, lock[one.key])
                 recipes[one.key] = manifest.load_recipe(saved, lock[one.key].base, self._stored)
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)
@@ -119,10 +106,4 @@ class _Reader:
         raise self._damaged(f"it lacks store/{sha256}")
 
     def _restore_program(self, name: str, sha256: str) -> Path:
-        """Copy a check's file out of the store under its original name, and return the copy's path."""
-        if Path(name).name != name or name == "..":
-            raise self._damaged(f"{name!r} is not a file's name")
-        path = self._store.folder(PROGRAMS) / sha256 / name
-        with atomic.replacing(path) as file:
-            file.write(self._stored(sha256).read_bytes())
-        return path
+        return restore_program(self._store, name, self._stored(sha256).read_bytes())
