@@ -12,7 +12,7 @@ from envbuild import __version__
 from envbuild.base.diagnostics import notice
 from envbuild.base.paths import DATA
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.lock.graph import LOCAL, Graph, dependency_graph
+from envbuild.lock.graph import LOCAL, Graph, dependency_graph, recorded_graph
 from envbuild.lock.model import Locked, LockedData
 from envbuild.matrix.data import Data
 from envbuild.plan.model import Environment
@@ -41,7 +41,19 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, connections: 
     fetcher.start(wheels)
     for file in wheels:
         fetcher.path(file)
-    graph = dependency_graph(environment, locked, connections)
+    return _document(
+        environment, locked, recipe.key, dependency_graph(environment, locked, connections), fetcher
+    )
+
+
+def sbom_of_lock(environment: Environment, locked: Locked, key: str) -> str:
+    """Return an SBOM with only what the lock says, which needs no download. `key` is that of the recipe."""
+    return _document(environment, locked, key, recorded_graph(environment, locked), None)
+
+
+def _document(
+    environment: Environment, locked: Locked, inputs: str, graph: Graph, fetcher: Fetcher | None
+) -> str:
     system = locked.base.system if locked.base else f"debian {environment.base.debian}"
     packages = _packages(graph, fetcher, system)
     components = [_system(system), *packages.values()]
@@ -65,11 +77,11 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, connections: 
         environment.image,
         environment.image.rpartition(":")[0],
         version=environment.name,
-        properties=_properties({INPUTS_LABEL: recipe.key}),
+        properties=_properties({INPUTS_LABEL: inputs}),
     )
     tool = _component("application", "envbuild", "envbuild", version=__version__)
     # Mounted data changes the document, though not the image.
-    identity = " ".join([recipe.key, *(f"{name} {one.files}" for name, one in sorted(locked.data.items()))])
+    identity = " ".join([inputs, *(f"{name} {one.files}" for name, one in sorted(locked.data.items()))])
     document = {
         "components": list(by_reference.values()),
         "dependencies": [
@@ -86,7 +98,7 @@ def sbom(environment: Environment, locked: Locked, recipe: Recipe, connections: 
     return json.dumps(document, indent=2) + "\n"
 
 
-def _packages(graph: Graph, fetcher: Fetcher, system: str) -> dict[str, Component]:
+def _packages(graph: Graph, fetcher: Fetcher | None, system: str) -> dict[str, Component]:
     """Return the component of each package that is not the base image's, by its id."""
     found = {
         key: _component("library", f"project:{one.name}", one.name, version=one.version)
@@ -129,7 +141,7 @@ def _package(file: Artifact, layer: str, description: Description) -> Component:
     )
 
 
-def _data(name: str, data: Data, locked: LockedData, fetcher: Fetcher) -> Component:
+def _data(name: str, data: Data, locked: LockedData, fetcher: Fetcher | None) -> Component:
     """Return a model or a data set, with its files as nested components."""
     description = next(DATA_SOURCES[locked.request.source].describe(locked.files, fetcher, ""))
     properties = {"envbuild.path": f"{DATA}/{name}", "envbuild.mounted": str(not data.layer).lower()}

@@ -22,7 +22,7 @@ from envbuild.lock.requests import request_for
 from envbuild.plan.model import Environment, Layer
 from envbuild.sources.conda import CONDA
 from envbuild.sources.layering import reachable
-from envbuild.sources.model import BASE
+from envbuild.sources.model import BASE, Role
 from envbuild.sources.protocol import Connections, PackageSource
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.corrections import scoped_to
@@ -113,6 +113,15 @@ def dependency_graph(environment: Environment, locked: Locked, connections: Conn
     return builder.packages
 
 
+def recorded_graph(environment: Environment, locked: Locked) -> Graph:
+    """Return as much of the graph as the lock alone gives. That has no edges between Python packages."""
+    builder = _Builder(environment, locked)
+    for layer in environment.layers:
+        builder.add_recorded(layer)
+    builder.link_recorded()
+    return builder.packages
+
+
 def dependents(graph: Graph) -> dict[str, list[tuple[Package, Dependency]]]:
     """Return the edges that lead to each package, with the packages that they start from."""
     found: dict[str, list[tuple[Package, Dependency]]] = {key: [] for key in graph}
@@ -185,6 +194,16 @@ class _Builder:
             package = self._add(PYPI.name, project.name, version, layer.name, LOCAL)
             package.requested.append(Requested(project.name, layer.name, None))
             self.distributions[project.name] = package
+
+    def add_recorded(self, layer: Layer) -> None:
+        for file in self._locked.packages(layer.name):
+            self._add(source_of(file).name, file.name, file.version, layer.name, file.repository, file)
+        for group in self._locked.inputs:
+            is_own = group.role is Role.INPUT and group.owner == layer.name
+            if is_own and group.name not in layer.settings.stand_ins:
+                self._add_input(layer, group.name, is_installed=False)
+        for project in layer.projects:
+            self._add(PYPI.name, project.name, "", layer.name, LOCAL)
 
     def _add_input(self, layer: Layer, name: str, *, is_installed: bool) -> None:
         file = self._locked.input(layer.name, name)

@@ -114,10 +114,13 @@ class FileSource(Locator, Protocol):
         return None
 
     @abstractmethod
-    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+    def describe(
+        self, files: Sequence[Artifact], fetcher: Fetcher | None, system: str
+    ) -> Iterator[Description]:
         """Yield an SBOM entry for each file, in order.
 
-        `system` is the image's operating system, such as 'debian bookworm'.
+        `system` is the image's operating system, such as 'debian bookworm'. Without a `fetcher`, the entries
+        have only what the lock says.
         """
 
 

@@ -63,7 +63,9 @@ class CondaSource(PackageSource):
     def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation:
         return install.install(files, context)
 
-    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+    def describe(
+        self, files: Sequence[Artifact], fetcher: Fetcher | None, system: str
+    ) -> Iterator[Description]:
         from packageurl import PackageURL
 
         for file in files:

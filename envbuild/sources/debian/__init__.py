@@ -59,7 +59,9 @@ class DebianSource(PackageSource):
     def install(self, files: Sequence[Artifact], context: InstallContext) -> Installation:
         return install.install(files, context)
 
-    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+    def describe(
+        self, files: Sequence[Artifact], fetcher: Fetcher | None, system: str
+    ) -> Iterator[Description]:
         from envbuild.sources.debian.describe import describe
 
         return describe(files, fetcher, system)

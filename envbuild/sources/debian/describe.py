@@ -35,10 +35,14 @@ class SourcePackage(NamedTuple):
     version: str
 
 
-def describe(files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
-    fetcher.start(files)
-    declared = {file: _licences(file, fetcher.path(file)) for file in files}
-    sources = {file: _source_package(file, fetcher.path(file)) for file in files}
+def describe(files: Sequence[Artifact], fetcher: Fetcher | None, system: str) -> Iterator[Description]:
+    if fetcher:
+        fetcher.start(files)
+        declared = {file: _licences(file, fetcher.path(file)) for file in files}
+        sources = {file: _source_package(file, fetcher.path(file)) for file in files}
+    else:
+        declared = {file: [] for file in files}
+        sources = {file: _source_in_pool(file) for file in files}
     # A package may leave its copyright file to another that is built from the same source package.
     shared = {sources[file].name: names for file, names in declared.items() if names}
     for file in files:
@@ -87,6 +91,12 @@ def _source_package(file: Artifact, path: Path) -> SourcePackage:
             written = Deb822(content.read().decode(errors="replace")).get("Source", "")
     name, _, version = written.partition("(")
     return SourcePackage(name.strip() or file.name, version.strip(" )") or file.version)
+
+
+def _source_in_pool(file: Artifact) -> SourcePackage:
+    """Return the source package that names the deb's folder. A few have another version than their debs."""
+    folder = re.fullmatch(r"pool/.+/(?:lib)?\w/([^/]+)/[^/]+", file.path)
+    return SourcePackage(folder[1] if folder else file.name, re.sub(r"\+b\d+$", "", file.version))
 
 
 def _licences(file: Artifact, path: Path) -> list[str]:

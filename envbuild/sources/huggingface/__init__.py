@@ -72,7 +72,9 @@ class HuggingFaceSource(DataSource):
             raise InputError("your Hugging Face token has characters that no token has", "Copy it again.")
         return Login(authorization, hint)
 
-    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+    def describe(
+        self, files: Sequence[Artifact], fetcher: Fetcher | None, system: str
+    ) -> Iterator[Description]:
         from packageurl import PackageURL
 
         for file in files:

@@ -17,10 +17,11 @@ _METADATA = re.compile(r"[^/]+\.dist-info/METADATA|[^/]+/PKG-INFO")
 _LONGEST_NAME = 100
 
 
-def describe(files: Sequence[Artifact], fetcher: Fetcher) -> Iterator[Description]:
-    fetcher.start(files)
+def describe(files: Sequence[Artifact], fetcher: Fetcher | None) -> Iterator[Description]:
+    if fetcher:
+        fetcher.start(files)
     for file in files:
-        yield Description(package_url(file), _licences(file, fetcher.path(file)))
+        yield Description(package_url(file), _licences(file, fetcher.path(file)) if fetcher else [])
 
 
 def package_url(file: Artifact) -> PackageURL:

@@ -69,7 +69,9 @@ class UrlSource(Source, DataSource):
     def download_url(self, file: Artifact, address: str, http: Http) -> str:
         return address
 
-    def describe(self, files: Sequence[Artifact], fetcher: Fetcher, system: str) -> Iterator[Description]:
+    def describe(
+        self, files: Sequence[Artifact], fetcher: Fetcher | None, system: str
+    ) -> Iterator[Description]:
         from packageurl import PackageURL
 
         for file in files:

@@ -23,7 +23,7 @@ def trusts_everything() -> bool:
     return os.environ.get(VARIABLE, "").lower() in ("1", "true", "yes")
 
 
-def not_yet_allowed(matrix: Path, asked: Iterable[Access]) -> list[Access]:
+def not_yet_allowed(matrix: record.Subject, asked: Iterable[Access]) -> list[Access]:
     if trusts_everything():
         return []
     wanted = dict.fromkeys(asked)
@@ -35,12 +35,14 @@ def as_lines(asked: Iterable[Access]) -> str:
     return "".join(f"\n    {one}" for one in asked)
 
 
-def require(matrix: Path, asked: Iterable[Access], command: str | None, *, may_ask: bool = True) -> None:
+def require(
+    matrix: record.Subject, asked: Iterable[Access], command: str | None, *, may_ask: bool = True
+) -> None:
     """Raise Untrusted unless all is allowed. On a terminal, ask first. `command` is what would allow it."""
     missing = not_yet_allowed(matrix, asked)
     if not missing:
         return
-    subject = matrix if matrix.exists() else "this folder"
+    subject = matrix if isinstance(matrix, str) or matrix.exists() else "this folder"
     asks = "now also asks" if record.allowed(matrix) else "asks"
     heading = f"{subject} {asks} to:{as_lines(missing)}"
     remedy = f"run `{command}`" if command else "run this command on a terminal"
@@ -55,7 +57,7 @@ def require(matrix: Path, asked: Iterable[Access], command: str | None, *, may_a
     record.allow(matrix, (one.text for one in missing))
 
 
-def require_late(matrix: Path, asked: Iterable[Access]) -> None:
+def require_late(matrix: record.Subject, asked: Iterable[Access]) -> None:
     """Raise Untrusted for an address that came to light only while locking, as in a package's metadata."""
     if missing := not_yet_allowed(matrix, asked):
         raise Untrusted(

@@ -8,8 +8,13 @@ from pathlib import Path
 from envbuild.base import atomic, paths
 from envbuild.base.hashing import digest
 
+Subject = Path | str
+"""What is trusted: a matrix or a bundle by its path, or published images by their HOST/PATH/NAME."""
 
-def _name(matrix: Path) -> str:
+
+def _name(matrix: Subject) -> str:
+    if isinstance(matrix, str):
+        return matrix
     # A link to a trusted matrix is another matrix, whose paths start from another folder.
     return os.path.join(os.path.realpath(matrix.parent), matrix.name)
 
@@ -18,7 +23,7 @@ def _folder() -> Path:
     return paths.state_folder() / "trust"
 
 
-def _file(matrix: Path) -> Path:
+def _file(matrix: Subject) -> Path:
     return _folder() / f"{digest(os.fsencode(_name(matrix)))}.json"
 
 
@@ -31,7 +36,7 @@ def _read(file: Path) -> tuple[str, list[str]]:
         return "", []
 
 
-def allowed(matrix: Path) -> set[str]:
+def allowed(matrix: Subject) -> set[str]:
     return set(_read(_file(matrix))[1])
 
 
@@ -40,7 +45,7 @@ def everything() -> dict[str, list[str]]:
     return {name: texts for name, texts in sorted(map(_read, _folder().glob("*.json"))) if name}
 
 
-def allow(matrix: Path, texts: Iterable[str]) -> None:
+def allow(matrix: Subject, texts: Iterable[str]) -> None:
     """Add to what a matrix is allowed. Nothing is dropped, so that switching branches does not ask again."""
     before = allowed(matrix)
     if (after := before | set(texts)) != before:
@@ -48,7 +53,7 @@ def allow(matrix: Path, texts: Iterable[str]) -> None:
         atomic.write_text(_file(matrix), json.dumps(document, indent=2) + "\n")
 
 
-def revoke(matrix: Path) -> bool:
+def revoke(matrix: Subject) -> bool:
     """Forget a matrix, and return whether it was trusted."""
     try:
         _file(matrix).unlink()

@@ -26,6 +26,7 @@ from envbuild.sources.conda import CONDA
 from envbuild.sources.conda.spec import parse_conda
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.pypi.spec import ARCHIVES, parse_pip
+from envbuild.store.artifact import Artifact
 from envbuild.workspace.trust import access
 from envbuild.workspace.trust.access import Access, Folder
 
@@ -54,6 +55,15 @@ class Survey:
             if asked := list(access.privileges(layer.settings.host)):
                 usual = _shipped_privileges(layer.name.removesuffix(COMPONENT_SUFFIX))
                 yield from (one for one in asked if one not in usual)
+
+    def of_published(self, downloads: Iterable[Artifact]) -> Iterator[Access]:
+        """Yield what a published image asks for. `downloads` are the files that its containers are given."""
+        yield from self.of_containers()
+        for environment in self._plan.by_key.values():
+            yield from self._of_environment(environment)
+        for file in downloads:
+            if file.direct_url:
+                yield from self.of_address(file.direct_url)
 
     def of_matrix(self, read: Iterable[Path], lock: Mapping[str, Locked]) -> Iterator[Access]:
         """Yield everything but the registry. `read` has the files that the plan was made from."""
