@@ -30,19 +30,25 @@ _FIRST_ANSWER_SECONDS = 20
 _TIMEOUT = 1800
 
 
-def connect(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None" = None) -> Engine:
+class NoEngine(HostError):
+    """No engine answers, and the user has not named one."""
+
+
+def connect(
+    store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None" = None, *, may_install: bool = True
+) -> Engine:
     """Connect to the engine that the user has named, or else to the first that responds.
 
-    The embedded engine is downloaded into the store if it is needed. Containers and networks that a killed
-    envbuild left in the engine are removed.
+    The embedded engine is downloaded into the store if it is needed, unless `may_install` is false and the
+    user has not asked for it. Containers and networks that a killed envbuild left in the engine are removed.
     """
-    engine = _find(store, fetcher, lock_engine)
+    engine = _find(store, fetcher, lock_engine, may_install)
     engine.lease = EngineLease(engine.api, engine.socket_path or engine.address, store)
     engine.lease.remove_abandoned()
     return engine
 
 
-def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None") -> Engine:
+def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None", may_install: bool) -> Engine:
     requested = os.environ.get("ENVBUILD_ENGINE", "").lower()
     if requested and requested not in KINDS:
         raise InputError(f"ENVBUILD_ENGINE names the unknown engine '{requested}'", suggest(requested, KINDS))
@@ -57,11 +63,13 @@ def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None") -> 
     if requested in ("docker", "podman"):
         raise HostError(f"no {requested} engine answers{detail}", "Start it, or unset ENVBUILD_ENGINE.")
     if sys.platform != "linux":
-        raise HostError(f"no container engine answers{detail}", "Start Docker Desktop, or a Podman machine.")
+        raise NoEngine(f"no container engine answers{detail}", "Start Docker Desktop, or a Podman machine.")
     from envbuild.engine import embedded
 
     if reason := embedded.PODMAN.why_unsupported():
-        raise HostError(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
+        raise NoEngine(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
+    if not (may_install or requested or (store.root / ENGINE).exists()):
+        raise NoEngine(f"no container engine answers{detail}", "Install Docker or Podman.")
     prefix = "Using" if requested else f"No Docker or Podman answers{detail}, so using"
     notice("embedded-engine", f"{prefix} the embedded Podman in {store.root / ENGINE}")
     return _connect_to_service(embedded.embedded_service(store, fetcher, lock_engine), "embedded")

@@ -2,7 +2,9 @@
 
 import ipaddress
 import os
+import socket
 import warnings
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +13,9 @@ from urllib.parse import urlsplit
 
 import docker.auth
 import docker.errors
+import requests
 
-from envbuild.engine.client import Engine
 from envbuild.errors import HostError
-from envbuild.net.urls import is_loopback
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,36 @@ class Login:
     user: str = ""
     password: str = field(default="", repr=False)
     identity_token: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class RegistrySettings:
+    """How registries may be reached, besides by HTTPS with the user's own proxy."""
+
+    insecure: Collection[str] = ()
+    """The hosts that the user's settings list as insecure."""
+    info: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What `docker info` shows, if there is an engine."""
+
+    def is_insecure(self, host: str) -> bool:
+        """Return whether the registry may use plain HTTP, or a certificate that nobody vouches for."""
+        if host in self.insecure:
+            return True
+        settings = self.info.get("RegistryConfig") or {}
+        if listed := (settings.get("IndexConfigs") or {}).get(host):
+            return listed.get("Secure") is False
+        networks = [ipaddress.ip_network(one) for one in settings.get("InsecureRegistryCIDRs") or ()]
+        with suppress(OSError, ValueError):
+            found = socket.getaddrinfo(urlsplit(f"//{host}").hostname, None) if networks else []
+            addresses = [ipaddress.ip_address(one[4][0]) for one in found]
+            return any(address in network for address in addresses for network in networks)
+        return False
+
+    def proxy_for(self, host: str) -> str:
+        """Return the engine's proxy for the registry, or "" if it has none."""
+        if requests.utils.should_bypass_proxies(f"https://{host}", self.info.get("NoProxy") or ","):
+            return ""
+        return str(self.info.get("HttpsProxy") or self.info.get("HttpProxy") or "")
 
 
 def read_login(host: str) -> Login:
@@ -53,20 +84,6 @@ def _resolve(host: str) -> dict[str, Any]:
             f"cannot read the login for {host}: {missing or 'the config or its credential helper is broken'}",
             f"Correct Docker's config.json (in ~/.docker or DOCKER_CONFIG), or run `docker login {host}`.",
         ) from None
-
-
-def is_insecure(engine: Engine, host: str) -> bool:
-    """Return whether the registry may use plain HTTP, or a certificate that nobody vouches for."""
-    if is_loopback(host):
-        return True
-    settings = engine.info.get("RegistryConfig") or {}
-    if listed := (settings.get("IndexConfigs") or {}).get(host):
-        return listed.get("Secure") is False
-    with suppress(ValueError):
-        address = ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
-        networks = settings.get("InsecureRegistryCIDRs") or ()
-        return any(address in ipaddress.ip_network(network) for network in networks)
-    return False
 
 
 def certificate_files(host: str, pattern: str) -> list[Path]:

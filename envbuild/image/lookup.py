@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from envbuild.base.platforms import PLATFORMS
 from envbuild.engine.client import Engine
@@ -16,6 +16,9 @@ from envbuild.image.config import (
     canonical_config,
 )
 from envbuild.render.model import Recipe
+
+if TYPE_CHECKING:
+    from envbuild.registry.client import PublishedImage
 
 # An image may have these, though envbuild sets none of them.
 _OTHER_SETTINGS = ("User", "Volumes", "ExposedPorts", "Healthcheck", "OnBuild", "StopSignal", "Shell")
@@ -91,6 +94,12 @@ def described(
     variables = {name: value for name, _, value in (entry.partition("=") for entry in run.get("Env") or [])}
     labels = run.get("Labels") or {}
     return Image(reference, identity, identity, 0, labels, variables, tuple(layers), platform, run)
+
+
+def as_image(published: "PublishedImage", reference: str = "") -> Image:
+    """Return an image that is in a registry. Its size is not known."""
+    run = published.config.config.model_dump(by_alias=True)
+    return described(reference, published.id, run, published.diff_ids, str(published.config))
 
 
 def _reproducible_id(image: Image) -> str | None:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -28,7 +29,7 @@ _TIMEOUTS = (15, 120)
 # The Hugging Face Hub's CDN refuses to send more than this in one response.
 _LONGEST_RESPONSE = 50 * 10**9
 _RANGE_BYTES = 10**9
-_TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
+TRANSIENT_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 
 
@@ -102,7 +103,7 @@ class Http:
         self.offline = offline
         self.proxy = config.proxy
         self.ca_bundle = _ca_bundle(config)
-        self._retrier = Retrier(cancellation)
+        self.retrier = Retrier(cancellation)
         # Threads share the connections, so that none stay open to a server beyond those that it is allowed.
         self._connections = requests.adapters.HTTPAdapter(pool_connections=32, pool_maxsize=64)
 
@@ -120,7 +121,7 @@ class Http:
             response.raw = body
             return response
 
-        return self._retrier.run(url, attempt)
+        return self.retrier.run(url, attempt)
 
     def read_part(self, url: str, start: int, length: int) -> tuple[bytes, int]:
         """Return up to `length` bytes of a file, and its size. A negative `start` counts from its end.
@@ -143,7 +144,7 @@ class Http:
                 raise Unavailable("it does not send parts of files")
             return bytes(body), size
 
-        return self._retrier.run(url, attempt)
+        return self.retrier.run(url, attempt)
 
     def download(
         self,
@@ -158,6 +159,17 @@ class Http:
         `report` is called with the number of bytes so far. `limit` is the file's size, if that is known. The
         body is not decoded: some servers label a .tar.gz as gzip-encoded, and the hash is of the .tar.gz.
         """
+        return self.download_by(partial(self._request, url, login=login), url, file, report, limit)
+
+    def download_by(
+        self,
+        request: Callable[[dict[str, str]], requests.Response],
+        url: str,
+        file: BinaryIO,
+        report: Callable[[int], None],
+        limit: int | None,
+    ) -> Mapping[str, str]:
+        """Do as `download`, through a function that makes one request with the headers that it is given."""
         headers: Mapping[str, str] = {}
 
         def attempt(transfer: Transfer) -> bool:
@@ -175,7 +187,7 @@ class Http:
             last = size + _RANGE_BYTES - 1 if limit and limit > _LONGEST_RESPONSE else ""
             wish = {"Range": f"bytes={size}-{last}"} if size or last else {}
             try:
-                response = self._request(url, {"Accept-Encoding": "identity", **wish}, login)
+                response = request({"Accept-Encoding": "identity", **wish})
             except Unavailable as error:
                 if error.status != 416:
                     raise
@@ -203,7 +215,7 @@ class Http:
                 raise TransientError("it sent none of the rest")
             return size >= total
 
-        while not self._retrier.run(url, attempt):
+        while not self.retrier.run(url, attempt):
             pass
         return headers
 
@@ -233,7 +245,7 @@ class Http:
         reason = f"HTTP {response.status_code}"
         if said := response.headers.get("X-Error-Message"):
             reason += f", {shorten(printable(said))}"
-        if response.status_code in _TRANSIENT_STATUSES:
+        if response.status_code in TRANSIENT_STATUSES:
             raise TransientError(reason, asked_pause(response.headers))
         if response.status_code in (401, 403):
             reason += f" ({login.hint if login else 'if it needs a login, put one in ~/.netrc'})"

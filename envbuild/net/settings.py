@@ -40,6 +40,9 @@ class Settings(_Preset):
     ca_bundle: Line | None = None
     """A file of the certificates to trust. The default is `REQUESTS_CA_BUNDLE`, `CURL_CA_BUNDLE`,
     `SSL_CERT_FILE` or the system's."""
+    insecure_registries: Many[Line] = ()
+    """The image registries, as `HOST` or `HOST:PORT`, that may use plain HTTP or a certificate that nobody
+    vouches for. Those that the engine lists as insecure, and those on loopback, always may."""
     store_limit: Size = 20 * 10**9
     """How much space the results of build steps may take in the store (default `20GB`). Downloads do not
     count."""

@@ -12,14 +12,14 @@ from envbuild.base.platforms import Platform
 from envbuild.errors import BuildError
 from envbuild.image.archive import digest_of
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.image.lookup import why_layers_differ
+from envbuild.image.lookup import as_image, why_layers_differ
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.other_releases import search
 from envbuild.publish.policy import warn_of_dropped
-from envbuild.publish.registry.client import PublishedImage, Repository, open_repository
-from envbuild.publish.registry.manifests import index_of
 from envbuild.publish.result import Index
+from envbuild.registry.client import PublishedImage, Repository
+from envbuild.registry.manifests import index_of
 from envbuild.workspace import Workspace
 
 Inputs = Mapping[Platform, Sequence[str]]
@@ -29,9 +29,9 @@ Inputs = Mapping[Platform, Sequence[str]]
 def push_index(workspace: Workspace, environment: Environment, registry: str) -> Index:
     """Publish the index for the local lock, and warn of the platforms that it lacks."""
     moving, variants = names.moving(registry, environment), workspace.plan.every_platform([environment.name])
-    with open_repository(workspace, moving.repository) as repository:
-        inputs = {one.platform: _possible_keys(workspace, one, registry, repository) for one in variants}
-        index = publish_index(repository, registry, environment, inputs)
+    repository = workspace.repository(moving.repository, push=True)
+    inputs = {one.platform: _possible_keys(workspace, one, registry, repository) for one in variants}
+    index = publish_index(repository, registry, environment, inputs)
     warn_of_dropped(moving, index.dropped)
     for one in variants:
         if str(one.platform) not in index.missing:
@@ -117,4 +117,4 @@ def _mismatch(image: PublishedImage, platform: Platform, key: str) -> str | None
         return "it is for another platform"
     if image.labels.get(INPUTS_LABEL) != key:
         return "it was built from other inputs"
-    return why_layers_differ(image.as_image(""))
+    return why_layers_differ(as_image(image))

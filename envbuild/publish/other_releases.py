@@ -17,11 +17,11 @@ from envbuild.engine.reference import Reference
 from envbuild.errors import HostError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.contents import FileState, layer_files
-from envbuild.image.lookup import inspect_image
+from envbuild.image.lookup import as_image, inspect_image
 from envbuild.image.saved import decompressed
 from envbuild.plan.model import Environment
 from envbuild.publish import names
-from envbuild.publish.registry.client import PublishedImage, Repository, open_repository
+from envbuild.registry.client import PublishedImage, Repository
 from envbuild.workspace import Workspace
 from envbuild.workspace.images import Judge, is_of_this_release
 
@@ -41,11 +41,11 @@ def search(workspace: Workspace, environment: Environment, registry: str) -> Ite
     """Yield the result. An image that had to be pulled stays in the engine until the block ends."""
     moving = names.moving(registry, environment)
     with ExitStack() as cleanup:
-        repository = cleanup.enter_context(open_repository(workspace, moving.repository))
+        repository = workspace.repository(moving.repository)
         judge = cleanup.enter_context(Judge(workspace, environment))
         nearest = None
         for reference, published in _candidates(repository, registry, environment):
-            image = published.as_image(str(reference))
+            image = as_image(published, str(reference))
             if is_of_this_release(image):
                 continue
             evidence = _RegistryEvidence(workspace, environment, repository, reference, published, cleanup)
@@ -110,7 +110,7 @@ class _RegistryEvidence:
     @cached_property
     def _top_files(self) -> dict[str, bytes]:
         files = {}
-        for index, name in enumerate(self.published.as_image("").layer_names):
+        for index, name in enumerate(as_image(self.published).layer_names):
             if name == "image":
                 with (
                     self._open(index) as stream,

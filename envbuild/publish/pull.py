@@ -165,23 +165,21 @@ def _for_platform(workspace: Workspace, environment: Environment, reference: Ref
     """
     if not environment.other_platforms or not workspace.engine.uses_containerd_store:
         return reference
-    from envbuild.publish.registry.client import open_repository
-
-    with open_repository(workspace, reference.repository) as repository:
-        image = repository.image(reference.tag, environment.platform)
-        if not image or str(image.config) != str(environment.platform):
-            if present := repository.platforms(reference.tag):
-                raise _no_image_for(environment, reference, present)
-            return reference
-        if not repository.is_index(reference.tag):
-            return reference
-        inputs = image.labels.get(INPUTS_LABEL, "")
-        own_tag = names.immutable_tag(environment, inputs)
-        if not inputs.isalnum() or repository.image(own_tag, environment.platform) != image:
-            raise BuildError(
-                f"the {environment.platform} image of {reference} is no longer under its immutable tag",
-                f"Have it pushed again, or pull it with `docker pull --platform {environment.platform}`.",
-            )
+    repository = workspace.repository(reference.repository)
+    image = repository.image(reference.tag, environment.platform)
+    if not image or str(image.config) != str(environment.platform):
+        if present := repository.platforms(reference.tag):
+            raise _no_image_for(environment, reference, present)
+        return reference
+    if (found := repository.manifest(reference.tag)) and found.manifest.config:
+        return reference
+    inputs = image.labels.get(INPUTS_LABEL, "")
+    own_tag = names.immutable_tag(environment, inputs)
+    if not inputs.isalnum() or repository.image(own_tag, environment.platform) != image:
+        raise BuildError(
+            f"the {environment.platform} image of {reference} is no longer under its immutable tag",
+            f"Have it pushed again, or pull it with `docker pull --platform {environment.platform}`.",
+        )
     return replace(reference, tag=own_tag)
 
 

@@ -13,7 +13,7 @@ from envbuild.engine import remote
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.image.lookup import Image, inspect_image
+from envbuild.image.lookup import Image, as_image, inspect_image
 from envbuild.migrate.verdicts import migrate_verdicts
 from envbuild.plan.model import Environment
 from envbuild.publish import names
@@ -144,15 +144,13 @@ def _published_for_pusher(
     workspace: Workspace, environment: Environment, immutable: Reference
 ) -> Image | None:
     """Return the image under a tag that the engine may not pull, or None if the registry says it has none."""
-    from envbuild.publish.registry.client import open_repository
-
     try:
-        with open_repository(workspace, immutable.repository) as repository:
-            repository.ask_to_push()
-            found = repository.image(immutable.tag, environment.platform)
+        found = workspace.repository(immutable.repository, push=True).image(
+            immutable.tag, environment.platform
+        )
     except HostError as error:
         raise HostError(
             f"{error.cause}, so envbuild cannot tell whether {immutable.tag} is published already",
             f"{error.way_out} If you may only push, --overwrite does so without looking.",
         ) from error
-    return found.as_image(str(immutable)) if found else None
+    return as_image(found, str(immutable)) if found else None

@@ -38,6 +38,8 @@ PROGRAMS = "programs"
 """Programs that are taken from bundles."""
 RECOGNISED = "recognised"
 """Whether an image that was made elsewhere is that of a recipe."""
+KNOWN_BLOBS = "known-blobs"
+"""Which blob holds each layer that was pushed or pulled, and uploads that are not finished."""
 CHECKED = "checked"
 """The results of checks, by image."""
 CHOSEN = "chosen"
@@ -76,7 +78,9 @@ class Kind:
 
 STEP_RESULTS = Kind("results of build steps", Worth.REMADE, (TREES, FILE_HASHES, DERIVED))
 WORKING_FILES = Kind(
-    "logs, indexes and unpacked tools", Worth.REMADE, (LOGS, INDEXES, TOOLS, PROGRAMS, RECOGNISED)
+    "logs, indexes and unpacked tools",
+    Worth.REMADE,
+    (LOGS, INDEXES, TOOLS, PROGRAMS, RECOGNISED, KNOWN_BLOBS),
 )
 DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS))
 ADDED_FILES = Kind("files added with `fetch --add`", Worth.KEPT, (ADDED,))

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from envbuild.image.config import BuildMethod
     from envbuild.lock.graph import Graph
     from envbuild.lock.outdated import Outdated
+    from envbuild.registry.client import Registries, Repository
 
 
 @contextmanager
@@ -174,6 +175,18 @@ class Workspace:
     def engine(self) -> "Engine":
         """The container engine, which is connected on first use."""
         return self.session.engine(self.project)
+
+    @property
+    def engine_if_any(self) -> "Engine | None":
+        return self.session.engine_if_any(self.project)
+
+    @property
+    def registries(self) -> "Registries":
+        return self.session.registries(self.project)
+
+    def repository(self, name: str, *, push: bool = False) -> "Repository":
+        """Return the repository HOST/PATH of an image registry, with the user's login and settings."""
+        return self.registries.repository(name, push=push)
 
     @cached_property
     def history(self) -> "ImageHistory":

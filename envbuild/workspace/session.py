@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from envbuild.base import paths
-from envbuild.errors import InputError
+from envbuild.errors import HostError, InputError
 from envbuild.lock.model import Locked
 from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.connections import open_connections
@@ -17,6 +17,8 @@ from envbuild.workspace.trust.access import Access
 
 if TYPE_CHECKING:
     from envbuild.engine.client import Engine
+    from envbuild.engine.registries import RegistrySettings
+    from envbuild.registry.client import Registries
 
 
 class Session(ExitStack):
@@ -30,6 +32,7 @@ class Session(ExitStack):
         super().__init__()
         self.offline = offline
         self._trusted: Project | None = None
+        self._engine: Engine | None = None
 
     @cached_property
     def store(self) -> Store:
@@ -47,7 +50,16 @@ class Session(ExitStack):
 
     def engine(self, project: Project) -> "Engine":
         self.require_trust(project)
-        return self._engine
+        return self._connect(may_install=True)
+
+    def engine_if_any(self, project: Project) -> "Engine | None":
+        """Return the engine if there is one, for work that can do without. None is installed for it."""
+        self.require_trust(project)
+        return self._engine or self._present_engine
+
+    def registries(self, project: Project) -> "Registries":
+        self.require_trust(project)
+        return self._registries
 
     def require_trust(self, project: Project, *, with_registry: bool = False) -> None:
         """Raise InputError unless the user allows what the project asks for. On a terminal, ask first."""
@@ -105,10 +117,36 @@ class Session(ExitStack):
         )
 
     @cached_property
-    def _engine(self) -> "Engine":
+    def _registries(self) -> "Registries":
+        from envbuild.registry.client import Registries
+
+        registries = Registries(self._connections.http, self.store, self._registry_settings)
+        return self.enter_context(closing(registries))
+
+    def _registry_settings(self) -> "RegistrySettings":
+        from envbuild.engine.registries import RegistrySettings
+
+        info = {}
+        with suppress(HostError):
+            if engine := self._engine or self._present_engine:
+                info = engine.info
+        return RegistrySettings(self.settings.insecure_registries, info)
+
+    @cached_property
+    def _present_engine(self) -> "Engine | None":
+        from envbuild.engine.connect import NoEngine
+
+        with suppress(NoEngine):
+            return self._connect(may_install=False)
+        return None
+
+    def _connect(self, *, may_install: bool) -> "Engine":
         from envbuild.engine.connect import connect
         from envbuild.lock.programs import lock_program
 
-        connections = self._connections
-        engine = connect(self.store, connections.fetcher, partial(lock_program, connections))
-        return self.enter_context(closing(engine))
+        if not self._engine:
+            connections = self._connections
+            lock = partial(lock_program, connections)
+            engine = connect(self.store, connections.fetcher, lock, may_install=may_install)
+            self._engine = self.enter_context(closing(engine))
+        return self._engine

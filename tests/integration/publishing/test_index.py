@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from contextlib import closing
 
 import pytest
 
@@ -14,7 +15,8 @@ from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL
 from envbuild.publish import names
 from envbuild.publish.index import publish_index
 from envbuild.publish.pull import pull
-from envbuild.publish.registry.client import open_repository
+from envbuild.registry.client import Registries
+from envbuild.registry.errors import AccessDenied
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.workspace import open_workspace
 from tests.support import registry as registries
@@ -40,7 +42,9 @@ class Publisher:
         return registry.add_image(self.name, tag, architecture or platform.architecture, labels, types)
 
     def index(self, registry, lock):
-        with open_repository(self.workspace, f"{registry.address}/{self.name}") as repository:
+        # A command reads the login once, and these tests change it.
+        with closing(Registries(self.workspace.connections.http, self.workspace.store, None)) as client:
+            repository = client.repository(f"{registry.address}/{self.name}", push=True)
             return publish_index(repository, registry.address, self.environment, lock)
 
     def pull(self, registry, platform, tag):
@@ -196,7 +200,7 @@ def test_the_index_is_pushed_with_dockers_login(publisher, user, request, monkey
     publisher.add(registry, LINUX_AMD64, OLD)
     for config in ("{}", registry.docker_config("wrong-secret")):
         user.write(config, "docker/config.json")
-        with pytest.raises(remote.AccessDenied, match=f"docker login {registry.address}") as refused:
+        with pytest.raises(AccessDenied, match=f"docker login {registry.address}") as refused:
             publisher.index(registry, OLD)
         assert "wrong-secret" not in str(refused.value)
     assert "both" not in registry.tags(publisher.name)
@@ -221,5 +225,5 @@ def test_a_refused_index_is_an_error_with_the_registrys_reason(publisher, regist
     publisher.add(registry, LINUX_AMD64, OLD)
     with Relay(registry) as relay:
         relay.refuse = lambda method, _path: method == "PUT"
-        with pytest.raises(HostError, match=r"cannot push the index to .*: HTTP 403: over quota"):
+        with pytest.raises(HostError, match=r"cannot push to .*:both: HTTP 403: over quota"):
             publisher.index(relay, OLD)

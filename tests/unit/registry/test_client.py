@@ -1,22 +1,24 @@
 """The registry has a name that exists only behind a proxy on loopback, so it does not count as local."""
 
+import base64
 import json
 import os
 import select
 import socket
 import ssl
+from contextlib import closing
 
 import pytest
 import trustme
 
 from envbuild.base.cancellation import Cancellation
-from envbuild.engine.registries import Login
+from envbuild.engine.registries import RegistrySettings
 from envbuild.errors import HostError
 from envbuild.net.http import Http
 from envbuild.net.settings import Settings
-from envbuild.publish.registry.client import Repository
-from envbuild.publish.registry.manifests import OCI_IMAGE, OCI_INDEX
-from envbuild.publish.registry.session import RegistrySession
+from envbuild.registry.client import Registries
+from envbuild.registry.manifests import OCI_IMAGE, OCI_INDEX
+from envbuild.store.blobs import Store
 from tests.support.server import Server
 
 HOST = "registry.invalid"
@@ -42,6 +44,9 @@ def registry(tmp_path, server, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    login = {"auth": base64.b64encode(b"ada:hunter2").decode()}
+    (tmp_path / "config.json").write_text(json.dumps({"auths": {HOST: login}}))
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert(HOST).configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
@@ -50,10 +55,11 @@ def registry(tmp_path, server, monkeypatch):
         running.files[PATH] = (INDEX, OCI_INDEX)
         running.authority, running.tls = authority, tls
 
-        def platforms(*, insecure=False, proxy=server.url, **settings):
+        def platforms(*, insecure=False, proxy=server.url, engine=(), **settings):
             http = Http(Settings(proxy=proxy, **settings), Cancellation())
-            with RegistrySession(HOST, http, tmp_path, insecure=insecure) as session:
-                return Repository(f"{HOST}/demo", session, Login("ada", "hunter2")).platforms("cpu")
+            allowed = RegistrySettings([HOST] if insecure else [], dict(engine))
+            with closing(Registries(http, Store(tmp_path / "store"), lambda: allowed)) as registries:
+                return registries.repository(f"{HOST}/demo").platforms("cpu")
 
         running.platforms = platforms
         yield running
@@ -93,11 +99,12 @@ def test_the_login_is_sent_neither_in_the_clear_nor_where_a_redirect_leads(regis
         assert not other.requests
 
     challenge = 'Bearer realm="https://other.invalid/token",service="test"'
+    registry.tricks["/v2/"] = [lambda asker: asker.reply(401, WWW_Authenticate='Basic realm="test"')]
     registry.tricks[PATH] = [lambda asker: asker.reply(307, Location="https://other.invalid/moved")]
     with pytest.raises(HostError, match="HTTP 401"):
         registry.platforms(insecure=True)
-    assert registry.requests[-1][0] == "/moved"
-    assert not any("Authorization" in headers for _, headers in registry.requests)
+    sent = [(path, "Authorization" in headers) for path, headers in registry.requests[-2:]]
+    assert sent == [(PATH, True), ("/moved", False)]
 
 
 def test_a_busy_registry_is_asked_again_and_a_web_page_is_a_clear_error(registry, tmp_path):

@@ -1,8 +1,9 @@
-"""The parts of a registry's documents that envbuild reads, and the index that it writes."""
+"""The parts of a registry's documents that envbuild reads, and the documents that it writes."""
 
+import hashlib
 import json
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,6 +14,8 @@ DOCKER_LIST = "application/vnd.docker.distribution.manifest.list.v2+json"
 OCI_IMAGE = "application/vnd.oci.image.manifest.v1+json"
 OCI_INDEX = "application/vnd.oci.image.index.v1+json"
 MEDIA_TYPES = (DOCKER_IMAGE, DOCKER_LIST, OCI_IMAGE, OCI_INDEX)
+
+Digest = Annotated[str, Field(pattern=r"^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$")]
 
 
 class _Document(BaseModel):
@@ -31,14 +34,25 @@ class Descriptor(_Document):
     """A pointer to a manifest or a blob."""
 
     media_type: Annotated[str, Field(alias="mediaType")]
-    digest: Annotated[str, Field(pattern=r"^sha\d+:[0-9a-f]+$")]
-    size: int
+    digest: Digest
+    size: Annotated[int, Field(ge=0)]
     platform: _PlatformFields = _PlatformFields()
+    artifact_type: Annotated[str | None, Field(alias="artifactType")] = None
+    annotations: dict[str, str] | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+
+def describe(media_type: str, content: bytes) -> Descriptor:
+    digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+    return Descriptor(media_type=media_type, digest=digest, size=len(content))
 
 
 class Manifest(_Document):
     """An image's manifest, which has a `config`, or an index, which has `manifests`."""
 
+    media_type: Annotated[str, Field(alias="mediaType")] = ""
     config: Descriptor | None = None
     layers: tuple[Descriptor, ...] = ()
     manifests: tuple[Descriptor, ...] = ()
@@ -50,6 +64,8 @@ class Manifest(_Document):
 
 
 class _RunSettings(_Document):
+    model_config = ConfigDict(extra="allow")
+
     labels: Annotated[dict[str, str] | None, Field(alias="Labels")] = None
     variables: Annotated[list[str] | None, Field(alias="Env")] = None
     command: Annotated[list[str] | None, Field(alias="Cmd")] = None
@@ -58,7 +74,7 @@ class _RunSettings(_Document):
 
 
 class _Layers(_Document):
-    diff_ids: tuple[str, ...] = ()
+    diff_ids: tuple[Digest, ...] = ()
 
 
 class ImageConfig(_PlatformFields):
@@ -76,15 +92,10 @@ class TagList(_Document):
 
 def index_of(images: Mapping[Platform, Descriptor]) -> tuple[str, bytes]:
     """Return the media type and the text of an index. The same images always give the same bytes."""
-    # An engine pushes manifests in Docker's format or in the OCI's, and each format has its own index.
+    # A manifest has Docker's format or the OCI's, and each format has its own index.
     media_type = DOCKER_LIST if all(one.media_type == DOCKER_IMAGE for one in images.values()) else OCI_INDEX
     entries = [
-        {
-            "mediaType": images[platform].media_type,
-            "digest": images[platform].digest,
-            "size": images[platform].size,
-            "platform": {"architecture": platform.architecture, "os": platform.os},
-        }
+        images[platform].as_json() | {"platform": {"architecture": platform.architecture, "os": platform.os}}
         for platform in sorted(images, key=str)
     ]
     return media_type, json.dumps(
