@@ -79,6 +79,10 @@ class Runner:
     options: CheckOptions
     has_old_code: bool = False
     """Whether the image may have been built from other code than the project's copy holds."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Why some checks cannot run at all, by their names."""
+    knows_exceptions: bool = True
+    """False if what the matrix allows `libraries` and `imports` to miss is not known."""
     _overwritten: list[str] = field(default_factory=list, init=False)
     """What `versions` found overwritten, which may be why a later built-in check fails."""
 
@@ -171,6 +175,9 @@ class Runner:
             warn("files-overwritten", logs.printable(f"{image}: {text}"))
         for module, why in verdict.metrics.get(imports.UNTRIED, {}).items():
             warn("not-imported", logs.printable(f"{image}: {module} was not imported: {why}"))
+        if verdict.status == "failed" and name != "versions" and not self.knows_exceptions:
+            reason = f"it is not known whether the image's matrix allows this: {verdict.reason}"
+            return replace(verdict, status="skipped", reason=reason)
         if verdict.status == "failed" and self._overwritten:
             verdict = replace(
                 verdict, reason=f"{verdict.reason}. Note that {'; '.join(self._overwritten[:3])}"
@@ -180,6 +187,8 @@ class Runner:
 
     def _unmet_precondition(self, check: Check, statuses: Mapping[str, Status]) -> Verdict | None:
         """Return the verdict of a check that cannot run here, or None if it can run."""
+        if check.name in self.withheld:
+            return Verdict("skipped", self.withheld[check.name])
         if check.project and not self.project_copy:
             return Verdict("skipped", "it needs the project's files, which a bundle does not have")
         if check.project and self.has_old_code:

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
+from envbuild.base import logs
 from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import place_of
 from envbuild.engine.reference import Reference
@@ -69,6 +71,43 @@ def parse_registry(text: str, origin: str) -> str:
             f"For Docker Hub write docker.io/{registry}; for a machine of yours, add its domain or port.",
         )
     return registry
+
+
+class PublishedName(NamedTuple):
+    """A published image, as a user names it."""
+
+    repository: str
+    reference: str
+    """Its tag or its digest."""
+
+    @property
+    def has_digest(self) -> bool:
+        return ":" in self.reference
+
+    def __str__(self) -> str:
+        return f"{self.repository}{'@' if self.has_digest else ':'}{self.reference}"
+
+
+def parse_name(text: str) -> PublishedName:
+    """Parse HOST/PATH/NAME with :TAG, @DIGEST or both. As with Docker, a digest wins over a tag."""
+    text = re.sub("^(docker|https?)://", "", text.strip())
+    rest, at, pinned = text.partition("@")
+    if at and not re.fullmatch("sha256:[0-9a-f]{64}", pinned):
+        # The text is not echoed, since it may hold a password.
+        raise InputError(
+            "in an image's name, @ must be followed by sha256: and 64 hex digits",
+            "Give the whole digest. For a login, run `docker login HOST`.",
+        )
+    host, _, path = rest.partition("/")
+    path, colon, tag = path.partition(":")
+    host, path = host.lower(), path.lower()
+    is_valid = _HOST.fullmatch(host) and all(map(_FOLDER.fullmatch, path.split("/")))
+    if not is_valid or (colon and not _TAG.fullmatch(tag)):
+        raise InputError(
+            f"{logs.shorten(rest)!r} is neither an environment nor a published image",
+            "Write an image like ghcr.io/team/app:cpu, and put -- before a command.",
+        )
+    return PublishedName(parse_registry(f"{host}/{path}", "the image's name"), pinned or tag or "latest")
 
 
 def moving(registry: str, environment: Environment) -> Reference:

@@ -35,7 +35,9 @@ INDEXES = "indexes"
 TOOLS = "tools"
 """Programs that are installed to run on the host."""
 PROGRAMS = "programs"
-"""Programs that are taken from bundles."""
+"""Checks' programs that are taken from bundles and from published images' descriptions."""
+PUBLISHED = "published"
+"""What each published image's name stood for when it was last used, with its lock and its description."""
 RECOGNISED = "recognised"
 """Whether an image that was made elsewhere is that of a recipe."""
 KNOWN_BLOBS = "known-blobs"
@@ -82,7 +84,7 @@ WORKING_FILES = Kind(
     Worth.REMADE,
     (LOGS, INDEXES, TOOLS, PROGRAMS, RECOGNISED, KNOWN_BLOBS),
 )
-DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS))
+DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS, PUBLISHED))
 ADDED_FILES = Kind("files added with `fetch --add`", Worth.KEPT, (ADDED,))
 RECORDS = Kind("check results and other records", Worth.KEPT, (CHECKED, CHOSEN, PROJECTS, EDITABLE, HOOKS))
 EMBEDDED_ENGINE = Kind("the embedded engine", Worth.KEPT, (ENGINE,))

@@ -25,7 +25,7 @@ from envbuild.render.recipe import recipe_digests
 from envbuild.sources.protocol import Connections
 from envbuild.store.blobs import Store
 from envbuild.store.fetcher import Fetcher
-from envbuild.workspace.project import BundleSource, MatrixSource, Project
+from envbuild.workspace.project import BundleSource, MatrixSource, Project, PublishedSource
 from envbuild.workspace.session import Session
 from envbuild.workspace.trust.access import Access
 
@@ -101,8 +101,13 @@ class Workspace:
 
     @property
     def matrix(self) -> Matrix:
-        assert isinstance(self.project.source, MatrixSource), "a bundle has no matrix"
+        assert isinstance(self.project.source, MatrixSource), "a bundle or a published image has no matrix"
         return self.project.source.matrix
+
+    @property
+    def published(self) -> PublishedSource | None:
+        """What is known of the image that the user named in place of an environment, if they did."""
+        return self.project.source if isinstance(self.project.source, PublishedSource) else None
 
     @property
     def plan(self) -> Plan:
@@ -140,7 +145,7 @@ class Workspace:
 
     def why_stale(self, environment: Environment) -> str | None:
         """Return why the lock is out of date for the environment, or None if it is up to date."""
-        if isinstance(self.project.source, BundleSource):
+        if not isinstance(self.project.source, MatrixSource):
             return None
         return why_stale(environment, self.lock.get(environment.key))
 
@@ -272,6 +277,7 @@ class Workspace:
         if isinstance(source, BundleSource):
             # A bundle's lock never changes, but the engine needs the base images that it pins.
             self._load_base_images(source, environments)
+        if not isinstance(source, MatrixSource):
             return LockUpdate(self.lock, False, {})
         with recording_to(self._lock_warnings):
             return self._update(self.lock_updater, environments, upgrade)

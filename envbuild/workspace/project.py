@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envbuild.base.diagnostics import Diagnostic, recording_to
 from envbuild.base.parsing.text import noting_reads
@@ -18,9 +19,13 @@ from envbuild.plan.model import Environment, Plan
 from envbuild.plan.planner import make_plan
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import render
+from envbuild.store.artifact import Artifact
 from envbuild.store.blobs import Store
 from envbuild.store.layout import FILE_HASHES
-from envbuild.workspace.trust import gate, survey
+from envbuild.workspace.trust import gate, record, survey
+
+if TYPE_CHECKING:
+    from envbuild.registry.client import PublishedImage
 
 
 class MatrixSource:
@@ -81,10 +86,40 @@ class BundleSource:
         return f"envbuild trust --bundle {shlex.quote(str(self.location.path))}"
 
 
+@dataclass(frozen=True)
+class PublishedSource:
+    """What an image that is used by its name has in place of a matrix."""
+
+    location: Location
+    """The store's record of the name."""
+    name: str
+    """HOST/PATH/NAME, with its tag or digest."""
+    repository: str
+    plan: Plan
+    image: "PublishedImage | None" = None
+    """None while the name is being looked up."""
+    downloads: Sequence[Artifact] = ()
+    """The locked files that its containers are given."""
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    """Why some of its checks cannot run, by their names."""
+    folders: Sequence[str] = ()
+    """The places at which its publisher's matrix mounts folders."""
+    is_described: bool = True
+    warnings: Sequence[Diagnostic] = ()
+
+    @property
+    def trust_command(self) -> str:
+        platforms = [f"--platform={one.platform}" for one in self.plan.environments.values()]
+        return shlex.join(["envbuild", "trust", "--image", self.name, *platforms])
+
+
+Source = MatrixSource | BundleSource | PublishedSource
+
+
 class Project:
     """A plan with a lock, neither of which ever changes. Unless a lock is given, the file's is used."""
 
-    def __init__(self, source: MatrixSource | BundleSource, lock: dict[str, Locked] | None = None) -> None:
+    def __init__(self, source: Source, lock: dict[str, Locked] | None = None) -> None:
         self.source = source
         self.location = source.location
         self.lock_path = lock_file.lock_path(source.location.path)
@@ -95,6 +130,11 @@ class Project:
     def plan(self) -> Plan:
         return self.source.plan
 
+    @property
+    def subject(self) -> record.Subject:
+        """What the user's trust is recorded for. A repository's tags share it, as a matrix's branches do."""
+        return self.source.repository if isinstance(self.source, PublishedSource) else self.location.path
+
     @cached_property
     def lock(self) -> dict[str, Locked]:
         if self._given_lock is not None:
@@ -104,6 +144,7 @@ class Project:
     def recipe(self, environment: Environment, store: Store) -> Recipe:
         if isinstance(self.source, BundleSource):
             return self.source.recipes[environment.key]
+        assert isinstance(self.source, MatrixSource), "a published image cannot be built"
         if environment.key not in self._recipes:
             file_hashes = store.root / FILE_HASHES
             self._recipes[environment.key] = render(environment, self.lock[environment.key], file_hashes)

@@ -11,7 +11,7 @@ from envbuild.net.settings import Settings, load_settings
 from envbuild.sources.connections import open_connections
 from envbuild.sources.protocol import Connections
 from envbuild.store.blobs import Store
-from envbuild.workspace.project import BundleSource, Project
+from envbuild.workspace.project import BundleSource, Project, PublishedSource
 from envbuild.workspace.trust import gate, survey
 from envbuild.workspace.trust.access import Access
 
@@ -67,7 +67,7 @@ class Session(ExitStack):
         is_known = self._trusted is not None and self._trusted.source is project.source
         if (with_registry or not is_known) and not gate.trusts_everything():
             asked = self.accesses(project, with_registry=with_registry)
-            gate.require(project.location.path, asked, project.source.trust_command)
+            gate.require(project.subject, asked, project.source.trust_command)
         self._trusted = project
 
     def accesses(self, project: Project, *, with_registry: bool) -> list[Access]:
@@ -77,6 +77,8 @@ class Session(ExitStack):
             return []
         if isinstance(source, BundleSource):
             return list(dict.fromkeys(self._survey(project).of_containers()))
+        if isinstance(source, PublishedSource):
+            return list(dict.fromkeys(self._survey(project).of_published(source.downloads)))
         if source.text is None and not path.exists():
             return []
         try:
@@ -102,7 +104,7 @@ class Session(ExitStack):
     def _permit(self, address: str) -> None:
         project = self._project
         if not project.location.shipped:
-            gate.require_late(project.location.path, self._survey(project).of_address(address))
+            gate.require_late(project.subject, self._survey(project).of_address(address))
 
     @cached_property
     def _connections(self) -> Connections:
