@@ -4,26 +4,31 @@ import json
 import re
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
 from envbuild import __version__
 from envbuild.base.diagnostics import notice
+from envbuild.base.hashing import digest
 from envbuild.base.paths import DATA
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.lock.graph import LOCAL, Graph, dependency_graph, recorded_graph
 from envbuild.lock.model import Locked, LockedData
 from envbuild.matrix.data import Data
 from envbuild.plan.model import Environment
 from envbuild.render.model import Recipe
+from envbuild.render.recipe import lock_in_image
 from envbuild.sources.debian.describe import release_number
 from envbuild.sources.huggingface.cache import is_model
 from envbuild.sources.protocol import Connections, Description
 from envbuild.sources.pypi import PYPI
+from envbuild.sources.pypi.source_version import version_of_folder
 from envbuild.sources.registry import DATA_SOURCES, SOURCES
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
+
+if TYPE_CHECKING:
+    from envbuild.lock.graph import Graph
 
 Component = dict[str, Any]
 
@@ -35,34 +40,57 @@ _SPDX_ID = re.compile(r"(?!LicenseRef-)[\w.-]+|L?GPL-\d\.\d\+")
 
 def sbom(environment: Environment, locked: Locked, recipe: Recipe, connections: Connections) -> str:
     """Return the SBOM of an environment as CycloneDX JSON. It has no date, so one lock gives one text."""
-    fetcher = connections.fetcher
-    # Their licences need the whole files. With those in the store, the graph rests on checked bytes.
-    wheels = list(locked.section(PYPI.name).installed().values())
-    fetcher.start(wheels)
-    for file in wheels:
-        fetcher.path(file)
-    return _document(
-        environment, locked, recipe.key, dependency_graph(environment, locked, connections), fetcher
-    )
+    return _document(environment, locked, recipe.key, _read_contents(environment, locked, connections))
+
+
+def remembered_sbom(
+    environment: Environment, locked: Locked, recipe: Recipe, connections: Connections
+) -> str:
+    """Return the same as `sbom`. The store keeps what an edit to the user's code does not change."""
+    parts = [__version__, environment.image, environment.base.debian, lock_in_image(environment, locked)]
+    parts += [repr(environment.data), repr(locked.data)]
+    for layer in environment.layers:
+        parts += [layer.name, repr((layer.version, layer.settings.inputs, layer.settings.specs(PYPI)))]
+        for project in layer.projects:
+            parts += [project.name, version_of_folder(project, environment.variables), *project.requires]
+
+    def write(file: BinaryIO) -> None:
+        file.write(json.dumps(_read_contents(environment, locked, connections)).encode())
+
+    contents = json.loads(connections.store.derive(digest("sbom", *parts), write).read_bytes())
+    return _document(environment, locked, recipe.key, contents)
 
 
 def sbom_of_lock(environment: Environment, locked: Locked, key: str) -> str:
     """Return an SBOM with only what the lock says, which needs no download. `key` is that of the recipe."""
-    return _document(environment, locked, key, recorded_graph(environment, locked), None)
+    from envbuild.lock.graph import recorded_graph
+
+    contents = _contents(environment, locked, recorded_graph(environment, locked), None)
+    return _document(environment, locked, key, contents)
 
 
-def _document(
-    environment: Environment, locked: Locked, inputs: str, graph: Graph, fetcher: Fetcher | None
-) -> str:
+def _read_contents(environment: Environment, locked: Locked, connections: Connections) -> dict[str, Any]:
+    # The graph is slow to import, and a remembered SBOM does not need it.
+    from envbuild.lock.graph import dependency_graph
+
+    fetcher = connections.fetcher
+    # Their licences need the whole files. With those in the store, the graph rests on checked bytes.
+    wheels = fetcher.missing(locked.section(PYPI.name).installed().values())
+    fetcher.start(wheels)
+    for file in wheels:
+        fetcher.path(file)
+    return _contents(environment, locked, dependency_graph(environment, locked, connections), fetcher)
+
+
+def _contents(
+    environment: Environment, locked: Locked, graph: "Graph", fetcher: Fetcher | None
+) -> dict[str, Any]:
+    """Return the document's components and dependencies."""
     system = locked.base.system if locked.base else f"debian {environment.base.debian}"
     packages = _packages(graph, fetcher, system)
     components = [_system(system), *packages.values()]
-    if base := locked.base:
-        notice(
-            "sbom-base-image",
-            f"The base image {base.pinned} is listed as one component, without its packages",
-        )
-        components.append(_component("container", _BASE_IMAGE, base.pinned))
+    if locked.base:
+        components.append(_component("container", _BASE_IMAGE, locked.base.pinned))
     components += [_data(name, one, locked.data[name], fetcher) for name, one in environment.data.items()]
     by_reference = {one["bom-ref"]: one for one in sorted(components, key=_order)}
 
@@ -71,7 +99,21 @@ def _document(
     references = {key: packages[key]["bom-ref"] if key in packages else _BASE_IMAGE for key in graph}
     for key in packages:
         dependencies[references[key]].update(references[one.id] for one in graph[key].dependencies)
+    return {
+        "components": list(by_reference.values()),
+        "dependencies": [
+            _without_empty(dependsOn=sorted(needed), ref=reference)
+            for reference, needed in sorted(dependencies.items())
+        ],
+    }
 
+
+def _document(environment: Environment, locked: Locked, inputs: str, contents: Mapping[str, Any]) -> str:
+    if base := locked.base:
+        notice(
+            "sbom-base-image",
+            f"The base image {base.pinned} is listed as one component, without its packages",
+        )
     image = _component(
         "container",
         environment.image,
@@ -83,11 +125,7 @@ def _document(
     # Mounted data changes the document, though not the image.
     identity = " ".join([inputs, *(f"{name} {one.files}" for name, one in sorted(locked.data.items()))])
     document = {
-        "components": list(by_reference.values()),
-        "dependencies": [
-            _without_empty(dependsOn=sorted(needed), ref=reference)
-            for reference, needed in sorted(dependencies.items())
-        ],
+        **contents,
         "metadata": {"component": image, "tools": {"components": [tool]}},
         "serialNumber": uuid.uuid5(uuid.NAMESPACE_OID, identity).urn,
         "version": 1,
@@ -98,8 +136,10 @@ def _document(
     return json.dumps(document, indent=2) + "\n"
 
 
-def _packages(graph: Graph, fetcher: Fetcher | None, system: str) -> dict[str, Component]:
+def _packages(graph: "Graph", fetcher: Fetcher | None, system: str) -> dict[str, Component]:
     """Return the component of each package that is not the base image's, by its id."""
+    from envbuild.lock.graph import LOCAL
+
     found = {
         key: _component("library", f"project:{one.name}", one.name, version=one.version)
         for key, one in graph.items()

@@ -62,7 +62,7 @@ class Fetcher:
         locator_of: Callable[[Artifact], Locator],
         cancellation: Cancellation,
     ) -> None:
-        self._store = store
+        self.store = store
         self._http = http
         self._mirrors = mirrors
         self._locator_of = locator_of
@@ -78,14 +78,16 @@ class Fetcher:
         artifacts = list(artifacts)
         with self._lock:
             new = {artifact.sha256: artifact for artifact in artifacts if artifact.sha256 not in self._jobs}
-            missing = [
-                artifact for artifact in new.values() if not self._store.path(artifact.sha256).exists()
-            ]
+            missing = self.missing(new.values())
             if len(missing) > 1 and not self._http.offline:
                 size = progress.human_size(sum(artifact.size or 0 for artifact in missing))
                 progress.say(f"Downloading {len(missing)} files ({size})")
             for sha256, artifact in new.items():
                 self._jobs[sha256] = self._pool.submit(self._fetch, artifact)
+
+    def missing(self, artifacts: Iterable[Artifact]) -> list[Artifact]:
+        """Return the files that the store lacks. The others are not read, so they may be damaged."""
+        return [artifact for artifact in artifacts if not self.store.path(artifact.sha256).exists()]
 
     def path(self, artifact: Artifact) -> Path:
         """Fetch the file if necessary, and return the path of the verified copy."""
@@ -96,8 +98,8 @@ class Fetcher:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _fetch(self, artifact: Artifact) -> Path:
-        with self._store.exclusive(artifact.sha256, self._cancellation):
-            if path := self._store.find(artifact.sha256):
+        with self.store.exclusive(artifact.sha256, self._cancellation):
+            if path := self.store.find(artifact.sha256):
                 return path
             manual_fetch = "download it some other way and run `envbuild fetch --add FILE`"
             if self._http.offline and not (artifact.url or "").startswith((LOCAL, "file:")):
@@ -143,9 +145,9 @@ class Fetcher:
 
     def _download(self, artifact: Artifact, root: str) -> Path:
         if artifact.commit:
-            if git_archive.archive(self._store, self._http, root, artifact.commit)[1] != artifact.sha256:
+            if git_archive.archive(self.store, self._http, root, artifact.commit)[1] != artifact.sha256:
                 raise Unavailable("its commit does not give the locked SHA-256")
-            return self._store.path(artifact.sha256)
+            return self.store.path(artifact.sha256)
         locator = self._locator_of(artifact)
         url = locator.download_url(artifact, root, self._http)
         path = self._download_url(artifact, url, locator.login(root))
@@ -154,17 +156,17 @@ class Fetcher:
         return path
 
     def _download_url(self, artifact: Artifact, url: str, login: Login | None) -> Path:
-        body = self._store.folder(PARTIAL) / artifact.sha256
+        body = self.store.folder(PARTIAL) / artifact.sha256
         # The part left by an earlier run may be corrupt, so a resumed download gets a second attempt.
         for _ in range(2 if body.exists() else 1):
             headers = self._transfer(url, body, artifact.filename, artifact.size, login)
             # The hash may be of the body as it is sent, or of the file inside its encoding.
             if contents.encodings_of(headers) and sha256_of(body) != artifact.sha256:
-                with self._store.scratch() as folder, suppress(Unavailable):
+                with self.store.scratch() as folder, suppress(Unavailable):
                     contents.decode(body, headers, folder / "decoded", artifact.size)
                     (folder / "decoded").replace(body)
-            if self._store.adopt(body, artifact.sha256):
-                return self._store.path(artifact.sha256)
+            if self.store.adopt(body, artifact.sha256):
+                return self.store.path(artifact.sha256)
         raise OtherFile("its file does not have the locked SHA-256")
 
     def _transfer(
@@ -179,20 +181,20 @@ class Fetcher:
         `verify` raises if it is given another file. What an earlier command downloaded is used again.
         """
         locator = self._locator_of(artifact)
-        note = self._store.folder(SEEN) / digest(artifact.repository, artifact.path)
+        note = self.store.folder(SEEN) / digest(artifact.repository, artifact.path)
         with suppress(OSError, HostError):
-            if len(known := note.read_bytes().hex()) == 64 and (path := self._store.find(known)):
+            if len(known := note.read_bytes().hex()) == 64 and (path := self.store.find(known)):
                 verify(path)
                 return known
 
         def attempt(root: str) -> str:
             url = locator.download_url(artifact, root, self._http)
-            with self._store.scratch() as folder:
+            with self.store.scratch() as folder:
                 body = folder / "new"
                 headers = self._transfer(url, body, artifact.filename, artifact.size, locator.login(root))
                 contents.decode_in_place(body, headers, artifact.filename)
                 verify(body)
-                return str(self._store.adopt(body))
+                return str(self.store.adopt(body))
 
         sha256 = first_of(locator.addresses(artifact, self._mirrors), attempt, artifact.filename)
         note.write_bytes(bytes.fromhex(sha256))
@@ -203,13 +205,13 @@ class Fetcher:
         filename = unquote(urlsplit(url).path).rpartition("/")[2]
 
         def attempt(address: str) -> str:
-            with self._store.scratch() as folder:
+            with self.store.scratch() as folder:
                 body = folder / "new"
                 headers = self._transfer(address, body, what)
                 contents.decode_in_place(body, headers, filename)
                 if instead := contents.why_not_the_file(body, headers, filename):
                     raise OtherFile(f"it sent {instead}, and not {filename or 'a file'}")
-                sha256 = str(self._store.adopt(body))
+                sha256 = str(self.store.adopt(body))
                 self._remember(url, sha256, address)
                 return sha256
 
@@ -225,7 +227,7 @@ class Fetcher:
                 "If this is what you want, give its sha256."
             )
             raise DownloadFailed(what, failed.failures, way_out) from None
-        size = self._store.path(sha256).stat().st_size
+        size = self.store.path(sha256).stat().st_size
         title = what if filename in ("", what) else f"{what}: {filename}"
         progress.say(f"{title} ({progress.human_size(size)})")
         return sha256, size
@@ -242,7 +244,7 @@ class Fetcher:
     def confirm(self, artifact: Artifact) -> None:
         """Download a file even if the store has it. Raise DownloadFailed unless its address gives it."""
         address = self._own_address(str(artifact.direct_url))
-        with self._store.exclusive(artifact.sha256, self._cancellation):
+        with self.store.exclusive(artifact.sha256, self._cancellation):
             first_of([address], partial(self._download, artifact), artifact.filename)
 
     def _own_address(self, url: str) -> str:
@@ -250,12 +252,12 @@ class Fetcher:
         return self._mirrors.for_url(url)[-1]
 
     def _note(self, url: str, sha256: str, address: str) -> Path:
-        return self._store.root / SEEN / digest(url, sha256) / digest(os.fsencode(strip_logins(address)))
+        return self.store.root / SEEN / digest(url, sha256) / digest(os.fsencode(strip_logins(address)))
 
     def _remember(self, url: str, sha256: str, address: str) -> None:
         """Record that `address` has given the file, if it is `url` with the parts that the lock lacks."""
         if address != url and address == self._own_address(url):
-            self._store.folder(SEEN)
+            self.store.folder(SEEN)
             note = self._note(url, sha256, address)
             note.parent.mkdir(exist_ok=True)
             note.touch()
@@ -264,6 +266,6 @@ class Fetcher:
         """Store a git branch, tag or commit as a tar. Return the commit and the tar's SHA-256."""
         return first_of(
             self._mirrors.for_url(url),
-            lambda address: git_archive.archive(self._store, self._http, address, ref, before),
+            lambda address: git_archive.archive(self.store, self._http, address, ref, before),
             what,
         )

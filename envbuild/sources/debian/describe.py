@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from debian.deb822 import Deb822
 from debian.debian_support import Version
 from packageurl import PackageURL
 
+from envbuild.sources.debian.install import DebStep
 from envbuild.sources.debian.locate import is_official
 from envbuild.sources.protocol import Description
+from envbuild.sources.steps import Pruning
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
+from envbuild.store.tree import DamagedTree, EntryReader
+from envbuild.store.tree_cache import TreeCache
 
+_COPYRIGHT = "usr/share/doc/{}/copyright"
 # Scanners look advisories up by a release's number, and a lock has only its codename.
 _RELEASE_NUMBERS = {
     "debian": {
@@ -35,11 +40,16 @@ class SourcePackage(NamedTuple):
     version: str
 
 
+class _Texts(NamedTuple):
+    control: str
+    copyright: str
+
+
 def describe(files: Sequence[Artifact], fetcher: Fetcher | None, system: str) -> Iterator[Description]:
     if fetcher:
-        fetcher.start(files)
-        declared = {file: _licences(file, fetcher.path(file)) for file in files}
-        sources = {file: _source_package(file, fetcher.path(file)) for file in files}
+        texts = _texts(files, fetcher)
+        declared = {file: licences_in_copyright(texts[file].copyright) for file in files}
+        sources = {file: _source_package(file, texts[file].control) for file in files}
     else:
         declared = {file: [] for file in files}
         sources = {file: _source_in_pool(file) for file in files}
@@ -83,13 +93,9 @@ def _trivy_properties(source: SourcePackage) -> dict[str, str]:
     return {f"aquasecurity:trivy:{name}": value for name, value in parts.items() if value}
 
 
-def _source_package(file: Artifact, path: Path) -> SourcePackage:
+def _source_package(file: Artifact, control: str) -> SourcePackage:
     """Read the control file's `Source: NAME (VERSION)`, which leaves out whatever equals the deb's own."""
-    written = ""
-    for info, content in archives.members(path, file.filename, metadata=True):
-        if content and info.name == "control":
-            written = Deb822(content.read().decode(errors="replace")).get("Source", "")
-    name, _, version = written.partition("(")
+    name, _, version = Deb822(control).get("Source", "").partition("(")
     return SourcePackage(name.strip() or file.name, version.strip(" )") or file.version)
 
 
@@ -99,11 +105,30 @@ def _source_in_pool(file: Artifact) -> SourcePackage:
     return SourcePackage(folder[1] if folder else file.name, re.sub(r"\+b\d+$", "", file.version))
 
 
-def _licences(file: Artifact, path: Path) -> list[str]:
-    for info, content in archives.members(path, file.filename):
-        if content and info.name == f"usr/share/doc/{file.name}/copyright":
-            return licences_in_copyright(content.read().decode(errors="replace"))
-    return []
+def _texts(files: Sequence[Artifact], fetcher: Fetcher) -> dict[Artifact, _Texts]:
+    """Read each deb's control and copyright files. A build's tree has them with no need to decompress."""
+    trees, found = TreeCache(fetcher.store), {}
+    with closing(EntryReader()) as reader:
+        for file in files:
+            if tree := trees.find(DebStep(file, Pruning()).key):
+                entry = tree.entries.get(_COPYRIGHT.format(file.name))
+                with suppress(DamagedTree):
+                    content = b"".join(reader.chunks(entry)) if entry else b""
+                    found[file] = _Texts(tree.notes["stanza"], content.decode(errors="replace"))
+    packed = [file for file in files if file not in found]
+    fetcher.start(packed)
+    for file in packed:
+        control = archives.members(fetcher.path(file), file.filename, metadata=True)
+        payload = archives.members(fetcher.path(file), file.filename)
+        found[file] = _Texts(_text(control, "control"), _text(payload, _COPYRIGHT.format(file.name)))
+    return found
+
+
+def _text(members: Iterator[archives.Member], name: str) -> str:
+    for info, content in members:
+        if content and info.name == name:
+            return content.read().decode(errors="replace")
+    return ""
 
 
 def licences_in_copyright(text: str) -> list[str]:

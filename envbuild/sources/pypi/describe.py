@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import suppress
 
 from packageurl import PackageURL
 from packaging.metadata import parse_email
 
+from envbuild.errors import InputError
 from envbuild.sources.protocol import Description
-from envbuild.sources.pypi.metadata import read_metadata
+from envbuild.sources.pypi.metadata import read_metadata, wheel_metadata
 from envbuild.store import archives
 from envbuild.store.artifact import Artifact
 from envbuild.store.fetcher import Fetcher
@@ -19,18 +20,26 @@ _LONGEST_NAME = 100
 
 def describe(files: Sequence[Artifact], fetcher: Fetcher | None) -> Iterator[Description]:
     if fetcher:
-        fetcher.start(files)
+        fetcher.start(fetcher.missing(files))
     for file in files:
-        yield Description(package_url(file), _licences(file, fetcher.path(file)) if fetcher else [])
+        yield Description(package_url(file), _licences(file, fetcher) if fetcher else [])
 
 
 def package_url(file: Artifact) -> PackageURL:
-    origin = {"vcs_url": f"git+{file.url}@{file.commit}"} if file.commit else {"file_name": file.filename}
+    origin = {"file_name": file.filename}
+    if file.commit:
+        # An SBOM is published, and a local repository's path is nobody else's business.
+        address = "file:" if (file.url or "").startswith("file:") else file.url
+        origin = {"vcs_url": f"git+{address}@{file.commit}"}
     return PackageURL("pypi", None, file.name, file.version, origin)
 
 
-def _licences(file: Artifact, path: Path) -> list[str]:
-    for info, content in archives.members(path, file.filename):
+def _licences(file: Artifact, fetcher: Fetcher) -> list[str]:
+    if file.filename.endswith(".whl"):
+        # Checking a stored wheel's hash would read gigabytes, and the archive has a checksum of each member.
+        with suppress(FileNotFoundError, InputError):
+            return licences_in_metadata(wheel_metadata(fetcher.store.path(file.sha256), file.filename))
+    for info, content in archives.members(fetcher.path(file), file.filename):
         if content and _METADATA.fullmatch(info.name):
             return licences_in_metadata(read_metadata(content, info.name, file.filename))
     return []
