@@ -16,6 +16,7 @@ from envbuild.build import inputs
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.containers import Containers, failure, list_folders
 from envbuild.build.context import context_files
+from envbuild.build.history import record_built
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
 from envbuild.build.unpacker import NotStored, Unpacker
@@ -146,7 +147,9 @@ class Builder:
             retried = set()
             while True:
                 try:
-                    return build(recipe, tag, scratch)
+                    image = build(recipe, tag, scratch)
+                    record_built(self._store, image.id)
+                    return image
                 except DamagedTree as error:
                     if error.cause in retried:
                         raise

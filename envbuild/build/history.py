@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from envbuild import __version__
 from envbuild.base import atomic
 from envbuild.base.hashing import digest
 from envbuild.engine.client import Engine
@@ -14,6 +15,18 @@ from envbuild.store.layout import PROJECTS
 
 # The previous image is kept too, so that undoing an edit sends nothing to the engine.
 _IMAGES_KEPT = 2
+
+
+def record_built(store: Store, image_id: str) -> None:
+    """Record that this envbuild built the image, as opposed to pulling or loading it."""
+    atomic.write_text(store.folder(PROJECTS) / digest("built", image_id), __version__)
+
+
+def built_by(store: Store, image_id: str) -> str | None:
+    """Return the version of envbuild that built the image with this store, if one is recorded."""
+    with suppress(OSError, ValueError):
+        return (store.root / PROJECTS / digest("built", image_id)).read_text(encoding="ascii")
+    return None
 
 
 class ImageHistory:

@@ -17,11 +17,15 @@ class PlatformNotFound(HostError):
     """The tag exists, but has no image for the platform."""
 
 
-class AccessDenied(HostError):
+class Refused(HostError):
+    """The registry answered, and will not do what was asked. Asking again would not help."""
+
+
+class AccessDenied(Refused):
     """The registry denied access. Some registries also do so for a repository that does not exist yet."""
 
 
-class TagFixed(HostError):
+class TagFixed(Refused):
     """The registry does not let a tag move."""
 
 
@@ -47,13 +51,15 @@ def failure(verb: str, name: str, error: Unavailable) -> HostError:
         rights = "pull" if verb == "pull" else "pull and push"
         return AccessDenied(cause, f"Run `docker login {host}` as someone who may {rights} there.")
     if code == "NAME_UNKNOWN":
-        return HostError(cause, "Create the repository first: this registry does not do so on a push.")
+        return Refused(cause, "Create the repository first: this registry does not do so on a push.")
     if error.status == 413:
-        return HostError(cause, "Raise the limit on a request's size in the registry, or in its proxy.")
+        return Refused(cause, "Raise the limit on a request's size in the registry, or in its proxy.")
     if str(error).startswith("HTTP 429"):
         return HostError(cause, "The registry limits its rate. Wait, or log in, and run it again.")
     if isinstance(error, Refusal) or str(error).startswith("HTTP 5"):
-        return HostError(cause, "Check the address and the registry's own log, and run it again.")
+        # With 502, 503 and 504, it is a proxy that answers.
+        kind = HostError if str(error).startswith(("HTTP 502", "HTTP 503", "HTTP 504")) else Refused
+        return kind(cause, "Check the address and the registry's own log, and run it again.")
     return HostError(
         cause,
         "Check the address, and envbuild's proxy, certificates and insecure_registries (docs/network.md). "

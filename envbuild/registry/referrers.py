@@ -1,0 +1,213 @@
+"""Attach documents to an image as OCI referrers, and find them again.
+
+A registry without the referrers API has an index of them under the fallback tag, which its clients keep.
+"""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from envbuild.base.threads import ThreadPool
+from envbuild.errors import HostError
+from envbuild.net.retry import Transfer
+from envbuild.registry.client import Repository
+from envbuild.registry.connection import loaded
+from envbuild.registry.errors import Refused
+from envbuild.registry.manifests import MEDIA_TYPES, OCI_IMAGE, OCI_INDEX, Descriptor, Manifest, describe
+
+_CREATED = "org.opencontainers.image.created"
+_TITLE = "org.opencontainers.image.title"
+_EMPTY = ("application/vnd.oci.empty.v1+json", b"{}")
+_MOST_WRITES = 10
+_LEAST_WAIT = 0.05
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of document. Of those that an image has, the newest counts."""
+
+    title: str
+    """Its file's name, which tells it from other documents of the same type."""
+    artifact_type: str
+    annotations: tuple[tuple[str, str], ...] = ()
+
+    def newest(self, listed: Sequence[Descriptor]) -> Descriptor | None:
+        own = [
+            one
+            for one in listed
+            if one.artifact_type == self.artifact_type and (one.annotations or {}).get(_TITLE) == self.title
+        ]
+        return max(own, key=lambda one: (_created(one), one.digest), default=None)
+
+
+class _Index(BaseModel):
+    """A list of referrers. Other tools' entries and fields are kept as they are."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    manifests: list[dict[str, Any]] | None
+
+    def entries(self) -> list[Descriptor]:
+        found = []
+        for entry in self.manifests or ():
+            with suppress(ValidationError):
+                found.append(Descriptor.model_validate(entry))
+        return found
+
+
+class _Referrer(Manifest):
+    model_config = ConfigDict(defer_build=True)
+
+    subject: Descriptor | None = None
+
+
+class Referrers:
+    """The referrers of one image. With `artifact_type`, a registry may leave out those of other types."""
+
+    def __init__(self, repository: Repository, subject: Descriptor, artifact_type: str = "") -> None:
+        self._repository = repository
+        self._subject = Descriptor(media_type=subject.media_type, digest=subject.digest, size=subject.size)
+        algorithm, _, value = subject.digest.partition(":")
+        self._tag = f"{algorithm}-{value[:64]}"
+        query = urlencode({"artifactType": artifact_type}) if artifact_type else ""
+        pages: list[_Index | None] = []
+        # Some registries answer a path that they do not know with another error than 404, or with a web page.
+        with suppress(Refused):
+            pages = [_index(page.content) for page in repository.pages(f"referrers/{subject.digest}", query)]
+        self._has_api = any(pages)
+        if not self._has_api and (fallback := repository.manifest(self._tag)):
+            pages = [_index(fallback.text)]
+        self.listed = [entry for page in pages if page for entry in page.entries()]
+
+    def read(self, kind: Kind) -> bytes | None:
+        """Return the newest document of a kind, or None if the image has none."""
+        entry = kind.newest(self.listed)
+        if not entry or not (found := self._repository.manifest(entry.digest)):
+            return None
+        referrer = self._repository.parse(_Referrer, found.text)
+        if not referrer.subject or referrer.subject.digest != self._subject.digest or not referrer.layers:
+            return None
+        return self._repository.read_blob(referrer.layers[0])
+
+    def attach(self, documents: Mapping[Kind, bytes]) -> dict[Kind, Descriptor | HostError]:
+        """Make each document the newest of its kind, and return its manifest or the registry's refusal."""
+        results: dict[Kind, Descriptor | HostError] = {}
+        unlisted = {}
+        with ThreadPool(len(documents) + 1) as pool:
+            jobs = {kind: pool.submit(self._put, kind, content) for kind, content in documents.items()}
+        for kind, job in jobs.items():
+            try:
+                entry, is_listed = job.result()
+            except Refused as error:
+                results[kind] = error
+                continue
+            results[kind] = entry
+            if not is_listed:
+                unlisted[kind] = entry
+        # They are listed at once, since a registry with immutable tags lets the tag be written only once.
+        if unlisted:
+            try:
+                self._list_under_tag(list(unlisted.values()))
+            except Refused as error:
+                if not self._has_api:
+                    results |= dict.fromkeys(unlisted, error)
+        return results
+
+    def _put(self, kind: Kind, content: bytes) -> tuple[Descriptor, bool]:
+        """Upload a document unless it is the newest already. Return its entry, and whether that is listed."""
+        created = datetime.now(timezone.utc)
+        if newest := kind.newest(self.listed):
+            entry, _ = self._manifest(kind, content, _created(newest))
+            if entry.digest == newest.digest and self._repository.manifest(entry.digest):
+                return entry, True
+            # The other machine's clock may be ahead of this one's.
+            created = max(created, _created(newest) + timedelta(seconds=1))
+        entry, text = self._manifest(kind, content, created)
+        self._repository.put_blob(*_EMPTY)
+        self._repository.put_blob(kind.artifact_type, content)
+        headers = self._repository.put(entry.digest, OCI_IMAGE, text)
+        # ECR has sent this header while it had no API.
+        return entry, self._has_api and "OCI-Subject" in headers
+
+    def _manifest(self, kind: Kind, content: bytes, created: datetime) -> tuple[Descriptor, bytes]:
+        annotations = {
+            _TITLE: kind.title,
+            _CREATED: f"{created:%Y-%m-%dT%H:%M:%SZ}",
+            **dict(kind.annotations),
+        }
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": OCI_IMAGE,
+            "artifactType": kind.artifact_type,
+            "config": describe(*_EMPTY).as_json(),
+            "layers": [
+                describe(kind.artifact_type, content).as_json() | {"annotations": {_TITLE: kind.title}}
+            ],
+            "subject": self._subject.as_json(),
+            "annotations": annotations,
+        }
+        text = json.dumps(manifest).encode()
+        fields = {"artifact_type": kind.artifact_type, "annotations": annotations}
+        return describe(OCI_IMAGE, text).model_copy(update=fields), text
+
+    def _list_under_tag(self, entries: Sequence[Descriptor]) -> None:
+        """Add entries to the fallback index, and see that they stay there.
+
+        The write is conditional, but many registries ignore that. A client that read the index before this
+        write may then replace it. That takes it about as long as it took here, so wait, and look again.
+        """
+        repository, path = self._repository, f"manifests/{self._tag}"
+        wanted = {entry.digest: entry.as_json() for entry in entries}
+        refused: list[dict[str, str]] = []
+
+        def write(_: Transfer) -> float | None:
+            """Return how long the index was held between reading and writing, or None if it lacks nothing."""
+            started = time.monotonic()
+            accept = {"Accept": ", ".join(MEDIA_TYPES)}
+            response = loaded(repository.send("GET", path, accept, allowed=(404,)))
+            if not (index := _index(response.content) if response.ok else _Index(manifests=[])):
+                cause = f"{repository.name}:{self._tag} is not a list of referrers"
+                raise Refused(cause, "Delete that tag, and push again.")
+            present = {str(entry.get("digest")): entry for entry in index.manifests or ()}
+            if present.keys() >= wanted.keys():
+                return None
+            # Whatever was seen is kept, so that one client can mend what another has lost.
+            wanted.update(present)
+            document = index.model_dump() | {"schemaVersion": 2, "mediaType": OCI_INDEX}
+            text = json.dumps(document | {"manifests": list((present | wanted).values())}).encode()
+            condition = {} if response.ok else {"If-None-Match": "*"}
+            if response.ok and "ETag" in response.headers:
+                condition = {"If-Match": response.headers["ETag"]}
+            # A condition that fails although the index is unchanged is one that the registry cannot judge.
+            headers = {"Content-Type": OCI_INDEX} | ({} if condition in refused else condition)
+            if loaded(repository.send("PUT", path, headers, text, allowed=(412,))).status_code == 412:
+                refused.append(condition)
+            return time.monotonic() - started
+
+        for _ in range(_MOST_WRITES):
+            if (seconds := repository.retrying(write, f"{repository.name}:{self._tag}")) is None:
+                return
+            time.sleep(min(max(_LEAST_WAIT, 2 * seconds), 5))
+        raise Refused(f"{repository.name}:{self._tag} does not keep what is written to it", "Push again.")
+
+
+def _index(text: bytes) -> _Index | None:
+    with suppress(ValidationError):
+        return _Index.model_validate_json(text)
+    return None
+
+
+def _created(entry: Descriptor) -> datetime:
+    """Return a referrer's date. One that has none, or an absurd one, is the oldest."""
+    with suppress(ValueError):
+        created = datetime.fromisoformat((entry.annotations or {}).get(_CREATED, "").replace("Z", "+00:00"))
+        if created.tzinfo and 2000 < created.year < 9000:
+            return created
+    return datetime(2000, 1, 1, tzinfo=timezone.utc)
