@@ -28,6 +28,7 @@ from envbuild.image.config import (
 )
 from envbuild.image.lookup import is_envbuild_image
 from envbuild.plan.model import qualified_name
+from envbuild.render.recipe import OWN_TITLE_LABEL, TITLE_LABEL
 from envbuild.sources.connections import open_user_connections
 from envbuild.store import layout, leases
 from envbuild.store.blobs import Store
@@ -178,7 +179,7 @@ def _classify_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list
             if not (image.get("ParentId") or is_dated):
                 layers.append(image["Id"])
         elif is_envbuild_image(engine, image["Id"]):
-            title = image["Labels"].get("org.opencontainers.image.title")
+            title = image["Labels"].get(OWN_TITLE_LABEL) or image["Labels"].get(TITLE_LABEL)
             names = {title, *(qualified_name(str(title), platform) for platform in PLATFORMS.values())}
             finished += [tag for tag in tags if _PODMAN_PREFIX.sub("", tag) in names]
             if not tags:

@@ -56,6 +56,7 @@ def _process(options: ContainerOptions) -> dict[str, Any]:
         "create_working_dir": True,
         "env": options.variables,
         "httpproxy": False,
+        "healthconfig": {"Test": ["NONE"]} if options.no_healthcheck else None,
         "stdin": options.stdin_open,
         "terminal": options.tty,
         "cap_add": list(flags.cap_add),

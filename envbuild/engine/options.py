@@ -110,6 +110,8 @@ class ContainerOptions:
     flags: HostFlags = field(default_factory=HostFlags)
     keep_log: bool = True
     """Whether the engine keeps the latest output, for `docker logs`."""
+    no_healthcheck: bool = False
+    """Whether to keep the engine from running the image's health check."""
     stdin_open: bool = False
     tty: bool = False
     disable_selinux_labels: bool = False
@@ -152,6 +154,7 @@ class ContainerOptions:
             "volumes": list(self.anonymous_volumes) or None,
             "ports": ports or None,
             "networking_config": endpoints if self.network_alias else None,
+            "healthcheck": {"test": ["NONE"]} if self.no_healthcheck else None,
             "stdin_open": self.stdin_open,
             "tty": self.tty,
         }

@@ -9,6 +9,8 @@ from envbuild.render.model import Recipe
 
 INPUTS_LABEL = "envbuild.inputs"
 LAYERS_LABEL = "envbuild.layers"
+HEALTH_LABEL = "envbuild.healthcheck"
+"""A copy of the config's Healthcheck, as JSON. Podman does not report that, and the ID depends on it."""
 LAYER_REPOSITORY = "envbuild-layer"
 LAYER_LABEL = "envbuild.layer"
 """Marks the unfinished images that a build leaves in the engine."""
@@ -17,7 +19,7 @@ BISECT_REPOSITORY = "envbuild-bisect"
 DOCKERFILE = "dockerfile"
 """The name of every layer that the engine made from the rendered Dockerfile."""
 CREATED = "2000-01-01T00:00:00Z"
-_RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "WorkingDir", "Labels")
+RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "WorkingDir", "User", "ExposedPorts", "Healthcheck")
 
 BuildMethod = Literal["direct", "dockerfile"]
 
@@ -31,7 +33,7 @@ def canonical_config(run: Mapping[str, Any], layers: Sequence[str], platform: Pl
         "architecture": platform.architecture,
         "os": platform.os,
         "created": CREATED,
-        "config": {key: run[key] for key in _RUN_SETTINGS if run.get(key)},
+        "config": {key: run[key] for key in (*RUN_SETTINGS, "Labels") if run.get(key)},
         "rootfs": {"type": "layers", "diff_ids": list(layers)},
         "history": [
             {"created": CREATED, "created_by": f"envbuild: {name}"}
@@ -50,11 +52,9 @@ def config_of(
     image. `activated` holds the variables that conda's packages added during the build.
     """
     named = " ".join(["from"] * (len(layers) - len(names)) + list(names))
-    run = {
-        "Env": [f"{name}={value}" for name, value in {**recipe.variables, **activated}.items()],
-        "Cmd": list(recipe.command),
-        "Entrypoint": list(recipe.entrypoint),
-        "WorkingDir": recipe.workdir,
-        "Labels": {**recipe.labels, INPUTS_LABEL: recipe.key, LAYERS_LABEL: named},
-    }
+    labels = {**recipe.labels, INPUTS_LABEL: recipe.key, LAYERS_LABEL: named}
+    if health := recipe.startup.health:
+        labels[HEALTH_LABEL] = json.dumps(health.settings())
+    variables = [f"{name}={value}" for name, value in {**recipe.variables, **activated}.items()]
+    run = {**recipe.startup.settings(), "Env": variables, "Labels": labels}
     return canonical_config(run, layers, recipe.platform)

@@ -11,13 +11,12 @@ from typing import IO, Any
 
 from envbuild.base.hashing import sha256_of_stream
 from envbuild.engine.client import Engine
+from envbuild.image.config import RUN_SETTINGS
 from envbuild.image.lookup import Image
 from envbuild.image.saved import decompressed, read_saved
 from envbuild.image.stack import ImageLayer, StoredImage
 from envbuild.image.tar import EPOCH, OPAQUE, WHITEOUT
 from envbuild.store.tree import Entry
-
-_RUN_SETTINGS = ("Env", "Cmd", "Entrypoint", "User", "WorkingDir")
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def layer_states(layer: ImageLayer) -> dict[str, FileState]:
 
 def _run_settings(config: Mapping[str, Any]) -> dict[str, object]:
     # Some builders spell out the working folder that is the default anyway.
-    return {key: config[key] for key in _RUN_SETTINGS if config.get(key) and config[key] != "/"}
+    return {key: config[key] for key in RUN_SETTINGS if config.get(key) and config[key] != "/"}
 
 
 def layers_in_engine(engine: Engine, image: Image) -> list[dict[str, FileState]]:
@@ -92,7 +91,7 @@ def _from_engine(engine: Engine, image: Image) -> Contents:
     files: dict[str, FileState] = {}
     for name, layer in zip(names, layers, strict=False):
         _apply_layer(files, layer, name)
-    return Contents(files, _run_settings((engine.image(image.engine_id) or {}).get("Config", {})))
+    return Contents(files, _run_settings(image.settings))
 
 
 def layer_files(stream: IO[bytes]) -> dict[str, FileState]:
@@ -155,7 +154,7 @@ class Difference:
 
 def differences(old: Contents, new: Contents, *, times: bool = False) -> Iterator[Difference]:
     """Yield the differences between two images. File times are compared only if `times` is set."""
-    for key in _RUN_SETTINGS:
+    for key in RUN_SETTINGS:
         before, after = old.run.get(key), new.run.get(key)
         if isinstance(before, list) and isinstance(after, list) and key == "Env":
             before, after = (

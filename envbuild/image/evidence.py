@@ -72,11 +72,11 @@ def why_record_differs(
         return why
     if image.platform != str(recipe.platform):
         return f"it is for {image.platform}"
-    if any(image.labels.get(name) != value for name, value in recipe.labels.items() if name != FORMAT_LABEL):
-        return "it has another name or other components"
-    startup = (image.command, image.entrypoint, image.workdir)
-    if startup != (recipe.command, recipe.entrypoint, recipe.workdir):
-        return "it has another command, entrypoint or workdir"
+    names = {*recipe.labels, *(name for name in image.labels if not name.startswith("envbuild."))}
+    if any(image.labels.get(name) != recipe.labels.get(name) for name in names - {FORMAT_LABEL}):
+        return "it has another name or other components or labels"
+    if image.startup != recipe.startup:
+        return "it has another command, entrypoint, workdir, user, port or health check"
     if not has_lock(evidence, environment, locked):
         return f"its /{final_files.LOCK_IN_IMAGE} lists other files"
     activated = _parse_variables(evidence.read(_ACTIVATED) or b"")

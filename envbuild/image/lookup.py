@@ -1,6 +1,8 @@
 """Find images in an engine, and read what envbuild recorded in them."""
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +12,20 @@ from envbuild.image import archive
 from envbuild.image.config import (
     CREATED,
     DOCKERFILE,
+    HEALTH_LABEL,
     INPUTS_LABEL,
     LAYERS_LABEL,
     BuildMethod,
     canonical_config,
 )
+from envbuild.plan.startup import Startup
 from envbuild.render.model import Recipe
 
 if TYPE_CHECKING:
     from envbuild.registry.client import PublishedImage
 
 # An image may have these, though envbuild sets none of them.
-_OTHER_SETTINGS = ("User", "Volumes", "ExposedPorts", "Healthcheck", "OnBuild", "StopSignal", "Shell")
+_OTHER_SETTINGS = ("Volumes", "OnBuild", "StopSignal", "Shell")
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,8 @@ class Image:
     """The config's run settings, such as Env and Cmd."""
 
     @property
-    def command(self) -> tuple[str, ...]:
-        return tuple(self.settings.get("Cmd") or ())
-
-    @property
-    def entrypoint(self) -> tuple[str, ...]:
-        return tuple(self.settings.get("Entrypoint") or ())
-
-    @property
-    def workdir(self) -> str | None:
-        return self.settings.get("WorkingDir") or None
+    def startup(self) -> Startup:
+        return Startup.from_settings(self.settings)
 
     @property
     def layer_names(self) -> list[str]:
@@ -78,6 +74,8 @@ def inspect_image(engine: Engine, reference: str) -> Image | None:
         details["RootFS"].get("Layers") or (),
         f"{details.get('Os')}/{details.get('Architecture')}",
     )
+    if engine.is_podman:
+        image = _with_healthcheck(image)
     expected = _reproducible_id(image) or image.id
     if expected == image.id or not engine.uses_containerd_store:
         return replace(image, size=details["Size"])
@@ -85,6 +83,16 @@ def inspect_image(engine: Engine, reference: str) -> Image | None:
     is_plain = details.get("Created") == CREATED and not any(map(image.settings.get, _OTHER_SETTINGS))
     size = sum(engine.layer_sizes(reference)) or details["Size"]
     return replace(image, id=expected if is_plain else image.id, size=size)
+
+
+def _with_healthcheck(image: Image) -> Image:
+    """Return the image with the health check that its label names, if its ID shows that it has that one."""
+    with suppress(KeyError, ValueError, RecursionError):
+        health = json.loads(image.labels[HEALTH_LABEL])
+        completed = replace(image, settings={**image.settings, "Healthcheck": health})
+        if _reproducible_id(completed) == image.id:
+            return completed
+    return image
 
 
 def described(
@@ -98,7 +106,7 @@ def described(
 
 def as_image(published: "PublishedImage", reference: str = "") -> Image:
     """Return an image that is in a registry. Its size is not known."""
-    run = published.config.config.model_dump(by_alias=True)
+    run = published.config.config.model_dump(by_alias=True, exclude_none=True)
     return described(reference, published.id, run, published.diff_ids, str(published.config))
 
 
@@ -135,8 +143,7 @@ def why_not_from(image: Image, recipe: Recipe) -> str | None:
         return "it was built from other inputs"
     # The values are not compared, since activation may have changed any of them.
     has_variables = image.variables.keys() >= recipe.variables.keys()
-    startup = (image.command, image.entrypoint, image.workdir)
-    if not has_variables or startup != (recipe.command, recipe.entrypoint, recipe.workdir):
+    if not has_variables or image.startup != recipe.startup:
         return "its configuration has been changed"
     return None
 

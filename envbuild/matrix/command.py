@@ -93,4 +93,5 @@ def _absolute(text: str) -> str:
 _Words = Annotated[tuple[MultilineText, ...], WithJsonSchema({"type": ["string", "array", "null"]})]
 Command = Annotated[_Words, BeforeValidator(partial(_as_words, "command"))]
 Entrypoint = Annotated[_Words, BeforeValidator(partial(_as_words, "entrypoint"))]
+HealthCommand = Annotated[_Words, BeforeValidator(partial(_as_words, "run"))]
 Workdir = Annotated[str, text_rule(_absolute)]

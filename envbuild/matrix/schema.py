@@ -34,6 +34,7 @@ from envbuild.matrix.command import Command, Entrypoint, Workdir
 from envbuild.matrix.data import Data, DataName
 from envbuild.matrix.host import Host
 from envbuild.matrix.repositories import AptRepository, ChannelName, Index
+from envbuild.matrix.service import Healthcheck, LabelName, Port, User
 from envbuild.matrix.source_fields import PackageLists
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.debian.spec import AptSpec
@@ -226,6 +227,17 @@ class EnvironmentSpec(Additions):
     workdir: Workdir | None = None
     """The absolute path in which the command starts, which is created in the image. By default `envbuild run`
     starts in `/work`, your own folder, and `docker run` in `/`."""
+    user: User | None = None
+    """Whom `docker run IMAGE` runs as: a name or an ID, with an optional `:GROUP` (default root). The image
+    gets an account and a home for it. Build steps, checks and `envbuild run` keep their own users."""
+    expose: Many[Port] = ()
+    """The ports that the command listens on, such as `8000`, `53/udp` or a range of up to 1,000. To publish
+    one under `envbuild run`, use `host`."""
+    labels: dict[LabelName, VariableValue] = Field(default_factory=dict)
+    """Labels for the image. They may replace those that envbuild sets, except for `envbuild.*`."""
+    healthcheck: Healthcheck = Field(default_factory=Healthcheck)
+    """How an engine tells whether the command is working. A bare command stands for `run`, and `false` turns
+    off one that is inherited."""
     host: Host = Field(default_factory=Host)
     """What the environment's containers get from the host: ports, volumes, shared memory, GPUs and
     devices."""
@@ -302,7 +314,8 @@ def overlay(under: _M, over: Model) -> _M:
     """Return `under` with the keys that `over` sets applied on top of it.
 
     Mappings are merged by key, lists are concatenated, and other values are replaced. `command`,
-    `entrypoint`, `platforms` and `bases` are each one value, although they are written as lists.
+    `entrypoint`, `platforms`, `bases` and a health check's `run` are each one value, although they are
+    written as lists.
     """
     fields = over.model_fields_set & type(under).model_fields.keys()
     result = under.model_copy(update={field: _merged(field, under, over) for field in fields})
@@ -317,18 +330,19 @@ def _merged(field: str, under: Model, over: Model) -> Any:
     low, high = getattr(under, field), getattr(over, field)
     if isinstance(high, Imports):
         return overlay(low.model_copy(update={"enabled": True}), high)
-    if isinstance(high, Host):
+    if isinstance(high, Host | Healthcheck):
         return overlay(low, high)
     if isinstance(high, dict):
         return {key: value for key, value in low.items() if key not in high} | high
-    if not isinstance(high, tuple) or field in ("command", "entrypoint", "platforms", "bases"):
+    is_one_value = field in ("command", "entrypoint", "platforms", "bases") or isinstance(over, Healthcheck)
+    if not isinstance(high, tuple) or is_one_value:
         return high
     if field in ("pip_overrides", "build_constraints"):
         return with_later(low, high)
     if field in ("run", "compile"):
         return low + high  # A command may be meant to run twice.
-    if (isinstance(over, Host) or field == "allow_failure") and not high:
-        return high  # An empty list takes back what the host was asked for, or what may fail.
+    if (isinstance(over, Host) or field in ("allow_failure", "expose")) and not high:
+        return high  # An empty list takes back what the host was asked for, what may fail, or the ports.
     # Texts are looked up in a set, since a list may have thousands of them.
     texts = {item for item in low if isinstance(item, str)}
     return low + tuple(item for item in high if item not in (texts if isinstance(item, str) else low))

@@ -175,8 +175,8 @@ def _why_record_differs(
 ) -> str | None:
     """Do as `why_record_differs`, without the additions to the config that earlier releases did not make."""
     # Before 0.3.0, nothing stood in front of a command that is a shell script.
-    if image.command and image.command == environment.command:
-        recipe = replace(recipe, command=image.command)
+    if (command := image.startup.command) and command == environment.startup.command:
+        recipe = replace(recipe, startup=replace(recipe.startup, command=command))
     # 0.1.0 activated nothing, and asked for newer drivers than CUDA 11.6 to 11.8 need.
     declared = dict(declared_variables(environment, locked))
     required = image.variables.get(_REQUIRE_CUDA, "")

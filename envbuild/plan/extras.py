@@ -10,12 +10,14 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from envbuild.base import paths
 from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
 from envbuild.errors import InputError, Problem
 from envbuild.matrix.component import LayerSettings
 from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.plan.dependencies.model import Dependencies
 from envbuild.plan.model import FilePattern, Layer
+from envbuild.plan.startup import own_user
 from envbuild.sources.conda import CONDA
 from envbuild.sources.pypi import PYPI
 from envbuild.sources.registry import PACKAGE_SOURCES
@@ -43,6 +45,11 @@ def extra_layers(
             settings = settings.model_copy(update={kind: tuple(packages)})
             summary = f"The environment's own {kind} packages."
             yield Layer(f"extra-{kind}", f"{kind} extras", summary, settings)
+    # A package may bring the account. The user's commands may need it, and an edit should not make it again.
+    if user := own_user(spec):
+        script = (paths.SCRIPTS / "add-user.sh").read_text(encoding="utf-8")
+        command = f"account={shlex.quote(user)}\n{script}"
+        yield Layer("extra-user", "user", "The account of the image's user.", plain, commands=(command,))
     if projects := tuple(dependencies.projects.values()):
         summary = "The projects that are installed from local folders."
         yield Layer("extra-local", "local projects", summary, with_compilers, projects=projects)
@@ -56,7 +63,8 @@ def extra_layers(
     commands = spec.run
     if spec.workdir:
         # Podman and Apptainer refuse to start in a folder that the image lacks.
-        commands += (f"mkdir -p {shlex.quote(spec.workdir)}",)
+        mkdir = "mkdir -p -m 1777" if user else "mkdir -p"
+        commands += (f"{mkdir} {shlex.quote(spec.workdir)}",)
     if commands:
         yield Layer("extra-run", "run steps", "The environment's own commands.", plain, commands=commands)
 

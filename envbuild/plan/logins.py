@@ -1,4 +1,4 @@
-"""Refuse the logins that a matrix writes into variables and commands, which images and bundles keep."""
+"""Refuse the logins that a matrix writes into variables, labels and commands, which images keep."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -76,7 +76,14 @@ def login_problems(
             place = max(place_of(value), place_of(name), key=lambda one: one.line)
             cause = f"{name} has a login, which the image would keep"
             yield Problem(place, cause, _AT_RUN_TIME.replace("NAME", name))
-    for key, words in (("command", spec.command), ("entrypoint", spec.entrypoint)):
+    for name, value in spec.labels.items():
+        # The patterns know names as variables have them, such as API_KEY for com.example.api-key.
+        if holds_login(f"{re.sub(r'[.-]', '_', name).upper()}={value}") or holds_login(name):
+            yield Problem(
+                place_of(name), "this label has a login, which the image would keep", "Take it out."
+            )
+    commands = {"command": spec.command, "entrypoint": spec.entrypoint, "healthcheck": spec.healthcheck.run}
+    for key, words in commands.items():
         if holds_login(" ".join(words)):
             word = next(filter(holds_login, words), words[-1])
             yield Problem(place_of(word), f"'{key}' has a login, which the image would keep", _AT_RUN_TIME)

@@ -19,6 +19,7 @@ from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import AsOf, Base, EnvironmentSpec
 from envbuild.plan.axes import Choice
 from envbuild.plan.repositories import Repositories
+from envbuild.plan.startup import Startup
 from envbuild.sources.pypi.project import LocalProject
 
 COMPONENT_SUFFIX = ".component"
@@ -136,14 +137,14 @@ class Environment:
     platform: Platform = LINUX_AMD64
     microarch: str | None = None
     """The highest of the platform's `microarchitectures` that conda packages may need, if the matrix says."""
-    command: tuple[str, ...] = ()
-    """The words of the image's default command, if the matrix gives one."""
+    startup: Startup = field(default_factory=Startup)
+    """Its command, user and so on, as far as the matrix gives them."""
     origin: Origin | None = field(default=None, compare=False, repr=False)
     """None for an environment that comes from a bundle."""
     other_platforms: tuple[Platform, ...] = ()
     """The rest of the platforms that the matrix lists for it."""
-    entrypoint: tuple[str, ...] = ()
-    workdir: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The labels that the matrix gives."""
     host: OwnHost = OwnHost()
     data: Mapping[str, Data] = field(default_factory=dict)
     """Its models and data sets by name, both those that are mounted and those in a layer."""

@@ -10,9 +10,8 @@ from envbuild.base.parsing.fields import plain_version
 from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
 from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, Platform, host_platform
 from envbuild.engine.resources import parse_gpus, parse_volume, without_overridden
-from envbuild.errors import InputError, MatrixError, Place, Problem, suggest
+from envbuild.errors import MatrixError, Place, Problem, suggest
 from envbuild.matrix.check import Check, order_problems
-from envbuild.matrix.command import plain_words, script_of
 from envbuild.matrix.host import Gpu, Host, HostNeeds
 from envbuild.matrix.load import Matrix
 from envbuild.matrix.schema import Base, EnvironmentSpec
@@ -31,6 +30,7 @@ from envbuild.plan.model import (
     names_matching,
     qualified_name,
 )
+from envbuild.plan.startup import plan_startup
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.huggingface import cache as hub_cache
@@ -155,11 +155,10 @@ class _Planner:
             repositories=dependencies.repositories,
             platform=platform,
             microarch=microarch if platform == LINUX_AMD64 else None,
-            command=_command_words(spec, self.problems),
+            startup=plan_startup(spec, place_of(name), self.problems),
             origin=origin,
             other_platforms=tuple(one for one in platforms if one != platform),
-            entrypoint=tuple(map(str, spec.entrypoint)),
-            workdir=spec.workdir,
+            labels=dict(sorted(spec.labels.items())),
             host=_own_host(spec.host),
             data=spec.data,
         )
@@ -254,16 +253,6 @@ def _check_problems(check: Check) -> Iterator[Problem]:
     if check.name in BUILT_IN_CHECKS:
         yield Problem(place_of(check.name), f"'{check.name}' is a built-in check", "Choose another name.")
     yield from (no_such_file(name) for name in check.files if not file_named(name).is_file())
-
-
-def _command_words(spec: EnvironmentSpec, problems: list[Problem]) -> tuple[str, ...]:
-    """Return the default command. After an entrypoint, a string is its arguments and not a script."""
-    if spec.entrypoint and (script := script_of(spec.command)):
-        try:
-            return tuple(plain_words(script, "a 'command' that follows an 'entrypoint'"))
-        except InputError as error:
-            problems.append(Problem(place_of(script), error.cause, error.way_out))
-    return tuple(map(str, spec.command))
 
 
 def _own_host(host: Host) -> OwnHost:

@@ -63,6 +63,16 @@ class Manifest(_Document):
         return {str(one.platform): one for one in self.manifests if one.platform.os != "unknown"}
 
 
+class _Healthcheck(_Document):
+    model_config = ConfigDict(extra="allow")
+
+    test: Annotated[list[str] | None, Field(alias="Test")] = None
+    interval: Annotated[int | None, Field(alias="Interval")] = None
+    timeout: Annotated[int | None, Field(alias="Timeout")] = None
+    start_period: Annotated[int | None, Field(alias="StartPeriod")] = None
+    retries: Annotated[int | None, Field(alias="Retries")] = None
+
+
 class _RunSettings(_Document):
     model_config = ConfigDict(extra="allow")
 
@@ -71,6 +81,9 @@ class _RunSettings(_Document):
     command: Annotated[list[str] | None, Field(alias="Cmd")] = None
     entrypoint: Annotated[list[str] | None, Field(alias="Entrypoint")] = None
     workdir: Annotated[str | None, Field(alias="WorkingDir")] = None
+    user: Annotated[str | None, Field(alias="User")] = None
+    ports: Annotated[dict[str, object] | None, Field(alias="ExposedPorts")] = None
+    healthcheck: Annotated[_Healthcheck | None, Field(alias="Healthcheck")] = None
 
 
 class _Layers(_Document):

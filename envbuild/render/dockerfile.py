@@ -101,7 +101,8 @@ def dockerfile(recipe: Recipe, name: str) -> str:
         instructions=listed,
         base=BASE_IMAGE,
         apply=APPLY,
-        entrypoint=(*ENTRYPOINT, *recipe.entrypoint) if recipe.activates else recipe.entrypoint,
+        startup=recipe.startup,
+        activation=ENTRYPOINT if recipe.activates else (),
     )
 
 

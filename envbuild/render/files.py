@@ -214,7 +214,7 @@ def _uses_editable_folder(environment: Environment) -> bool:
     """Return whether a command may look for tests in the image's own copy of an editable project."""
     texts = [check.run for check in environment.checks if not check.project]
     texts += [command for layer in environment.layers for command in layer.commands]
-    texts += [*environment.command, *environment.entrypoint, *environment.variables.values()]
+    texts += [*environment.startup.command, *environment.startup.entrypoint, *environment.variables.values()]
     return any("/opt/src" in text or "--pyargs" in text for text in texts)
 
 

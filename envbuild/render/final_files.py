@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 
 from envbuild.matrix.command import runs_script
-from envbuild.plan.model import Environment
+from envbuild.plan.startup import Startup
 from envbuild.render.scripts import own_script
 
 LOCK_IN_IMAGE = "usr/share/envbuild/lock.json"
@@ -26,21 +26,21 @@ def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
     return {"etc/profile.d/envbuild.sh": profile, "etc/environment": pam, LOCK_IN_IMAGE: lock}
 
 
-def image_command(environment: Environment) -> tuple[str, ...]:
+def image_command(startup: Startup) -> tuple[str, ...]:
     """Return the command for the image's config."""
-    if _needs_init(environment):
-        return ("/usr/bin/perl", f"/{_INIT}", *environment.command)
-    if environment.command or environment.entrypoint:
-        return environment.command
+    if _needs_init(startup):
+        return ("/usr/bin/perl", f"/{_INIT}", *startup.command)
+    if startup.command or startup.entrypoint:
+        return startup.command
     return ("/bin/bash",)
 
 
-def init_files(environment: Environment) -> dict[str, str]:
+def init_files(startup: Startup) -> dict[str, str]:
     """Return the text of each file that `image_command` needs in the image, by path."""
-    return {_INIT: own_script("init.pl").decode()} if _needs_init(environment) else {}
+    return {_INIT: own_script("init.pl").decode()} if _needs_init(startup) else {}
 
 
-def _needs_init(environment: Environment) -> bool:
+def _needs_init(startup: Startup) -> bool:
     """Return whether the command is a shell script, whose programs get stop signals only through init.pl."""
     # After an entrypoint the command is only its arguments.
-    return not environment.entrypoint and runs_script(environment.command)
+    return not startup.entrypoint and runs_script(startup.command)

@@ -1,11 +1,13 @@
 """A recipe: everything that decides an image's bytes, as plain values."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from envbuild.base.platforms import LINUX_AMD64, Platform
 from envbuild.lock.model import BaseImage
+from envbuild.plan.startup import Startup
 from envbuild.project.files.verdicts import Entry
 from envbuild.render.activation import SCRIPT
 from envbuild.sources.steps import LayerSteps, Run, step_key
@@ -31,21 +33,12 @@ class Recipe:
     stages: tuple[Stage, ...]
     variables: Mapping[str, str]
     labels: Mapping[str, str]
-    command: tuple[str, ...]
+    startup: Startup
     contents: Mapping[str, bytes | str] = field(default_factory=dict)
     """Maps the SHA-256 of each file in a Copy step to its content, or to the path of a file that has it."""
     platform: Platform = LINUX_AMD64
     left_out: tuple[Entry, ...] = ()
     """The secrets, data and files of envbuild's own that stay out of the image, for `name_left_out`."""
-    entrypoint: tuple[str, ...] = ()
-    workdir: str | None = None
-
-    @property
-    def startup(self) -> tuple[str, ...]:
-        """Words that differ whenever the command, the entrypoint or the working folder does."""
-        if not self.entrypoint and not self.workdir:
-            return self.command
-        return ("", str(self.workdir), str(len(self.entrypoint)), *self.entrypoint, *self.command)
 
     @property
     def activates(self) -> bool:
@@ -59,4 +52,14 @@ class Recipe:
             f"{name}={value}" for part in (self.variables, self.labels) for name, value in part.items()
         )
         layers = (f"{stage.name} {layer.key}" for stage in self.stages for layer in stage.layers)
-        return step_key("recipe", self.base.content if self.base else "", *layers, *settings, *self.startup)
+        base = self.base.content if self.base else ""
+        return step_key("recipe", base, *layers, *settings, *_key_words(self.startup))
+
+
+def _key_words(startup: Startup) -> tuple[str, ...]:
+    """Return words that differ whenever the settings do. Images' IDs depend on each of the three forms."""
+    if startup == Startup(startup.command):
+        return startup.command
+    if startup == Startup(startup.command, startup.entrypoint, startup.workdir):
+        return ("", str(startup.workdir), str(len(startup.entrypoint)), *startup.entrypoint, *startup.command)
+    return ("", json.dumps(startup.settings()))

@@ -32,6 +32,9 @@ from envbuild.sources.steps import (
 ENVIRONMENT_LABEL = "envbuild.environment"
 FORMAT_LABEL = "envbuild.format"
 """Holds LAYER_FORMAT. The keys of two recipes can be compared only if it is the same."""
+TITLE_LABEL = "org.opencontainers.image.title"
+OWN_TITLE_LABEL = "envbuild.title"
+"""Holds MATRIX:NAME, if the matrix has given TITLE_LABEL another value."""
 _LARGE_BYTES = 10_000_000
 
 
@@ -66,12 +69,10 @@ def render(
         stages,
         environment.variables,
         _labels(environment, locked),
-        final_files.image_command(environment),
+        replace(environment.startup, command=final_files.image_command(environment.startup)),
         files.contents,
         environment.platform,
         tuple(files.left_out),
-        environment.entrypoint,
-        environment.workdir,
     )
 
 
@@ -138,7 +139,7 @@ def _stages(
         else:
             stages.append(builder.stage(layer, copied[index], build_variables(environment, index, locked)))
     texts = final_files.contents(environment.variables, lock_in_image(environment, locked))
-    texts |= final_files.init_files(environment)
+    texts |= final_files.init_files(environment.startup)
     final_steps = (
         Copy(tuple(steps.text(path, text) for path, text in texts.items())),
         steps.run("listing libraries", ["loader-cache.sh"], [], None, result="output", reads="libraries"),
@@ -163,15 +164,19 @@ def python_of(locked: Locked) -> Interpreter | None:
 
 
 def _labels(environment: Environment, locked: Locked) -> dict[str, str]:
-    """Return the image's labels. None names a date, a commit or a host, since labels affect the image ID."""
+    """Return the image's labels. None of ours names a date, a commit or a host, which would change the ID."""
     parts = [f"{layer.title} {locked.version_of(layer)}" for layer in environment.layers if layer.version]
-    return {
+    labels = {
         ENVIRONMENT_LABEL: environment.name,
         FORMAT_LABEL: LAYER_FORMAT,
-        "org.opencontainers.image.title": environment.title,
+        TITLE_LABEL: environment.title,
         "org.opencontainers.image.version": environment.name,
         "org.opencontainers.image.description": ", ".join(parts) or environment.layers[0].summary,
+        **environment.labels,
     }
+    if labels[TITLE_LABEL] != environment.title:
+        labels[OWN_TITLE_LABEL] = environment.title
+    return labels
 
 
 def _merge_with_base(image: BaseImage, variables: Mapping[str, str]) -> dict[str, str]:

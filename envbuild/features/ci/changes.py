@@ -74,8 +74,8 @@ def identity(workspace: Workspace, environment: Environment) -> str:
     if locked and not workspace.why_stale(environment):
         return digest(workspace.recipe(environment).key, locked.recipe, *checks)
     parts: list[str | bytes] = [environment.image, str(environment.as_of), environment.base.model_dump_json()]
-    parts += [str(environment.conda_as_of), repr(environment.repositories), *environment.command]
-    parts += [*environment.entrypoint, *(f"{name} {one!r}" for name, one in environment.data.items())]
+    parts += [str(environment.conda_as_of), repr(environment.repositories), repr(environment.startup)]
+    parts += [repr(environment.labels), *(f"{name} {one!r}" for name, one in environment.data.items())]
     parts += [f"{name}={value}" for name, value in environment.variables.items()]
     for layer in environment.layers:
         settings = layer.settings

@@ -63,7 +63,7 @@ def export_devcontainer(
         "devcontainer-feature.json": json.dumps(_FEATURE, indent=2).encode() + b"\n",
         "install.sh": own_script("devcontainer-user.sh"),
     }
-    if not settings.keys() & {"remoteUser", "containerUser"}:
+    if is_new or not settings.keys() & {"remoteUser", "containerUser"}:
         settings["features"] = {
             f"./{folder.relative_to(here).as_posix()}": {},
             **settings.get("features", {}),
@@ -96,6 +96,14 @@ def _new(environment: Environment, image: str) -> dict[str, Any]:
     config: dict[str, Any] = {"name": environment.image, "image": image, "init": True}
     if size := largest_shm_size(hosts):
         config["runArgs"] = ["--shm-size", size]
+    if environment.startup.health:
+        # The editor does not start the image's command, so the container would count as unhealthy.
+        config.setdefault("runArgs", []).append("--no-healthcheck")
+    if ports := environment.startup.tcp_ports:
+        config["forwardPorts"] = ports
+    if environment.startup.user:
+        # The editor's own account may take that user's ID.
+        config["containerUser"] = "root"
     if any(host.gpu for host in hosts):
         config["hostRequirements"] = {"gpu": "optional"}
     return config

@@ -16,6 +16,7 @@ from envbuild.features.run.options import RunOptions, Variable
 from envbuild.features.run.user import ROOT, User
 from envbuild.matrix.host import HostNeeds
 from envbuild.plan.host_flags import flags_for
+from envbuild.plan.startup import Startup
 from envbuild.render.activation import NO_USER_SITE
 
 
@@ -35,8 +36,8 @@ class Launch:
     workdir: str = WORK
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Small files to put into the container, by their paths."""
-    has_entrypoint: bool = False
-    """Whether the image has an entrypoint. `command` already starts with the one that is wanted."""
+    startup: Startup = field(default_factory=Startup)
+    """The image's own settings, which these replace. `command` already starts with the wanted entrypoint."""
     loopback_proxies: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     """The host and port of each proxy variable that the container can reach only through a relay."""
 
@@ -58,6 +59,7 @@ class Launch:
             flags=self.flags,
             # The output already goes to the caller, and a logged copy would fill the engine's disk.
             keep_log=False,
+            no_healthcheck=bool(self.startup.health),
             stdin_open=True,
             tty=self.tty,
             disable_selinux_labels=self.engine.selinux,
@@ -68,8 +70,10 @@ class Launch:
         """Yield the `docker run` or `podman run` command line that starts the same container."""
         yield from (self.engine.name.lower(), "run", "--rm", "--init", "-it" if self.tty else "-i")
         yield from ("--user", self.user_ids, "-w", self.workdir)
-        if self.has_entrypoint:
+        if self.startup.entrypoint:
             yield from ("--entrypoint", "")
+        if self.startup.health:
+            yield "--no-healthcheck"
         for volume in self.volumes:
             yield from _volume_arguments(volume)
         if self.user.uid and all(volume.target != self.user.home for volume in self.volumes):

@@ -50,7 +50,7 @@ def launch_for(workspace: Workspace, environment: Environment, given: RunOptions
     current_caller = Caller(caller(), os.getcwd(), terminal.kind(), home)
     volumes = {one.target: one for one in (Volume(current_caller.folder, WORK), *request.volumes)}
     projects = editable.project_volumes(environment, list(volumes.values()))
-    workdir, of_project = environment.workdir or WORK, []
+    workdir, of_project = environment.startup.workdir or WORK, []
     if subfolder := find_subfolder(workspace.location, current_caller.folder, home, request.volumes):
         workdir = subfolder.workdir(workdir)
         of_project = subfolder.volumes(request.volumes, environment.host.volumes)
@@ -60,19 +60,20 @@ def launch_for(workspace: Workspace, environment: Environment, given: RunOptions
     )
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
         notice("no-gpu", f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
-    launch = replace(launch, workdir=workdir, has_entrypoint=bool(environment.entrypoint))
+    launch = replace(launch, workdir=workdir, startup=environment.startup)
     return with_host_network(launch, request, environment.variables, workspace.settings)
 
 
 def _command(environment: Environment, request: RunOptions) -> tuple[str, ...]:
     """Return the words to run. As with Docker, giving an entrypoint also drops the default command."""
+    startup = environment.startup
     if request.entrypoint is None:
-        words = (*environment.entrypoint, *(request.command or environment.command))
+        words = (*startup.entrypoint, *(request.command or startup.command))
     else:
         words = (*request.entrypoint, *request.command)
     if not words:
         cause = "no command was given"
-        if not environment.command and not environment.entrypoint:
+        if not startup.command and not startup.entrypoint:
             cause += f", and {environment.name} has no 'command'"
         raise InputError(
             cause,

@@ -8,20 +8,23 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from envbuild.base.platforms import PLATFORMS
 from envbuild.errors import HostError
 from envbuild.lock.model import BaseImage
+from envbuild.matrix.service import User
 from envbuild.plan.model import Environment
+from envbuild.plan.startup import Health, Startup
 from envbuild.publish.outline import AddFile, EnvironmentName, Hash, Outline, save_outline
 from envbuild.render.model import Recipe, Stage
 from envbuild.render.scripts import code_hash
 from envbuild.sources.steps import LAYER_FORMAT, Copy, unpack_steps
 from envbuild.store.archives import safe_name
 
-FORMAT = 2
+FORMAT = 3
 NAME = "bundle.json"
 CHECKSUM_NAME = f"{NAME}.sha256"
 
@@ -31,11 +34,14 @@ class SavedEnvironment(Outline):
 
     steps: list[Stage]
     labels: dict[str, str]
-    command: list[str]
     base_image: Hash | None = None
     """The hash of the base image's archive, as `docker save` writes it."""
-    entrypoint: list[str] = Field(default_factory=list)
+    command: tuple[str, ...]
+    entrypoint: tuple[str, ...] = ()
     workdir: str | None = None
+    user: User | None = None
+    ports: tuple[Annotated[str, Field(pattern="^[0-9]{1,5}/(tcp|udp)$")], ...] = ()
+    health: Health | None = None
 
 
 class Manifest(BaseModel):
@@ -62,9 +68,7 @@ def save(environment: Environment, recipe: Recipe, add: AddFile) -> SavedEnviron
         **dict(save_outline(replace(environment, variables=recipe.variables), add)),
         steps=list(recipe.stages),
         labels=dict(recipe.labels),
-        command=list(recipe.command),
-        entrypoint=list(recipe.entrypoint),
-        workdir=recipe.workdir,
+        **vars(recipe.startup),
     )
 
 
@@ -90,9 +94,7 @@ def load_recipe(saved: SavedEnvironment, base: BaseImage | None, stored: Callabl
         tuple(saved.steps),
         saved.variables,
         saved.labels,
-        tuple(saved.command),
+        Startup(saved.command, saved.entrypoint, saved.workdir, saved.user, saved.ports, saved.health),
         contents,
         PLATFORMS[saved.platform],
-        entrypoint=tuple(saved.entrypoint),
-        workdir=saved.workdir,
     )

@@ -23,7 +23,8 @@ def plan_job(
     mpi: Mpi | None,
 ) -> Job:
     """Return the job that runs an environment from the SIF file `image`, with `mounts` copied to `data`."""
-    words = " ".join((*environment.entrypoint, *environment.command))
+    startup = environment.startup
+    words = " ".join((*startup.entrypoint, *startup.command))
     starts_mpi = bool(mpi and re.search(r"\bmpi(run|exec)\b", words))
     if starts_mpi:
         warn(
@@ -41,9 +42,9 @@ def plan_job(
         name=environment.name,
         image=image.name,
         directives=resources.directives(_gpus_per_node(environment)),
-        entrypoint=environment.entrypoint,
-        command=environment.command if environment.entrypoint else outlasting_signals(environment.command),
-        workdir=environment.workdir or WORK,
+        entrypoint=startup.entrypoint,
+        command=startup.command if startup.entrypoint else outlasting_signals(startup.command),
+        workdir=startup.workdir or WORK,
         # Of two at one path the last wins, and a folder is mounted before those inside it.
         binds=[one for _, one in sorted({one.target: one for one in binds}.items())],
         variables=mounts.variables,

@@ -10,6 +10,7 @@ from envbuild.base.cancellation import Cancellation
 from envbuild.build.context import write_folder
 from envbuild.build.unpacker import Unpacker
 from envbuild.errors import InputError
+from envbuild.plan.startup import Startup
 from envbuild.render.model import Recipe, Stage
 from envbuild.sources.steps import CopiedFile, Copy, LayerSteps
 from envbuild.store.tree_cache import TreeCache
@@ -24,7 +25,7 @@ def write(tmp_path):
     def write(stage, folder):
         copy = Copy((CopiedFile("opt/note", 0o644, sha256(b"text"), 4),))
         stages = (Stage(stage, "A note.", (LayerSteps((copy,)),)),)
-        recipe = Recipe("demo:a", None, stages, {}, {}, ("sh",), {sha256(b"text"): b"text"})
+        recipe = Recipe("demo:a", None, stages, {}, {}, Startup(("sh",)), {sha256(b"text"): b"text"})
         with closing(Unpacker(made.fetcher, TreeCache(made.store), Cancellation())) as unpacker:
             write_folder(recipe, "a", folder, unpacker)
 

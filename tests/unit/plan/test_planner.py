@@ -85,7 +85,7 @@ def test_a_command_replaces_the_inherited_one(tmp_path):
 defaults: {command: [python, -m, app, 1.10, 1.10, ""]}
 environments: {a: {}, b: {command: make all}, c: {extends: b, command: [make]}, d: {command: []}}
 """
-    assert {name: one.command for name, one in plan_of(tmp_path, text).items()} == {
+    assert {name: one.startup.command for name, one in plan_of(tmp_path, text).items()} == {
         "a": ("python", "-m", "app", "1.10", "1.10", ""),
         "b": ("/bin/bash", "-eo", "pipefail", "-c", "make all"),
         "c": ("make",),

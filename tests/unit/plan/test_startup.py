@@ -36,7 +36,7 @@ def entry(tmp_path, text):
 )
 def test_a_command_follows_the_entrypoint(tmp_path, text, words):
     planned = entry(tmp_path, text)
-    assert [*planned.entrypoint, *planned.command] == words
+    assert [*planned.startup.entrypoint, *planned.startup.command] == words
 
 
 @given_accepted(joined([*"ab \t'\"\\$*#~;=-", "\\\n"], 10), ['a \'b $c\' "d;\\" e" f#g', "a \\\n  b"])
@@ -79,7 +79,7 @@ def test_host_and_data_are_merged_over_what_is_inherited(tmp_path):
         "x": ("lab/x", False),
         "y": ("lab/z", False),
     }
-    assert not planned.entrypoint
+    assert not planned.startup.entrypoint
     assert not any(host.gpu for host in planned.host_needs)
 
 

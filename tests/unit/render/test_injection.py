@@ -144,8 +144,8 @@ def test_the_entrypoint(text):
 @given_accepted(LINES, ['a "b" \\', "'; id #"])
 def test_the_working_folder(text):
     recipe = assert_harmless(lambda name: recipe_of({"workdir": f"/srv/{name}"}), text)
-    assert recipe.workdir in instructions(recipe)[1]
-    assert shlex.split(copied(recipe)["commands/00000"].decode()) == ["mkdir", "-p", recipe.workdir]
+    assert recipe.startup.workdir in instructions(recipe)[1]
+    assert shlex.split(copied(recipe)["commands/00000"].decode()) == ["mkdir", "-p", recipe.startup.workdir]
 
 
 @given_accepted(FILE_NAMES, AWKWARD_FILE_NAMES)

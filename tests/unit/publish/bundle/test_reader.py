@@ -14,7 +14,7 @@ BODY = bytes(range(256)) * 8000
         (tar({}, links=[("root", "/")]), "is a link"),
         (tar({f"store/{sha256(b'a')}": b"b"}), "does not have that SHA-256"),
         (tar({f"store/{sha256(BODY)}": BODY})[:5000], "not a whole bundle"),
-        (tar({"bundle.json": b'{"version": 3}'}), "Upgrade envbuild"),
+        (tar({"bundle.json": b'{"version": 4}'}), "Upgrade envbuild"),
         (tar({"bundle.json": b'{"version": 1}'}), "not a whole bundle"),
         (b"just text", "not a readable archive"),
     ],

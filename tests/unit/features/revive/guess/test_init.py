@@ -174,7 +174,7 @@ def test_a_dockerfile_alone_is_enough(stack, monkeypatch):
     done, environment = init(stack, monkeypatch, {"Dockerfile": text})
     assert environment.components.items() >= {"cuda": "10.1", "cudnn": "7"}.items()
     assert (pip(environment), environment.layers[-2].settings.apt) == (["torch==1.4.0"], ("libsm6",))
-    assert environment.command[-1] == "python3 train.py" and "fetch.sh (Dockerfile:3)" in done.stderr
+    assert environment.startup.command[-1] == "python3 train.py" and "fetch.sh (Dockerfile:3)" in done.stderr
 
 
 def test_a_readme_gives_packages_and_versions_where_no_file_does(stack, monkeypatch):
