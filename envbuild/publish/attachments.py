@@ -12,7 +12,7 @@ from envbuild.check.selection import check_names
 from envbuild.errors import EnvbuildError, HostError
 from envbuild.image.sbom import remembered_sbom
 from envbuild.plan.model import Environment
-from envbuild.publish import check_results, provenance
+from envbuild.publish import check_results, description, provenance
 from envbuild.registry.client import Repository
 from envbuild.registry.manifests import Descriptor
 from envbuild.registry.referrers import Kind, Referrers
@@ -24,6 +24,7 @@ _PREDICATE = "in-toto.io/predicate-type"
 SBOM = Kind("sbom.cdx.json", "application/vnd.cyclonedx+json")
 CHECKS = Kind("checks.json", _IN_TOTO, ((_PREDICATE, check_results.PREDICATE_TYPE),))
 PROVENANCE = Kind("provenance.json", _IN_TOTO, ((_PREDICATE, provenance.PREDICATE_TYPE),))
+DESCRIPTION = Kind("environment.json", _IN_TOTO, ((_PREDICATE, description.PREDICATE_TYPE),), 16 << 20)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def prepare(
     """Make the attachments of the environment's current image. This needs no registry and no engine."""
     names = check_names(environment, workspace.lock[environment.key])
     predicates = {CHECKS: check_results.check_results(names, results, workspace.recipe(environment).key)}
+    predicates[DESCRIPTION] = description.describe(environment, workspace.lock[environment.key])
     documents: dict[Kind, bytes] = {}
     make_sbom = partial(_sbom, workspace, environment)
     if built := provenance.provenance(workspace, environment, image_id):

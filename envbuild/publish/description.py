@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -43,8 +43,7 @@ from envbuild.sources.registry import DATA_SOURCES
 from envbuild.store.artifact import Artifact, is_relative_path
 from envbuild.store.blobs import Store
 
-ARTIFACT_TYPE = "application/vnd.envbuild.environment.v1+json"
-MAX_BYTES = 16 * 2**20
+PREDICATE_TYPE = "urn:envbuild:environment:v1"
 
 Lack = Literal["files", "input", "login", "description"]
 _REASONS: dict[Lack, str] = {
@@ -81,8 +80,14 @@ class Description(Outline):
     """What is missing for each of the checks of which it has only the name."""
 
 
-def describe(environment: Environment, locked: Locked) -> bytes:
-    """Return the text of an environment's description. The same matrix and lock give the same bytes."""
+class Statement(BaseModel):
+    """The in-toto statement that a description is attached as."""
+
+    predicate: Description
+
+
+def describe(environment: Environment, locked: Locked) -> dict[str, Any]:
+    """Return an environment's description as JSON. The same matrix and lock give the same one."""
     withheld = {one.name: lack for one in environment.checks if (lack := _lack(one, environment, locked))}
     checks = (Check(name=one.name, run="") if one.name in withheld else one for one in environment.checks)
     programs: dict[str, str] = {}
@@ -109,7 +114,7 @@ def describe(environment: Environment, locked: Locked) -> bytes:
         programs=programs,
         withheld=withheld,
     )
-    return description.model_dump_json().encode()
+    return description.model_dump(mode="json")
 
 
 def _lack(check: Check, environment: Environment, locked: Locked) -> Lack | None:

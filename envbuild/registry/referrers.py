@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from envbuild.base.threads import ThreadPool
-from envbuild.errors import HostError
+from envbuild.errors import BuildError, HostError
 from envbuild.net.retry import Transfer
 from envbuild.registry.client import Repository
 from envbuild.registry.connection import loaded
@@ -37,6 +37,7 @@ class Kind:
     """Its file's name, which tells it from other documents of the same type."""
     artifact_type: str
     annotations: tuple[tuple[str, str], ...] = ()
+    most_bytes: int | None = None
 
     def newest(self, listed: Sequence[Descriptor]) -> Descriptor | None:
         own = [
@@ -94,6 +95,11 @@ class Referrers:
         referrer = self._repository.parse(_Referrer, found.text)
         if not referrer.subject or referrer.subject.digest != self._subject.digest or not referrer.layers:
             return None
+        if kind.most_bytes and referrer.layers[0].size > kind.most_bytes:
+            cause = (
+                f"{kind.title} in {self._repository.name} is over the limit of {kind.most_bytes >> 20} MiB"
+            )
+            raise BuildError(cause, "Tell whoever published it.")
         return self._repository.read_blob(referrer.layers[0])
 
     def attach(self, documents: Mapping[Kind, bytes]) -> dict[Kind, Descriptor | HostError]:

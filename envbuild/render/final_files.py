@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 
 from envbuild.matrix.command import runs_script
 from envbuild.plan.startup import Startup
@@ -9,6 +10,8 @@ from envbuild.render.scripts import own_script
 
 LOCK_IN_IMAGE = "usr/share/envbuild/lock.json"
 _INIT = "usr/share/envbuild/init.pl"
+_UNDER_INIT = ("/usr/bin/perl", f"/{_INIT}")
+_SHELL = ("/bin/bash",)
 
 
 def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
@@ -29,10 +32,19 @@ def contents(variables: Mapping[str, str], lock: str) -> dict[str, str]:
 def image_command(startup: Startup) -> tuple[str, ...]:
     """Return the command for the image's config."""
     if _needs_init(startup):
-        return ("/usr/bin/perl", f"/{_INIT}", *startup.command)
+        return (*_UNDER_INIT, *startup.command)
     if startup.command or startup.entrypoint:
         return startup.command
-    return ("/bin/bash",)
+    return _SHELL
+
+
+def as_written(startup: Startup) -> Startup:
+    """Return an image's run settings without what `image_command` has added to them."""
+    if startup.entrypoint:
+        return startup
+    if startup.command[:2] == _UNDER_INIT:
+        return replace(startup, command=startup.command[2:])
+    return replace(startup, command=()) if startup.command == _SHELL else startup
 
 
 def init_files(startup: Startup) -> dict[str, str]:

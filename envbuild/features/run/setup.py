@@ -34,7 +34,8 @@ _WILL_NOT_LOAD = "programs that need the GPU's driver will not load"
 
 def launch_for(workspace: Workspace, environment: Environment, given: RunOptions, *, starts: bool) -> Launch:
     """Return the container's settings, without its data. `starts` is false if it is only to be printed."""
-    command = _command(environment, given)
+    published = workspace.published
+    command = _command(environment, given, published.name if published else None)
     if given.nodes is not None:
         if not 1 <= given.nodes <= MAX_NODES:
             raise InputError(f"--nodes {given.nodes} is out of range", f"Ask for 1 to {MAX_NODES}.")
@@ -59,12 +60,22 @@ def launch_for(workspace: Workspace, environment: Environment, given: RunOptions
         environment.image, hosts, request, current_caller, engine, hardware, environment.variables
     )
     if wants_gpu and request.gpus is None and not launch.flags.gpus:
-        notice("no-gpu", f"Running without a GPU. `envbuild doctor {environment.name}` says why.")
+        notice("no-gpu", f"Running without a GPU. {_doctor(workspace, environment)} says why.")
+    for target in published.folders if published else ():
+        if target not in volumes:
+            message = (
+                f"The image's publisher mounts a folder at {target}. Give yours with -v FOLDER:{target}."
+            )
+            notice("not-mounted", message)
     launch = replace(launch, workdir=workdir, startup=environment.startup)
     return with_host_network(launch, request, environment.variables, workspace.settings)
 
 
-def _command(environment: Environment, request: RunOptions) -> tuple[str, ...]:
+def _doctor(workspace: Workspace, environment: Environment) -> str:
+    return "`envbuild doctor`" if workspace.published else f"`envbuild doctor {environment.name}`"
+
+
+def _command(environment: Environment, request: RunOptions, published: str | None) -> tuple[str, ...]:
     """Return the words to run. As with Docker, giving an entrypoint also drops the default command."""
     startup = environment.startup
     if request.entrypoint is None:
@@ -75,6 +86,8 @@ def _command(environment: Environment, request: RunOptions) -> tuple[str, ...]:
         cause = "no command was given"
         if not startup.command and not startup.entrypoint:
             cause += f", and {environment.name} has no 'command'"
+        if published:
+            raise InputError(cause, f"Write `envbuild run {published} -- CMD`.")
         raise InputError(
             cause,
             f"Write `envbuild run {environment.name} -- CMD`, or add 'command' to the environment.",
@@ -115,7 +128,7 @@ def warn_of_unusable_gpus(workspace: Workspace, environment: Environment, launch
         return
     needs = gpu_needs(environment, cuda_versions(workspace.lock.get(environment.key)))
     if reason := why_unusable(find_nvidia(), needs):
-        way_out = f"See `envbuild doctor {environment.name}`, or use the CPU with --gpus none."
+        way_out = f"See {_doctor(workspace, environment)}, or use the CPU with --gpus none."
         warn("gpu-unusable", f"{reason}. {way_out}")
 
 
