@@ -22,6 +22,7 @@ from envbuild.check.gpu_access import GpuAccess, find_gpus
 from envbuild.check.result import CheckResult, Status, Verdict
 from envbuild.check.sandbox import OUT, STAND_INS, Sandbox
 from envbuild.check.selection import DATA_INPUT, selected, taking_arguments
+from envbuild.check.service import Service
 from envbuild.engine import emulation
 from envbuild.engine.client import Engine
 from envbuild.engine.cluster import NO_CLUSTER
@@ -207,19 +208,34 @@ class Runner:
         return None
 
     def _run_declared(self, check: Check, log: Path, scratch: Path) -> Verdict:
+        box = replace(self._sandbox, data=self._data)
+        flags = self._hardware_flags if check.hardware else self._own_flags
+        if not check.service:
+            return self._run_command(check, box, flags, log, scratch)
+        seconds = self._time_limit(check.time_limit)
+        # The wait, its last try and the command may each take the whole time limit.
+        with box.open_service(3 * seconds, flags) as container:
+            service = Service(container, self.image.startup, self._time_limit(1))
+            if not (verdict := service.start(seconds)):
+                beside = replace(flags, network=f"container:{container.name}")
+                verdict = service.conclude(self._run_command(check, box, beside, log, scratch))
+            service.add_output(log)
+        return verdict
+
+    def _run_command(self, check: Check, box: Sandbox, flags: HostFlags, log: Path, scratch: Path) -> Verdict:
         keep, seconds = self.options.keep, self._time_limit(check.time_limit)
         products_tar = scratch / f"{check.name}.tar"
         start = project.FOLDER if check.project else OUT
         if check.project:
             say(f"{self.environment.image}: running check {check.name}, with its output in {log}")
         with (
-            replace(self._sandbox, data=self._data).open(
+            box.open(
                 self._script(check),
                 seconds,
                 lambda: self._files(check, scratch),
                 root=check.root,
                 nodes=check.nodes,
-                flags=self._hardware_flags if check.hardware else self._own_flags,
+                flags=flags,
                 folder=start,
                 script_arguments=self.options.arguments if check.project else (),
             ) as container,

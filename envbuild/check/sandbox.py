@@ -1,6 +1,6 @@
 """The container that one check runs in."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -57,39 +57,17 @@ class Sandbox:
         script starts in `folder`. Unless that is OUT, all nodes share it.
         """
         root = root or self.engine.single_user
-        variables = {"HOME": "/envbuild/home", "USER": "root" if root else "check", "PYTHONUNBUFFERED": "1"}
+        variables = {"HOME": "/envbuild/home", "USER": "root" if root else "check"}
         if not root:
             # This home is empty, and `pip install` has nowhere else to write for this user.
             variables[NO_USER_SITE] = ""
-        if self.data:
-            variables |= self.data.mounts.variables
-        if self.stand_ins:
-            folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{STAND_INS}"]
-            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
-        if not self.gpus.gpus and "NVIDIA_VISIBLE_DEVICES" in self.image.variables:
-            # If NVIDIA's runtime is the default, the image's own value would still expose every GPU.
-            variables["NVIDIA_VISIBLE_DEVICES"] = "void"
-        flags = flags or HostFlags()
-        flags = replace(
-            flags,
-            gpus=self.gpus.gpus,
-            through_cdi=self.gpus.through_cdi,
-            in_wsl=self.gpus.in_wsl,
-            shm_size=flags.shm_size or "1g",
-        )
-        # envbuild stops the container at its time limit. `timeout` does so if envbuild has been killed.
-        backstop = ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]
-        command = [*backstop, "bash", "-eo", "pipefail", "-c", script, "bash", *script_arguments]
-        options = ContainerOptions(
+        command = [*_backstop(limit), "bash", "-eo", "pipefail", "-c", script, "bash", *script_arguments]
+        options = replace(
+            self._options(flags or HostFlags(), variables),
             user=":".join(map(str, self.owner(root=root))),
-            environment={**variables, **flags.variables},
             working_dir=folder,
             anonymous_volumes=(folder,) if nodes > 1 and folder != OUT else (),
-            flags=flags,
         )
-        if self.data and self.data.volumes:
-            facts = engine_facts(self.engine)
-            options = replace(options, mounts=self.data.volumes, disable_selinux_labels=facts.selinux)
         arguments = (self.engine, self.image.engine_id, command, options)
 
         def prepare(node: Container) -> None:
@@ -103,6 +81,43 @@ class Sandbox:
                 prepare(node)
                 yield node
 
+    @contextmanager
+    def open_service(self, limit: int, flags: HostFlags) -> Iterator[Container]:
+        """Yield a container that is ready to run the image's own command, as its user and in its workdir."""
+        startup = self.image.startup
+        command = [*_backstop(limit), *startup.entrypoint, *startup.command]
+        options = replace(self._options(flags, {}), user="0:0" if self.engine.single_user else None)
+        with container(self.engine, self.image.engine_id, command, options) as service:
+            service.put(self._tar(()))
+            yield service
+
+    def _options(self, flags: HostFlags, own_variables: Mapping[str, str]) -> ContainerOptions:
+        variables = {**own_variables, "PYTHONUNBUFFERED": "1"}
+        if self.data:
+            variables |= self.data.mounts.variables
+        if self.stand_ins:
+            folders = [self.image.variables.get("LD_LIBRARY_PATH"), f"/{STAND_INS}"]
+            variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+        if not self.gpus.gpus and "NVIDIA_VISIBLE_DEVICES" in self.image.variables:
+            # If NVIDIA's runtime is the default, the image's own value would still expose every GPU.
+            variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+        flags = replace(
+            flags,
+            gpus=self.gpus.gpus,
+            through_cdi=self.gpus.through_cdi,
+            in_wsl=self.gpus.in_wsl,
+            shm_size=flags.shm_size or "1g",
+        )
+        options = ContainerOptions(
+            environment={**variables, **flags.variables},
+            flags=flags,
+            no_healthcheck=bool(self.image.startup.health),
+        )
+        if self.data and self.data.volumes:
+            facts = engine_facts(self.engine)
+            options = replace(options, mounts=self.data.volumes, disable_selinux_labels=facts.selinux)
+        return options
+
     def _tar(self, files: Iterable[bytes]) -> Iterator[bytes]:
         for name in ("out", "home"):
             yield tarstream.folder(f"envbuild/{name}", 0o777)
@@ -112,3 +127,8 @@ class Sandbox:
             yield from self.data.members()
         yield from files
         yield tarstream.END
+
+
+def _backstop(limit: int) -> list[str]:
+    """Return the words that end a container after its time limit even if envbuild has been killed."""
+    return ["timeout", "-s", "KILL", str(limit + _GRACE_SECONDS)]

@@ -5,14 +5,15 @@ import json
 import secrets
 import tarfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import IO, Literal
 
 from envbuild.engine import libpod
 from envbuild.engine.client import Engine, engine_errors
 from envbuild.engine.lease import CONTAINER_LABEL, USER_COMMAND_LABEL
-from envbuild.engine.options import ContainerOptions
+from envbuild.engine.options import ENGINE_LOG_BYTES, ContainerOptions
 from envbuild.engine.output import attached, frames, whole_lines, write_bounded
 from envbuild.errors import HostError
 
@@ -94,6 +95,35 @@ class Container:
             finally:
                 timer.cancel()
         return None if expired.is_set() else status
+
+    def start(self) -> None:
+        """Start the container, and leave it running."""
+        with engine_errors():
+            self._api.start(self.name)
+
+    def exit_status(self) -> int | None:
+        """Return the exit status of a container that was started, or None while it runs."""
+        with engine_errors():
+            state = self._api.inspect_container(self.name)["State"]
+            # Podman may know that it has stopped before it knows the status.
+            return None if state["Running"] else int(self._api.wait(self.name)["StatusCode"])
+
+    def output(self) -> bytes:
+        """Return the latest output, as far as the engine keeps it."""
+        with engine_errors():
+            return bytes(self._api.logs(self.name))
+
+    def execute(self, command: Sequence[str]) -> tuple[int, bytes]:
+        """Run another command in the running container. Return its exit status and the end of its output."""
+        output = b""
+        with engine_errors():
+            process = self._api.exec_create(self.name, list(command))["Id"]
+            with closing(self._api.exec_start(process, stream=True)) as chunks:
+                for chunk in chunks:
+                    output = (output + chunk)[-ENGINE_LOG_BYTES:]
+            while (state := self._api.exec_inspect(process))["Running"]:
+                time.sleep(0.02)
+        return int(state["ExitCode"]), output
 
     def remove(self) -> None:
         self._engine.remove_container(self.name, force=True)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from envbuild.base.parsing.fields import CheckName, Line, Many, Model, MultilineText, Name, matching
+from envbuild.base.parsing.fields import CheckName, Line, Many, Model, MultilineText, Name, invalid, matching
 from envbuild.base.parsing.text import place_of
 from envbuild.errors import Problem, suggest
 from envbuild.matrix.input import Input
@@ -29,6 +29,9 @@ class Check(Model):
     project: bool = False
     """If true, the check starts in a private, writable copy of the project's files as they are now. The
     local projects' tests then stay out of the image, so that editing one rebuilds nothing."""
+    service: bool = False
+    """If true, the image's own command is started first, as `docker run` starts it. Once it is healthy, the
+    check runs, and reaches it at `localhost`."""
     junit: Line | None = None
     """A JUnit XML file that the command writes, relative to the folder in which it starts. Its tests go into
     the reports, and the check fails if one of them did."""
@@ -52,6 +55,12 @@ class Check(Model):
     hardware: bool = False
     """If true, the check gets the devices and the adb connection that the components ask for under `host`. If
     it uses the host's adb server, it also gets the host's network."""
+
+    @model_validator(mode="after")
+    def _not_service_and_nodes(self) -> "Check":
+        if self.service and self.nodes > 1:
+            raise invalid(f"the check '{self.name}' has both 'service' and 'nodes'", "Keep one of them.")
+        return self
 
     @property
     def time_limit(self) -> int:

@@ -30,7 +30,7 @@ from envbuild.plan.model import (
     names_matching,
     qualified_name,
 )
-from envbuild.plan.startup import plan_startup
+from envbuild.plan.startup import Startup, plan_startup
 from envbuild.sources.conda import CONDA
 from envbuild.sources.debian.releases import known_releases
 from envbuild.sources.huggingface import cache as hub_cache
@@ -134,8 +134,9 @@ class _Planner:
         # A later check replaces an earlier one of the same name.
         checks = {check.name: check for content in contents for check in content.checks}
         self.problems += order_problems(checks.values())
+        startup = plan_startup(spec, place_of(name), self.problems)
         for check in checks.values():
-            self.problems += _check_problems(check)
+            self.problems += _check_problems(check, startup)
         variables = [*(layer.settings.env for layer in components), dependencies.variables, spec.env]
         self.problems += login_problems(spec, components, variables, checks.values())
         if any(one.layer and hub_cache.is_model(one.request) for one in spec.data.values()):
@@ -155,7 +156,7 @@ class _Planner:
             repositories=dependencies.repositories,
             platform=platform,
             microarch=microarch if platform == LINUX_AMD64 else None,
-            startup=plan_startup(spec, place_of(name), self.problems),
+            startup=startup,
             origin=origin,
             other_platforms=tuple(one for one in platforms if one != platform),
             labels=dict(sorted(spec.labels.items())),
@@ -249,9 +250,17 @@ def _name_clashes(environments: Mapping[str, Environment]) -> Iterator[Problem]:
                 yield Problem(place_of(other.name), cause, "Rename one of them.")
 
 
-def _check_problems(check: Check) -> Iterator[Problem]:
+def _check_problems(check: Check, startup: Startup) -> Iterator[Problem]:
     if check.name in BUILT_IN_CHECKS:
         yield Problem(place_of(check.name), f"'{check.name}' is a built-in check", "Choose another name.")
+    if check.service and not (startup.command or startup.entrypoint):
+        cause = f"the check '{check.name}' has no service to start"
+        yield Problem(place_of(check.name), cause, "Give the environment a 'command'.")
+    elif check.service and not (startup.health or startup.tcp_ports):
+        cause = f"the check '{check.name}' cannot tell when the service is ready"
+        yield Problem(
+            place_of(check.name), cause, "Give the environment a 'healthcheck', or 'expose' its port."
+        )
     yield from (no_such_file(name) for name in check.files if not file_named(name).is_file())
 
 
