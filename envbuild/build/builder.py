@@ -26,7 +26,7 @@ from envbuild.errors import EnvbuildError, HostError
 from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, BuildMethod, config_of
 from envbuild.image.evidence import activated_in_image, activated_in_stack
 from envbuild.image.lookup import Image, find_up_to_date
-from envbuild.image.stack import Stack, StoredImage
+from envbuild.image.stack import ImageLayer, Stack, StoredImage
 from envbuild.lock import base_image
 from envbuild.render.dockerfile import require_short_chain
 from envbuild.render.model import Recipe
@@ -43,20 +43,37 @@ def stored_image(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> StoredIm
 
     Return None if the store lacks any part of it, which is always so when the recipe has a base image.
     """
-    if recipe.base:
+    if recipe.base or not (stack := _stored_stack(recipe, fetcher, trees)):
         return None
+    digests = [known for layer in stack.layers if (known := trees.digest_of(layer.key))]
+    if len(digests) < len(stack.layers):
+        return None
+    return StoredImage(stack, digests, _config(recipe, stack, digests))
+
+
+def stored_layers(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> dict[str, ImageLayer]:
+    """Return the layers that a recipe adds to its base image, if any, by their digests.
+
+    There are none if the store lacks a step's result.
+    """
+    stack = _stored_stack(recipe, fetcher, trees) or Stack()
+    return {known: layer for layer in stack.layers if (known := trees.digest_of(layer.key))}
+
+
+def _stored_stack(recipe: Recipe, fetcher: Fetcher, trees: TreeCache) -> Stack | None:
+    start = Stack()
+    if recipe.base:
+        if not (folders := trees.find(digest("folders", recipe.base.content))):
+            return None
+        start = Stack((), folders.entries, recipe.base.content)
     with (
         closing(Unpacker(fetcher, trees, Cancellation(), stored_only=True)) as unpacker,
         closing(Assembly(recipe, unpacker, trees, None)) as assembly,
     ):
         try:
-            stack = assembly.stack(Stack())
+            return assembly.stack(start)
         except NotStored:
             return None
-    digests = [known for layer in stack.layers if (known := trees.digest_of(layer.key))]
-    if len(digests) < len(stack.layers):
-        return None
-    return StoredImage(stack, digests, _config(recipe, stack, digests))
 
 
 def _config(recipe: Recipe, stack: Stack, digests: Sequence[str]) -> bytes:

@@ -5,6 +5,7 @@ cannot mix two locks, and machines that push at the same time need not know of e
 finds every image.
 """
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from envbuild.base.diagnostics import warn
@@ -26,22 +27,24 @@ Inputs = Mapping[Platform, Sequence[str]]
 """For each of an environment's platforms, the keys of the recipes that its image may be built from."""
 
 
-def push_index(workspace: Workspace, environment: Environment, registry: str) -> Index:
+def push_index(workspace: Workspace, environment: Environment, registry: str, tags: Sequence[str]) -> Index:
     """Publish the index for the local lock, and warn of the platforms that it lacks."""
     moving, variants = names.moving(registry, environment), workspace.plan.every_platform([environment.name])
     repository = workspace.repository(moving.repository, push=True)
     inputs = {one.platform: _possible_keys(workspace, one, registry, repository) for one in variants}
-    index = publish_index(repository, registry, environment, inputs)
+    index = publish_index(repository, registry, environment, inputs, tags)
     warn_of_dropped(moving, index.dropped)
     for one in variants:
         if str(one.platform) not in index.missing:
             continue
         state = f"has no {one.platform} image yet" if index.digest else "still points to its earlier images"
         why = "is not published for this lock" if inputs[one.platform] else "is not locked (`envbuild lock`)"
+        waiting = " The tags of --tag wait until it is complete." if tags else ""
+        again = "".join(f" --tag {shlex.quote(tag)}" for tag in tags)
         warn(
             "index-incomplete",
-            f"{moving} {state}, since {one.platform} {why}. To complete it, run "
-            f"`envbuild build {one.arguments}` and `envbuild push {one.arguments}`, on any machine.",
+            f"{moving} {state}, since {one.platform} {why}.{waiting} To complete it, run "
+            f"`envbuild build {one.arguments}` and `envbuild push {one.arguments}{again}`, on any machine.",
         )
     return index
 
@@ -62,10 +65,13 @@ def _possible_keys(
         return [key, found.inputs] if found.inputs else [key]
 
 
-def publish_index(repository: Repository, registry: str, environment: Environment, inputs: Inputs) -> Index:
+def publish_index(
+    repository: Repository, registry: str, environment: Environment, inputs: Inputs, tags: Sequence[str] = ()
+) -> Index:
     """Move the environment's tag to an index of the images that are published for `inputs`.
 
-    The tag stays where it is if it would lose one of the environment's platforms.
+    The tag stays where it is if it would lose one of the environment's platforms. Only a complete index
+    gets `tags`.
     """
     moving = names.moving(registry, environment)
     found = _published(repository, registry, environment, inputs)
@@ -78,9 +84,14 @@ def publish_index(repository: Repository, registry: str, environment: Environmen
                 {platform: image.descriptor for platform, (_, image) in found.items()}
             )
             keys = [key for key, _ in found.values()]
-            fixed = () if missing else (names.immutable_index(registry, environment, keys),)
+            fixed = []
+            if not missing:
+                fixed = [
+                    names.immutable_index(registry, environment, keys),
+                    *names.chosen(registry, environment, tags),
+                ]
             for reference in (*fixed, moving):
-                repository.put(reference.tag, media_type, text)
+                repository.tag(reference.tag, media_type, text)
             dropped = tuple(platform for platform in before if platform not in index.platforms)
             index = Index(digest_of(text), index.platforms, missing, dropped, tuple(map(str, fixed)))
         # Another machine may have completed the index meanwhile, and this one may just have overwritten that.

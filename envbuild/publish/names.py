@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from envbuild.base import logs
@@ -10,11 +10,12 @@ from envbuild.base.hashing import digest
 from envbuild.base.parsing.text import place_of
 from envbuild.engine.reference import Reference
 from envbuild.errors import InputError
-from envbuild.plan.model import Environment
+from envbuild.plan.model import Environment, Plan
 from envbuild.workspace import Workspace
 
 VARIABLE = "ENVBUILD_REGISTRY"
 
+_ENVIRONMENT = "{env}"
 _HASH_LENGTH = 16
 _HASH = re.compile(f"[0-9a-f]{{{_HASH_LENGTH}}}")
 _LONGEST_TAG = 128
@@ -123,6 +124,33 @@ def immutable(registry: str, environment: Environment, inputs: str) -> Reference
 def immutable_tag(environment: Environment, inputs: str) -> str:
     name = environment.name[: _LONGEST_TAG - _HASH_LENGTH - 1]
     return f"{name}-{inputs[:_HASH_LENGTH]}"
+
+
+def chosen(registry: str, environment: Environment, tags: Iterable[str]) -> list[Reference]:
+    """Return the references for the tags of `push --tag`."""
+    own = moving(registry, environment)
+    filled = dict.fromkeys(tag.replace(_ENVIRONMENT, environment.name) for tag in tags)
+    return [Reference(own.repository, tag) for tag in filled if tag != own.tag]
+
+
+def check_chosen(tags: Iterable[str], pushed: Sequence[Environment], plan: Plan) -> None:
+    """Raise InputError unless each tag of `push --tag` names one image, and is none of envbuild's own."""
+    owners: dict[str, str] = {}
+    for environment in pushed:
+        for tag in (one.tag for one in chosen("", environment, tags)):
+            if not _TAG.fullmatch(tag):
+                way_out = f"A tag has up to {_LONGEST_TAG} letters, digits, '_', '.' and '-', like v1.2."
+                raise InputError(f"--tag: {tag!r} is not a tag", way_out)
+            start = re.sub(f"(-index)?-{_HASH.pattern}$", "", tag)
+            if start in plan.environments or re.fullmatch(rf"{_HASH.pattern}|sha256-\w{{64}}.*", tag):
+                raise InputError(
+                    f"--tag: '{tag}' has the form of one of envbuild's own tags", "Choose another."
+                )
+            if owners.setdefault(tag, environment.name) != environment.name:
+                raise InputError(
+                    f"--tag: '{tag}' cannot name both {owners[tag]} and {environment.name}",
+                    f"Name one environment, or write --tag '{_ENVIRONMENT}-{tag}'.",
+                )
 
 
 def hash_in(tag: str, environment: Environment) -> str | None:

@@ -1,7 +1,7 @@
 """The result of pushing or pulling one environment."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from envbuild.base.diagnostics import about, reported
@@ -23,7 +23,7 @@ class Index:
     dropped: tuple[str, ...] = ()
     """Those that the tag had, and that the matrix does not list."""
     tags: tuple[str, ...] = ()
-    """The index's immutable reference, which it gets once it is complete."""
+    """The index's immutable reference and those of `--tag`, which it gets once it is complete."""
 
     def as_json(self) -> dict[str, Any]:
         return {"digest": self.digest, "platforms": list(self.platforms), "missing": list(self.missing)}
@@ -31,19 +31,22 @@ class Index:
 
 @dataclass(frozen=True)
 class Transferred(Outcome):
-    """The outcome of a push or a pull. Only a push sets `digest`, `layers`, `uploaded` and `index`."""
+    """The outcome of a push or a pull. Only a push sets `digest` and the fields after it."""
 
     tags: tuple[str, ...] = ()
     """The image's references in the registry."""
     digest: str | None = None
     layers: int | None = None
     uploaded: int | None = None
+    attachments: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each attached document's manifest, by the document's title."""
     index: Index | None = None
 
     def as_json(self) -> dict[str, Any]:
         fields = super().as_json() | {"tags": list(self.tags)}
         if self.digest:
             fields |= {"digest": self.digest, "layers": self.layers, "uploaded": self.uploaded}
+            fields["attachments"] = dict(self.attachments)
             if self.index:
                 fields["index"] = self.index.as_json()
         return fields

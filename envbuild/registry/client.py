@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
@@ -25,8 +24,8 @@ from envbuild.store.blobs import Store
 
 T = TypeVar("T")
 Document = TypeVar("Document", bound=BaseModel)
-Body = bytes | Callable[[], Iterable[bytes]] | None
-"""A request's content. A stream is given as a function, so that the request can be repeated."""
+Body = bytes | Iterable[bytes] | None
+"""A request's content. A stream must start anew each time that it is iterated."""
 
 OCTETS = {"Content-Type": "application/octet-stream"}
 _ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
@@ -115,8 +114,7 @@ class Repository:
 
     def digest_of(self, tag: str) -> str | None:
         """Return the digest that a tag has, or None if it has none or the registry does not tell."""
-        response = self.request("HEAD", f"manifests/{tag}", _ACCEPT)
-        return response.headers.get("Docker-Content-Digest") if response.ok else None
+        return self._head(f"manifests/{tag}").get("Docker-Content-Digest")
 
     def platforms(self, tag: str) -> list[str]:
         """Return the platforms that a tag has images for. A tag that does not exist has none."""
@@ -161,7 +159,16 @@ class Repository:
                 queries.append(following)
 
     def has_blob(self, digest: str) -> bool:
-        return self.request("HEAD", f"blobs/{digest}").ok
+        return bool(self._head(f"blobs/{digest}"))
+
+    def _head(self, path: str) -> Mapping[str, str]:
+        """Return the headers of what is at a path. There are none if it is absent, or may not be read."""
+
+        def attempt(_: Transfer) -> Mapping[str, str]:
+            response = loaded(self.send("HEAD", path, _ACCEPT, allowed=(401, 403, 404)))
+            return response.headers if response.ok else {}
+
+        return self.retrying(attempt)
 
     def read_blob(self, blob: Descriptor) -> bytes:
         """Return a small blob, after checking its digest."""
@@ -218,6 +225,11 @@ class Repository:
             lambda _: loaded(self.send("PUT", f"manifests/{reference}", headers, text)), name
         ).headers
 
+    def tag(self, tag: str, media_type: str, text: bytes) -> None:
+        """Point a tag at a manifest. A registry whose tags are fixed would refuse even to repeat that."""
+        if self.digest_of(tag) != describe(media_type, text).digest:
+            self.put(tag, media_type, text)
+
     def request(
         self,
         method: str,
@@ -259,19 +271,16 @@ class Repository:
 
         def once(authorization: str) -> requests.Response:
             sent = {**(headers or {}), "Authorization": authorization or None}
-            if not callable(body):
-                return connection.send(method, url, headers=sent, data=body, **options)
-            return connection.send(method, url, headers=sent, data=body(), allow_redirects=False, **options)
+            return connection.send(method, url, headers=sent, data=body, **options)
 
         is_own = connection.is_own(url)
         response = once(first := self._authorizer.header(scopes) if is_own else "")
         if response.status_code == 401 and is_own and (challenge := connection.challenge_in(response)):
             # The token has expired, or the registry asks for a login only now.
             connection.challenge = challenge
-            with closing(response):
-                if (second := self._authorizer.header(scopes, first)) == first:
-                    raise Refusal(401, loaded(response).content)
-            response = once(second)
+            loaded(response)
+            if (second := self._authorizer.header(scopes, first)) != first:
+                response = once(second)
         if response.status_code < 300 or response.status_code in allowed:
             return response
         raise Refusal(response.status_code, loaded(response).content)
@@ -286,8 +295,8 @@ class Repository:
         loaded(self.send("PUT", url, OCTETS, rest, **options))
 
     @staticmethod
-    def location_in(response: requests.Response) -> str:
-        if not (location := response.headers.get("Location")):
+    def location_in(response: requests.Response, default: str = "") -> str:
+        if not (location := response.headers.get("Location", default)):
             raise Unavailable("it named no address for the upload")
         return urljoin(response.url, location)
 

@@ -155,6 +155,8 @@ class Connection:
 
 def loaded(response: requests.Response, most: int = _MOST_BYTES) -> requests.Response:
     """Read a response's body into memory, which frees its connection. Raise Unavailable if it is too big."""
+    if isinstance(response.raw, io.BytesIO):
+        return response
     body = io.BytesIO()
     with response:
         for chunk in response.raw.stream(1 << 16, decode_content=True):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -101,6 +101,12 @@ class TagList(_Document):
     """One page of a repository's tags."""
 
     tags: tuple[str, ...] | None = None
+
+
+def manifest_of(media_type: str, config: Descriptor, layers: Iterable[Descriptor]) -> bytes:
+    """Return the text of an image's manifest."""
+    fields = {"config": config.as_json(), "layers": [one.as_json() for one in layers]}
+    return json.dumps({"schemaVersion": 2, "mediaType": media_type, **fields}).encode()
 
 
 def index_of(images: Mapping[Platform, Descriptor]) -> tuple[str, bytes]:

@@ -14,6 +14,13 @@ from envbuild.errors import InputError
 section = Section("Share images")
 
 
+class CompressionChoice(str, Enum):
+    """The values of `--compression`."""
+
+    gzip = "gzip"
+    zstd = "zstd"
+
+
 @section.command("push", example="envbuild push cpu --registry ghcr.io/team")
 def push(
     names: options.Names = None,
@@ -28,6 +35,21 @@ def push(
         ),
     ] = None,
     registry: options.Registry = None,
+    tags: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tag",
+            metavar="TAG",
+            help="Also give it this tag, in which {env} stands for its name. May be repeated.",
+        ),
+    ] = None,
+    compression: Annotated[
+        CompressionChoice | None,
+        typer.Option(
+            "--compression",
+            help="Default: gzip. zstd is smaller, but `docker pull` reads it only from version 23.",
+        ),
+    ] = None,
     require: Annotated[
         options.HardwareChoice | None,
         typer.Option("--require", help="Refuse an image if a check was skipped for lack of this hardware."),
@@ -48,15 +70,18 @@ def push(
     Logins come from Docker's config.
     """
     from envbuild.cli.outcomes import finish_transfers
-    from envbuild.publish.names import required_registry
+    from envbuild.publish.names import check_chosen, required_registry
     from envbuild.publish.policy import Policy
-    from envbuild.publish.push import push
+    from envbuild.publish.push import Destination, push
     from envbuild.workspace import open_workspace
 
     policy = Policy(require is not None, allow_unchecked, allow_restricted, overwrite)
     with open_workspace(matrix) as workspace:
         environments = options.named_or_all(workspace.plan, names, everything, platform)
-        destination = required_registry(workspace, registry)
+        check_chosen(tags or (), environments, workspace.plan)
+        destination = Destination(
+            required_registry(workspace, registry), tags or (), compression and compression.value
+        )
         results = []
         for one in environments:
             results += push(workspace, one, destination, policy, every_platform=platform is None)
