@@ -85,3 +85,40 @@ def test_no_registry_or_one_with_a_login_is_bad_input(cli):
     assert "ENVBUILD_REGISTRY" in cli("push", "cpu", status=2).stderr
     said = cli("pull", "cpu", "--registry", "https://ada:hunter2@localhost:1/x", status=2).stderr
     assert "docker login" in said and "hunter2" not in said
+
+
+DIGEST = "sha256:" + "0a" * 32
+NAMES = {
+    "ghcr.io/Team/app:Py3.11": "ghcr.io/team/app:Py3.11",
+    "docker://localhost:5000/app": "localhost:5000/app:latest",
+    f"[::1]:5000/app:cpu@{DIGEST}": f"[::1]:5000/app@{DIGEST}",
+}
+
+
+@pytest.mark.parametrize("written", NAMES)
+def test_an_image_is_named_as_for_docker(written):
+    assert str(address.parse_name(written)) == NAMES[written]
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("team/app:cpu", "names no host"),
+        ("./train.py", "neither an environment nor"),
+        ("ghcr.io/app:a/../b", "neither an environment nor"),
+        ("ghcr.io/app@sha256:0a0a", "64 hex digits"),
+        ("ada:hunter2@ghcr.io/app:cpu", "64 hex digits"),
+    ],
+)
+def test_a_mistaken_name_of_an_image_is_explained(written, said):
+    with pytest.raises(InputError, match=said) as refused:
+        address.parse_name(written)
+    assert "hunter2" not in str(refused.value)
+
+
+@given_accepted(near(st.sampled_from(list(NAMES)), st.text("/:@.?#%a \n", max_size=2)), list(NAMES))
+def test_an_accepted_name_is_safe_in_an_address_and_reads_the_same_again(text):
+    with may_refuse():
+        name = address.parse_name(text)
+    assert address.parse_name(str(name)) == name
+    assert not re.search(r"[?#%\s]|/\.", f"{name.repository}/{name.reference}") and "/" not in name.reference
