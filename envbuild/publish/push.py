@@ -24,7 +24,7 @@ from envbuild.publish.layers import Layers
 from envbuild.publish.policy import Policy, check_publishable, warn_of_dropped, warn_of_mounted_data
 from envbuild.publish.result import Transferred, each, failed
 from envbuild.registry.client import PublishedImage, Repository
-from envbuild.registry.errors import AccessDenied
+from envbuild.registry.errors import AccessDenied, TagFixed
 from envbuild.registry.manifests import Descriptor, describe, manifest_of
 from envbuild.render.left_out import name_left_out
 from envbuild.workspace import Workspace
@@ -109,7 +109,13 @@ def _push_image(
         for reference in (immutable, *others):
             repository.tag(reference.tag, manifest.media_type, text)
         if not environment.other_platforms:
-            _move(repository, environment, moving, manifest, text)
+            try:
+                _move(repository, environment, moving, manifest, text)
+            except TagFixed as error:
+                published_as = ", ".join(map(str, (immutable, *others)))
+                raise TagFixed(
+                    error.cause, f"{error.way_out} The image is published as {published_as}."
+                ) from error
     tags = (immutable,) if environment.other_platforms else (moving, immutable, *others)
     return Transferred(
         environment.name,

@@ -66,7 +66,8 @@ class Upload:
         self._note = note
         self._report = report
         self._furthest = 0
-        self._started = time.monotonic()
+        self._seconds = 0.0
+        """How long the last PATCH took, unless it got somewhere."""
 
     def run(self) -> None:
         # An attempt that got further returns early, which starts the count of failures anew.
@@ -78,9 +79,9 @@ class Upload:
         repository = self._repository
         location, offset = self._status()
         if offset > self._furthest:
-            self._furthest, self._started = offset, time.monotonic()
+            self._furthest, self._seconds = offset, 0
             return False
-        if (limits := LIMITS.get(repository.host)) and time.monotonic() - self._started > limits.seconds:
+        if (limits := LIMITS.get(repository.host)) and self._seconds > limits.seconds:
             raise HostError(
                 f"{repository.host} allows {limits.seconds} s for a layer, which was too short for "
                 f"{human_size(self._blob.size)}",
@@ -114,7 +115,11 @@ class Upload:
             self._keep(location)
             headers = OCTETS | ({"Content-Range": f"{offset}-{size - 1}"} if offset else {})
             body = _Body(lambda: self._chunks(offset, transfer), size - offset)
-            response = loaded(repository.send("PATCH", location, headers, body, timeout=_TIMEOUTS))
+            started = time.monotonic()
+            try:
+                response = loaded(repository.send("PATCH", location, headers, body, timeout=_TIMEOUTS))
+            finally:
+                self._seconds = time.monotonic() - started
             location = repository.location_in(response, location)
         self._keep(location)
         repository.finish_upload(location, self._blob.digest, timeout=_TIMEOUTS)

@@ -60,8 +60,11 @@ class NestingOptions(ContainerOptions):
 
 
 @contextmanager
-def inner_docker(project, engine, name):
-    """Gives a user of that engine, and a client."""
+def inner_docker(project, engine, name, beside=None):
+    """Gives a user of that engine, and a client. It shares the network of the container `beside`.
+
+    It must never have the host's network, from which it would delete docker0.
+    """
     if engine.is_podman or sys.platform != "linux":
         pytest.skip("it needs a local Docker that lets a container run another")
     release, settings = DOCKERS[name]
@@ -71,7 +74,10 @@ def inner_docker(project, engine, name):
     project("build", "--no-test")
     settings = settings | {"bridge": "none", "iptables": False, "group": str(os.getgid())}
     with tempfile.TemporaryDirectory() as folder:
-        options = NestingOptions(mounts=(Volume(folder, "/socket"),), anonymous_volumes=("/var/lib/docker",))
+        network = f"container:{beside}" if beside else "none"
+        options = NestingOptions(
+            network=network, mounts=(Volume(folder, "/socket"),), anonymous_volumes=("/var/lib/docker",)
+        )
         command = ["sh", "-c", START, json.dumps(settings)]
         with container(engine, f"{project.name}:docker", command, options) as box:
             engine.api.start(box.name)

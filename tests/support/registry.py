@@ -5,6 +5,7 @@ import gzip
 import http.client
 import json
 import re
+import socket
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urljoin
@@ -14,6 +15,7 @@ import requests
 from testcontainers.core.container import DockerContainer
 from testcontainers.core.wait_strategies import LogMessageWaitStrategy
 
+from envbuild.engine.client import error_in, messages_in
 from envbuild.image.archive import digest_of
 from envbuild.store import tarstream
 from tests.support.server import LoopbackServer
@@ -54,7 +56,9 @@ class Registry:
     def __init__(self, box, login, tokens):
         self.login = login
         self.tokens = tokens
-        self.address = re.search(r"listening on ([\d.:]+)", b"".join(box.get_logs()).decode())[1]
+        self.container = box.get_wrapped_container().id
+        port = re.search(r"listening on \S*:(\d+)", b"".join(box.get_logs()).decode())[1]
+        self.address = f"127.0.0.1:{port}"
 
     def _request(self, method, name, path, headers=(), **options):
         headers = {"Accept": _MANIFESTS, **dict(headers)}
@@ -114,8 +118,11 @@ class Registry:
 
 
 @contextmanager
-def running(image, login=None, tokens=None):
-    """With `tokens`, a TokenService checks the login. Otherwise the registry does, if there is one."""
+def running(image, login=None, tokens=None, *, apart=False):
+    """With `tokens`, a TokenService checks the login. Otherwise the registry does, if there is one.
+
+    With `apart`, it has a network of its own for `inner_docker` to share, with the same address in both.
+    """
     config, trusted = dict(_CONFIG), "none"
     if tokens:
         names = {"realm": tokens.url, "service": tokens.NAME, "issuer": tokens.NAME}
@@ -123,11 +130,27 @@ def running(image, login=None, tokens=None):
     elif login:
         config["auth"] = {"htpasswd": {"realm": "test", "path": "/tmp/trusted"}}
         trusted = f"{login[0]}:{bcrypt.hashpw(login[1].encode(), bcrypt.gensalt(4)).decode()}"
-    # The host's network, since an engine without privileges has no other.
-    box = DockerContainer(image, command=["sh", "-c", _START], network_mode="host")
+    # By default the host's network, since an engine without privileges has no other.
+    box = DockerContainer(image, command=["sh", "-c", _START], network_mode="bridge" if apart else "host")
+    if apart:
+        with socket.create_server(("127.0.0.1", 0)) as unused:
+            port = unused.getsockname()[1]
+        config["http"] = {"addr": f":{port}", "relativeurls": True}
+        box.ports[str(port)] = ("127.0.0.1", port)
     box.with_envs(CONFIG=json.dumps(config), TRUSTED=trusted)
     with box.waiting_for(LogMessageWaitStrategy("listening on")):
         yield Registry(box, login, tokens)
+
+
+def engine_push(engine, image, repository, tag):
+    """Have the engine push an image, as `docker push` and earlier releases of envbuild do."""
+    engine.tag(image, f"{repository}:{tag}")
+    options = {"params": {"tag": tag, "tlsVerify": "false"}, "headers": {"X-Registry-Auth": "e30="}}
+    try:
+        response = engine.request("POST", f"images/{repository}/push", stream=True, **options)
+        assert not list(filter(None, map(error_in, messages_in(response))))
+    finally:
+        engine.untag(f"{repository}:{tag}")
 
 
 class Relay(LoopbackServer):
@@ -140,6 +163,8 @@ class Relay(LoopbackServer):
         self.uploads = []
         self.refuse = lambda method, path: False
         self.cut = lambda method, path: False
+        self.answer = lambda method, path, headers: None
+        """May return a status, headers and a body, which are then sent in place of the registry's."""
 
     def handle_error(self, *_):
         """Engines try TLS first."""
@@ -175,6 +200,9 @@ class _Relaying(BaseHTTPRequestHandler):
         if relay.cut(self.command, self.path):
             return
         body = self._body()
+        if own := relay.answer(self.command, self.path, self.headers):
+            self._reply(own[0], [*own[1].items(), ("Content-Length", len(own[2]))], own[2])
+            return
         if relay.refuse(self.command, self.path):
             refusal = json.dumps({"errors": [{"code": "DENIED", "message": "over quota"}]})
             self._reply(403, [("Content-Type", "application/json")], refusal.encode())

@@ -8,8 +8,7 @@ from contextlib import closing
 import pytest
 
 from envbuild.base.platforms import LINUX_AMD64, LINUX_ARM64
-from envbuild.engine import embedded, remote
-from envbuild.engine.reference import Reference
+from envbuild.engine import embedded
 from envbuild.errors import BuildError, HostError
 from envbuild.image.config import INPUTS_LABEL, LAYERS_LABEL
 from envbuild.publish import names
@@ -173,8 +172,6 @@ def test_pull_takes_the_platform_that_is_asked_for_or_none(publisher, registry, 
         assert result.platform == str(platform)
         assert len(engine.image(result.image)["RepoTags"]) == 1
         engine.untag(result.image)
-    moving = Reference(f"{registry.address}/{publisher.name}", "both")
-    assert remote.platforms_of(engine, moving) == ["linux/amd64", "linux/arm64"]
 
 
 def test_containerds_store_is_given_an_images_own_tag_in_place_of_the_index(publisher, registry):

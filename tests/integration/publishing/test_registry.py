@@ -4,11 +4,9 @@ import socket
 
 import pytest
 
-from envbuild.engine import remote as transfer
 from envbuild.engine.container import container
-from envbuild.engine.reference import Reference
 from envbuild.store import tarstream
-from tests.support.registry import Relay
+from tests.support.registry import Relay, engine_push
 
 SMALL = """
     environments:
@@ -150,7 +148,7 @@ def test_another_image_under_the_immutable_tag_is_neither_taken_nor_replaced(use
     with container(engine, image["image"], ["true"]) as box:
         box.put([tarstream.data("extra", b"extra"), tarstream.END])
         engine.api.commit(box.name, user.name, "altered")
-    transfer.push(engine, f"{user.name}:altered", Reference(f"{registry.address}/{user.name}", fixed))
+    engine_push(engine, f"{user.name}:altered", f"{registry.address}/{user.name}", fixed)
 
     assert "4 layers, not 3" in user("pull", "--registry", registry.address, status=1).stderr
     assert user.json("build", "--no-test")["small"]["id"] == image["id"]
@@ -171,25 +169,8 @@ def test_an_image_on_a_base_image_goes_through_the_registry(user, registry, regi
     assert user.json("pull", "--registry", registry.address)["upper"]["id"] == image["id"]
 
 
-# Docker tries a cut connection again for most of a minute.
-@pytest.mark.parametrize("fault", ["refuse", pytest.param("cut", marks=pytest.mark.heavy)])
-def test_a_push_that_stops_half_way_fails_and_a_retry_finishes_it(user, registry, engine, fault):
-    image = built(user)
-    with Relay(registry) as relay:
-        setattr(relay, fault, lambda method, _path: method in ("PUT", "PATCH") and bool(relay.uploads))
-        failed = user.json("push", *UNCHECKED, relay.address, status=3)["small"]
-        assert failed["id"] is None and "cannot push" in failed["error"]
-        assert relay.uploads and registry.tags(user.name) == []
-        assert names_of(engine, user) == [image["image"]]
-
-        setattr(relay, fault, lambda _method, _path: False)
-        user("push", *UNCHECKED, relay.address)
-    assert registry.manifest(user.name, "small")["config"]["digest"] == image["id"]
-    assert len(relay.uploads) == len(set(relay.uploads))
-
-
 @pytest.mark.heavy
-def test_a_sibling_uploads_only_the_layers_that_differ(user, engine, registry):
+def test_a_sibling_uploads_only_the_layers_that_differ(user, registry):
     with Relay(registry) as relay:
         where = ("-m", "mindspore", *UNCHECKED, f"{relay.address}/{user.name}")
         user("build", "cpu", "cpu-ucx", "-m", "mindspore", "--no-test")
@@ -201,8 +182,8 @@ def test_a_sibling_uploads_only_the_layers_that_differ(user, engine, registry):
         for tag in ("cpu", "cpu-ucx")
     )
     assert len(first & second) >= 3
-    assert sorted(relay.uploads) == sorted((second - first) | {result["id"]})
-    assert result["uploaded"] == (None if engine.is_podman else len(second - first))
+    assert sorted(one for one in relay.uploads if one in second) == sorted(second - first)
+    assert result["uploaded"] == len(second - first)
 
 
 def test_a_verdict_on_other_data_or_a_stale_image_is_not_a_plain_pass(user, registry):

@@ -12,8 +12,6 @@ from envbuild import pipeline
 from envbuild.base import paths
 from envbuild.base.platforms import LINUX_AMD64
 from envbuild.check.runner import CheckOptions
-from envbuild.engine import remote as transfer
-from envbuild.engine.reference import Reference
 from envbuild.image import archive
 from envbuild.image.config import LAYER_LABEL, LAYER_REPOSITORY, LAYERS_LABEL, canonical_config
 from envbuild.image.contents import Contents, FileState, differences, read_contents
@@ -25,6 +23,7 @@ from envbuild.store import tarstream
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.support import installers, release
+from tests.support.registry import engine_push
 
 IMAGE = "envbuild-released:app"
 OLD = release.IMAGES["app"]
@@ -124,7 +123,7 @@ def test_its_lock_builds_unchanged_to_the_same_files_but_for_installers_records(
 
 def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engine, registry):
     for tag in OLD["tags"]:
-        transfer.push(engine, old.reference, Reference(f"{registry.address}/envbuild-released", tag))
+        engine_push(engine, old.reference, f"{registry.address}/envbuild-released", tag)
     engine.untag(IMAGE)
     (pulled,) = release.parsed("pull", user("pull", "--registry", registry.address, "--json"))
     assert pulled["id"] == old.id
@@ -145,7 +144,7 @@ def test_its_image_is_found_though_its_layers_list_other_folders(old, engine, re
     tars[greeter] = tarstream.folder("usr/share/locale") + tars[greeter]
     config = canonical_config(old.settings, list(map(archive.digest_of, tars)), LINUX_AMD64)
     other, where = load(engine, IMAGE, config, tars), f"{registry.address}/folders"
-    transfer.push(engine, IMAGE, Reference(f"{where}/envbuild-released", OLD["tags"][1]))
+    engine_push(engine, IMAGE, f"{where}/envbuild-released", OLD["tags"][1])
     release.copy_project(tmp_path)
     (tmp_path / "notes/empty").mkdir()
     (pulled,) = release.parsed("pull", Cli(tmp_path)("pull", "--registry", where, "--json"))
@@ -165,7 +164,7 @@ def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a
     (shipped / "components/helper.sh").write_text("touch /opt/helped")
     with (shipped / "components/python.yaml").open("a") as file:
         file.write("requires: {helper: '*'}\n")
-    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+    engine_push(engine, KEPT, f"{registry.address}/envbuild-released", OLD["tags"][1])
     release.copy_project(tmp_path / "project")
     with open_workspace(tmp_path / "project/envbuild.yaml", locked=True) as workspace:
         app = workspace.plan.environments["app"]
@@ -189,7 +188,7 @@ def test_its_image_is_pulled_but_not_used_by_build_once_a_component_has_gained_a
 def test_its_image_is_not_taken_for_a_project_that_has_changed(
     old, engine, registry, tmp_path, name, before, after, said
 ):
-    transfer.push(engine, KEPT, Reference(f"{registry.address}/envbuild-released", OLD["tags"][1]))
+    engine_push(engine, KEPT, f"{registry.address}/envbuild-released", OLD["tags"][1])
     release.copy_project(tmp_path)
     (tmp_path / name).write_text((tmp_path / name).read_text().replace(before, after))
     assert said in Cli(tmp_path)("pull", "--registry", registry.address, status=3).stderr

@@ -9,14 +9,13 @@ import tarfile
 import pytest
 
 from envbuild.base import paths
-from envbuild.engine import remote as transfer
-from envbuild.engine.reference import Reference
 from envbuild.image import archive
 from envbuild.image.lookup import inspect_image
 from envbuild.lock.file import read_lock
 from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.support import release_0_2 as release
+from tests.support.registry import engine_push
 
 NAME = "envbuild-released-2"
 KEPT = f"{NAME}:as-published"
@@ -63,7 +62,7 @@ def restore(engine, name, built):
 
 def publish(engine, registry, name):
     """Push KEPT under its immutable tag, and move the environment's tag on to something else."""
-    transfer.push(engine, KEPT, Reference(f"{registry.address}/{NAME}", max(release.IMAGES[name]["tags"])))
+    engine_push(engine, KEPT, f"{registry.address}/{NAME}", max(release.IMAGES[name]["tags"]))
     for tag in (name, f"{name}-{'0' * 16}"):
         registry.add_image(NAME, tag, "amd64", {"envbuild.inputs": "0" * 64, "envbuild.layers": "base"})
     engine.untag(f"{NAME}:{name}")
