@@ -114,3 +114,13 @@ def _transfer_rows(results: Sequence[Transferred], done: str) -> Iterator[tuple[
         yield result.name, done, words.image_details(result) + sent
         for tag in result.tags:
             yield "", "", tag
+        if result.attachments:
+            yield "", "", f"attached: {', '.join(result.attachments)}"
+        if result.publisher_checks:
+            yield "", "", "The publisher says this of its checks, which envbuild has not verified:"
+            for claim in result.publisher_checks:
+                yield (
+                    "",
+                    "",
+                    f"  {claim.name}: {claim.status}" + (f" ({claim.reason})" if claim.reason else ""),
+                )

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from envbuild.base.diagnostics import about, reported
 from envbuild.check.result import Outcome
 from envbuild.errors import EnvbuildError, as_envbuild_error
 from envbuild.plan.model import Environment
+
+if TYPE_CHECKING:
+    from envbuild.publish.check_results import Claim
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,16 @@ class Index:
     """Those that the tag had, and that the matrix does not list."""
     tags: tuple[str, ...] = ()
     """The index's immutable reference and those of `--tag`, which it gets once it is complete."""
+    images: tuple[str, ...] = ()
+    """The digests of the manifests in the index that the tag was moved to."""
 
     def as_json(self) -> dict[str, Any]:
-        return {"digest": self.digest, "platforms": list(self.platforms), "missing": list(self.missing)}
+        return {
+            "digest": self.digest,
+            "platforms": list(self.platforms),
+            "missing": list(self.missing),
+            "images": list(self.images),
+        }
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,8 @@ class Transferred(Outcome):
     attachments: Mapping[str, str] = field(default_factory=dict)
     """The digest of each attached document's manifest, by the document's title."""
     index: Index | None = None
+    publisher_checks: "tuple[Claim, ...] | None" = None
+    """What the publisher of a pulled image says of its checks, if anything. Nothing verifies it."""
 
     def as_json(self) -> dict[str, Any]:
         fields = super().as_json() | {"tags": list(self.tags)}
@@ -49,6 +61,8 @@ class Transferred(Outcome):
             fields["attachments"] = dict(self.attachments)
             if self.index:
                 fields["index"] = self.index.as_json()
+        if self.publisher_checks is not None:
+            fields["publisher_checks"] = [claim.model_dump() for claim in self.publisher_checks]
         return fields
 
 

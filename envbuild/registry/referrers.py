@@ -25,6 +25,7 @@ from envbuild.registry.manifests import MEDIA_TYPES, OCI_IMAGE, OCI_INDEX, Descr
 _CREATED = "org.opencontainers.image.created"
 _TITLE = "org.opencontainers.image.title"
 _EMPTY = ("application/vnd.oci.empty.v1+json", b"{}")
+_ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
 _MOST_WRITES = 10
 _LEAST_WAIT = 0.05
 
@@ -83,8 +84,9 @@ class Referrers:
         with suppress(Refused):
             pages = [_index(page.content) for page in repository.pages(f"referrers/{subject.digest}", query)]
         self._has_api = any(pages)
-        if not self._has_api and (fallback := repository.manifest(self._tag)):
-            pages = [_index(fallback.text)]
+        if not self._has_api:
+            with suppress(Refused):  # Whoever may only push cannot read it.
+                pages = [_index(repository.request("GET", f"manifests/{self._tag}", _ACCEPT).content)]
         self.listed = [entry for page in pages if page for entry in page.entries()]
 
     def read(self, kind: Kind) -> bytes | None:
@@ -176,8 +178,7 @@ class Referrers:
         def write(_: Transfer) -> float | None:
             """Return how long the index was held between reading and writing, or None if it lacks nothing."""
             started = time.monotonic()
-            accept = {"Accept": ", ".join(MEDIA_TYPES)}
-            response = loaded(repository.send("GET", path, accept, allowed=(404,)))
+            response = loaded(repository.send("GET", path, _ACCEPT, allowed=(404,)))
             if not (index := _index(response.content) if response.ok else _Index(manifests=[])):
                 cause = f"{repository.name}:{self._tag} is not a list of referrers"
                 raise Refused(cause, "Delete that tag, and push again.")
