@@ -29,7 +29,10 @@ from envbuild.workspace.images import (
     forget_pulled_by_tag,
     is_current,
     is_of_this_release,
+    load_from_store,
+    load_pulled,
     own_image,
+    pulled_image,
     stale_error,
     why_not_current,
 )
@@ -76,6 +79,8 @@ def build(
         recipe = workspace.recipe(environment)
         name_left_out(recipe.left_out)
         image = None if no_cache else find_up_to_date(workspace.engine, recipe, builder)
+        if not image and not no_cache and builder == "direct":
+            image = _pulled_earlier(workspace, environment)
         if not image and registry:
             image = _try_pull(workspace, environment, registry)
         if image:
@@ -94,8 +99,8 @@ def build(
 def test(workspace: Workspace, environments: Sequence[Environment], checks: "CheckOptions") -> list[Outcome]:
     """Run the checks on images that are already built, and return an outcome for each environment.
 
-    Nothing is built or pulled. A missing image is an error in that environment's outcome, and does not stop
-    the others. An image that no longer matches the matrix and lock is still checked, but its outcome is
+    Nothing is built or downloaded. A missing image is an error in that environment's outcome, and does not
+    stop the others. An image that no longer matches the matrix and lock is still checked, but its outcome is
     `stale` and has an error, unless the user chose that image with `pull --tag`.
 
     Raises InputError if `checks` names a check, or replaces an input, that no environment has.
@@ -117,6 +122,7 @@ def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bo
     `--tag` is kept, with a warning, even if it does not match the lock. With `old_code`, so is one that lacks
     only edits to the code of editable projects. Call `ensure_locked` first.
     """
+    load_from_store(workspace, environment)
     image = own_image(workspace, environment)
     if image and _serves(workspace, environment, image, old_code):
         if (workspace.engine.image(environment.image) or {}).get("Id") != image.engine_id:
@@ -185,6 +191,18 @@ def _up_to_date(image: Image) -> Image:
     return image
 
 
+def _pulled_earlier(workspace: Workspace, environment: Environment) -> Image | None:
+    """Return the current image that `pull` left in the store, after loading it, or None."""
+    try:
+        with pulled_image(workspace, environment) as pulled:
+            gained = has_gained_files(workspace.lock[environment.key])
+            if pulled and (is_of_this_release(pulled.image) or not gained):
+                return load_pulled(workspace, environment, pulled)
+    except (BuildError, HostError) as error:
+        notice("not-pulled", f"{environment.image}: leaving out the image that was pulled; {error.cause}")
+    return None
+
+
 def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
     """Return the published image for the lock, or None if it cannot be pulled."""
     from envbuild.publish.pull import pull
@@ -207,6 +225,7 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
 
 def _test(workspace: Workspace, environment: Environment, checks: "CheckOptions") -> Outcome:
     try:
+        load_from_store(workspace, environment)
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
         why = why_not_current(workspace, environment, image)

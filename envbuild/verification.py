@@ -116,7 +116,7 @@ def _local_image(workspace: Workspace, environment: Environment) -> Image:
     recipe = workspace.recipe(environment)
     if image := find_up_to_date(workspace.engine, recipe, "dockerfile"):
         return image
-    with closing(Builder(workspace.engine, workspace.store, workspace.fetcher)) as builder:
+    with workspace.building() as builder:
         image = builder.build(recipe)
     workspace.history.record(workspace.engine, environment.image, image)
     return image
@@ -138,7 +138,7 @@ def _compare_with_rebuild(
         tag = f"{SCRATCH_REPOSITORY}-{secrets.token_hex(4)}:rebuilt"
         cleanup.callback(engine.untag, tag)
         builder = cleanup.enter_context(
-            closing(Builder(engine, store, fetcher, no_cache=True, scratch=scratch))
+            closing(Builder(engine, store, fetcher, workspace.bases, no_cache=True, scratch=scratch))
         )
         rebuilt = builder.build(recipe, tag)
         say(f"{recipe.image}: reading its files")

@@ -14,6 +14,7 @@ from envbuild.base.hashing import digest
 from envbuild.base.threads import ThreadPool
 from envbuild.build import inputs
 from envbuild.build.assembly import Assembly, Runtime
+from envbuild.build.base_images import BaseImages
 from envbuild.build.containers import Containers, failure, list_folders
 from envbuild.build.context import context_files
 from envbuild.build.history import record_built
@@ -27,7 +28,6 @@ from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, Bui
 from envbuild.image.evidence import activated_in_image, activated_in_stack
 from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.image.stack import ImageLayer, Stack, StoredImage
-from envbuild.lock import base_image
 from envbuild.render.dockerfile import require_short_chain
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
@@ -91,6 +91,7 @@ class Builder:
         engine: Engine,
         store: Store,
         fetcher: Fetcher,
+        bases: BaseImages,
         *,
         no_cache: bool = False,
         jobs: int = 1,
@@ -101,6 +102,7 @@ class Builder:
         self.trees = TreeCache(store, reuse=not no_cache, folder=scratch)
         self._engine = engine
         self._store = store
+        self._bases = bases
         self._no_cache = no_cache
         self._method = method
         self._cancellation = Cancellation()
@@ -179,7 +181,7 @@ class Builder:
             self._loaders.setdefault(tag, []).append(runtime.loader)
             stack = Stack()
             if recipe.base:
-                name = base_image.stable_tag(self._engine, recipe.base, recipe.platform)
+                name = self._bases.stable_tag(recipe.base, recipe.platform)
                 stack = self._base_stack(runtime, name, recipe.base.content)
             stack = assembly.stack(stack)
             return runtime.loader.finish(stack, partial(_config, recipe, stack), tag)
@@ -213,7 +215,7 @@ class Builder:
         require_short_chain(recipe)
         arguments = {}
         if recipe.base:
-            arguments["BASE_IMAGE"] = base_image.stable_tag(self._engine, recipe.base, recipe.platform)
+            arguments["BASE_IMAGE"] = self._bases.stable_tag(recipe.base, recipe.platform)
         labels = {LAYER_LABEL: DOCKERFILE}
         target = buildkit.BuildTarget(
             f"{scratch}dockerfile", arguments, labels, self._no_cache, recipe.platform

@@ -20,6 +20,7 @@ from envbuild.engine.client import Engine
 from envbuild.engine.connect import connect
 from envbuild.errors import HostError
 from envbuild.image.config import (
+    BASE_TAG_PREFIX,
     BISECT_REPOSITORY,
     INPUTS_LABEL,
     LAYER_LABEL,
@@ -115,6 +116,17 @@ def _engine_items(engine: Engine, store: Store, use: Use) -> Iterator[Item]:
         yield _each("finished images", finished, engine.untag, Worth.KEPT, in_use or use.has_commands)
         yield _each("images that a later build replaced", replaced, engine.untag, Worth.REMADE, in_use)
         yield _each("layer images", layers, engine.untag, Worth.REMADE, in_use)
+    bases = [
+        tag
+        for one in engine.list_images(reference=f"{BASE_TAG_PREFIX}*")
+        for tag in one["RepoTags"] or ()
+        if _is_base(tag) and _bare(one["Id"]) not in started
+    ]
+    yield _each("base images", bases, engine.untag, Worth.DOWNLOADED, is_building or use.has_commands)
+
+
+def _is_base(tag: str) -> bool:
+    return _PODMAN_PREFIX.sub("", tag).startswith(BASE_TAG_PREFIX)
 
 
 def _mention_build_cache(engine: Engine) -> None:
@@ -172,7 +184,7 @@ def _classify_images(engine: Engine, images: list[dict[str, Any]]) -> tuple[list
     layers, finished, replaced = [], [], []
     for image in {image["Id"]: image for image in images}.values():
         tags = [tag for tag in image.get("RepoTags") or () if tag != "<none>:<none>"]
-        layers += [tag for tag in tags if _OUR_TAG.match(_PODMAN_PREFIX.sub("", tag))]
+        layers += [tag for tag in tags if _OUR_TAG.match(_PODMAN_PREFIX.sub("", tag)) and not _is_base(tag)]
         if LAYER_LABEL in image["Labels"] and not tags:
             # An image that was committed or built on top of ours has a parent, or a date where ours has none.
             is_dated = image["Labels"][LAYER_LABEL] == "partial" and image.get("Created", 0) > 0

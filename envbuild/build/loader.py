@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Protocol
 
 from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
@@ -43,8 +44,60 @@ def partial_config(platform: Platform, digests: Sequence[str]) -> bytes:
     return json.dumps(config).encode()
 
 
+class Layer(Protocol):
+    """A layer that can be sent to an engine."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def digest(self) -> str | None:
+        """The digest of its plain tar, if that is known without reading it."""
+
+    def prepare(self) -> None:
+        """Start any work that `member` would wait for."""
+
+    def member(self, name: str, digests: list[str]) -> Iterator[bytes]:
+        """Yield it as a member of an archive, then append its digest to `digests`."""
+
+    @property
+    def tar_size(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class _BuiltLayer:
+    layer: ImageLayer
+    cache: TreeCache
+
+    @property
+    def name(self) -> str:
+        return self.layer.name
+
+    @property
+    def size(self) -> int:
+        return self.layer.size
+
+    @property
+    def digest(self) -> str | None:
+        return self.cache.digest_of(self.layer.key)
+
+    def prepare(self) -> None:
+        """Its trees are in the store already."""
+
+    def member(self, name: str, digests: list[str]) -> Iterator[bytes]:
+        yield from archive.layer_member(name, self.layer, digests)
+        self.cache.record_digest(self.layer.key, digests[-1])
+
+    @property
+    def tar_size(self) -> int:
+        return Tar(self.layer.entries).size
+
+
 class Loader:
-    """Loads the layers of one build into the engine.
+    """Loads the layers of one build or one pull into the engine.
 
     An engine identifies a layer together with all those below it, so layers are sent in order.
     """
@@ -61,6 +114,8 @@ class Loader:
         """Create a loader. `scratch` is the prefix of the tags that keep unfinished images in the engine."""
         self.base = ""
         """The engine's name for the base image, if there is one."""
+        self.manifest: archive.Document | None = None
+        """The manifest that the image has in a registry, by which containerd's store then names it."""
         self._engine = engine
         self._cache = cache
         self._title = title
@@ -86,12 +141,21 @@ class Loader:
     def image(self, stack: Stack) -> str:
         """Return the engine's ID of an image with these layers, and load it first if necessary."""
         if stack.key not in self._images:
-            self._images[stack.key] = self._load(stack, self._partial_config, stack.key).engine_id
+            image = self._load(self._layers(stack), stack.key, self._partial_config, stack.key)
+            self._images[stack.key] = image.engine_id
         return self._images[stack.key]
 
     def finish(self, stack: Stack, config: MakeConfig, tag: str) -> Image:
         """Load the complete image with its real config, and tag it."""
-        return replace(self._load(stack, config, "whole", tag), reference=tag)
+        return replace(self._load(self._layers(stack), stack.key, config, "whole", tag), reference=tag)
+
+    def load(self, layers: Sequence[Layer], config: bytes, present: Sequence[str]) -> Image:
+        """Load an image that was built elsewhere, under a tag that `close` removes.
+
+        `present` holds the digests of its lowest layers, as far as the engine has them.
+        """
+        self._chains = set(_prefixes(present))
+        return self._load(layers, "pulled", lambda _digests: config, "whole")
 
     def close(self, *, finished: bool) -> None:
         """Wait for background loading to end, and remove the scratch tags.
@@ -120,8 +184,12 @@ class Loader:
         # Wait for the current load first, since a newer stack may be requested meanwhile.
         with self._send_lock:
             stack = self._pending
-        if sum(layer.size for layer in stack.layers[len(self._loaded_digests(stack)) :]) >= _MIN_SEND_BYTES:
+        missing = stack.layers[len(self._loaded_digests(self._layers(stack))) :]
+        if sum(layer.size for layer in missing) >= _MIN_SEND_BYTES:
             self.image(stack)
+
+    def _layers(self, stack: Stack) -> list[Layer]:
+        return [_BuiltLayer(layer, self._cache) for layer in stack.layers]
 
     @cached_property
     def _base_layers(self) -> tuple[str, ...]:
@@ -137,11 +205,11 @@ class Loader:
         found = (self._engine.image(one["Id"]) for some in listed for one in some[:_NEWEST_IMAGES])
         return {chain for image in found if image for chain in _prefixes(image["RootFS"]["Layers"])}
 
-    def _loaded_digests(self, stack: Stack) -> list[str]:
-        """Return the digests of the stack's layers, from the bottom up to the first that the engine lacks."""
+    def _loaded_digests(self, layers: Sequence[Layer]) -> list[str]:
+        """Return the digests of the layers, from the bottom up to the first that the engine lacks."""
         found: list[str] = []
-        for layer in stack.layers:
-            digest = self._cache.digest_of(layer.key)
+        for layer in layers:
+            digest = layer.digest
             if not digest or (*self._base_layers, *found, digest) not in self._chains:
                 break
             found.append(digest)
@@ -151,13 +219,15 @@ class Loader:
         self._tags.add(tag := f"{self._scratch}{name[:16]}")
         return tag
 
-    def _load(self, stack: Stack, config: MakeConfig, name: str, tag: str | None = None) -> Image:
+    def _load(
+        self, layers: Sequence[Layer], key: str, config: MakeConfig, name: str, tag: str | None = None
+    ) -> Image:
         scratch = self._scratch_tag(name)
         # containerd's store drops an image when a load moves its tag, and another build may be using it.
         tags = [scratch]
         if tag and not self._engine.uses_containerd_store:
             tags.append(tag)
-        if error := self._send_missing(stack, config, tags):
+        if error := self._send_missing(layers, key, config, tags):
             raise HostError(f"the engine did not take {self._title}: {error}", way_out_of(error))
         if not (image := inspect_image(self._engine, scratch)):
             raise HostError(
@@ -167,33 +237,42 @@ class Loader:
             self._engine.tag(image.engine_id, tag)
         return image
 
-    def _send_missing(self, stack: Stack, config: MakeConfig, tags: Sequence[str]) -> str | None:
-        present = self._loaded_digests(stack)
+    def _send_missing(
+        self, layers: Sequence[Layer], key: str, config: MakeConfig, tags: Sequence[str]
+    ) -> str | None:
+        present = self._loaded_digests(layers)
         # If nothing is missing, try without the lock, to avoid waiting for a large layer that is being sent.
-        if len(present) == len(stack.layers) and not self._send(stack, present, config, tags):
+        if len(present) == len(layers) and not self._send(layers, key, present, config, tags):
             return None
         with self._send_lock:
-            present = self._loaded_digests(stack)
-            error = self._send(stack, present, config, tags)
+            present = self._loaded_digests(layers)
+            error = self._send(layers, key, present, config, tags)
             if error and present:
                 # Someone has removed an image that held those layers.
                 self._chains.clear()
-                error = self._send(stack, [], config, tags)
+                error = self._send(layers, key, [], config, tags)
         return error
 
     def _send(
-        self, stack: Stack, present: Sequence[str], config: MakeConfig, tags: Sequence[str]
+        self,
+        layers: Sequence[Layer],
+        key: str,
+        present: Sequence[str],
+        config: MakeConfig,
+        tags: Sequence[str],
     ) -> str | None:
         """Send the missing layers and the config, and return the engine's error message, if there is one.
 
         An engine receives a whole archive before it unpacks any of it. The layers are therefore split into
         several archives, and each is sent while the previous one is unpacked.
         """
+        for layer in layers[len(present) :]:
+            layer.prepare()
         digests = [*self._base_layers, *present]
         loads: list[Future[str | None]] = []
         pool = ThreadPool(2, thread_name_prefix="send")
 
-        def send(layers: Sequence[ImageLayer], config: MakeConfig, tags: Sequence[str]) -> None:
+        def send(layers: Sequence[Layer], config: MakeConfig, tags: Sequence[str]) -> None:
             before, sent = loads[-1:], threading.Event()
 
             def members() -> Iterator[bytes]:
@@ -209,12 +288,12 @@ class Loader:
             sent.wait()
 
         try:
-            ends = [] if self._engine.uses_containerd_store else _split_points(stack.layers, len(present))
+            ends = [] if self._engine.uses_containerd_store else _split_points(layers, len(present))
             for end in ends:
-                send(stack.layers[:end], self._partial_config, [self._scratch_tag(f"{end}-{stack.key}")])
+                send(layers[:end], self._partial_config, [self._scratch_tag(f"{end}-{key}")])
                 if error := _first_error(load for load in loads if load.done()):
                     return error
-            send(stack.layers, config, tags)
+            send(layers, config, tags)
             if error := _first_error(loads):
                 return error
         finally:
@@ -222,7 +301,7 @@ class Loader:
         self._chains.update(_prefixes(digests))
         return None
 
-    def _layer_members(self, layers: Sequence[ImageLayer], digests: list[str]) -> Iterator[bytes]:
+    def _layer_members(self, layers: Sequence[Layer], digests: list[str]) -> Iterator[bytes]:
         """Yield the archive members for the layers, and append the digest of each new one to `digests`.
 
         On entry, `digests` lists the lowest layers, whose content is not sent.
@@ -234,25 +313,23 @@ class Loader:
         with progress.bar(label, sum(layer.size for layer in missing)) as report:
             sent = 0
             for layer in missing:
-                for chunk in archive.layer_member(archive.layer_names(len(digests) + 1)[-1], layer, digests):
+                for chunk in layer.member(archive.layer_names(len(digests) + 1)[-1], digests):
                     self._cancellation.check()
                     sent += len(chunk)
                     report(sent)
                     yield chunk
-                self._cache.record_digest(layer.key, digests[-1])
 
     def _archive_end(
-        self, layers: Sequence[ImageLayer], digests: Sequence[str], config: bytes, tags: Sequence[str]
+        self, layers: Sequence[Layer], digests: Sequence[str], config: bytes, tags: Sequence[str]
     ) -> Iterator[bytes]:
         """Yield the end of the archive, with the config and the manifest, in the format for this engine."""
         if not self._engine.uses_containerd_store:
             yield archive.docker_ending(config, tags, archive.layer_names(len(digests)))
             return
         own = zip(digests[len(self._base_layers) :], layers, strict=True)
-        blobs = (archive.layer_descriptor(digest, Tar(layer.entries).size) for digest, layer in own)
-        yield from archive.oci_index(
-            config, [*self._base_blobs, *blobs], f"docker.io/library/{tags[0]}", self._platform
-        )
+        blobs = (archive.layer_descriptor(digest, layer.tar_size) for digest, layer in own)
+        manifest = self.manifest or archive.oci_manifest(config, [*self._base_blobs, *blobs])
+        yield from archive.oci_layout(manifest, config, f"docker.io/library/{tags[0]}", self._platform)
         yield tarstream.END
 
     @cached_property
@@ -275,7 +352,7 @@ def _prefixes(layers: Sequence[str]) -> Iterator[tuple[str, ...]]:
     return (tuple(layers[:count]) for count in range(1, len(layers) + 1))
 
 
-def _split_points(layers: Sequence[ImageLayer], start: int) -> Iterator[int]:
+def _split_points(layers: Sequence[Layer], start: int) -> Iterator[int]:
     """Yield the points at which to split the layers from `start` on, so that each part is worth a request."""
     sizes = [layer.size for layer in layers]
     for end in range(start + 1, len(sizes)):

@@ -12,7 +12,6 @@ import docker.errors
 import requests
 import urllib3
 
-from envbuild.base.platforms import Platform
 from envbuild.base.versions import major_minor
 from envbuild.engine.lease import EngineLease
 from envbuild.errors import HostError
@@ -199,17 +198,6 @@ class Engine:
             layers = (self.image(reference) or {}).get("RootFS", {}).get("Layers", ())
             return sizes if sum(size > 0 for size in sizes) >= len(layers) else []
         return sizes
-
-    def pull(self, repository: str, version: str, platform: Platform) -> str | None:
-        """Pull a tag or a digest. Return the engine's error message, or None on success."""
-        try:
-            with engine_errors():
-                messages = list(
-                    self.api.pull(repository, version, stream=True, decode=True, platform=str(platform))
-                )
-        except HostError as error:
-            return error.cause
-        return next(filter(None, map(error_in, messages)), None)
 
     def tag(self, image: str, name: str) -> None:
         repository, _, label = name.rpartition(":")

@@ -1,6 +1,9 @@
 """Image references: the names of images in a registry."""
 
+import re
 from dataclasses import dataclass
+
+DOCKER_HUB = ("docker.io", "index.docker.io")
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,12 @@ class Reference:
 
     def __str__(self) -> str:
         return f"{self.repository}:{self.tag}"
+
+
+def with_host(name: str) -> str:
+    """Return an image's name with its registry's host, which is Docker Hub's if it names none."""
+    first, slash, _ = name.partition("/")
+    return name if slash and re.search("[.:A-Z]|^localhost$", first) else f"{DOCKER_HUB[0]}/{name}"
 
 
 def split_reference(text: str) -> tuple[str, str, str]:

@@ -63,14 +63,6 @@ def read_login(host: str) -> Login:
     return Login(found.get("username", ""), found.get("password", ""), found.get("identitytoken", ""))
 
 
-def login_header(host: str) -> dict[str, str]:
-    """Return the X-Registry-Auth header for a registry.
-
-    If there are no credentials, the header holds an empty login, because engines refuse a push without it.
-    """
-    return {"X-Registry-Auth": docker.auth.encode_header(_resolve(host)).decode()}
-
-
 def _resolve(host: str) -> dict[str, Any]:
     try:
         with warnings.catch_warnings():

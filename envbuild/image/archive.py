@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from envbuild.base.platforms import Platform
 from envbuild.image.saved import GZIP_MAGIC, ZSTD_MAGIC
@@ -15,6 +15,13 @@ OCI = "application/vnd.oci.image"
 _COMPRESSIONS = {GZIP_MAGIC: "+gzip", ZSTD_MAGIC: "+zstd"}
 
 Descriptor = dict[str, Any]
+
+
+class Document(NamedTuple):
+    """A manifest, byte for byte."""
+
+    media_type: str
+    text: bytes
 
 
 def digest_of(content: bytes) -> str:
@@ -62,16 +69,25 @@ def oci_index(
     config: bytes, layers: Iterable[Descriptor], reference: str, platform: Platform
 ) -> Iterator[bytes]:
     """Yield every member of an OCI layout except the layers."""
+    return oci_layout(oci_manifest(config, layers), config, reference, platform)
+
+
+def oci_manifest(config: bytes, layers: Iterable[Descriptor]) -> Document:
     config_descriptor = {
         "mediaType": f"{OCI}.config.v1+json",
         "digest": digest_of(config),
         "size": len(config),
     }
-    manifest = _document("manifest", config=config_descriptor, layers=list(layers))
+    text = _document("manifest", config=config_descriptor, layers=list(layers))
+    return Document(f"{OCI}.manifest.v1+json", text)
+
+
+def oci_layout(manifest: Document, config: bytes, reference: str, platform: Platform) -> Iterator[bytes]:
+    """Do as `oci_index`, for an image that has a manifest already."""
     manifest_descriptor = {
-        "mediaType": f"{OCI}.manifest.v1+json",
-        "digest": digest_of(manifest),
-        "size": len(manifest),
+        "mediaType": manifest.media_type,
+        "digest": digest_of(manifest.text),
+        "size": len(manifest.text),
         "platform": {"os": platform.os, "architecture": platform.architecture},
         "annotations": {
             "org.opencontainers.image.ref.name": reference.rpartition(":")[2],
@@ -81,7 +97,7 @@ def oci_index(
     yield tarstream.data("oci-layout", b'{"imageLayoutVersion":"1.0.0"}')
     yield tarstream.data("index.json", _document("index", manifests=[manifest_descriptor]))
     yield tarstream.folder("blobs") + tarstream.folder("blobs/sha256")
-    yield from (tarstream.data(blob_name(digest_of(content)), content) for content in (manifest, config))
+    yield from (tarstream.data(blob_name(digest_of(text)), text) for text in (manifest.text, config))
 
 
 def blob_name(digest: str) -> str:

@@ -1,6 +1,8 @@
 """Export an image to a file: for `docker load`, or as an OCI layout."""
 
+import tarfile
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -9,9 +11,11 @@ from envbuild.base import atomic, progress, scratch
 from envbuild.base.hashing import sha256_of_stream
 from envbuild.base.platforms import Platform
 from envbuild.engine.client import Engine
+from envbuild.errors import BuildError
 from envbuild.image import archive
-from envbuild.image.flat import FlatImage, flatten
+from envbuild.image.flat import FlatImage, flatten, flatten_tars
 from envbuild.image.lookup import Image
+from envbuild.image.pulled import PulledImage
 from envbuild.image.saved import read_saved
 from envbuild.image.stack import StoredImage
 from envbuild.image.tar import Tar
@@ -54,7 +58,7 @@ class StoreExporter:
 
 @dataclass(frozen=True)
 class EngineExporter:
-    """Exports an image from the engine, for when it was pulled or the store no longer has its layers."""
+    """Exports an image from the engine, for when the store lacks its layers."""
 
     engine: Engine
     image: Image
@@ -93,7 +97,54 @@ class EngineExporter:
                 report(min(file.tell(), size))
 
 
-Exporter = StoreExporter | EngineExporter
+@dataclass(frozen=True)
+class PulledExporter:
+    """Exports an image that `pull` left in the store, without an engine."""
+
+    pulled: PulledImage
+    reference: str
+    platform: Platform
+
+    def write_docker(self, path: Path) -> None:
+        # Its layers are plain tars, which every Docker reads.
+        names = archive.layer_names(len(self.pulled.layers))
+        with atomic.replacing(path) as file, self._activity():
+            for name, layer in zip(names, self.pulled.prepared(), strict=True):
+                file.writelines(layer.member(name))
+            file.write(archive.docker_ending(self.pulled.published.config_text, [self.reference], names))
+
+    def write_oci(self, path: Path) -> None:
+        with atomic.replacing(path) as file, self._activity():
+            paths, descriptors = {}, []
+            for layer in self.pulled.prepared():
+                paths[layer.blob.digest] = layer.path
+                with layer.path.open("rb") as blob:
+                    size = layer.path.stat().st_size
+                    descriptors.append(archive.layer_descriptor(layer.blob.digest, size, blob.read(4)))
+            config = self.pulled.published.config_text
+            file.writelines(archive.oci_index(config, descriptors, self.reference, self.platform))
+            for digest, blob_path in paths.items():
+                file.writelines(tarstream.file(archive.blob_name(digest), blob_path))
+            file.write(tarstream.END)
+
+    def flat(self, folder: Path) -> FlatImage:
+        """Return the image's files and config. Their contents are kept in the temporary `folder`."""
+        paths = [folder / name for name in archive.layer_names(len(self.pulled.layers))]
+        with self._activity():
+            for path, layer in zip(paths, self.pulled.prepared(), strict=True):
+                with path.open("wb") as file:
+                    file.writelines(layer.chunks())
+            try:
+                return flatten_tars(paths, self.pulled.published.config_text, self.platform)
+            except tarfile.TarError as error:
+                cause = f"a layer of {self.pulled.reference} is not a sound tar: {error}"
+                raise BuildError(cause, "Tell whoever published it.") from error
+
+    def _activity(self) -> AbstractContextManager[None]:
+        return progress.activity(f"{self.reference}: reading it from the store")
+
+
+Exporter = StoreExporter | EngineExporter | PulledExporter
 
 
 def as_oci(stream: IO[bytes], reference: str, platform: Platform) -> Iterator[bytes]:

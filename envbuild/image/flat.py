@@ -4,6 +4,7 @@ import json
 import posixpath
 import shutil
 import tarfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +48,14 @@ def flatten(path: Path, platform: Platform) -> FlatImage:
                     shutil.copyfileobj(plain, copy, CHUNK)
             stack = stack.with_layer(info.name, _trees(source, offset, stack))
         return FlatImage(stack, saved.config(), platform)
+
+
+def flatten_tars(layers: Iterable[Path], config: bytes, platform: Platform) -> FlatImage:
+    """Do as `flatten`, for layers that are plain tars."""
+    stack = Stack()
+    for path in layers:
+        stack = stack.with_layer(path.name, _trees(path, 0, stack))
+    return FlatImage(stack, config, platform)
 
 
 def _trees(source: Path, offset: int, below: Stack) -> tuple[Tree, Tree]:

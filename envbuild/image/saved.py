@@ -1,6 +1,5 @@
 """Read the archive that `docker save` writes, whichever engine wrote it."""
 
-import gzip
 import io
 import json
 import posixpath
@@ -40,10 +39,19 @@ def decompressed(layer: IO[bytes]) -> IO[bytes]:
     """
     start = cast(io.BufferedReader, layer).peek(4)
     if start.startswith(GZIP_MAGIC):
-        return cast(IO[bytes], gzip.open(layer))
+        from isal import igzip
+
+        return cast(IO[bytes], igzip.open(layer))
     if start.startswith(ZSTD_MAGIC):
         return cast(IO[bytes], zstd.open(layer))
     return layer
+
+
+def decompression_errors() -> tuple[type[Exception], ...]:
+    """Return what a reader from `decompressed` raises if the layer is damaged."""
+    from isal import igzip, igzip_lib
+
+    return EOFError, igzip.BadGzipFile, cast(type[Exception], igzip_lib.IsalError), zstd.ZstdError
 
 
 class SavedImage:

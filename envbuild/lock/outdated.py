@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from envbuild.base import paths
 from envbuild.base.diagnostics import about, collecting, warn
@@ -16,7 +16,7 @@ from envbuild.lock.environment import Upgrade, why_stale
 from envbuild.lock.graph import Dependency, Package, dependency_graph, dependents
 from envbuild.lock.model import BaseImage, Locked
 from envbuild.lock.requests import request_for
-from envbuild.lock.resolvers import Resolvers
+from envbuild.lock.resolvers import Bases, Resolvers
 from envbuild.lock.update import LockUpdater
 from envbuild.plan.model import Environment
 from envbuild.sources.conda import CONDA
@@ -38,9 +38,6 @@ from envbuild.sources.pypi.request import PypiRequest
 from envbuild.sources.pypi.spec import parse_pip
 from envbuild.sources.registry import PACKAGE_SOURCES
 from envbuild.store.artifact import Artifact
-
-if TYPE_CHECKING:
-    from envbuild.engine.client import Engine
 
 
 @dataclass(frozen=True)
@@ -66,12 +63,12 @@ def find_outdated(
     lock: dict[str, Locked],
     updater: LockUpdater,
     connections: Connections,
-    engine: Callable[[], "Engine"],
+    bases: Callable[[], Bases],
 ) -> dict[str, list[Outdated]]:
     """Return the outdated packages by each environment's key. Those of the top layer come first."""
     found: dict[str, list[Outdated]] = {one.key: [] for one in environments}
     environments = [one for one in environments if _is_locked(one, lock, updater.path)]
-    resolvers = _Preview(connections, engine, lock)
+    resolvers = _Preview(connections, bases, lock)
     # An environment's earlier platforms have a say in its versions.
     tried = [
         other
@@ -116,9 +113,9 @@ class _Preview(Resolvers):
     inspects = False
 
     def __init__(
-        self, connections: Connections, engine: Callable[[], "Engine"], lock: Mapping[str, Locked]
+        self, connections: Connections, bases: Callable[[], Bases], lock: Mapping[str, Locked]
     ) -> None:
-        super().__init__(connections, engine, refresh=True, explains=False)
+        super().__init__(connections, bases, refresh=True, explains=False)
         self._entries = list(lock.values())
 
     def packages(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from envbuild.base.platforms import Platform
 from envbuild.lock.model import BaseImage
@@ -14,14 +14,21 @@ from envbuild.sources.registry import DATA_SOURCES, SOURCES
 from envbuild.store.artifact import Artifact
 
 if TYPE_CHECKING:
-    from envbuild.engine.client import Engine
     from envbuild.sources.pypi.resolver import PypiResolver
+
+
+class Bases(Protocol):
+    """The means to look inside base images."""
+
+    def pin(self, reference: str, platform: Platform, *, refresh: bool) -> BaseImage: ...
+
+    def run_script(self, base: BaseImage, platform: Platform, script: str) -> bytes: ...
 
 
 class Resolvers:
     """Passes each request to its source's resolver.
 
-    A resolver is created on first use, since most commands need none. `engine` is called only if there is a
+    A resolver is created on first use, since most commands need none. `bases` is called only if there is a
     base image. Without `explains`, a conflict is raised as it is, with no search for its cause and remedies.
     """
 
@@ -31,13 +38,13 @@ class Resolvers:
     def __init__(
         self,
         connections: Connections,
-        engine: Callable[[], "Engine"],
+        bases: Callable[[], Bases],
         *,
         refresh: bool = False,
         explains: bool = True,
     ) -> None:
         self.explains = explains
-        self._engine = engine
+        self._bases = bases
         self.connections = connections
         sources = {source.name: source for source in SOURCES}
         self._resolver_of = cache(lambda name: sources[name].resolver(connections, refresh=refresh))
@@ -76,11 +83,7 @@ class Resolvers:
         return DATA_SOURCES[request.source].resolve_data(request, name, earlier, self.connections)
 
     def base_image(self, reference: str, platform: Platform, *, refresh: bool) -> BaseImage:
-        from envbuild.lock import base_image
-
-        return base_image.pin(self._engine(), reference, platform, refresh=refresh)
+        return self._bases().pin(reference, platform, refresh=refresh)
 
     def _run_in(self, base: BaseImage, platform: Platform, script: str) -> bytes:
-        from envbuild.lock import base_image
-
-        return base_image.run_script(self._engine(), base, platform, script)
+        return self._bases().run_script(base, platform, script)

@@ -54,7 +54,7 @@ class Comparison:
 
     store: Store
     builder: Callable[[], "Builder"]
-    engine: Engine
+    engine: Callable[[], Engine]
     environment: Environment
     locked: Locked
     recipe: Recipe
@@ -120,7 +120,7 @@ class Comparison:
         return None
 
     def _make(self, stage: Stage, image: Image, evidence: Evidence, below: int) -> dict[str, FileState]:
-        emulation.require(self.engine, self.recipe.platform)
+        emulation.require(self.engine(), self.recipe.platform)
         whole = evidence.in_engine()
         say(f"{self.recipe.image}: comparing {stage.name} with that of another release's image")
         layers = tuple(
@@ -130,10 +130,10 @@ class Comparison:
         recipe = replace(self.recipe, stages=(replace(stage, layers=layers, interpreter=None),))
         tag = f"{LAYER_REPOSITORY}:below-{secrets.token_hex(8)}"
         try:
-            tag_lower_layers(self.engine, whole, image.layers[:below], recipe.platform, tag)
+            tag_lower_layers(self.engine(), whole, image.layers[:below], recipe.platform, tag)
             stack = self.builder().stack_on(recipe, tag, digest(*image.layers[:below]))
         finally:
-            self.engine.untag(tag)
+            self.engine().untag(tag)
         return _merged(layer_states(layer) for layer in stack.layers)
 
     def _differences(

@@ -1,13 +1,17 @@
 """Export an environment in a chosen format."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from envbuild.base import scratch
 from envbuild.base.diagnostics import warn
 from envbuild.build.data import DataMounts, data_mounts
-from envbuild.image.exporters import EngineExporter, Exporter, StoreExporter
+from envbuild.errors import InputError
+from envbuild.image.exporters import EngineExporter, Exporter, PulledExporter, StoreExporter
 from envbuild.image.lookup import Image
 from envbuild.image.sif.squashfs import install_mksquashfs
 from envbuild.image.sif.writer import choose_writer
@@ -23,12 +27,15 @@ from envbuild.publish.slurm.resources import Resources
 from envbuild.publish.slurm.script import render_script
 from envbuild.workspace import Workspace
 from envbuild.workspace.images import (
+    accept_if_chosen,
     current_image,
     image_in_store,
     is_current,
     locked_recipe,
     own_image,
+    pulled_image,
     was_pulled_by_tag,
+    why_pulled_is_stale,
 )
 from envbuild.workspace.trust.gate import inside
 
@@ -47,8 +54,7 @@ def export(
     if kind == "slurm":
         return _export_job(workspace, environment, Path(given), stem, resources)
     path = destinations.writable(destinations.file_for(given, stem + _SUFFIXES[kind]), destinations.IMAGE)
-    with workspace.using_store():
-        exporter = _exporter(workspace, environment)
+    with _exporter(workspace, environment) as exporter:
         if kind == "apptainer":
             _write_sif(workspace, exporter, path)
         elif kind == "oci":
@@ -65,8 +71,7 @@ def _export_job(
     image, data = inside(folder, f"{stem}.sif"), inside(folder, f"{stem}.data")
     refuse_to_overwrite(folder, data)
     destinations.writable(image, destinations.IMAGE)
-    with workspace.using_store():
-        exporter = _exporter(workspace, environment)
+    with _exporter(workspace, environment) as exporter:
         mounts = _data_mounts(workspace, environment)
         copied = write_data(data, mounts.folders)
         mpi = _write_sif(workspace, exporter, image)
@@ -92,19 +97,36 @@ def _write_sif(workspace: Workspace, exporter: Exporter, path: Path) -> Mpi | No
     return find_mpi(flat.stack.files)
 
 
-def _exporter(workspace: Workspace, environment: Environment) -> Exporter:
-    """Return an exporter of the current image, or of one that the user pulled with `--tag`.
+@contextmanager
+def _exporter(workspace: Workspace, environment: Environment) -> Iterator[Exporter]:
+    """Yield an exporter of the current image, or of one that the user pulled with `--tag`.
 
     It reads from the store, or from the engine if the store lacks that image.
     """
     if restricted := restricted_components(environment):
         listed = ", ".join(restricted)
         warn("not-redistributable", f"{environment.image} holds {listed}, which may not be redistributed")
-    stored, image = image_in_store(workspace, environment), own_image(workspace, environment)
+    with workspace.using_store(), pulled_image(workspace, environment, or_chosen=True) as pulled:
+        if pulled:
+            if why := why_pulled_is_stale(workspace, environment, pulled):
+                accept_if_chosen(workspace, replace(pulled.image, reference=environment.image), why)
+            yield PulledExporter(pulled, environment.image, environment.platform)
+        else:
+            yield _built_exporter(workspace, environment)
+
+
+def _built_exporter(workspace: Workspace, environment: Environment) -> Exporter:
+    engine, stored = workspace.engine_if_any, image_in_store(workspace, environment)
+    image = own_image(workspace, environment) if engine else None
     if stored and not _is_preferred(workspace, environment, image, stored):
         return StoreExporter(stored, environment.image, environment.platform)
-    image = current_image(workspace, environment, or_chosen=True)
-    return EngineExporter(workspace.engine, image, environment.platform)
+    if not engine:
+        raise InputError(
+            f"no container engine answers, and the store has no {environment.image} for the matrix, "
+            "the lock and your files as they are now",
+            f"Run `envbuild pull {environment.arguments}` or `envbuild build {environment.arguments}` first.",
+        )
+    return EngineExporter(engine, current_image(workspace, environment, or_chosen=True), environment.platform)
 
 
 def _is_preferred(

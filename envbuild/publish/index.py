@@ -7,6 +7,7 @@ finds every image.
 
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
 from envbuild.base.diagnostics import warn
 from envbuild.base.platforms import Platform
@@ -14,6 +15,7 @@ from envbuild.errors import BuildError
 from envbuild.image.archive import digest_of
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import as_image, why_layers_differ
+from envbuild.image.pulled import pulling
 from envbuild.plan.model import Environment
 from envbuild.publish import names
 from envbuild.publish.other_releases import search
@@ -61,8 +63,9 @@ def _possible_keys(
     key = workspace.recipe(environment).key
     if repository.image(names.immutable_tag(environment, key), environment.platform):
         return [key]
-    with search(workspace, environment, registry) as found:
-        return [key, found.inputs] if found.inputs else [key]
+    with pulling(workspace.store, f"{environment.image} for its index") as puller, ExitStack() as cleanup:
+        found = search(workspace, environment, registry, puller, cleanup).current
+    return [key, found.published.labels[INPUTS_LABEL]] if found else [key]
 
 
 def publish_index(

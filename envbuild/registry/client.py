@@ -12,12 +12,13 @@ from pydantic import BaseModel, ValidationError
 
 from envbuild.base.hashing import sha256_of_stream
 from envbuild.base.platforms import Platform
+from envbuild.engine.reference import DOCKER_HUB
 from envbuild.engine.registries import RegistrySettings, read_login
 from envbuild.errors import HostError
 from envbuild.net.http import Http
 from envbuild.net.retry import Transfer, Unavailable
 from envbuild.registry.auth import Authorizer
-from envbuild.registry.connection import DOCKER_HUB, Connection, loaded
+from envbuild.registry.connection import Connection, loaded
 from envbuild.registry.errors import Refusal, failure
 from envbuild.registry.manifests import MEDIA_TYPES, Descriptor, ImageConfig, Manifest, TagList, describe
 from envbuild.store.blobs import Store
@@ -129,7 +130,10 @@ class Repository:
 
         A single image is returned whatever its platform.
         """
-        found = self.manifest(reference)
+        return self.image_in(self.manifest(reference), platform)
+
+    def image_in(self, found: Fetched | None, platform: Platform) -> PublishedImage | None:
+        """Do as `image`, for a manifest or an index that has been fetched."""
         if found and not found.manifest.config:
             entry = found.manifest.by_platform.get(str(platform))
             found = self.manifest(entry.digest) if entry else None

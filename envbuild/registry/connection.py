@@ -15,13 +15,13 @@ import urllib3
 
 from envbuild import __version__
 from envbuild.base.hashing import digest
+from envbuild.engine.reference import DOCKER_HUB
 from envbuild.engine.registries import RegistrySettings, certificate_files
 from envbuild.net.http import TRANSIENT_STATUSES, Http
 from envbuild.net.retry import TransientError, Unavailable, asked_pause
 from envbuild.net.urls import is_loopback
 from envbuild.store.blobs import Store
 
-DOCKER_HUB = ("docker.io", "index.docker.io")
 _DOCKER_HUB_API = "registry-1.docker.io"
 _TIMEOUTS = (15, 120)
 _MOST_BYTES = 4 << 20

@@ -22,6 +22,8 @@ PARTIAL = "partial"
 """Unfinished downloads, by their hashes, and temporary folders."""
 SEEN = "seen"
 """Which file an address has given, where the lock does not say so."""
+PULLED = "pulled"
+"""Images that were pulled with no engine to take them, and the layers of pulls that are not finished."""
 TREES = "trees"
 """The results of build steps."""
 DATA_FOLDERS = "data"
@@ -85,10 +87,11 @@ WORKING_FILES = Kind(
     (LOGS, INDEXES, TOOLS, PROGRAMS, RECOGNISED, KNOWN_BLOBS),
 )
 DOWNLOADS = Kind("downloads", Worth.DOWNLOADED, (FILES, PARTIAL, SEEN, DATA_FOLDERS, PUBLISHED))
+PULLED_IMAGES = Kind("pulled images", Worth.DOWNLOADED, (PULLED,))
 ADDED_FILES = Kind("files added with `fetch --add`", Worth.KEPT, (ADDED,))
 RECORDS = Kind("check results and other records", Worth.KEPT, (CHECKED, CHOSEN, PROJECTS, EDITABLE, HOOKS))
 EMBEDDED_ENGINE = Kind("the embedded engine", Worth.KEPT, (ENGINE,))
-KINDS = (STEP_RESULTS, WORKING_FILES, DOWNLOADS, ADDED_FILES, RECORDS, EMBEDDED_ENGINE)
+KINDS = (STEP_RESULTS, WORKING_FILES, DOWNLOADS, PULLED_IMAGES, ADDED_FILES, RECORDS, EMBEDDED_ENGINE)
 
 
 def own_folders(root: Path) -> Iterator[tuple[Kind, Path]]:

@@ -30,6 +30,7 @@ from envbuild.workspace.session import Session
 from envbuild.workspace.trust.access import Access
 
 if TYPE_CHECKING:
+    from envbuild.build.base_images import BaseImages
     from envbuild.build.builder import Builder
     from envbuild.build.history import ImageHistory
     from envbuild.engine.client import Engine
@@ -139,9 +140,7 @@ class Workspace:
         """Return the locked packages that have newer releases, by each environment's key."""
         from envbuild.lock.outdated import find_outdated
 
-        return find_outdated(
-            environments, self.lock, self.lock_updater, self.connections, lambda: self.engine
-        )
+        return find_outdated(environments, self.lock, self.lock_updater, self.connections, lambda: self.bases)
 
     def why_stale(self, environment: Environment) -> str | None:
         """Return why the lock is out of date for the environment, or None if it is up to date."""
@@ -193,6 +192,13 @@ class Workspace:
         """Return the repository HOST/PATH of an image registry, with the user's login and settings."""
         return self.registries.repository(name, push=push)
 
+    @property
+    def bases(self) -> "BaseImages":
+        """The means to pin and pull base images, which take an engine."""
+        from envbuild.build.base_images import BaseImages
+
+        return BaseImages(self.engine, self.store, lambda: self.registries)
+
     @cached_property
     def history(self) -> "ImageHistory":
         """The record of which images this matrix has had under each tag."""
@@ -219,7 +225,7 @@ class Workspace:
 
         with self.using_store():
             builder = Builder(
-                self.engine, self.store, self.fetcher, no_cache=no_cache, jobs=jobs, method=method
+                self.engine, self.store, self.fetcher, self.bases, no_cache=no_cache, jobs=jobs, method=method
             )
             with closing(builder):
                 yield builder
@@ -230,7 +236,7 @@ class Workspace:
 
     def resolvers(self, refresh: bool = False) -> Resolvers:
         """Return new resolvers. With `refresh`, they download the indexes again."""
-        return Resolvers(self.connections, lambda: self.engine, refresh=refresh)
+        return Resolvers(self.connections, lambda: self.bases, refresh=refresh)
 
     @property
     def lock_updater(self) -> LockUpdater:

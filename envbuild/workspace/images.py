@@ -1,15 +1,16 @@
 """Find an environment's image in the engine or the store, and judge whether it is ours and current."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envbuild.base import atomic
 from envbuild.base.diagnostics import warn
 from envbuild.base.hashing import digest
+from envbuild.base.progress import say
 from envbuild.errors import HostError, InputError
 from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image, find_by_inputs, inspect_image, why_not_from, why_not_ours
@@ -18,14 +19,16 @@ from envbuild.plan.model import Environment
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import FORMAT_LABEL
 from envbuild.sources.steps import LAYER_FORMAT
-from envbuild.store.layout import CHOSEN
+from envbuild.store.layout import CHOSEN, PULLED
 from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
 
 if TYPE_CHECKING:
     from envbuild.build.builder import Builder
+    from envbuild.engine.client import Engine
     from envbuild.image.contents import Contents
     from envbuild.image.evidence import Evidence
+    from envbuild.image.pulled import PulledImage
     from envbuild.image.stack import StoredImage
     from envbuild.migrate.images import Comparison
 
@@ -79,13 +82,30 @@ class Judge(ExitStack):
 
         workspace, environment = self._workspace, self._environment
         recipe = workspace.recipe(environment)
-        return Comparison(
-            workspace.store, lambda: self._builder, workspace.engine, environment, self._locked, recipe
-        )
+        engine = partial(_present_engine, workspace)
+        return Comparison(workspace.store, lambda: self._builder, engine, environment, self._locked, recipe)
 
     @cached_property
     def _builder(self) -> "Builder":
         return self.enter_context(self._workspace.building())
+
+
+def _present_engine(workspace: Workspace) -> "Engine":
+    """Return the engine in which another release's image is compared. None is installed just for that."""
+    if engine := workspace.engine_if_any:
+        return engine
+    raise HostError("that takes a container engine, and none answers")
+
+
+def evidence_of(workspace: Workspace, pulled: "PulledImage", cleanup: ExitStack) -> "Evidence":
+    """Return the files of a published image. If judging loads it, it stays until `cleanup` ends."""
+    from envbuild.build.pulled import PulledEvidence
+    from envbuild.image.evidence import EngineEvidence
+
+    engine = workspace.engine_if_any
+    if engine and (image := inspect_image(engine, pulled.puller.name)) and image.id == pulled.published.id:
+        return EngineEvidence(engine, image)
+    return PulledEvidence(pulled, partial(_present_engine, workspace), cleanup)
 
 
 def why_not_current(
@@ -165,6 +185,63 @@ def image_in_store(workspace: Workspace, environment: Environment) -> "StoredIma
     if workspace.why_stale(environment):
         return None
     return stored_image(workspace.recipe(environment), workspace.fetcher, TreeCache(workspace.store))
+
+
+@contextmanager
+def pulled_image(
+    workspace: Workspace, environment: Environment, *, or_chosen: bool = False
+) -> "Iterator[PulledImage | None]":
+    """Yield the image that `pull` left in the store, if it is current and no engine has a current one.
+
+    With `or_chosen`, one that the user pulled with `--tag` comes before any other, and may be stale.
+    """
+    if not (workspace.store.root / PULLED / digest(environment.image)).exists():
+        yield None
+        return
+    from envbuild.image.pulled import Puller, pulling
+
+    # The engine usually has the image by now, and then there is no need to wait for a pull or an export.
+    found = Puller(workspace.store, environment.image).kept()
+    image = own_image(workspace, environment) if found and workspace.engine_if_any else None
+    if not found or (image and image.id == found.published.id):
+        yield None
+        return
+    with pulling(workspace.store, environment.image) as puller:
+        if not (kept := puller.kept()):
+            yield None
+        elif or_chosen and was_pulled_by_tag(workspace, replace(kept.image, reference=environment.image)):
+            yield kept
+        elif image and (
+            (or_chosen and was_pulled_by_tag(workspace, image)) or is_current(workspace, environment, image)
+        ):
+            yield None
+        else:
+            yield None if why_pulled_is_stale(workspace, environment, kept) else kept
+
+
+def why_pulled_is_stale(workspace: Workspace, environment: Environment, pulled: "PulledImage") -> str | None:
+    with ExitStack() as cleanup:
+        return why_not_current(workspace, environment, pulled.image, evidence_of(workspace, pulled, cleanup))
+
+
+def load_pulled(workspace: Workspace, environment: Environment, pulled: "PulledImage") -> Image:
+    """Load a published image into the engine, as the environment's."""
+    from envbuild.build.pulled import loaded
+
+    if not pulled.repository:
+        say(f"{environment.image}: loading {pulled.reference} from the store")
+    with loaded(workspace.engine, pulled) as image:
+        workspace.engine.tag(image.engine_id, environment.image)
+    image = replace(image, reference=environment.image)
+    workspace.history.record(workspace.engine, environment.image, image)
+    return image
+
+
+def load_from_store(workspace: Workspace, environment: Environment) -> None:
+    """Load the image that `pulled_image` finds, current or chosen. That needs no network."""
+    with pulled_image(workspace, environment, or_chosen=True) as pulled:
+        if pulled:
+            load_pulled(workspace, environment, pulled)
 
 
 def current_inputs(workspace: Workspace, environment: Environment) -> str:

@@ -3,12 +3,11 @@
 import json
 import re
 import shlex
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from envbuild.build.builder import Builder, stored_image
+from envbuild.build.builder import stored_image
 from envbuild.image.contents import differences, read_contents
 from envbuild.image.lookup import inspect_image
 from envbuild.render.recipe import render
@@ -92,7 +91,7 @@ def compare(project, engine, name, expected=()):
         environment = workspace.plan.environments[name]
         workspace.ensure_locked([environment])
         environment, locked = as_packages_give_it(environment), without_sources(workspace.lock[name])
-        with workspace.using_store(), closing(Builder(engine, workspace.store, workspace.fetcher)) as builder:
+        with workspace.building() as builder:
             ours = builder.build(recipe := render(environment, locked))
             our_files = read_contents(engine, ours, stored_image(recipe, workspace.fetcher, builder.trees))
         wanted = [file for layer in environment.layers[1:] for file in locked.packages(layer.name)]

@@ -62,7 +62,7 @@ class DraftRunner:
 
     @cached_property
     def resolvers(self) -> Resolvers:
-        return Resolvers(self.workspace.connections, lambda: self.workspace.engine, explains=False)
+        return Resolvers(self.workspace.connections, lambda: self.workspace.bases, explains=False)
 
     def _resolved(self, lock: dict[str, Locked], environment: Environment) -> dict[str, Locked]:
         updater = replace(self.workspace.lock_updater, make_resolvers=lambda _: self.resolvers)

@@ -14,7 +14,6 @@ from envbuild.base.parsing.text import read_text
 from envbuild.base.platforms import PLATFORMS, Platform
 from envbuild.engine.embedded import PODMAN
 from envbuild.image.sif.squashfs import MKSQUASHFS
-from envbuild.lock import base_image
 from envbuild.lock import file as lock_file
 from envbuild.lock.model import BaseImage
 from envbuild.net.urls import redact
@@ -34,7 +33,7 @@ def _saved_image(workspace: Workspace, base: BaseImage, platform: Platform) -> P
     It is saved under envbuild's own tag, so that loading it does not move any of the user's tags.
     """
     engine, store = workspace.engine, workspace.store
-    with engine.save(base_image.stable_tag(engine, base, platform)) as archive:
+    with engine.save(workspace.bases.stable_tag(base, platform)) as archive:
         return store.path(store.write(partial(shutil.copyfileobj, archive)))
 
 

@@ -12,6 +12,7 @@ from requests.utils import get_netrc_auth
 
 from envbuild.base import paths
 from envbuild.base.parsing.text import NOWHERE, place_of
+from envbuild.engine.reference import DOCKER_HUB, with_host
 from envbuild.engine.resources import Volume, bindings
 from envbuild.errors import HostError, Place
 from envbuild.matrix.host import HostNeeds
@@ -21,7 +22,6 @@ from envbuild.store.artifact import LOCAL
 
 # The parts of a URL, split where requests splits them.
 _URL = re.compile(r"(?P<scheme>[\w+]+://)(?P<login>[^/?#\\]*@)?(?P<host>[^/?#\\]*)(?P<path>[^?#]*)")
-_DOCKER_HUB = ("docker.io", "index.docker.io", "registry-1.docker.io")
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,8 @@ def registry_login(host: str, place: Place) -> Iterator[Access]:
 
 
 def base_image_login(image: str) -> Iterator[Access]:
-    """Yield the login that pulling an image takes. Docker Hub is the engine's own choice of registry."""
-    host, slash, _ = image.partition("/")
-    if slash and re.search("[.:A-Z]|^localhost$", host) and host not in _DOCKER_HUB:
+    """Yield the login that pulling an image takes. Docker Hub is the default, and not the matrix's choice."""
+    if (host := with_host(image).partition("/")[0]) not in (*DOCKER_HUB, "registry-1.docker.io"):
         yield from registry_login(host, place_of(image))
 
 

@@ -71,7 +71,7 @@ def test_what_a_base_image_has_is_not_locked_again(stack, tmp_path):
         tmp_path, {"pypi": stack.pypi.url, "conda-forge": stack.conda.url, "debian": stack.pypi.url}
     )
     # The tools are those of the shipped lock, and no engine is needed for an image that is pinned already.
-    locked = lock_environment(environment, old, [], Upgrade(), Resolvers(made, engine=None))
+    locked = lock_environment(environment, old, [], Upgrade(), Resolvers(made, bases=None))
     assert list(locked.section("conda").installed()) == ["tool"]
     assert set(locked.section("pypi").installed()) == {"app", "extra"}
     assert why_stale(environment, locked) is None
