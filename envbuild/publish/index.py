@@ -96,7 +96,8 @@ def publish_index(
             for reference in (*fixed, moving):
                 repository.tag(reference.tag, media_type, text)
             dropped = tuple(platform for platform in before if platform not in index.platforms)
-            index = Index(digest_of(text), index.platforms, missing, dropped, tuple(map(str, fixed)))
+            images = tuple(image.descriptor.digest for _, image in found.values())
+            index = Index(digest_of(text), index.platforms, missing, dropped, tuple(map(str, fixed)), images)
         # Another machine may have completed the index meanwhile, and this one may just have overwritten that.
         if not missing:
             return index

@@ -15,6 +15,7 @@ from envbuild.image.lookup import Image
 from envbuild.image.pulled import PulledImage, Puller, pulling
 from envbuild.plan.model import Environment
 from envbuild.publish import names
+from envbuild.publish.attachments import publisher_checks
 from envbuild.publish.other_releases import search
 from envbuild.publish.result import Transferred
 from envbuild.registry.errors import PlatformNotFound, TagNotFound
@@ -80,6 +81,9 @@ def pull(
         stale=bool(why),
         platform=str(environment.platform),
         tags=(pulled.reference,),
+        publisher_checks=publisher_checks(pulled.repository, pulled.published.descriptor)
+        if pulled.repository
+        else None,
     )
 
 

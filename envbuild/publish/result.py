@@ -31,12 +31,8 @@ class Index:
     """The digests of the manifests in the index that the tag was moved to."""
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "digest": self.digest,
-            "platforms": list(self.platforms),
-            "missing": list(self.missing),
-            "images": list(self.images),
-        }
+        fields = {"digest": self.digest, "platforms": list(self.platforms), "missing": list(self.missing)}
+        return fields | {"images": list(self.images)} if self.digest else fields
 
 
 @dataclass(frozen=True)
