@@ -122,6 +122,10 @@ def ensure_image(workspace: Workspace, environment: Environment, *, old_code: bo
     `--tag` is kept, with a warning, even if it does not match the lock. With `old_code`, so is one that lacks
     only edits to the code of editable projects. Call `ensure_locked` first.
     """
+    if workspace.published:
+        from envbuild.publish.by_name import image_of
+
+        return image_of(workspace, environment)
     load_from_store(workspace, environment)
     image = own_image(workspace, environment)
     if image and _serves(workspace, environment, image, old_code):
@@ -225,6 +229,8 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
 
 def _test(workspace: Workspace, environment: Environment, checks: "CheckOptions") -> Outcome:
     try:
+        if workspace.published:
+            return _checked(workspace, environment, ensure_image(workspace, environment), checks)
         load_from_store(workspace, environment)
         image = existing_image(workspace, environment)
         workspace.ensure_locked([environment])
@@ -271,6 +277,8 @@ def _checked(
             checks,
             has_old_code,
         )
+        if published := workspace.published:
+            runner = replace(runner, withheld=published.withheld, knows_exceptions=published.is_described)
         # A verdict on the user's own data or arguments says nothing of the check that the matrix describes.
         # Nor does a skip for old code, which `push` would accept if the image became current again.
         altered = given_data(environment) if checks.data else set()
@@ -281,7 +289,8 @@ def _checked(
             record = VerdictRecord(workspace.store, environment, locked, image.id, runner.project_copy)
             for result in runner.run():
                 results.append(result)
-                if result.name not in altered:
+                # A stranger's description must not decide what `push` takes for checked.
+                if result.name not in altered and not published:
                     record.add(result)
     except (EnvbuildError, OSError) as error:
         outcome = replace(outcome, error=as_envbuild_error(error))

@@ -1,6 +1,6 @@
 """Arguments and options that several commands share, and the environments that they select."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -61,6 +61,16 @@ Name = Annotated[
     typer.Argument(
         metavar="[ENV]",
         help="An environment. Default: the matrix's 'default', or its only one.",
+        autocompletion=environment_names,
+        show_default=False,
+    ),
+]
+NameOrImage = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[ENV]",
+        help="An environment, or a published image as HOST/PATH/NAME:TAG. "
+        "Default: the matrix's 'default', or its only one.",
         autocompletion=environment_names,
         show_default=False,
     ),
@@ -155,6 +165,18 @@ Summary = Annotated[
         help="Also append a Markdown table to this file, for a CI job's page.",
     ),
 ]
+
+
+def published_name(
+    names: Sequence[str | None] | None, matrix: Path | None, everything: bool = False
+) -> str | None:
+    """Return the name of a published image if one was given. No environment's name has a slash."""
+    published = next((name for name in names or () if name and "/" in name), None)
+    if published and (matrix or everything or len(names or ()) > 1):
+        raise InputError(
+            "a published image's name goes with no other name, --all or --matrix", "Give it alone."
+        )
+    return published
 
 
 def select(plan: "Plan", names: list[str] | None, platform: str | None) -> "list[Environment]":

@@ -1,4 +1,4 @@
-"""Find what `envbuild trust` is asked about: a bundle, a matrix, or a folder that has no matrix yet."""
+"""Find what `envbuild trust` is asked about: a bundle, an image, a matrix, or a folder with no matrix yet."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from envbuild.base.diagnostics import silenced
 from envbuild.features.revive.guess.init import of_repository, propose
 from envbuild.matrix.load import LOCAL_MATRIX, find_matrix
 from envbuild.publish.bundle.reader import open_bundle
+from envbuild.publish.by_name import open_published
 from envbuild.workspace import open_file
 from envbuild.workspace.trust.access import Access
 
@@ -21,6 +22,12 @@ def matrix_path(chosen: Path | None, *, may_be_gone: bool) -> Path:
 def bundle_accesses(path: Path) -> list[Access]:
     """Return what a bundle asks of this machine."""
     with open_bundle(path, offline=True) as workspace:
+        return workspace.accesses()
+
+
+def published_accesses(name: str, platform: str | None) -> list[Access]:
+    """Return what a published image asks of this machine."""
+    with open_published(name, platform, offline=False) as workspace:
         return workspace.accesses()
 
 

@@ -158,6 +158,8 @@ def test(
 
     Arguments after `--` go to the checks with `project: true`, as "$@". Only the checks that use them then
     run, and the result does not count for `push`.
+
+    In place of ENV, give HOST/PATH/NAME:TAG to pull and check a published image, with no matrix.
     """
     from envbuild import pipeline
     from envbuild.check.runner import CheckOptions
@@ -167,7 +169,13 @@ def test(
     checks = CheckOptions(
         only=tuple(check or ()), data=data, require_gpu=require is not None, keep=keep, arguments=context.obj
     )
-    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+    if published := options.published_name(names, matrix, everything):
+        from envbuild.publish.by_name import open_published
+
+        opened, names = open_published(published, platform, offline=offline), None
+    else:
+        opened = open_workspace(matrix, locked=locked, offline=offline)
+    with opened as workspace:
         environments = options.named_or_all(workspace.plan, names, everything, platform)
         outcomes = pipeline.test(workspace, environments, checks)
         finish(workspace, outcomes, as_json=as_json, junit=junit, report=report, summary=summary)

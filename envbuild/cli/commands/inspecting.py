@@ -288,7 +288,7 @@ def _diff_images(a: str, b: str, matrix: Path | None, as_json: bool) -> bool:
 
 @section.command("sbom", example="envbuild sbom cpu -o cpu.cdx.json")
 def sbom(
-    name: options.Name = None,
+    name: options.NameOrImage = None,
     matrix: options.Matrix = None,
     platform: options.Platform = None,
     output: Annotated[
@@ -304,14 +304,18 @@ def sbom(
     from envbuild.publish import destinations
     from envbuild.workspace import open_workspace
 
-    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
-        environment = options.named_or_only(workspace.plan, name, platform)
-        workspace.ensure_locked([environment])
-        text = sbom(
-            environment, workspace.lock[environment.key], workspace.recipe(environment), workspace.connections
-        )
+    if published := options.published_name([name], matrix):
+        from envbuild.publish.by_name import published_sbom
+
+        image, text = published_sbom(published, platform, offline=offline)
+    else:
+        with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+            environment = options.named_or_only(workspace.plan, name, platform)
+            workspace.ensure_locked([environment])
+            entry, recipe = workspace.lock[environment.key], workspace.recipe(environment)
+            image, text = environment.image, sbom(environment, entry, recipe, workspace.connections)
     if output:
-        path = destinations.file_for(output, f"{destinations.stem_of(environment.image)}.cdx.json")
+        path = destinations.file_for(output, f"{destinations.stem_of(image)}.cdx.json")
         atomic.write_text(destinations.writable(path, destinations.SBOM), text)
         say(f"Wrote {path}")
     else:

@@ -56,7 +56,8 @@ def run(
         str | None,
         typer.Argument(
             metavar="[ENV]",
-            help="A name, or a pattern such as 'py31*'. Default: the matrix's 'default', or its only one.",
+            help="A name, a pattern such as 'py31*', or a published image as HOST/PATH/NAME:TAG. "
+            "Default: the matrix's 'default', or its only one.",
             autocompletion=options.environment_names,
             show_default=False,
         ),
@@ -154,9 +155,15 @@ def run(
         nodes=nodes,
         entrypoint=None if entrypoint is None else tuple(filter(None, [entrypoint])),
     )
-    with open_workspace(matrix, locked=locked, offline=offline) as workspace:
+    if published := options.published_name([name], matrix):
+        from envbuild.publish.by_name import open_published
+
+        opened, name = open_published(published, platform, offline=offline), None
+    else:
+        opened = open_workspace(matrix, locked=locked, offline=offline)
+    with opened as workspace:
         # Scripts may have the name after the dashes, as in `run -- cpu python -V`.
-        may_start_with_name = len(words) > 1 and not words[1].startswith("-")
+        may_start_with_name = not published and len(words) > 1 and not words[1].startswith("-")
         if not name and not everything and may_start_with_name and words[0] in workspace.plan.environments:
             name, request = words[0], replace(request, command=tuple(words[1:]))
         if one_only:
@@ -200,7 +207,7 @@ def shell(**given: Any) -> None:
 # Typer reads a command's options from its signature, and `shell` has most of `run`'s.
 shell.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
     [
-        one.replace(annotation=options.Name) if one.name == "name" else one
+        one.replace(annotation=options.NameOrImage) if one.name == "name" else one
         for one in inspect.signature(run).parameters.values()
         if one.name not in ("words", "entrypoint", "everything")
     ]

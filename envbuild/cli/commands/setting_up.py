@@ -81,12 +81,20 @@ def trust(
     bundle: Annotated[
         Path | None, typer.Option("--bundle", metavar="FILE", help="Trust this bundle, in place of a matrix.")
     ] = None,
+    image: Annotated[
+        str | None,
+        typer.Option(
+            "--image", metavar="HOST/PATH/NAME:TAG", help="Trust this published image, in place of a matrix."
+        ),
+    ] = None,
+    platform: options.Platform = None,
     show: Annotated[bool, typer.Option("--show", help="Only show what it asks for.")] = False,
     revoke: Annotated[bool, typer.Option("--revoke", help="Forget what it was allowed.")] = False,
     list_all: Annotated[bool, typer.Option("--list", help="List every trusted matrix.")] = False,
 ) -> None:
     """Allow what the matrix asks of this machine outside its folder."""
-    from envbuild.features.trust import bundle_accesses, matrix_accesses, matrix_path
+    from envbuild.features.trust import bundle_accesses, matrix_accesses, matrix_path, published_accesses
+    from envbuild.publish.names import parse_name
     from envbuild.workspace.trust import gate, record
     from envbuild.workspace.trust.access import Access
 
@@ -94,6 +102,10 @@ def trust(
         raise InputError("--show, --revoke and --list do not go together", "Give one of them.")
     if bundle and matrix:
         raise InputError("--bundle does not go with --matrix", "Give one or the other.")
+    if image and (bundle or matrix):
+        raise InputError("--image goes with neither --bundle nor --matrix", "Give one of them.")
+    if platform and not image:
+        raise InputError("--platform is only for --image", "Leave it out.")
     if list_all:
         lists = [
             f"{Access(name)}:{gate.as_lines(map(Access, texts))}"
@@ -101,12 +113,15 @@ def trust(
         ]
         print("\n".join(lists) or "No matrix is trusted.")
         return
-    path = bundle or matrix_path(matrix, may_be_gone=revoke)
+    path = parse_name(image).repository if image else bundle or matrix_path(matrix, may_be_gone=revoke)
     if revoke:
         print(f"{path} is no longer trusted." if record.revoke(path) else f"{path} was not trusted.")
         return
-    subject = path if path.exists() else f"The folder, which has no {path.name},"
-    asked = bundle_accesses(path) if bundle else matrix_accesses(path)
+    if isinstance(path, str):
+        subject, asked = path, published_accesses(str(image), platform)
+    else:
+        subject = str(path) if path.exists() else f"The folder, which has no {path.name},"
+        asked = bundle_accesses(path) if bundle else matrix_accesses(path)
     if not asked:
         print(f"{subject} asks for nothing that needs your trust.")
     elif show:

@@ -103,13 +103,24 @@ def pull(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Download the published images that match the lock."""
+    """Download the published images that match the lock.
+
+    In place of ENV, give HOST/PATH/NAME:TAG to load that image into the engine, with no matrix.
+    """
     from envbuild.cli.outcomes import finish_transfers
     from envbuild.publish.names import required_registry
     from envbuild.publish.pull import may_be_unpublished, pull
     from envbuild.publish.result import each
     from envbuild.workspace import open_workspace
 
+    if published := options.published_name(names, matrix, everything):
+        from envbuild.publish.by_name import pull_published
+
+        if registry is not None or tag is not None:
+            raise InputError(
+                "an image's name has its registry and its tag", "Leave out --registry and --tag."
+            )
+        finish_transfers(pull_published(published, platform), "pulled", as_json=as_json)
     with open_workspace(matrix) as workspace:
         environments = options.named_or_all(workspace.plan, names, everything, platform)
         if tag is not None and len(environments) > 1:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from envbuild import pipeline
 from envbuild.base import atomic
 from envbuild.base.diagnostics import notice, warn
 from envbuild.base.hashing import digest
@@ -36,6 +37,9 @@ def command_line(workspace: Workspace, environment: Environment, request: RunOpt
     if request.nodes:
         raise InputError("several nodes have no single command line", "Leave out --nodes or --print.")
     launch = launch_for(workspace, environment, request, starts=False)
+    if workspace.published:
+        # The line has the engine's tag for the image, which the registry may not have.
+        pipeline.ensure_image(workspace, environment)
     warn_of_unusable_gpus(workspace, environment, launch)
     launch = _without_loopback_proxies(launch)
     if environment.mounted_data:
