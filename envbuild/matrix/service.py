@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from envbuild.base.parsing.fields import Model, invalid, text_rule
-from envbuild.matrix.command import HealthCommand
+from envbuild.matrix.command import HealthCommand, script_of
 
 SECOND = 10**9
 """An image's config gives times in nanoseconds."""
@@ -95,3 +95,11 @@ class Healthcheck(Model):
         if isinstance(data, str) and data.strip().lower() in ("true", "yes", "on"):
             raise invalid("'healthcheck' has no command", "Write it like: healthcheck: python -m app.ping")
         return {"run": data} if isinstance(data, str | list) else data
+
+    @model_validator(mode="after")
+    def _not_dockers_form(self) -> "Healthcheck":
+        if found := re.match(r"(CMD|CMD-SHELL)( |$)", (script_of(self.run) or " ".join(self.run))):
+            raise invalid(
+                f"'{found[1]}' is not a program", f"Leave out '{found[1]}', and write only the command."
+            )
+        return self

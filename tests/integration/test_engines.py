@@ -132,8 +132,11 @@ def test_clean_names_the_build_cache_once_a_dockerfile_of_ours_is_in_it(project,
         assert "docker builder prune" in user("clean").stderr
 
 
-@pytest.mark.skipif(bool(embedded.PODMAN.why_unsupported()), reason=str(embedded.PODMAN.why_unsupported()))
-def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
+@contextmanager
+def unprivileged_user():
+    """Gives a user of a new embedded engine, and the options with which to start each command."""
+    if why := embedded.PODMAN.why_unsupported():
+        pytest.skip(str(why))
     nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -147,8 +150,13 @@ def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
             user.python = shutil.which(f"python3.{sys.version_info.minor}", path=os.defpath) or sys.executable
             user.variables["PYTHONPATH"] = f"{sysconfig.get_path('purelib')}:{paths.MATRICES.parent}"
         try:
-            done = user("build", "cpu", "--no-test", "--json", **nobody)
-            assert json.loads(done.stdout)[0]["id"] == CPU_ID
-            user("test", "cpu", "--check", "tensor-add", **nobody)
+            yield user, nobody
         finally:
             user("clean", "--all", **nobody)
+
+
+def test_cpu_has_its_id_on_the_embedded_engine_without_privileges():
+    with unprivileged_user() as (user, nobody):
+        done = user("build", "cpu", "--no-test", "--json", **nobody)
+        assert json.loads(done.stdout)[0]["id"] == CPU_ID
+        user("test", "cpu", "--check", "tensor-add", **nobody)

@@ -148,6 +148,31 @@ def test_the_working_folder(text):
     assert shlex.split(copied(recipe)["commands/00000"].decode()) == ["mkdir", "-p", recipe.startup.workdir]
 
 
+@given_accepted(LINES, AWKWARD)
+def test_a_labels_value(text):
+    assert_harmless(lambda value: recipe_of({"labels": {"a": value}}), text, comes_back=True)
+
+
+@given_accepted(matching(r"[ab1][ab1./-]{0,6}"), ["com.example/a-b", "a.domains[0].main"])
+def test_a_labels_name(text):
+    shape = instructions(recipe_of({"labels": {text: "1"}}))[0]
+    assert shape == instructions(recipe_of({"labels": {"X": "1"}}))[0].replace(" X=", f" {text.strip()}=")
+    assert not set(text.strip()) & set(" \t\n\"'$\\=")
+
+
+@given_accepted(matching(r"[ab1][ab1]{0,3}(:[ab1]{1,3})?"), ["www-data", "10001:0", "a.b:c_d"])
+def test_the_user(text):
+    recipe = recipe_of({"user": text})
+    assert text_of(recipe).splitlines()[-2].split() == ["USER", text.strip()]
+    assert copied(recipe)["commands/00000"].startswith(f"account={text.strip()}\n".encode())
+
+
+@given_accepted(HOSTILE, [*AWKWARD, '"]\nRUN id'])
+def test_the_health_check(text):
+    line = text_of(recipe_of({"healthcheck": ["echo", text]})).splitlines()[-2]
+    assert json.loads(line.removeprefix("HEALTHCHECK CMD ")) == ["echo", text]
+
+
 @given_accepted(FILE_NAMES, AWKWARD_FILE_NAMES)
 def test_a_files_name(text):
     recipe = assert_harmless(lambda name: recipe_of({"files": "data"}, file=f"{name}.txt"), text)

@@ -10,16 +10,19 @@ from typing import Any
 
 from dockerfile_parse import DockerfileParser
 from dockerfile_parse.util import WordSplitter
+from pydantic import ValidationError
 
 from envbuild.base.logins import has_secret_login
 from envbuild.features.revive.guess.instructions.model import Kind, Statement
 from envbuild.features.revive.guess.instructions.shell import read_setting, read_shell
 from envbuild.features.revive.rules import exactly
 from envbuild.features.revive.tables import tables
+from envbuild.matrix.schema import EnvironmentSpec
 from envbuild.matrix.tools import toolchain
+from envbuild.plan.logins import holds_login, login_problems
 
 _COMPONENTS = ("cuda", "cudnn")
-_IGNORED = {"COMMENT", "LABEL", "MAINTAINER", "ARG", "SHELL", "WORKDIR"}
+_IGNORED = {"COMMENT", "MAINTAINER", "ARG", "SHELL", "WORKDIR"}
 # These describe the old image's own layout or build, and envbuild's components set their own.
 _LAYOUT = re.compile(
     r"(?i)(LD_LIBRARY_|LIBRARY_|C)?PATH|HOME|DEBIAN_FRONTEND|(NVIDIA|CUDNN|CONDA|PIP)_.*|CUDA_(?!VISIBLE).*|.*_proxy"
@@ -48,7 +51,10 @@ def read_dockerfile(text: str, name: str) -> Iterator[Statement]:
                 stages[words[-1] if len(words) > 1 else ""] = steps
             elif stages:
                 steps.append(
-                    (step | {"set": context.line_envs}, {**arguments, **context.args, **context.envs})
+                    (
+                        step | {"set": context.line_envs or context.line_labels},
+                        {**arguments, **context.args, **context.envs},
+                    )
                 )
             else:
                 arguments |= context.args
@@ -61,6 +67,7 @@ def read_dockerfile(text: str, name: str) -> Iterator[Statement]:
 def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
     copies = set(_copies(steps))
     command: dict[str, tuple[str, str]] = {}
+    last: dict[str, list[Statement]] = {}
 
     def local(text: str) -> str:
         """Return text with the folder that the repository was copied to written as the current one."""
@@ -90,11 +97,16 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
         elif instruction in ("CMD", "ENTRYPOINT"):
             words = _json_form(step["value"])
             command[instruction] = (step["value"] if words is None else shlex.join(words)), where
+        elif instruction in ("USER", "HEALTHCHECK"):
+            last[instruction] = list(_service_keys(step, local(value), where))
+        elif instruction in ("EXPOSE", "LABEL"):
+            yield from _service_keys(step, value, where)
         elif instruction in ("COPY", "ADD"):
             if "://" in value or "--from" in value:
                 yield Statement(Kind.UNREAD, instruction, where)
         elif instruction not in _IGNORED:
             yield Statement(Kind.UNREAD, instruction, where)
+    yield from (one for statements in last.values() for one in statements)
     parts = [command[key] for key in ("ENTRYPOINT", "CMD") if key in command]
     script = local(" ".join(text for text, _ in parts if text))
     options = re.findall(r"(?:--?|\$\{?)([\w-]+)|(\w+)=", script)
@@ -104,6 +116,39 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
         yield Statement(Kind.UNREAD, "a command that only the old image has", parts[-1][1])
     elif not _SHELLS.fullmatch(script):
         yield Statement(Kind.COMMAND, script, parts[-1][1])
+
+
+def _service_keys(step: dict[str, Any], value: str, where: str) -> Iterator[Statement]:
+    """Yield the keys that USER, EXPOSE, LABEL or HEALTHCHECK stands for, if a matrix can hold them."""
+    instruction = step["instruction"]
+    settings: list[tuple[tuple[str, ...], str]] = []
+    if instruction == "LABEL":
+        # A label with a variable is filled in for each build, as with its commit, or may be a secret.
+        if "$" not in step["value"]:
+            settings = [(("labels", name), text) for name, text in step["set"].items()]
+    elif instruction == "EXPOSE":
+        settings = [(("expose",), port) for port in value.split()]
+    elif instruction == "USER":
+        settings = [] if value == "root" else [(("user",), value)]
+    elif found := re.fullmatch(r"(?is)((?:--\S+\s+)*)CMD\s+(.+)", value):
+        script = shlex.join(words) if (words := _json_form(found[2])) else found[2]
+        if holds_login(script) or _SECRET.search(" ".join(re.findall(r"\$\{?(\w+)", step["value"]))):
+            yield Statement(Kind.UNREAD, "a health check that may hold a secret", where)
+            return
+        options = [("run", script), *re.findall(r"--([\w-]+)=(\S+)", found[1])]
+        settings = [(("healthcheck", name.replace("-", "_")), text) for name, text in options]
+        # Many base images have these, so the Dockerfile need not install them.
+        if tool := re.match(r"(curl|wget) ", script):
+            yield Statement(Kind.APT, tool[1], where)
+    for keys, text in settings:
+        try:
+            spec = EnvironmentSpec.model_validate({keys[0]: {keys[1]: text} if keys[1:] else text})
+        except ValidationError:
+            spec = None
+        if spec and not any(login_problems(spec, (), (), ())):
+            yield Statement(Kind.SETTING, text, where, keys=keys)
+        else:
+            yield Statement(Kind.UNREAD, f"a part of {instruction}", where)
 
 
 def _carries_over(key: str, value: str) -> bool:

@@ -79,6 +79,10 @@ class Follower:
             return draft.set(["env", name], value, f"From {one.where}.")
         if one.kind is Kind.COMMAND:
             return draft.set(["command"], one.value, f"From {one.where}.")
+        if one.keys == ("expose",):
+            return draft.add("expose", [one.value], f"From {one.where}.")
+        if one.kind is Kind.SETTING:
+            return draft.set(one.keys, one.value, f"From {one.where}.")
         if one.kind in (Kind.PIP, Kind.CONDA):
             return self._package(draft, one)
         return _with_sources(draft, one) if one.kind in (Kind.FILE, Kind.SOURCE) else draft

@@ -44,6 +44,8 @@ class Kind(Enum):
     COMPONENT = auto()
     VARIABLE = auto()
     COMMAND = auto()
+    SETTING = auto()
+    """The value of the environment's key that `keys` names."""
     UNREAD = auto()
     """Something that was not understood, or that does not carry over to envbuild."""
 
@@ -57,6 +59,7 @@ class Statement:
     where: str
     sources: tuple[Source, ...] = ()
     """The private indexes or channels that its command names."""
+    keys: tuple[str, ...] = ()
 
     @property
     def file(self) -> str:

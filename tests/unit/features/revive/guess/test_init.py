@@ -177,6 +177,20 @@ def test_a_dockerfile_alone_is_enough(stack, monkeypatch):
     assert environment.startup.command[-1] == "python3 train.py" and "fetch.sh (Dockerfile:3)" in done.stderr
 
 
+def test_a_dockerfiles_service_is_carried_over(stack, monkeypatch):
+    text = (
+        'FROM python:3.11\nARG PORT=8000\nLABEL com.example.team="a: b" envbuild.inputs=x\nUSER root\n'
+        "EXPOSE $PORT 53/udp\nHEALTHCHECK --interval=5s --start-interval=1s CMD curl -f localhost:$PORT\n"
+        "USER app:app\nCMD python3 serve.py"
+    )
+    done, environment = init(stack, monkeypatch, {"Dockerfile": text})
+    startup = environment.startup
+    assert (startup.user, startup.ports) == ("app:app", ("53/udp", "8000/tcp"))
+    assert (startup.health.command[-1], startup.health.interval) == ("curl -f localhost:8000", 5 * 10**9)
+    assert environment.labels == {"com.example.team": "a: b"}
+    assert "curl" in environment.origin.spec.apt and "a part of HEALTHCHECK" in done.stderr
+
+
 def test_a_readme_gives_packages_and_versions_where_no_file_does(stack, monkeypatch):
     text = "* Python 3.6\n* NumPy 1.16\n```\nconda install pytorch==1.2.0 cudatoolkit=10.0 -c pytorch\n```"
     _, environment = init(stack, monkeypatch, {"README.md": text, "a.py": "import numpy, torch"})

@@ -5,6 +5,8 @@ from hypothesis import given
 from envbuild.features.revive.guess.instructions.dockerfile import read_dockerfile
 from tests.support.properties import joined
 
+INSTRUCTIONS = ("FROM", "RUN", "ENV", "ARG", "CMD", "COPY", "USER", "EXPOSE", "LABEL", "HEALTHCHECK")
+
 
 def said(text):
     return [f"{one.kind.name} {one.value}" for one in read_dockerfile(textwrap.dedent(text), "Dockerfile")]
@@ -34,7 +36,7 @@ def test_the_base_the_packages_the_variables_and_the_command_are_read():
         """) == [
         *("COMPONENT cuda=10.1", "COMPONENT cudnn=7", "VARIABLE SEED=1", "VARIABLE PYTHONPATH=./src"),
         *("UNREAD the variable PATH", "APT libsm6", "PIP torch==1.4.0", "UNREAD the package $OTHERS"),
-        *("UNREAD make", "UNREAD EXPOSE", "COMMAND python ./train.py --name 'a b'"),
+        *("UNREAD make", "SETTING 80", "COMMAND python ./train.py --name 'a b'"),
     ]
 
 
@@ -57,6 +59,9 @@ def test_secrets_are_not_carried_over():
         ARG GH_TOKEN=hunter2
         ENV WANDB_APIKEY=hunter2 MYSQL_PWD=hunter2 GITHUB_PAT=hunter2 ID=hunter2hunter2hunter2hunter2
         ENV GH=$GH_TOKEN
+        LABEL gh=$GH_TOKEN
+        LABEL db.password=hunter2
+        HEALTHCHECK CMD probe $GH_TOKEN
         CMD python serve.py --api-key hunter2
         RUN pip install git+https://ada:hunter2@example.org/a.git && curl -u ada:hunter2 example.org
         """)
@@ -64,10 +69,6 @@ def test_secrets_are_not_carried_over():
     assert {"UNREAD the base image example.org/own:1", "PIP git+https://example.org/a.git"} < {*statements}
 
 
-@given(
-    joined(
-        ["\nFROM ", "\nRUN ", "\nENV ", "\nARG ", "\nCMD ", "\nCOPY ", *"a=$\\{}[]\"' .:", "pip install "], 14
-    )
-)
+@given(joined([*(f"\n{one} " for one in INSTRUCTIONS), "CMD ", *"a=$\\{}[]\"' .:", "pip install "], 14))
 def test_any_text_is_read_or_listed_as_unread(text):
     assert all(one.where.startswith("Dockerfile") for one in read_dockerfile(f"FROM x{text}", "Dockerfile"))
