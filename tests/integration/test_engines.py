@@ -36,7 +36,8 @@ DOCKERS = {
     "26 containerd": ("trixie", {"features": {"containerd-snapshotter": True}}),
 }
 NESTING = {
-    "cap_add": ["SYS_ADMIN", "NET_ADMIN"],
+    # `docker exec` needs SYS_PTRACE to enter a container that does not run as root.
+    "cap_add": ["SYS_ADMIN", "NET_ADMIN", "SYS_PTRACE"],
     "security_opt": ["seccomp=unconfined", "apparmor=unconfined"],
     "devices": ["/dev/fuse"],
     "cgroupns": "private",

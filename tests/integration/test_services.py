@@ -12,6 +12,7 @@ import pytest
 from envbuild.base import paths
 from tests.integration.conftest import shell
 from tests.integration.test_engines import inner_docker, unprivileged_user
+from tests.support import tools
 
 pytestmark = pytest.mark.heavy
 GUIDE = (paths.MATRICES.parent / "docs/guides/services.md").read_text(encoding="utf-8")
@@ -126,7 +127,10 @@ def test_a_service_that_fails_shows_its_output(project):
     assert done.stderr.count("| service: up") == 5 and "| service: no database" in done.stderr
 
 
-def test_a_plain_docker_build_and_a_bundle_have_the_settings(project, engine, needs_docker, tmp_path_factory):
+def test_a_plain_docker_build_and_a_bundle_have_the_settings(
+    project, engine, needs_docker, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setenv("DOCKER_CONFIG", tools.docker_config_with_buildx(tmp_path_factory.mktemp("docker")))
     write(project, a=SMALL)
     built = project.json("build", "--no-test")["a"]
     direct, out = engine.image(built["image"])["Config"], tmp_path_factory.mktemp("out")
