@@ -24,7 +24,7 @@ from envbuild.workspace import Workspace
 
 MAMBA, PIXI, FLOOR = "micromamba", "pixi", "the floor"
 TOGETHER = ("cpu", "cpu-ucx", "gpu-cuda101")
-_NAME = "envbuild-bench"
+NAME = "envbuild-bench"
 # Pure wheels from before the environments' as_of date; a different one each round, so that none is cached.
 _SMALL_PACKAGES = ("toml==0.10.2", "appdirs==1.4.4", "colorama==0.4.4", "docopt-ng==0.7.2", "mccabe==0.6.1")
 
@@ -55,7 +55,7 @@ class Bench:
 
     def _write_matrix(self, pip: Sequence[str] = ()) -> None:
         environments = {"debian": {}, "cpu": {"pip": pip}}
-        matrix = {"name": _NAME, "extends": paths.default_matrix().stem, "environments": environments}
+        matrix = {"name": NAME, "extends": paths.default_matrix().stem, "environments": environments}
         (self._project / "envbuild.yaml").write_text(json.dumps(matrix))
         if not pip:
             shutil.copy(self.workspace.lock_path, self._project / "envbuild.lock")
@@ -82,7 +82,7 @@ class Bench:
 
     def _remove_our_images(self) -> None:
         for image in self._engine.api.images():
-            if (image["Labels"] or {}).get("org.opencontainers.image.title", "").startswith(f"{_NAME}:"):
+            if (image["Labels"] or {}).get("org.opencontainers.image.title", "").startswith(f"{NAME}:"):
                 self._engine.api.remove_image(image["Id"], force=True)
 
     def _peer(self, tool: str, name: str) -> Peer:
@@ -90,12 +90,12 @@ class Bench:
             self._build("debian")
             peer = Peer(tool, self.workspace, self.workspace.plan.environments[name], self.scratch)
             self._peers[tool, name] = peer
-            peer.prepare(f"{_NAME}:debian")
+            peer.prepare(f"{NAME}:debian")
         return self._peers[tool, name]
 
     def _refuse_a_warm_engine(self) -> None:
         api = self._engine.api
-        lowest = api.inspect_image(f"{_NAME}:debian")["RootFS"]["Layers"][0]
+        lowest = api.inspect_image(f"{NAME}:debian")["RootFS"]["Layers"][0]
         self._remove_our_images()
         for image in api.images(all=True):
             if lowest in api.inspect_image(image["Id"])["RootFS"].get("Layers", ()):
@@ -129,7 +129,7 @@ class Bench:
                 megabytes = self._build(name)
             self.results.add(f"Memory for {name}, MB", US, megabytes)
             self.results.add(f"Disk left by {name}, MB", US, (self._disk_used() - before) / 1e6)
-            self.results.add(f"Disk left by {name}, MB", "the image", self._megabytes(f"{_NAME}:{name}"))
+            self.results.add(f"Disk left by {name}, MB", "the image", self._megabytes(f"{NAME}:{name}"))
             for peer in peers:
                 with timed(cold, peer.tool):
                     peer.build(cold=True)
@@ -169,7 +169,7 @@ class Bench:
         )
         importing = "import time; t = time.perf_counter(); import mindspore; print(time.perf_counter() - t)"
         script = f'for i in $(seq 10); do python -c "{importing}"; done; {lenet.run}'
-        images = {US: f"{_NAME}:cpu", MAMBA: peer.tag} | {image: image for image in self.other_images}
+        images = {US: f"{NAME}:cpu", MAMBA: peer.tag} | {image: image for image in self.other_images}
         for who, image in images.items():
             output = io.BytesIO()
             with container(self._engine, image, ["sh", "-ec", script]) as box:
@@ -197,7 +197,7 @@ class Bench:
         unique: dict[str, int] = {}
         theirs = 0.0
         for name in TOGETHER:
-            peer, image = self._peer(MAMBA, name), f"{_NAME}:{name}"
+            peer, image = self._peer(MAMBA, name), f"{NAME}:{name}"
             self._build(name)
             if not self._engine.image(peer.tag) or name == "cpu":
                 peer.build(cold=False)

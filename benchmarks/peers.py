@@ -9,6 +9,7 @@ from pathlib import Path
 
 import rattler
 
+from envbuild.engine.client import Engine
 from envbuild.engine.container import container
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
@@ -34,6 +35,16 @@ COPY pixi.toml pixi.lock /app/
 RUN pixi install -q --frozen --manifest-path /app/pixi.toml && rm -rf /root/.cache
 ENV PATH=/app/.pixi/envs/default/bin:$PATH LD_LIBRARY_PATH=/app/.pixi/envs/default/lib
 """
+
+
+def build_with_buildkit(
+    engine: Engine, dockerfile: str, files: list[bytes], tag: str, *, no_cache: bool = False
+) -> None:
+    context = [*files, tarstream.data("Dockerfile", dockerfile.encode()), tarstream.END]
+    options = {"version": "2", "t": tag, "networkmode": "host", "nocache": str(int(no_cache))}
+    for message in engine.messages("build", options, context):
+        if "error" in message:
+            raise SystemExit(f"{tag}: {message['error']}")
 
 
 @dataclass
@@ -100,11 +111,7 @@ class Peer:
         dockerfile = f"FROM {self.base}\nENV PATH=/usr/local/bin:/usr/sbin:/usr/bin\n{_CERTIFICATES}{steps}"
         dockerfile += f"LABEL {PEER_LABEL}=1\n"
         context = [tarstream.data(name, text.encode()) for name, text in self._files(extra)]
-        context += [tarstream.data("Dockerfile", dockerfile.encode()), tarstream.END]
-        options = {"version": "2", "t": tag, "networkmode": "host", "nocache": str(int(no_cache))}
-        for message in self.workspace.engine.messages("build", options, context):
-            if "error" in message:
-                raise SystemExit(f"{tag}: {message['error']}")
+        build_with_buildkit(self.workspace.engine, dockerfile, context, tag, no_cache=no_cache)
 
     def _files(self, extra: str) -> Iterator[tuple[str, str]]:
         conda = self._locked.section("conda").installed().values()

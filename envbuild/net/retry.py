@@ -32,6 +32,8 @@ class Backoff:
 # The Hugging Face Hub counts requests over five minutes.
 ORDINARY = Backoff(attempts=4, first_pause=0.5, longest_pause=360)
 THROTTLED = Backoff(attempts=6, first_pause=5, longest_pause=600)
+PATIENT = Backoff(attempts=7, first_pause=0.5, longest_pause=360)
+"""For work that is dear to lose, on a server that has just answered."""
 WINDOW = 20.0
 """The number of seconds over which a speed is measured."""
 _ASKED_PAUSES = 6
@@ -114,7 +116,7 @@ class Retrier:
         self._mirrors: dict[str, MirrorHealth] = {}
         self._running: set[Transfer] = set()
 
-    def run(self, url: str, request: Callable[[Transfer], T]) -> T:
+    def run(self, url: str, request: Callable[[Transfer], T], backoff: Backoff | None = None) -> T:
         """Return the result of `request`, or raise Unavailable.
 
         Within `first_of`, raise Postponed if another address is more promising.
@@ -125,10 +127,13 @@ class Retrier:
         if mirror.speed < turn.rival:
             raise Postponed(mirror.speed)
         with mirror.connection(self._cancellation):
-            return self._repeat(request, mirror, turn)
+            return self._repeat(
+                request, mirror, turn, backoff or (THROTTLED if mirror.throttles else ORDINARY)
+            )
 
-    def _repeat(self, request: Callable[[Transfer], T], mirror: MirrorHealth, turn: Turn) -> T:
-        backoff = THROTTLED if mirror.throttles else ORDINARY
+    def _repeat(
+        self, request: Callable[[Transfer], T], mirror: MirrorHealth, turn: Turn, backoff: Backoff
+    ) -> T:
         started, received = time.monotonic(), 0
         failures, waits, answers = 0, 0, mirror.answers
         while True:

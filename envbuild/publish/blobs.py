@@ -15,9 +15,10 @@ from envbuild.base import progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.hashing import digest
 from envbuild.base.threads import ThreadPool
+from envbuild.image.pulled import pulling
 from envbuild.publish.compression import Compression, Compressor
-from envbuild.publish.layers import Layer, Layers
-from envbuild.registry.client import Repository
+from envbuild.publish.local import Layer, LocalImage
+from envbuild.registry.client import PublishedImage, Repository
 from envbuild.registry.known import KnownBlobs
 from envbuild.registry.manifests import Descriptor
 from envbuild.registry.upload import LIMITS, Upload, require_fit
@@ -34,17 +35,32 @@ _MOST_KEPT_BYTES = 1 << 30
 _LARGE_BYTES = 200_000_000
 
 
+def verify_blobs(repository: Repository, store: Store, published: PublishedImage, reference: str) -> None:
+    """Raise BuildError unless an image's blobs hold its layers. Those that are not known are downloaded."""
+    known = KnownBlobs(store)
+    with pulling(store, reference) as puller:
+        unknown = [
+            layer
+            for layer in puller.image(repository, published, reference).layers
+            if layer.blob.digest not in (one.blob.digest for one in known.find(layer.digest))
+        ]
+        for layer in unknown:
+            layer.prepare()
+        for layer in unknown:
+            _ = layer.tar_size
+
+
 class LayerPusher:
     """Pushes the layers of one image."""
 
     def __init__(
-        self, repository: Repository, store: Store, layers: Layers, compression: Compression, title: str
+        self, repository: Repository, store: Store, local: LocalImage, compression: Compression, title: str
     ) -> None:
         self.uploaded: set[str] = set()
         """The layers that had to be sent."""
         self._repository = repository
         self._store = store
-        self._layers = layers
+        self._local = local
         self._compression = compression
         self._title = title
         self._known = KnownBlobs(store)
@@ -52,12 +68,13 @@ class LayerPusher:
         self._cancellation = Cancellation()
         self._line = threading.Lock()
 
-    def push(self, diff_ids: Sequence[str]) -> list[Descriptor]:
+    def push(self) -> list[Descriptor]:
         """Return the blob of each layer, once the repository has them all."""
+        diff_ids = self._local.image.layers
         with closing(self._compressor):
             blobs = self._each(self._find, list(dict.fromkeys(diff_ids)))
             # The largest would otherwise be left to finish alone.
-            missing = [self._layers.open(diff_id) for diff_id, blob in blobs.items() if not blob]
+            missing = [self._local.layer(diff_id) for diff_id, blob in blobs.items() if not blob]
             by_id = {one.diff_id: one for one in sorted(missing, key=lambda one: -one.size)}
             blobs |= self._each(lambda diff_id: self._send(by_id[diff_id]), list(by_id))
         return [blob for diff_id in diff_ids if (blob := blobs[diff_id])]

@@ -10,7 +10,6 @@ from pathlib import Path
 from envbuild.base import scratch
 from envbuild.base.diagnostics import warn
 from envbuild.build.data import DataMounts, data_mounts
-from envbuild.errors import InputError
 from envbuild.image.exporters import EngineExporter, Exporter, PulledExporter, StoreExporter
 from envbuild.image.lookup import Image
 from envbuild.image.sif.squashfs import install_mksquashfs
@@ -32,6 +31,7 @@ from envbuild.workspace.images import (
     image_in_store,
     is_current,
     locked_recipe,
+    not_in_store,
     own_image,
     pulled_image,
     was_pulled_by_tag,
@@ -121,11 +121,7 @@ def _built_exporter(workspace: Workspace, environment: Environment) -> Exporter:
     if stored and not _is_preferred(workspace, environment, image, stored):
         return StoreExporter(stored, environment.image, environment.platform)
     if not engine:
-        raise InputError(
-            f"no container engine answers, and the store has no {environment.image} for the matrix, "
-            "the lock and your files as they are now",
-            f"Run `envbuild pull {environment.arguments}` or `envbuild build {environment.arguments}` first.",
-        )
+        raise not_in_store(environment)
     return EngineExporter(engine, current_image(workspace, environment, or_chosen=True), environment.platform)
 
 

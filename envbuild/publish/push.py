@@ -1,8 +1,10 @@
 """Publish checked images under their immutable tags, then move the environment's other tags to them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from envbuild.base import logs
 from envbuild.base.diagnostics import about, notice, recording, warn
@@ -13,14 +15,14 @@ from envbuild.check.record import VerdictRecord
 from envbuild.check.result import CheckResult
 from envbuild.engine.reference import Reference
 from envbuild.errors import BuildError, EnvbuildError, HostError, as_envbuild_error
-from envbuild.image.config import INPUTS_LABEL, canonical_config
+from envbuild.image.config import INPUTS_LABEL
 from envbuild.image.lookup import Image
 from envbuild.migrate.verdicts import migrate_verdicts
 from envbuild.plan.model import Environment
 from envbuild.publish import attachments, names
-from envbuild.publish.blobs import LayerPusher
+from envbuild.publish.blobs import LayerPusher, verify_blobs
 from envbuild.publish.compression import COMPRESSIONS
-from envbuild.publish.layers import Layers
+from envbuild.publish.local import LocalImage, open_local
 from envbuild.publish.policy import Policy, check_publishable, warn_of_dropped, warn_of_mounted_data
 from envbuild.publish.result import Transferred, each, failed
 from envbuild.registry.client import PublishedImage, Repository
@@ -28,7 +30,6 @@ from envbuild.registry.errors import AccessDenied, TagFixed
 from envbuild.registry.manifests import Descriptor, describe, manifest_of
 from envbuild.render.left_out import name_left_out
 from envbuild.workspace import Workspace
-from envbuild.workspace.images import current_image, is_current, own_image
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ class Destination:
     """By default gzip, or whatever an image that is published already has."""
 
 
+class _Stored(NamedTuple):
+    """A manifest that is in the registry."""
+
+    manifest: Descriptor
+    text: bytes
+
+
 def push(
     workspace: Workspace, environment: Environment, to: Destination, policy: Policy, *, every_platform: bool
 ) -> list[Transferred]:
@@ -50,9 +58,8 @@ def push(
     With `every_platform`, publish its current images for all platforms that have one here.
     """
     workspace.require_trust()
-    with workspace.using_store():
-        images = _built_here(workspace, environment) if every_platform and environment.other_platforms else []
-        results = each(images or [environment], lambda one: _push_image(workspace, one, to, policy))
+    images = _built_here(workspace, environment) if every_platform and environment.other_platforms else []
+    results = each(images or [environment], lambda one: _push_image(workspace, one, to, policy))
     if not environment.other_platforms or any(result.error for result in results):
         return results
     from envbuild.publish.index import push_index
@@ -74,9 +81,8 @@ def _built_here(workspace: Workspace, environment: Environment) -> list[Environm
     found = []
     for one in workspace.plan.every_platform([environment.name]):
         # If there is none at all, pushing the default platform reports why.
-        with suppress(EnvbuildError):
-            if is_current(workspace, one, own_image(workspace, one)):
-                found.append(one)
+        with suppress(EnvbuildError), open_local(workspace, one):
+            found.append(one)
     return found
 
 
@@ -84,39 +90,33 @@ def _push_image(
     workspace: Workspace, environment: Environment, to: Destination, policy: Policy
 ) -> Transferred:
     """Publish one platform's current image, if the policy allows it."""
-    try:
-        image, results = _publishable(workspace, environment, policy)
-    except EnvbuildError as error:
-        return failed(environment, error, is_allowed=environment.is_allowed(error))
-    immutable = names.immutable(to.registry, environment, image.labels[INPUTS_LABEL])
     moving = names.moving(to.registry, environment)
-    others = [] if environment.other_platforms else names.chosen(to.registry, environment, to.tags)
-    repository = workspace.repository(moving.repository, push=True)
-    with workspace.store.exclusive(digest(str(moving))), ThreadPool(1) as beside:
+    with ExitStack() as cleanup:
+        cleanup.enter_context(workspace.store.exclusive(digest(str(moving))))
+        try:
+            local = cleanup.enter_context(open_local(workspace, environment))
+            results = _check_results(workspace, environment, local.image, policy)
+        except EnvbuildError as error:
+            return failed(environment, error, is_allowed=environment.is_allowed(error))
+        image, repository = local.image, workspace.repository(moving.repository, push=True)
+        immutable = names.immutable(to.registry, environment, image.labels[INPUTS_LABEL])
         say(f"{environment.image}: pushing {immutable}")
-        published = None if policy.overwrite else _same_image(repository, environment, image, immutable)
+        beside = cleanup.enter_context(ThreadPool(1))
         prepared = beside.submit(attachments.prepare, workspace, environment, image.id, results)
-        if published:
-            manifest, text, uploaded = published.descriptor, published.manifest_text, 0
-            _say_if_other_compression(published, to, immutable)
-        else:
-            manifest, text, uploaded = _upload(workspace, environment, image, repository, to)
-            if not policy.overwrite:
-                # Another machine may have been quicker.
-                _same_image(repository, environment, image, immutable)
-        attached = attachments.attach_all(repository, manifest, prepared.result())
+
+        def published() -> _Stored | None:
+            if policy.overwrite or not (found := _same_image(repository, environment, local, immutable)):
+                return None
+            _check_published(workspace, repository, found, to, immutable)
+            return _Stored(found.descriptor, found.manifest_text)
+
+        uploaded = 0
+        if not (stored := published()):
+            own, uploaded = _upload(workspace, local, repository, to, environment.image)
+            stored = published() or own  # Another machine may have been quicker.
+        attached = attachments.attach_all(repository, stored.manifest, prepared.result())
         # Everything is in the registry now, so an interrupted push leaves every tag on a complete image.
-        for reference in (immutable, *others):
-            repository.tag(reference.tag, manifest.media_type, text)
-        if not environment.other_platforms:
-            try:
-                _move(repository, environment, moving, manifest, text)
-            except TagFixed as error:
-                published_as = ", ".join(map(str, (immutable, *others)))
-                raise TagFixed(
-                    error.cause, f"{error.way_out} The image is published as {published_as}."
-                ) from error
-    tags = (immutable,) if environment.other_platforms else (moving, immutable, *others)
+        tags = _set_tags(repository, environment, to, immutable, stored)
     return Transferred(
         environment.name,
         environment.image,
@@ -125,18 +125,17 @@ def _push_image(
         results,
         platform=str(environment.platform),
         tags=tuple(map(str, tags)),
-        digest=manifest.digest,
+        digest=stored.manifest.digest,
         layers=len(image.layers),
         uploaded=uploaded,
         attachments=attached,
     )
 
 
-def _publishable(
-    workspace: Workspace, environment: Environment, policy: Policy
-) -> tuple[Image, tuple[CheckResult, ...]]:
-    """Return the current image with the results of its checks, or raise an error if it may not be pushed."""
-    image = current_image(workspace, environment)
+def _check_results(
+    workspace: Workspace, environment: Environment, image: Image, policy: Policy
+) -> tuple[CheckResult, ...]:
+    """Return the results of the image's checks, or raise an error if it may not be pushed."""
     warn_of_mounted_data(environment)
     name_left_out(workspace.recipe(environment).left_out)
     locked = workspace.lock[environment.key]
@@ -144,31 +143,25 @@ def _publishable(
     record = VerdictRecord(workspace.store, environment, locked, image.id)
     for caveat in check_publishable(environment, record.results, record.never_ran, policy):
         warn("check-not-passed", f"{environment.image}: {logs.printable(caveat)}")
-    return image, record.results
+    return record.results
 
 
 def _upload(
-    workspace: Workspace, environment: Environment, image: Image, repository: Repository, to: Destination
-) -> tuple[Descriptor, bytes, int]:
-    """Store the image under its digest. Return its manifest, with the text, and the count of layers sent."""
+    workspace: Workspace, local: LocalImage, repository: Repository, to: Destination, title: str
+) -> tuple[_Stored, int]:
+    """Store the image under its digest, and return it with the number of layers that were sent."""
     compression = COMPRESSIONS[to.compression or "gzip"]
     # This is small, and shows whether the user may push before any layer is compressed.
-    config = repository.put_blob(compression.config_type, _config_of(image, environment))
-    with Layers(workspace, environment, image) as layers:
-        pusher = LayerPusher(repository, workspace.store, layers, compression, environment.image)
-        text = manifest_of(compression.manifest_type, config, pusher.push(image.layers))
+    config = repository.put_blob(compression.config_type, local.config)
+    pusher = LayerPusher(repository, workspace.store, local, compression, title)
+    text = manifest_of(compression.manifest_type, config, pusher.push())
     manifest = describe(compression.manifest_type, text)
-    repository.put(manifest.digest, manifest.media_type, text)
-    return manifest, text, len(pusher.uploaded)
-
-
-def _config_of(image: Image, environment: Environment) -> bytes:
-    """Return the config byte for byte. An image is current only if its ID is the digest of this."""
-    return canonical_config(image.settings, image.layers, environment.platform)
+    repository.tag(manifest.digest, manifest.media_type, text)
+    return _Stored(manifest, text), len(pusher.uploaded)
 
 
 def _same_image(
-    repository: Repository, environment: Environment, image: Image, immutable: Reference
+    repository: Repository, environment: Environment, local: LocalImage, immutable: Reference
 ) -> PublishedImage | None:
     """Return what is published under the immutable tag, and raise BuildError if that is another image.
 
@@ -178,7 +171,7 @@ def _same_image(
         published = repository.image(immutable.tag, environment.platform)
     except AccessDenied:
         # Some registries deny all reading until the repository exists, which its first blob brings about.
-        repository.put_blob("application/octet-stream", _config_of(image, environment))
+        repository.put_blob("application/octet-stream", local.config)
         try:
             published = repository.image(immutable.tag, environment.platform)
         except AccessDenied as error:
@@ -191,16 +184,27 @@ def _same_image(
             f"{immutable} is published already, with no image for {environment.platform}",
             "Replace it with --overwrite.",
         )
-    if published and published.id != image.id:
+    if published and published.id != local.image.id:
         raise BuildError(
-            f"{immutable} is published already, as {published.id}; the image here is {image.id}",
+            f"{immutable} is published already, as {published.id}; the image here is {local.image.id}",
             f"`envbuild verify {environment.arguments} --registry ...` shows whether their files differ. "
             "Keep the published one, or replace it with --overwrite.",
         )
     return published
 
 
-def _say_if_other_compression(published: PublishedImage, to: Destination, immutable: Reference) -> None:
+def _check_published(
+    workspace: Workspace,
+    repository: Repository,
+    published: PublishedImage,
+    to: Destination,
+    immutable: Reference,
+) -> None:
+    """Check a manifest with the image's ID, which is kept so that its digest and its signatures stay good."""
+    try:
+        verify_blobs(repository, workspace.store, published, str(immutable))
+    except BuildError as error:
+        raise BuildError(error.cause, "Replace it with --overwrite.") from error
     if to.compression and not all(map(COMPRESSIONS[to.compression].is_format_of, published.layers)):
         notice(
             "compression-kept",
@@ -209,11 +213,24 @@ def _say_if_other_compression(published: PublishedImage, to: Destination, immuta
         )
 
 
-def _move(
-    repository: Repository, environment: Environment, moving: Reference, manifest: Descriptor, text: bytes
-) -> None:
-    before = []
+def _set_tags(
+    repository: Repository, environment: Environment, to: Destination, immutable: Reference, stored: _Stored
+) -> list[Reference]:
+    """Tag the image, and return its references. With several platforms, all but one go to the index."""
+    set_tag = partial(repository.tag, media_type=stored.manifest.media_type, text=stored.text)
+    if environment.other_platforms:
+        set_tag(immutable.tag)
+        return [immutable]
+    fixed = [immutable, *names.chosen(to.registry, environment, to.tags)]
+    for reference in fixed:
+        set_tag(reference.tag)
+    moving, before = names.moving(to.registry, environment), []
     with suppress(HostError):  # Whatever the tag held, it may be replaced.
         before = repository.platforms(moving.tag)
-    repository.tag(moving.tag, manifest.media_type, text)
+    try:
+        set_tag(moving.tag)
+    except TagFixed as error:
+        way_out = f"{error.way_out} The image is published as {', '.join(map(str, fixed))}."
+        raise TagFixed(error.cause, way_out) from error
     warn_of_dropped(moving, [name for name in before if name != str(environment.platform)])
+    return [moving, *fixed]

@@ -16,7 +16,7 @@ from envbuild.engine.reference import DOCKER_HUB
 from envbuild.engine.registries import RegistrySettings, read_login
 from envbuild.errors import HostError
 from envbuild.net.http import Http
-from envbuild.net.retry import Transfer, Unavailable
+from envbuild.net.retry import Backoff, Transfer, Unavailable
 from envbuild.registry.auth import Authorizer
 from envbuild.registry.connection import Connection, loaded
 from envbuild.registry.errors import Refusal, failure
@@ -248,10 +248,10 @@ class Repository:
             lambda _: loaded(self.send(method, path, headers, body, allowed=allowed), **limit)
         )
 
-    def retrying(self, attempt: Callable[[Transfer], T], name: str = "") -> T:
+    def retrying(self, attempt: Callable[[Transfer], T], name: str = "", backoff: Backoff | None = None) -> T:
         """Repeat `attempt` while its failures may pass, and as late as the registry asks."""
         try:
-            return self._connection.http.retrier.run(f"https://{self.host}", attempt)
+            return self._connection.http.retrier.run(f"https://{self.host}", attempt, backoff)
         except Unavailable as error:
             raise failure(self._verb, name or self.name, error) from None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from envbuild.base.progress import human_size
 from envbuild.errors import HostError, InputError
-from envbuild.net.retry import Transfer
+from envbuild.net.retry import PATIENT, Transfer
 from envbuild.registry.client import OCTETS, Repository
 from envbuild.registry.connection import loaded
 from envbuild.registry.errors import Refusal
@@ -71,7 +71,7 @@ class Upload:
 
     def run(self) -> None:
         # An attempt that got further returns early, which starts the count of failures anew.
-        while not self._repository.retrying(self._attempt):
+        while not self._repository.retrying(self._attempt, backoff=PATIENT):
             pass
         self._note.unlink(missing_ok=True)
 

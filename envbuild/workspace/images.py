@@ -285,6 +285,14 @@ def stale_error(environment: Environment, why: str) -> InputError:
     )
 
 
+def not_in_store(environment: Environment) -> InputError:
+    return InputError(
+        f"no container engine answers, and the store has no {environment.image} for the matrix, "
+        "the lock and your files as they are now",
+        f"Run `envbuild pull {environment.arguments}` or `envbuild build {environment.arguments}` first.",
+    )
+
+
 def current_image(workspace: Workspace, environment: Environment, *, or_chosen: bool = False) -> Image:
     """Return the environment's image. Raise InputError if it is missing or stale.
 

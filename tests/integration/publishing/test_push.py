@@ -101,7 +101,9 @@ def test_a_push_that_stops_half_way_moves_no_tag_and_the_next_finishes_it(user, 
         stopped.set()
         assert push(user, relay.address)["uploaded"] < 3
     assert id_under(registry, user.name, "small") == image["id"]
-    assert len(relay.uploads) == len(set(relay.uploads))
+    assert all(
+        relay.uploads.count(one["digest"]) == 1 for one in registry.manifest(user.name, "small")["layers"]
+    )
 
 
 @pytest.mark.heavy

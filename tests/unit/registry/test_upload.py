@@ -101,7 +101,7 @@ class _Uploading(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def registry(tmp_path, monkeypatch):
-    monkeypatch.setattr(retry, "ORDINARY", retry.Backoff(4, 0.001, 360))
+    monkeypatch.setattr(upload, "PATIENT", retry.Backoff(4, 0.001, 360))
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     with Uploads() as server:
         server.host = f"127.0.0.1:{server.server_port}"

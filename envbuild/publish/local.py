@@ -1,22 +1,26 @@
-"""Read the layers of an image that is to be published, from wherever this machine has them."""
+"""Find the image that is to be published, and read its layers from wherever this machine has them."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from envbuild.base.progress import say
 from envbuild.build.builder import stored_layers
 from envbuild.errors import HostError
-from envbuild.image.lookup import Image
+from envbuild.image.config import canonical_config
+from envbuild.image.lookup import Image, described
+from envbuild.image.pulled import PulledImage
 from envbuild.image.saved import decompressed, read_saved
 from envbuild.image.tar import Tar
 from envbuild.plan.model import Environment
 from envbuild.store.tree import read_chunks
 from envbuild.store.tree_cache import TreeCache
 from envbuild.workspace import Workspace
+from envbuild.workspace.images import current_image, image_in_store, not_in_store, own_image, pulled_image
 
 Chunks = Callable[[], Iterator[bytes]]
 
@@ -32,20 +36,51 @@ class Layer:
     chunks: Chunks
 
 
-class Layers(ExitStack):
-    """The layers of an environment's image. Use it inside `workspace.using_store()`.
+@contextmanager
+def open_local(workspace: Workspace, environment: Environment) -> Iterator["LocalImage"]:
+    """Yield the environment's current image. Raise InputError if it is missing or stale."""
+    with workspace.using_store(), pulled_image(workspace, environment) as pulled:
+        image = pulled.image if pulled else _built_image(workspace, environment)
+        with LocalImage(workspace, environment, image, pulled) as local:
+            yield local
 
-    They come from the store's trees. The engine is asked only for what the store lacks, such as a base image.
-    """
 
-    def __init__(self, workspace: Workspace, environment: Environment, image: Image) -> None:
+def _built_image(workspace: Workspace, environment: Environment) -> Image:
+    engine = workspace.engine_if_any
+    if not (engine and own_image(workspace, environment)) and (
+        stored := image_in_store(workspace, environment)
+    ):
+        run = json.loads(stored.config)["config"]
+        image = described(environment.image, stored.id, run, stored.digests, str(environment.platform))
+        return replace(image, size=sum(Tar(layer.entries).size for layer in stored.stack.layers))
+    if not engine:
+        raise not_in_store(environment)
+    return current_image(workspace, environment)
+
+
+class LocalImage(ExitStack):
+    """An image on this machine. The engine is asked only for the layers that the store lacks."""
+
+    def __init__(
+        self, workspace: Workspace, environment: Environment, image: Image, pulled: PulledImage | None
+    ) -> None:
         super().__init__()
+        self.image = image
         self._workspace = workspace
         self._environment = environment
-        self._image = image
+        self._pulled = pulled
 
-    def open(self, diff_id: str) -> Layer:
-        name = self._image.layer_names[self._image.layers.index(diff_id)]
+    @property
+    def config(self) -> bytes:
+        """The config, byte for byte. An image counts as current only if its ID is the digest of this."""
+        return canonical_config(self.image.settings, self.image.layers, self._environment.platform)
+
+    def layer(self, diff_id: str) -> Layer:
+        place = self.image.layers.index(diff_id)
+        name = self.image.layer_names[place]
+        if self._pulled:
+            pulled = self._pulled.layers[place]
+            return Layer(name, diff_id, pulled.tar_size, pulled.chunks)
         return Layer(name, diff_id, *(self._in_trees.get(diff_id) or self._in_engine[diff_id]))
 
     @cached_property
@@ -57,7 +92,7 @@ class Layers(ExitStack):
 
     @cached_property
     def _in_engine(self) -> dict[str, tuple[int, Chunks]]:
-        image = self._image
+        image = self.image
         say(f"{image.reference}: reading it from the engine")
         path = self.enter_context(self._workspace.store.scratch()) / "saved.tar"
         with path.open("w+b") as file:
