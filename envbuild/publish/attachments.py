@@ -10,7 +10,6 @@ from envbuild.base.diagnostics import notice, warn
 from envbuild.check.result import CheckResult
 from envbuild.check.selection import check_names
 from envbuild.errors import EnvbuildError, HostError
-from envbuild.image.sbom import remembered_sbom
 from envbuild.plan.model import Environment
 from envbuild.publish import check_results, description, provenance
 from envbuild.registry.client import Repository
@@ -55,6 +54,8 @@ def prepare(
 
 
 def _sbom(workspace: Workspace, environment: Environment) -> dict[Kind, bytes]:
+    from envbuild.image.sbom import remembered_sbom
+
     locked, recipe = workspace.lock[environment.key], workspace.recipe(environment)
     try:
         return {SBOM: remembered_sbom(environment, locked, recipe, workspace.connections).encode()}

@@ -4,11 +4,14 @@ A registry without the referrers API has an index of them under the fallback tag
 """
 
 import json
+import random
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -76,6 +79,8 @@ class Referrers:
     def __init__(self, repository: Repository, subject: Descriptor, artifact_type: str = "") -> None:
         self._repository = repository
         self._subject = Descriptor(media_type=subject.media_type, digest=subject.digest, size=subject.size)
+        self._empty: Descriptor | None = None
+        self._lock = threading.Lock()
         algorithm, _, value = subject.digest.partition(":")
         self._tag = f"{algorithm}-{value[:64]}"
         query = urlencode({"artifactType": artifact_type}) if artifact_type else ""
@@ -138,9 +143,19 @@ class Referrers:
             # The other machine's clock may be ahead of this one's.
             created = max(created, _created(newest) + timedelta(seconds=1))
         entry, text = self._manifest(kind, content, created)
-        self._repository.put_blob(*_EMPTY)
-        self._repository.put_blob(kind.artifact_type, content)
-        headers = self._repository.put(entry.digest, OCI_IMAGE, text)
+
+        def upload() -> Mapping[str, str]:
+            self._repository.put_blob(kind.artifact_type, content)
+            with self._lock:
+                self._empty = self._empty or self._repository.put_blob(*_EMPTY)
+            return self._repository.put(entry.digest, OCI_IMAGE, text)
+
+        try:
+            headers = upload()
+        except Refused:
+            # Distribution refuses a blob, or a manifest that names it, while another client uploads the same.
+            time.sleep(random.uniform(0.2, 0.5))
+            headers = upload()
         # ECR has sent this header while it had no API.
         return entry, self._has_api and "OCI-Subject" in headers
 
@@ -168,41 +183,50 @@ class Referrers:
     def _list_under_tag(self, entries: Sequence[Descriptor]) -> None:
         """Add entries to the fallback index, and see that they stay there.
 
-        The write is conditional, but many registries ignore that. A client that read the index before this
-        write may then replace it. That takes it about as long as it took here, so wait, and look again.
+        Many registries ignore a write's condition, so a client that read the index before this write may
+        replace it. That takes it about as long as it took here. So wait, and go on until the index is at rest.
         """
-        repository, path = self._repository, f"manifests/{self._tag}"
+        name = f"{self._repository.name}:{self._tag}"
         wanted = {entry.digest: entry.as_json() for entry in entries}
-        refused: list[dict[str, str]] = []
-
-        def write(_: Transfer) -> float | None:
-            """Return how long the index was held between reading and writing, or None if it lacks nothing."""
+        update = partial(self._update_index, wanted, [])
+        before = None
+        for attempt in range(_MOST_WRITES):
             started = time.monotonic()
-            response = loaded(repository.send("GET", path, _ACCEPT, allowed=(404,)))
-            if not (index := _index(response.content) if response.ok else _Index(manifests=[])):
-                cause = f"{repository.name}:{self._tag} is not a list of referrers"
-                raise Refused(cause, "Delete that tag, and push again.")
-            present = {str(entry.get("digest")): entry for entry in index.manifests or ()}
-            if present.keys() >= wanted.keys():
-                return None
-            # Whatever was seen is kept, so that one client can mend what another has lost.
-            wanted.update(present)
-            document = index.model_dump() | {"schemaVersion": 2, "mediaType": OCI_INDEX}
-            text = json.dumps(document | {"manifests": list((present | wanted).values())}).encode()
-            condition = {} if response.ok else {"If-None-Match": "*"}
-            if response.ok and "ETag" in response.headers:
-                condition = {"If-Match": response.headers["ETag"]}
-            # A condition that fails although the index is unchanged is one that the registry cannot judge.
-            headers = {"Content-Type": OCI_INDEX} | ({} if condition in refused else condition)
-            if loaded(repository.send("PUT", path, headers, text, allowed=(412,))).status_code == 412:
-                refused.append(condition)
-            return time.monotonic() - started
-
-        for _ in range(_MOST_WRITES):
-            if (seconds := repository.retrying(write, f"{repository.name}:{self._tag}")) is None:
+            now, has_written = self._repository.retrying(update, name)
+            if now == before and not has_written:
                 return
-            time.sleep(min(max(_LEAST_WAIT, 2 * seconds), 5))
-        raise Refused(f"{repository.name}:{self._tag} does not keep what is written to it", "Push again.")
+            before, seconds = now, time.monotonic() - started
+            # After the first time, another client is known to be at work.
+            time.sleep(min(4 * seconds, 2) + (random.uniform(0.5, 1) if attempt else _LEAST_WAIT))
+        raise Refused(f"{name} does not keep what is written to it", "Push again.")
+
+    def _update_index(
+        self, wanted: dict[str, dict[str, Any]], refused: list[dict[str, str]], _: Transfer
+    ) -> tuple[set[str], bool]:
+        """Write the fallback index if it lacks a wanted entry. Return its digests, and whether it did.
+
+        Whatever is seen joins `wanted`, so that one client mends what another has lost. `refused` collects
+        the conditions that failed.
+        """
+        send, path = self._repository.send, f"manifests/{self._tag}"
+        response = loaded(send("GET", path, _ACCEPT, allowed=(404,)))
+        if not (index := _index(response.content) if response.ok else _Index(manifests=[])):
+            cause = f"{self._repository.name}:{self._tag} is not a list of referrers"
+            raise Refused(cause, "Delete that tag, and push again.")
+        present = {str(entry.get("digest")): entry for entry in index.manifests or ()}
+        wanted.update(present)
+        if present.keys() == wanted.keys():
+            return set(wanted), False
+        document = index.model_dump() | {"schemaVersion": 2, "mediaType": OCI_INDEX}
+        text = json.dumps(document | {"manifests": list((present | wanted).values())}).encode()
+        condition = {} if response.ok else {"If-None-Match": "*"}
+        if response.ok and "ETag" in response.headers:
+            condition = {"If-Match": response.headers["ETag"]}
+        # A condition that fails although the index is unchanged is one that the registry cannot judge.
+        headers = {"Content-Type": OCI_INDEX} | ({} if condition in refused else condition)
+        if loaded(send("PUT", path, headers, text, allowed=(412,))).status_code == 412:
+            refused.append(condition)
+        return set(wanted), True
 
 
 def _index(text: bytes) -> _Index | None:

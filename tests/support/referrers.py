@@ -11,7 +11,6 @@ import requests
 from tests.support.server import LoopbackServer
 
 INDEX = "application/vnd.oci.image.index.v1+json"
-_PAGE = 2
 
 
 class Front(LoopbackServer):
@@ -21,6 +20,7 @@ class Front(LoopbackServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.has_api = has_api
         self.is_conditional = is_conditional
+        self.page_size = 100
         self.referrers = defaultdict(dict)
         """The entries of each repository and subject, by their digests."""
         self.refusal = lambda reference, manifest: None
@@ -82,10 +82,11 @@ class _Handler(BaseHTTPRequestHandler):
         if wanted := query.get("artifactType"):
             entries = [one for one in entries if one["artifactType"] == wanted]
             headers["OCI-Filters-Applied"] = "artifactType"
-        end = int(query.get("start", 0)) + _PAGE
+        start = int(query.get("start", 0))
+        end = start + self.server.page_size
         if end < len(entries):
             headers["Link"] = f'<{address.path}?{urlencode(query | {"start": end})}>; rel="next"'
-        page = {"schemaVersion": 2, "mediaType": INDEX, "manifests": list(entries)[end - _PAGE : end]}
+        page = {"schemaVersion": 2, "mediaType": INDEX, "manifests": list(entries)[start:end]}
         self._reply(200, headers, json.dumps(page).encode())
 
     def _write(self, name, reference, body):

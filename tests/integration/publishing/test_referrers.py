@@ -52,6 +52,7 @@ def place(registry, tmp_path, monkeypatch):
         Front(registry) as front,
         closing(Registries(connections.http, connections.store, None)) as client,
     ):
+        front.page_size = 2
         yield Place(registry, front, client)
 
 
