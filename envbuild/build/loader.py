@@ -63,8 +63,8 @@ class Layer(Protocol):
     def member(self, name: str, digests: list[str]) -> Iterator[bytes]:
         """Yield it as a member of an archive, then append its digest to `digests`."""
 
-    @property
-    def tar_size(self) -> int: ...
+    def descriptor(self, digest: str) -> archive.Descriptor:
+        """Return the pointer to the bytes that `member` gives containerd's store."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,8 @@ class _BuiltLayer:
         yield from archive.layer_member(name, self.layer, digests)
         self.cache.record_digest(self.layer.key, digests[-1])
 
-    @property
-    def tar_size(self) -> int:
-        return Tar(self.layer.entries).size
+    def descriptor(self, digest: str) -> archive.Descriptor:
+        return archive.layer_descriptor(digest, Tar(self.layer.entries).size)
 
 
 class Loader:
@@ -114,8 +113,8 @@ class Loader:
         """Create a loader. `scratch` is the prefix of the tags that keep unfinished images in the engine."""
         self.base = ""
         """The engine's name for the base image, if there is one."""
-        self.manifest: archive.Document | None = None
-        """The manifest that the image has in a registry, by which containerd's store then names it."""
+        self._published: dict[bytes, archive.Document] = {}
+        """The manifest that a pulled image has in its registry, by its config."""
         self._engine = engine
         self._cache = cache
         self._title = title
@@ -149,12 +148,16 @@ class Loader:
         """Load the complete image with its real config, and tag it."""
         return replace(self._load(self._layers(stack), stack.key, config, "whole", tag), reference=tag)
 
-    def load(self, layers: Sequence[Layer], config: bytes, present: Sequence[str]) -> Image:
+    def load(
+        self, layers: Sequence[Layer], config: bytes, manifest: archive.Document, present: Sequence[str]
+    ) -> Image:
         """Load an image that was built elsewhere, under a tag that `close` removes.
 
-        `present` holds the digests of its lowest layers, as far as the engine has them.
+        containerd's store names it by `manifest`, as after `docker pull`. `present` holds the digests of its
+        lowest layers, as far as the engine has them.
         """
         self._chains = set(_prefixes(present))
+        self._published[config] = manifest
         return self._load(layers, "pulled", lambda _digests: config, "whole")
 
     def close(self, *, finished: bool) -> None:
@@ -288,7 +291,8 @@ class Loader:
             sent.wait()
 
         try:
-            ends = [] if self._engine.uses_containerd_store else _split_points(layers, len(present))
+            is_whole = self._engine.uses_containerd_store and not self._published
+            ends = [] if is_whole else _split_points(layers, len(present))
             for end in ends:
                 send(layers[:end], self._partial_config, [self._scratch_tag(f"{end}-{key}")])
                 if error := _first_error(load for load in loads if load.done()):
@@ -327,8 +331,8 @@ class Loader:
             yield archive.docker_ending(config, tags, archive.layer_names(len(digests)))
             return
         own = zip(digests[len(self._base_layers) :], layers, strict=True)
-        blobs = (archive.layer_descriptor(digest, layer.tar_size) for digest, layer in own)
-        manifest = self.manifest or archive.oci_manifest(config, [*self._base_blobs, *blobs])
+        blobs = (layer.descriptor(digest) for digest, layer in own)
+        manifest = self._published.get(config) or archive.oci_manifest(config, [*self._base_blobs, *blobs])
         yield from archive.oci_layout(manifest, config, f"docker.io/library/{tags[0]}", self._platform)
         yield tarstream.END
 

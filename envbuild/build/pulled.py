@@ -10,7 +10,7 @@ from envbuild.base.hashing import digest
 from envbuild.base.platforms import PLATFORMS
 from envbuild.build.loader import Loader
 from envbuild.engine.client import Engine
-from envbuild.errors import BuildError, HostError
+from envbuild.errors import BuildError, HostError, as_envbuild_error
 from envbuild.image import archive
 from envbuild.image.config import LAYER_REPOSITORY
 from envbuild.image.contents import FileState
@@ -42,12 +42,12 @@ def loaded(engine: Engine, pulled: PulledImage) -> Iterator[Image]:
     name = digest(str(puller.store.root), puller.name)[:16] + published.id[-8:]
     scratch = f"{LAYER_REPOSITORY}:pull-{name}-"
     loader = Loader(engine, TreeCache(puller.store), puller.name, platform, scratch, puller.cancellation)
-    loader.manifest = archive.Document(published.descriptor.media_type, published.manifest_text)
+    manifest = archive.Document(published.descriptor.media_type, published.manifest_text)
     layers = [_Member(layer, engine.uses_containerd_store) for layer in pulled.layers]
     is_resumable = True
     with build_lease(puller.store):
         try:
-            image = loader.load(layers, published.config_text, published.diff_ids[:present])
+            image = loader.load(layers, published.config_text, manifest, published.diff_ids[:present])
             is_resumable = False
             yield replace(image, reference=pulled.reference)
         except BuildError:
@@ -108,18 +108,18 @@ class _Member:
     def digest(self) -> str:
         return self.layer.digest
 
-    @property
-    def tar_size(self) -> int:
-        return self.layer.tar_size
+    def descriptor(self, digest: str) -> archive.Descriptor:
+        return self.layer.blob.as_json()
 
     def prepare(self) -> None:
         self.layer.prepare()
 
     def member(self, name: str, digests: list[str]) -> Iterator[bytes]:
-        if self.as_blob:
-            yield from tarstream.file(name, self.layer.path)
-        else:
-            yield from self.layer.member(name)
+        try:
+            yield from tarstream.file(name, self.layer.path) if self.as_blob else self.layer.member(name)
+        except OSError as error:
+            # In the body of a request, a full disk would pass for a broken connection.
+            raise as_envbuild_error(error) from error
         digests.append(self.digest)
 
 

@@ -8,13 +8,13 @@ import hashlib
 import os
 import shutil
 import tarfile
+import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -22,7 +22,7 @@ from envbuild.base import atomic, progress
 from envbuild.base.cancellation import Cancellation
 from envbuild.base.hashing import digest, sha256_of
 from envbuild.base.threads import ThreadPool
-from envbuild.errors import BuildError, HostError, as_envbuild_error
+from envbuild.errors import BuildError, HostError
 from envbuild.image.config import DOCKERFILE
 from envbuild.image.contents import FileState, layer_files
 from envbuild.image.lookup import Image, as_image
@@ -43,13 +43,6 @@ _MOST_TOP_BYTES = 64 << 20
 """How much of an image's top layers is read into memory. They hold the lock and a few small files."""
 
 
-class _Tar(NamedTuple):
-    """What a blob turned out to hold."""
-
-    digest: str
-    size: int
-
-
 @dataclass(frozen=True)
 class _Record:
     reference: str
@@ -67,7 +60,7 @@ class Puller:
         self.folder = store.root / PULLED / digest(name)
         self.cancellation = Cancellation()
         self._pool = ThreadPool(_DOWNLOADS_AT_ONCE, thread_name_prefix="pull")
-        self._started: dict[str, Future[_Tar]] = {}
+        self._started: dict[str, Future[Path]] = {}
         self._has_changed = False
 
     def image(self, repository: Repository, published: PublishedImage, reference: str) -> "PulledImage":
@@ -111,7 +104,7 @@ class Puller:
     def path(self, blob: Descriptor) -> Path:
         return self.folder / blob.digest.partition(":")[2]
 
-    def start(self, blob: Descriptor, repository: Repository | None, label: str) -> Future[_Tar]:
+    def start(self, blob: Descriptor, repository: Repository | None, label: str) -> Future[Path]:
         """Start getting a blob, unless that has begun."""
         name = self.path(blob).name
         if name not in self._started:
@@ -137,7 +130,7 @@ class Puller:
                     path.unlink()
             self.folder.rmdir()
 
-    def _get(self, blob: Descriptor, repository: Repository | None, label: str) -> _Tar:
+    def _get(self, blob: Descriptor, repository: Repository | None, label: str) -> Path:
         path = self.path(blob)
         if not self._is_stored(path):
             if not repository:
@@ -153,14 +146,7 @@ class Puller:
                 file.seek(0, os.SEEK_END)
                 repository.download(blob, file, report)
             unfinished.replace(path)
-        hasher, size = hashlib.sha256(), 0
-        try:
-            for chunk in self.plain_chunks(blob):
-                hasher.update(chunk)
-                size += len(chunk)
-        except decompression_errors():
-            return _Tar("", 0)
-        return _Tar(f"sha256:{hasher.hexdigest()}", size)
+        return path
 
     def _is_stored(self, path: Path) -> bool:
         """Return whether the folder has an intact blob, after taking it from another folder if need be."""
@@ -173,12 +159,6 @@ class Puller:
                         _share(found, path)
                     return True
         return False
-
-    def plain_chunks(self, blob: Descriptor) -> Iterator[bytes]:
-        with self.path(blob).open("rb") as file, decompressed(file) as plain:
-            while chunk := plain.read(CHUNK):
-                self.cancellation.check()
-                yield chunk
 
 
 def _share(source: Path, target: Path) -> None:
@@ -256,7 +236,7 @@ class PulledImage:
 
 @dataclass(frozen=True)
 class PulledLayer:
-    """One layer of a published image. Its content is handed out only once it has been verified."""
+    """One layer of a published image."""
 
     of: PulledImage
     name: str
@@ -264,41 +244,47 @@ class PulledLayer:
     digest: str
     """The digest of its plain tar, which the image's config gives."""
 
-    def prepare(self) -> Future[_Tar]:
+    def prepare(self) -> Future[Path]:
         """Start downloading it."""
         label = f"{self.of.puller.name}, {self.name}: downloading"
         return self.of.puller.start(self.blob, self.of.repository, label)
 
+    def chunks(self) -> Iterator[bytes]:
+        """Yield its plain tar. If that is not the right one, this raises BuildError after the last chunk."""
+        puller, hasher = self.of.puller, hashlib.sha256()
+        with (
+            self.prepare().result().open("rb") as file,
+            suppress(*decompression_errors()),
+            decompressed(file) as plain,
+        ):
+            while chunk := plain.read(CHUNK):
+                puller.cancellation.check()
+                hasher.update(chunk)
+                yield chunk
+            if f"sha256:{hasher.hexdigest()}" == self.digest:
+                if self.of.repository:
+                    KnownBlobs(puller.store).add(self.digest, self.blob, self.of.repository.name)
+                return
+        raise self._wrong("does not hold the layer that the image's config names")
+
     @cached_property
     def tar_size(self) -> int:
-        """The size of its plain tar. This waits until it is downloaded and verified."""
-        try:
-            found = self.prepare().result()
-        except OSError as error:
-            # In the body of a request to the engine, it would pass for a broken connection.
-            raise as_envbuild_error(error) from error
-        if found.digest != self.digest:
-            raise self._wrong("does not hold the layer that the image's config names")
-        if self.of.repository:
-            KnownBlobs(self.of.puller.store).add(self.digest, self.blob, self.of.repository.name)
-        return found.size
+        return sum(map(len, self.chunks()))
 
     @property
     def path(self) -> Path:
-        """The file of its blob, as the registry has it."""
+        """The file of its blob, as the registry has it, once that is known to hold this layer."""
         _ = self.tar_size
-        return self.of.puller.path(self.blob)
-
-    def chunks(self) -> Iterator[bytes]:
-        """Yield its plain tar."""
-        _ = self.tar_size
-        return self.of.puller.plain_chunks(self.blob)
+        return self.prepare().result()
 
     def member(self, name: str) -> Iterator[bytes]:
-        """Yield its plain tar as a member of an archive."""
-        yield tarstream.file_header(name, self.tar_size)
-        yield from self.chunks()
-        yield tarstream.padding(self.tar_size)
+        """Yield its plain tar as a member of an archive, once all of it is verified."""
+        # The member's header needs the size, and a temporary file is quicker than decompressing twice.
+        with tempfile.TemporaryFile(dir=self.of.puller.store.folder(PULLED)) as tar:
+            tar.writelines(self.chunks())
+            size = tar.tell()
+            tar.seek(0)
+            yield from tarstream.stream(name, size, tar)
 
     def files(self) -> Mapping[str, FileState]:
         with self.reading() as path, path.open("rb") as file:

@@ -40,7 +40,7 @@ def search(
             if is_of_this_release(image) or why_layers_differ(image):
                 continue
             pulled = puller.image(repository, published, str(reference))
-            evidence = evidence_of(workspace, pulled, cleanup)
+            evidence = evidence_of(workspace, environment, pulled, cleanup)
             if not (why := judge.why_not_current(image, evidence)):
                 return Search(pulled)
             if not nearest and judge.has_same_lock(image, evidence):

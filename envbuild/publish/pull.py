@@ -52,7 +52,7 @@ def pull(
         else:
             pulled = _tagged(workspace, environment, registry, puller, tag)
             why = why_not_current(
-                workspace, environment, pulled.image, evidence_of(workspace, pulled, cleanup)
+                workspace, environment, pulled.image, evidence_of(workspace, environment, pulled, cleanup)
             )
         say(f"{environment.image}: pulling {pulled.reference}")
         if engine:
@@ -131,7 +131,9 @@ def _current(
         if not other_releases:
             raise absent
         return _of_other_release(workspace, environment, registry, puller, cleanup, absent)
-    if why := why_not_current(workspace, environment, pulled.image, evidence_of(workspace, pulled, cleanup)):
+    if why := why_not_current(
+        workspace, environment, pulled.image, evidence_of(workspace, environment, pulled, cleanup)
+    ):
         raise BuildError(f"{reference} is not the image that the lock describes: {why}", if_wrong)
     return pulled
 

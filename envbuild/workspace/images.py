@@ -97,13 +97,15 @@ def _present_engine(workspace: Workspace) -> "Engine":
     raise HostError("that takes a container engine, and none answers")
 
 
-def evidence_of(workspace: Workspace, pulled: "PulledImage", cleanup: ExitStack) -> "Evidence":
+def evidence_of(
+    workspace: Workspace, environment: Environment, pulled: "PulledImage", cleanup: ExitStack
+) -> "Evidence":
     """Return the files of a published image. If judging loads it, it stays until `cleanup` ends."""
     from envbuild.build.pulled import PulledEvidence
     from envbuild.image.evidence import EngineEvidence
 
     engine = workspace.engine_if_any
-    if engine and (image := inspect_image(engine, pulled.puller.name)) and image.id == pulled.published.id:
+    if engine and (image := inspect_image(engine, environment.image)) and image.id == pulled.published.id:
         return EngineEvidence(engine, image)
     return PulledEvidence(pulled, partial(_present_engine, workspace), cleanup)
 
@@ -221,7 +223,9 @@ def pulled_image(
 
 def why_pulled_is_stale(workspace: Workspace, environment: Environment, pulled: "PulledImage") -> str | None:
     with ExitStack() as cleanup:
-        return why_not_current(workspace, environment, pulled.image, evidence_of(workspace, pulled, cleanup))
+        return why_not_current(
+            workspace, environment, pulled.image, evidence_of(workspace, environment, pulled, cleanup)
+        )
 
 
 def load_pulled(workspace: Workspace, environment: Environment, pulled: "PulledImage") -> Image:
