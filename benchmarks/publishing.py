@@ -56,7 +56,7 @@ class PublishingBench(Bench):
         (folder / "envbuild.yaml").write_text(json.dumps(matrix))
         self._envbuild("build", "--no-test", folder=folder)
         with container(self._engine, f"{NAME}:registry", ["true"]) as box:
-            (folder / "program").write_bytes(box.read("/usr/bin/docker-registry"))
+            (folder / "program").write_bytes(box.read("/usr/bin/docker-registry") or b"")
         (folder / "program").chmod(0o755)
 
     def _registry(self) -> "closing[Registry]":

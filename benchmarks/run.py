@@ -1,4 +1,4 @@
-"""envbuild beside hand-written Dockerfiles, interleaved in one run. Needs Linux, Docker, its CLI and dpkg-deb."""
+"""envbuild beside hand-written Dockerfiles, interleaved in one run. Needs Linux, docker and dpkg-deb."""
 
 import argparse
 import tempfile

@@ -48,7 +48,7 @@ COMPRESSIONS = {
     ),
     "zstd": Compression(
         "zstd",
-        partial(zstd.compress, level=5),
+        partial(zstd.compress, level=4),
         8 << 20,
         "application/vnd.oci.image.layer.v1.tar+zstd",
         "application/vnd.oci.image.config.v1+json",

@@ -87,7 +87,8 @@ class _Uploading(BaseHTTPRequestHandler):
             size = int(self.headers["Content-Length"])
             if self.headers["Content-Range"] != (f"{len(data)}-{len(data) + size - 1}" if data else None):
                 return (416,)
-            part = self.rfile.read(min(size, server.cut_after or size))
+            # Only the first upload is cut.
+            part = self.rfile.read(min(size, server.cut_after or size) if name == "0" else size)
             server.received += len(part)
             data[0 if server.resumes == "wrongly" else len(data) :] = part
             if len(part) < size:
@@ -136,12 +137,7 @@ def test_a_later_process_resumes(registry, tmp_path):
 @pytest.mark.parametrize("resumes", ["never", "wrongly"])
 def test_it_starts_again_where_resuming_does_not_work(registry, resumes):
     registry.cut_after, registry.resumes = 200_000, resumes
-
-    def mend(_):
-        if registry.received:
-            registry.cut_after = None
-
-    registry.send(mend)
+    registry.send()
     assert len(registry.sessions) == 2
 
 
