@@ -1,6 +1,9 @@
 # Written by `envbuild ci init`.
 # Set the repository variable ENVBUILD_GPU_RUNNER to the label of a runner with GPUs, and GPU checks must
 # pass there. Without it they are reported as skipped. For linux/arm64, set ENVBUILD_GPU_RUNNER_ARM64.
+# Images are signed with the secrets COSIGN_PRIVATE_KEY and COSIGN_PASSWORD. Without them, those of a public
+# repository are signed keyless, and so are a private one's if the variable ENVBUILD_KEYLESS is true.
+# Set the variable ENVBUILD_SCAN to a severity, such as high, to fail on vulnerabilities that have a fix.
 name: "mindspore images"
 
 on:
@@ -100,6 +103,20 @@ jobs:
           envbuild build $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
             --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
             --summary "$GITHUB_STEP_SUMMARY"
+      - name: Install Grype
+        id: grype
+        if: vars.ENVBUILD_SCAN != ''
+        uses: anchore/scan-action/download-grype@v7
+      - name: Scan the SBOM
+        if: vars.ENVBUILD_SCAN != ''
+        env:
+          GRYPE: ${{ steps.grype.outputs.cmd }}
+          ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
+        run: |
+          for name in $ENVIRONMENT; do
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
+            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+          done
       - name: Keep the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -117,6 +134,7 @@ jobs:
     permissions:
       contents: read
       packages: write
+      id-token: write
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
@@ -127,6 +145,8 @@ jobs:
       ENVIRONMENT: ${{ matrix.environment }}
       PLATFORM: ${{ matrix.platform }}
       REQUIRE: ${{ matrix.gpu && vars[matrix.gpu_runner_variable] && 'gpu' || '' }}
+      # Keyless signing names the repository in a public log for good, so a private one must ask for it.
+      SIGNS: ${{ secrets.COSIGN_PRIVATE_KEY != '' || github.event.repository.visibility == 'public' || vars.ENVBUILD_KEYLESS == 'true' }}
     steps:
       - name: Free disk space
         if: runner.environment == 'github-hosted'
@@ -158,11 +178,84 @@ jobs:
           envbuild build $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
             --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
             --summary "$GITHUB_STEP_SUMMARY"
+      - name: Install Grype
+        id: grype
+        if: vars.ENVBUILD_SCAN != ''
+        uses: anchore/scan-action/download-grype@v7
+      - name: Scan the SBOM
+        if: vars.ENVBUILD_SCAN != ''
+        env:
+          GRYPE: ${{ steps.grype.outputs.cmd }}
+          ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
+        run: |
+          for name in $ENVIRONMENT; do
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
+            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+          done
       - name: Publish
         if: matrix.publish
         run: |
           # shellcheck disable=SC2086
-          envbuild push $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" ${REQUIRE:+--require "$REQUIRE"}
+          envbuild push $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" ${REQUIRE:+--require "$REQUIRE"} \
+            --json >"$RUNNER_TEMP/results/pushed.json"
+      - name: Install cosign
+        if: matrix.publish && env.SIGNS == 'true'
+        uses: sigstore/cosign-installer@v4.1.2
+      - name: Sign
+        if: matrix.publish && env.SIGNS == 'true'
+        env:
+          PUSHED: ${{ runner.temp }}/results/pushed.json
+          SIGNER: ${{ github.server_url }}/${{ github.workflow_ref }}
+          ISSUER: https://token.actions.githubusercontent.com
+          COSIGN_PRIVATE_KEY: ${{ secrets.COSIGN_PRIVATE_KEY }}
+          COSIGN_PASSWORD: ${{ secrets.COSIGN_PASSWORD }}
+        run: |
+          # Signs each image in the file $PUSHED, with its attachments and its index, all by their digests.
+          if [ -n "$COSIGN_PRIVATE_KEY" ]; then
+            export COSIGN_PASSWORD=${COSIGN_PASSWORD:-}
+            cosign public-key --key env://COSIGN_PRIVATE_KEY >"$PUSHED.pub"
+            # With a key, nothing goes to Sigstore's public log.
+            signing=(--key env://COSIGN_PRIVATE_KEY --use-signing-config=false --tlog-upload=false)
+            verifying=(--key "$PUSHED.pub" --insecure-ignore-tlog)
+          else
+            signing=()
+            verifying=(--certificate-identity "$SIGNER" --certificate-oidc-issuer "$ISSUER")
+          fi
+          is_signed() { cosign verify "${verifying[@]}" "$1" >/dev/null 2>&1; }
+          list_digests() {
+            python - "$PUSHED" >"$PUSHED.txt" <<'END'
+          import json, sys
+          for one in filter(lambda one: "digest" in one, json.load(open(sys.argv[1], "rb"))):
+              at, index = one["tags"][0].rpartition(":")[0] + "@", one.get("index", {})
+              print(one["name"], "built" if "provenance.json" in one["attachments"] else "pulled", at + one["digest"])
+              for digest in one["attachments"].values():
+                  print(one["name"], "attachment", at + digest)
+              if index.get("digest"):
+                  print(one["name"], "index", at + index["digest"], *(at + digest for digest in index["images"]))
+          END
+          }
+          # Whoever may write to the registry could have put an image there. So one that was pulled must equal a
+          # rebuild, and an index must hold only signed images.
+          list_digests
+          while read -r -u 3 name kind reference _; do
+            if [ "$kind" = pulled ] && ! is_signed "$reference"; then
+              # This replaces an image of another release of envbuild, which this one could not verify.
+              envbuild build "$name" --platform "$PLATFORM" -m "$MATRIX" --locked --no-pull ${REQUIRE:+--require "$REQUIRE"}
+              envbuild verify "$name" --platform "$PLATFORM" -m "$MATRIX" --locked
+              # shellcheck disable=SC2086
+              envbuild push $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --json >"$PUSHED"
+            fi
+          done 3<"$PUSHED.txt"
+          list_digests
+          while read -r -u 3 _ _ reference images; do
+            for image in $images; do
+              is_signed "$image" || { echo "warning: $reference is not signed, since $image is not yet"; continue 2; }
+            done
+            is_signed "$reference" || cosign sign --yes "${signing[@]}" "$reference"
+          done 3<"$PUSHED.txt"
+      - name: Say that nothing is signed
+        if: matrix.publish && env.SIGNS != 'true'
+        run: echo "::warning::The images are not signed. Set COSIGN_PRIVATE_KEY, or ENVBUILD_KEYLESS to true."
       - name: Keep the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -224,6 +317,20 @@ jobs:
         run: |
           # shellcheck disable=SC2086
           envbuild verify $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked
+      - name: Install Grype
+        id: grype
+        if: vars.ENVBUILD_SCAN != ''
+        uses: anchore/scan-action/download-grype@v7
+      - name: Scan the SBOM
+        if: vars.ENVBUILD_SCAN != ''
+        env:
+          GRYPE: ${{ steps.grype.outputs.cmd }}
+          ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
+        run: |
+          for name in $ENVIRONMENT; do
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
+            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+          done
       - name: Keep the results
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -184,7 +184,7 @@ class Referrers:
         """Add entries to the fallback index, and see that they stay there.
 
         Many registries ignore a write's condition, so a client that read the index before this write may
-        replace it. That takes it about as long as it took here. So wait, and go on until the index is at rest.
+        replace it. That takes it about as long as it took here. So wait until the index is at rest.
         """
         name = f"{self._repository.name}:{self._tag}"
         wanted = {entry.digest: entry.as_json() for entry in entries}

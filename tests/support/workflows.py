@@ -10,6 +10,12 @@ import yaml
 
 _EXPRESSION = re.compile(r"\$\{\{ (.*?) \}\}")
 _INSTALLING = "pip install"
+_OPERATORS = {
+    " || ": lambda left, right: left or right,
+    " && ": lambda left, right: left and right,
+    " == ": lambda left, right: left == right,
+    " != ": lambda left, right: left != right,
+}
 
 
 def _bash(script, user, variables):
@@ -24,9 +30,11 @@ def _bash(script, user, variables):
 
 
 class GitHub:
-    """A self-hosted runner with no GPU, on which envbuild is installed already."""
+    """A self-hosted runner with no GPU, on which the programs are installed already."""
 
     def __init__(self, file, user, registry, scratch):
+        self.settings = {}
+        """The repository's secrets and variables."""
         self._workflow = yaml.safe_load(file.read_text(encoding="utf-8"))
         self._user, self._registry, self._scratch = user, registry, scratch
         self.results = scratch / "results"
@@ -44,14 +52,29 @@ class GitHub:
     def _job(self, name, context):
         login, token = self._registry.login
         context |= {"github.token": token, "runner.environment == 'github-hosted'": False}
+        context |= {"runner.temp": str(self._scratch), "steps.grype.outputs.cmd": "grype"}
+        context |= {"github.server_url": "", "github.workflow_ref": ""}
+        context |= {"github.event.repository.visibility": "private"}
 
         def value(expression):
             if "vars[" in expression:
                 return ""
+            for operator, combine in _OPERATORS.items():
+                if operator in expression and expression not in context:
+                    return combine(*map(value, expression.split(operator, 1)))
+            if expression.startswith("'"):
+                return expression.strip("'")
+            group, _, key = expression.partition(".")
+            if group in ("secrets", "vars", "env"):
+                return (variables if group == "env" else self.settings).get(key, "")
             return not context[expression[1:]] if expression.startswith("!") else context[expression]
 
+        def text(found):
+            result = value(found[1])
+            return json.dumps(result) if isinstance(result, bool) else result
+
         def filled(variables):
-            return {k: _EXPRESSION.sub(lambda found: value(found[1]), v) for k, v in variables.items()}
+            return {k: _EXPRESSION.sub(text, v) for k, v in variables.items()}
 
         job = self._workflow["jobs"][name]
         files = {key: self._scratch / key for key in ("GITHUB_ENV", "GITHUB_OUTPUT")}
@@ -82,6 +105,8 @@ class GitLab:
     """A runner that uses this machine's engine and store, on which envbuild is installed already."""
 
     def __init__(self, file, user, registry, scratch):
+        self.settings = {}
+        """The project's CI/CD variables."""
         self._pipeline = yaml.safe_load(file.read_text(encoding="utf-8"))
         self._user = user
         self.results = user.folder / ".envbuild/results"
@@ -90,12 +115,16 @@ class GitLab:
             "CI_REGISTRY_USER": registry.login[0],
             "CI_REGISTRY_PASSWORD": registry.login[1],
             "ENVBUILD_REGISTRY": f"{registry.address}/team/project",
+            "PUSHED": self._pipeline[".envbuild-image"]["variables"]["PUSHED"],
+            "CI_SERVER_HOST": "gitlab.com",
+            "CI_PROJECT_VISIBILITY": "private",
             "TMPDIR": str(scratch),
         }
         self.output = ""
 
     def run(self, task, base="", most=None):
         variables = self._variables | {"ENVBUILD_TASK": task, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+        variables |= self.settings
         self._job("envbuild-plan", variables)
         jobs = [*yaml.safe_load((self._user.folder / ".envbuild/jobs.yml").read_text()).items()][:most]
         for _, job in jobs:

@@ -20,7 +20,10 @@ from envbuild.workspace.trust.gate import as_lines, inside
 
 # The runner sets these itself, and GitHub keeps their prefixes from secrets. Its own token is a secret.
 _RUNNERS_OWN = re.compile(r"HOME|PATH|PWD|USER|CI|(CI|RUNNER|GITLAB|GITHUB(?!_TOKEN$))_\w*")
-_WORKFLOWS_OWN = ("MATRIX", "INSTALL", "ENVIRONMENT", "PLATFORM", "REQUIRE", "SINCE", "PUBLISH", "CACHE_KEY")
+_WORKFLOWS_OWN = (
+    *("MATRIX", "INSTALL", "ENVIRONMENT", "PLATFORM", "REQUIRE", "SINCE", "PUBLISH", "CACHE_KEY"),
+    *("PUSHED", "SIGNER", "ISSUER", "SIGNS", "GRYPE", "COSIGN_PRIVATE_KEY", "COSIGN_PASSWORD"),
+)
 _WHERE_TO_SET = {
     "github": "as secrets of the repository. A pull request from a fork gets none",
     "gitlab": "as masked CI/CD variables of the project. Merge requests get those that are not protected",
@@ -51,7 +54,9 @@ def workflow_text(provider: str, workflow: Workflow) -> str:
         keep_trailing_newline=True,
     )
     templates.filters["quoted"] = _quoted
-    return templates.get_template(f"{provider}.yml.j2").render(vars(workflow))
+    # Its first line is only for shellcheck.
+    signing = Path(__file__).with_name("sign.sh").read_text(encoding="utf-8").partition("\n")[2].rstrip()
+    return templates.get_template(f"{provider}.yml.j2").render(vars(workflow), signing=signing)
 
 
 def write_workflow(

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sysconfig
 from xml.etree import ElementTree
@@ -5,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from envbuild.base import paths
+from tests.support import cosign as cosigns
 from tests.support import tools
 from tests.support.repository import commit
 from tests.support.workflows import GitHub, GitLab
@@ -51,7 +53,9 @@ def test_a_workflows_commands_publish_check_a_change_and_verify(
 
     assert ci.run("publish") == ["steady", "changing"]
     published = private_registry.tags(f"team/project/{user.name}")
-    assert len(published) == 4
+    assert len([tag for tag in published if not tag.startswith("sha256-")]) == 4
+    # The repository is private and has no key, so Sigstore's public log must not hear of it.
+    assert "not signed" in ci.output
     assert ci.run("check", base=first) == []
     # Each of these jobs builds twice from nothing.
     assert ci.run("verify", most=1) == ["steady"]
@@ -68,18 +72,82 @@ def test_a_workflows_commands_publish_check_a_change_and_verify(
         assert "| changing | versions | ✅ passed |" in ci.summary.read_text(encoding="utf-8")
 
 
+@pytest.fixture
+def cosign(user, tmp_path_factory):
+    """The jobs find it installed. Whatever it sends to another machine goes to its proxy, and fails."""
+    with cosigns.with_new_key(tmp_path_factory.mktemp("key")) as made:
+        folder = tmp_path_factory.mktemp("programs")
+        settings = " ".join(f"{name}={value}" for name, value in made.variables.items())
+        (folder / "cosign").write_text(
+            f'#!/bin/sh\n{settings} exec {tools.installed("cosign")}/cosign "$@"\n'
+        )
+        (folder / "cosign").chmod(0o755)
+        user.variables["PATH"] = f"{folder}:{user.variables['PATH']}"
+        yield made
+
+
+def signed(ci, cosign, registry, folder):
+    """Whether each thing that the last job pushed is signed."""
+    (folder / "config.json").write_text(registry.docker_config())
+    (pushed,) = json.loads((ci.results / "pushed.json").read_bytes())
+    digests = {"image": pushed["digest"], **pushed["attachments"]}
+    if "index" in pushed:
+        digests["index"] = pushed["index"]["digest"]
+    name = pushed["tags"][0].rpartition(":")[0]
+    return {
+        title: cosign.is_signed(f"{name}@{one}", DOCKER_CONFIG=str(folder)) for title, one in digests.items()
+    }
+
+
+@pytest.mark.heavy
+@each_provider
+def test_a_workflow_signs_what_it_built_and_what_it_pulled_only_after_a_rebuild(
+    user, private_registry, engine, cosign, tmp_path_factory, provider, file, system
+):
+    user.matrix("environments: {a: {}}")
+    user("lock")
+    user("ci", "init", "--provider", provider)
+    commit(user.folder)
+    scratch = tmp_path_factory.mktemp("runner")
+    ci = system(user.folder / file, user, private_registry, scratch)
+    ci.run("publish")
+    assert not any(signed(ci, cosign, private_registry, scratch).values())
+
+    def publish_on_a_new_runner():
+        engine.untag(f"{user.name}:a")
+        user.variables["ENVBUILD_CACHE"] = str(tmp_path_factory.mktemp("store"))
+        ci.output = ""
+        ci.run("publish")
+        return signed(ci, cosign, private_registry, scratch)
+
+    ci.settings = cosign.secrets
+    found = publish_on_a_new_runner()
+    assert all(found.values()) and found.keys() >= {
+        "image",
+        "sbom.cdx.json",
+        "checks.json",
+        "provenance.json",
+    }
+    assert "reading its files" in ci.output and "Signing" in ci.output and "PRIVATE KEY" not in ci.output
+    assert all(publish_on_a_new_runner().values())
+    assert "reading its files" not in ci.output and "Signing" not in ci.output
+
+
 @pytest.mark.heavy
 @each_provider
 def test_a_job_for_each_platform_ends_in_one_index(
-    user, private_registry, emulator, tmp_path_factory, provider, file, system
+    user, private_registry, emulator, cosign, tmp_path_factory, provider, file, system
 ):
     user.matrix("environments: {both: {platforms: [linux/amd64, linux/arm64]}}")
     user("lock")
     user("ci", "init", "--provider", provider)
     commit(user.folder)
     ci = system(user.folder / file, user, private_registry, tmp_path_factory.mktemp("runner"))
+    ci.settings = cosign.secrets
 
     assert ci.run("publish") == ["both", "both (arm64)"]
+    found = signed(ci, cosign, private_registry, tmp_path_factory.mktemp("login"))
+    assert found["index"] and all(found.values())
     assert list(private_registry.images(f"team/project/{user.name}", "both")) == ["amd64", "arm64"]
     (suite,) = ElementTree.parse(ci.results / "junit.xml").getroot()
     assert (suite.get("name"), suite.get("failures"), suite.get("errors")) == ("both (arm64)", "0", "0")

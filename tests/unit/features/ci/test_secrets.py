@@ -24,6 +24,8 @@ def test_githubs_workflow_gives_the_secrets_to_envbuilds_steps_alone(repository)
     assert workflow["env"]["ENVBUILD_TRUST"] == "1"
     for step in (step for job in workflow["jobs"].values() for step in job["steps"]):
         given = {name: value for name, value in step.get("env", {}).items() if "secrets." in value}
+        for name in ("COSIGN_PRIVATE_KEY", "COSIGN_PASSWORD"):
+            assert bool(given.pop(name, None)) == (step.get("name") == "Sign")
         names = NAMES if "envbuild " in step.get("run", "") else []
         assert given == {name: f"${{{{ secrets.{name} || vars.{name} }}}}" for name in names}
 

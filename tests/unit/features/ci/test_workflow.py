@@ -34,11 +34,13 @@ def test_each_shipped_matrix_has_an_up_to_date_workflow_with_least_permissions(m
     assert [name for name, job in workflow["jobs"].items() if "write" in job["permissions"].values()] == [
         "publish"
     ]
+    assert [name for name, job in workflow["jobs"].items() if "id-token" in job["permissions"]] == ["publish"]
 
 
 def test_no_workflow_uses_an_action_that_runs_on_node_20():
     first_on_node_24 = {"cache": 5, "checkout": 5, "setup-python": 6, "upload-artifact": 6}
     text = "".join(file.read_text("utf-8") for file in paths.MATRICES.parent.glob(".github/workflows/*"))
-    used = re.findall(r"uses: actions/([\w-]+)\S*@v(\d+)", text)
+    first_on_node_24 |= {"scan-action": 7, "cosign-installer": 4}  # The second runs no Node at all.
+    used = re.findall(r"uses: (?:actions|anchore|sigstore)/([\w-]+)\S*@v(\d+)", text)
     assert len(used) == text.count("uses:") > 0
     assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
