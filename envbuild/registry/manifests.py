@@ -30,13 +30,17 @@ class _PlatformFields(_Document):
         return f"{self.os}/{self.architecture}"
 
 
+class _Variant(_PlatformFields):
+    variant: str | None = None
+
+
 class Descriptor(_Document):
     """A pointer to a manifest or a blob."""
 
     media_type: Annotated[str, Field(alias="mediaType")]
     digest: Digest
     size: Annotated[int, Field(ge=0)]
-    platform: _PlatformFields = _PlatformFields()
+    platform: _Variant = _Variant()
     artifact_type: Annotated[str | None, Field(alias="artifactType")] = None
     annotations: dict[str, str] | None = None
 
@@ -59,8 +63,15 @@ class Manifest(_Document):
 
     @property
     def by_platform(self) -> dict[str, Descriptor]:
-        """An index's images. Attestations, whose platform is unknown/unknown, are left out."""
-        return {str(one.platform): one for one in self.manifests if one.platform.os != "unknown"}
+        """An index's images. Attestations, whose platform is unknown/unknown, are left out.
+
+        Of several for one platform, the first is taken that runs on all of its processors, unlike amd64/v3.
+        """
+        found: dict[str, Descriptor] = {}
+        for one in sorted(self.manifests, key=lambda one: one.platform.variant not in (None, "", "v1", "v8")):
+            if one.platform.os != "unknown":
+                found.setdefault(str(one.platform), one)
+        return found
 
 
 class _Healthcheck(_Document):
