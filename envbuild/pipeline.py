@@ -336,6 +336,10 @@ def _validate_check_options(
         known = {name for one in environments for name in check_names(one, workspace.lock.get(one.key))}
         if name not in known:
             raise InputError(f"there is no check '{name}'", suggest(name, known))
+    if checks.arguments and workspace.published:
+        raise InputError(
+            "the checks that take arguments need the project's files", "Leave out what follows --."
+        )
     if checks.arguments:
         takers = {name for one in environments for name in taking_arguments(one)}
         if not (takers.intersection(checks.only) if checks.only else takers):

@@ -50,7 +50,7 @@ _REASONS: dict[Lack, str] = {
     "files": "needs files from the project, which are not published",
     "input": "needs an input from a private address, which is not published",
     "login": "has a password in its command, which is not published",
-    "description": "is not known whether there are any, since the image has no description",
+    "description": "stands for the checks of its matrix, which are not known without a description",
 }
 _WORD = re.compile(r"\w[\w.+-]*")
 _Target = Annotated[str, Field(pattern=r"^/[^\x00-\x1f\x7f-\x9f]+$")]

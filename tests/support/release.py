@@ -20,3 +20,14 @@ def parsed(command, done):
     document = json.loads(done.stdout)
     assert not set(INTERFACE["json"][command]) - interface.fields(document)
     return document
+
+
+def assert_usable_by_name(user, engine, name):
+    """An earlier release's image of GNU hello runs, is checked and is listed, with no matrix."""
+    try:
+        assert user("run", name, "--", "hello").stdout == "Hello, world!\n"
+        checks = json.loads(user("test", name, "--json").stdout)[0]["checks"]
+        assert [check["name"] for check in checks if check["status"] != "passed"] == ["others"]
+        assert "pkg:deb/debian/hello@" in user("sbom", name).stdout
+    finally:
+        engine.untag(name)

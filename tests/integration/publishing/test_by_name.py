@@ -5,8 +5,10 @@ import json
 import pytest
 
 from envbuild.base import paths
-from envbuild.base.platforms import LINUX_AMD64
+from envbuild.base.platforms import LINUX_AMD64, PLATFORMS, host_platform
+from envbuild.image.config import canonical_config
 from envbuild.publish.attachments import DESCRIPTION, attached
+from envbuild.registry.manifests import describe, index_of
 from envbuild.registry.referrers import Referrers
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
@@ -23,7 +25,9 @@ MATRIX = """
       app:
         env: {AUDIENCE: %s}
         command: echo "hello $AUDIENCE" && cat /opt/data/rows/rows.csv
-        expose: [8000]
+        apt: [libjq1]
+        run: [rm /usr/lib/*/libonig.so*]
+        optional_libraries: [libonig*]
         data: {rows: {url: "%s/rows.csv"}}
         host: {volumes: [./sets:/sets]}
         checks:
@@ -66,9 +70,8 @@ def pushed(publisher, files, registry):
 def colleague(stranger, engine):
     """With an empty store, in a folder whose matrix is broken."""
     stranger.write("environments: [")
-    before = {tag for image in engine.list_images() for tag in image["RepoTags"] or ()}
     yield stranger
-    for tag in {tag for image in engine.list_images() for tag in image["RepoTags"] or ()} - before:
+    for tag in {tag for image in engine.list_images() for tag in image["RepoTags"] or ()}:
         if tag.startswith("127.0.0.1:") and "/colleagues/envbuild-test-" in tag:
             engine.untag(tag)
 
@@ -139,8 +142,9 @@ def copy(publisher, pushed, registry, request):
 def test_an_image_without_a_description_has_what_its_lock_gives(colleague, copy, publisher):
     assert colleague("run", copy, "--", "printenv", "AUDIENCE").stdout == "world\n"
     found = verdicts(colleague, copy)
-    assert found["versions"] == found["libraries"] == ("passed", None)
-    assert found["others"][0] == "skipped" and "not known" in found["others"][1]
+    assert found.pop("versions") == ("passed", None) and "libonig" in found["libraries"][1]
+    assert list(found) == ["libraries", "others"]
+    assert all(status == "skipped" and "not known" in why for status, why in found.values())
     done = colleague("sbom", copy)
     assert "made from the lock" in done.stderr
 
@@ -151,6 +155,29 @@ def test_an_image_without_a_description_has_what_its_lock_gives(colleague, copy,
         }
 
     assert packages(done.stdout) == packages(publisher("sbom").stdout) != set()
+
+
+def test_a_platform_is_chosen_from_an_index(colleague, publisher, copy, registry):
+    repository = copy.partition("/")[2].removesuffix(":app")
+    manifest, config = registry.manifest(repository, "app"), registry.config(repository, "app")
+    images = {}
+    with open_workspace(paths.default_matrix()) as workspace:
+        target = workspace.repository(copy.removesuffix(":app"), push=True)
+        for platform in PLATFORMS.values():
+            # The same layers do for both, since only this machine's image is run.
+            config["config"]["Labels"]["envbuild.inputs"] = platform.architecture
+            text = canonical_config(config["config"], config["rootfs"]["diff_ids"], platform)
+            pointer = target.put_blob(manifest["config"]["mediaType"], text)
+            text = json.dumps(manifest | {"config": pointer.as_json()}).encode()
+            images[platform] = describe(manifest["mediaType"], text)
+            target.put(images[platform].digest, manifest["mediaType"], text)
+        target.put("app", *index_of(images))
+    for platform in PLATFORMS.values():
+        document = json.loads(colleague("sbom", copy, "--platform", platform).stdout)
+        assert document["metadata"]["component"]["properties"][0]["value"] == platform.architecture
+    (pulled,) = json.loads(colleague("pull", copy, "--json").stdout)
+    assert pulled["platform"] == str(host_platform())
+    assert colleague("run", "--offline", copy, "--", "printenv", "AUDIENCE").stdout == "world\n"
 
 
 def redescribe(publisher, copy, change):

@@ -136,6 +136,13 @@ def test_its_published_image_is_pulled_checked_run_and_pushed_on(user, old, engi
     assert json.loads(done.stdout)[0]["id"] == old.id
 
 
+@pytest.mark.heavy
+def test_its_published_image_is_used_by_its_name(old, engine, registry, tmp_path):
+    name = f"{registry.address}/by-name/envbuild-released"
+    engine_push(engine, old.reference, name, "app")
+    release.assert_usable_by_name(Cli(tmp_path), engine, f"{name}:app")
+
+
 def test_its_image_is_found_though_its_layers_list_other_folders(old, engine, registry, tmp_path):
     """One layer repeats a folder of the base, and the project has an empty one, which 0.1.0 did not copy."""
     with engine.save(old.engine_id) as stream, read_saved(io.BytesIO(stream.read())) as saved:

@@ -16,6 +16,7 @@ from envbuild.store import tarstream
 from tests.conftest import Cli
 from tests.support import release_0_2 as release
 from tests.support.registry import engine_push
+from tests.support.release import assert_usable_by_name
 
 NAME = "envbuild-released-2"
 KEPT = f"{NAME}:as-published"
@@ -109,6 +110,12 @@ def test_its_published_image_is_found_after_the_tag_has_moved_on(user, old, regi
         json.loads((user.folder / ".devcontainer/devcontainer.json").read_bytes())["image"]
         == pulled["tags"][0]
     )
+
+
+@pytest.mark.heavy
+def test_its_published_image_is_used_by_its_name(old, engine, registry, tmp_path):
+    tag = max(release.IMAGES["plain"]["tags"])
+    assert_usable_by_name(Cli(tmp_path), engine, f"{registry.address}/{NAME}:{tag}")
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,10 @@ environments:
       gpus: device=GPU-0a1b,3
     data:
       rows: {{url: "https://data.example/rows.csv", sha256: {"a" * 64}}}
+    command: python -m http.server
+    expose: [8000]
     checks:
+      - {{name: talks, run: "true", service: true}}
       - {{name: suite, run: pytest tests/test_merger.py, project: true}}
       - {{name: script, run: bash /envbuild/checks/own.sh, files: [own.sh]}}
       - {{name: later, run: "true", after: [lenet, script]}}
@@ -110,6 +113,7 @@ def test_what_is_withheld_is_skipped_with_its_reason(own, tmp_path):
     }
     assert check_names(environment, locked) == check_names(own.environment, own.locked)
     assert {file.filename for file in description.downloads(environment, locked)} >= {"rows.csv", "set.csv"}
+    assert [check.name for check in environment.checks if check.service] == ["talks"]
     host = environment.host
     assert ([one.short for one in host.volumes], host.ports, host.gpus) == (
         ["models:/models"],
