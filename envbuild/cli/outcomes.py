@@ -12,8 +12,6 @@ from envbuild.cli.output import print_json, print_table
 from envbuild.errors import BuildError, EnvbuildError
 from envbuild.features.ci.report import words
 from envbuild.features.ci.report.grid import grids
-from envbuild.features.ci.report.write import write_reports
-from envbuild.features.diagnose.explain import advice
 from envbuild.publish.result import Transferred
 from envbuild.workspace import Workspace
 
@@ -33,6 +31,8 @@ def finish(
 
     Call this while the workspace is open, since the HTML report asks the engine for the layers.
     """
+    from envbuild.features.ci.report.write import write_reports
+
     matrix = workspace.location.path
     for text, error in _distinct_errors(outcomes).items():
         say(text)
@@ -101,6 +101,8 @@ def _say_failure(outcome: Outcome, check: CheckResult, matrix: Path) -> None:
 
 
 def _say_advice(text: str, matrix: Path) -> None:
+    from envbuild.features.diagnose.explain import advice
+
     for paragraph in advice(text, matrix):
         say(paragraph)
 

@@ -1,7 +1,8 @@
 """Compress layers on all cores.
 
 A layer is cut into pieces of one size, and each becomes a gzip member or a zstd frame of its own, which every
-reader joins again. So a blob's digest does not depend on the number of cores.
+reader joins again. So a blob's digest does not depend on the number of cores, though it may on the
+libraries' versions and the processor. The image's ID depends on none of them.
 """
 
 import os
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import deflate
+from isal import isal_zlib
 
 from envbuild.base.compression import zstd
 from envbuild.base.threads import ThreadPool
@@ -19,6 +21,8 @@ from envbuild.registry import manifests
 
 _WAITING_BYTES = 32 << 20
 """How much of one layer may wait in memory to be compressed or read."""
+_SAMPLE_BYTES = 8192
+_DENSE = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,12 +40,26 @@ class Compression:
         return blob.media_type.endswith(self.name)
 
 
+def _gzip(piece: bytes) -> bytes | bytearray:
+    """Compress about as well as `docker push`, in a fraction of its time.
+
+    ISA-L is three times as fast as libdeflate. It loses much on text, but little on what is dense already,
+    such as GPU code and weights. A sample tells which a piece is.
+    """
+    sample = b"".join(
+        piece[start : start + _SAMPLE_BYTES] for start in range(0, len(piece), 32 * _SAMPLE_BYTES)
+    )
+    if len(isal_zlib.compress(sample, 2)) > _DENSE * len(sample):
+        return isal_zlib.compress(piece, 2, wbits=31)
+    return deflate.gzip_compress(piece, 2)
+
+
 COMPRESSIONS = {
     # Docker's media types, since some older registries take no others.
     "gzip": Compression(
         "gzip",
-        partial(deflate.gzip_compress, compresslevel=2),
-        2 << 20,
+        _gzip,
+        1 << 20,
         "application/vnd.docker.image.rootfs.diff.tar.gzip",
         "application/vnd.docker.container.image.v1+json",
         manifests.DOCKER_IMAGE,
