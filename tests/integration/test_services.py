@@ -12,6 +12,7 @@ import pytest
 from envbuild.base import paths
 from tests.integration.conftest import shell
 from tests.integration.test_engines import inner_docker, unprivileged_user
+from tests.integration.test_old_podman import inner_podman
 from tests.support import tools
 
 pytestmark = pytest.mark.heavy
@@ -65,8 +66,8 @@ def test_the_guides_service_turns_healthy_without_root(project, engine, needs_do
     (code,), (matrix,) = (re.findall(rf"(?s)```{kind}\n(.*?)```", GUIDE) for kind in ("python", "yaml"))
     project.write(code, "app/main.py").chmod(0o600)
     project.matrix(matrix.removeprefix("name: shop\n"))
-    built = project.json("build")["serve"]
-    assert built["checks"]["answers"]["status"] == "passed"
+    built = project.json("build", "--no-test")["serve"]
+    assert project.json("test", "--check", "answers")["serve"]["checks"]["answers"]["status"] == "passed"
     with healthy(built["image"]) as name:
         assert "Uid:\t10001\t10001" in docker("exec", name, "cat", "/proc/1/status")
         script = "touch ~/a /tmp/a; whoami; touch app/main.py || echo refused"
@@ -152,6 +153,14 @@ def test_a_plain_docker_build_and_a_bundle_have_the_settings(
 
 def test_a_service_has_one_id_in_containerds_store(project, engine):
     with inner_docker(project, engine, "26 containerd") as (inner, _):
+        write(project, a=SMALL)
+        (there,) = json.loads(inner("build", "--json").stdout)
+        assert "is up to date" in inner("build", "--no-test").stderr
+    assert there["id"] == project.json("build", "--no-test")["a"]["id"]
+
+
+def test_a_service_has_one_id_on_an_old_podman(project, engine):
+    with inner_podman(project, engine) as (inner, _):
         write(project, a=SMALL)
         (there,) = json.loads(inner("build", "--json").stdout)
         assert "is up to date" in inner("build", "--no-test").stderr

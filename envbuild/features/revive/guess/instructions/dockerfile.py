@@ -85,8 +85,7 @@ def _statements(steps: list[_Step], name: str) -> Iterator[Statement]:
             script = words[-1] if (words := _json_form(value)) else value
             yield from read_shell(re.sub(r"^(--\S+\s+)+", "", script), where)
         elif instruction == "ENV":
-            # A value that comes from a secret variable is as secret.
-            is_safe = not any(map(_SECRET.search, re.findall(r"\$\{?(\w+)", step["value"])))
+            is_safe = not _uses_secret(step)
             for key, text in step["set"].items():
                 if sources := list(read_setting(key, text, where)):
                     yield from sources
@@ -132,14 +131,16 @@ def _service_keys(step: dict[str, Any], value: str, where: str) -> Iterator[Stat
         settings = [] if value == "root" else [(("user",), value)]
     elif found := re.fullmatch(r"(?is)((?:--\S+\s+)*)CMD\s+(.+)", value):
         script = shlex.join(words) if (words := _json_form(found[2])) else found[2]
-        if holds_login(script) or _SECRET.search(" ".join(re.findall(r"\$\{?(\w+)", step["value"]))):
-            yield Statement(Kind.UNREAD, "a health check that may hold a secret", where)
+        if holds_login(script) or _uses_secret(step) or not script.replace("\t", " ").isprintable():
+            yield Statement(Kind.UNREAD, instruction, where)
             return
         options = [("run", script), *re.findall(r"--([\w-]+)=(\S+)", found[1])]
         settings = [(("healthcheck", name.replace("-", "_")), text) for name, text in options]
         # Many base images have these, so the Dockerfile need not install them.
         if tool := re.match(r"(curl|wget) ", script):
             yield Statement(Kind.APT, tool[1], where)
+    if not settings and value.lower() not in ("root", "none"):
+        yield Statement(Kind.UNREAD, instruction, where)
     for keys, text in settings:
         try:
             spec = EnvironmentSpec.model_validate({keys[0]: {keys[1]: text} if keys[1:] else text})
@@ -149,6 +150,11 @@ def _service_keys(step: dict[str, Any], value: str, where: str) -> Iterator[Stat
             yield Statement(Kind.SETTING, text, where, keys=keys)
         else:
             yield Statement(Kind.UNREAD, f"a part of {instruction}", where)
+
+
+def _uses_secret(step: dict[str, Any]) -> bool:
+    """Return whether an instruction uses a secret variable, which makes its own values as secret."""
+    return any(map(_SECRET.search, re.findall(r"\$\{?(\w+)", step["value"])))
 
 
 def _carries_over(key: str, value: str) -> bool:
