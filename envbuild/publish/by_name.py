@@ -118,7 +118,8 @@ def published_sbom(text: str, platform: str | None, *, offline: bool) -> tuple[s
         "package's version for that of its source.",
     )
     inputs = found.image.labels[INPUTS_LABEL]
-    return environment.image, sbom_of_lock(environment, project.lock[environment.key], inputs)
+    with _reading(f"the lock of {lookup.name}"):
+        return environment.image, sbom_of_lock(environment, project.lock[environment.key], inputs)
 
 
 class _Lookup:
@@ -222,12 +223,12 @@ class _Lookup:
 
     def project(self, found: _Found) -> Project:
         image = as_image(found.image)
-        with self._reading(f"the lock of {self.name}"):
+        with _reading(f"the lock of {self.name}"):
             (in_image,) = lock_file.loads(found.lock, "it").values()
             name = image.labels.get(ENVIRONMENT_LABEL, "")
             if not re.fullmatch(r"\w[\w.-]{0,127}", name):
                 raise ValueError("it names no environment")
-        with self._reading(f"the {'lock' if found.description is None else 'description'} of {self.name}"):
+        with _reading(f"the {'lock' if found.description is None else 'description'} of {self.name}"):
             if found.description is None:
                 saved = description.description_of_lock(name, in_image, image.variables)
             else:
@@ -251,12 +252,13 @@ class _Lookup:
         )
         return Project(source, {environment.key: locked})
 
-    @contextmanager
-    def _reading(self, subject: str) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, ValueError, LookupError, TypeError, RecursionError) as error:
-            raise BuildError(f"{subject} cannot be used: {_explained(error)}", _TELL) from error
+
+@contextmanager
+def _reading(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, ValueError, LookupError, TypeError, RecursionError) as error:
+        raise BuildError(f"{subject} cannot be used: {_explained(error)}", _TELL) from error
 
 
 def _explained(error: Exception) -> str:

@@ -204,6 +204,10 @@ def load_description(
         (rest,) = lock_file.loads(description.lock, "its lock").values()
     locked = replace(in_image, inputs={**rest.inputs, **in_image.inputs}, data={**rest.data, **in_image.data})
     validate_checks(environment, locked)
+    if missing := {title for layer in environment.layers for title in layer.data} - locked.data.keys():
+        raise KeyError(min(missing))
+    if locked.base and any(package.count("=") != 2 for package in locked.base.conda):
+        raise ValueError("its lock has a package of the base image without its version and build")
     for title, data in environment.data.items():
         kind = DATA_SOURCES[data.request.source].file_kind
         entry = locked.data[title]

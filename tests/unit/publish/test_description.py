@@ -143,6 +143,7 @@ def test_what_is_withheld_is_skipped_with_its_reason(own, tmp_path):
         ('"name": "last"', '"name": "../last"', "not a check name"),
         ('"name": "public"', '"name": "other"', "lacks the input"),
         ('"data": {"rows"', '"data": {"../rows"', "rows"),
+        ('"data": []', '"data": ["gone"]', "gone"),
         ('"8888:8888"', '"everything"', "not a port"),
     ],
 )
