@@ -42,6 +42,7 @@ class TokenService(LoopbackServer):
         chain = [base64.b64encode(ssl.PEM_cert_to_DER_cert(self.authority)).decode()]
         header = {"typ": "JWT", "alg": "RS256", "x5c": chain}
         claims = {"iss": self.NAME, "aud": self.NAME, "nbf": now - 60, "exp": now + 600, "access": access}
+        claims["jti"] = secrets.token_hex(8)
         text = b".".join(_encoded(json.dumps(part).encode()) for part in (header, claims))
         return (text + b"." + _encoded(self._key.sign(text, padding.PKCS1v15(), hashes.SHA256()))).decode()
 

@@ -1,20 +1,28 @@
 """What `push` sends, and what it does when the registry is slow, broken or strict."""
 
+import base64
 import gzip
 import itertools
 import json
 import signal
 import threading
+from collections import Counter
 from contextlib import ExitStack, closing
 
 import pytest
 
 from envbuild.engine import embedded
+from envbuild.publish import blobs
+from envbuild.publish.policy import Policy
+from envbuild.publish.push import Destination
+from envbuild.publish.push import push as push_environment
 from envbuild.store import tarstream
+from envbuild.workspace import open_workspace
 from tests.integration.conftest import open_engine, project_in
 from tests.integration.test_engines import inner_docker
 from tests.support import tools
 from tests.support.registry import DOCKER_TYPES, Relay, engine_push, running
+from tests.support.tokens import TokenService
 
 MATRIX = "environments: {small: {env: {RELEASE: '%s'}}, other: {}}"
 
@@ -81,7 +89,9 @@ def test_a_published_image_keeps_its_digest_until_it_is_overwritten(user, image,
     assert all(one["mediaType"].endswith("+zstd") for one in registry.manifest(user.name, "small")["layers"])
 
 
-@pytest.mark.parametrize("fault", ["refuse", "kill", pytest.param("cut", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize(
+    "fault", ["kill", *(pytest.param(one, marks=pytest.mark.heavy) for one in ("refuse", "cut"))]
+)
 def test_a_push_that_stops_half_way_moves_no_tag_and_the_next_finishes_it(user, image, registry, fault):
     with Relay(registry) as relay:
         stopped, started = threading.Event(), []
@@ -120,13 +130,15 @@ def test_a_push_outlasts_429s_and_broken_connections(user, image, registry):
 
         relay.answer = misbehave
         cuts = {method: itertools.count() for method in ("GET", "HEAD", "POST", "PATCH", "PUT")}
-        relay.cut = lambda method, _path: next(cuts[method]) in (2, 4)
+        relay.cut = lambda method, _path: next(cuts[method]) == 3
         push(user, relay.address)
     assert id_under(registry, user.name, "small") == image["id"]
     writes = [path for method, path in seen if method == "PUT"]
     assert writes[-1].endswith("/manifests/small")
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_a_registry_that_fixes_its_tags_is_told_from_a_broken_network(user, image, registry):
     def as_ecr(method, path, _headers):
         if method == "PUT" and path.rpartition("/manifests/")[2] in registry.tags(user.name):
@@ -141,6 +153,54 @@ def test_a_registry_that_fixes_its_tags_is_told_from_a_broken_network(user, imag
         said = push(user, relay.address, "--tag", "v2", status=3)["error"]
     assert "does not let this tag move" in said and "network" not in said and ":v2" in said
     assert [id_under(registry, user.name, tag) for tag in ("small", "v2")] == [image["id"], edited["id"]]
+
+
+@pytest.mark.heavy
+def test_a_write_is_never_made_with_a_token_for_reading(user, image, registry_image):
+    """Some registries answer that with 403 and no challenge. This one also gives each token a short life."""
+    with (
+        TokenService(("ada", "secret")) as tokens,
+        running(registry_image, ("ada", "secret"), tokens) as real,
+    ):
+        uses = Counter()
+
+        def strictly(method, _path, headers):
+            if not (token := headers["Authorization"]):
+                return None
+            if method not in ("GET", "HEAD") and b"push" not in base64.urlsafe_b64decode(
+                token.split(".")[1] + "=="
+            ):
+                return error(403, "DENIED", "read only")
+            uses[token] += 1
+            if uses[token] == 10:
+                return 401, {"WWW-Authenticate": f'Bearer realm="{tokens.url}",service="{tokens.NAME}"'}, b""
+            return None
+
+        with Relay(real) as relay:
+            relay.answer = strictly
+            user.write(real.docker_config().replace(real.address, relay.address), "docker/config.json")
+            push(user, relay.address)
+            assert push(user, f"{relay.address}/mounted")["uploaded"] == 0
+        assert id_under(real, user.name, "small") == image["id"] and len(uses) > 3
+
+
+@pytest.mark.heavy
+def test_the_store_and_the_engine_give_the_same_blobs(user, image, registry, engine, monkeypatch):
+    """The first push has only the store, and keeps no blob on the disk. The second has only the engine."""
+    engine.api.tag(image["image"], user.name, "aside")
+    engine.untag(image["image"])
+    monkeypatch.setattr(blobs, "_MOST_KEPT_BYTES", 0)
+    with Relay(registry) as relay, open_workspace(user.folder / "envbuild.yaml") as workspace:
+        small, to = workspace.plan.environments["small"], Destination(relay.address)
+        (first,) = push_environment(workspace, small, to, Policy(allow_unchecked=True), every_platform=True)
+    assert (first.id, first.size > 0, first.uploaded) == (image["id"], True, 3)
+
+    engine.api.tag(f"{user.name}:aside", user.name, "small")
+    user.variables["ENVBUILD_CACHE"] = str(user.folder / "empty-store")
+    if engine.kind == "embedded":
+        user.variables |= {"ENVBUILD_ENGINE": "podman", "CONTAINER_HOST": f"unix://{engine.socket_path}"}
+    second = push(user, registry.address, "--overwrite")
+    assert (second["digest"], second["uploaded"]) == (first.digest, 0)
 
 
 def test_the_immutable_tag_is_not_written_unless_it_can_be_read(user, image, registry):

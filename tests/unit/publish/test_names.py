@@ -122,3 +122,26 @@ def test_an_accepted_name_is_safe_in_an_address_and_reads_the_same_again(text):
         name = address.parse_name(text)
     assert address.parse_name(str(name)) == name
     assert not re.search(r"[?#%\s]|/\.", f"{name.repository}/{name.reference}") and "/" not in name.reference
+
+
+@pytest.mark.parametrize(
+    ("tag", "said"),
+    [
+        ("v1", "cannot name both a and b"),
+        ("{env}/v1", "is not a tag"),
+        ("{name}", "is not a tag"),
+        ("", "is not a tag"),
+        ("b", "envbuild's own"),
+        ("{env}-0123456789abcdef", "envbuild's own"),
+        ("0123456789abcdef", "envbuild's own"),
+        ("sha256-" + "0" * 64, "envbuild's own"),
+    ],
+)
+def test_a_chosen_tag_names_one_image_and_takes_the_place_of_no_other(tag, said):
+    plan = SimpleNamespace(
+        environments={name: SimpleNamespace(name=name, image=f"m:{name}") for name in "ab"}
+    )
+    both = list(plan.environments.values())
+    address.check_chosen(["{env}", "{env}-v1"], both, plan)
+    with pytest.raises(InputError, match=said):
+        address.check_chosen([tag], both, plan)

@@ -114,3 +114,22 @@ def test_a_busy_registry_is_asked_again_and_a_web_page_is_a_clear_error(registry
     registry.files[PATH] = b"<html>Sign in</html>"
     with pytest.raises(HostError, match="not a registry's"):
         registry.platforms(ca_bundle=bundle)
+
+
+def test_the_engines_proxy_and_insecure_registries_apply_when_the_users_do_not_help(registry, server):
+    with Server() as refusing:
+        engine = {"HttpsProxy": server.url, "RegistryConfig": {"IndexConfigs": {HOST: {"Secure": False}}}}
+        refusing.always = lambda asker: asker.connection.shutdown(socket.SHUT_RDWR)
+        assert registry.platforms(proxy=refusing.url, engine=engine) == ["linux/arm64"]
+
+
+def test_a_tag_that_quay_says_has_expired_is_missing(registry):
+    said = {"errors": [{"code": "TAG_EXPIRED", "message": "Tag cpu was deleted or has expired."}]}
+    registry.tricks[PATH] = [lambda asker: asker.reply(404, json.dumps(said).encode())]
+    assert registry.platforms(insecure=True) == []
+
+
+def test_an_endless_answer_is_refused(registry):
+    registry.files[PATH] = INDEX + b" " * (4 << 20)
+    with pytest.raises(HostError, match="more than 4194304 bytes"):
+        registry.platforms(insecure=True)
