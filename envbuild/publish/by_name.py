@@ -170,7 +170,7 @@ class _Lookup:
             )
             return earlier
         self.is_answered = True
-        # `trust` and `--print` name the platform that was found.
+        # A later command may name the platform that this one left open.
         for record in {path, self._record(PLATFORMS[str(found.image.config)])}:
             with atomic.replacing(record) as file:
                 file.write(form.dump_json(found))

@@ -73,7 +73,7 @@ class Description(Outline):
 
     host: _SavedHost = _SavedHost()
     lock: str | None = None
-    """The part of the lock that the image lacks: the checks' inputs, and the mounted data."""
+    """The part of the lock that the image may lack: checks' inputs, stand-ins and mounted data."""
     programs: dict[Hash, str] = Field(default_factory=dict)
     """The text of the checks' files, all of which ship with envbuild."""
     withheld: dict[str, Lack] = Field(default_factory=dict)
@@ -98,12 +98,14 @@ def describe(environment: Environment, locked: Locked) -> dict[str, Any]:
         return sha256
 
     outline = save_outline(replace(environment, checks=tuple(checks)), add)
+    # An earlier release's image may be older than a component's stand-in.
+    stand_ins = {Group.input(one.name, name) for one in environment.layers for name in one.settings.stand_ins}
     rest = Locked(
         {},
         inputs={
             group: one
             for group, one in locked.inputs.items()
-            if group.role is Role.CHECK and group.owner not in withheld
+            if group in stand_ins or (group.role is Role.CHECK and group.owner not in withheld)
         },
         data={name: locked.data[name] for name in environment.mounted_data},
     )

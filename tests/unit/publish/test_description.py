@@ -79,6 +79,10 @@ def test_a_shipped_environment_keeps_every_check_as_it_is(name, tmp_path):
     with open_workspace(paths.default_matrix()) as workspace:
         published = Published(workspace, name)
     environment, locked, skipped = published.load(tmp_path)
+    without_inputs = replace(published.in_image, inputs={})
+    saved = Description.model_validate_json(published.text)
+    older = description.load_description(name, saved, without_inputs, Store(tmp_path))
+    assert list(description.downloads(*older)) == list(description.downloads(environment, locked))
     assert not skipped and str(paths.MATRICES) not in published.text
     digests = check_digests(replace(environment, name=name), locked)
     assert digests == check_digests(published.environment, published.locked)
