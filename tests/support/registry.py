@@ -201,7 +201,7 @@ class _Relaying(BaseHTTPRequestHandler):
             return
         body = self._body()
         if own := relay.answer(self.command, self.path, self.headers):
-            self._reply(own[0], [*own[1].items(), ("Content-Length", len(own[2]))], own[2])
+            self._reply(own[0], ({"Content-Length": len(own[2])} | own[1]).items(), own[2])
             return
         if relay.refuse(self.command, self.path):
             refusal = json.dumps({"errors": [{"code": "DENIED", "message": "over quota"}]})

@@ -25,12 +25,13 @@ def test_a_base_is_pulled_by_its_digest_after_its_tag_has_moved(user, engine, re
     base = json.loads((user.folder / "own.lock").read_bytes())["environments"]["a"]["base"]
     user("render", "-m", "own.yaml", "-o", "out")
     assert f"{repository}:1@sha256:" in (user.folder / "out/a.Dockerfile").read_text(encoding="utf-8")
-    engine.api.remove_image(f"{repository}:1")
+    assert not engine.image(f"{repository}:1")
+    pinned = f"envbuild-layer:from-{base['content'][:32]}"
+    assert "base images" in user("clean", "--dry-run").stdout
+    engine.api.remove_image(pinned)
     publish("new")
     assert f"@{base['digest']}" in user("build", "-m", "own.yaml", "--locked", "--no-test").stderr
-    for name in (f"envbuild-layer:from-{base['content'][:32]}", f"{repository}@{base['digest']}"):
-        if engine.image(name):
-            engine.api.remove_image(name)
+    engine.untag(pinned)
 
 
 @pytest.mark.heavy
