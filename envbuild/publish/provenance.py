@@ -9,8 +9,8 @@ from typing import Any
 from envbuild import __version__
 from envbuild.base.git import Git, GitFailed, GitMissing
 from envbuild.base.hashing import sha256_of
+from envbuild.base.logins import strip_logins
 from envbuild.build.history import built_by
-from envbuild.net.urls import strip_credentials
 from envbuild.plan.model import Environment
 from envbuild.workspace import Workspace
 from envbuild.workspace.images import image_in_store
@@ -87,5 +87,5 @@ def public_address(remote: str) -> str | None:
     """Return a git remote as a URL with no login, or None if it is a local path or of no known form."""
     if "://" not in remote and (found := _SCP_LIKE.fullmatch(remote)):
         remote = f"ssh://{found[1]}/{found[2]}"
-    found = _REMOTE.fullmatch(strip_credentials(remote))
+    found = _REMOTE.fullmatch(strip_logins(remote).partition("?")[0])
     return f"{found[1]}://{found[2]}" if found else None

@@ -3,11 +3,11 @@
 import json
 import threading
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import requests
 
+from tests.support.registry import _Relaying
 from tests.support.server import LoopbackServer
 
 INDEX = "application/vnd.oci.image.index.v1+json"
@@ -32,14 +32,7 @@ class Front(LoopbackServer):
         """Clients try TLS first."""
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def handle(self):
-        if self.rfile.peek(1)[:1].isalpha():
-            super().handle()
-
+class _Handler(_Relaying):
     def _reply(self, status, headers, body=b""):
         self.send_response_only(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
@@ -47,15 +40,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
-
-    def _body(self):
-        if "chunked" not in self.headers.get("Transfer-Encoding", ""):
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        chunks = []
-        while size := int(self.rfile.readline(), 16):
-            chunks.append(self.rfile.read(size + 2)[:-2])
-        self.rfile.readline()
-        return b"".join(chunks)
 
     def _forward(self, method, body=None, **headers):
         own = {name: ", ".join(self.headers.get_all(name)) for name in self.headers}

@@ -1,13 +1,18 @@
 import json
 import shutil
+import subprocess
 import sysconfig
 from xml.etree import ElementTree
 
 import pytest
 
 from envbuild.base import paths
+from envbuild.image.archive import digest_of
+from envbuild.publish.result import Index, Transferred
+from envbuild.registry.manifests import OCI_IMAGE, OCI_INDEX, describe
 from tests.support import cosign as cosigns
 from tests.support import tools
+from tests.support.registry import OCI_TYPES
 from tests.support.repository import commit
 from tests.support.workflows import GitHub, GitLab
 
@@ -128,9 +133,46 @@ def test_a_workflow_signs_what_it_built_and_what_it_pulled_only_after_a_rebuild(
         "checks.json",
         "provenance.json",
     }
-    assert "reading its files" in ci.output and "Signing" in ci.output and "PRIVATE KEY" not in ci.output
+    assert "reading its files" in ci.output and "PRIVATE KEY" not in ci.output
+
+    def contents():
+        name = f"team/project/{user.name}"
+        return {tag: private_registry.manifest(name, tag) for tag in private_registry.tags(name)}
+
+    before = contents()
     assert all(publish_on_a_new_runner().values())
-    assert "reading its files" not in ci.output and "Signing" not in ci.output
+    assert "reading its files" not in ci.output and contents() == before
+
+
+@pytest.mark.heavy
+@pytest.mark.guard
+def test_an_index_is_signed_only_once_all_its_images_are(user, registry, cosign):
+    made = [{"architecture": name, "os": "linux"} for name in ("amd64", "arm64")]
+    name = f"{registry.address}/{user.name}"
+    entries = []
+    for platform in made:
+        registry.add_image(user.name, platform["architecture"], platform["architecture"], {}, OCI_TYPES)
+        text = json.dumps(registry.manifest(user.name, platform["architecture"])).encode()
+        entries.append(describe(OCI_IMAGE, text).as_json() | {"platform": platform})
+    index = {"schemaVersion": 2, "mediaType": OCI_INDEX, "manifests": entries}
+    registry.add_manifest(user.name, "both", index)
+    images = [entry["digest"] for entry in entries]
+    listed = Index(digest_of(json.dumps(index).encode()), (), (), images=tuple(images))
+    for image in images:
+        assert not cosign.is_signed(f"{name}:both")
+        pushed = Transferred(
+            "both",
+            "",
+            tags=(f"{name}:both",),
+            digest=image,
+            attachments={"provenance.json": image},
+            index=listed,
+        )
+        file = user.write(json.dumps([pushed.as_json()]), "pushed.json")
+        variables = user.variables | cosign.secrets | {"PUSHED": str(file)}
+        variables["PATH"] += f":{sysconfig.get_path('scripts')}"
+        subprocess.run(["bash", "-e", paths.PACKAGE / "features/ci/sign.sh"], env=variables, check=True)
+    assert cosign.is_signed(f"{name}:both")
 
 
 @pytest.mark.heavy

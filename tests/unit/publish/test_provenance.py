@@ -13,6 +13,7 @@ from tests.support.repository import commit, git
         ("https://ada:s3/c@ret@git.example:8443/app?token=s3cret", "https://git.example:8443/app"),
         ("git@git.example:team/app.git", "ssh://git.example/team/app.git"),
         ("ssh://ada@git.example:22/app", "ssh://git.example:22/app"),
+        ("https://git.example/t/group/app", "https://git.example/t/group/app"),
         ("/home/ada/app", None),
         ("../app", None),
         ("C:/Users/ada/app", None),
