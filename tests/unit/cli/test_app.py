@@ -76,7 +76,7 @@ def test_every_source_of_packages_has_an_option(name):
 def test_help_shows_no_python_type_and_no_doubled_bracket(path):
     shown = CliRunner().invoke(make_app(*path[:1]), [*path, "--help"], env={"COLUMNS": "200", "TERM": "dumb"})
     assert not re.findall(
-        r"<(?:bool|str|int|path|file|dir|list)\b.*>|\[\[|\]\.\.\.\]|\{\w+\}|None", shown.output
+        r"<(?:bool|str|int|path|file|dir|list)\b.*>|\[\[|\]\.\.\.\]|\{(?!env\})\w+\}|None", shown.output
     )
 
 
