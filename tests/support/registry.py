@@ -102,8 +102,12 @@ class Registry:
             for entry in self.manifest(name, tag)["manifests"]
         }
 
-    def tags(self, name):
+    def all_tags(self, name):
         return sorted(self._request("GET", name, "tags/list").json().get("tags") or ())
+
+    def tags(self, name):
+        """Without the fallback tags of referrers."""
+        return [tag for tag in self.all_tags(name) if not tag.startswith("sha256-")]
 
     def manifest(self, name, tag):
         return self._request("GET", name, f"manifests/{tag}").json()

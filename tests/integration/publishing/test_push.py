@@ -141,7 +141,7 @@ def test_a_push_outlasts_429s_and_broken_connections(user, image, registry):
 @pytest.mark.guard
 def test_a_registry_that_fixes_its_tags_is_told_from_a_broken_network(user, image, registry):
     def as_ecr(method, path, _headers):
-        if method == "PUT" and path.rpartition("/manifests/")[2] in registry.tags(user.name):
+        if method == "PUT" and path.rpartition("/manifests/")[2] in registry.all_tags(user.name):
             return error(400, "TAG_INVALID", "The image tag already exists and cannot be overwritten")
         return None
 

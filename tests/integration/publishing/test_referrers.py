@@ -70,7 +70,7 @@ def test_oras_lists_and_reads_them_and_its_own_survive(place, tmp_path, has_api)
     assert {one["digest"] for one in listed} == {theirs, *ours.values()} == set(place.listed())
     oras("pull", f"{place.repository.name}@{ours[SBOM.title]}")
     assert (tmp_path / SBOM.title).read_bytes() == place.read(SBOM) == b"sbom"
-    assert (place.fallback in place.registry.tags(place.name)) != has_api
+    assert (place.fallback in place.registry.all_tags(place.name)) != has_api
 
 
 @with_and_without_api
@@ -120,7 +120,7 @@ def test_a_type_that_is_refused_is_warned_of_and_the_others_are_attached(place):
 
 def test_a_fallback_tag_that_cannot_move_takes_the_first_push_whole(place):
     place.front.refusal = lambda reference, _: (
-        (400, "TAG_INVALID") if reference in place.registry.tags(place.name) else None
+        (400, "TAG_INVALID") if reference in place.registry.all_tags(place.name) else None
     )
     assert len(place.attach({SBOM: b"sbom", CHECKS: b"old"})) == 2 and not place.warnings
     assert list(place.attach({SBOM: b"sbom", CHECKS: b"new"})) == [SBOM.title]

@@ -58,7 +58,7 @@ def test_a_workflows_commands_publish_check_a_change_and_verify(
 
     assert ci.run("publish") == ["steady", "changing"]
     published = private_registry.tags(f"team/project/{user.name}")
-    assert len([tag for tag in published if not tag.startswith("sha256-")]) == 4
+    assert len(published) == 4
     # The repository is private and has no key, so Sigstore's public log must not hear of it.
     assert "not signed" in ci.output
     assert ci.run("check", base=first) == []
@@ -137,7 +137,7 @@ def test_a_workflow_signs_what_it_built_and_what_it_pulled_only_after_a_rebuild(
 
     def contents():
         name = f"team/project/{user.name}"
-        return {tag: private_registry.manifest(name, tag) for tag in private_registry.tags(name)}
+        return {tag: private_registry.manifest(name, tag) for tag in private_registry.all_tags(name)}
 
     before = contents()
     assert all(publish_on_a_new_runner().values())
