@@ -3,7 +3,7 @@
 import json
 import os
 import secrets
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -18,6 +18,7 @@ from envbuild.registry.client import Registries
 from envbuild.registry.errors import AccessDenied
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.workspace import open_workspace
+from tests.integration.test_engines import inner_docker
 from tests.support import registry as registries
 from tests.support import tools
 from tests.support.registry import DOCKER_TYPES, OCI_TYPES, Relay
@@ -150,12 +151,22 @@ def test_skopeo_finds_each_platform_whichever_engines_pushed_them(publisher, reg
         assert (seen["Architecture"], seen["Labels"][INPUTS_LABEL]) == (platform.architecture, key)
 
 
-@pytest.mark.parametrize("kind", ["usual", pytest.param("embedded", marks=pytest.mark.heavy)])
-def test_pull_takes_the_platform_that_is_asked_for_or_none(publisher, registry, monkeypatch, kind):
-    if kind == "embedded":
-        if why := embedded.PODMAN.why_unsupported():
-            pytest.skip(str(why))
-        monkeypatch.setenv("ENVBUILD_ENGINE", kind)
+@pytest.fixture(
+    params=["usual", *(pytest.param(one, marks=pytest.mark.heavy) for one in ("embedded", "26 containerd"))]
+)
+def each_engine(request, user, engine, monkeypatch):
+    with ExitStack() as cleanup:
+        if request.param == "embedded":
+            if why := embedded.PODMAN.why_unsupported():
+                pytest.skip(str(why))
+            monkeypatch.setenv("ENVBUILD_ENGINE", "embedded")
+        elif request.param != "usual":
+            inner, _ = cleanup.enter_context(inner_docker(user, engine, request.param))
+            monkeypatch.setenv("DOCKER_HOST", inner.variables["DOCKER_HOST"])
+        yield
+
+
+def test_pull_takes_the_platform_that_is_asked_for_or_none(each_engine, publisher, registry):
     engine = publisher.workspace.engine
     images = {LINUX_AMD64: publisher.add(registry, LINUX_AMD64, OLD)}
     publisher.index(registry, OLD)
@@ -172,22 +183,6 @@ def test_pull_takes_the_platform_that_is_asked_for_or_none(publisher, registry, 
         assert result.platform == str(platform)
         assert len(engine.image(result.image)["RepoTags"]) == 1
         engine.untag(result.image)
-
-
-def test_containerds_store_is_given_an_images_own_tag_in_place_of_the_index(publisher, registry):
-    """Only the choice of the tag is tested: the engine here is told that it has that store."""
-    publisher.workspace.engine.uses_containerd_store = True
-    publisher.add(registry, LINUX_AMD64, OLD)
-    publisher.index(registry, OLD)
-    with pytest.raises(HostError, match="has no image for linux/arm64, only for linux/amd64"):
-        publisher.pull(registry, LINUX_ARM64, "both")
-    publisher.add(registry, LINUX_ARM64, OLD)
-    publisher.index(registry, OLD)
-    (tag,) = publisher.pull(registry, LINUX_ARM64, "both").tags
-    assert tag.endswith(":both-" + "b" * 16)
-    publisher.add(registry, LINUX_ARM64, OLD, labels={"replaced": "yes"})
-    with pytest.raises(BuildError, match="no longer under its immutable tag"):
-        publisher.pull(registry, LINUX_ARM64, "both")
 
 
 @pytest.mark.parametrize("kind", ["private_registry", "token_registry"])
