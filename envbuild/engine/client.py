@@ -189,7 +189,7 @@ class Engine:
         """
         with engine_errors():
             try:
-                sizes = [entry["Size"] for entry in reversed(self.api.history(reference))]
+                sizes = [entry["Size"] for entry in reversed(self.api.history(reference) or ())]
             except docker.errors.APIError:
                 if self.uses_containerd_store:
                     return []
