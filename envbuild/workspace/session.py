@@ -76,7 +76,7 @@ class Session(ExitStack):
         if project.location.shipped:
             return []
         if isinstance(source, BundleSource):
-            return list(dict.fromkeys(self._survey(project).of_containers()))
+            return list(dict.fromkeys(self._survey(project).of_bundle()))
         if isinstance(source, PublishedSource):
             return list(dict.fromkeys(self._survey(project).of_published(source.downloads)))
         if source.text is None and not path.exists():

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from envbuild.base import paths
 from envbuild.base.logins import quote_logins
 from envbuild.base.parsing.text import file_named, is_shipped_text, located, place_of
 from envbuild.errors import InputError
@@ -15,11 +14,10 @@ from envbuild.lock.environment import why_stale
 from envbuild.lock.model import Locked
 from envbuild.matrix.check import Check
 from envbuild.matrix.component import LayerSettings
-from envbuild.matrix.load import ComponentCatalogue
 from envbuild.net import transport
 from envbuild.net.settings import Settings
 from envbuild.plan.extras import split_pattern
-from envbuild.plan.model import COMPONENT_SUFFIX, Environment, FilePattern, Layer, Plan
+from envbuild.plan.model import Environment, FilePattern, Layer, Plan
 from envbuild.project.files.contents import Contents
 from envbuild.project.files.listing import ProjectFiles
 from envbuild.sources.conda import CONDA
@@ -49,16 +47,26 @@ class Survey:
     def _own_layers(self) -> list[Layer]:
         return [one for one in self._layers if not _is_shipped(one)]
 
-    def of_containers(self) -> Iterator[Access]:
-        """Yield the devices and privileges. They are all that a bundle's plan can ask for."""
-        for layer in self._own_layers:
-            if asked := list(access.privileges(layer.settings.host)):
-                usual = _shipped_privileges(layer.name.removesuffix(COMPONENT_SUFFIX))
-                yield from (one for one in asked if one not in usual)
+    def of_bundle(self) -> Iterator[Access]:
+        """Yield the devices and privileges, which are all that a bundle's plan can ask for.
+
+        Nothing shows that its layers are the shipped components that they are named after. So that those
+        still need no trust on most machines, a device counts only if this machine has it.
+        """
+        from envbuild.engine.host.hardware import find_hardware
+        from envbuild.plan.host_flags import hardware_query
+
+        hosts = [layer.settings.host for layer in self._layers]
+        found = find_hardware(hardware_query(hosts, gpus=False), None)
+        has_android = bool(found.android.server_port or found.android.usb_nodes)
+        for host in hosts:
+            devices = tuple(one for one in host.devices if one.path in found.devices)
+            present = host.model_copy(update={"devices": devices, "adb": host.adb and has_android})
+            yield from access.privileges(present)
 
     def of_published(self, downloads: Iterable[Artifact]) -> Iterator[Access]:
         """Yield what a published image asks for. `downloads` are the files that its containers are given."""
-        yield from self.of_containers()
+        yield from self.of_bundle()
         for environment in self._plan.by_key.values():
             yield from self._of_environment(environment)
         for file in downloads:
@@ -89,7 +97,8 @@ class Survey:
         for environment in environments:
             if environment.key in lock:
                 yield from self._of_lock(environment, lock[environment.key])
-        yield from self.of_containers()
+        for layer in self._own_layers:
+            yield from access.privileges(layer.settings.host)
 
     def of_address(self, address: str) -> Iterator[Access]:
         for one in self._folder.address(address):
@@ -217,13 +226,6 @@ def of_typed(matrix: Path, pip: Iterable[str], conda: Iterable[str]) -> Iterator
 def _is_shipped(layer: Layer) -> bool:
     """Return whether a layer is that of a shipped component."""
     return layer.version is not None and is_shipped_text(layer.title)
-
-
-def _shipped_privileges(name: str) -> set[Access]:
-    """Return what the shipped component of a name asks for. A bundle's copy of it has lost its place."""
-    component = ComponentCatalogue(paths.MATRICES / "components").get(name)
-    variants: tuple[LayerSettings, ...] = (component, *component.versions) if component else ()
-    return {one for variant in variants for one in access.privileges(variant.host)}
 
 
 def _addresses(settings: LayerSettings) -> Iterator[str]:

@@ -188,10 +188,11 @@ def test_a_local_git_repository_may_have_submodules_anywhere(asked, stack):
     assert text.startswith("read the submodules of ")
 
 
-def test_a_copy_of_a_shipped_component_may_ask_for_what_that_one_does(asked):
-    """A bundle holds such copies."""
-    copy = COMPONENT + "host: {devices: {path: /dev/infiniband, cap_add: IPC_LOCK}}"
-    assert asked("components: {ucx: }", files={"components/ucx.yaml": copy}) == []
+def test_the_name_of_a_shipped_component_is_not_trusted(asked):
+    copy = COMPONENT + "host: {devices: /dev/infiniband}"
+    assert asked("components: {ucx: }", files={"components/ucx.yaml": copy}) == [
+        "use the device /dev/infiniband"
+    ]
 
 
 def test_a_project_that_is_reached_through_a_link_is_not_outside_itself(stack, tmp_path):
