@@ -267,7 +267,11 @@ def parse_data(part: Part, table: Table, where: str) -> dict[str, LockedData]:
         if not (files := _listed(part, name, table, where)):
             raise MergeDamage(f"{where}.files.{name} lists no files")
         data[name] = LockedData(request, files)
-        if not all(map(is_relative_path, [name, *data[name].by_path])):
+        if any(source_of(file).name != request.source for file in files):
+            raise Damage(f"{where}.files.{name} should list files from {request.source}")
+        # A model's repository and commit, which are in its files' paths, become folders of the cache.
+        in_repositories = (file.path for file in files if source_of(file) is not URL)
+        if not all(map(is_relative_path, [name, *data[name].by_path, *in_repositories])):
             raise Damage(f"{where}.files.{name} should list files with relative paths")
     return data
 

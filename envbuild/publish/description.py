@@ -35,11 +35,10 @@ from envbuild.publish.outline import (
     load_environment,
     restore_program,
     save_outline,
-    validate_checks,
+    validate_lock,
 )
 from envbuild.render.activation import NO_USER_SITE
 from envbuild.sources.model import BASE, Group, Role
-from envbuild.sources.registry import DATA_SOURCES
 from envbuild.store.artifact import Artifact, is_relative_path
 from envbuild.store.blobs import Store
 
@@ -205,21 +204,10 @@ def load_description(
     if description.lock:
         (rest,) = lock_file.loads(description.lock, "its lock").values()
     locked = replace(in_image, inputs={**rest.inputs, **in_image.inputs}, data={**rest.data, **in_image.data})
-    validate_checks(environment, locked)
-    if missing := {title for layer in environment.layers for title in layer.data} - locked.data.keys():
-        raise KeyError(min(missing))
+    validate_lock(environment, locked)
     if locked.base and any(package.count("=") != 2 for package in locked.base.conda):
         raise ValueError("its lock has a package of the base image without its version and build")
-    for title, data in environment.data.items():
-        kind = DATA_SOURCES[data.request.source].file_kind
-        entry = locked.data[title]
-        if entry.request.source != data.request.source or any(file.kind != kind for file in entry.files):
-            raise ValueError(f"its lock has other files for the data '{title}'")
-    # The files of a model in a layer are not fetched, but the links to them are laid out in the store.
-    for file in (
-        *downloads(environment, locked),
-        *(file for one in locked.data.values() for file in one.files),
-    ):
+    for file in downloads(environment, locked):
         if not _is_remote(file):
             raise ValueError(f"it takes {file.filename!r} from this machine, and not from a server")
     return replace(environment, host=_load_host(description.host)), locked

@@ -132,14 +132,17 @@ def load_environment(name: str, saved: Outline, program: Callable[[str, str], Pa
     )
 
 
-def validate_checks(environment: Environment, locked: Locked) -> None:
-    """Raise ValueError if a check needs an earlier check, or a file, that is not there."""
+def validate_lock(environment: Environment, locked: Locked) -> None:
+    """Raise ValueError or KeyError if an earlier check, an input or data that is needed is not there."""
     if problem := next(order_problems(environment.checks), None):
         raise ValueError(problem.cause)
     for check in environment.checks:
         for name in check.inputs:
             if Group.check(check.name, name) not in locked.inputs:
                 raise ValueError(f"its lock lacks the input '{name}' of the check '{check.name}'")
+    for name in (*environment.data, *(name for layer in environment.layers for name in layer.data)):
+        if locked.data[name].request.source != environment.data[name].request.source:
+            raise ValueError(f"its lock has other files for the data '{name}'")
 
 
 def restore_program(store: Store, name: str, content: bytes) -> Path:

@@ -17,7 +17,7 @@ from envbuild.matrix.load import Location
 from envbuild.migrate import bundles
 from envbuild.plan.model import Plan
 from envbuild.publish.bundle import manifest
-from envbuild.publish.outline import load_environment, restore_program, validate_checks
+from envbuild.publish.outline import load_environment, restore_program, validate_lock
 from envbuild.sources.steps import LAYER_FORMAT
 from envbuild.store import archives
 from envbuild.store.blobs import Store
@@ -51,7 +51,7 @@ class _Reader:
             lock = lock_file.loads(self._stored(contents.lock).read_bytes(), f"the lock in {path}")
             for name, saved in contents.environments.items():
                 environments[name] = one = load_environment(name, saved, self._restore_program)
-                validate_checks(one, lock[one.key])
+                validate_lock(one, lock[one.key])
                 recipes[one.key] = manifest.load_recipe(saved, lock[one.key].base, self._stored)
                 if saved.base_image:
                     base_images[one.key] = self._stored(saved.base_image)

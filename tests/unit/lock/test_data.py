@@ -229,11 +229,19 @@ def test_a_damaged_list_is_noticed_and_repaired_at_the_same_commit(stack, hub, d
     assert stack.lock_text() == sound
 
 
-def test_a_locked_path_that_leaves_its_folder_is_refused(stack, hub):
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("/onnx/model.onnx", "/../../model.onnx", "with relative paths"),
+        (r'(?<="version": ")\w{40}|(?<=/resolve/)\w{40}', "../../..", "with relative paths"),
+        ('"kind": "huggingface"', '"kind": "url"', "from huggingface"),
+    ],
+)
+def test_a_locked_path_that_leaves_its_folder_is_refused(stack, hub, old, new, said):
     hub.commit("lab/net", FILES)
     stack.lock(matrix("huggingface: lab/net, include: '*'"))
-    stack.write("envbuild.lock", stack.lock_text().replace("/onnx/model.onnx", "/../../model.onnx").encode())
-    assert "should list files with relative paths" in stack.refusal()
+    stack.write("envbuild.lock", re.sub(old, new, stack.lock_text()).encode())
+    assert f"should list files {said}" in stack.refusal()
 
 
 def test_an_address_is_pinned_and_its_query_stays_out_of_the_lock(stack, server):

@@ -169,7 +169,7 @@ def test_a_model_cannot_be_laid_out_beside_the_store(tmp_path):
         for file in entry.files
     ]
     lock = lock_file.dumps({"app": replace(locked, data={"tiny": replace(entry, files=moved)})})
-    with pytest.raises(ValueError, match="from this machine"):
+    with pytest.raises(InputError, match="relative paths"):
         published.load(tmp_path, json.dumps(json.loads(published.text) | {"lock": lock}))
 
 
