@@ -157,10 +157,3 @@ def find_up_to_date(engine: Engine, recipe: Recipe, method: BuildMethod) -> Imag
     """Return the image with the recipe's tag, if it was built from this recipe with this method."""
     image = inspect_image(engine, recipe.image)
     return image if image and not why_not_from(image, recipe) and image.method == method else None
-
-
-def find_by_inputs(engine: Engine, recipe: Recipe) -> Image | None:
-    """Return an image that was built from the recipe, whether or not it still has a tag."""
-    listed = engine.list_images(label=f"{INPUTS_LABEL}={recipe.key}")
-    images = (inspect_image(engine, one["Id"]) for one in listed)
-    return next((image for image in images if image and not why_not_from(image, recipe)), None)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from envbuild.base.hashing import digest
 from envbuild.base.progress import say
 from envbuild.errors import HostError, InputError
 from envbuild.image.config import INPUTS_LABEL
-from envbuild.image.lookup import Image, find_by_inputs, inspect_image, why_not_from, why_not_ours
+from envbuild.image.lookup import Image, inspect_image, why_not_from, why_not_ours
 from envbuild.lock.model import Locked
 from envbuild.plan.model import Environment
 from envbuild.render.model import Recipe
@@ -141,8 +142,8 @@ def own_image(workspace: Workspace, environment: Environment) -> Image | None:
     """Return this matrix's image of the environment, or None if the engine has none.
 
     This is usually the image under the environment's tag. Two matrices with the same name share their tags,
-    though. So if envbuild made the tagged image for another matrix, the right one is looked up by its inputs
-    or its history.
+    though. So if envbuild made the tagged image for another matrix, the right one is looked up in the tag's
+    history. Any other image in the engine may be a stranger's, whose labels can claim any inputs.
     """
     engine, tag = workspace.engine, environment.image
     tagged = inspect_image(engine, tag)
@@ -154,10 +155,11 @@ def own_image(workspace: Workspace, environment: Environment) -> Image | None:
         return tagged
     if not own and was_pulled_by_tag(workspace, tagged):
         return tagged
-    if not workspace.why_stale(environment) and (
-        built := find_by_inputs(engine, workspace.recipe(environment))
-    ):
-        return replace(built, reference=tag)
+    if not workspace.why_stale(environment):
+        for identity in chain(own, *others.values()):
+            earlier = inspect_image(engine, identity)
+            if earlier and not why_not_from(earlier, workspace.recipe(environment)):
+                return replace(earlier, reference=tag)
     if not any(tagged.engine_id in ids and Path(matrix).exists() for matrix, ids in others.items()):
         return tagged
     latest = inspect_image(engine, own[0]) if own else None

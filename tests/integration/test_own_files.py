@@ -1,5 +1,6 @@
 """The user's own files in an image: what is stored is what they have now, and old copies do not pile up."""
 
+import json
 import os
 import shutil
 import time
@@ -7,7 +8,9 @@ import time
 import pytest
 
 from envbuild.base import paths
-from envbuild.store.layout import log_path
+from envbuild.base.hashing import digest
+from envbuild.image.lookup import inspect_image
+from envbuild.store.layout import PROJECTS, log_path
 from tests.integration.conftest import Project, shell
 from tests.integration.test_building import component
 
@@ -104,6 +107,22 @@ def test_two_folders_with_one_name_each_use_their_own_image(project, tmp_path_fa
         (who, user.start("run", "a", "--", "cat", "/opt/project/who")) for who, user in [*users.items()] * 2
     ]
     assert [run.communicate()[0] for _, run in runs] == [who for who, _ in runs]
+
+
+@pytest.mark.heavy
+def test_an_image_of_another_name_is_not_taken_for_the_projects(project, engine):
+    """It may be a stranger's, since labels can claim any inputs."""
+    entry = "environments: {a: {env: {WORD: %s}}}"
+    project.matrix(entry % "new")
+    project("build", "--no-test")
+    # The same inputs, in an image that this store has no record of.
+    engine.tag(f"{project.name}:a", f"{project.name}:stranger")
+    (paths.cache_folder() / PROJECTS / digest(f"{project.name}:a")).unlink()
+    project.matrix(entry % "old")
+    project("build", "--no-test")
+    project.matrix(entry % "new")
+    (outcome,) = json.loads(project("test", "--check", "versions", "--json", status=1).stdout)
+    assert outcome["id"] != inspect_image(engine, f"{project.name}:stranger").id
 
 
 @pytest.mark.parametrize("builder", ["direct", pytest.param("dockerfile", marks=pytest.mark.heavy)])
