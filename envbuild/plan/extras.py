@@ -8,7 +8,7 @@ import os
 import posixpath
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from envbuild.base import paths
 from envbuild.base.parsing.text import file_named, located, no_such_file, place_of
@@ -45,15 +45,20 @@ def extra_layers(
             settings = settings.model_copy(update={kind: tuple(packages)})
             summary = f"The environment's own {kind} packages."
             yield Layer(f"extra-{kind}", f"{kind} extras", summary, settings)
+    files, patterns = _files(spec.files, problems)
     # A package may bring the account. The user's commands may need it, and an edit should not make it again.
     if user := own_user(spec):
         script = (paths.SCRIPTS / "add-user.sh").read_text(encoding="utf-8")
-        command = f"account={shlex.quote(user)}\n{script}"
-        yield Layer("extra-user", "user", "The account of the image's user.", plain, commands=(command,))
+        steps = [f"account={shlex.quote(user)}\n{script}"]
+        # Every command's step makes the project's folder, and copying files leaves a folder's mode as it is.
+        if spec.workdir and PurePosixPath(spec.workdir) == PurePosixPath(PROJECT_FOLDER):
+            steps.append(f"chmod 1777 {PROJECT_FOLDER}")
+        elif spec.workdir and _is_made_by(files, PurePosixPath(spec.workdir)):
+            steps.append(_making(spec.workdir, user))
+        yield Layer("extra-user", "user", "The account of the image's user.", plain, commands=tuple(steps))
     if projects := tuple(dependencies.projects.values()):
         summary = "The projects that are installed from local folders."
         yield Layer("extra-local", "local projects", summary, with_compilers, projects=projects)
-    files, patterns = _files(spec.files, problems)
     if files:
         summary = "The environment's own files."
         yield Layer("extra-files", "files", summary, plain, files=files, patterns=patterns)
@@ -63,10 +68,24 @@ def extra_layers(
     commands = spec.run
     if spec.workdir:
         # Podman and Apptainer refuse to start in a folder that the image lacks.
-        mkdir = "mkdir -p -m 1777" if user else "mkdir -p"
-        commands += (f"{mkdir} {shlex.quote(spec.workdir)}",)
+        commands += (_making(spec.workdir, user),)
     if commands:
         yield Layer("extra-run", "run steps", "The environment's own commands.", plain, commands=commands)
+
+
+def _making(workdir: str, user: str | None) -> str:
+    """Return the command that makes the workdir, for the user to write to. One that exists stays as it is."""
+    mkdir = "mkdir -p -m 1777" if user else "mkdir -p"
+    return f"{mkdir} {shlex.quote(workdir)}"
+
+
+def _is_made_by(files: Mapping[str, Path], folder: PurePosixPath) -> bool:
+    """Return whether copying the files makes a folder of the image, if it is missing."""
+    return any(
+        folder in PurePosixPath(where).parents
+        or (folder.is_relative_to(where) and os.path.isdir(path / folder.relative_to(where)))
+        for where, path in files.items()
+    )
 
 
 def _files(

@@ -70,7 +70,7 @@ def test_the_guides_service_turns_healthy_without_root(project, engine, needs_do
     assert project.json("test", "--check", "answers")["serve"]["checks"]["answers"]["status"] == "passed"
     with healthy(built["image"]) as name:
         assert "Uid:\t10001\t10001" in docker("exec", name, "cat", "/proc/1/status")
-        script = "touch ~/a /tmp/a; whoami; touch app/main.py || echo refused"
+        script = "touch ~/a /tmp/a ./a; whoami; touch app/main.py || mv app b || echo refused"
         assert docker("exec", name, "sh", "-ec", script).split() == ["app", "refused"]
         (details,) = json.loads(docker("inspect", name))
         assert details["Config"]["ExposedPorts"] == {"8000/tcp": {}}
@@ -100,6 +100,20 @@ def test_each_form_of_user_has_an_account_a_home_and_a_workdir(project, engine):
     built = project.json("build", "--all", "--no-test")
     for name, ids in zip(entries, expected.values(), strict=True):
         assert shell(built[name]["image"], "touch ~/a ./a /state/a; id").startswith(ids)
+
+
+def test_a_workdir_is_writable_unless_the_system_or_a_step_has_made_it(project):
+    project.write("", "app/note")
+    entries = {
+        "above": {"workdir": "/srv/own", "files": {"app/note": "/srv/own/"}},
+        "inside": {"workdir": "/opt/project/app", "files": ["."]},
+        "system": {"workdir": "/etc", "files": {"app/note": "/etc/note"}},
+        "step": {"workdir": "/opt/project/copy", "files": ["."], "run": "cp -r app copy"},
+    }
+    write(project, **{name: {"user": "web", **entry} for name, entry in entries.items()})
+    built = project.json("build", "--all", "--no-test")
+    modes = [shell(built[name]["image"], "test -e note && stat -c %a .").strip() for name in entries]
+    assert modes == ["1777", "1777", "755", "755"]
 
 
 def test_a_service_that_fails_shows_its_output(project):
