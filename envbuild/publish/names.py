@@ -103,7 +103,9 @@ def parse_name(text: str) -> PublishedName:
     path, colon, tag = path.partition(":")
     host, path = host.lower(), path.lower()
     is_valid = _HOST.fullmatch(host) and all(map(_FOLDER.fullmatch, path.split("/")))
-    if not is_valid or (colon and not _TAG.fullmatch(tag)):
+    # Without a host and a tag, it is more likely a script or a test than an image on Docker Hub.
+    is_path = not (colon or at or host == "localhost" or re.search("[.:]", host))
+    if not is_valid or is_path or (colon and not _TAG.fullmatch(tag)):
         raise InputError(
             f"{logs.shorten(rest)!r} is neither an environment nor a published image",
             "Write an image like ghcr.io/team/app:cpu, and put -- before a command.",

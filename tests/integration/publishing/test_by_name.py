@@ -13,6 +13,8 @@ from envbuild.registry.referrers import Referrers
 from envbuild.workspace import open_workspace
 from tests.conftest import Cli
 from tests.integration.conftest import project_in
+from tests.integration.test_engines import unprivileged_user
+from tests.integration.test_services import SMALL
 from tests.support import tools
 from tests.support.packages import sha256
 from tests.support.registry import Relay
@@ -109,6 +111,32 @@ def test_a_name_is_enough_to_run_test_and_list_an_image(colleague, publisher, pu
     done = colleague("run", name)
     assert done.stdout == "hello world\n1\n" and "when it was last used here" in done.stderr
     assert [path.name for path in colleague.folder.iterdir()] == ["envbuild.yaml"]
+
+
+def test_a_service_on_a_base_image_is_used_with_a_login(colleague, user, private_registry, engine):
+    where, login = private_registry.address, private_registry.docker_config(private_registry.login[1])
+    user.matrix("environments: {base: {run: echo below >/word}}")
+    user("build", "--no-test")
+    entry = {"base": f"{user.name}:base", **SMALL}
+    user.write(json.dumps({"name": user.name, "environments": {"a": entry}}), "own.yaml")
+    user("build", "-m", "own.yaml")
+    user.write(login, "docker/config.json")
+    user("push", "-m", "own.yaml", "--registry", f"{where}/colleagues")
+    engine.untag(f"{user.name}:a")
+
+    name = f"{where}/colleagues/{user.name}:a"
+    assert f"docker login {where}" in colleague("run", name, status=3).stderr
+    colleague.variables["DOCKER_CONFIG"] = user.variables["DOCKER_CONFIG"]
+    assert colleague("run", name, "cat", "/word").stdout == "below\n"
+    assert verdicts(colleague, name) == dict.fromkeys(["versions", "libraries", "asks"], ("passed", None))
+    assert colleague("sbom", name).stdout == user("sbom", "-m", "own.yaml").stdout
+
+
+def test_a_name_is_enough_on_the_embedded_engine(publisher, pushed, registry):
+    name = f"{registry.address}/colleagues/{publisher.name}:app"
+    with unprivileged_user() as (user, nobody):
+        assert user("run", name, **nobody).stdout == "hello world\n1\n"
+        assert "passed" in user("test", name, "--check", "input", **nobody).stdout
 
 
 def test_a_tag_that_has_moved_is_followed(colleague, user, files, registry):

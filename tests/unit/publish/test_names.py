@@ -105,6 +105,7 @@ def test_an_image_is_named_as_for_docker(written):
     [
         ("team/app:cpu", "names no host"),
         ("./train.py", "neither an environment nor"),
+        ("scripts/train.sh", "neither an environment nor"),
         ("ghcr.io/app:a/../b", "neither an environment nor"),
         ("ghcr.io/app@sha256:0a0a", "64 hex digits"),
         ("ada:hunter2@ghcr.io/app:cpu", "64 hex digits"),
