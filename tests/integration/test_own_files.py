@@ -117,9 +117,9 @@ def test_an_image_of_another_name_is_not_taken_for_the_projects(project, engine)
     project("build", "--no-test")
     # The same inputs, in an image that this store has no record of.
     engine.tag(f"{project.name}:a", f"{project.name}:stranger")
-    (paths.cache_folder() / PROJECTS / digest(f"{project.name}:a")).unlink()
     project.matrix(entry % "old")
     project("build", "--no-test")
+    (paths.cache_folder() / PROJECTS / digest(f"{project.name}:a")).unlink()
     project.matrix(entry % "new")
     (outcome,) = json.loads(project("test", "--check", "versions", "--json", status=1).stdout)
     assert outcome["id"] != inspect_image(engine, f"{project.name}:stranger").id
