@@ -5,6 +5,7 @@ there is no engine to take them. Folders share blobs by hard links, so any of th
 """
 
 import hashlib
+import io
 import os
 import shutil
 import tarfile
@@ -15,6 +16,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -41,6 +43,7 @@ _UNFINISHED = ".part"
 _DOWNLOADS_AT_ONCE = 4
 _MOST_TOP_BYTES = 64 << 20
 """How much of an image's top layers is read into memory. They hold the lock and a few small files."""
+_OWN_FOLDERS = ("usr/share/envbuild/", "etc/profile.d/")
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,14 @@ class Puller:
                 raise HostError(f"the store's copy of {self.name} is damaged", "Pull it again.")
             unfinished = path.with_suffix(_UNFINISHED)
             unfinished.touch()
+            disk = shutil.disk_usage(self.folder)
+            # Some network file systems report no sizes at all.
+            if disk.total and blob.size - unfinished.stat().st_size > disk.free:
+                size, free = map(progress.human_size, (blob.size, disk.free))
+                raise HostError(
+                    f"a layer of {self.name} takes {size}, and {free} are free in {self.store.root}",
+                    "Free some disk, or set ENVBUILD_CACHE to a larger one.",
+                )
             with unfinished.open("r+b") as file, progress.bar(label, blob.size) as show:
 
                 def report(done: int) -> None:
@@ -159,6 +170,15 @@ class Puller:
                         _share(found, path)
                     return True
         return False
+
+
+class _ShortReads(io.BufferedReader):
+    """tarfile reads an extended header whole, whatever its size, and a small blob can hold gigabytes."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _MOST_TOP_BYTES:
+            raise tarfile.ReadError("a header is too long")
+        return super().read(size)
 
 
 def _share(source: Path, target: Path) -> None:
@@ -226,11 +246,21 @@ class PulledImage:
         for layer in reversed(self.layers):
             if LOCK_IN_IMAGE in files or layer.name.rpartition("+")[2] not in ("image", DOCKERFILE):
                 break
-            with layer.reading() as path, path.open("rb") as file:
-                for info in (tar := tarfile.open(fileobj=decompressed(file), mode="r|")):  # noqa: SIM115
-                    if info.isreg() and info.size <= room and (content := tar.extractfile(info)):
-                        room -= info.size
-                        files.setdefault(info.name.removeprefix("./"), content.read())
+            with (
+                layer.reading() as path,
+                path.open("rb") as file,
+                _ShortReads(cast(io.RawIOBase, decompressed(file))) as plain,
+                tarfile.open(fileobj=plain, mode="r:") as tar,
+            ):
+                while info := tar.next():
+                    # Otherwise tarfile keeps every header.
+                    tar.members.clear()  # type: ignore[attr-defined]
+                    name = info.name.removeprefix("./")
+                    # A top layer may have been merged with one that holds the user's files.
+                    is_wanted = name.startswith(_OWN_FOLDERS) and info.isreg() and info.size <= room
+                    if is_wanted and (content := tar.extractfile(info)):
+                        room -= max(info.size, tarfile.BLOCKSIZE) + len(name)
+                        files.setdefault(name, content.read())
         return files
 
 
