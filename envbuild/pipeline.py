@@ -209,7 +209,7 @@ def _pulled_earlier(workspace: Workspace, environment: Environment) -> Image | N
 
 def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> Image | None:
     """Return the published image for the lock, or None if it cannot be pulled."""
-    from envbuild.publish.pull import pull
+    from envbuild.publish.pull import pull_current
 
     image = inspect_image(workspace.engine, environment.image)
     # Another release's image lacks what the components have gained, which their checks may need.
@@ -219,12 +219,13 @@ def _try_pull(workspace: Workspace, environment: Environment, registry: str) -> 
     # After an edit to the user's own files, the engine has the packages, and building is the quicker way.
     has_packages = image and is_of_this_release(image) and Judge(workspace, environment).has_same_lock(image)
     try:
-        pull(workspace, environment, registry, other_releases=other_releases and not has_packages)
+        return pull_current(
+            workspace, environment, registry, other_releases=other_releases and not has_packages
+        )
     except (BuildError, HostError) as error:
         # Pulling only saves time, so a registry error must not stop the build.
         notice("not-pulled", f"{environment.image}: building it here; {error.cause}")
         return None
-    return existing_image(workspace, environment)
 
 
 def _test(workspace: Workspace, environment: Environment, checks: "CheckOptions") -> Outcome:

@@ -25,23 +25,9 @@ from envbuild.sources.pypi.metadata import distributions_in
 from envbuild.store.blobs import Store
 
 if TYPE_CHECKING:
-    from envbuild.registry.client import PublishedImage, Registries, Repository
+    from envbuild.registry.client import Registries, Repository
 
 _SECONDS = 120
-
-
-@dataclass(frozen=True)
-class _Found:
-    """A base image in a registry."""
-
-    repository: "Repository"
-    digest: str
-    """The digest of what its name points to, which may be an index."""
-    image: "PublishedImage"
-
-    @property
-    def content(self) -> str:
-        return _content_hash(self.image.diff_ids, self.image.config.config.variables or [])
 
 
 @dataclass(frozen=True)
@@ -66,11 +52,7 @@ class BaseImages:
         details = engine.image(reference)
         manifest = _digest(details or {}, reference)
         if not details or (manifest and (refresh or _platform_of(details) != str(platform))):
-            pinned = reference if refresh or not manifest else f"{reference.partition('@')[0]}@{manifest}"
-            found = self._find(pinned, platform)
-            config = found.image.config
-            _require_usable(reference, platform, str(config), config.config.model_dump(by_alias=True))
-            manifest, details = found.digest, self._pull(pinned, found)
+            manifest, details = self._pull(reference, platform, "" if refresh else manifest)
         _require_usable(reference, platform, _platform_of(details), details.get("Config") or {})
         emulation.require(engine, platform)
         try:
@@ -118,22 +100,28 @@ class BaseImages:
         for name in (_local_tag(base.content), base.pinned, base.reference):
             if (details := self.engine.image(name)) and _content_of(details) == base.content:
                 return str(details["Id"])
-        if base.digest and (found := self._find(base.pinned, platform)).content == base.content:
-            return str(self._pull(base.pinned, found)["Id"])
+        if base.digest:
+            _, details = self._pull(base.reference, platform, base.digest)
+            if _content_of(details) == base.content:
+                return str(details["Id"])
         raise InputError(
             f"the engine's {base.reference} is gone, or is not the image that the lock pins",
             "Load that image again, or take the present one with `envbuild lock --upgrade`.",
         )
 
-    def _find(self, reference: str, platform: Platform) -> _Found:
+    def _pull(self, reference: str, platform: Platform, pinned: str) -> tuple[str, dict[str, Any]]:
+        """Get an image from its registry, by the digest `pinned` if there is one.
+
+        Return the digest of what was asked for, which may be an index, and the engine's details of the image.
+        """
         name, tag, digest = split_reference(reference)
         *mirrors, own = self._repositories(with_host(name))
-        wanted = digest or tag or "latest"
+        wanted = pinned or digest or tag or "latest"
         for mirror in mirrors:
             with suppress(HostError):
-                return _find_in(mirror, wanted, platform)
+                return self._pull_from(mirror, wanted, reference, platform)
         try:
-            return _find_in(own, wanted, platform)
+            return self._pull_from(own, wanted, reference, platform)
         except HostError as error:
             reason = error.cause.removeprefix(f"cannot pull {own.name}: ")
             raise HostError(
@@ -149,29 +137,30 @@ class BaseImages:
                 yield self.registries().repository(f"{urlsplit(mirror).netloc.rpartition('@')[2]}/{own.path}")
         yield own
 
-    def _pull(self, reference: str, found: _Found) -> dict[str, Any]:
-        """Return the engine's details of an image, after pulling it if necessary."""
+    def _pull_from(
+        self, repository: "Repository", wanted: str, reference: str, platform: Platform
+    ) -> tuple[str, dict[str, Any]]:
         from envbuild.build.pulled import loaded
         from envbuild.image.pulled import pulling
 
-        tag = _local_tag(found.content)
+        if not (top := repository.manifest(wanted)):
+            raise HostError(
+                "its registry does not have it", "Check the name, or run `envbuild lock --upgrade`."
+            )
+        if not (published := repository.image_in(top, platform)):
+            present = logs.printable(", ".join(top.manifest.by_platform)) or "unknown platforms"
+            raise HostError(f"it has no image for {platform}, only for {present}", "Choose another base.")
+        settings = published.config.config
+        _require_usable(reference, platform, str(published.config), settings.model_dump(by_alias=True))
+        tag = _local_tag(_content_hash(published.diff_ids, settings.variables or []))
         with pulling(self.store, f"base {reference.partition('@')[0]}") as puller:
             if not self.engine.image(tag):
                 say(f"Pulling {reference}")
-                with loaded(self.engine, puller.image(found.repository, found.image, reference)) as image:
+                with loaded(self.engine, puller.image(repository, published, reference)) as image:
                     self.engine.tag(image.engine_id, tag)
         if not (details := self.engine.image(tag)):
             raise HostError(f"{tag} was removed while envbuild was using it", "Run the command again.")
-        return details
-
-
-def _find_in(repository: "Repository", wanted: str, platform: Platform) -> _Found:
-    if not (top := repository.manifest(wanted)):
-        raise HostError("its registry does not have it", "Check the name, or run `envbuild lock --upgrade`.")
-    if not (image := repository.image_in(top, platform)):
-        present = logs.printable(", ".join(top.manifest.by_platform)) or "unknown platforms"
-        raise HostError(f"it has no image for {platform}, only for {present}", "Choose another base.")
-    return _Found(repository, top.descriptor.digest, image)
+        return top.descriptor.digest, details
 
 
 def _require_usable(reference: str, platform: Platform, system: str, settings: Mapping[str, Any]) -> None:

@@ -33,46 +33,22 @@ from envbuild.workspace.images import (
 
 
 def pull(
-    workspace: Workspace,
-    environment: Environment,
-    registry: str,
-    tag: str | None = None,
-    *,
-    other_releases: bool = True,
+    workspace: Workspace, environment: Environment, registry: str, tag: str | None = None
 ) -> Transferred:
     """Pull the published image, and give it the environment's local tag. With no engine, the store keeps it.
 
-    If `tag` is given, that tag is pulled, and the image need not match the lock. Otherwise the image may be
-    one that another release of envbuild pushed, unless `other_releases` is false.
+    If `tag` is given, that tag is pulled, and the image need not match the lock.
     """
-    engine, why = workspace.engine_if_any, None
+    why = None
     with pulling(workspace.store, environment.image) as puller, ExitStack() as cleanup:
         if tag is None:
-            pulled = _current(workspace, environment, registry, puller, cleanup, other_releases)
+            pulled = _current(workspace, environment, registry, puller, cleanup, other_releases=True)
         else:
             pulled = _tagged(workspace, environment, registry, puller, tag)
             why = why_not_current(
                 workspace, environment, pulled.image, evidence_of(workspace, environment, pulled, cleanup)
             )
-        say(f"{environment.image}: pulling {pulled.reference}")
-        if engine:
-            image = load_pulled(workspace, environment, pulled)
-            # A machine with no engine may share this store, and still need the same image.
-            if (kept := puller.kept()) and kept.published.id != pulled.published.id:
-                puller.forget()
-        else:
-            image = replace(pulled.image, reference=environment.image, size=puller.keep(pulled))
-            notice(
-                "pulled-to-store",
-                f"No Docker or Podman answers, so {environment.image} is kept in the store. "
-                "`envbuild export` reads it there, and the first command that has an engine loads it.",
-            )
-    if why:
-        warn("stale-image", f"{pulled.reference} is stale: {why}")
-        record_pulled_by_tag(workspace, image)
-    else:
-        forget_pulled_by_tag(workspace, environment)
-        record_build(workspace, environment, image)
+        image = _take(workspace, environment, pulled, why)
     return Transferred(
         environment.name,
         environment.image,
@@ -87,6 +63,15 @@ def pull(
     )
 
 
+def pull_current(
+    workspace: Workspace, environment: Environment, registry: str, *, other_releases: bool
+) -> Image:
+    """Pull the image for the lock, in place of building it. With `other_releases`, another's may serve."""
+    with pulling(workspace.store, environment.image) as puller, ExitStack() as cleanup:
+        pulled = _current(workspace, environment, registry, puller, cleanup, other_releases)
+        return _take(workspace, environment, pulled, None)
+
+
 @contextmanager
 def published_image(workspace: Workspace, environment: Environment, registry: str) -> Iterator[Image]:
     """Yield the image that was published for the local lock. It is in the engine until the block ends."""
@@ -99,6 +84,33 @@ def published_image(workspace: Workspace, environment: Environment, registry: st
 def may_be_unpublished(environment: Environment, error: EnvbuildError) -> bool:
     """Return whether `allow_failure` covers an error in getting an image, since a failure is never pushed."""
     return environment.is_allowed(error) or (environment.allow_failure and isinstance(error, TagNotFound))
+
+
+def _take(
+    workspace: Workspace, environment: Environment, pulled: PulledImage, why_stale: str | None
+) -> Image:
+    """Make a published image the environment's, in the engine or else in the store."""
+    say(f"{environment.image}: pulling {pulled.reference}")
+    puller = pulled.puller
+    if workspace.engine_if_any:
+        image = load_pulled(workspace, environment, pulled)
+        # A machine with no engine may share this store, and still need the same image.
+        if (kept := puller.kept()) and kept.published.id != pulled.published.id:
+            puller.forget()
+    else:
+        image = replace(pulled.image, reference=environment.image, size=puller.keep(pulled))
+        notice(
+            "pulled-to-store",
+            f"No Docker or Podman answers, so {environment.image} is kept in the store. "
+            "`envbuild export` reads it there, and the first command that has an engine loads it.",
+        )
+    if why_stale:
+        warn("stale-image", f"{pulled.reference} is stale: {why_stale}")
+        record_pulled_by_tag(workspace, image)
+    else:
+        forget_pulled_by_tag(workspace, environment)
+        record_build(workspace, environment, image)
+    return image
 
 
 def _current(

@@ -5,15 +5,23 @@ import json
 import os
 import random
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
+from envbuild.base.cancellation import Cancellation
 from envbuild.base.compression import zstd
+from envbuild.base.platforms import LINUX_AMD64
+from envbuild.build.base_images import BaseImages, _content_hash
 from envbuild.engine.client import Engine
 from envbuild.image.archive import digest_of
 from envbuild.image.lookup import inspect_image
+from envbuild.lock.model import BaseImage
+from envbuild.net.http import Http
+from envbuild.net.settings import Settings
+from envbuild.registry.client import Registries
 from envbuild.store import layout, tarstream
+from envbuild.store.blobs import Store
 from tests.conftest import Cli
 from tests.integration.test_engines import DOCKERS, inner_docker
 from tests.support import tools
@@ -122,12 +130,40 @@ def test_with_no_engine_the_store_keeps_the_image_for_export_and_for_a_later_run
     done = with_store_of(user, login_node, engine)("run", "--offline", "a", "--", "printenv", "RELEASE")
     assert done.stdout == "1\n" and inspect_image(engine, image["image"]).id == image["id"]
 
+    # `build` shows none of the publisher's checks, so it does not ask for them.
+    engine.api.remove_image(image["image"])
+    paths = []
+    relay.cut = lambda _method, path: paths.append(path)
+    assert user.json("build", "--no-test")["a"]["id"] == image["id"]
+    assert paths and not [path for path in paths if "/referrers/" in path]
+
 
 def test_a_blob_that_holds_another_layer_is_refused_and_nothing_is_kept(user, relay, registry, engine):
     tars = [layer(), layer()]
     identity, _ = publish(registry, user.name, "v1", tars, [gzip.compress(tars[0]), gzip.compress(layer())])
     assert "does not hold the layer" in user("pull", "--tag", "v1", status=1).stderr
     assert not engine.image(identity) and not engine.image(f"{user.name}:a")
+
+
+def test_a_base_comes_from_the_next_mirror_if_one_has_only_its_manifest(
+    user, relay, registry, engine, tmp_path, monkeypatch
+):
+    tars, path = [layer()], f"library/{user.name}"
+    _, (blob,) = publish(registry, path, "1", tars)
+    relay.instead[blob] = lambda _: (403, {}, b"")
+    digest = registry._request("GET", path, "manifests/1").headers["Docker-Content-Digest"]
+    content = _content_hash([digest_of(tars[0])], [])
+    base = BaseImage(f"{user.name}:1", digest, content, 1, "", "", (), (), ())
+    monkeypatch.setenv("DOCKER_CONFIG", user.variables["DOCKER_CONFIG"])
+    # If both mirrors failed, Docker Hub itself would be asked. This proxy lets nothing through.
+    http, store = Http(Settings(proxy=f"http://{relay.address}"), Cancellation()), Store(tmp_path / "store")
+    with Relay(registry) as second, closing(Registries(http, store, None)) as registries:
+        mirrors = {"Mirrors": [f"http://{relay.address}/", f"http://{second.address}/"]}
+        monkeypatch.setitem(engine.info, "RegistryConfig", mirrors)
+        tag = BaseImages(engine, store, lambda: registries).stable_tag(base, LINUX_AMD64)
+    layers = inspect_image(engine, tag).layers
+    engine.untag(tag)
+    assert layers == (digest_of(tars[0]),) and downloaded(relay, [blob])
 
 
 @pytest.mark.heavy
