@@ -54,9 +54,12 @@ def workflow_text(provider: str, workflow: Workflow) -> str:
         keep_trailing_newline=True,
     )
     templates.filters["quoted"] = _quoted
-    # Its first line is only for shellcheck.
-    signing = Path(__file__).with_name("sign.sh").read_text(encoding="utf-8").partition("\n")[2].rstrip()
-    return templates.get_template(f"{provider}.yml.j2").render(vars(workflow), signing=signing)
+    # The first line of each is only for shellcheck.
+    scripts = {
+        path.stem: path.read_text(encoding="utf-8").partition("\n")[2].rstrip()
+        for path in Path(__file__).parent.glob("*.sh")
+    }
+    return templates.get_template(f"{provider}.yml.j2").render(vars(workflow), scripts=scripts)
 
 
 def write_workflow(
