@@ -15,6 +15,7 @@ import docker.auth
 import docker.errors
 import requests
 
+from envbuild.engine.reference import DOCKER_HUB
 from envbuild.errors import HostError
 
 
@@ -58,6 +59,8 @@ class RegistrySettings:
 
 
 def read_login(host: str) -> Login:
+    # `docker login` keeps one login for all of Docker Hub's names.
+    host = DOCKER_HUB[0] if host in DOCKER_HUB else host
     # The config file and the helpers differ in the case of these keys.
     found = {name.lower(): value or "" for name, value in _resolve(host).items()}
     return Login(found.get("username", ""), found.get("password", ""), found.get("identitytoken", ""))

@@ -48,7 +48,7 @@ class Authorizer:
             pairs = (one.partition("=") for one in parse_http_list(bearer[1]))
             fields = {name.strip().lower(): value.strip(' "') for name, _, value in pairs}
             return f"Bearer {self._token(fields.get('realm') or '', fields.get('service'), scopes)}"
-        return self._basic() if challenge.lower().startswith("basic") else ""
+        return self._basic() if re.search(r"(?i)(?:^|,)\s*basic\b", challenge) else ""
 
     def _basic(self) -> str:
         login = self._login()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
@@ -29,7 +30,7 @@ Body = bytes | Iterable[bytes] | None
 """A request's content. A stream must start anew each time that it is iterated."""
 
 OCTETS = {"Content-Type": "application/octet-stream"}
-_ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
+ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
 _MOST_BLOB_BYTES = 128 << 20
 """The size of the largest blob that is read into memory."""
 _MOST_PAGES = 1000
@@ -103,7 +104,7 @@ class Repository:
 
     def manifest(self, reference: str) -> Fetched | None:
         """Return what a tag or a digest names, or None if the registry does not have it."""
-        response = self.request("GET", f"manifests/{reference}", _ACCEPT)
+        response = self.get(f"manifests/{reference}", ACCEPT)
         if response.status_code == 404:
             return None
         manifest = self.parse(Manifest, response.content)
@@ -153,7 +154,7 @@ class Repository:
         """Yield each page of a list. There are none if the registry has no such list."""
         queries = [query]
         for one in queries:
-            response = self.request("GET", f"{path}?{one}".rstrip("?"))
+            response = self.get(f"{path}?{one}".rstrip("?"))
             if response.status_code == 404:
                 return
             yield response
@@ -169,7 +170,7 @@ class Repository:
         """Return the headers of what is at a path. There are none if it is absent, or may not be read."""
 
         def attempt(_: Transfer) -> Mapping[str, str]:
-            response = loaded(self.send("HEAD", path, _ACCEPT, allowed=(401, 403, 404)))
+            response = loaded(self.send("HEAD", path, ACCEPT, allowed=(401, 403, 404)))
             return response.headers if response.ok else {}
 
         return self.retrying(attempt)
@@ -178,7 +179,7 @@ class Repository:
         """Return a small blob, after checking its digest."""
         if blob.size > _MOST_BLOB_BYTES:
             raise self.failure(Unavailable(f"it lists a document of {blob.size} bytes, which is too large"))
-        content = self.request("GET", f"blobs/{blob.digest}", most=blob.size + (1 << 16)).content
+        content = self.get(f"blobs/{blob.digest}", most=blob.size + (1 << 16)).content
         if describe("", content).digest != blob.digest:
             raise self._damaged("a blob")
         return content
@@ -234,19 +235,9 @@ class Repository:
         if self.digest_of(tag) != describe(media_type, text).digest:
             self.put(tag, media_type, text)
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        headers: Mapping[str, str] | None = None,
-        body: Body = None,
-        **limit: int,
-    ) -> requests.Response:
-        """Return a successful response with its body read, or the 404 that answers a GET or a HEAD."""
-        allowed = (404,) if method in ("GET", "HEAD") else ()
-        return self.retrying(
-            lambda _: loaded(self.send(method, path, headers, body, allowed=allowed), **limit)
-        )
+    def get(self, path: str, headers: Mapping[str, str] | None = None, **limit: int) -> requests.Response:
+        """Return a successful response with its body read, or a 404."""
+        return self.retrying(lambda _: loaded(self.send("GET", path, headers, allowed=(404,)), **limit))
 
     def retrying(self, attempt: Callable[[Transfer], T], name: str = "", backoff: Backoff | None = None) -> T:
         """Repeat `attempt` while its failures may pass, and as late as the registry asks."""
@@ -300,9 +291,12 @@ class Repository:
 
     @staticmethod
     def location_in(response: requests.Response, default: str = "") -> str:
-        if not (location := response.headers.get("Location", default)):
-            raise Unavailable("it named no address for the upload")
-        return urljoin(response.url, location)
+        location = response.headers.get("Location", default)
+        with suppress(ValueError):
+            # Reading the port checks it.
+            if location and urlsplit(url := urljoin(response.url, location)).port != 0:
+                return url
+        raise Unavailable("it named no valid address for the upload")
 
     def parse(self, kind: type[Document], text: bytes) -> Document:
         try:

@@ -3,12 +3,13 @@
 import io
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http.cookiejar import DefaultCookiePolicy
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -24,6 +25,7 @@ from envbuild.store.blobs import Store
 
 _DOCKER_HUB_API = "registry-1.docker.io"
 _TIMEOUTS = (15, 120)
+_READS = ("GET", "HEAD")
 _MOST_BYTES = 4 << 20
 """The size of a manifest that the specification asks all sides to support."""
 
@@ -57,6 +59,8 @@ class Connection:
         # Without this, a login in ~/.netrc would replace the Authorization header.
         session.auth = lambda request: request
         session.rebuild_auth = self._drop_login_for_others  # type: ignore[method-assign]
+        # A registry that needs no proxy may keep its blobs in a cloud that does.
+        session.rebuild_proxies = lambda request, _: self._proxies(self._route, request.url)  # type: ignore[method-assign]
         for scheme in ("http://", "https://"):
             session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=32))
 
@@ -82,20 +86,32 @@ class Connection:
     def _send(self, route: _Route, method: str, url: str, **options: Any) -> requests.Response:
         if self.http.offline:
             raise Unavailable("not asked, because of --offline")
-        proxies: Mapping[str, str] = {}
-        if is_loopback(url.split("/")[2]):
-            proxies = dict.fromkeys(("http", "https", "all"), "")
-        elif proxy := route.proxy or self.http.proxy_for(url):
-            proxies = dict.fromkeys(("http", "https"), proxy)
         options.setdefault("timeout", _TIMEOUTS)
         verify = self._session.verify if route.verifies else False
-        response = self._session.request(
-            method, url, stream=True, proxies=dict(proxies), verify=verify, **options
-        )
+        try:
+            proxies = self._proxies(route, url)
+            response = self._session.request(
+                method, url, stream=True, proxies=proxies, verify=verify, **options
+            )
+        except requests.RequestException:
+            raise
+        except ValueError:
+            raise Unavailable("it named an address that is not valid") from None
+        if method not in _READS and any(one.status_code not in (307, 308) for one in response.history):
+            # The other redirects turn a write into a read, whose success would pass for the write's.
+            response.close()
+            raise Unavailable("it redirects a write in a way that drops its content")
         if response.status_code in TRANSIENT_STATUSES:
             response.close()
             raise TransientError(f"HTTP {response.status_code}", asked_pause(response.headers))
         return response
+
+    def _proxies(self, route: _Route | None, url: str) -> dict[str, str]:
+        if is_loopback(urlsplit(url).netloc):
+            return dict.fromkeys(("http", "https", "all"), "")
+        if proxy := (route and route.proxy) or self.http.proxy_for(url):
+            return dict.fromkeys(("http", "https"), proxy)
+        return dict(requests.utils.get_environ_proxies(url))
 
     def _drop_login_for_others(self, request: requests.PreparedRequest, response: requests.Response) -> None:
         if self._session.should_strip_auth(str(response.request.url), str(request.url)):  # type: ignore[no-untyped-call]

@@ -44,8 +44,8 @@ def failure(verb: str, name: str, error: Unavailable) -> HostError:
     """Return the error for a request that failed. `name` starts with the registry's host."""
     cause, host = f"cannot {verb} {name}: {error}", name.partition("/")[0]
     code = error.code if isinstance(error, Refusal) else ""
-    # The specification has no code for this. ECR says TAG_INVALID, and other registries say it in words.
-    if code and (code == "TAG_INVALID" or "immutable" in str(error).partition(": ")[2].lower()):
+    # The specification has no code for this. ECR says TAG_INVALID, and others speak of immutability.
+    if code and (code == "TAG_INVALID" or "immutab" in str(error).partition(": ")[2].lower()):
         return TagFixed(cause, "The registry does not let this tag move. Exempt it from that rule there.")
     if error.status in (401, 403):
         rights = "pull" if verb == "pull" else "pull and push"

@@ -20,15 +20,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from envbuild.base.threads import ThreadPool
 from envbuild.errors import BuildError, HostError
 from envbuild.net.retry import Transfer
-from envbuild.registry.client import Repository
+from envbuild.registry.client import ACCEPT, Repository
 from envbuild.registry.connection import loaded
 from envbuild.registry.errors import Refused
-from envbuild.registry.manifests import MEDIA_TYPES, OCI_IMAGE, OCI_INDEX, Descriptor, Manifest, describe
+from envbuild.registry.manifests import OCI_IMAGE, OCI_INDEX, Descriptor, Manifest, describe
 
 _CREATED = "org.opencontainers.image.created"
 _TITLE = "org.opencontainers.image.title"
 _EMPTY = ("application/vnd.oci.empty.v1+json", b"{}")
-_ACCEPT = {"Accept": ", ".join(MEDIA_TYPES)}
 _MOST_WRITES = 10
 _LEAST_WAIT = 0.05
 
@@ -91,7 +90,7 @@ class Referrers:
         self._has_api = any(pages)
         if not self._has_api:
             with suppress(Refused):  # Whoever may only push cannot read it.
-                pages = [_index(repository.request("GET", f"manifests/{self._tag}", _ACCEPT).content)]
+                pages = [_index(repository.get(f"manifests/{self._tag}", ACCEPT).content)]
         self.listed = [entry for page in pages if page for entry in page.entries()]
 
     def read(self, kind: Kind) -> bytes | None:
@@ -209,7 +208,7 @@ class Referrers:
         the conditions that failed.
         """
         send, path = self._repository.send, f"manifests/{self._tag}"
-        response = loaded(send("GET", path, _ACCEPT, allowed=(404,)))
+        response = loaded(send("GET", path, ACCEPT, allowed=(404,)))
         if not (index := _index(response.content) if response.ok else _Index(manifests=[])):
             cause = f"{self._repository.name}:{self._tag} is not a list of referrers"
             raise Refused(cause, "Delete that tag, and push again.")

@@ -12,11 +12,13 @@ import pytest
 import trustme
 
 from envbuild.base.cancellation import Cancellation
-from envbuild.engine.registries import RegistrySettings
+from envbuild.engine.reference import DOCKER_HUB
+from envbuild.engine.registries import RegistrySettings, read_login
 from envbuild.errors import HostError
 from envbuild.net.http import Http
 from envbuild.net.settings import Settings
 from envbuild.registry.client import Registries
+from envbuild.registry.errors import Refusal, TagFixed, failure
 from envbuild.registry.manifests import OCI_IMAGE, OCI_INDEX
 from envbuild.store.blobs import Store
 from tests.support.server import Server
@@ -133,3 +135,38 @@ def test_an_endless_answer_is_refused(registry):
     registry.files[PATH] = INDEX + b" " * (4 << 20)
     with pytest.raises(HostError, match="more than 4194304 bytes"):
         registry.platforms(insecure=True)
+
+
+def test_a_redirect_takes_the_proxy_although_the_registry_needs_none(registry, server, tmp_path):
+    with Server() as near:
+        near.tricks[PATH] = [lambda asker: asker.reply(307, Location=f"https://{HOST}{PATH}")]
+        http = Http(Settings(proxy=server.url, ca_bundle=str(tmp_path / "authority.pem")), Cancellation())
+        with closing(Registries(http, Store(tmp_path / "store"), None)) as registries:
+            repository = registries.repository(near.url.removeprefix("http://") + "/demo")
+            assert repository.platforms("cpu") == ["linux/arm64"]
+
+
+@pytest.mark.parametrize("host", DOCKER_HUB)
+def test_a_helper_is_asked_for_docker_hubs_login_by_the_name_that_docker_gives_it(
+    tmp_path, monkeypatch, host
+):
+    helper = tmp_path / "docker-credential-own"
+    helper.write_text("""#!/bin/sh\nprintf '{"Username": "%s", "Secret": "s"}' "$(cat)"\n""")
+    helper.chmod(0o755)
+    (tmp_path / "config.json").write_text('{"credsStore": "own"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert read_login(host).user == "https://index.docker.io/v1/"
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "message"),
+    [
+        (403, "DENIED", "tag v1 cannot be updated due to immutability settings"),
+        (400, "MANIFEST_INVALID", "The repository has enabled tag immutability"),
+    ],
+    ids=["Docker Hub", "Artifact Registry"],
+)
+def test_a_tag_that_may_not_move_is_not_blamed_on_the_login(status, code, message):
+    refusal = Refusal(status, json.dumps({"errors": [{"code": code, "message": message}]}).encode())
+    assert isinstance(failure("push to", f"{HOST}/demo:v1", refusal), TagFixed)

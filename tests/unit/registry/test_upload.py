@@ -158,7 +158,10 @@ def test_it_waits_as_long_as_it_is_asked_to(registry, monkeypatch):
 def test_the_login_stays_with_the_registry_when_it_hands_an_upload_on(registry, tmp_path):
     (tmp_path / "config.json").write_text(f'{{"auths": {{"{registry.host}": {{"auth": "YTpi"}}}}}}')
     other = f"localhost:{registry.server_port}"
-    registry.elsewhere, registry.tricks["GET"] = f"http://{other}", [(401, {"WWW-Authenticate": "Basic"})]
+    registry.elsewhere, registry.tricks["GET"] = (
+        f"http://{other}",
+        [(401, {"WWW-Authenticate": "Negotiate, Basic"})],
+    )
     registry.send()
     assert set(registry.logins[1:]) == {(registry.host, "Basic YTpi"), (other, None)}
 
@@ -172,3 +175,17 @@ def test_a_registrys_limits_are_named_and_not_tried_again(registry, monkeypatch)
     upload.require_fit(registry.repository, "it", 1000)
     with pytest.raises(InputError, match="at most 1 kB"):
         upload.require_fit(registry.repository, "it", 1001)
+
+
+@pytest.mark.parametrize("location", ["foo:bar", "http://127.0.0.1:x/", "http://[", ""])
+@pytest.mark.parametrize("status", [202, 307])
+def test_an_address_that_is_not_valid_is_a_clear_error(registry, status, location):
+    registry.tricks["POST"] = [(status, {"Location": location})]
+    with pytest.raises(HostError, match=r"address|HTTP 307"):
+        registry.send()
+
+
+def test_a_write_that_a_redirect_turns_into_a_read_is_no_success(registry):
+    registry.tricks["PUT"] = [(302, {"Location": "0"})]
+    with pytest.raises(HostError, match="redirects a write"):
+        registry.send()
