@@ -1,5 +1,6 @@
 """Say what an image was built from, as SLSA provenance. It names no login, no local path and no time."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -30,7 +31,8 @@ def provenance(workspace: Workspace, environment: Environment, image_id: str) ->
         version = __version__
     matrix, lock = workspace.location.path, workspace.lock_path
     dependencies: list[dict[str, Any]] = [{"name": lock.name, "digest": {"sha256": sha256_of(lock)}}]
-    if source := git_source(matrix, lock, is_shipped=workspace.location.shipped):
+    copied = [one for one in workspace.recipe(environment).contents.values() if isinstance(one, str)]
+    if source := git_source(matrix, lock, *copied, is_shipped=workspace.location.shipped):
         dependencies.append(source)
     if (base := workspace.lock[environment.key].base) and base.digest:
         algorithm, _, value = base.digest.partition(":")
@@ -49,16 +51,21 @@ def provenance(workspace: Workspace, environment: Environment, image_id: str) ->
     }
 
 
-def git_source(matrix: Path, lock: Path, *, is_shipped: bool = False) -> dict[str, Any] | None:
-    """Describe the commit that is checked out around the matrix, if there is one."""
+def git_source(matrix: Path, *inputs: Path | str, is_shipped: bool = False) -> dict[str, Any] | None:
+    """Describe the commit that is checked out around the matrix, if there is one.
+
+    It counts as dirty if it lacks one of the image's `inputs`, even a file that git ignores.
+    """
     git = Git(matrix.parent, user_settings=True, variables={"GIT_OPTIONAL_LOCKS": "0"})
     try:
         root, folder, commit = git.text("rev-parse", "--show-toplevel", "--show-prefix", "HEAD").splitlines()
-        tracked = git.text("--literal-pathspecs", "ls-files", "-z", "--", matrix.name, lock.name).count("\0")
+        git = replace(git, folder=Path(root))
+        listed = git.text("ls-files", "--recurse-submodules", "-z").split("\0")
+        tracked = {os.path.normpath(f"{root}/{name}") for name in listed}
         # An installed envbuild may lie in anyone's repository, such as in its .venv.
-        if is_shipped and not tracked:
+        if is_shipped and os.path.realpath(matrix) not in tracked:
             return None
-        is_dirty = tracked < 2 or _has_changes(replace(git, folder=Path(root)))
+        is_dirty = not tracked.issuperset(map(os.path.realpath, (matrix, *inputs))) or _has_changes(git)
     except (GitFailed, GitMissing, ValueError):
         return None
     source = {

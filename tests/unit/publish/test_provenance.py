@@ -82,3 +82,11 @@ def test_an_edit_in_a_submodule_counts_and_no_filter_of_the_repository_is_run(tm
     (inner / "code").write_text("two")
     assert is_dirty(files)
     assert not (tmp_path / ".git/ran").exists()
+
+
+def test_a_file_of_the_image_that_the_commit_lacks_makes_it_dirty(tmp_path, files):
+    (tmp_path / ".gitignore").write_text("*.whl")
+    (tmp_path / "built.whl").touch()
+    commit(tmp_path)
+    assert not is_dirty((*files, tmp_path / ".gitignore"))
+    assert is_dirty((*files, tmp_path / "built.whl")) and is_dirty((*files, __file__))
