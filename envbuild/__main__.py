@@ -7,6 +7,7 @@ import signal
 import sys
 from contextlib import suppress
 
+from envbuild.base.progress import end_bars
 from envbuild.errors import EnvbuildError, as_envbuild_error
 
 INTERRUPTED = 130
@@ -51,6 +52,7 @@ def _exit_immediately(status: int) -> None:
     A download may be blocked on an unresponsive server, and what it has written can be resumed later.
     """
     with suppress(OSError):  # The terminal may be gone.
+        end_bars()
         print("Interrupted.", file=sys.stderr, flush=True)
     os._exit(status)
 

@@ -65,6 +65,13 @@ def _row(label: str, total: int | None) -> Iterator[Callable[..., None]]:
                 _bars = None
 
 
+def end_bars() -> None:
+    """Before an abrupt exit, remove the bars of other threads, so that the terminal gets its cursor back."""
+    _lock.acquire()  # It is never released, so no thread starts another.
+    if _bars:
+        _bars.stop()
+
+
 def _start_bars() -> "Progress":
     from rich import progress
     from rich.console import Console

@@ -8,7 +8,8 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import closing, nullcontext
+from tempfile import TemporaryFile
 from typing import BinaryIO, TypeVar
 
 from envbuild.base import progress
@@ -23,7 +24,7 @@ from envbuild.registry.known import KnownBlobs
 from envbuild.registry.manifests import Descriptor
 from envbuild.registry.upload import LIMITS, Upload, require_fit
 from envbuild.store.blobs import Store
-from envbuild.store.layout import KNOWN_BLOBS
+from envbuild.store.layout import KNOWN_BLOBS, PARTIAL
 from envbuild.store.tree import read_range
 
 T = TypeVar("T")
@@ -110,12 +111,8 @@ class LayerPusher:
 
     def _send(self, layer: Layer) -> Descriptor:
         repository, label = self._repository, f"{self._title}, {layer.name}"
-        with ExitStack() as cleanup:
-            kept = None
-            if layer.size <= _MOST_KEPT_BYTES:
-                kept = cleanup.enter_context(
-                    (cleanup.enter_context(self._store.scratch()) / "blob").open("w+b")
-                )
+        is_kept = layer.size <= _MOST_KEPT_BYTES
+        with TemporaryFile(dir=self._store.folder(PARTIAL)) if is_kept else nullcontext() as kept:
             blob = self._compress(layer, kept, label)
 
             def content(offset: int) -> Iterator[bytes]:

@@ -101,7 +101,9 @@ def _push_image(
         image, repository = local.image, workspace.repository(moving.repository, push=True)
         immutable = names.immutable(to.registry, environment, image.labels[INPUTS_LABEL])
         say(f"{environment.image}: pushing {immutable}")
-        beside = cleanup.enter_context(ThreadPool(1))
+        beside = ThreadPool(1)
+        # The SBOM may be waiting for a download, and Ctrl-C must not.
+        cleanup.push(lambda kind, *_: beside.shutdown(wait=kind is not KeyboardInterrupt))
         prepared = beside.submit(attachments.prepare, workspace, environment, image.id, results)
 
         def published() -> _Stored | None:
@@ -110,13 +112,21 @@ def _push_image(
             _check_published(workspace, repository, found, to, immutable)
             return _Stored(found.descriptor, found.manifest_text)
 
-        uploaded = 0
-        if not (stored := published()):
-            own, uploaded = _upload(workspace, local, repository, to, environment.image)
-            stored = published() or own  # Another machine may have been quicker.
-        attached = attachments.attach_all(repository, stored.manifest, prepared.result())
+        found = published()
+        stored, uploaded = (
+            (found, 0) if found else _upload(workspace, local, repository, to, environment.image)
+        )
+        attach = partial(attachments.attach_all, repository, prepared=prepared.result())
+        attached = attach(stored.manifest)
+        # Another machine may have been quicker, so look again at the last moment.
+        if not found and (found := published()) and found != stored:
+            stored, attached = found, attach(found.manifest)
         # Everything is in the registry now, so an interrupted push leaves every tag on a complete image.
-        tags = _set_tags(repository, environment, to, immutable, stored)
+        if not found:
+            repository.tag(immutable.tag, stored.manifest.media_type, stored.text)
+        tags = [immutable]
+        if not environment.other_platforms:  # Otherwise the other tags go to the index.
+            tags = _move_tags(repository, environment, to, immutable, stored)
     return Transferred(
         environment.name,
         environment.image,
@@ -213,16 +223,13 @@ def _check_published(
         )
 
 
-def _set_tags(
+def _move_tags(
     repository: Repository, environment: Environment, to: Destination, immutable: Reference, stored: _Stored
 ) -> list[Reference]:
-    """Tag the image, and return its references. With several platforms, all but one go to the index."""
+    """Move the other tags to the image, and return all its references."""
     set_tag = partial(repository.tag, media_type=stored.manifest.media_type, text=stored.text)
-    if environment.other_platforms:
-        set_tag(immutable.tag)
-        return [immutable]
     fixed = [immutable, *names.chosen(to.registry, environment, to.tags)]
-    for reference in fixed:
+    for reference in fixed[1:]:
         set_tag(reference.tag)
     moving, before = names.moving(to.registry, environment), []
     with suppress(HostError):  # Whatever the tag held, it may be replaced.

@@ -41,11 +41,11 @@ class Publisher:
         tag = names.immutable("", self.environment, key).tag
         return registry.add_image(self.name, tag, architecture or platform.architecture, labels, types)
 
-    def index(self, registry, lock):
+    def index(self, registry, lock, *tags):
         # A command reads the login once, and these tests change it.
         with closing(Registries(self.workspace.connections.http, self.workspace.store, None)) as client:
             repository = client.repository(f"{registry.address}/{self.name}", push=True)
-            return publish_index(repository, registry.address, self.environment, lock)
+            return publish_index(repository, registry.address, self.environment, lock, tags)
 
     def pull(self, registry, platform, tag):
         (environment,) = self.workspace.plan.select(["both"], platform)
@@ -88,6 +88,15 @@ def test_the_tag_never_mixes_two_locks_or_loses_a_platform(publisher, registry, 
     assert registry.images(publisher.name, "both") == registry.images(publisher.name, complete.digest) == new
     assert publisher.index(registry, NEW) == complete
     assert registry.images(publisher.name, fixed.rpartition(":")[2]) == old
+
+
+def test_a_chosen_tag_waits_for_the_complete_index(publisher, registry):
+    publisher.add(registry, LINUX_AMD64, OLD)
+    publisher.index(registry, OLD, "{env}-v1")
+    assert "both-v1" not in registry.tags(publisher.name)
+    publisher.add(registry, LINUX_ARM64, OLD)
+    publisher.index(registry, OLD, "{env}-v1")
+    assert registry.images(publisher.name, "both-v1").keys() == {"amd64", "arm64"}
 
 
 def test_a_machine_that_overwrites_a_complete_index_restores_it(publisher, registry):

@@ -4,10 +4,13 @@ import base64
 import gzip
 import itertools
 import json
+import os
+import pty
 import signal
 import threading
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +20,7 @@ from envbuild.publish.policy import Policy
 from envbuild.publish.push import Destination
 from envbuild.publish.push import push as push_environment
 from envbuild.store import tarstream
+from envbuild.store.layout import PARTIAL
 from envbuild.workspace import open_workspace
 from tests.integration.conftest import open_engine, project_in
 from tests.integration.test_engines import inner_docker
@@ -265,3 +269,51 @@ def test_docker_pulls_it_with_the_same_id(
         box = api.create_container(pushed["tags"][0], ["sh", "-c", "exit $RELEASE"], network_disabled=True)
         api.start(box)
         assert api.wait(box)["StatusCode"] == 1
+
+
+@pytest.mark.heavy
+def test_an_image_that_another_machine_publishes_meanwhile_keeps_the_immutable_tag(
+    user, image, registry, engine
+):
+    fixed = f"small-{engine.image(image['image'])['Config']['Labels']['envbuild.inputs'][:16]}"
+    theirs = []
+
+    def overtake(method, path, _headers):
+        if method == "PUT" and "/manifests/sha256-" in path and not theirs:
+            theirs.append(registry.add_image(user.name, fixed, "amd64", {}))
+
+    with Relay(registry) as relay:
+        relay.answer = overtake
+        assert "published already" in push(user, relay.address, status=1)["error"]
+    assert id_under(registry, user.name, fixed) == theirs[0] and "small" not in registry.tags(user.name)
+
+
+@pytest.mark.heavy
+def test_an_interrupted_push_waits_for_nothing_and_leaves_nothing(user, image, registry, tmp_path_factory):
+    """It is stuck both in an upload and in gathering the evidence, and shows its bars on a terminal."""
+    git = tmp_path_factory.mktemp("bin") / "git"
+    git.write_text('#!/bin/sh\ncase "$*" in *--show-prefix*) while [ -e "$0" ]; do sleep 0.1; done; esac\n')
+    git.chmod(0o755)
+    user.variables |= {"PATH": f"{git.parent}:{user.variables['PATH']}", "TERM": "xterm"}
+    partial = Path(user.variables["ENVBUILD_CACHE"], PARTIAL)
+    stuck, over = threading.Event(), threading.Event()
+    screen, terminal = pty.openpty()
+    with Relay(registry) as relay, ExitStack() as cleanup:
+        relay.cut = lambda method, _path: method == "PATCH" and (stuck.set() or over.wait())
+        cleanup.callback(over.set)
+        cleanup.callback(git.unlink)
+        cleanup.callback(os.close, screen)
+        process = user.start(
+            "push", "small", "--allow-unchecked", "--registry", relay.address, stderr=terminal
+        )
+        os.close(terminal)
+        shown = b""
+        while not stuck.is_set():
+            shown += os.read(screen, 1 << 16)
+        process.terminate()
+        process.communicate(timeout=60)
+        with suppress(OSError):
+            while part := os.read(screen, 1 << 16):
+                shown += part
+    assert process.returncode == 130 and not list(partial.glob("*/blob"))
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l") >= 0, "the cursor stays hidden"
