@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from envbuild.base import logs, paths
+from envbuild.base.diagnostics import notice
 from envbuild.base.parsing.text import place_of
 from envbuild.base.platforms import Platform
 from envbuild.base.progress import say
@@ -48,11 +49,20 @@ class BaseImages:
         Like `docker build`, this uses the engine's local copy if there is one. `refresh` asks the registry
         again for an image that came from there.
         """
+        from envbuild.registry.errors import AccessDenied, TagNotFound
+
         engine = self.engine
         details = engine.image(reference)
         manifest = _digest(details or {}, reference)
         if not details or (manifest and (refresh or _platform_of(details) != str(platform))):
-            manifest, details = self._pull(reference, platform, "" if refresh else manifest)
+            try:
+                manifest, details = self._pull(reference, platform, "" if refresh else manifest)
+            except HostError as error:
+                # containerd's store gives a digest even to an image that has never been in a registry.
+                is_absent = isinstance(error.__cause__, (TagNotFound, AccessDenied))
+                if not (is_absent and details and engine.uses_containerd_store):
+                    raise
+                notice("not-pulled", f"Using the engine's {reference}; {error.cause}")
         _require_usable(reference, platform, _platform_of(details), details.get("Config") or {})
         emulation.require(engine, platform)
         try:
@@ -142,9 +152,10 @@ class BaseImages:
     ) -> tuple[str, dict[str, Any]]:
         from envbuild.build.pulled import loaded
         from envbuild.image.pulled import pulling
+        from envbuild.registry.errors import TagNotFound
 
         if not (top := repository.manifest(wanted)):
-            raise HostError(
+            raise TagNotFound(
                 "its registry does not have it", "Check the name, or run `envbuild lock --upgrade`."
             )
         if not (published := repository.image_in(top, platform)):

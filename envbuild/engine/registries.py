@@ -42,6 +42,9 @@ class RegistrySettings:
         if host in self.insecure:
             return True
         settings = self.info.get("RegistryConfig") or {}
+        # Docker reaches a mirror by the scheme that it is listed with.
+        if any(mirror.startswith(f"http://{host}/") for mirror in settings.get("Mirrors") or ()):
+            return True
         if listed := (settings.get("IndexConfigs") or {}).get(host):
             return listed.get("Secure") is False
         networks = [ipaddress.ip_network(one) for one in settings.get("InsecureRegistryCIDRs") or ()]

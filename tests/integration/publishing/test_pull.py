@@ -315,7 +315,12 @@ def test_a_base_with_a_short_name_comes_from_the_engines_mirror(user, relay, reg
 
         relay.asked.clear()
         inner("build", "--no-test", "--no-cache", "--offline")
+        Engine(api).tag(f"{user.name}:b", local := f"{relay.address}/never-pushed:1")
         for name in (f"{user.name}:b", f"envbuild-layer:from-{base['content'][:32]}"):
             Engine(api).untag(name)
         assert "--offline" in inner("build", "--no-test", "--offline", status=3).stderr
         assert not relay.asked
+
+        # This store gives a digest to an image that is in no registry, too.
+        user.matrix(f"base: {{image: '{local}'}}\nenvironments: {{b: {{}}}}")
+        assert f"Using the engine's {local}" in inner("lock", "--upgrade").stderr
