@@ -103,19 +103,26 @@ jobs:
           envbuild build $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
             --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
             --summary "$GITHUB_STEP_SUMMARY"
-      - name: Install Grype
-        id: grype
-        if: vars.ENVBUILD_SCAN != ''
-        uses: anchore/scan-action/download-grype@v7
       - name: Scan the SBOM
         if: vars.ENVBUILD_SCAN != ''
         env:
-          GRYPE: ${{ steps.grype.outputs.cmd }}
           ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
         run: |
+          results=$RUNNER_TEMP/results
+          if ! grype=$(command -v grype); then
+            grype=$(mktemp -d)/grype
+            curl -fsSL --retry 3 -o "$grype.tar.gz" \
+              "https://github.com/anchore/grype/releases/download/v0.110.0/grype_0.110.0_linux_${PLATFORM#*/}.tar.gz"
+            case "$PLATFORM" in
+              linux/amd64) sum=aaa98d27d2d7efd9317c6a1ad6d9b15f3e65bab320e7d03bde41e251387bb71c ;;
+              linux/arm64) sum=804041ee69f119022e3e866741a558eae6f2df372a5dc1a5376d456d16f8c931 ;;
+            esac
+            echo "$sum  $grype.tar.gz" | sha256sum --check
+            tar -xzf "$grype.tar.gz" -C "${grype%/*}" grype
+          fi
           for name in $ENVIRONMENT; do
-            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
-            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$results/$name.cdx.json"
+            "$grype" "sbom:$results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
           done
       - name: Keep the results
         if: ${{ !cancelled() }}
@@ -178,19 +185,26 @@ jobs:
           envbuild build $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked ${REQUIRE:+--require "$REQUIRE"} \
             --junit "$RUNNER_TEMP/results/junit.xml" --report "$RUNNER_TEMP/results/report.html" \
             --summary "$GITHUB_STEP_SUMMARY"
-      - name: Install Grype
-        id: grype
-        if: vars.ENVBUILD_SCAN != ''
-        uses: anchore/scan-action/download-grype@v7
       - name: Scan the SBOM
         if: vars.ENVBUILD_SCAN != ''
         env:
-          GRYPE: ${{ steps.grype.outputs.cmd }}
           ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
         run: |
+          results=$RUNNER_TEMP/results
+          if ! grype=$(command -v grype); then
+            grype=$(mktemp -d)/grype
+            curl -fsSL --retry 3 -o "$grype.tar.gz" \
+              "https://github.com/anchore/grype/releases/download/v0.110.0/grype_0.110.0_linux_${PLATFORM#*/}.tar.gz"
+            case "$PLATFORM" in
+              linux/amd64) sum=aaa98d27d2d7efd9317c6a1ad6d9b15f3e65bab320e7d03bde41e251387bb71c ;;
+              linux/arm64) sum=804041ee69f119022e3e866741a558eae6f2df372a5dc1a5376d456d16f8c931 ;;
+            esac
+            echo "$sum  $grype.tar.gz" | sha256sum --check
+            tar -xzf "$grype.tar.gz" -C "${grype%/*}" grype
+          fi
           for name in $ENVIRONMENT; do
-            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
-            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$results/$name.cdx.json"
+            "$grype" "sbom:$results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
           done
       - name: Publish
         if: matrix.publish
@@ -317,19 +331,26 @@ jobs:
         run: |
           # shellcheck disable=SC2086
           envbuild verify $ENVIRONMENT --platform "$PLATFORM" -m "$MATRIX" --locked
-      - name: Install Grype
-        id: grype
-        if: vars.ENVBUILD_SCAN != ''
-        uses: anchore/scan-action/download-grype@v7
       - name: Scan the SBOM
         if: vars.ENVBUILD_SCAN != ''
         env:
-          GRYPE: ${{ steps.grype.outputs.cmd }}
           ENVBUILD_SCAN: ${{ vars.ENVBUILD_SCAN }}
         run: |
+          results=$RUNNER_TEMP/results
+          if ! grype=$(command -v grype); then
+            grype=$(mktemp -d)/grype
+            curl -fsSL --retry 3 -o "$grype.tar.gz" \
+              "https://github.com/anchore/grype/releases/download/v0.110.0/grype_0.110.0_linux_${PLATFORM#*/}.tar.gz"
+            case "$PLATFORM" in
+              linux/amd64) sum=aaa98d27d2d7efd9317c6a1ad6d9b15f3e65bab320e7d03bde41e251387bb71c ;;
+              linux/arm64) sum=804041ee69f119022e3e866741a558eae6f2df372a5dc1a5376d456d16f8c931 ;;
+            esac
+            echo "$sum  $grype.tar.gz" | sha256sum --check
+            tar -xzf "$grype.tar.gz" -C "${grype%/*}" grype
+          fi
           for name in $ENVIRONMENT; do
-            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$RUNNER_TEMP/results/$name.cdx.json"
-            "$GRYPE" "sbom:$RUNNER_TEMP/results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
+            envbuild sbom "$name" --platform "$PLATFORM" -m "$MATRIX" --locked >"$results/$name.cdx.json"
+            "$grype" "sbom:$results/$name.cdx.json" --only-fixed --fail-on "$ENVBUILD_SCAN"
           done
       - name: Keep the results
         if: ${{ !cancelled() }}

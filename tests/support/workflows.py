@@ -52,7 +52,7 @@ class GitHub:
     def _job(self, name, context):
         login, token = self._registry.login
         context |= {"github.token": token, "runner.environment == 'github-hosted'": False}
-        context |= {"runner.temp": str(self._scratch), "steps.grype.outputs.cmd": "grype"}
+        context |= {"runner.temp": str(self._scratch)}
         context |= {"github.server_url": "", "github.workflow_ref": ""}
         context |= {"github.event.repository.visibility": "private"}
 

@@ -22,7 +22,7 @@ from envbuild.workspace.trust.gate import as_lines, inside
 _RUNNERS_OWN = re.compile(r"HOME|PATH|PWD|USER|CI|(CI|RUNNER|GITLAB|GITHUB(?!_TOKEN$))_\w*")
 _WORKFLOWS_OWN = (
     *("MATRIX", "INSTALL", "ENVIRONMENT", "PLATFORM", "REQUIRE", "SINCE", "PUBLISH", "CACHE_KEY"),
-    *("PUSHED", "SIGNER", "ISSUER", "SIGNS", "GRYPE", "COSIGN_PRIVATE_KEY", "COSIGN_PASSWORD"),
+    *("PUSHED", "SIGNER", "ISSUER", "SIGNS", "COSIGN_PRIVATE_KEY", "COSIGN_PASSWORD"),
 )
 _WHERE_TO_SET = {
     "github": "as secrets of the repository. A pull request from a fork gets none",

@@ -40,7 +40,7 @@ def test_each_shipped_matrix_has_an_up_to_date_workflow_with_least_permissions(m
 def test_no_workflow_uses_an_action_that_runs_on_node_20():
     first_on_node_24 = {"cache": 5, "checkout": 5, "setup-python": 6, "upload-artifact": 6}
     text = "".join(file.read_text("utf-8") for file in paths.MATRICES.parent.glob(".github/workflows/*"))
-    first_on_node_24 |= {"scan-action": 7, "cosign-installer": 4}  # The second runs no Node at all.
-    used = re.findall(r"uses: (?:actions|anchore|sigstore)/([\w-]+)\S*@v(\d+)", text)
+    first_on_node_24 |= {"cosign-installer": 4}  # It runs no Node at all.
+    used = re.findall(r"uses: (?:actions|sigstore)/([\w-]+)\S*@v(\d+)", text)
     assert len(used) == text.count("uses:") > 0
     assert [(name, major) for name, major in used if int(major) < first_on_node_24[name]] == []
