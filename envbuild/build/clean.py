@@ -68,13 +68,13 @@ def sweep(up_to: Worth, *, dry_run: bool) -> Iterator[tuple[Item, bool]]:
                 item.free()
             yield item, should_free
 
-    # Connect offline, so that the embedded engine is not downloaded only to be found empty.
+    # Connect offline, so that nothing is downloaded only to be deleted.
     with open_user_connections(offline=True) as connections, ExitStack() as held:
         store = connections.store
         use = leases.current_use(store) if dry_run else held.enter_context(leases.deleting(store))
         needed: list[str] = []
         try:
-            engine = connect(store, connections.fetcher)
+            engine = connect(store, connections.fetcher, may_install=False)
         except HostError as error:
             notice("engine-not-cleaned", f"Leaving the engine out: {error.cause}")
         else:

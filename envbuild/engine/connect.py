@@ -68,11 +68,18 @@ def _find(store: Store, fetcher: Fetcher, lock_engine: "LockProgram | None", may
 
     if reason := embedded.PODMAN.why_unsupported():
         raise NoEngine(f"no container engine answers{detail}, and {reason}", "Install Docker or Podman.")
-    if not (may_install or requested or (store.root / ENGINE).exists()):
+    is_wanted = may_install or requested
+    if not (is_wanted or (store.root / ENGINE / "storage").exists()):
         raise NoEngine(f"no container engine answers{detail}", "Install Docker or Podman.")
     prefix = "Using" if requested else f"No Docker or Podman answers{detail}, so using"
     notice("embedded-engine", f"{prefix} the embedded Podman in {store.root / ENGINE}")
-    return _connect_to_service(embedded.embedded_service(store, fetcher, lock_engine), "embedded")
+    try:
+        return _connect_to_service(embedded.embedded_service(store, fetcher, lock_engine), "embedded")
+    except HostError as error:
+        if is_wanted:
+            raise
+        # It may have run on another machine that shares the store. A login node often forbids it.
+        raise NoEngine(error.cause, error.way_out) from error
 
 
 def _open(address: Address) -> Engine:

@@ -138,6 +138,16 @@ def test_with_no_engine_the_store_keeps_the_image_for_export_and_for_a_later_run
     assert paths and not [path for path in paths if "/referrers/" in path]
 
 
+def test_an_embedded_engine_that_never_ran_or_cannot_start_is_no_engine(user, relay, login_node, registry):
+    identity, _ = publish(registry, user.name, "v1", [layer()])
+    assert "embedded" not in login_node("clean").stderr
+    login_node("pull", "--tag", "v1")
+    # Without its programs it cannot start offline, as it cannot on a machine that forbids user namespaces.
+    (login_node.store / layout.ENGINE / "storage").mkdir(parents=True)
+    login_node("export", "--format", "docker", "-o", "a.tar", "--offline")
+    assert identity.partition(":")[2].encode() in (user.folder / "a.tar").read_bytes()
+
+
 def test_a_blob_that_holds_another_layer_is_refused_and_nothing_is_kept(user, relay, registry, engine):
     tars = [layer(), layer()]
     identity, _ = publish(registry, user.name, "v1", tars, [gzip.compress(tars[0]), gzip.compress(layer())])
