@@ -40,7 +40,10 @@ class Layer:
 def open_local(workspace: Workspace, environment: Environment) -> Iterator["LocalImage"]:
     """Yield the environment's current image. Raise InputError if it is missing or stale."""
     with workspace.using_store(), pulled_image(workspace, environment) as pulled:
-        image = pulled.image if pulled else _built_image(workspace, environment)
+        if pulled:
+            image = replace(pulled.image, size=sum(layer.tar_size for layer in pulled.layers))
+        else:
+            image = _built_image(workspace, environment)
         with LocalImage(workspace, environment, image, pulled) as local:
             yield local
 

@@ -121,6 +121,8 @@ def test_with_no_engine_the_store_keeps_the_image_for_export_and_for_a_later_run
 
     (pulled,) = json.loads(login_node("pull", "--json").stdout)
     assert pulled["id"] == image["id"] and "pulled-to-store" in [one["code"] for one in pulled["warnings"]]
+    (copy,) = json.loads(login_node(*PUSH, "--registry", f"{relay.address}/copy", "--json").stdout)
+    assert (copy["id"], copy["size"]) == (pulled["id"], pulled["size"])
     relay.cut = lambda _method, _path: True
     login_node("export", "--format", "oci", "-o", "a.tar", "--offline")
     manifest = json.loads(tools.run("skopeo", "inspect", "--raw", f"oci-archive:{user.folder}/a.tar"))
