@@ -166,7 +166,7 @@ class BaseImages:
         tag = _local_tag(_content_hash(published.diff_ids, settings.variables or []))
         with pulling(self.store, f"base {reference.partition('@')[0]}") as puller:
             if not self.engine.image(tag):
-                say(f"Pulling {reference}")
+                say(f"Pulling {reference.partition('@')[0]}@{top.descriptor.digest}")
                 with loaded(self.engine, puller.image(repository, published, reference)) as image:
                     self.engine.tag(image.engine_id, tag)
         if not (details := self.engine.image(tag)):

@@ -119,7 +119,7 @@ def _engine_items(engine: Engine, store: Store, use: Use) -> Iterator[Item]:
     bases = [
         tag
         for one in engine.list_images(reference=f"{BASE_TAG_PREFIX}*")
-        for tag in one["RepoTags"] or ()
+        for tag in one.get("RepoTags") or ()
         if _is_base(tag) and _bare(one["Id"]) not in started
     ]
     yield _each("base images", bases, engine.untag, Worth.DOWNLOADED, is_building or use.has_commands)
