@@ -74,7 +74,7 @@ class PublishingBench(Bench):
         with self.results.timed(f"{case}, {name}, s", US):
             megabytes = self._push(name, registry.address, "--compression", compression)
         self.results.add(f"{case}, {name}, MB", US, registry.megabytes)
-        self.results.add(f"Memory to push {name}, MB", US, megabytes)
+        self.results.add(f"Memory to push with {compression}, {name}, MB", US, megabytes)
 
     def _edit(self, name: str, kind: str, address: str, base: str) -> None:
         keys, step = PROJECTS[kind]
@@ -107,7 +107,7 @@ class PublishingBench(Bench):
             megabytes = self.results.envbuild(
                 "pull", name, "--registry", address, folder=self._project, cache=store
             )
-        self.results.add(f"Memory to pull {name}, MB", US, megabytes)
+        self.results.add(f"Memory to pull, {name}, MB", US, megabytes)
         shutil.rmtree(store)
         self._empty_engine()
 

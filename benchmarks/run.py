@@ -39,7 +39,9 @@ def rows(other_images: Sequence[str]) -> Iterator[Row]:
             )
         yield from (against(f"Edit {kind}, build and push, {name}, s", DOCKER) for kind in PROJECTS)
         yield against(f"Pull, {name}, s", DOCKER)
-        yield from (Row(f"Memory to {verb} {name}, MB") for verb in ("push", "pull"))
+        yield from (
+            Row(f"Memory to {verb}, {name}, MB") for verb in ("push with gzip", "push with zstd", "pull")
+        )
     for verb in ("list", "render"):
         yield from (against(f"{verb} on 1,000 environments, {unit}", "on 100") for unit in ("s", "MB"))
 

@@ -16,7 +16,6 @@ from envbuild.build import inputs
 from envbuild.build.assembly import Assembly, Runtime
 from envbuild.build.base_images import BaseImages
 from envbuild.build.containers import Containers, failure, list_folders
-from envbuild.build.context import context_files
 from envbuild.build.history import record_built
 from envbuild.build.loader import Loader
 from envbuild.build.reconfigure import replace_config
@@ -28,7 +27,6 @@ from envbuild.image.config import DOCKERFILE, LAYER_LABEL, LAYER_REPOSITORY, Bui
 from envbuild.image.evidence import activated_in_image, activated_in_stack
 from envbuild.image.lookup import Image, find_up_to_date
 from envbuild.image.stack import ImageLayer, Stack, StoredImage
-from envbuild.render.dockerfile import require_short_chain
 from envbuild.render.model import Recipe
 from envbuild.render.recipe import ENVIRONMENT_LABEL
 from envbuild.store.blobs import Store
@@ -212,6 +210,10 @@ class Builder:
             finished = True
 
     def _build_from_dockerfile(self, recipe: Recipe, tag: str, scratch: str) -> Image:
+        # The templates are slow to import, and only this builder needs them.
+        from envbuild.build.context import context_files
+        from envbuild.render.dockerfile import require_short_chain
+
         require_short_chain(recipe)
         arguments = {}
         if recipe.base:

@@ -19,7 +19,7 @@ from envbuild.base.compression import zstd
 from envbuild.base.threads import ThreadPool
 from envbuild.registry import manifests
 
-_WAITING_BYTES = 32 << 20
+_WAITING_BYTES = 24 << 20
 """How much of one layer may wait in memory to be compressed or read."""
 _SAMPLE_BYTES = 8192
 _DENSE = 0.5
@@ -67,7 +67,7 @@ COMPRESSIONS = {
     "zstd": Compression(
         "zstd",
         partial(zstd.compress, level=4),
-        8 << 20,
+        4 << 20,
         "application/vnd.oci.image.layer.v1.tar+zstd",
         "application/vnd.oci.image.config.v1+json",
         manifests.OCI_IMAGE,
