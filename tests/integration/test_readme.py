@@ -46,7 +46,8 @@ def follow(title, project, *, registry=""):
         for line in lines:
             assert line.startswith("envbuild "), f"nothing tests `{line}`"
             assert "envbuild clean" not in line, "it would empty the store of whoever runs the tests"
-            command = re.sub(r"--registry \S+", f"--registry {registry}/{project.name}", line)
+            command = line.replace("registry.example.com/team", f"{registry}/{project.name}")
+            assert "example.com" not in command, "only the test's own registry may be asked"
             run(command, cwd=folder, env=project.variables | {"PATH": path})
     return folder
 
@@ -78,9 +79,10 @@ def test_make_has_the_targets():
 
 @pytest.mark.heavy
 @pytest.mark.guard
-def test_a_shipped_image_is_built_run_pushed_and_pulled(project, registry):
+def test_a_shipped_image_is_built_run_pushed_and_pulled(project, registry, engine):
     folder = follow(SHIPPED, project, registry=registry.address)
     assert (folder / "model.ckpt").exists()
+    engine.untag(f"{registry.address}/{project.name}/mindspore:cpu")
     assert "cpu" in registry.tags(f"{project.name}/mindspore")
 
 
