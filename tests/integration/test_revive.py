@@ -49,6 +49,8 @@ def test_a_dependency_moves_to_the_nearest_release_that_has_the_name(project, re
     assert "Still failing: more.py:1 needs in_no_table" in matrix and "- markupsafe==2.0.1" in matrix
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_a_module_that_no_table_has_comes_from_the_package_of_its_name(project, revive):
     outcome, _, matrix = revive("2022-06-01", {"main.py": "import inflection"})
     assert "- inflection" in matrix

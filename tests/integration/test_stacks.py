@@ -27,6 +27,8 @@ PyMODINIT_FUNC PyInit_adder(void) { return PyModule_Create(&module); }
 ODD_NAME = 'it\'s $(a) "b" 数据.txt'
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_an_extension_from_git_and_a_package_from_a_private_index(project, server, tmp_path_factory):
     origin = tmp_path_factory.mktemp("origin")
     wanted = commit(origin, EXTENSION)

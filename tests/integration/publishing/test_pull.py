@@ -111,6 +111,8 @@ def stored(store):
     return {f"sha256:{path.name}" for path in (store / layout.PULLED).glob("*/*") if len(path.name) == 64}
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_with_no_engine_the_store_keeps_the_image_for_export_and_for_a_later_run(
     user, relay, login_node, engine
 ):

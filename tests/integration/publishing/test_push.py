@@ -74,6 +74,8 @@ def test_only_what_the_registry_lacks_is_sent(user, image, registry):
     assert id_under(registry, user.name, "v1") == image["id"]
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_a_published_image_keeps_its_digest_until_it_is_overwritten(user, image, registry, engine):
     repository = f"{registry.address}/{user.name}"
     fixed = f"small-{engine.image(image['image'])['Config']['Labels']['envbuild.inputs'][:16]}"

@@ -29,6 +29,8 @@ def names_of(engine, user):
     return [tag.removeprefix("localhost/").removeprefix("docker.io/library/") for tag in tags]
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_one_image_id_from_build_through_the_registry_to_verify(user, private_registry, engine):
     where = private_registry.address
     user.matrix(SMALL % ("1", "true") + "    defaults: {entrypoint: env, workdir: /srv/app}")
@@ -112,6 +114,8 @@ def test_logins_come_from_dockers_config_and_helpers(user, private_registry):
     assert len(private_registry.tags(user.name)) == 2
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_build_pulls_what_is_published_and_tag_takes_an_older_one(user, registry, engine):
     old = built(user, "1")
     old_tag = user.json("push", *UNCHECKED, registry.address)["small"]["tags"][1].rpartition(":")[2]

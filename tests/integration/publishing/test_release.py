@@ -99,6 +99,8 @@ def old(from_bundle, engine):
     )
 
 
+@pytest.mark.heavy
+@pytest.mark.guard
 def test_its_bundle_builds_offline_to_the_same_files_and_goes_with_its_project(user, from_bundle, engine):
     (outcome,) = release.parsed("build", from_bundle)
     assert [check["status"] for check in outcome["checks"]] == ["passed"] * 4
