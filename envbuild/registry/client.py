@@ -71,7 +71,6 @@ class Registries:
     """The registries that one command talks to. Each is connected to, and logged in to, once."""
 
     def __init__(self, http: Http, store: Store, settings: Callable[[], RegistrySettings]) -> None:
-        self.settings = settings
         self._connect = partial(Connection, http=http, store=store, settings=settings)
         self._hosts: dict[str, tuple[Connection, Authorizer]] = {}
         self._lock = threading.Lock()
